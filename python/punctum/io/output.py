@@ -1,0 +1,41 @@
+"""Output files that are whole or absent, and never replace another unasked."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def check_output(path: str | os.PathLike[str], overwrite: bool) -> None:
+    """Raise the `OSError` that writing `path` would end in. Call it before a long job."""
+    path = Path(path)
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder; give the name of a file")
+    if path.exists() and not path.is_file():
+        raise OSError(f"{path} is not an ordinary file; give another name")
+    if path.exists() and not overwrite:
+        raise FileExistsError(f"{path} exists; to replace it, pass --overwrite (in Python, overwrite=True)")
+    folder = path.resolve().parent
+    if not folder.is_dir():
+        raise FileNotFoundError(f"{path} cannot be written: there is no folder {folder}")
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(f"{path} cannot be written: no permission to write in {folder}")
+
+
+@contextmanager
+def whole_file(path: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
+    """Yield a temporary path beside `path`, and move that file into place if the block succeeds.
+
+    The temporary name ends as `path` does, for libraries that choose a format by extension.
+    Close the file before the block ends.
+    """
+    check_output(path, overwrite)
+    target = Path(path).resolve()  # a symbolic link is written through, not replaced
+    # Only the end of the name is kept, so that a long one stays within the file system's limit.
+    partial = target.with_name(f".partial-{os.urandom(6).hex()}-{Path(path).name[-50:]}")
+    try:
+        yield partial
+        check_output(path, overwrite)  # another job may have taken the name meanwhile
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

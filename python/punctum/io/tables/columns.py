@@ -1,0 +1,84 @@
+"""A column's pandas type as a file records it, and the way to Arrow and back."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class Column:
+    """What it takes to give a column its type back, even if it has no rows."""
+
+    dtype: str  # as pandas names it
+    holds: str | None = None  # the Arrow type inside an "object" or "category" column
+    categories: list[Any] | None = None
+    ordered: bool | None = None
+
+    @property
+    def value_type(self) -> pa.DataType:
+        if self.holds:
+            return pa.type_for_alias(self.holds)
+        if self.dtype == "str":
+            return pa.string()
+        return _plain(pa.array(pd.Series([], dtype=self.dtype)).type)
+
+    @property
+    def nullable(self) -> bool:
+        """Whether a value can be missing. NumPy's numbers cannot: NaN is one of them."""
+        return not re.fullmatch(r"bool|(u?int|float)\d+", self.dtype)
+
+    def including(self, categories: Iterable[Any] | None) -> "Column":
+        """This column with any new categories added after its own."""
+        if self.categories is None or categories is None:
+            return self
+        return replace(self, categories=list(dict.fromkeys([*self.categories, *categories])))
+
+    def to_pandas(self, values: pa.ChunkedArray) -> pd.Series:
+        if self.dtype == "object":
+            return pd.Series(values.to_pylist(), dtype=object)
+        if self.dtype == "str":  # pandas 2 has no such type, and would spell a missing value "None"
+            return values.to_pandas()
+        if self.dtype == "category":
+            found = values.dictionary_encode().to_pandas().cat
+            return found.set_categories(self.including(found.categories).categories or found.categories, self.ordered)
+        dtype = pd.api.types.pandas_dtype(self.dtype)
+        if isinstance(dtype, np.dtype):
+            return values.to_pandas().astype(dtype)
+        return pd.Series(dtype.__from_arrow__(values))
+
+
+def to_arrow(values: Any) -> tuple[pa.Array | pa.ChunkedArray, Column]:
+    """A Series or array as Arrow data, which may share its memory, and the record of its type."""
+    if not hasattr(values, "dtype"):
+        values = pd.Series(values)
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        # NaN stays a number: marking it as missing would cost a pass over the data.
+        return pa.array(np.asarray(values)), Column(_name(dtype))
+    array = pa.array(values, from_pandas=True)
+    if isinstance(dtype, pd.CategoricalDtype):
+        holds = _plain(array.type.value_type)
+        if not (holds == pa.string() or pa.types.is_primitive(holds)) or pa.types.is_temporal(holds):
+            raise ValueError(f"categories must be text or numbers, not {dtype.categories.dtype}; use .astype(str)")
+        column = Column("category", str(holds), dtype.categories.tolist(), dtype.ordered)
+        return array.cast(pa.dictionary(pa.int32(), holds, dtype.ordered)), column
+    array = array.cast(_plain(array.type))
+    if dtype == np.dtype(object):
+        return array, Column("object", str(array.type))
+    return array, Column("str" if dtype.kind in "UT" and not isinstance(dtype, pd.ArrowDtype) else str(dtype))
+
+
+@cache  # NumPy takes microseconds to spell a type, which adds up over many small chunks
+def _name(dtype: np.dtype[Any]) -> str:
+    return dtype.name
+
+
+def _plain(kind: pa.DataType) -> pa.DataType:
+    """One type for text, which is also what a column without a single value is taken to hold."""
+    return pa.string() if kind in (pa.large_string(), pa.null()) else kind

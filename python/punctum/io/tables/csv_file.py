@@ -1,0 +1,86 @@
+"""Our own CSV: one header line, and a sidecar for what a CSV cannot hold."""
+
+import csv
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from punctum.io.tables.columns import Column
+from punctum.io.tables.csv_layout import find_header, read_cells
+from punctum.io.tables.csv_text import protect
+from punctum.io.tables.csv_values import CellParser
+from punctum.io.tables.description import Description
+from punctum.io.tables.errors import about
+
+_PARAMETERS = ("x", "y", "z", "photons", "background", "sigma", "sigma_x", "sigma_y", "alpha")
+
+# The types of our columns when no sidecar gives them.
+_STANDARD = {
+    **{name + suffix: Column("float32") for name in _PARAMETERS for suffix in ("", "_error")},
+    **dict.fromkeys(("x", "y", "z"), Column("float64")),
+    "frame": Column("int64"),
+    "p_value": Column("float32"),
+    "iterations": Column("int32"),
+    "status": Column("category", "string", [], ordered=False),
+}
+
+
+def sidecar(path: Path) -> Path:
+    return path.with_name(path.name + ".json")
+
+
+def read(path: Path) -> pd.DataFrame:
+    saved = Description()
+    if sidecar(path).exists():
+        with about(f"its sidecar {sidecar(path).name}"):
+            saved = Description.from_json(sidecar(path).read_bytes())
+    columns = _STANDARD | saved.columns
+    header = find_header(path, columns)
+    _check_layout([name for name in header.names if name], set(saved.columns))
+    # A row of empty cells is a spreadsheet's padding, unless the table could have had such a row.
+    keep_empty_rows = bool(saved.columns) and all(column.nullable for column in saved.columns.values())
+    cells = read_cells(path, header, keep_empty_rows)
+    return Description(columns, saved.attrs).restore(CellParser(cells, columns).parse())
+
+
+def _check_layout(header: list[str], saved: set[str]) -> None:
+    """Other programs also write x and y, often in pixels, so those two names alone prove nothing."""
+    names = set(header)
+    positions = {"x", "y"} <= names
+    if saved and (saved <= names or (positions and names <= saved)):
+        return
+    if positions and (names <= _STANDARD.keys() or {"x_error", "y_error"} <= names):
+        return
+    found = ", ".join(header)[:200]
+    if saved:
+        raise ValueError(f"the header ({found!r}) lacks columns that the sidecar lists: {sorted(saved - names)}")
+    raise ValueError(
+        f"unknown layout ({found!r}): without its .json sidecar, a CSV needs the columns x and y in nm, "
+        "and either x_error and y_error or none but punctum's own"
+    )
+
+
+@contextmanager
+def sink(paths: list[Path], schema: pa.Schema, description: Description) -> Iterator[Callable[[pa.Table], None]]:
+    table_path, sidecar_path = paths
+    for field in schema:
+        if field.name.splitlines() != [field.name.strip()]:
+            raise ValueError(f"the column name {field.name!r} cannot head a CSV: it is empty, padded or has two lines")
+        if not (pa.types.is_primitive(field.type) or pa.types.is_dictionary(field.type) or field.type == pa.string()):
+            raise ValueError(f"column {field.name!r} holds {field.type}, which a CSV cannot; write Parquet")
+    with table_path.open("w", encoding="utf-8", newline="") as text:
+        csv.writer(text, lineterminator="\n").writerow(protect(pa.array(schema.names)).to_pylist())
+    options = pyarrow.csv.WriteOptions(include_header=False)
+    with table_path.open("ab") as file:
+        yield lambda rows: pyarrow.csv.write_csv(pa.table(list(map(_cells, rows.columns)), schema.names), file, options)
+    sidecar_path.write_text(description.to_json(), encoding="utf-8")
+
+
+def _cells(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(values.type):
+        return pa.chunked_array([_cells(chunk.dictionary).take(chunk.indices) for chunk in values.chunks])
+    return protect(values) if values.type == pa.string() else values

@@ -1,0 +1,105 @@
+"""Turns the text of a CSV's cells into values, refusing what could be read in two ways."""
+
+from contextlib import suppress
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from punctum.io.tables.columns import Column
+from punctum.io.tables.csv_text import unprotect
+
+_MISSING = pa.array(["", "na", "n/a", "#n/a", "<na>", "null"])
+_WITH_COMMA = r"^\s*[+-]?[\d.]*,[\d.,]+([eE][+-]?\d+)?\s*$"
+_THOUSANDS = r"^\s*[+-]?[1-9]\d{0,2}(,\d{3})+\s*$"
+
+
+class CellParser:
+    """Gives each column of `cells` the type in `columns`, or else the narrowest that holds all its values."""
+
+    def __init__(self, cells: pa.Table, columns: dict[str, Column]) -> None:
+        self._cells = cells
+        self._columns = columns
+
+    def parse(self) -> pa.Table:
+        return pa.table(
+            {
+                name: self._known(name) if name in self._columns else self._guess(name)
+                for name in self._cells.column_names
+            }
+        )
+
+    def _known(self, name: str) -> pa.ChunkedArray:
+        text, column = self._cells[name], self._columns[name]
+        kind = column.value_type
+        if kind == pa.string():
+            return unprotect(text)
+        try:
+            values = self._convert(text, kind)
+        except pa.ArrowInvalid:
+            row = self._first_failure(text, kind)
+            raise ValueError(
+                f"column {name!r} has {text[row].as_py()!r} in data row {row + 1}, which is not a valid {column.dtype}"
+            ) from None
+        if values.null_count and not column.nullable and not pa.types.is_floating(kind):
+            raise ValueError(f"column {name!r} has no value in data row {pc.index(values.is_null(), True).as_py() + 1}")
+        return values
+
+    def _guess(self, name: str) -> pa.ChunkedArray:
+        text = self._cells[name]
+        for kind, convert in ((pa.int64(), pc.cast), (pa.float64(), self._convert), (pa.bool_(), self._convert)):
+            with suppress(pa.ArrowInvalid):
+                return convert(text, kind)
+        return unprotect(text)
+
+    def _convert(self, text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+        if pa.types.is_duration(kind):
+            return self._convert(text, pa.int64()).cast(kind)
+        with suppress(pa.ArrowInvalid):
+            return text.cast(kind)
+        text = pc.utf8_trim_whitespace(text)
+        text = pc.if_else(pc.is_in(pc.ascii_lower(text), _MISSING), None, text)
+        if _is_number(kind) and self._decimal_comma:
+            text = pc.replace_substring(text, ",", ".")
+        with suppress(pa.ArrowInvalid):
+            return text.cast(kind)
+        # 12.0 and 1.2E+01 are whole numbers too; the second cast refuses 12.5.
+        return text.cast(pa.float64() if pa.types.is_integer(kind) else kind).cast(kind)
+
+    def _first_failure(self, text: pa.ChunkedArray, kind: pa.DataType) -> int:
+        low, high = 0, len(text)
+        while high - low > 1:
+            middle = (low + high) // 2
+            try:
+                self._convert(text[low:middle], kind)
+                low = middle
+            except pa.ArrowInvalid:
+                high = middle
+        return low
+
+    @cached_property
+    def _decimal_comma(self) -> bool:
+        """Whether commas in numbers are decimal marks, judged on all the columns that are known to hold numbers."""
+        numbers = pa.chunked_array(
+            [
+                chunk
+                for name in self._cells.column_names
+                if name in self._columns and _is_number(self._columns[name].value_type)
+                for chunk in self._cells[name].chunks
+            ],
+            pa.string(),
+        )
+        commas = numbers.filter(pc.match_substring_regex(numbers, _WITH_COMMA))
+        if not len(commas):
+            return False
+        cure = "save the file with one decimal mark and no thousands separators"
+        points = numbers.filter(pc.match_substring_regex(numbers, r"\d\.\d"))
+        if len(points):
+            raise ValueError(f"numbers have both commas ({commas[0]}) and points ({points[0]}); {cure}")
+        if pc.all(pc.match_substring_regex(commas, _THOUSANDS)).as_py():
+            raise ValueError(f"the comma in {commas[0]} could mark decimals or thousands; {cure}")
+        return True
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))

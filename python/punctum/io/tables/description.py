@@ -1,0 +1,69 @@
+"""The JSON document saved with every table: format version, column types and attrs."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from punctum.io.tables.columns import Column
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class Description:
+    columns: dict[str, Column] = field(default_factory=dict)
+    attrs: dict[str, Any] = field(default_factory=dict)
+
+    def to_json(self) -> str:
+        columns = {
+            name: {key: value for key, value in vars(column).items() if value is not None}
+            for name, column in self.columns.items()
+        }
+        document = {"format_version": FORMAT_VERSION, "columns": columns, "attrs": _jsonable(self.attrs, "attrs")}
+        return json.dumps(document, indent=2) + "\n"
+
+    @classmethod
+    def from_json(cls, text: bytes) -> "Description":
+        try:
+            document = json.loads(text)
+            version = document["format_version"]
+            if version <= FORMAT_VERSION:
+                columns = {name: Column(**entry) for name, entry in document["columns"].items()}
+                for column in columns.values():
+                    pd.api.types.pandas_dtype(column.dtype)
+                return cls(columns, dict(document["attrs"]))
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise ValueError(f"not a valid description of a table ({type(error).__name__}: {error})") from error
+        raise ValueError(
+            f"format version {version} is newer than this release reads ({FORMAT_VERSION}); upgrade punctum"
+        )
+
+    def restore(self, data: pa.Table) -> pd.DataFrame:
+        """The table that was saved. A column added to the file since then gets Arrow's choice of type."""
+        series = {
+            name: self.columns[name].to_pandas(values) if name in self.columns else values.to_pandas()
+            for name, values in zip(data.column_names, data.columns, strict=True)
+        }
+        table = pd.DataFrame(series)  # copies, so that the result can be changed in place
+        table.attrs = self.attrs
+        return table
+
+
+def _jsonable(value: Any, where: str) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _jsonable(item, f"{where}[{key!r}]") for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_jsonable(item, where) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise ValueError(f"{where} is a {type(value).__name__}; only text, numbers, lists and dicts can be saved")

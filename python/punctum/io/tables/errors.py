@@ -1,0 +1,16 @@
+"""One line for whatever is wrong with a table."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+
+@contextmanager
+def about(subject: str | Path) -> Iterator[None]:
+    """Turn a complaint about data, ours or Arrow's, into a one-line `ValueError` that starts with `subject`."""
+    try:
+        yield
+    except (ValueError, OverflowError, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
+        raise ValueError(f"{subject}: {' '.join(str(error).splitlines())}") from error

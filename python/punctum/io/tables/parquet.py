@@ -1,0 +1,50 @@
+"""Parquet, the native format."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from punctum.io.tables.description import Description
+
+MAGIC = b"PAR1"
+_KEY = b"punctum"
+
+
+def read(path: Path) -> pd.DataFrame:
+    with pa.OSFile(str(path)) as source:
+        try:
+            file = pq.ParquetFile(source)
+            recorded = (file.metadata.metadata or {}).get(_KEY)
+            description = None if recorded is None else Description.from_json(recorded)
+            data = file.read()
+        except (pa.ArrowInvalid, OSError) as error:
+            raise ValueError(f"the Parquet file is cut off or damaged ({error})") from error
+    if description is not None:
+        return description.restore(data)
+    if not {"x", "y"} <= set(data.column_names):
+        raise ValueError(f"not a table of localizations: it needs columns x and y, and has {data.column_names}")
+    return data.to_pandas().copy()
+
+
+@contextmanager
+def sink(paths: list[Path], schema: pa.Schema, description: Description) -> Iterator[Callable[[pa.Table], None]]:
+    # Measured values are noise in their low bits. Compression saves a tenth of the file for over twice the time,
+    # dictionaries and statistics cost time and save nothing; whole numbers shrink for free as differences.
+    with pq.ParquetWriter(
+        paths[0],
+        schema,
+        compression="none",
+        use_dictionary=[field.name for field in schema if pa.types.is_dictionary(field.type) or field.type == "string"],
+        column_encoding={
+            field.name: "DELTA_BINARY_PACKED"
+            for field in schema
+            if field.name in ("frame", "iterations") and pa.types.is_integer(field.type)
+        },
+        write_statistics=["frame"],
+    ) as writer:
+        yield writer.write_table
+        writer.add_key_value_metadata({_KEY: description.to_json()})

@@ -1,0 +1,178 @@
+"""Writing a table, at once or chunk by chunk."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from punctum.io.output import check_output, whole_file
+from punctum.io.tables.columns import Column, to_arrow
+from punctum.io.tables.description import Description
+from punctum.io.tables.errors import about
+from punctum.io.tables.formats import choose_format
+
+_GROUP_ROWS = 1 << 17  # chunks wait until they make this many rows
+_MOST_PIECES = 256  # and are joined at this many, because each has a cost in memory however short it is
+
+
+class TableWriter:
+    """Write a table chunk by chunk in bounded memory. The file appears when the ``with`` block succeeds.
+
+    The arguments are those of `write`, and the output is checked at once.
+
+    Attributes
+    ----------
+    attrs : dict
+        Saved with the table. It may be set or changed until the block ends.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], format: str | None = None, *, overwrite: bool = False) -> None:
+        self.path = Path(path)
+        self.attrs: dict[str, Any] = {}
+        self._format = choose_format(self.path, format)
+        self._overwrite = overwrite
+        self._rows: _RowGroups | None = None
+        for file in self._format.files(self.path):
+            check_output(file, overwrite)
+
+    def __enter__(self) -> Self:
+        self._context = self._writing()
+        self._context.__enter__()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._context.__exit__(kind, error, traceback)
+
+    def append(self, chunk: pd.DataFrame | Mapping[str, Any]) -> None:
+        """Add rows: a DataFrame, or a dict of arrays of one length. The arrays may be reused afterwards.
+
+        The first chunk that has rows fixes the columns and their types; later ones may bring new categories.
+        """
+        if self._rows is None:
+            raise ValueError(f"{self.path}: append() works only inside the writer's `with` block")
+        with about(self.path):
+            self._rows.add(*_convert(chunk))
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        description = Description()
+        with ExitStack() as files, ExitStack() as sink:
+            paths = [files.enter_context(whole_file(file, self._overwrite)) for file in self._format.files(self.path)]
+            self._rows = rows = _RowGroups(
+                description, lambda schema: sink.enter_context(self._format.sink(paths, schema, description))
+            )
+            try:
+                yield
+            finally:
+                self._rows = None
+            description.attrs = self.attrs
+            with about(self.path):
+                rows.finish()
+                sink.close()
+
+
+def write(
+    table: pd.DataFrame, path: str | os.PathLike[str], format: str | None = None, *, overwrite: bool = False
+) -> None:
+    """Save a table with its column types and `attrs`, whole or not at all.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Its index is saved, as columns, only if it has names.
+    path : path
+        The file to write. A CSV gets a second file, ``NAME.csv.json``, for the types and `attrs`.
+    format : {"parquet", "csv"}, optional
+        By default, the one that the extension names.
+    overwrite : bool, default False
+        Whether an existing file may be replaced.
+    """
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(f"table must be a pandas DataFrame, not {type(table).__name__}")
+    with TableWriter(path, format, overwrite=overwrite) as writer:
+        writer.attrs = table.attrs
+        writer.append(table)
+
+
+class _RowGroups:
+    """Gathers chunks into groups of rows, for a sink that opens once the column types are settled."""
+
+    def __init__(self, description: Description, open_sink: Callable[[pa.Schema], Callable[[pa.Table], None]]) -> None:
+        self._description = description
+        self._open_sink = open_sink
+        self._sink: Callable[[pa.Table], None] | None = None
+        self._waiting: list[pa.Table] = []
+        self._count = 0
+        self._settle(*_convert({"x": np.empty(0), "y": np.empty(0)}))  # what is written if no chunk ever comes
+
+    def add(self, arrays: dict[str, pa.Array], columns: dict[str, Column]) -> None:
+        length = len(next(iter(arrays.values())))
+        if self._sink is None:
+            self._settle(arrays, columns)
+            if length:
+                self._sink = self._open_sink(self._schema)
+        if not length:
+            return
+        self._admit(columns)
+        self._count += length
+        ordered = [arrays[name] for name in self._description.columns]
+        if self._count < _GROUP_ROWS:  # the rows outlive this call, so they cannot stay in the caller's memory
+            ordered = [pa.concat_arrays(getattr(array, "chunks", [array])) for array in ordered]
+        self._waiting.append(pa.Table.from_arrays(ordered, schema=self._schema))
+        if self._count >= _GROUP_ROWS:
+            self._flush(self._sink)
+        elif len(self._waiting) >= _MOST_PIECES:
+            self._waiting = [pa.concat_tables(self._waiting).combine_chunks()]
+
+    def finish(self) -> None:
+        self._flush(self._sink or self._open_sink(self._schema))
+
+    def _settle(self, arrays: dict[str, pa.Array], columns: dict[str, Column]) -> None:
+        self._description.columns = dict(columns)
+        self._schema = pa.schema(
+            pa.field(name, array.type, nullable=columns[name].nullable) for name, array in arrays.items()
+        )
+
+    def _admit(self, columns: dict[str, Column]) -> None:
+        settled = self._description.columns
+        if columns.keys() != settled.keys():
+            raise ValueError(f"a chunk has the columns {list(columns)}, but earlier ones had {list(settled)}")
+        for name, column in columns.items():
+            if column == settled[name]:
+                continue
+            now, before = (f"{c.dtype} of {c.holds}" if c.holds else c.dtype for c in (column, settled[name]))
+            if now != before:
+                raise ValueError(f"column {name!r} is {now} in a chunk, but was {before} in earlier ones")
+            settled[name] = settled[name].including(column.categories)
+
+    def _flush(self, sink: Callable[[pa.Table], None]) -> None:
+        if self._waiting:
+            sink(pa.concat_tables(self._waiting))
+        self._waiting, self._count = [], 0
+
+
+def _convert(chunk: pd.DataFrame | Mapping[str, Any]) -> tuple[dict[str, pa.Array], dict[str, Column]]:
+    if isinstance(chunk, pd.DataFrame):
+        chunk = pd.DataFrame(chunk, copy=False)  # without attrs, which pandas would copy deeply for each column
+        if labels := [name for name in chunk.index.names if name is not None and name not in chunk.columns]:
+            chunk = chunk.reset_index(labels)
+    arrays, columns = {}, {}
+    for name, values in chunk.items():
+        if not isinstance(name, str) or name in arrays:
+            raise ValueError(f"column names must be text and differ from each other; rename {name!r}")
+        with about(f"column {name!r}"):
+            arrays[name], columns[name] = to_arrow(values)
+    if not arrays:
+        raise ValueError("the table has no columns")
+    lengths = {name: len(array) for name, array in arrays.items()}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"the columns differ in length: {lengths}")
+    return arrays, columns
