@@ -1,5 +1,6 @@
 import json
 import re
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -100,6 +101,12 @@ def test_the_result_can_be_changed_in_place(path):
     table = round_trip(localizations(), path)
     table.loc[0, ["frame", "x", "status"]] = [5, 1.0, "at_bound"]
     assert table.loc[0, ["frame", "x", "status"]].tolist() == [5, 1.0, "at_bound"]
+
+
+def test_big_endian_and_strided_arrays_are_written(path):
+    with TableWriter(path) as writer:
+        writer.append({"x": np.array([1, 2], ">f8"), "y": np.arange(4.0)[::2]})
+    assert_same(read(path), pd.DataFrame({"x": [1.0, 2.0], "y": [0.0, 2.0]}))
 
 
 def test_only_a_named_index_is_saved(path):
@@ -232,3 +239,8 @@ def test_pandas_opens_both_formats_with_its_defaults(path):
     table = pd.read_csv(path) if path.suffix == ".csv" else pd.read_parquet(path)
     expected = localizations().drop(columns="note").astype({"status": str})
     pd.testing.assert_frame_equal(table.drop(columns="note").astype({"status": str}), expected, check_dtype=False)
+
+
+def test_parquet_holds_lists_dates_and_bytes(tmp_path):
+    table = pd.DataFrame({"list": [[1], [2, 3]], "day": [date(2024, 1, 2), None], "bytes": [b"a", b""]})
+    assert_same(round_trip(table, tmp_path / "a.parquet"), table)

@@ -60,7 +60,7 @@ def to_arrow(values: Any) -> tuple[pa.Array | pa.ChunkedArray, Column]:
     dtype = values.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         # NaN stays a number: marking it as missing would cost a pass over the data.
-        return pa.array(np.asarray(values)), Column(_name(dtype))
+        return pa.array(np.asarray(values, _name(dtype))), Column(_name(dtype))  # in native byte order
     array = pa.array(values, from_pandas=True)
     if isinstance(dtype, pd.CategoricalDtype):
         holds = _plain(array.type.value_type)

@@ -27,6 +27,7 @@ _STANDARD = {
     "iterations": Column("int32"),
     "status": Column("category", "string", [], ordered=False),
 }
+_MEASURED = {"float32", "float64", "int32", "int64"}  # the types that make up the bulk of a table
 
 
 def sidecar(path: Path) -> Path:
@@ -43,7 +44,8 @@ def read(path: Path) -> pd.DataFrame:
     _check_layout([name for name in header.names if name], set(saved.columns))
     # A row of empty cells is a spreadsheet's padding, unless the table could have had such a row.
     keep_empty_rows = bool(saved.columns) and all(column.nullable for column in saved.columns.values())
-    cells = read_cells(path, header, keep_empty_rows)
+    numbers = {name: column.value_type for name, column in columns.items() if column.dtype in _MEASURED}
+    cells = read_cells(path, header, numbers, keep_empty_rows)
     return Description(columns, saved.attrs).restore(CellParser(cells, columns).parse())
 
 
@@ -70,7 +72,9 @@ def sink(paths: list[Path], schema: pa.Schema, description: Description) -> Iter
     for field in schema:
         if field.name.splitlines() != [field.name.strip()]:
             raise ValueError(f"the column name {field.name!r} cannot head a CSV: it is empty, padded or has two lines")
-        if not (pa.types.is_primitive(field.type) or pa.types.is_dictionary(field.type) or field.type == pa.string()):
+        simple = pa.types.is_primitive(field.type) or pa.types.is_dictionary(field.type) or field.type == pa.string()
+        zoned_objects = description.columns[field.name].dtype == "object" and getattr(field.type, "tz", None)
+        if not simple or zoned_objects:
             raise ValueError(f"column {field.name!r} holds {field.type}, which a CSV cannot; write Parquet")
     with table_path.open("w", encoding="utf-8", newline="") as text:
         csv.writer(text, lineterminator="\n").writerow(protect(pa.array(schema.names)).to_pylist())

@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 
 import pyarrow as pa
@@ -27,12 +27,12 @@ class Header:
 
 
 def find_header(path: Path, expected: Collection[str]) -> Header:
-    """The line that has the most of the `expected` names. Those are matched in any letter case."""
+    """The line that has the most of the `expected` names, in any letter case and with a space for `_`."""
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     if b"\0" in head[:16]:
         raise ValueError("neither Parquet nor UTF-8 text; from a spreadsheet, save it as CSV UTF-8")
-    spelling = {name.casefold(): name for name in expected}
+    spelling = {_fold(name): name for name in expected}
     candidates, offset = [], 0
     for number, raw in enumerate(head.splitlines(keepends=True)[:_HEAD_LINES], start=1):
         content = raw.rstrip(b"\r\n")
@@ -43,7 +43,7 @@ def find_header(path: Path, expected: Collection[str]) -> Header:
             if wrapped:
                 cells = _split(cells[0], separator)
             names = [
-                name if name in expected else spelling.get(name.strip().casefold(), name.strip())
+                name if name in expected else spelling.get(_fold(name), name.strip())
                 for name in unprotect(pa.array(cells, pa.string())).to_pylist()
             ]
             candidates.append(Header(names, separator, number, offset + len(content), wrapped))
@@ -51,8 +51,11 @@ def find_header(path: Path, expected: Collection[str]) -> Header:
     return max(candidates, key=lambda header: (sum(name in expected for name in header.names), len(header.names)))
 
 
-def read_cells(path: Path, header: Header, keep_empty_rows: bool) -> pa.Table:
-    """All that is below the header, as text. An empty cell is null, unless it is quoted."""
+def read_cells(path: Path, header: Header, numbers: dict[str, pa.DataType], keep_empty_rows: bool) -> pa.Table:
+    """All that is below the header. An empty cell is null, unless it is quoted.
+
+    Cells are text. If all those in the columns `numbers` are plainly written, they come converted, which is quicker.
+    """
     for name in header.names:
         if name and header.names.count(name) > 1:
             raise ValueError(f"the header on line {header.line} has the column {name!r} twice")
@@ -62,7 +65,11 @@ def read_cells(path: Path, header: Header, keep_empty_rows: bool) -> pa.Table:
         body = file.read_buffer().slice(header.end)
         if header.wrapped:
             body = _unwrap(body)
-        cells = _parse(body, len(header.names), header.separator, keep_empty_rows and len(header.names) == 1)
+        parse = partial(_parse, body, header.separator, keep_empty_lines=keep_empty_rows and len(header.names) == 1)
+        try:
+            cells = parse([numbers.get(name, pa.string()) for name in header.names])
+        except ValueError:
+            cells = parse([pa.string()] * len(header.names))
     if not keep_empty_rows and cells.num_rows and pc.any(_blank(cells[0])).as_py():
         cells = cells.filter(pc.invert(reduce(pc.and_, map(_blank, cells.columns))))
     # A spreadsheet pads its rows with nameless, empty columns.
@@ -70,35 +77,41 @@ def read_cells(path: Path, header: Header, keep_empty_rows: bool) -> pa.Table:
     return cells.select(kept).rename_columns([header.names[i] or f"column_{i + 1}" for i in kept])
 
 
+def _fold(name: str) -> str:
+    return "_".join(name.casefold().split())
+
+
 def _split(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
 def _blank(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if cells.type != pa.string():
+        return cells.is_null()
     return pc.fill_null(pc.or_(pc.equal(cells, ""), pc.ascii_is_space(cells)), True)
 
 
 def _unwrap(body: pa.Buffer) -> pa.Buffer:
     """Undo the quoting of whole rows, by reading each as a single cell."""
-    rows = _parse(body, 1, "\x1f", False)[0].drop_null().to_pylist()
+    rows = _parse(body, "\x1f", [pa.string()], keep_empty_lines=False)[0].drop_null().to_pylist()
     return pa.py_buffer("\n".join(["", *rows]).encode())
 
 
-def _parse(body: pa.Buffer, width: int, separator: str, keep_empty_lines: bool) -> pa.Table:
+def _parse(body: pa.Buffer, separator: str, types: list[pa.DataType], *, keep_empty_lines: bool) -> pa.Table:
     """`body` starts with the header's line break."""
-    names = [str(index) for index in range(width)]
+    names = [str(index) for index in range(len(types))]
     ragged = []
 
     def skip_if_empty(row: pyarrow.csv.InvalidRow) -> str:
         if not row.text.strip(_SEPARATORS + ' "'):
             return "skip"
-        ragged.append(f"a row has {row.actual_columns} cells under {width} column names: {row.text[:200]!r}")
+        ragged.append(f"a row has {row.actual_columns} cells under {len(types)} column names: {row.text[:200]!r}")
         return "error"
 
     try:
         cells = pyarrow.csv.read_csv(
             pa.BufferReader(body if body.size else b"\n"),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 22),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,
@@ -106,7 +119,7 @@ def _parse(body: pa.Buffer, width: int, separator: str, keep_empty_lines: bool) 
                 invalid_row_handler=skip_if_empty,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
+                column_types=dict(zip(names, types, strict=True)),
                 null_values=[""],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,

@@ -33,7 +33,7 @@ class CellParser:
         text, column = self._cells[name], self._columns[name]
         kind = column.value_type
         if kind == pa.string():
-            return unprotect(text)
+            return unprotect(text) if column.categories is None else _labels(unprotect(text), column.categories)
         try:
             values = self._convert(text, kind)
         except pa.ArrowInvalid:
@@ -47,6 +47,8 @@ class CellParser:
 
     def _guess(self, name: str) -> pa.ChunkedArray:
         text = self._cells[name]
+        if text.null_count == len(text):
+            return text
         for kind, convert in ((pa.int64(), pc.cast), (pa.float64(), self._convert), (pa.bool_(), self._convert)):
             with suppress(pa.ArrowInvalid):
                 return convert(text, kind)
@@ -80,6 +82,8 @@ class CellParser:
     @cached_property
     def _decimal_comma(self) -> bool:
         """Whether commas in numbers are decimal marks, judged on all the columns that are known to hold numbers."""
+        if any(kind != pa.string() for kind in self._cells.schema.types):
+            return False  # those columns have been read already, with points
         numbers = pa.chunked_array(
             [
                 chunk
@@ -99,6 +103,12 @@ class CellParser:
         if pc.all(pc.match_substring_regex(commas, _THOUSANDS)).as_py():
             raise ValueError(f"the comma in {commas[0]} could mark decimals or thousands; {cure}")
         return True
+
+
+def _labels(text: pa.ChunkedArray, categories: list[str]) -> pa.ChunkedArray:
+    """Padding around a label does not make it a new category."""
+    known = pc.is_in(text, pa.array(categories, pa.string()))
+    return text if pc.all(known).as_py() else pc.if_else(known, text, pc.utf8_trim(text, ' "'))
 
 
 def _is_number(kind: pa.DataType) -> bool:

@@ -117,10 +117,9 @@ class _RowGroups:
         length = len(next(iter(arrays.values())))
         if self._sink is None:
             self._settle(arrays, columns)
-            if length:
-                self._sink = self._open_sink(self._schema)
         if not length:
             return
+        self._sink = self._sink or self._open_sink(self._schema)
         self._admit(columns)
         self._count += length
         ordered = [arrays[name] for name in self._description.columns]
