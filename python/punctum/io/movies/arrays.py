@@ -1,0 +1,106 @@
+"""NumPy's npy and npz files. Only headers and pixels are read, never pickles."""
+
+import io
+import math
+import threading
+import weakref
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, cast
+
+import numpy as np
+from numpy.lib import format as npy
+
+from punctum.io.movies.errors import listing
+from punctum.io.movies.images import Block, Images, Indices, Layout, Pixels, read_at
+from punctum.io.movies.recording import Recording
+
+
+@dataclass(frozen=True)
+class _Header:
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype[np.generic]
+    start: int
+
+    @classmethod
+    def read(cls, file: IO[bytes]) -> "_Header":
+        read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        return cls(*read(file), start=file.tell())
+
+    def as_movie(self) -> tuple[int, Layout]:
+        shape = self.shape if len(self.shape) <= 3 else tuple(length for length in self.shape if length != 1)
+        if len(shape) not in (2, 3):
+            raise ValueError(f"its array has shape {self.shape}; save one of shape (frames, rows, columns)")
+        if len(shape) == 3 and shape[2] in (3, 4) and shape[1] > 4:
+            raise ValueError(
+                f"its array has shape {self.shape}, as RGB does; save the counts as (frames, rows, columns)"
+            )
+        return math.prod(shape[:-2]), Layout(shape[-2], shape[-1], self.dtype)
+
+
+def read_npy(path: Path) -> Recording:
+    """An array of shape (frames, rows, columns), or one image."""
+    with path.open("rb") as file:
+        header = _Header.read(file)
+    frames, layout = header.as_movie()
+    stop = min(header.start + frames * layout.nbytes, path.stat().st_size)
+    images = (_Transposed if header.fortran_order else Block)(path, layout, header.start, stop)
+    if header.fortran_order and len(images) < frames:
+        raise ValueError("it is cut off, and in Fortran order, so every frame has lost some pixels")
+    return Recording(images, planned={"time": frames})
+
+
+def read_npz(path: Path) -> Recording:
+    """The one stack in an archive of arrays or, if there is none, its one image."""
+    headers = {}
+    with zipfile.ZipFile(path) as archive:
+        sizes = {member.filename: member.file_size for member in archive.infolist()}
+        for name in (name for name in sizes if name.endswith(".npy")):
+            with archive.open(name) as file:
+                headers[name] = _Header.read(file)
+    stacks = [name for name in headers if len(headers[name].shape) > 2]
+    stacks = stacks or [name for name in headers if len(headers[name].shape) == 2]
+    if len(stacks) != 1:
+        arrays = listing(f"{name.removesuffix('.npy')} {header.shape}" for name, header in headers.items())
+        raise ValueError(f"it holds {arrays or 'no arrays'}, not one movie; save the movie alone with numpy.save")
+    header = headers[stacks[0]]
+    frames, layout = header.as_movie()
+    if header.fortran_order:
+        raise ValueError("its array is in Fortran order, which cannot be unpacked by frames; save it with numpy.save")
+    stop = min(header.start + frames * layout.nbytes, sizes[stacks[0]])
+    return Recording(_Zipped(Block(path, layout, header.start, stop), stacks[0]), planned={"time": frames})
+
+
+class _Transposed(Block):
+    """An array in Fortran order: each pixel's whole trace, then the next row's."""
+
+    def read(self, indices: Indices, out: Pixels) -> None:
+        shape = (self.layout.rows, len(self))
+        for column in range(self.layout.columns):  # Mapped a column at a time, so that little is resident.
+            start = self.start + column * math.prod(shape) * out.itemsize
+            out[:, :, column] = np.memmap(self.path, self.layout.dtype, "r", start, shape)[:, indices].T
+
+
+class _Zipped(Images):
+    """A block inside a ZIP member. It can only be unpacked from its start, so it stays open between reads."""
+
+    def __init__(self, block: Block, member: str) -> None:
+        self.path, self.layout, self._block = block.path, block.layout, block
+        with zipfile.ZipFile(block.path) as archive:
+            self._stream = archive.open(member)  # It keeps the archive's file open until it is closed itself.
+        self._release = weakref.finalize(self, self._stream.close)
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._block)
+
+    def read(self, indices: Indices, out: Pixels) -> None:
+        with self._lock:
+            offsets = self._block.start + indices * self.layout.nbytes
+            read_at(cast(io.BufferedIOBase, self._stream), offsets, self.layout, out)
+
+    def close(self) -> None:
+        with self._lock:
+            self._release()

@@ -1,0 +1,47 @@
+"""A folder that holds one movie: in one file, in a series, or in a TIFF for each frame."""
+
+from pathlib import Path
+
+import numpy as np
+
+from punctum.io.movies.errors import listing
+from punctum.io.movies.formats import is_movie, read_file
+from punctum.io.movies.frame_files import name_pattern, read_frames
+from punctum.io.movies.names import contents, is_tiff
+from punctum.io.movies.recording import Recording
+
+
+def read_folder(folder: Path) -> Recording:
+    """The folder's only recording."""
+    if is_movie(folder) and folder.suffix.lower() == ".zarr":
+        return read_file(folder, all_positions=True)
+    paths = [path for path in contents(folder) if is_movie(path)] or _in_subfolders(folder)
+    if not paths:
+        raise ValueError("there is no TIFF, raw, dax, npy or npz file in this folder")
+    groups: dict[str, list[Path]] = {}
+    for path in paths:
+        groups.setdefault(name_pattern(path) if is_tiff(path) else path.name, []).append(path)
+    if len(groups) == 1 and len(paths) > 1 and (recording := read_frames(paths)):
+        return recording
+    recording = read_file(paths[0], all_positions=True)
+    if len(paths) > 1:
+        own = {*recording.images.files(np.arange(len(recording.images))), *recording.sidecars}
+        if not own.issuperset(paths):
+            raise ValueError(f"this folder holds several movies; open one of {_names(folder, list(groups.values()))}")
+    return recording
+
+
+def _in_subfolders(folder: Path) -> list[Path]:
+    """Micro-Manager gives each position's frames a subfolder, and version 2 of NDTiff has one for the full images."""
+    subfolders = [path for path in contents(folder) if path.is_dir()]
+    return [
+        path
+        for subfolder in subfolders
+        for path in filter(is_tiff, contents(subfolder))
+        if path.name.startswith("img_") or subfolder.name == "Full resolution"
+    ]
+
+
+def _names(folder: Path, groups: list[list[Path]]) -> str:
+    names = [[str(path.relative_to(folder)) for path in group] for group in groups]
+    return listing(", ".join(group) if len(group) <= 6 else f"{group[0]} to {group[-1]}" for group in names)

@@ -1,0 +1,54 @@
+"""Which reader a file goes to."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from punctum.io.movies.arrays import read_npy, read_npz
+from punctum.io.movies.headerless import read_dax, read_raw
+from punctum.io.movies.micromanager import NDTIFF_INDEX
+from punctum.io.movies.names import contents, is_tiff
+from punctum.io.movies.recording import Recording
+from punctum.io.movies.tiff import read_tiff
+
+_READERS: dict[str, Callable[[Path], Recording]] = {
+    ".dax": read_dax,
+    ".npy": read_npy,
+    ".npz": read_npz,
+    ".raw": read_raw,
+}
+
+_BIO_FORMATS = "convert it to OME-TIFF with Fiji's Bio-Formats or bfconvert"
+_UNSUPPORTED = {
+    ".nd2": ("Nikon ND2", _BIO_FORMATS),
+    ".czi": ("Zeiss CZI", _BIO_FORMATS),
+    ".lsm": ("Zeiss LSM", _BIO_FORMATS),
+    ".lif": ("Leica LIF", _BIO_FORMATS),
+    ".spe": ("Princeton Instruments SPE", _BIO_FORMATS),
+    ".sif": ("Andor SIF", "export it as a 16-bit TIFF from Solis"),
+    ".dcimg": ("Hamamatsu DCIMG", "export it as TIFF from the program that recorded it"),
+    ".zarr": ("Zarr", "save the array as TIFF or npy"),
+}
+_PACKED = {".gz": "gzip", ".bz2": "bzip2", ".xz": "xz", ".zip": "ZIP"}
+
+
+def is_movie(path: Path) -> bool:
+    """Whether the file is named as a movie, be it of a kind that is not read."""
+    suffix = path.suffix.lower()
+    if suffix in _PACKED:
+        return is_movie(path.with_suffix(""))
+    return is_tiff(path) or suffix in _READERS or suffix in _UNSUPPORTED
+
+
+def read_file(path: Path, *, all_positions: bool) -> Recording:
+    """The recording that a file is part of; `all_positions` brings in positions that have files of their own."""
+    suffix = path.suffix.lower()
+    if path.name.lower() == NDTIFF_INDEX.lower() and (tiffs := list(filter(is_tiff, contents(path.parent)))):
+        return read_tiff(tiffs[0], all_positions=all_positions)
+    if is_tiff(path):
+        return read_tiff(path, all_positions=all_positions)
+    if suffix in _READERS:
+        return _READERS[suffix](path)
+    if suffix in _PACKED:
+        raise ValueError(f"{_PACKED[suffix]} ({suffix}) files are not read; unpack it first")
+    name, advice = _UNSUPPORTED.get(suffix, (suffix or "extensionless", "convert it to TIFF, or to raw, dax or npy"))
+    raise ValueError(f"{name} files are not read as movies; {advice}")

@@ -1,0 +1,112 @@
+"""Movies with one TIFF for each image, whose names give their order."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from punctum.io.movies.images import Indices, Joined
+from punctum.io.movies.info import MovieInfo, overlay
+from punctum.io.movies.micromanager_settings import planned_sizes, read_sidecar, settings
+from punctum.io.movies.names import find
+from punctum.io.movies.recording import Recording
+from punctum.io.movies.tiff import read_tiff
+from punctum.io.movies.tiff_pages import Kinds, scan
+
+_MICRO_MANAGER_1 = re.compile(r"img_(\d{9})_(.*)_(\d{3})")  # time, the channel's name, z
+_LABELS = {
+    **dict.fromkeys(["t", "time", "frame"], "time"),
+    **dict.fromkeys(["c", "ch", "channel", "w"], "channel"),
+    **dict.fromkeys(["pos", "position", "xy", "s"], "position"),
+    "z": "z",
+}
+
+
+def name_pattern(path: Path) -> str:
+    """What the names of the frames of one movie have in common."""
+    return "img_" if _MICRO_MANAGER_1.fullmatch(path.stem) else re.sub(r"\d+", "0", path.stem.lower())
+
+
+def read_frames(paths: Sequence[Path]) -> Recording | None:
+    """The recording in files of one name pattern, in numeric order; None if they are movies themselves."""
+    if "_mmstack" in paths[0].name.lower():
+        return None
+    kinds: Kinds = {}
+    parts = {}
+    for number, path in enumerate(paths):
+        if part := scan(path, kinds):
+            if len(part) > 1 or (path.stat().st_size > 2 * part.layout.nbytes and len(_alone(path).images) > 1):
+                return None
+            parts[number] = part
+    if not parts:
+        raise ValueError("there is not one whole frame in it")
+    sidecar = find(paths[0].parent, "metadata.txt")
+    summary = read_sidecar(sidecar).summary if sidecar else {}
+    names = {"channel": [str(name) for name in summary.get("ChNames") or ()]}
+    if _MICRO_MANAGER_1.fullmatch(paths[0].stem):
+        coordinates, names["channel"] = _micro_manager_1_places(paths, names["channel"])
+    else:
+        coordinates = _numbered_places(paths)
+    folders = list(dict.fromkeys(path.parent for path in paths))
+    if len(folders) > 1:
+        coordinates["position"] = np.array([folders.index(path.parent) for path in paths])
+        names["position"] = [folder.name for folder in folders]
+    planned = planned_sizes(summary)
+    planned = {axis: max(planned.get(axis, 1), int(values.max()) + 1) for axis, values in coordinates.items()}
+    images = Joined(list(parts.values()))
+    whole = {axis: values[list(parts)] for axis, values in coordinates.items()}
+    sidecars = [sidecar] if sidecar and len(folders) == 1 else []
+    return Recording(images, whole, planned, names, lambda frames: _describe(images.files(frames)), sidecars)
+
+
+def _alone(path: Path) -> Recording:
+    return read_tiff(path, all_positions=False)
+
+
+def _micro_manager_1_places(paths: Sequence[Path], channels: list[str]) -> tuple[dict[str, Indices], list[str]]:
+    times, names, slices = zip(*(_MICRO_MANAGER_1.findall(path.stem)[0] for path in paths), strict=True)
+    channels = list(dict.fromkeys([*channels, *names]))
+    places = {"time": map(int, times), "channel": map(channels.index, names), "z": map(int, slices)}
+    return {axis: np.fromiter(values, np.int64) for axis, values in places.items()}, channels
+
+
+def _numbered_places(paths: Sequence[Path]) -> dict[str, Indices]:
+    """Coordinates from the numbers that change from name to name, and from the letters before them (c1, z004)."""
+    labels = re.findall(r"([a-z]*)\d+", paths[0].stem.lower())
+    numbers = zip(*([int(number) for number in re.findall(r"\d+", path.stem)] for path in paths), strict=True)
+    changing = [(label, values) for label, values in zip(labels, numbers, strict=True) if len(set(values)) > 1]
+    places = {_LABELS[label]: _from_zero(values) for label, values in changing if label in _LABELS}
+    counters = [values for label, values in changing if label not in _LABELS]
+    # A number that never repeats counts the files. Others beside it, such as a time of day, add nothing.
+    if running := [values for values in counters if len(set(values)) == len(paths)]:
+        if "time" not in places:
+            places["time"] = _from_zero(running[-1]) if not places else _count_within(places, running[-1])
+        return places
+    return places | {f"number {i + 1} in the names": _from_zero(values) for i, values in enumerate(counters)}
+
+
+def _from_zero(numbers: Sequence[int]) -> Indices:
+    """Ranks of the numbers; but where most follow one another, a gap is kept, because files are missing."""
+    unique, ranks = np.unique(numbers, return_inverse=True)
+    return np.asarray(unique[ranks] - unique[0] if np.mean(np.diff(unique) == 1) > 0.5 else ranks, np.int64)
+
+
+def _count_within(places: dict[str, Indices], counter: Sequence[int]) -> Indices:
+    """The rank of each file's `counter` among the files that share its other coordinates."""
+    groups = np.unique(list(places.values()), axis=1, return_inverse=True)[1]
+    ranks = np.empty(len(groups), np.int64)
+    for group in range(groups.max() + 1):
+        ranks[groups == group] = np.argsort(np.argsort(np.array(counter)[groups == group]))
+    return ranks
+
+
+def _describe(paths: Sequence[Path]) -> MovieInfo:
+    own = _alone(paths[0]).describe(np.zeros(1, np.int64))
+    sidecar = find(paths[0].parent, "metadata.txt")
+    if sidecar is None:
+        return own
+    metadata = read_sidecar(sidecar)
+    entries = {str(entry.get("FileName", key)).rpartition("/")[2]: entry for key, entry in metadata.entries.items()}
+    frames = [(number, entries[path.name]) for number, path in enumerate(paths) if path.name in entries]
+    return overlay(own, settings(metadata.summary, frames))

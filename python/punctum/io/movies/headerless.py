@@ -1,0 +1,116 @@
+"""Bare pixels with a text file beside them: Picasso's raw, a raw copy of a Micro-Manager stack, and dax."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from punctum.io.movies.images import Block, Layout
+from punctum.io.movies.info import MovieInfo, positive, seconds, square_pixel
+from punctum.io.movies.micromanager_settings import planned_sizes, read_sidecar, settings
+from punctum.io.movies.names import find
+from punctum.io.movies.recording import Recording
+
+_PICASSO_KEYS = "Byte Order, Data Type, Frames, Height and Width"
+_MICRO_MANAGER_TYPES = {"GRAY8": "u1", "GRAY16": "u2"}
+_SAMPLE_PIXELS = 1 << 16
+
+
+def read_raw(path: Path) -> Recording:
+    """A raw file, described by Picasso's YAML or else by Micro-Manager's metadata."""
+    if sidecar := find(path.parent, f"{path.stem}.yaml", f"{path.stem}.yml"):
+        return _read_picasso(path, sidecar)
+    if sidecar := find(path.parent, re.sub(r"(?i)\.ome$", "", path.stem) + "_metadata.txt"):
+        return _read_micro_manager(path, sidecar)
+    raise ValueError(f"a raw file has no header, and {path.stem}.yaml, with its {_PICASSO_KEYS}, is not beside it")
+
+
+def read_dax(path: Path) -> Recording:
+    """A dax file, described by the lines of its inf file."""
+    sidecar = find(path.parent, f"{path.stem}.inf")
+    if sidecar is None:
+        raise ValueError(f"a dax file has no header, and {path.stem}.inf, which gives its size, is not beside it")
+    text = sidecar.read_text(encoding="utf-8-sig", errors="replace")
+
+    def line(name: str, pattern: str, example: str) -> re.Match[str]:
+        match = re.search(rf"^\s*{name}\s*=\s*{pattern}\s*$", text, re.IGNORECASE | re.MULTILINE)
+        if match is None:
+            raise ValueError(f"{sidecar.name} has no line like '{name} = {example}' (it is read as UTF-8)")
+        return match
+
+    columns, rows = map(int, line("frame dimensions", r"(\d+)\s*x\s*(\d+)", "256 x 256").groups())
+    frames = int(line("number of frames", r"(\d+)", "1000")[1])
+    order = line("data type", r"16 bit.*\b(big|little).endian.*", "16 bit integers (binary, little endian)")[1]
+    layout = Layout(rows, columns, np.dtype(">u2" if order.lower() == "big" else "<u2"))
+    return _recording(path, sidecar, layout, frames, MovieInfo())
+
+
+def _read_picasso(path: Path, sidecar: Path) -> Recording:
+    # The base loader builds only strings, lists and mappings, so the Python tags that Picasso writes do no harm.
+    header = next(yaml.load_all(sidecar.read_bytes(), yaml.BaseLoader), None)
+
+    def field(key: str, convert: Callable[[str], Any]) -> Any:
+        if not isinstance(header, dict) or key not in header:
+            raise ValueError(f"{sidecar.name} does not give the {key}; it must have {_PICASSO_KEYS}")
+        try:
+            return convert(header[key])
+        except (KeyError, TypeError, ValueError):
+            raise ValueError(f"{sidecar.name} has {key}: {header[key]!r}, which is not a valid value") from None
+
+    # Typed without quotes, ">" is YAML's mark for a block of text, and an empty one.
+    order = field("Byte Order", {"<": "<", ">": ">", "|": "|", "=": "="}.__getitem__)
+    layout = Layout(field("Height", int), field("Width", int), field("Data Type", np.dtype).newbyteorder(order))
+    frames = field("Frames", int)
+    assert isinstance(header, dict)
+    side = positive(header.get("Pixelsize", header.get("Camera.Pixelsize")))
+    info = MovieInfo(pixel_size=square_pixel(side, side), exposure=seconds(header.get("Camera.Integration Time"), "ms"))
+    return _recording(path, sidecar, layout, frames, info)
+
+
+def _read_micro_manager(path: Path, sidecar: Path) -> Recording:
+    metadata = read_sidecar(sidecar)
+    frames = list(metadata.entries.items())
+    tags = {**metadata.summary, **(frames[0][1] if frames else {})}
+    sizes = planned_sizes(metadata.summary)
+    advice = f"describe it in {path.stem}.yaml, with its {_PICASSO_KEYS}"
+    if not (tags.get("Width") and tags.get("Height") and tags.get("PixelType") in _MICRO_MANAGER_TYPES):
+        raise ValueError(f"{sidecar.name} does not give the size of 8- or 16-bit greyscale frames; {advice}")
+    if sizes["channel"] > 1 or min(sizes["time"], sizes["z"]) > 1:
+        raise ValueError(f"{sidecar.name} lists several channels or z slices; open the TIFF that this was copied from")
+    dtype = np.dtype(_MICRO_MANAGER_TYPES[tags["PixelType"]])
+    if dtype.itemsize > 1:
+        order = _evident_byte_order(path)
+        if order is None:
+            raise ValueError(f"neither {sidecar.name} nor the pixels show its byte order; {advice}")
+        dtype = np.dtype(order + "u2")
+    numbered = [(int(key[1]), entry) for name, entry in frames if (key := re.match(r"FrameKey-(\d+)", name))]
+    layout = Layout(int(tags["Height"]), int(tags["Width"]), dtype)
+    return _recording(path, sidecar, layout, sizes["time"] * sizes["z"], settings(metadata.summary, numbered))
+
+
+def _evident_byte_order(path: Path) -> str | None:
+    """The order in which 16-bit pixels are far smoother: swapping the bytes multiplies small steps by 256."""
+    count = path.stat().st_size // 2
+    starts = np.linspace(0, max(count - _SAMPLE_PIXELS, 0), 8).astype(np.int64)
+    sample = np.concatenate([np.fromfile(path, "<u2", min(count, _SAMPLE_PIXELS), offset=2 * at) for at in starts])
+    # If one byte never changes, small counts in one order are as smooth as multiples of 256 in the other.
+    if count < 256 or not np.ptp(sample.view(np.uint8).reshape(-1, 2), axis=0).all():
+        return None
+    little, big = (np.abs(np.diff(sample.view(order + "u2").astype(np.int32))).mean() for order in "<>")
+    return "<" if 8 * little < big else ">" if 8 * big < little else None
+
+
+def _recording(path: Path, sidecar: Path, layout: Layout, planned: int, info: MovieInfo) -> Recording:
+    size = path.stat().st_size
+    whole, rest = divmod(size, layout.nbytes)
+    # More bytes than promised may be more frames, but may as well be larger frames, wider pixels or a header.
+    if whole >= planned > 0 and size != planned * layout.nbytes:
+        raise ValueError(
+            f"it has {size} bytes, but the {planned} frames of {layout} that {sidecar.name} describes take "
+            f"{planned * layout.nbytes}; correct {sidecar.name}"
+        )
+    images = Block(path, layout, 0, size)
+    return Recording(images, planned={"time": planned}, describe=lambda frames: info, sidecars=[sidecar], cut=rest > 0)

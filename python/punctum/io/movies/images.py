@@ -1,0 +1,143 @@
+"""Numbered images of one size and type, and the ways to get their pixels.
+
+A file is opened for each read and nothing is mapped. So reads may come from any thread, resident memory does not grow
+with the movie, and a folder of a million frames needs one file handle.
+"""
+
+import io
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indices = NDArray[np.int64]
+Pixels = NDArray[Any]
+
+_BLOCK_BYTES = 1 << 18  # Bytes are swapped while they are still in the cache.
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Size and type of an image; the type has the file's byte order."""
+
+    rows: int
+    columns: int
+    dtype: np.dtype[Any]
+
+    def __post_init__(self) -> None:
+        if self.rows < 1 or self.columns < 1:
+            raise ValueError(f"frames of {self.rows} x {self.columns} pixels are empty")
+        if self.dtype.kind not in "uif":
+            raise ValueError(f"pixels of type {self.dtype} are not camera counts; save them as integers or floats")
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows * self.columns * self.dtype.itemsize
+
+    def __str__(self) -> str:
+        return f"{self.rows} x {self.columns} {self.dtype.name}"
+
+
+class Images(ABC):
+    """The whole images that are really there, numbered as they are stored."""
+
+    path: Path
+    layout: Layout
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def read(self, indices: Indices, out: Pixels) -> None:
+        """Fill `out`, which is C-contiguous and in native byte order, with these images."""
+
+    def files(self, indices: Indices) -> list[Path]:
+        """The files that hold these images."""
+        return [self.path]
+
+    def close(self) -> None:  # noqa: B027
+        """Release whatever is kept from one read to the next."""
+
+
+@dataclass
+class Block(Images):
+    """Uncompressed images that follow one another from byte `start` of a file to, at most, byte `stop`."""
+
+    path: Path
+    layout: Layout
+    start: int
+    stop: int
+
+    def __len__(self) -> int:
+        return max(self.stop - self.start, 0) // self.layout.nbytes
+
+    def read(self, indices: Indices, out: Pixels) -> None:
+        with self.path.open("rb", buffering=0) as file:
+            read_at(file, self.start + indices * self.layout.nbytes, self.layout, out)
+
+
+class Joined(Images):
+    """The images of several files, one file after another."""
+
+    def __init__(self, parts: Sequence[Images]) -> None:
+        self._parts = parts
+        self._starts = np.cumsum([0, *map(len, parts)])
+        self.path, self.layout = parts[0].path, parts[0].layout
+        for part in parts:
+            if str(part.layout) != str(self.layout):
+                raise ValueError(
+                    f"{self.path.name} holds {self.layout} images and {part.path.name} holds {part.layout}, "
+                    "so they are not one movie"
+                )
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def locate(self, indices: Indices) -> tuple[Indices, Indices]:
+        """The part that holds each image, and the image's number in that part."""
+        parts = np.searchsorted(self._starts, indices, side="right") - 1
+        return parts, indices - self._starts[parts]
+
+    def read(self, indices: Indices, out: Pixels) -> None:
+        parts, local = self.locate(indices)
+        for run in _runs(parts, step=0):
+            self._parts[parts[run.start]].read(local[run], out[run])
+
+    def files(self, indices: Indices) -> list[Path]:
+        return [self._parts[part].path for part in np.unique(self.locate(indices)[0])]
+
+
+def read_at(file: io.RawIOBase | io.BufferedIOBase, offsets: Indices, layout: Layout, out: Pixels) -> None:
+    """Read uncompressed images straight into `out`, with one call for those that lie next to each other."""
+    size = layout.nbytes
+    target = out.reshape(-1).view(np.uint8).data
+    direct = layout.dtype.isnative and isinstance(file, io.RawIOBase)
+    block = np.empty(0 if direct else _BLOCK_BYTES, np.uint8)
+    for run in _runs(offsets, step=size):
+        file.seek(offsets[run.start])
+        if direct:
+            _fill(file, target[run.start * size : run.stop * size])
+            continue
+        for start in range(run.start * size, run.stop * size, _BLOCK_BYTES):
+            stored = block[: run.stop * size - start]
+            _fill(file, stored.data)
+            np.frombuffer(target[start : start + len(stored)], out.dtype)[:] = stored.view(layout.dtype)
+
+
+def _fill(file: io.RawIOBase | io.BufferedIOBase, target: memoryview) -> None:
+    while target:
+        count = file.readinto(target[: 1 << 30])  # Windows and macOS refuse reads of 2 GiB.
+        if not count:
+            raise ValueError("the file ends in the middle of a frame; it has changed since it was opened")
+        target = target[count:]
+
+
+def _runs(values: Indices, step: int) -> Iterator[slice]:
+    """The stretches of `values`, which must not be empty, that rise by `step`."""
+    breaks = np.flatnonzero(values[1:] - values[:-1] != step) + 1
+    return itertools.starmap(slice, itertools.pairwise([0, *breaks.tolist(), len(values)]))

@@ -1,0 +1,68 @@
+"""From a path to a movie."""
+
+import errno
+import os
+import warnings
+from numbers import Integral
+from pathlib import Path
+
+from punctum.io.movies.errors import reading
+from punctum.io.movies.folders import read_folder
+from punctum.io.movies.formats import read_file
+from punctum.io.movies.movie import Movie
+from punctum.io.movies.recording import select
+
+
+def open_movie(
+    path: str | os.PathLike[str],
+    *,
+    channel: int | str | None = None,
+    position: int | str | None = None,
+    z: int | None = None,
+) -> Movie:
+    """Open a movie without reading its pixels.
+
+    Parameters
+    ----------
+    path : path
+        A TIFF (plain, ImageJ, OME, Micro-Manager or NDTiff), raw, dax, npy or npz file; or a folder that holds one
+        movie, or one TIFF for each frame. Any part of a series opens the whole series.
+    channel, position, z : int, optional
+        Which one to read, counted from 0, where there are several. A channel or a position may be given by its name.
+
+    Returns
+    -------
+    Movie
+        A lazy array of shape (frames, rows, columns), with the settings that the file records in `info`.
+
+    Raises
+    ------
+    ValueError
+        If the file cannot be read, or has several channels, positions or z slices and none is chosen.
+
+    Warns
+    -----
+    UserWarning
+        If the acquisition was stopped or the file is cut off. The movie then has the frames that are whole.
+    """
+    choices = {"channel": channel, "position": position, "z": z}
+    for axis, choice in choices.items():
+        if not isinstance(choice, Integral | str | None):
+            raise TypeError(f"{axis}={choice!r} must be an index or a name")
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    source = Path(os.path.abspath(path))  # noqa: PTH100  (resolve() would follow a link away from its sidecars)
+    with reading(path):
+        recording = read_folder(source) if source.is_dir() else read_file(source, all_positions=position is not None)
+        series = select(recording, source, choices)
+        movie = Movie(path, recording.images, series, recording.describe(series.frames))
+    if len(movie) < series.planned:
+        warnings.warn(
+            f"{path}: only {len(movie)} of {series.planned} frames are there; "
+            "the acquisition was stopped, or a file is cut off or missing",
+            stacklevel=2,
+        )
+    elif recording.cut:
+        warnings.warn(f"{path}: a file is cut off; reading the {len(movie)} frames that are whole", stacklevel=2)
+    return movie

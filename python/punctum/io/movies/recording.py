@@ -1,0 +1,116 @@
+"""All the images of an acquisition, and the choice of one time series among them."""
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from punctum.io.movies.errors import listing
+from punctum.io.movies.images import Images, Indices
+from punctum.io.movies.info import MovieInfo
+
+AXIS_NAMES = {"T": "time", "C": "channel", "Z": "z", "R": "position", "M": "position"}  # from tifffile's letters
+_PLURALS = {"position": "positions", "channel": "channels", "z": "z slices"}
+
+
+@dataclass
+class Recording:
+    """What a format's reader finds."""
+
+    images: Images
+    coordinates: Mapping[str, Indices] = field(default_factory=dict)
+    """Each image's index along "time", "channel", "position", "z" or another axis; -1 leaves the image out."""
+    planned: Mapping[str, int] = field(default_factory=dict)
+    """The length of each axis according to the header, which is only ever used to warn and to tell z from time."""
+    names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The names of the channels and the positions, by index."""
+    describe: Callable[[Indices], MovieInfo] = lambda frames: MovieInfo()
+    """The settings of the time series made of these images."""
+    sidecars: Sequence[Path] = ()
+    cut: bool = False
+    """Whether a file stops in the middle of something."""
+
+
+@dataclass(frozen=True)
+class TimeSeries:
+    """The images that make one movie."""
+
+    frames: Indices
+    planned: int
+    files: tuple[Path, ...]
+
+
+def grid(count: int, sizes: Mapping[str, int]) -> dict[str, Indices]:
+    """Coordinates of images stored in nested loops over `sizes`, outermost first; any surplus goes on in time."""
+    rest = np.arange(count, dtype=np.int64)
+    coordinates = {}
+    for axis, size in reversed(list(sizes.items())):
+        rest, coordinates[axis] = np.divmod(rest, max(size, 1))
+    time = _time_axis(sizes)
+    coordinates[time] = coordinates.get(time, 0) + rest * max(sizes.get(time, 1), 1)
+    return coordinates
+
+
+def select(recording: Recording, path: Path, choices: Mapping[str, int | str | None]) -> TimeSeries:
+    """The time series at the chosen position, channel and z. A file that holds one position stands for it."""
+    images = recording.images
+    frames = np.arange(len(images), dtype=np.int64)
+    coordinates = dict(recording.coordinates) or {"time": frames}
+    frames = frames[np.all([values >= 0 for values in coordinates.values()], axis=0)]
+    if not len(frames):
+        raise ValueError("there is not one whole frame in it")
+    sizes = {axis: max(int(values.max()) + 1, recording.planned.get(axis, 1)) for axis, values in coordinates.items()}
+    time_axis = _time_axis(sizes)
+    zeros = np.zeros(len(images), np.int64)
+    time = coordinates.pop(time_axis, zeros)
+    if unknown := [axis for axis in coordinates if axis not in (*_PLURALS, "time") and sizes[axis] > 1]:
+        raise ValueError(
+            f"its images lie along {listing(f'{axis} ({size})' for axis, size in sizes.items())}, and it does not say "
+            f"what {unknown[0]} is; save one time series a file, or an ImageJ hyperstack with its axes labelled"
+        )
+
+    def narrow(frames: Indices, axis: str, choice: int | str | None) -> Indices:
+        values = coordinates.get(axis, zeros)[frames]
+        chosen = _choose(axis, choice, np.unique(values).tolist(), recording.names.get(axis, ()))
+        return frames[np.flatnonzero(values == chosen)]
+
+    position = choices["position"]
+    if position is None and sizes.get("position", 1) > 1:
+        present = np.unique(coordinates["position"][frames]).tolist()
+        here = [index for index in present if path in images.files(narrow(frames, "position", index))]
+        position = here[0] if len(here) == 1 else None
+    frames = narrow(frames, "position", position)
+    files = (*images.files(frames), *recording.sidecars)
+    frames = narrow(narrow(frames, "channel", choices["channel"]), "z", choices["z"])
+    frames = frames[np.argsort(time[frames], kind="stable")]
+    if np.any(np.diff(time[frames]) == 0):
+        raise ValueError("several of its images claim to be the same frame; is a copy of one of its files beside it?")
+    span = int(time[frames[-1]] - time[frames[0]]) + 1
+    return TimeSeries(frames, max(span, recording.planned.get(time_axis, 0)), files)
+
+
+def _time_axis(sizes: Mapping[str, int]) -> str:
+    """Programs label time as slices, or not at all: the one long axis that is not channel or position is time."""
+    long = [axis for axis, size in sizes.items() if size > 1 and axis not in ("channel", "position")]
+    return long[0] if len(long) == 1 else "time"
+
+
+def _choose(axis: str, choice: int | str | None, present: list[int], names: Sequence[str]) -> int:
+    named = {index: names[index] for index in present if index < len(names) and names[index]}
+    options = listing(f"{index} ({named[index]})" if index in named else index for index in present)
+    if choice is None:
+        if len(present) > 1:
+            raise ValueError(
+                f"it has {len(present)} {_PLURALS[axis]}: {options}; choose one with {axis}= in Python "
+                f"or --{axis} on the command line"
+            )
+        return present[0]
+    if isinstance(choice, str):
+        matches = [index for index in named if named[index] == choice] or [i for i in present if str(i) == choice]
+    else:
+        matches = [index for index in present if index == operator.index(choice)]
+    if len(matches) != 1:
+        raise ValueError(f"{axis}={choice!r} does not pick out one of its {_PLURALS[axis]}: {options}")
+    return matches[0]
