@@ -1,5 +1,6 @@
 """A folder that holds one movie: in one file, in a series, or in a TIFF for each frame."""
 
+import contextlib
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from punctum.io.movies.recording import Recording
 
 def read_folder(folder: Path) -> Recording:
     """The folder's only recording."""
-    if is_movie(folder) and folder.suffix.lower() == ".zarr":
+    if folder.suffix.lower() == ".zarr":
         return read_file(folder, all_positions=True)
     paths = [path for path in contents(folder) if is_movie(path)] or _in_subfolders(folder)
     if not paths:
@@ -21,14 +22,15 @@ def read_folder(folder: Path) -> Recording:
     groups: dict[str, list[Path]] = {}
     for path in paths:
         groups.setdefault(name_pattern(path) if is_tiff(path) else path.name, []).append(path)
-    if len(groups) == 1 and len(paths) > 1 and (recording := read_frames(paths)):
+    if len(paths) == 1:
+        return read_file(paths[0], all_positions=True)
+    if len(groups) == 1 and (recording := read_frames(paths)):
         return recording
-    recording = read_file(paths[0], all_positions=True)
-    if len(paths) > 1:
-        own = {*recording.images.files(np.arange(len(recording.images))), *recording.sidecars}
-        if not own.issuperset(paths):
-            raise ValueError(f"this folder holds several movies; open one of {_names(folder, list(groups.values()))}")
-    return recording
+    with contextlib.suppress(ValueError):  # Opening that file itself will say what is wrong with it.
+        recording = read_file(paths[0], all_positions=True)
+        if set(paths) <= set(recording.images.files(np.arange(len(recording.images)))):
+            return recording
+    raise ValueError(f"this folder holds several movies; open one of {_names(folder, list(groups.values()))}")
 
 
 def _in_subfolders(folder: Path) -> list[Path]:

@@ -12,7 +12,7 @@ from punctum.io.movies.micromanager_settings import planned_sizes, read_sidecar,
 from punctum.io.movies.names import find
 from punctum.io.movies.recording import Recording
 from punctum.io.movies.tiff import read_tiff
-from punctum.io.movies.tiff_pages import Kinds, scan
+from punctum.io.movies.tiff_pages import Kinds, TiffPages, scan
 
 _MICRO_MANAGER_1 = re.compile(r"img_(\d{9})_(.*)_(\d{3})")  # time, the channel's name, z
 _LABELS = {
@@ -33,10 +33,12 @@ def read_frames(paths: Sequence[Path]) -> Recording | None:
     if "_mmstack" in paths[0].name.lower():
         return None
     kinds: Kinds = {}
-    parts = {}
+    parts: dict[int, TiffPages] = {}
     for number, path in enumerate(paths):
         if part := scan(path, kinds):
-            if len(part) > 1 or (path.stat().st_size > 2 * part.layout.nbytes and len(_alone(path).images) > 1):
+            # A lone directory may stand for a whole stack, and the first file's description for a whole series.
+            suspect = not parts or path.stat().st_size > 2 * part.layout.nbytes
+            if len(part) > 1 or (suspect and len(_alone(path).images) > 1):
                 return None
             parts[number] = part
     if not parts:
@@ -83,6 +85,8 @@ def _numbered_places(paths: Sequence[Path]) -> dict[str, Indices]:
         if "time" not in places:
             places["time"] = _from_zero(running[-1]) if not places else _count_within(places, running[-1])
         return places
+    if len(counters) == 1 and "time" not in places:
+        return places | {"time": _from_zero(counters[0])}
     return places | {f"number {i + 1} in the names": _from_zero(values) for i, values in enumerate(counters)}
 
 

@@ -34,14 +34,15 @@ def read_dax(path: Path) -> Recording:
     if sidecar is None:
         raise ValueError(f"a dax file has no header, and {path.stem}.inf, which gives its size, is not beside it")
     text = sidecar.read_text(encoding="utf-8-sig", errors="replace")
+    text = "\n".join(" ".join(line.split()) for line in text.splitlines())
 
     def line(name: str, pattern: str, example: str) -> re.Match[str]:
-        match = re.search(rf"^\s*{name}\s*=\s*{pattern}\s*$", text, re.IGNORECASE | re.MULTILINE)
+        match = re.search(f"^{name} ?= ?{pattern}$", text, re.IGNORECASE | re.MULTILINE)
         if match is None:
             raise ValueError(f"{sidecar.name} has no line like '{name} = {example}' (it is read as UTF-8)")
         return match
 
-    columns, rows = map(int, line("frame dimensions", r"(\d+)\s*x\s*(\d+)", "256 x 256").groups())
+    columns, rows = map(int, line("frame dimensions", r"(\d+) ?x ?(\d+)", "256 x 256").groups())
     frames = int(line("number of frames", r"(\d+)", "1000")[1])
     order = line("data type", r"16 bit.*\b(big|little).endian.*", "16 bit integers (binary, little endian)")[1]
     layout = Layout(rows, columns, np.dtype(">u2" if order.lower() == "big" else "<u2"))
@@ -49,25 +50,34 @@ def read_dax(path: Path) -> Recording:
 
 
 def _read_picasso(path: Path, sidecar: Path) -> Recording:
-    # The base loader builds only strings, lists and mappings, so the Python tags that Picasso writes do no harm.
-    header = next(yaml.load_all(sidecar.read_bytes(), yaml.BaseLoader), None)
+    header = _yaml_scalars(sidecar)
 
     def field(key: str, convert: Callable[[str], Any]) -> Any:
-        if not isinstance(header, dict) or key not in header:
+        if key not in header:
             raise ValueError(f"{sidecar.name} does not give the {key}; it must have {_PICASSO_KEYS}")
         try:
             return convert(header[key])
         except (KeyError, TypeError, ValueError):
             raise ValueError(f"{sidecar.name} has {key}: {header[key]!r}, which is not a valid value") from None
 
-    # Typed without quotes, ">" is YAML's mark for a block of text, and an empty one.
     order = field("Byte Order", {"<": "<", ">": ">", "|": "|", "=": "="}.__getitem__)
     layout = Layout(field("Height", int), field("Width", int), field("Data Type", np.dtype).newbyteorder(order))
     frames = field("Frames", int)
-    assert isinstance(header, dict)
     side = positive(header.get("Pixelsize", header.get("Camera.Pixelsize")))
     info = MovieInfo(pixel_size=square_pixel(side, side), exposure=seconds(header.get("Camera.Integration Time"), "ms"))
     return _recording(path, sidecar, layout, frames, info)
+
+
+def _yaml_scalars(path: Path) -> dict[str, str]:
+    """The first document's plain values, as text. Nothing is built from it, so Picasso's Python tags do no harm."""
+    with path.open("rb") as file:
+        try:
+            document = next(yaml.compose_all(file, yaml.SafeLoader), None)
+        except yaml.YAMLError as error:
+            raise ValueError(f"{path.name} is not valid YAML: {error}") from None
+    pairs = document.value if isinstance(document, yaml.MappingNode) else []
+    # A byte order typed as > without quotes is, to YAML, an empty text in the style of that name.
+    return {key.value: node.value or node.style or "" for key, node in pairs if isinstance(node, yaml.ScalarNode)}
 
 
 def _read_micro_manager(path: Path, sidecar: Path) -> Recording:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 Indices = NDArray[np.int64]
 Pixels = NDArray[Any]
 
+_MOST_PIXELS = 1 << 30
 _BLOCK_BYTES = 1 << 18  # Bytes are swapped while they are still in the cache.
 
 
@@ -32,6 +33,8 @@ class Layout:
     def __post_init__(self) -> None:
         if self.rows < 1 or self.columns < 1:
             raise ValueError(f"frames of {self.rows} x {self.columns} pixels are empty")
+        if self.rows * self.columns > _MOST_PIXELS:
+            raise ValueError(f"frames of {self.rows} x {self.columns} are past the limit of {_MOST_PIXELS:,} pixels")
         if self.dtype.kind not in "uif":
             raise ValueError(f"pixels of type {self.dtype} are not camera counts; save them as integers or floats")
 

@@ -37,7 +37,7 @@ def read_series(own: TiffPages, *, all_positions: bool) -> Recording:
     header = _header(own.path, "Summary")
     summary = header.get("Summary", {})
     kinds: Kinds = {}
-    paths = _paths(own.path, summary, all_positions)
+    paths = _paths(own.path, all_positions and bool(summary))
     parts = [part for path in paths if (part := own if path == own.path else scan(path, kinds))]
     planned, sidecars = planned_sizes(summary), []
     names = {"channel": [str(name) for name in summary.get("ChNames") or ()]}
@@ -82,15 +82,18 @@ def _header(path: Path, key: str) -> dict[str, Any]:
         return tifffile.read_micromanager_metadata(file, {key}) if path.stat().st_size >= 16 else {}
 
 
-def _paths(path: Path, summary: Json, all_positions: bool) -> list[Path]:
+def _paths(path: Path, all_positions: bool) -> list[Path]:
     """The files that are named as the same series and were not written by another acquisition."""
-    if not re.search(r"\.ome\.|NDTiffStack", path.name, re.IGNORECASE):
-        return [path]
     paths = series_parts(path)
     if all_positions and (prefix := re.match(r".*MMStack", path.name)):
         paths = [other for other in contents(path.parent) if other.name.startswith(prefix[0]) and is_tiff(other)]
-    summaries = {other: _header(other, "Summary").get("Summary", summary) for other in paths}
-    return [other for other in paths if all(summaries[other].get(key) == summary.get(key) for key in _IDENTITY)]
+    own = _identity(path)
+    return [other for other in paths if _identity(other) == own]
+
+
+def _identity(path: Path) -> list[object] | None:
+    summary = _header(path, "Summary").get("Summary")
+    return None if summary is None else [summary.get(key) for key in _IDENTITY]
 
 
 def _stack_places(pages: TiffPages, planned: Mapping[str, int]) -> Indices:

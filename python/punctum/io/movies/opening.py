@@ -58,11 +58,10 @@ def open_movie(
         series = select(recording, source, choices)
         movie = Movie(path, recording.images, series, recording.describe(series.frames))
     if len(movie) < series.planned:
-        warnings.warn(
-            f"{path}: only {len(movie)} of {series.planned} frames are there; "
-            "the acquisition was stopped, or a file is cut off or missing",
-            stacklevel=2,
-        )
+        loss = f"only {len(movie)} of {series.planned} frames are there (stopped early, or a file is cut or missing)"
     elif recording.cut:
-        warnings.warn(f"{path}: a file is cut off; reading the {len(movie)} frames that are whole", stacklevel=2)
+        loss = f"a file is cut off; reading the {len(movie)} frames that are whole"
+    else:
+        return movie
+    warnings.warn("; ".join(filter(None, [f"{path}: {loss}", recording.caveat])), stacklevel=2)
     return movie

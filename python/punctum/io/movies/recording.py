@@ -31,6 +31,8 @@ class Recording:
     sidecars: Sequence[Path] = ()
     cut: bool = False
     """Whether a file stops in the middle of something."""
+    caveat: str = ""
+    """What else the user should know about a file that is cut."""
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,9 @@ def read_tiff(path: Path, *, all_positions: bool) -> Recording:
     with tifffile.TiffFile(path) as tiff:
         tagged = tiff.pages.first.is_micromanager
     # What another program has rewritten has lost Micro-Manager's index, but keeps its names and may keep its tags.
-    paths = series_parts(path) if "_mmstack" in path.name.lower() or (tagged and ".ome." in path.name) else [path]
+    paths = (
+        series_parts(path) if "_mmstack" in path.name.lower() or (tagged and ".ome." in path.name.lower()) else [path]
+    )
     parts = [part for other in paths if (part := pages if other == path else scan(other))]
     recording = _read_described(parts)
     recording.cut |= len(parts) < len(paths)
@@ -41,10 +43,15 @@ def _read_described(parts: Sequence[TiffPages]) -> Recording:
         if (xml := tiff.ome_metadata) and (recording := ome.read_ome(xml, parts)):
             return recording
         sizes, info = _axes(tiff), _settings(tiff)
+        lost = not sizes and parts[0].cut
+        sizes = _length_of_block(parts[0]) if lost else sizes
         stacks = [_stack(parts[0], tiff.pages.first, math.prod(sizes.values())), *parts[1:]]
     images = Joined(stacks)
     cut = any(isinstance(stack, TiffPages) and stack.cut for stack in stacks)
-    return Recording(images, grid(len(images), sizes), sizes, describe=lambda frames: info, cut=cut)
+    recording = Recording(images, grid(len(images), sizes), sizes, describe=lambda frames: info, cut=cut)
+    if lost and ".ome." in parts[0].path.name.lower():
+        recording.caveat = "its OME description is lost, so if it had several channels or slices they count as frames"
+    return recording
 
 
 def _axes(tiff: tifffile.TiffFile) -> dict[str, int]:
@@ -69,6 +76,13 @@ def _axes(tiff: tifffile.TiffFile) -> dict[str, int]:
         return {}
     axes = enumerate(zip(letters, shape, strict=True))
     return {AXIS_NAMES.get(letter, f"axis {i}"): int(length) for i, (letter, length) in axes}
+
+
+def _length_of_block(pages: TiffPages) -> dict[str, int]:
+    """With no description, a block of pixels shows in a second directory that lies a whole number of frames on."""
+    second = int(pages.directories[1]) if len(pages) > 1 else pages.following
+    frames, padding = divmod(second - int(pages.starts[0]), pages.layout.nbytes)
+    return {"time": frames} if pages.starts[0] > pages.directories[0] and frames > 1 and padding <= 1 else {}
 
 
 def _stack(pages: TiffPages, first: tifffile.TiffPage, promised: int) -> Images:

@@ -130,11 +130,11 @@ class _Chain:
 
     def __iter__(self) -> Iterator[tuple[int, object, bytes | None]]:
         seek, read = self._file.seek, self._file.read
-        turned_back = set()  # A chain that loops has to step backwards somewhere.
+        seen = set()
         while (directory := self.following) and directory + self._count.size <= self._size:
             seek(directory)
             (count,) = self._count.unpack(read(self._count.size))
-            if not 0 < count <= _MOST_ENTRIES or directory in turned_back:
+            if not 0 < count <= _MOST_ENTRIES or directory in seen:
                 break
             entries = _directory_struct(self._order, self._word, count)
             if len(stored := read(entries.size)) < entries.size:
@@ -144,8 +144,7 @@ class _Chain:
             if layout is None:
                 break
             self.following = fields[-1]
-            if self.following <= directory:
-                turned_back.add(directory)
+            seen.add(directory)
             yield directory, (self._order, layout(fields)), fields[strips] if strips else None
         self.cut |= self.following != 0
 
