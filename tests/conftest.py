@@ -1,8 +1,12 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from punctum import _core
+from punctum.cli import main
 
 settings.register_profile(
     "seeded",
@@ -22,3 +26,28 @@ def data():
     if not folder:
         pytest.skip("PUNCTUM_TEST_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(params=["baseline", "avx2", "avx512"])
+def simd(request):
+    """Runs a test once on each instruction set that the machine has."""
+    before = _core.active_simd()
+    _core.cap_simd(request.param)
+    if _core.active_simd() != request.param:
+        _core.cap_simd(before)
+        pytest.skip(f"this processor has no {request.param}")
+    yield request.param
+    _core.cap_simd(before)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process, and returns its status and what it printed."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return SimpleNamespace(status=stop.value.code, out=printed.out, err=printed.err)
+
+    return run

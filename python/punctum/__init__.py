@@ -5,6 +5,7 @@ Lengths are nanometres in the sample, times are seconds and signals are photons.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ __all__ = list(_MODULES)
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
+        if not name.startswith("_") and find_spec(f"punctum.{name}"):
+            return import_module(f"punctum.{name}")
         raise AttributeError(f"module 'punctum' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"punctum.{_MODULES[name]}"), name)
     return value

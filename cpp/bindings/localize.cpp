@@ -1,0 +1,69 @@
+#include "punctum/localize.hpp"
+
+#include "convert.hpp"
+#include "punctum/filter.hpp"
+
+namespace punctum::bindings {
+namespace {
+
+/// One member of every part, joined into an array of shape (rows, total).
+template <class Out, class In>
+Packed<Out> join(const std::vector<Localizations>& parts, std::vector<In> Localizations::* member,
+                 py::ssize_t rows = 1) {
+    static_assert(sizeof(Out) == sizeof(In));
+    py::ssize_t total = 0;
+    for (const Localizations& part : parts) total += std::ssize(part.frame);
+    Packed<Out> result({rows, total});
+    In* to = reinterpret_cast<In*>(result.mutable_data());
+    for (py::ssize_t row = 0; row < rows; ++row) {
+        for (const Localizations& part : parts)
+            to = std::copy_n((part.*member).data() + row * part.frame.size(), part.frame.size(), to);
+    }
+    return result;
+}
+
+py::tuple localize_frames(const Psf& psf, const py::array& frames, const Camera& camera, Detection detection,
+                          const Packed<std::int32_t>& bad_pixels, const FitSettings& settings, int threads) {
+    detection.bad_pixels = bad_pixels.data(), detection.bad_count = bad_pixels.size();
+    const LocalizeJob job{to_stack(frames), camera, detection, settings};
+    std::vector<Localizations> parts;
+    {
+        const py::gil_scoped_release released;
+        parts = localize(psf, job, interruptible(threads));
+    }
+    const auto integers = [&](auto member) { return join<std::int32_t>(parts, member).reshape({-1}); };
+    return py::make_tuple(
+        integers(&Localizations::frame), integers(&Localizations::top), integers(&Localizations::left),
+        join<float>(parts, &Localizations::values, 2 * parameter_count(psf) + 1), integers(&Localizations::iterations),
+        join<std::int8_t>(parts, &Localizations::status).reshape({-1}));
+}
+
+Packed<float> filter_images(const py::array& images, const Packed<float>& down, const Packed<float>& across, int step,
+                            int threads) {
+    FilterJob job{to_stack(images), {down.data(), int(down.size())}, {across.data(), int(across.size())}, step};
+    const Box size = filtered_size(job);
+    Packed<float> result({py::ssize_t(job.images.size), py::ssize_t(size.rows), py::ssize_t(size.columns)});
+    job.out = result.mutable_data();
+    {
+        const py::gil_scoped_release released;
+        filter(job, interruptible(threads));
+    }
+    return result;
+}
+
+void bind(py::module_& module) {
+    py::class_<Detection>(module, "Detection")
+        .def(py::init([](double sigma_x, double sigma_y, int reach, double false_rate, float narrowest) {
+                 return Detection{sigma_x, sigma_y, reach, false_rate, narrowest};
+             }),
+             "sigma_x"_a, "sigma_y"_a, "reach"_a, "false_rate"_a, "narrowest"_a);
+    module.attr("MAX_REACH") = kMaxReach;
+    module.def("localize", &localize_frames, "psf"_a, "frames"_a.noconvert(), "camera"_a, "detection"_a,
+               "bad_pixels"_a.noconvert(), "settings"_a, "threads"_a);
+    module.def("filter", &filter_images, "images"_a.noconvert(), "down"_a, "across"_a, "step"_a, "threads"_a);
+}
+
+const Bindings kBindings(bind);
+
+}  // namespace
+}  // namespace punctum::bindings

@@ -1,0 +1,77 @@
+// Models, the camera, and what follows from them without a fit.
+#include "convert.hpp"
+#include "punctum/images.hpp"
+#include "punctum/noise/shifted_poisson.hpp"
+
+namespace punctum::bindings {
+namespace {
+
+template <class Model>
+void bind_gaussian(py::module_& module, const char* name) {
+    py::class_<Model>(module, name)
+        .def(py::init([](double sigma_x, double sigma_y) { return Model{{sigma_x, sigma_y}}; }), "sigma_x"_a,
+             "sigma_y"_a);
+}
+
+/// Makes an array of shape (n, *tail) and lets the job fill it through `output`.
+Packed<double> evaluate(const Psf& psf, const Packed<double>& parameters, Box box, const Camera& camera,
+                        Precision precision, int threads, double* ImageJob::* output, std::vector<py::ssize_t> tail) {
+    if (parameters.ndim() != 2 || parameters.shape(1) != parameter_count(psf)) {
+        throw py::value_error("parameters must have one column for each parameter of the model");
+    }
+    ImageJob job{box, parameters.shape(0), parameters.data(), camera};
+    tail.insert(tail.begin(), job.size);
+    Packed<double> result(tail);
+    job.*output = result.mutable_data();
+    {
+        const py::gil_scoped_release released;
+        evaluate_images(psf, job, precision, interruptible(threads));
+    }
+    return result;
+}
+
+void bind(py::module_& module) {
+    bind_gaussian<FixedGaussian>(module, "FixedGaussian");
+    bind_gaussian<RoundGaussian>(module, "RoundGaussian");
+    bind_gaussian<EllipticalGaussian>(module, "EllipticalGaussian");
+
+    py::class_<Map>(module, "Map")
+        .def(py::init([](float typical, const std::optional<py::array>& pixels) {
+                 return Map{typical, pixels ? to_stack(*pixels) : Stack{}};
+             }),
+             "typical"_a, "pixels"_a.noconvert() = py::none(), py::keep_alive<1, 3>());
+    py::class_<Camera>(module, "Camera")
+        .def(py::init<Map, Map, Map, float, float>(), "offset"_a, "photons_per_count"_a, "read_variance"_a, "excess"_a,
+             "saturation"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>());
+
+    py::enum_<Precision>(module, "Precision").value("float64", Precision::float64).value("float32", Precision::float32);
+    module.attr("MAX_IMAGE_SIDE") = kMaxImageSide;
+    module.def(
+        "means",
+        [](const Psf& psf, const Packed<double>& parameters, int rows, int columns, Precision precision, int threads) {
+            return evaluate(psf, parameters, {rows, columns}, {}, precision, threads, &ImageJob::mean, {rows, columns});
+        },
+        "psf"_a, "parameters"_a.noconvert(), "rows"_a, "columns"_a, "precision"_a, "threads"_a);
+    module.def(
+        "gradients",
+        [](const Psf& psf, const Packed<double>& parameters, int rows, int columns, Precision precision, int threads) {
+            return evaluate(psf, parameters, {rows, columns}, {}, precision, threads, &ImageJob::gradient,
+                            {rows, columns, parameter_count(psf)});
+        },
+        "psf"_a, "parameters"_a.noconvert(), "rows"_a, "columns"_a, "precision"_a, "threads"_a);
+    module.def(
+        "fisher",
+        [](const Psf& psf, const Packed<double>& parameters, int rows, int columns, const Camera& camera,
+           Precision precision, int threads) {
+            return evaluate(psf, parameters, {rows, columns}, camera, precision, threads, &ImageJob::fisher,
+                            {parameter_count(psf), parameter_count(psf)});
+        },
+        "psf"_a, "parameters"_a.noconvert(), "rows"_a, "columns"_a, "camera"_a, "precision"_a, "threads"_a);
+    module.def("shifted_poisson_log_likelihood", py::vectorize(shifted_poisson_log_likelihood), "photons"_a, "mean"_a,
+               "shift"_a, "excess"_a);
+}
+
+const Bindings kBindings(bind);
+
+}  // namespace
+}  // namespace punctum::bindings

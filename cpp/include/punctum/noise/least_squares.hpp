@@ -1,0 +1,34 @@
+// Unit weights. They do not describe the noise, so the errors come from the sandwich formula.
+#pragma once
+
+#include "punctum/noise/readings.hpp"
+
+namespace punctum {
+
+template <class T>
+struct LeastSquares {
+    Readings<T> data;
+    T dispersion;
+
+    explicit LeastSquares(const Readings<T>& readings)
+        : data(readings), dispersion(readings.excess * (max(readings.level, T(0.01f)) + readings.least_shift)) {}
+
+    Term<T> operator()(int pixel, const T& mean) const {
+        return {select(data.is_usable(pixel), T(1), T(0)), data.photons[pixel] - mean};
+    }
+
+    /// Least squares takes any mean, and a bound at zero would bias it.
+    T lowest_background(const T&, const T&) const { return T(-kUnusable); }
+
+    template <class Image, int N>
+    Vector<T, N> variances(const Image& image, const Ldlt<T, N>& factor) const {
+        const Matrix<T, N> bread = factor.inverse();
+        const Matrix<T, N> filling = accumulate(image, [&](int pixel, const T& mean) {
+                                         const T variance = data.excess * (max(mean, T(0)) + data.shift[pixel]);
+                                         return Term<T>{select(data.is_usable(pixel), variance, T(0)), T(0)};
+                                     }).fisher;
+        return bread.lazyProduct(mirrored(filling)).cwiseProduct(bread).rowwise().sum();
+    }
+};
+
+}  // namespace punctum

@@ -1,0 +1,48 @@
+// (reading + shift) / excess is taken as a Poisson count. With no shift and no excess this is the Poisson law itself;
+// a shift stands in for read noise, and an excess of 2 for the multiplication register of an EMCCD.
+#pragma once
+
+#include "punctum/noise/readings.hpp"
+
+namespace punctum {
+
+template <class T>
+struct ShiftedPoisson {
+    Readings<T> data;
+    T dispersion;
+
+    /// Raises the readings that would make a negative count.
+    explicit ShiftedPoisson(const Readings<T>& readings) : data(readings), dispersion(readings.excess) {
+        for (int i = 0; i < data.box.pixels(); ++i) data.photons[i] = max(data.photons[i], -data.shift[i]);
+    }
+
+    static T weight(const T& mean, const T& shift) { return rough_reciprocal(mean + shift); }
+
+    Term<T> operator()(int pixel, const T& mean) const {
+        return {weight(mean, data.shift[pixel]), data.photons[pixel] - mean};
+    }
+
+    /// Weights soar as a mean nears zero, and a fit that jumped there would look converged.
+    T lowest_background(const T& background, const T& bound) const {
+        return max(T(0.1f) * (background + data.least_shift) - data.least_shift, bound);
+    }
+
+    template <class Image, int N>
+    Vector<T, N> variances(const Image&, const Ldlt<T, N>& factor) const {
+        return factor.inverse().diagonal() * dispersion;
+    }
+
+    /// Twice the log-likelihood that the pixel loses against a perfect fit, times `dispersion`. Zero if it is unusable.
+    T deviance(int pixel, const T& mean) const {
+        const T observed = data.photons[pixel] + data.shift[pixel], expected = mean + data.shift[pixel];
+        return 2 * (observed * log_ratio(max(observed, T(1e-20f)), expected) - (observed - expected));
+    }
+};
+
+/// ln p of one reading, constants included.
+inline double shifted_poisson_log_likelihood(double photons, double mean, double shift, double excess) {
+    const double observed = max(0.0, photons + shift) / excess, expected = (mean + shift) / excess;
+    return (observed == 0 ? 0 : observed * std::log(expected)) - expected - std::lgamma(observed + 1);
+}
+
+}  // namespace punctum

@@ -1,0 +1,118 @@
+#include "punctum/noise/deviance_moments.hpp"
+
+#include <Eigen/LU>
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace punctum {
+namespace {
+
+/// The deviance is linear in the count k and in g = k ln k, so expectations of these products give all its moments.
+enum Product { kK, kG, kKK, kGK, kGG, kKKK, kGKK, kProducts };
+using Products = Eigen::Array<double, kProducts, 1>;
+
+struct Node {
+    double value, weight;
+};
+
+/// A midpoint rule for the density exp(log_density) on [from, to].
+template <class LogDensity>
+std::vector<Node> quadrature(double from, double to, int nodes, LogDensity log_density) {
+    std::vector<Node> rule;
+    double total = 0;
+    for (int i = 0; i < nodes; ++i) {
+        const double x = from + (i + 0.5) * (to - from) / nodes;
+        total += rule.emplace_back(x, std::exp(log_density(x))).weight;
+    }
+    for (Node& node : rule) node.weight /= total;
+    return rule;
+}
+
+/// The charge that leaves a multiplication register, over its gain. The nodes are even in its square root.
+std::vector<Node> multiplied(int electrons) {
+    const double root = std::sqrt(electrons);
+    std::vector<Node> rule = quadrature(std::max(root - 3, 0.0), root + 3, electrons < 12 ? 48 : 14, [&](double r) {
+        return (2 * electrons - 1) * std::log(r / root) - r * r + electrons;
+    });
+    for (Node& node : rule) node.value *= node.value;
+    return rule;
+}
+
+/// The expected products, given each number of photoelectrons.
+std::vector<Products> products_by_electrons(double read_variance, double excess) {
+    const double noise = std::sqrt(read_variance), highest = DevianceMoments::kHighestMean;
+    std::vector<Products> result(int(highest + 8 * std::sqrt(highest)), Products::Zero());
+    for (int electrons = 0; electrons < int(result.size()); ++electrons) {
+        const int nodes = noise == 0 ? 1 : electrons < 12 ? 96 : 16;
+        const std::vector<Node> reads = quadrature(-6, 6, nodes, [](double z) { return -z * z / 2; });
+        const bool is_multiplied = excess > 1 && electrons > 0;
+        for (const Node& charge : is_multiplied ? multiplied(electrons) : std::vector<Node>{{double(electrons), 1}}) {
+            for (const Node& read : reads) {
+                const double k = std::max(charge.value + noise * read.value + read_variance / excess, 0.0) / excess;
+                const double g = k > 0 ? k * std::log(k) : 0;
+                result[electrons] +=
+                    charge.weight * read.weight * Products(k, g, k * k, g * k, g * g, k * k * k, g * k * k);
+            }
+        }
+    }
+    return result;
+}
+
+/// The four tabulated functions at one mean.
+Eigen::RowVector4d moments_at(double mean, double m, const std::vector<Products>& by_electrons) {
+    Products e = Products::Zero();
+    double chance = std::exp(-mean);
+    for (std::size_t electrons = 0; electrons < by_electrons.size(); chance *= mean / ++electrons) {
+        e += chance * by_electrons[electrons];
+    }
+    const double a = 1 + std::log(m);  // D = 2 (m + g - a k)
+    const double kk = e[kKK] - e[kK] * e[kK], gk = e[kGK] - e[kG] * e[kK], gg = e[kGG] - e[kG] * e[kG];
+    const double with_count = 2 * (gk - a * kk);
+    const double with_kk = 2 * (e[kGKK] - e[kG] * e[kKK] - a * (e[kKKK] - e[kK] * e[kKK]));
+    return {2 * (m + e[kG] - a * e[kK]), 4 * (gg - 2 * a * gk + a * a * kk), with_count,
+            (with_kk - 2 * e[kK] * with_count) / m};
+}
+
+DevianceMoments tabulate(double read_variance, double excess) {
+    // Beyond this the noise is plainly Gaussian, and the products would cancel.
+    const double modelled = std::min(read_variance, 400.0);
+    const std::vector<Products> by_electrons = products_by_electrons(modelled, excess);
+    DevianceMoments moments;
+    moments.shift = float(read_variance / excess);
+    DevianceMoments::Table* tables[] = {&moments.mean, &moments.variance, &moments.with_count, &moments.with_square};
+    for (int octave = 0; octave < 16; ++octave) {
+        // Chebyshev nodes, but the first octave reaches down to zero and the last up to the highest mean.
+        const std::array<double, 3> nodes = octave == 0    ? std::array{1e-4, 0.8, 1.8}
+                                            : octave == 15 ? std::array{1.1, 2.3, 4.0}
+                                                           : std::array{1.067, 1.5, 1.933};
+        Eigen::Matrix3d powers;
+        Eigen::Matrix<double, 3, 4> values;
+        for (int i = 0; i < 3; ++i) {
+            const double mean = std::ldexp(nodes[i], octave + DevianceMoments::kLowestOctave);
+            powers.row(i) << 1, mean, mean * mean;
+            values.row(i) = moments_at(mean, (mean + modelled / excess) / excess, by_electrons);
+        }
+        const Eigen::Matrix<double, 3, 4> coefficients = powers.inverse() * values;
+        for (int f = 0; f < 4; ++f) {
+            for (int power = 0; power < 3; ++power) (*tables[f])[power][octave] = float(coefficients(power, f));
+        }
+    }
+    return moments;
+}
+
+}  // namespace
+
+DevianceMoments deviance_moments(float read_variance, float excess) {
+    thread_local std::optional<std::pair<float, float>> camera;
+    thread_local DevianceMoments moments;
+    if (camera != std::pair(read_variance, excess)) {
+        moments = tabulate(read_variance, excess);
+        camera = {read_variance, excess};
+    }
+    return moments;
+}
+
+}  // namespace punctum

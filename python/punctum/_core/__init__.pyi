@@ -1,0 +1,100 @@
+from enum import Enum
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+MAX_IMAGE_SIDE: int
+MAX_ITERATIONS: int
+MAX_REACH: int
+TOLERANCE: float
+
+def active_simd() -> str: ...
+def cap_simd(name: str) -> None: ...
+
+class FixedGaussian:
+    def __init__(self, sigma_x: float, sigma_y: float) -> None: ...
+
+class RoundGaussian:
+    def __init__(self, sigma_x: float, sigma_y: float) -> None: ...
+
+class EllipticalGaussian:
+    def __init__(self, sigma_x: float, sigma_y: float) -> None: ...
+
+Psf: TypeAlias = FixedGaussian | RoundGaussian | EllipticalGaussian
+
+class Map:
+    def __init__(self, typical: float, pixels: NDArray[Any] | None = None) -> None: ...
+
+class Camera:
+    def __init__(
+        self, offset: Map, photons_per_count: Map, read_variance: Map, excess: float, saturation: float
+    ) -> None: ...
+
+class Precision(Enum):
+    float64 = 0
+    float32 = 1
+
+class Status(Enum):
+    ok = 0
+    no_data = 1
+    no_spot = 2
+    outside = 3
+    at_limit = 4
+    not_converged = 5
+    singular = 6
+    spike = 7
+    duplicate = 8
+
+class Estimator(Enum):
+    shifted_poisson = 0
+    least_squares = 1
+
+class FitSettings:
+    def __init__(
+        self, estimator: Estimator, free: int, tolerance: float, max_iterations: int, lowest_background: float = 0
+    ) -> None: ...
+
+class Detection:
+    def __init__(self, sigma_x: float, sigma_y: float, reach: int, false_rate: float, narrowest: float) -> None: ...
+
+def means(
+    psf: Psf, parameters: NDArray[np.float64], rows: int, columns: int, precision: Precision, threads: int
+) -> NDArray[np.float64]: ...
+def gradients(
+    psf: Psf, parameters: NDArray[np.float64], rows: int, columns: int, precision: Precision, threads: int
+) -> NDArray[np.float64]: ...
+def fisher(
+    psf: Psf,
+    parameters: NDArray[np.float64],
+    rows: int,
+    columns: int,
+    camera: Camera,
+    precision: Precision,
+    threads: int,
+) -> NDArray[np.float64]: ...
+def shifted_poisson_log_likelihood(
+    photons: ArrayLike, mean: ArrayLike, shift: ArrayLike, excess: ArrayLike
+) -> NDArray[np.float64]: ...
+def fit(
+    psf: Psf,
+    spots: NDArray[Any],
+    camera: Camera,
+    settings: FitSettings,
+    initial: list[NDArray[np.float32] | None],
+    threads: int,
+) -> tuple[NDArray[np.float32], NDArray[np.int32], NDArray[np.int8]]: ...
+def localize(
+    psf: Psf,
+    frames: NDArray[Any],
+    camera: Camera,
+    detection: Detection,
+    bad_pixels: NDArray[np.int32],
+    settings: FitSettings,
+    threads: int,
+) -> tuple[
+    NDArray[np.int32], NDArray[np.int32], NDArray[np.int32], NDArray[np.float32], NDArray[np.int32], NDArray[np.int8]
+]: ...
+def filter(
+    images: NDArray[Any], down: ArrayLike, across: ArrayLike, step: int, threads: int
+) -> NDArray[np.float32]: ...

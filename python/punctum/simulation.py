@@ -1,0 +1,76 @@
+"""Images of known emitters, with and without noise."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from punctum import _checks, _core, _parameters
+from punctum.camera import Camera
+from punctum.noise import draw_counts
+from punctum.psf import Psf
+
+_PIXELS_AT_ONCE = 2**20
+
+
+def expected_image(psf: Psf, camera: Camera, shape: tuple[int, int], **parameters: ArrayLike) -> NDArray[np.float64]:
+    """Mean photons in each pixel, background included.
+
+    Parameters
+    ----------
+    shape : (int, int)
+        Rows and columns.
+    **parameters : float or array_like
+        ``photons`` on an infinite detector; ``x`` and ``y`` in nm from the corner of the first pixel
+        (default: the centre); ``background`` in photons per pixel (default 0); and any of the PSF's own,
+        such as ``sigma``. Arrays broadcast against each other.
+
+    Returns
+    -------
+    ndarray, shape (..., rows, columns)
+    """
+    scenes = _parameters.scenes(psf, camera, shape, parameters)
+    scenes.check_size(math.prod(scenes.shape))
+    return _means(scenes, scenes.rows).reshape(*scenes.leading, *scenes.shape)
+
+
+def simulate_spots(
+    psf: Psf, camera: Camera, shape: tuple[int, int], n: int, seed: Any = None, **parameters: ArrayLike
+) -> NDArray[np.float32]:
+    """Noisy images of single emitters: shot noise, electron multiplication and read noise.
+
+    Parameters
+    ----------
+    n : int
+        Number of images.
+    seed : int or numpy.random.Generator, optional
+    **parameters : float or array_like of shape (n,)
+        As for `expected_image`.
+
+    Returns
+    -------
+    ndarray, shape (n, rows, columns)
+        Camera counts, not rounded to whole numbers. They are clipped at the camera's `saturation`.
+    """
+    scenes = _parameters.scenes(psf, camera, shape, parameters)
+    size = (_checks.whole("n", n, 0), *scenes.shape)
+    if scenes.leading not in ((), (1,), (n,)):
+        raise ValueError(
+            f"the parameters have shape {scenes.leading}, but n={n} needs one value, or {n} values, of each"
+        )
+    _parameters.check_size(size)
+    camera.check_maps(size)
+    rng = np.random.default_rng(seed)
+    counts = np.empty(size, np.float32)
+    one_map_each = any(value.ndim > 2 for value in camera.maps.values())
+    step = max(n if one_map_each else _PIXELS_AT_ONCE // math.prod(scenes.shape), 1)
+    for start in range(0, n, step):
+        part = counts[start : start + step]
+        rows = scenes.rows if len(scenes.rows) == 1 else scenes.rows[start : start + step]
+        part[:] = draw_counts(np.broadcast_to(_means(scenes, rows), part.shape), camera, rng)
+    return counts
+
+
+def _means(scenes: _parameters.Scenes, rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    return _core.means(scenes.model.core, rows, *scenes.shape, _core.Precision.float64, _checks.thread_count(None))
