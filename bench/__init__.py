@@ -1,0 +1,1 @@
+"""Benchmarks of punctum beside its peers. Run them with `python -m bench`."""

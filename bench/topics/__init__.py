@@ -1,0 +1,1 @@
+"""One module a topic. Its `run()` yields the rows of the table."""

@@ -1,0 +1,55 @@
+"""The command line.
+
+Each module of `commands` is one command: a function with the module's name. It imports the library inside that
+function, so that `--help` stays quick.
+"""
+
+import pkgutil
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from punctum import __version__
+from punctum.cli import commands
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"punctum {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Single-molecule localization at the Cramér-Rao bound, with honest error bars. Lengths are in nm."""
+
+
+def _app() -> typer.Typer:
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.command()(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name))
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit. Bad input ends in one line and status 2."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", UserWarning)
+        warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+        try:
+            _app()(arguments, prog_name="punctum")
+        except (ValueError, TypeError, OSError, MemoryError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            sys.exit(2)
