@@ -68,7 +68,7 @@ def thread_count(threads: int | None) -> int:
 def pixels(name: str, value: ArrayLike) -> NDArray[Any]:
     """`value` in a type that the core reads, without a copy if it has one. Masked pixels become NaN."""
     if isinstance(value, np.ma.MaskedArray):
-        value = value.astype(np.float32).filled(np.nan)
+        value = np.where(np.ma.getmaskarray(value), np.float32("nan"), value.data)
     array = np.asarray(value)
     if array.dtype.kind not in "iuf":
         raise TypeError(f"{name} holds {array.dtype} values, but must hold integers or floats")

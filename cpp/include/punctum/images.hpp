@@ -5,8 +5,6 @@
 
 namespace punctum {
 
-inline constexpr int kMaxImageSide = 16384;
-
 enum class Precision { float64, float32 };
 
 /// Arrays are packed, with k the model's parameter count. Outputs that are null are not computed.

@@ -7,6 +7,8 @@
 
 namespace punctum {
 
+inline constexpr int kMaxImageSide = 16384;
+
 struct Box {
     int rows, columns;
     constexpr int pixels() const { return rows * columns; }
