@@ -1,0 +1,90 @@
+"""From a movie to a table of localizations."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from punctum.camera import Camera
+from punctum.fitting import STATUSES
+from punctum.localization.run import Progress, Run, Span
+from punctum.localization.search import FALSE_RATE
+from punctum.psf import Gaussian
+
+__all__ = ["Run", "localize"]
+
+
+def localize(
+    movie: Any,
+    camera: Camera | None = None,
+    psf: Gaussian | None = None,
+    threads: int | None = None,
+    *,
+    free: str | Iterable[str] | None = None,
+    frames: Span | None = None,
+    region: tuple[int, int, int, int] | None = None,
+    false_rate: float = FALSE_RATE,
+    box: int | None = None,
+    check_camera: bool = True,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """Find and fit the emitters in every frame of a movie.
+
+    Parameters
+    ----------
+    movie : path, Movie, array_like of shape (frames, rows, columns), or iterable of frames
+        Camera counts. It is read in blocks, so its length costs no memory.
+    camera : Camera, optional
+        Only the pixel size is needed, and only if the file lacks it. The rest comes from the file or is measured.
+    psf : Gaussian, optional
+        By default its width is measured.
+    threads : int, optional
+        By default, the cores that this process may use. The table does not depend on it.
+    free : str or sequence of str, optional
+        "sigma", or ("sigma_x", "sigma_y"), to fit each spot's width beside x, y, photons and background.
+    frames : (start, stop), optional
+        Only these frames, as in a slice. Frame numbers stay the movie's.
+    region : (x, y, width, height), optional
+        Only emitters within these pixels. Coordinates stay the movie's. The camera and the PSF are measured on the
+        whole movie, so a part gives the same rows as the whole.
+    false_rate : float
+        How many false localizations to accept per pixel and frame. A higher rate finds fainter spots.
+    box : int, optional
+        Side of the fitted square, in pixels. By default about five PSF widths, and at least 7.
+    check_camera : bool
+        Whether to stop if the movie's noise clearly contradicts the camera's numbers. Turn it off for movies that
+        were filtered or rescaled after recording.
+    progress : callable, optional
+        Called now and then with the frames done and their total.
+
+    Returns
+    -------
+    DataFrame
+        A row for each good fit: ``frame``, and the columns of `fit` with x and y in nm from the movie's corner.
+        If the movie cannot tell how many counts a photon gives, photons and background are NaN, and the signal is
+        in ``counts``. ``attrs`` records what was given, measured and dropped.
+    """
+    run = Run(
+        movie,
+        camera,
+        psf,
+        threads,
+        free=free,
+        frames=frames,
+        region=region,
+        false_rate=false_rate,
+        box=box,
+        check_camera=check_camera,
+    )
+    chunks = list(run.chunks(progress))
+    columns: dict[str, Any] = {}
+    for name in list(chunks[0]):
+        parts = [chunk.pop(name) for chunk in chunks]
+        if name == "status":
+            columns[name] = pd.Categorical.from_codes(np.concatenate([part.codes for part in parts]), dtype=STATUSES)
+        else:
+            columns[name] = np.concatenate(parts)
+    table = pd.DataFrame(columns, copy=False)
+    table.attrs = run.attrs
+    return table

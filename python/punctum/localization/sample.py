@@ -1,0 +1,74 @@
+"""The frames on which the camera and the PSF are measured."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from punctum import _core
+from punctum.localization.source import Frames, Source
+
+_RUN = 8  # successive frames; their differences cancel fixed patterns
+_GROUP_PIXELS = 2**20
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Runs of successive frames, spread evenly over the movie."""
+
+    frames: Frames
+    run: int
+    whole: bool
+    """Whether it is the whole movie."""
+
+    def groups(self) -> Iterator[tuple[int, Frames]]:
+        """The first frame's index and a few whole runs, so that working copies stay small."""
+        step = self.run * max(_GROUP_PIXELS // self.frames[: self.run].size, 1)
+        return ((first, self.frames[first : first + step]) for first in range(0, len(self.frames), step))
+
+
+def draw_sample(source: Source, pixels: float) -> Sample:
+    """About `pixels` pixels, but never under two runs of three frames."""
+    length = source.stored.shape[0]
+    wanted = max(math.ceil(pixels / math.prod(source.frame_shape)), 6)
+    if length <= 1.5 * wanted and length * math.prod(source.frame_shape) <= 4 * _GROUP_PIXELS:
+        return Sample(source.read(0, length), length, True)
+    run = min(max(wanted // 4, 3), _RUN, length)
+    runs = min(max(wanted // run, 2), length // run)
+    starts = ((np.arange(runs) + 0.5) * (length / runs) - run / 2).astype(int)
+    frames = np.concatenate([source.read(start, start + run) for start in starts])
+    return Sample(frames, run, length - len(frames) < run)
+
+
+def find_saturation(frames: Frames, bit_depth: int | None) -> float | None:
+    """The level at which the camera clips, if the pixels pile up there or the file states it."""
+    top = np.fmax.reduce(frames, axis=None)
+    if not np.isfinite(top) or top <= 0:
+        return None
+    near = frames[frames >= float(top) - min(20, 0.02 * float(top))]
+    clipped = np.count_nonzero(near == top)
+    if clipped >= 4 and clipped > len(near) / 2 and top > 30 + np.nanmean(frames[:, ::4, ::4]):
+        return float(top)
+    return float(2**bit_depth - 1) if bit_depth and top < 2**bit_depth else None
+
+
+def readable(frames: Frames, saturation: float | None, bad_pixels: NDArray[np.int32]) -> NDArray[np.float32]:
+    """A float copy, with NaN for pixels that hold no measurement: clipped or bad ones, and frames of one value."""
+    counts = frames.astype(np.float32, order="C")
+    ceiling = np.iinfo(frames.dtype).max if frames.dtype.kind in "iu" else 1e15
+    flat = counts.reshape(len(counts), -1)
+    highest, lowest = np.fmax.reduce(flat, axis=1), np.fmin.reduce(flat, axis=1)
+    if not max(highest.max(), -lowest.min()) < min(ceiling, saturation or ceiling):
+        counts[np.abs(counts) >= min(ceiling, saturation or ceiling)] = np.nan
+    flat[highest == lowest] = np.nan
+    flat[:, bad_pixels] = np.nan
+    return counts
+
+
+def correlate(images: NDArray[np.float32], taps: NDArray[np.float64], step: int = 1) -> NDArray[np.float32]:
+    """Along both axes, where the taps fit."""
+    if min(images.shape[1:]) < len(taps):
+        return np.empty((len(images), 0, 0), np.float32)
+    return _core.filter(images, taps.astype(np.float32), taps.astype(np.float32), step, 1)

@@ -1,0 +1,128 @@
+"""Detection and fitting in a block of frames, with everything about the camera and the PSF known."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from punctum import _core, _parameters
+from punctum.camera import Camera
+from punctum.fitting import core_settings, to_columns
+from punctum.localization.source import Frames
+from punctum.noise import Law, choose_law
+from punctum.psf import Gaussian, Model
+
+FALSE_RATE = 1e-6
+
+
+@dataclass(frozen=True)
+class Detections:
+    """The core's rows, in pixels and in the order of the model's parameters, whatever their status."""
+
+    model: Model
+    frame: NDArray[np.int32]
+    top: NDArray[np.int32]
+    left: NDArray[np.int32]
+    values: NDArray[np.float32]
+    iterations: NDArray[np.int32]
+    status: NDArray[np.int8]
+
+    def value(self, name: str) -> NDArray[np.float32]:
+        return np.asarray(self.values[2 * self.model.names.index(name)])
+
+    def error(self, name: str) -> NDArray[np.float32]:
+        return np.asarray(self.values[2 * self.model.names.index(name) + 1])
+
+    @property
+    def p_value(self) -> NDArray[np.float32]:
+        return np.asarray(self.values[-1])
+
+    @property
+    def x(self) -> NDArray[np.float64]:
+        """From the frame's corner. In float32, the far side of a large frame would lose digits that count."""
+        return np.add(self.left, self.value("x"), dtype=np.float64)
+
+    @property
+    def y(self) -> NDArray[np.float64]:
+        return np.add(self.top, self.value("y"), dtype=np.float64)
+
+    def has(self, status: _core.Status) -> NDArray[np.bool_]:
+        return np.equal(self.status, status.value)
+
+    def where(self, keep: NDArray[np.bool_]) -> "Detections":
+        members = self.frame, self.top, self.left, self.values, self.iterations, self.status
+        rows = np.flatnonzero(keep)
+        return Detections(self.model, *(member.take(rows, axis=-1) for member in members))
+
+    def to_columns(self, first_frame: int) -> dict[str, Any]:
+        """The table's columns, in our units. This uses the rows up."""
+        place = {"x": self.x * self.model.pixel_size, "y": self.y * self.model.pixel_size}
+        frame = np.add(self.frame, first_frame, dtype=np.int64)
+        return {"frame": frame} | to_columns(self.model, self.values, self.iterations, self.status) | place
+
+
+@dataclass(frozen=True)
+class Search:
+    camera: Camera
+    psf: Gaussian
+    frame_shape: tuple[int, int]
+    free: tuple[str, ...] = _parameters.BASIC
+    box: int | None = None
+    false_rate: float = FALSE_RATE
+    narrowest: float | None = None
+    """In pixels: a sharper peak is a hot pixel or a cosmic ray. By default, well under the PSF's width."""
+    bad_pixels: NDArray[np.int32] = field(default_factory=lambda: np.empty(0, np.int32))
+    """Flat indices, rising."""
+    lowest_background: float = 0
+    tolerance: float = _core.TOLERANCE
+    max_iterations: int = _core.MAX_ITERATIONS
+
+    @cached_property
+    def model(self) -> Model:
+        return _parameters.choose_model(self.psf, self.camera, self.free)
+
+    @cached_property
+    def law(self) -> Law:
+        return choose_law("excess_noise" if self.camera.excess > 1 else "shifted_poisson", self.camera)
+
+    @property
+    def widths(self) -> tuple[float, float]:
+        return self.psf.sigma_x / self.camera.pixel_size, self.psf.sigma_y / self.camera.pixel_size
+
+    @property
+    def reach(self) -> int:
+        """Pixels from the centre of a box to its edge. A free width needs more background around the spot."""
+        if self.box is not None:
+            return self.box // 2
+        return min(max(round((3.0 if self.model.own else 2.5) * max(self.widths)), 3), _core.MAX_REACH)
+
+    def __call__(self, frames: Frames, threads: int, top: int = 0, left: int = 0) -> Detections:
+        """`frames` may be a part of the frames whose first pixel is at row `top` and column `left`."""
+        rows, columns = frames.shape[1:]
+        bad_rows, bad_columns = np.divmod(self.bad_pixels, self.frame_shape[1])
+        bad_rows, bad_columns = bad_rows - top, bad_columns - left
+        within = (bad_rows >= 0) & (bad_rows < rows) & (bad_columns >= 0) & (bad_columns < columns)
+        narrowest = 0.6 * min(self.widths) if self.narrowest is None else self.narrowest
+        frame, box_top, box_left, *fits = _core.localize(
+            self.model.core,
+            frames,
+            self._core_camera(frames.dtype, (left, top, columns, rows)),
+            _core.Detection(*self.widths, self.reach, self.false_rate, narrowest),
+            (bad_rows * columns + bad_columns)[within].astype(np.int32),
+            core_settings(self.model, self.free, "mle", self.tolerance, self.max_iterations, self.lowest_background),
+            threads,
+        )
+        return Detections(self.model, frame, box_top + top, box_left + left, *fits)  # type: ignore[arg-type]
+
+    def _core_camera(self, dtype: np.dtype[Any], region: tuple[int, int, int, int]) -> _core.Camera:
+        """Converted once, since maps are large."""
+        if (dtype, region) not in self._core_cameras:
+            law = choose_law(self.law.name, self.camera.crop(*region))
+            self._core_cameras[dtype, region] = law.core_camera((region[3], region[2]), dtype)
+        return self._core_cameras[dtype, region]
+
+    @cached_property
+    def _core_cameras(self) -> dict[Any, _core.Camera]:
+        return {}

@@ -1,0 +1,100 @@
+"""Frames from an array, a file or an iterable, read in blocks of bounded size."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from punctum import _checks, _core
+from punctum.io.movies import Movie, MovieInfo, open_movie
+
+Frames = NDArray[Any]
+
+SAMPLE_PIXELS = 2**25
+"""The most that is ever looked at to measure the camera and the PSF."""
+
+_BLOCK_PIXELS = 2**22
+
+
+class Source:
+    """`stored` can be read in any order. Of an iterable it holds the first frames, and the rest come once."""
+
+    def __init__(self, movie: Any) -> None:
+        self._rest: Iterator[Frames] | None = None
+        self.stored: Any
+        if isinstance(movie, str | os.PathLike):
+            self.stored = open_movie(movie)
+        elif hasattr(movie, "shape") and hasattr(movie, "__getitem__"):
+            self.stored = movie[None] if len(movie.shape) == 2 else movie
+        elif isinstance(movie, Iterable):
+            self._rest = _same_size(movie)
+            if (first := next(self._rest, None)) is None:
+                raise ValueError("movie has no frames")
+            self.stored = np.stack([first, *itertools.islice(self._rest, max(SAMPLE_PIXELS // first.size, 8) - 1)])
+        else:
+            raise TypeError(f"movie={movie!r:.60} must be a path, an array or an iterable of frames")
+        shape = tuple(self.stored.shape)
+        if len(shape) != 3 or not all(0 < side <= _core.MAX_IMAGE_SIDE for side in shape[1:]):
+            raise ValueError(
+                f"movie has shape {shape}, but must be (frames, rows, columns) with sides from 1 to {_core.MAX_IMAGE_SIDE}"
+            )
+        if not shape[0]:
+            raise ValueError("movie has no frames")
+        self.frame_shape: tuple[int, int] = shape[1:]
+        self.length: int | None = shape[0] if self._rest is None else None
+        self.info = self.stored.info if isinstance(self.stored, Movie) else MovieInfo()
+        self.name = self.stored.path.name if isinstance(self.stored, Movie) else None
+
+    def read(self, start: int, stop: int) -> Frames:
+        return _checks.pixels("movie", self.stored[start:stop])
+
+    def blocks(self, start: int, stop: int | None, threads: int) -> Iterator[tuple[int, Frames]]:
+        """Yields the first frame's number and the frames. A block is valid until the next is asked for."""
+        step = threads * max(_BLOCK_PIXELS // (self.frame_shape[0] * self.frame_shape[1]), 1)
+        stored = self.stored.shape[0]
+        end = stored if stop is None else min(stop, stored)
+        spans = [(first, min(first + step, end)) for first in range(start, end, step)]
+        if isinstance(self.stored, Movie):
+            yield from self._from_file(spans, step, read_ahead=threads > 1)
+        else:
+            yield from ((first, self.read(first, last)) for first, last in spans)
+        if self._rest is not None:
+            first = max(start, stored)
+            rest = itertools.islice(self._rest, first - stored, None if stop is None else max(stop - stored, 0))
+            while frames := list(itertools.islice(rest, step)):
+                yield first, np.stack(frames)
+                first += len(frames)
+
+    def _from_file(self, spans: list[tuple[int, int]], step: int, read_ahead: bool) -> Iterator[tuple[int, Frames]]:
+        buffers = np.empty((1 + read_ahead, min(step, len(self.stored)), *self.frame_shape), self.stored.dtype)
+
+        def read(index: int) -> tuple[int, Frames]:
+            return spans[index][0], _checks.pixels(
+                "movie", self.stored.read(*spans[index], buffers[index % len(buffers)])
+            )
+
+        if not read_ahead or not spans:
+            yield from map(read, range(len(spans)))
+            return
+        with ThreadPoolExecutor(1) as reader:
+            block = read(0)
+            for index in range(1, len(spans)):
+                pending = reader.submit(read, index)
+                yield block
+                block = pending.result()
+            yield block
+
+
+def _same_size(frames: Iterable[Any]) -> Iterator[Frames]:
+    """Copies each frame, since a camera's driver may reuse its buffer."""
+    shape = None
+    for index, frame in enumerate(frames):
+        array = _checks.pixels(f"frame {index} of movie", frame)
+        shape = shape or array.shape
+        if array.shape != shape or array.ndim != 2 or not array.size:
+            raise ValueError(f"frame {index} of movie has shape {array.shape}, but all must have one (rows, columns)")
+        yield array.copy()
