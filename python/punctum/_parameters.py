@@ -18,6 +18,8 @@ _MAX_VALUES = 2**32  # in one result: 32 GB as float64
 
 
 def free_names(free: str | Iterable[str] | None) -> tuple[str, ...]:
+    if free is not None and not isinstance(free, Iterable):
+        raise TypeError(f"free={free!r} must name parameters, such as ('x', 'y')")
     names = BASIC if free is None else (free,) if isinstance(free, str) else tuple(free)
     if not names or len(set(names)) < len(names):
         raise ValueError(f"free={names} must name at least one parameter, and each only once")

@@ -47,7 +47,9 @@ def fisher_information(
     )
     index = np.array([scenes.model.names.index(name) for name in names])
     units = np.array([scenes.model.unit(name) for name in names])
-    return np.asarray(full[:, index[:, None], index] / np.outer(units, units)).reshape(*scenes.leading, len(names), len(names))
+    return np.asarray(full[:, index[:, None], index] / np.outer(units, units)).reshape(
+        *scenes.leading, len(names), len(names)
+    )
 
 
 def crlb(

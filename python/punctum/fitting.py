@@ -69,7 +69,9 @@ def fit(
         raise ValueError(f"spots has shape {stack.shape}, but must be (n, rows, columns)")
     stack = stack[None] if stack.ndim == 2 else stack
     names = _parameters.free_names(free)
-    given = _parameters.without_flat_z(psf, {} if initial is None else initial)
+    initial = {} if initial is None else initial
+    _checks.instance("initial", initial, Mapping, "{'background': 5}")
+    given = _parameters.without_flat_z(psf, initial)
     model = _parameters.choose_model(psf, camera, [*names, *given])
     law = choose_law(noise, camera)
     values, iterations, status = _core.fit(
