@@ -33,8 +33,7 @@ public:
                    {},
                    {out_.values.data(), size, out_.iterations.data(), out_.status.data()}};
         fit.settings.centred = true;
-        // Tilting the background is worth 2 on average, which a spot with the threshold's height should not lose.
-        fit.settings.least_evidence = float(std::max(std::pow(detection_threshold(job_.detection), 2) - 2, 1.0));
+        fit.settings.least_evidence = float(std::pow(detection_threshold(job_.detection), 2));
         std::vector<std::vector<float>> maps;
         for (Map* map : {&fit.camera.offset, &fit.camera.photons_per_count, &fit.camera.read_variance}) {
             if (!map->pixels.data) continue;

@@ -9,11 +9,12 @@ import numpy as np
 from punctum.camera import Camera
 from punctum.localization.photon_transfer import UNKNOWN, Estimate, Noise
 
-MAX_SCALE_ERROR = 0.1
+MAX_SCALE_ERROR = 0.12
 """Signals are stated in photons only if counts per photon are known this well."""
 
 _NOMINAL_EM_GAIN = 100.0  # noise shows only the product of the two gains, and nothing else matters to a fit
 _LEAST_EM_GAIN = 1.001
+_LOW_GAIN, _HIGH_GAIN = 2.3, 12  # variance per count: few EMCCDs are run below the first, few others pass the second
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,14 @@ def is_emccd(noise: Noise, gain: Estimate) -> bool | None:
     """Skew over gain is at most 1 on a CCD or sCMOS and near 1.5 on an EMCCD. None if it favours neither enough."""
     if gain.relative_error > 0.3 or not math.isfinite(noise.skew.error):
         return None
+    if noise.smoothing > 1:  # that changes the skew too, but with so high a gain it is an EMCCD's fast readout
+        return True if gain.value > _HIGH_GAIN else None
     ratio = noise.skew.value / gain.value
     error = math.hypot(noise.skew.error / gain.value, 1.2 * gain.relative_error, 0.04)
-    odds = (max(ratio - 1, 0) ** 2 - max(1.42 - ratio, 0) ** 2) / error**2
+    # On a dark background an EMCCD's read noise, of up to half a photon, thins the skew.
+    thinning = min(gain.value**2 / (16 * noise.variance.value + 1e-30), 1) if gain.value > _HIGH_GAIN / 2 else 0
+    odds = (max(ratio - 1, 0) ** 2 - max(1.42 * (1 - thinning) - ratio, 0) ** 2) / error**2
+    odds += 3 * ((gain.value > _HIGH_GAIN) - (gain.value < _LOW_GAIN))  # which is not enough alone
     return odds > 0 if abs(odds) > 5 else None
 
 
@@ -108,9 +114,10 @@ def choose_camera(given: Camera, sources: dict[str, str], noise: Noise | None, c
     measured = {
         "background_counts": noise.level,
         "variance_per_count": _record(noise.gain),
+        "smoothing": noise.smoothing,
         "kind": {True: "emccd", False: "scmos_or_ccd", None: None}[seen_emccd],
         "counts_per_photon": _record(Estimate(per_photon, per_photon * scale_error))
-        if scale_error and not kind_is_open
+        if 0 < scale_error <= MAX_SCALE_ERROR and not kind_is_open
         else None,
         "offset": _record(Estimate(float(camera.dark_counts), offset_error)) if offset is None else None,
     }

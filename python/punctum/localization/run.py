@@ -10,6 +10,7 @@ import numpy as np
 from punctum import __version__, _checks, _core, _parameters
 from punctum.camera import Camera
 from punctum.fitting import STATUSES
+from punctum.localization.camera_choice import MAX_SCALE_ERROR
 from punctum.localization.search import FALSE_RATE, Search
 from punctum.localization.source import Source
 from punctum.localization.survey import survey
@@ -110,14 +111,15 @@ class Run:
         chosen = self._survey.camera
         if not chosen.knows_photons:
             cause, cure = "the camera's gain", "electrons_per_count (--electrons-per-count)"
-            if chosen.scale_error <= 0.1:
+            if chosen.scale_error <= MAX_SCALE_ERROR:
                 cause, cure = "whether the camera is an EMCCD", "em_gain (--em-gain; 1 for an sCMOS or CCD)"
             yield (
                 f"the movie does not show {cause}, so photons and background are NaN and each spot's signal is in the "
                 f"column 'counts'; positions are not affected. To get photons, give {cure}"
             )
         if self._psf_source == "assumed":
-            yield f"too few spots to measure the PSF, so sigma={self._search.psf.sigma_x:g} nm was assumed; give psf (--sigma)"
+            sigma = self._search.psf.sigma_x
+            yield f"too few spots to measure the PSF, so sigma={sigma:g} nm was assumed; give psf (--sigma)"
 
     @property
     def attrs(self) -> dict[str, Any]:
@@ -160,8 +162,10 @@ def _known_camera(camera: Camera | None, source: Source) -> tuple[Camera, dict[s
                 f"{source.name or 'the movie'} does not state its pixel size; give it in nm, as --pixel-size NM or "
                 "camera=Camera(pixel_size=NM)"
             )
-        camera, sources["pixel_size"] = Camera(info.pixel_size), "file"
+        camera = Camera(info.pixel_size)
     _checks.instance("camera", camera, Camera, "Camera(pixel_size=100)")
+    if camera.pixel_size == info.pixel_size:
+        sources["pixel_size"] = "file"
     if camera.em_gain is None and info.em_gain is not None:
         camera, sources["em_gain"] = replace(camera, em_gain=info.em_gain), "file"
     if info.roi and any(value.shape[-2:] != source.frame_shape for value in camera.maps.values()):

@@ -42,20 +42,19 @@ def draw_sample(source: Source, pixels: float) -> Sample:
     return Sample(frames, run, length - len(frames) < run)
 
 
-def find_saturation(frames: Frames, bit_depth: int | None) -> float | None:
-    """The level at which the camera clips, if the pixels pile up there or the file states it."""
+def find_saturation(frames: Frames) -> float | None:
+    """The level at which the camera clips, if the pixels pile up there."""
     top = np.fmax.reduce(frames, axis=None)
     if not np.isfinite(top) or top <= 0:
         return None
     near = frames[frames >= float(top) - min(20, 0.02 * float(top))]
     clipped = np.count_nonzero(near == top)
-    if clipped >= 4 and clipped > len(near) / 2 and top > 30 + np.nanmean(frames[:, ::4, ::4]):
-        return float(top)
-    return float(2**bit_depth - 1) if bit_depth and top < 2**bit_depth else None
+    piles_up = clipped >= 4 and clipped > len(near) / 2 and top > 30 + np.nanmean(frames[:, ::4, ::4])
+    return float(top) if piles_up else None
 
 
-def readable(frames: Frames, saturation: float | None, bad_pixels: NDArray[np.int32]) -> NDArray[np.float32]:
-    """A float copy, with NaN for pixels that hold no measurement: clipped or bad ones, and frames of one value."""
+def readable(frames: Frames, saturation: float | None) -> NDArray[np.float32]:
+    """A float copy, with NaN for pixels that hold no measurement: clipped ones, and frames of one value."""
     counts = frames.astype(np.float32, order="C")
     ceiling = np.iinfo(frames.dtype).max if frames.dtype.kind in "iu" else 1e15
     flat = counts.reshape(len(counts), -1)
@@ -63,12 +62,14 @@ def readable(frames: Frames, saturation: float | None, bad_pixels: NDArray[np.in
     if not max(highest.max(), -lowest.min()) < min(ceiling, saturation or ceiling):
         counts[np.abs(counts) >= min(ceiling, saturation or ceiling)] = np.nan
     flat[highest == lowest] = np.nan
-    flat[:, bad_pixels] = np.nan
     return counts
 
 
-def correlate(images: NDArray[np.float32], taps: NDArray[np.float64], step: int = 1) -> NDArray[np.float32]:
-    """Along both axes, where the taps fit."""
-    if min(images.shape[1:]) < len(taps):
+def correlate(
+    images: NDArray[np.float32], down: NDArray[np.float64], across: NDArray[np.float64] | None = None, step: int = 1
+) -> NDArray[np.float32]:
+    """Wherever the taps fit. By default, the same taps serve both axes."""
+    if min(images.shape[1:]) < len(down):
         return np.empty((len(images), 0, 0), np.float32)
-    return _core.filter(images, taps.astype(np.float32), taps.astype(np.float32), step, 1)
+    across = down if across is None else across
+    return _core.filter(images, down.astype(np.float32), across.astype(np.float32), step, 1)

@@ -22,6 +22,8 @@ class Detections:
     """The core's rows, in pixels and in the order of the model's parameters, whatever their status."""
 
     model: Model
+    reach: int
+    """Pixels from the centre of a box to its edge."""
     frame: NDArray[np.int32]
     top: NDArray[np.int32]
     left: NDArray[np.int32]
@@ -52,9 +54,9 @@ class Detections:
         return np.equal(self.status, status.value)
 
     def where(self, keep: NDArray[np.bool_]) -> "Detections":
-        members = self.frame, self.top, self.left, self.values, self.iterations, self.status
+        members: tuple[Any, ...] = (self.frame, self.top, self.left, self.values, self.iterations, self.status)
         rows = np.flatnonzero(keep)
-        return Detections(self.model, *(member.take(rows, axis=-1) for member in members))
+        return Detections(self.model, self.reach, *(member.take(rows, axis=-1) for member in members))
 
     def to_columns(self, first_frame: int) -> dict[str, Any]:
         """The table's columns, in our units. This uses the rows up."""
@@ -93,7 +95,7 @@ class Search:
 
     @property
     def reach(self) -> int:
-        """Pixels from the centre of a box to its edge. A free width needs more background around the spot."""
+        """A free width needs more background around the spot."""
         if self.box is not None:
             return self.box // 2
         return min(max(round((3.0 if self.model.own else 2.5) * max(self.widths)), 3), _core.MAX_REACH)
@@ -114,7 +116,7 @@ class Search:
             core_settings(self.model, self.free, "mle", self.tolerance, self.max_iterations, self.lowest_background),
             threads,
         )
-        return Detections(self.model, frame, box_top + top, box_left + left, *fits)  # type: ignore[arg-type]
+        return Detections(self.model, self.reach, frame, box_top + top, box_left + left, *fits)  # type: ignore[arg-type]
 
     def _core_camera(self, dtype: np.dtype[Any], region: tuple[int, int, int, int]) -> _core.Camera:
         """Converted once, since maps are large."""

@@ -40,7 +40,8 @@ class Source:
         shape = tuple(self.stored.shape)
         if len(shape) != 3 or not all(0 < side <= _core.MAX_IMAGE_SIDE for side in shape[1:]):
             raise ValueError(
-                f"movie has shape {shape}, but must be (frames, rows, columns) with sides from 1 to {_core.MAX_IMAGE_SIDE}"
+                f"movie has shape {shape}, but must be (frames, rows, columns) "
+                f"with sides from 1 to {_core.MAX_IMAGE_SIDE}"
             )
         if not shape[0]:
             raise ValueError("movie has no frames")

@@ -25,21 +25,20 @@ class Width:
     spots: int
 
 
-def measure_width(survey: Callable[[float], Detections]) -> tuple[Width | None, Detections]:
-    """`survey(width)` fits both widths of the spots that a filter of that width finds. Also returns its last rows."""
+def measure_width(fit_widths: Callable[[float], Detections]) -> Width | None:
+    """`fit_widths(width)` fits both widths of the spots that a filter of that width finds."""
     best: Width | None = None
     for start in (USUAL_WIDTH, 3.5):
         for _ in range(4):
-            found = survey(start)
-            width = _typical_width(found)
+            width = _typical_width(fit_widths(start))
             if width is None or 0.75 < math.sqrt(width.x * width.y) / start < 1.2:
                 break
             start = math.sqrt(width.x * width.y)
         if best is None or (width is not None and width.spots > best.spots):
-            best, rows = width, found
+            best = width
         if best is not None and best.spots >= 10:
             break
-    return best, rows
+    return best
 
 
 def _typical_width(found: Detections) -> Width | None:

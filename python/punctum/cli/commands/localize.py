@@ -1,0 +1,121 @@
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from punctum.cli import options
+
+
+class Widths(StrEnum):
+    fixed = "fixed"
+    one = "one"
+    two = "two"
+
+
+_FREE = {Widths.fixed: None, Widths.one: ("sigma",), Widths.two: ("sigma_x", "sigma_y")}
+
+
+def localize(
+    movies: Annotated[list[Path], typer.Argument(metavar="MOVIE...", help="Movie files, or folders of frames.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", help="A .parquet or .csv file, or a folder. [default: MOVIE_locs.parquet, here]"
+        ),
+    ] = None,
+    pixel_size: options.PixelSize = None,
+    offset: options.Offset = None,
+    electrons_per_count: options.ElectronsPerCount = None,
+    read_noise: options.ReadNoise = None,
+    em_gain: options.EmGain = None,
+    saturation: options.Saturation = None,
+    sigma: Annotated[float | None, typer.Option(metavar="NM", help="Standard deviation of the PSF.")] = None,
+    widths: Annotated[Widths, typer.Option(help="Fit one or two widths for each spot.")] = Widths.fixed,
+    frames: Annotated[str | None, typer.Option(metavar="START:STOP", help="From 0, and without STOP itself.")] = None,
+    region: Annotated[str | None, typer.Option(metavar="X,Y,WIDTH,HEIGHT", help="In pixels, from 0.")] = None,
+    false_rate: Annotated[float, typer.Option(metavar="RATE", help="False localizations per pixel and frame.")] = 1e-6,
+    box: Annotated[int | None, typer.Option(metavar="PIXELS", help="Side of the fitted square.")] = None,
+    check_camera: Annotated[bool, typer.Option(help="Stop if the noise contradicts the camera's numbers.")] = True,
+    channel: options.Channel = None,
+    position: options.Position = None,
+    z: options.Slice = None,
+    threads: options.Threads = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Turn movies into tables of localizations.
+
+    Only the pixel size is needed, and only if the file lacks it. The camera and the PSF are measured on the movie.
+    """
+    from punctum import Camera, Gaussian, open_movie
+    from punctum.cli.progress import progress_bar
+    from punctum.io.movies import Movie
+    from punctum.io.tables import TableWriter
+    from punctum.localization import Run
+    from punctum.localization.summary import summarize
+
+    psf = None if sigma is None else Gaussian(sigma)
+    settings: dict[str, Any] = {
+        "free": _FREE[widths],
+        "frames": _integers("--frames", frames, ":", "START:STOP", may_be_open=True),
+        "region": _integers("--region", region, ",", "X,Y,WIDTH,HEIGHT"),
+        "false_rate": false_rate,
+        "box": box,
+        "check_camera": check_camera,
+    }
+    opened: dict[Path, Movie] = {}
+    for path in movies:  # the parts of a series are one movie
+        movie = open_movie(path, channel=channel, position=position, z=z)
+        opened.setdefault(movie.files[0], movie)
+    chosen = [
+        f"{name}{value}"
+        for name, value in (("channel", channel), ("position", position), ("z", z))
+        if value is not None
+    ]
+    targets = _targets([movie.path for movie in opened.values()], output, chosen)
+    writers = [TableWriter(target, overwrite=overwrite) for target in targets]
+
+    failures = []
+    for movie, target, writer in zip(opened.values(), targets, writers, strict=True):
+        size = movie.pixel_size if pixel_size is None else pixel_size
+        camera = None if size is None else Camera(size, offset, electrons_per_count, read_noise, em_gain, saturation)
+        try:
+            with movie, progress_bar(movie.path.name) as progress, writer:
+                run = Run(movie, camera, psf, threads, **settings)
+                for chunk in run.chunks(progress):
+                    writer.append(chunk)
+                writer.attrs = run.attrs
+        except ValueError as error:  # one bad movie does not cost the others
+            failures.append(f"{movie.path.name}: {error}" if len(opened) > 1 else str(error))
+        else:
+            print(f"{summarize(writer.attrs)}\n  wrote    {target}", flush=True)
+    if failures:
+        raise ValueError("\n".join(failures))
+
+
+def _integers(flag: str, text: str | None, separator: str, form: str, may_be_open: bool = False) -> Any:
+    if text is None:
+        return None
+    parts = [part.strip() for part in text.split(separator)]
+    if len(parts) != form.count(separator) + 1 or not all(
+        part.isdecimal() or (may_be_open and not part) for part in parts
+    ):
+        raise ValueError(f"{flag} {text} must be {form}, in whole numbers from 0")
+    return tuple(int(part) if part else None for part in parts)
+
+
+def _targets(movies: list[Path], output: Path | None, chosen: list[str]) -> list[Path]:
+    if output is not None and not output.is_dir():
+        if len(movies) > 1:
+            raise ValueError(f"--output {output} must be a folder that exists, since there are {len(movies)} movies")
+        return [output]
+    targets: dict[Path, Path] = {}
+    for movie in movies:
+        stem = movie.resolve().name if movie.is_dir() else movie.stem.removesuffix(".ome")
+        name = "_".join([stem, *(re.sub(r"\W", "", part) for part in chosen), "locs.parquet"])
+        if (other := targets.setdefault((output or Path()) / name, movie)) != movie:
+            raise ValueError(
+                f"{other} and {movie} would both be written to {name}; run them apart, each with its --output"
+            )
+    return list(targets)

@@ -1,0 +1,35 @@
+"""Simulated movies for the tests of `localize`."""
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+import punctum as pt
+from punctum.movie_simulation import score, simulate_movie
+
+SCMOS = pt.Camera(100, offset=100, electrons_per_count=0.48, read_noise=1.6, em_gain=1)
+EMCCD = pt.Camera(100, offset=200, electrons_per_count=12.5, read_noise=40, em_gain=100)
+UNKNOWN = pt.Camera(100)
+
+
+def scatter_emitters(shape, per_frame, photons, rng, margin=0):
+    n = shape[0] * per_frame
+    x, y = (100 * rng.uniform(margin, side - margin, n) for side in (shape[2], shape[1]))
+    return pd.DataFrame({"frame": np.repeat(np.arange(shape[0]), per_frame), "x": x, "y": y, "photons": photons})
+
+
+def record(camera=SCMOS, sigma=130, photons=1000, background=10, shape=(300, 56, 72), per_frame=3, margin=0, seed=0):
+    rng = np.random.default_rng(seed)
+    truth = scatter_emitters(shape, per_frame, photons, rng, margin)
+    box = 2 * int(np.max(sigma) / 20) + 3
+    return simulate_movie(truth, pt.Gaussian(sigma), camera, shape, background, rng, box=box), truth
+
+
+def score_isolated(table, truth, distance=900, radius=150):
+    points = np.column_stack([truth["x"], truth["y"], truth["frame"] * 1e6])
+    return score(table, truth[KDTree(points).query(points, 2)[0][:, 1] > distance], radius)
+
+
+def sampling_error(result):
+    """Three standard errors of `result.scatter("x", "y")`."""
+    return 3 / np.sqrt(4 * len(result.found))
