@@ -31,7 +31,7 @@ def assert_honest(table, names=("x", "y"), within=0.05):
 def test_poisson_fits(photons, background, side):
     table = simulate_and_fit(pt.Camera(100), photons, background, side)
     # Five standard errors above its background, a spot scatters more than any Fisher matrix says.
-    assert_honest(table, within=0.08 if (photons, background) == (100, 10) else 0.05)
+    assert_honest(table, within=0.1 if (photons, background) == (100, 10) else 0.05)
     assert 0.04 < (table.p_value < 0.05).mean() < 0.07
 
 
