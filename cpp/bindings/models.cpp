@@ -1,6 +1,7 @@
 // Models, the camera, and what follows from them without a fit.
 #include "convert.hpp"
 #include "punctum/images.hpp"
+#include "punctum/noise/exact_tables.hpp"
 #include "punctum/noise/shifted_poisson.hpp"
 
 namespace punctum::bindings {
@@ -13,13 +14,26 @@ void bind_gaussian(py::module_& module, const char* name) {
              "sigma_y"_a);
 }
 
+template <class Model>
+void bind_diffraction(py::module_& module, const char* name) {
+    py::class_<Model>(module, name)
+        .def(py::init([](const SeriesTable& table, double alpha, double highest_alpha, double phase_per_z) {
+                 if (Model::kAlpha > Model::kZ && table.view().orders < 2)
+                     throw py::value_error("the series has no defocus");
+                 return Model{{table.view(), alpha, highest_alpha, phase_per_z}};
+             }),
+             "series"_a, "alpha"_a, "highest_alpha"_a, "phase_per_z"_a, py::keep_alive<1, 2>());
+}
+
 /// Makes an array of shape (n, *tail) and lets the job fill it through `output`.
 Packed<double> evaluate(const Psf& psf, const Packed<double>& parameters, Box box, const Camera& camera,
-                        Precision precision, int threads, double* ImageJob::* output, std::vector<py::ssize_t> tail) {
+                        Precision precision, int threads, double* ImageJob::* output, std::vector<py::ssize_t> tail,
+                        bool exact = false) {
     if (parameters.ndim() != 2 || parameters.shape(1) != parameter_count(psf)) {
         throw py::value_error("parameters must have one column for each parameter of the model");
     }
     ImageJob job{box, parameters.shape(0), parameters.data(), camera};
+    job.exact = exact;
     tail.insert(tail.begin(), job.size);
     Packed<double> result(tail);
     job.*output = result.mutable_data();
@@ -34,6 +48,27 @@ void bind(py::module_& module) {
     bind_gaussian<FixedGaussian>(module, "FixedGaussian");
     bind_gaussian<RoundGaussian>(module, "RoundGaussian");
     bind_gaussian<EllipticalGaussian>(module, "EllipticalGaussian");
+
+    py::class_<DefocusCurve>(module, "DefocusCurve")
+        .def(py::init<double, double, double, double, double>(), "sigma0"_a, "focus"_a, "depth"_a, "a"_a, "b"_a);
+    py::class_<Astigmatic>(module, "Astigmatic")
+        .def(py::init([](DefocusCurve x, DefocusCurve y, float lowest, float highest, float sigma) {
+                 return Astigmatic{{x, y, lowest, highest, sigma}};
+             }),
+             "x"_a, "y"_a, "lowest"_a, "highest"_a, "sigma"_a);
+    py::class_<SeriesTable>(module, "SeriesTable")
+        .def(py::init([](double reach, double highest_phase, double accuracy) {
+                 const py::gil_scoped_release released;
+                 return SeriesTable(reach, highest_phase, accuracy);
+             }),
+             "reach"_a, "highest_phase"_a, "accuracy"_a);
+    module.attr("HIGHEST_PHASE") = SeriesTable::kHighestPhase;
+    module.attr("LONGEST_REACH") = SeriesTable::kLongestReach;
+    bind_diffraction<FixedAiry>(module, "FixedAiry");
+    bind_diffraction<ScaledAiry>(module, "ScaledAiry");
+    bind_diffraction<FixedBornWolf>(module, "FixedBornWolf");
+    bind_diffraction<ScaledBornWolf>(module, "ScaledBornWolf");
+    py::class_<Pair>(module, "Pair").def(py::init<Emitter, bool>(), "emitter"_a, "has_z"_a, py::keep_alive<1, 2>());
 
     py::class_<Map>(module, "Map")
         .def(py::init([](float typical, const std::optional<py::array>& pixels) {
@@ -62,13 +97,21 @@ void bind(py::module_& module) {
     module.def(
         "fisher",
         [](const Psf& psf, const Packed<double>& parameters, int rows, int columns, const Camera& camera,
-           Precision precision, int threads) {
+           Precision precision, int threads, bool exact) {
             return evaluate(psf, parameters, {rows, columns}, camera, precision, threads, &ImageJob::fisher,
-                            {parameter_count(psf), parameter_count(psf)});
+                            {parameter_count(psf), parameter_count(psf)}, exact);
         },
-        "psf"_a, "parameters"_a.noconvert(), "rows"_a, "columns"_a, "camera"_a, "precision"_a, "threads"_a);
+        "psf"_a, "parameters"_a.noconvert(), "rows"_a, "columns"_a, "camera"_a, "precision"_a, "threads"_a,
+        "exact"_a = false);
     module.def("shifted_poisson_log_likelihood", py::vectorize(shifted_poisson_log_likelihood), "photons"_a, "mean"_a,
                "shift"_a, "excess"_a);
+    module.def("exact_log_likelihood",
+               py::vectorize([](double photons, double mean, double read_variance, double excess) {
+                   if (excess > 1) return emccd_density(photons, mean, read_variance).log;
+                   if (read_variance > 0) return poisson_gaussian_density(photons, mean, read_variance).log;
+                   return shifted_poisson_log_likelihood(photons, mean, 0, 1);
+               }),
+               "photons"_a, "mean"_a, "read_variance"_a, "excess"_a);
 }
 
 const Bindings kBindings(bind);

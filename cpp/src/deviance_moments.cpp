@@ -1,11 +1,13 @@
 #include "punctum/noise/deviance_moments.hpp"
 
-#include <Eigen/LU>
+#include <Eigen/Core>
 #include <algorithm>
 #include <array>
 #include <optional>
 #include <utility>
 #include <vector>
+
+#include "quadrature.hpp"
 
 namespace punctum {
 namespace {
@@ -13,10 +15,6 @@ namespace {
 /// The deviance is linear in the count k and in g = k ln k, so expectations of these products give all its moments.
 enum Product { kK, kG, kKK, kGK, kGG, kKKK, kGKK, kProducts };
 using Products = Eigen::Array<double, kProducts, 1>;
-
-struct Node {
-    double value, weight;
-};
 
 /// A midpoint rule for the density exp(log_density) on [from, to].
 template <class LogDensity>
@@ -82,23 +80,19 @@ DevianceMoments tabulate(double read_variance, double excess) {
     const std::vector<Products> by_electrons = products_by_electrons(modelled, excess);
     DevianceMoments moments;
     moments.shift = float(read_variance / excess);
-    DevianceMoments::Table* tables[] = {&moments.mean, &moments.variance, &moments.with_count, &moments.with_square};
+    OctaveTable* tables[] = {&moments.mean, &moments.variance, &moments.with_count, &moments.with_square};
     for (int octave = 0; octave < 16; ++octave) {
         // Chebyshev nodes, but the first octave reaches down to zero and the last up to the highest mean.
         const std::array<double, 3> nodes = octave == 0    ? std::array{1e-4, 0.8, 1.8}
                                             : octave == 15 ? std::array{1.1, 2.3, 4.0}
                                                            : std::array{1.067, 1.5, 1.933};
-        Eigen::Matrix3d powers;
+        double means[3];
         Eigen::Matrix<double, 3, 4> values;
         for (int i = 0; i < 3; ++i) {
-            const double mean = std::ldexp(nodes[i], octave + DevianceMoments::kLowestOctave);
-            powers.row(i) << 1, mean, mean * mean;
-            values.row(i) = moments_at(mean, (mean + modelled / excess) / excess, by_electrons);
+            means[i] = std::ldexp(nodes[i], octave + kLowestOctave);
+            values.row(i) = moments_at(means[i], (means[i] + modelled / excess) / excess, by_electrons);
         }
-        const Eigen::Matrix<double, 3, 4> coefficients = powers.inverse() * values;
-        for (int f = 0; f < 4; ++f) {
-            for (int power = 0; power < 3; ++power) (*tables[f])[power][octave] = float(coefficients(power, f));
-        }
+        for (int f = 0; f < 4; ++f) fill_octave(*tables[f], octave, means, {values(0, f), values(1, f), values(2, f)});
     }
     return moments;
 }

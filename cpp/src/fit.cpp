@@ -12,12 +12,19 @@ void fit(const Psf& psf, const FitJob& job, const Execution& execution) {
     check_box(job.spots.box, kMaxBoxSide, "spots");
     check_maps(job.camera, job.spots.size, job.spots.box);
     const DevianceMoments moments = deviance_moments(job.camera.read_variance.typical, job.camera.excess);
+    const Estimator estimator = job.settings.estimator;
+    if (estimator == Estimator::automatic && !job.out.exact) {
+        throw std::invalid_argument("the automatic estimator needs a column for its choice");
+    }
+    const bool may_be_exact = estimator == Estimator::exact || estimator == Estimator::automatic;
+    const ExactTables exact = may_be_exact ? exact_tables(job.camera) : ExactTables{};
     // Long enough to refill the lanes, short enough to share among threads and to stop soon.
     const std::ptrdiff_t fair_share = job.spots.size / (16 * 4 * std::max(execution.threads, 1));
     const std::ptrdiff_t batches =
         std::min<std::ptrdiff_t>(16384 / job.spots.box.pixels(), std::max<std::ptrdiff_t>(fair_share, 32));
-    parallel_for(job.spots.size, 16 * std::max<std::ptrdiff_t>(batches, 1), execution,
-                 [&](Range spots) { with_simd([&](auto simd) { fit_kernel<simd>(psf, job, moments, spots); }); });
+    parallel_for(job.spots.size, 16 * std::max<std::ptrdiff_t>(batches, 1), execution, [&](Range spots) {
+        with_simd([&](auto simd) { fit_kernel<simd>(psf, job, moments, spots, &exact); });
+    });
 }
 
 }  // namespace punctum

@@ -11,10 +11,12 @@ namespace punctum {
 void evaluate_images(const Psf& psf, const ImageJob& job, Precision precision, const Execution& execution) {
     check_box(job.box, kMaxImageSide, "an image");
     check_maps(job.camera, job.size, job.box);
+    const ExactTables tables = job.exact ? exact_tables(job.camera) : ExactTables{};
+    const ExactTables* exact = job.exact ? &tables : nullptr;
     parallel_for(job.size, 16 * std::max(4096 / job.box.pixels(), 1), execution, [&](Range images) {
         if (precision == Precision::float32)
-            return with_simd([&](auto simd) { images_kernel<simd>(psf, job, images); });
-        std::visit([&](const auto& model) { evaluate<double>(model, job, images); }, psf);
+            return with_simd([&](auto simd) { images_kernel<simd>(psf, job, exact, images); });
+        std::visit([&](const auto& model) { evaluate<double>(model, job, exact, images); }, psf);
     });
 }
 

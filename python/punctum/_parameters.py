@@ -1,7 +1,7 @@
 """From named parameters in nm to the core's rows of numbers in pixels."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,37 +10,61 @@ from numpy.typing import ArrayLike, NDArray
 
 from punctum import _checks, _core
 from punctum.camera import Camera
-from punctum.psf import Model, Psf
+from punctum.psf import Model, Psf, Scope
+from punctum.psf.pair import pair_model, pair_names
 
 BASIC = ("x", "y", "photons", "background")
 
 _MAX_VALUES = 2**32  # in one result: 32 GB as float64
 
 
-def free_names(free: str | Iterable[str] | None) -> tuple[str, ...]:
-    if free is not None and not isinstance(free, Iterable):
+def free_names(free: str | Iterable[str] | None, psf: Psf | None = None, pair: bool = False) -> tuple[str, ...]:
+    """By default the position, photons and background."""
+    if free is None:
+        has_z = "z" in getattr(psf, "own_names", ())
+        return ("x", "y", *["z"] * has_z, *["distance", "angle"] * pair, *["tilt"] * (pair and has_z), *BASIC[2:])
+    if not isinstance(free, Iterable):
         raise TypeError(f"free={free!r} must name parameters, such as ('x', 'y')")
-    names = BASIC if free is None else (free,) if isinstance(free, str) else tuple(free)
+    names = (free,) if isinstance(free, str) else tuple(free)
     if not names or len(set(names)) < len(names):
         raise ValueError(f"free={names} must name at least one parameter, and each only once")
     return names
 
 
-def choose_model(psf: Psf, camera: Camera, names: Iterable[str]) -> Model:
+def check_optics(psf: Psf, camera: Camera) -> None:
     _checks.instance("psf", psf, Psf, "Gaussian(130)")
     _checks.instance("camera", camera, Camera, "Camera(pixel_size=100)")
-    return psf.model(camera.pixel_size, [_checks.choice("parameter", name, BASIC + psf.own_names) for name in names])
 
 
-def without_flat_z(psf: Psf, values: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
-    """Drops z = 0, which every PSF accepts."""
-    keeps_z = "z" in getattr(psf, "own_names", ())
-    return {name: value for name, value in values.items() if name != "z" or keeps_z or np.any(value)}
+def choose_model(
+    psf: Psf, camera: Camera, names: Collection[str], scope: Scope | None = None, pair: bool = False
+) -> Model:
+    return (
+        pair_model(psf, camera.pixel_size, names, scope)
+        if pair and scope
+        else psf.model(camera.pixel_size, names, scope)
+    )
 
 
-def to_core(model: Model, name: str, value: ArrayLike) -> NDArray[np.float64]:
-    least = 0 if name in ("photons", "background") else None
-    return _checks.numbers(name, value, least=least, above=0 if "sigma" in name else None) / model.unit(name)
+def checked(
+    psf: Psf, values: Mapping[str, ArrayLike], free: Iterable[str], pair: bool
+) -> dict[str, NDArray[np.float64]]:
+    """The values as arrays, less z = 0 for a PSF that has no z."""
+    values = {name: value for name, value in values.items() if name != "z" or "z" in psf.own_names or np.any(value)}
+    for name in (*free, *values):
+        _checks.choice("parameter", name, BASIC + psf.own_names + (pair_names(psf) if pair else ()))
+    arrays = {
+        name: _checks.numbers(
+            name,
+            value,
+            least=0 if name in ("photons", "background", "distance") else None,
+            above=0 if name.startswith(("sigma", "alpha")) else None,
+        )
+        for name, value in values.items()
+    }
+    if np.any(np.abs(arrays.get("imbalance", 0)) > 1):
+        raise ValueError(f"imbalance={values['imbalance']!r:.60} must be from -1 to 1")
+    return arrays
 
 
 @dataclass(frozen=True)
@@ -53,6 +77,10 @@ class Scenes:
     """The shape to which the parameters broadcast."""
     rows: NDArray[np.float64]
     """(images, parameters), in the core's order and units."""
+
+    def locate(self, names: Collection[str]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """Where the core keeps these parameters, and in which units."""
+        return np.array([self.model.names.index(name) for name in names]), np.array([*map(self.model.unit, names)])
 
     def check_size(self, per_image: int) -> None:
         check_size((*self.leading, per_image))
@@ -68,20 +96,24 @@ def scenes(psf: Psf, camera: Camera, shape: Any, values: Mapping[str, ArrayLike]
     if np.shape(shape) != (2,):
         raise ValueError(f"shape={shape!r} must be (rows, columns)")
     rows, columns = (_checks.whole("shape", side, 1, _core.MAX_IMAGE_SIDE) for side in shape)
-    values = without_flat_z(psf, values)
-    model = choose_model(psf, camera, [*values, *free])
-    if "photons" not in values:
+    check_optics(psf, camera)
+    pair = "distance" in values
+    if not pair and (stray := {*values, *free} & set(pair_names(psf))):
+        raise TypeError(f"{min(stray)} belongs to a pair of emitters: give their distance, such as distance=100")
+    given = checked(psf, values, free, pair)
+    if "photons" not in given:
         raise TypeError("photons is missing: give the emitter's total, such as photons=1000")
-    centre = {"x": columns / 2 * camera.pixel_size, "y": rows / 2 * camera.pixel_size}
-    values = {**centre, "background": 0, **model.own, **values}
-    arrays = [to_core(model, name, values[name]) for name in model.names]
     try:
-        leading = np.broadcast_shapes(*(array.shape for array in arrays))
+        leading = np.broadcast_shapes(*(array.shape for array in given.values()))
     except ValueError:
-        shapes = ", ".join(
-            f"{name} {array.shape}" for name, array in zip(model.names, arrays, strict=True) if array.ndim
-        )
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in given.items() if array.ndim)
         raise ValueError(f"the parameters do not broadcast: {shapes}") from None
-    check_size((*leading, len(arrays)))
-    table = np.stack(np.broadcast_arrays(*arrays), axis=-1).reshape(-1, len(arrays))
-    return Scenes(model, (rows, columns), leading, np.ascontiguousarray(table))
+    check_size((*leading, len(given)))
+    centre = {"x": columns / 2 * camera.pixel_size, "y": rows / 2 * camera.pixel_size}
+    reach = max(half + np.max(np.abs(given.get(axis, half) - half), initial=0) for axis, half in centre.items())
+    model = choose_model(psf, camera, [*given, *free], Scope(reach, given), pair)
+    complete: dict[str, ArrayLike] = {**centre, "background": 0, **model.own, **given}
+    table = np.empty((*leading, len(model.names)))
+    for index, name in enumerate(model.names):
+        table[..., index] = np.divide(complete[name], model.unit(name))
+    return Scenes(model, (rows, columns), leading, table.reshape(-1, len(model.names)))

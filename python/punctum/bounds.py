@@ -26,8 +26,9 @@ def fisher_information(
     ----------
     shape : (int, int)
         Rows and columns.
-    free : sequence of str, default ("x", "y", "photons", "background")
-        The unknown parameters, in the order of the result's rows.
+    free : sequence of str, optional
+        The unknown parameters, in the order of the result's rows. By default x, y, z for a 3D PSF, a pair's
+        distance, angle and (in 3D) tilt, photons and background.
     noise : str, optional
         As for `log_likelihood`.
     **parameters : float or array_like
@@ -38,15 +39,15 @@ def fisher_information(
     ndarray, shape (..., k, k)
         In the inverse units of the parameters: 1/nm^2 for x.
     """
-    names = _parameters.free_names(free)
+    names = _parameters.free_names(free, psf, "distance" in parameters)
     scenes = _parameters.scenes(psf, camera, shape, parameters, names)
     scenes.check_size(len(scenes.model.names) ** 2)
-    core_camera = choose_law(noise, camera).core_camera((*scenes.leading, *scenes.shape))
+    law = choose_law(noise, camera, exact=True)
+    core_camera, threads = law.core_camera((*scenes.leading, *scenes.shape)), _checks.thread_count(None)
     full = _core.fisher(
-        scenes.model.core, scenes.rows, *scenes.shape, core_camera, _core.Precision.float64, _checks.thread_count(None)
+        scenes.model.core, scenes.rows, *scenes.shape, core_camera, _core.Precision.float64, threads, law.is_exact
     )
-    index = np.array([scenes.model.names.index(name) for name in names])
-    units = np.array([scenes.model.unit(name) for name in names])
+    index, units = scenes.locate(names)
     return np.asarray(full[:, index[:, None], index] / np.outer(units, units)).reshape(
         *scenes.leading, len(names), len(names)
     )
@@ -68,7 +69,7 @@ def crlb(
         For each free parameter its standard deviation (not variance): a float, or an array if the parameters
         are arrays. It is infinite where the image does not determine the parameter.
     """
-    names = _parameters.free_names(free)
+    names = _parameters.free_names(free, psf, "distance" in parameters)
     limits = standard_deviations(fisher_information(psf, camera, shape, names, noise, **parameters))
     return {name: limits[..., i] if limits.ndim > 1 else float(limits[i]) for i, name in enumerate(names)}
 

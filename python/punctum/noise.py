@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from punctum import _checks, _core
 from punctum.camera import Camera
 
-LAWS = ("poisson", "shifted_poisson", "excess_noise")
+LAWS = ("poisson", "poisson_gaussian", "emccd", "shifted_poisson", "excess_noise")
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,12 @@ class Law:
 
     @property
     def excess(self) -> float:
-        return 2.0 if self.name == "excess_noise" else 1.0
+        return 2.0 if self.name in ("emccd", "excess_noise") else 1.0
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it takes more than a shifted and scaled Poisson law."""
+        return self.name == "emccd" or (self.name == "poisson_gaussian" and bool(self.read_variance.any()))
 
     @property
     def read_variance(self) -> NDArray[np.float64]:
@@ -47,12 +52,16 @@ def _map(values: NDArray[np.float64]) -> _core.Map:
     return _core.Map(float(np.median(stack)), np.broadcast_to(stack, (2, *stack.shape[1:])) if shared else stack)
 
 
-def choose_law(noise: str | None, camera: Camera) -> Law:
-    """The law named, or for None the one that suits the camera."""
+def choose_law(noise: str | None, camera: Camera, exact: bool = False) -> Law:
+    """The law named, or for None the camera's own: the exact one, or its fast approximation."""
     _checks.instance("camera", camera, Camera, "Camera(pixel_size=100)")
-    if noise is None:
-        noise = "excess_noise" if camera.excess > 1 else "shifted_poisson" if camera.read_variance.any() else "poisson"
-    return Law(_checks.choice("noise", noise, LAWS), camera)
+    if noise is None and camera.excess > 1:
+        noise = "emccd" if exact else "excess_noise"
+    elif noise is None:
+        noise = "poisson" if not camera.read_variance.any() else "poisson_gaussian" if exact else "shifted_poisson"
+    if _checks.choice("noise", noise, LAWS) == "emccd" and camera.excess == 1:
+        raise ValueError(f"noise='emccd' needs a camera with an em_gain above 1, not em_gain={camera.em_gain}")
+    return Law(noise, camera)
 
 
 def draw_counts(expected: NDArray[np.float64], camera: Camera, rng: np.random.Generator) -> NDArray[np.float32]:
@@ -76,20 +85,26 @@ def log_likelihood(counts: ArrayLike, expected: ArrayLike, camera: Camera, noise
     expected : array_like, shape (..., rows, columns)
         Mean photons per pixel, as from `expected_image`. It broadcasts against `counts`.
     noise : str, optional
-        "poisson", "shifted_poisson" or "excess_noise". By default, the one that suits the camera.
+        The exact "poisson", "poisson_gaussian" or "emccd", or the approximate "shifted_poisson" or
+        "excess_noise". By default, the camera's exact law.
 
     Returns
     -------
     float or ndarray
-        Summed over the last two axes.
+        Summed over the last two axes. Densities are per electron at the output amplifier.
     """
-    law = choose_law(noise, camera)
+    law = choose_law(noise, camera, exact=True)
     counts, expected = _checks.numbers("counts", counts), _checks.numbers("expected", expected, least=0)
     if counts.ndim < 2 or counts.shape[-2:] != expected.shape[-2:]:
         raise ValueError(
             f"counts of shape {counts.shape} and expected of shape {expected.shape} must be images of one size"
         )
-    shift = law.read_variance / law.excess
-    return _core.shifted_poisson_log_likelihood(camera.to_photons(counts), expected, shift, law.excess).sum(
-        axis=(-2, -1)
-    )
+    photons, variance = camera.to_photons(counts), law.read_variance
+    if law.is_exact:
+        is_density = (variance > 0) | (photons != 0)
+        each = _core.exact_log_likelihood(photons, expected, variance, law.excess) - is_density * np.log(
+            camera.em_gain or 1
+        )
+    else:
+        each = _core.shifted_poisson_log_likelihood(photons, expected, variance / law.excess, law.excess)
+    return each.sum(axis=(-2, -1))

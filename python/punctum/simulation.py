@@ -1,6 +1,7 @@
 """Images of known emitters, with and without noise."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,8 @@ def expected_image(psf: Psf, camera: Camera, shape: tuple[int, int], **parameter
     **parameters : float or array_like
         ``photons`` on an infinite detector; ``x`` and ``y`` in nm from the corner of the first pixel
         (default: the centre); ``background`` in photons per pixel (default 0); and any of the PSF's own,
-        such as ``sigma``. Arrays broadcast against each other.
+        such as ``sigma`` or ``z``. A ``distance`` makes two emitters, with ``angle``, ``tilt`` and ``imbalance``
+        as in `fit_pair`. Arrays broadcast against each other.
 
     Returns
     -------
@@ -35,10 +37,24 @@ def expected_image(psf: Psf, camera: Camera, shape: tuple[int, int], **parameter
     return _means(scenes, scenes.rows).reshape(*scenes.leading, *scenes.shape)
 
 
+def image_gradients(
+    psf: Psf, camera: Camera, shape: tuple[int, int], free: Iterable[str] | None = None, **parameters: ArrayLike
+) -> NDArray[np.float64]:
+    """Derivatives of `expected_image` by the free parameters, with shape (..., rows, columns, k)."""
+    names = _parameters.free_names(free, psf, "distance" in parameters)
+    scenes = _parameters.scenes(psf, camera, shape, parameters, names)
+    scenes.check_size(math.prod(scenes.shape) * len(scenes.model.names))
+    full = _core.gradients(
+        scenes.model.core, scenes.rows, *scenes.shape, _core.Precision.float64, _checks.thread_count(None)
+    )
+    index, units = scenes.locate(names)
+    return np.asarray(full[..., index] / units).reshape(*scenes.leading, *scenes.shape, len(names))
+
+
 def simulate_spots(
     psf: Psf, camera: Camera, shape: tuple[int, int], n: int, seed: Any = None, **parameters: ArrayLike
 ) -> NDArray[np.float32]:
-    """Noisy images of single emitters: shot noise, electron multiplication and read noise.
+    """Noisy images of one emitter or pair each: shot noise, electron multiplication and read noise.
 
     Parameters
     ----------

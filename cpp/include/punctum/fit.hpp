@@ -22,7 +22,12 @@ enum class Status : std::int8_t {
     duplicate,      ///< another detection led to the same molecule
 };
 
-enum class Estimator { shifted_poisson, least_squares };
+enum class Estimator {
+    shifted_poisson,
+    least_squares,
+    exact,      ///< the camera's exact law
+    automatic,  ///< for each spot, the exact law if it gains over 2% in x and y, and else the shifted Poisson law
+};
 
 struct FitSettings {
     Estimator estimator = Estimator::shifted_poisson;
@@ -46,6 +51,9 @@ struct FitColumns {
     std::ptrdiff_t stride = 0;
     std::int32_t* iterations = nullptr;
     Status* status = nullptr;
+    bool* exact = nullptr;        ///< whether the exact law was used; only `automatic` needs it, and writes it
+    float* deviance = nullptr;    ///< optional: of the shifted Poisson fit, to compare fits from several starts
+    float* covariance = nullptr;  ///< optional: k * k columns that lie `stride` apart
 };
 
 struct FitJob {
@@ -54,6 +62,7 @@ struct FitJob {
     FitSettings settings;
     Given initial[kMaxParameters]{};  ///< the start of a free parameter, or the value of a fixed one
     FitColumns out;
+    const bool* only = nullptr;  ///< optional: the spots to fit; the results of the others are not touched
 };
 
 /// A spot's result depends on nothing but its own pixels and settings, and the instruction set.

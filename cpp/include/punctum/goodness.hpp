@@ -64,7 +64,7 @@ Assessment<T, Image::kCount> assess(const Image& image, const ShiftedPoisson<T>&
             const T own = share_of(pixel, mean) * moments.at(mean, data.shift[pixel])(moments.with_square);
             add_outer(curvature, weight * (own - weight * gradient.dot(pull)), gradient);
         });
-        const Matrix<T, N> relative = factor.inverse().lazyProduct(mirrored(curvature));
+        const Matrix<T, N> relative = product(factor.inverse(), mirrored(curvature));
         from_mean = select(dim, T(0.5f) * relative.trace(), from_mean);
         from_variance = select(dim, T(0.5f) * relative.cwiseProduct(relative.transpose()).sum(), from_variance);
     }

@@ -16,6 +16,7 @@ struct ImageJob {
     double* mean = nullptr;              ///< (size, rows, columns)
     double* gradient = nullptr;          ///< (size, rows, columns, k)
     double* fisher = nullptr;            ///< (size, k, k), under the shifted Poisson law
+    bool exact = false;                  ///< or under the camera's exact law
 };
 
 /// float32 runs on the SIMD lanes, with the arithmetic of the fitter.

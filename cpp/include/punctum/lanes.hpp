@@ -130,6 +130,18 @@ inline Lanes exp(Lanes a) {
     return Floats(Ints(fraction.value) + (Ints(whole.value) << 23));
 }
 
+inline void sin_cos(Lanes a, Lanes& sine, Lanes& cosine) {
+    const Lanes whole = a * 0.318309886f + kRounder, halves = whole - kRounder;
+    const Lanes r = (a - halves * 3.140625f) - halves * 9.67653590e-4f, r2 = r * r;
+    Lanes odd = 1, even = 1;  // Taylor's series
+#pragma GCC unroll 6
+    for (int n = 12; n > 0; n -= 2) {
+        odd = 1 - odd * (r2 * (1.f / (n * (n + 1)))), even = 1 - even * (r2 * (1.f / (n * (n - 1))));
+    }
+    const Ints sign = Ints(whole.value) << 31;
+    sine = Floats(Ints((r * odd).value) ^ sign), cosine = Floats(Ints(even.value) ^ sign);
+}
+
 inline Lanes log_ratio(Lanes a, Lanes b) {
     // Scale b by the power of two that brings it nearest to a; the rest is 2 atanh((a - b) / (a + b)).
     const Ints power = (Ints(a.value) - Ints(b.value) + 0x400000) & ~0x7fffff;

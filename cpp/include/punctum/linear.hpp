@@ -42,6 +42,18 @@ Matrix<T, N> mirrored(Matrix<T, N> a) {
     return a;
 }
 
+/// A plain loop, which keeps the code of the larger models small.
+template <class T, int N>
+Matrix<T, N> product(const Matrix<T, N>& a, const Matrix<T, N>& b) {
+    Matrix<T, N> result;
+    for (int i = 0; i < N * N; ++i) {
+        T sum(0);
+        for (int k = 0; k < N; ++k) sum += a(i % N, k) * b(k, i / N);
+        result.data()[i] = sum;
+    }
+    return result;
+}
+
 /// L D L^T of the free rows and columns of a symmetric matrix. Solutions are zero for the other parameters.
 template <class T, int N>
 class Ldlt {

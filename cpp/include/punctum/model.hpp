@@ -27,6 +27,7 @@ using Parameters = Vector<T, Model::kCount>;
 struct ShapeParameter {
     float start, lower, upper;
     float longest_step;
+    bool even = false;  ///< the image is even in it: `lower` stands for zero, and a fit may rest there
 };
 
 /// What a noise law makes of one pixel: its Fisher weight, and its score divided by that weight.
@@ -49,6 +50,16 @@ auto accumulate(const Image& image, TermOf&& term) {
             add_outer(normal.fisher, at.weight, gradient);
         });
         return normal;
+    }
+}
+
+/// The normal equations of an image under a noise law.
+template <class Image, class Law>
+auto normal_equations(const Image& image, const Law& law, bool with_scores = true) {
+    if constexpr (requires { law.terms(image); }) {
+        return accumulate(image, law.terms(image, with_scores));
+    } else {
+        return accumulate(image, law);
     }
 }
 

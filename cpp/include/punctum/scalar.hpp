@@ -31,6 +31,7 @@ template <std::floating_point T> T abs(T a) { return std::fabs(a); }
 template <std::floating_point T> T sqrt(T a) { return std::sqrt(a); }
 template <std::floating_point T> T round(T a) { return std::nearbyint(a); }
 template <std::floating_point T> T exp(T a) { return std::exp(a); }
+template <std::floating_point T> void sin_cos(T a, T& sine, T& cosine) { sine = std::sin(a), cosine = std::cos(a); }
 template <std::floating_point T> T reciprocal(T a) { return 1 / a; }
 /// Good to four digits: enough for a weight, which moves no estimate's mean.
 template <std::floating_point T> T rough_reciprocal(T a) { return 1 / a; }

@@ -77,13 +77,14 @@ void solve(const Model& model, const Law& law, const SolverSettings& settings, i
     constexpr int N = Model::kCount;
     const T short_step = T(settings.tolerance * settings.tolerance) * law.dispersion;
     for (Mask<T> running = fit.running(settings); count(running) > stragglers; running = fit.running(settings)) {
-        const Normal<T, N> normal = accumulate(model.at(fit.theta, law.data.box, scratch), law);
+        const Normal<T, N> normal = normal_equations(model.at(fit.theta, law.data.box, scratch), law);
 
         // A perfect step ends on a slope of zero. By the trapezoid rule, one that ends below minus its first slope
         // lost likelihood, and is taken back to where a straight line through the two slopes crosses zero.
         const T end_slope = normal.score.dot(fit.step);
         const Mask<T> lost = end_slope < -fit.slope && fit.slope > 0;
-        const Mask<T> overshot = end_slope<T(-0.4f) * fit.slope, fell_short = end_slope> T(0.1f) * fit.slope;
+        const Mask<T> overshot = end_slope < T(-0.4f) * fit.slope;
+        const Mask<T> fell_short = end_slope > T(0.1f) * fit.slope;
         const T damping =
             select(overshot, max(4 * fit.damping, T(0.05f)), select(fell_short, T(0.25f) * fit.damping, fit.damping));
 

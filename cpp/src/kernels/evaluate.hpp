@@ -8,7 +8,7 @@
 namespace punctum {
 
 template <class T, class Model>
-void evaluate(const Model& model, const ImageJob& job, Range images) {
+void evaluate(const Model& model, const ImageJob& job, const ExactTables* exact, Range images) {
     constexpr int N = Model::kCount;
     const std::ptrdiff_t pixels = job.box.pixels();
     const Stack& variances = job.camera.read_variance.pixels;
@@ -37,11 +37,13 @@ void evaluate(const Model& model, const ImageJob& job, Range images) {
             read_kernel<PUNCTUM_ISA::kSimd>(variances, first + i, 0, 0, job.box, variance_rows.floats() + i * pixels,
                                             job.box.columns);
         }
-        const T per_excess(1.0 / job.camera.excess), darkest(kWidth<T> == 1 ? 1e-280 : 1e-25);
+        const T excess(job.camera.excess), per_excess(1.0 / job.camera.excess),
+            darkest(kWidth<T> == 1 ? 1e-280 : 1e-25);
         const Normal<T, N> normal = accumulate(image, [&](int pixel, const T& mean) {
             T variance(job.camera.read_variance.typical);
             for (int i = 0; variances.data && i < size; ++i)
                 set_lane(variance, i, variance_rows.floats()[i * pixels + pixel]);
+            if (exact) return Term<T>{excess / exact->variance(mean, variance), T(0)};
             const T shift = variance * per_excess;
             return Term<T>{select(mean + shift > darkest, ShiftedPoisson<T>::weight(mean, shift), T(0)), T(0)};
         });

@@ -12,6 +12,36 @@ struct Batch {
     std::ptrdiff_t spot[kLanes];
     int size = 0;
     bool consecutive = false;  ///< and full
+
+    /// Takes spots from `next` on that are `wanted`, until the lanes are full or the spots run out.
+    template <class Wanted>
+    void fill(std::ptrdiff_t& next, std::ptrdiff_t end, Wanted&& wanted) {
+        for (size = 0; size < kLanes && next < end; ++next) {
+            if (wanted(next)) spot[size++] = next;
+        }
+        consecutive = size == kLanes && spot[kLanes - 1] - spot[0] == kLanes - 1;
+    }
+
+    void pad() {
+        for (int i = size; i < kLanes; ++i) spot[i] = spot[size - 1];
+    }
+
+    template <class Value>
+    Lanes load(const Value* column, std::ptrdiff_t stride = 1) const {
+        Lanes values = 0;
+        for (int i = 0; i < kLanes; ++i) set_lane(values, i, float(column[spot[i] * stride]));
+        return values;
+    }
+
+    template <class Value>
+    void store(Lanes values, Value* column) const {
+        if (consecutive) {
+            Value* run = column + spot[0];
+            for (int i = 0; i < kLanes; ++i) run[i] = Value(lane(values, i));
+        } else {
+            for (int i = 0; i < size; ++i) column[spot[i]] = Value(lane(values, i));
+        }
+    }
 };
 
 class Loader {

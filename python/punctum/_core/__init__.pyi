@@ -4,6 +4,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+HIGHEST_PHASE: float
+LONGEST_REACH: float
 MAX_IMAGE_SIDE: int
 MAX_ITERATIONS: int
 MAX_REACH: int
@@ -21,7 +23,29 @@ class RoundGaussian:
 class EllipticalGaussian:
     def __init__(self, sigma_x: float, sigma_y: float) -> None: ...
 
-Psf: TypeAlias = FixedGaussian | RoundGaussian | EllipticalGaussian
+class DefocusCurve:
+    def __init__(self, sigma0: float, focus: float, depth: float, a: float, b: float) -> None: ...
+
+class Astigmatic:
+    def __init__(self, x: DefocusCurve, y: DefocusCurve, lowest: float, highest: float, sigma: float) -> None: ...
+
+class SeriesTable:
+    def __init__(self, reach: float, highest_phase: float, accuracy: float) -> None: ...
+
+class _Diffraction:
+    def __init__(self, series: SeriesTable, alpha: float, highest_alpha: float, phase_per_z: float) -> None: ...
+
+class FixedAiry(_Diffraction): ...
+class ScaledAiry(_Diffraction): ...
+class FixedBornWolf(_Diffraction): ...
+class ScaledBornWolf(_Diffraction): ...
+
+Emitter: TypeAlias = FixedGaussian | RoundGaussian | EllipticalGaussian | Astigmatic | _Diffraction
+
+class Pair:
+    def __init__(self, emitter: Emitter, has_z: bool) -> None: ...
+
+Psf: TypeAlias = Emitter | Pair
 
 class Map:
     def __init__(self, typical: float, pixels: NDArray[Any] | None = None) -> None: ...
@@ -49,6 +73,8 @@ class Status(Enum):
 class Estimator(Enum):
     shifted_poisson = 0
     least_squares = 1
+    exact = 2
+    automatic = 3
 
 class FitSettings:
     def __init__(
@@ -72,6 +98,10 @@ def fisher(
     camera: Camera,
     precision: Precision,
     threads: int,
+    exact: bool = False,
+) -> NDArray[np.float64]: ...
+def exact_log_likelihood(
+    photons: ArrayLike, mean: ArrayLike, read_variance: ArrayLike, excess: ArrayLike
 ) -> NDArray[np.float64]: ...
 def shifted_poisson_log_likelihood(
     photons: ArrayLike, mean: ArrayLike, shift: ArrayLike, excess: ArrayLike
@@ -83,7 +113,16 @@ def fit(
     settings: FitSettings,
     initial: list[NDArray[np.float32] | None],
     threads: int,
-) -> tuple[NDArray[np.float32], NDArray[np.int32], NDArray[np.int8]]: ...
+    only: NDArray[np.bool_] | None,
+    detailed: bool,
+) -> tuple[
+    NDArray[np.float32],
+    NDArray[np.int32],
+    NDArray[np.int8],
+    NDArray[np.bool_],
+    NDArray[np.float32],
+    NDArray[np.float32],
+]: ...
 def localize(
     psf: Psf,
     frames: NDArray[Any],

@@ -2,38 +2,24 @@
 // At high counts D is chi-square with one degree of freedom; below a few photons it is not.
 #pragma once
 
-#include "punctum/scalar.hpp"
+#include "punctum/noise/octaves.hpp"
 
 namespace punctum {
 
 /// With k the shifted count and m its expectation, each function is a quadratic in the mean within an octave.
 struct DevianceMoments {
-    static constexpr int kLowestOctave = -10;
     static constexpr float kHighestMean = 128;
-    using Table = float[3][16];
 
-    float shift;        ///< the read variance over the excess, for which the tables hold
-    Table mean;         ///< E[D]
-    Table variance;     ///< Var[D]
-    Table with_count;   ///< Cov[D, k]
-    Table with_square;  ///< Cov[D, (k - E[k])^2] / m
-
-    template <class T>
-    struct Reader {
-        T photons;
-        decltype(octave(T(), 0)) index;
-
-        T operator()(const Table& table) const {
-            return T(lookup(table[0], index)) +
-                   photons * (T(lookup(table[1], index)) + photons * T(lookup(table[2], index)));
-        }
-    };
+    float shift;              ///< the read variance over the excess, for which the tables hold
+    OctaveTable mean;         ///< E[D]
+    OctaveTable variance;     ///< Var[D]
+    OctaveTable with_count;   ///< Cov[D, k]
+    OctaveTable with_square;  ///< Cov[D, (k - E[k])^2] / m
 
     /// A pixel with another shift is read as one with the tables' shift and the same variance.
     template <class T>
-    Reader<T> at(const T& pixel_mean, const T& pixel_shift) const {
-        const T photons = clamp(pixel_mean + (pixel_shift - T(shift)), T(0), T(kHighestMean));
-        return {photons, octave(photons, kLowestOctave)};
+    OctaveReader<T> at(const T& pixel_mean, const T& pixel_shift) const {
+        return OctaveReader<T>(clamp(pixel_mean + (pixel_shift - T(shift)), T(0), T(kHighestMean)));
     }
 };
 

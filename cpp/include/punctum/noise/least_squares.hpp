@@ -21,13 +21,13 @@ struct LeastSquares {
     T lowest_background(const T&, const T&) const { return T(-kUnusable); }
 
     template <class Image, int N>
-    Vector<T, N> variances(const Image& image, const Ldlt<T, N>& factor) const {
+    Matrix<T, N> covariance(const Image& image, const Ldlt<T, N>& factor) const {
         const Matrix<T, N> bread = factor.inverse();
         const Matrix<T, N> filling = accumulate(image, [&](int pixel, const T& mean) {
                                          const T variance = data.excess * (max(mean, T(0)) + data.shift[pixel]);
                                          return Term<T>{select(data.is_usable(pixel), variance, T(0)), T(0)};
                                      }).fisher;
-        return bread.lazyProduct(mirrored(filling)).cwiseProduct(bread).rowwise().sum();
+        return product(product(bread, mirrored(filling)), bread);
     }
 };
 

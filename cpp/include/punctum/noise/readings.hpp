@@ -2,9 +2,10 @@
 //
 // A law is a template on the scalar, built from the readings of a box. It has
 //   operator()(pixel, mean)     the pixel's Term, with the weight multiplied by `dispersion`
+//   or terms(image, scores)     which looks at the whole image, and returns such a function
 //   dispersion                  the variance of a reading of unit weight
 //   lowest_background(b, at)    how far one step may lower the background from b, given that it must stay above `at`
-//   variances(image, factor)    the variances of the estimates, given the factorized sum of its weights
+//   covariance(image, factor)   the covariance of the estimates, given the factorized sum of its weights
 #pragma once
 
 #include "punctum/model.hpp"

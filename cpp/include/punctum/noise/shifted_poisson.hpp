@@ -28,8 +28,8 @@ struct ShiftedPoisson {
     }
 
     template <class Image, int N>
-    Vector<T, N> variances(const Image&, const Ldlt<T, N>& factor) const {
-        return factor.inverse().diagonal() * dispersion;
+    Matrix<T, N> covariance(const Image&, const Ldlt<T, N>& factor) const {
+        return factor.inverse() * dispersion;
     }
 
     /// Twice the log-likelihood that the pixel loses against a perfect fit, times `dispersion`. Zero if it is unusable.

@@ -28,21 +28,25 @@ void integrate_axis(const T& centre, const T& sigma, int pixels, T (*out)[Profil
     }
 }
 
-/// A width map gives `sigma(axis, own)`, and `chain(own, by_x, by_y, k)`, which turns derivatives by the two widths
-/// into the derivative by its own parameter k. `Count` of the widths are parameters: none, one for both axes, or two.
+/// A width map turns its own parameters into `sigma_x`, `sigma_y` and `chain(by_x, by_y, k)`, which takes derivatives
+/// by the two widths to the derivative by its own parameter k.
+///
+/// Here `Count` of the widths are parameters: none, one for both axes, or two.
 template <int Count>
 struct PlainWidths {
     static constexpr int kCount = Count;
     double sigma_x, sigma_y;
 
     template <class T>
-    T sigma(int axis, const T* own) const {
-        if constexpr (Count == 0) return T(axis == kX ? sigma_x : sigma_y);
-        return own[Count == 2 ? axis : 0];
-    }
+    struct Local {
+        T sigma_x, sigma_y;
+        T chain(const T& by_x, const T& by_y, int k) const { return Count == 1 ? by_x + by_y : k == kX ? by_x : by_y; }
+    };
+
     template <class T>
-    T chain(const T*, const T& by_x, const T& by_y, int k) const {
-        return Count == 1 ? by_x + by_y : k == kX ? by_x : by_y;
+    Local<T> at(const T* own) const {
+        if constexpr (Count == 0) return {T(sigma_x), T(sigma_y)};
+        return {own[0], own[Count == 2]};
     }
     float width() const { return float(sigma_x + sigma_y) / 2; }
     ShapeParameter shape(int k, Box box) const {
@@ -59,9 +63,13 @@ public:
     static constexpr int kProfiles = Widths::kCount ? 3 : 2;
 
     GaussianImage(const Widths& widths, const Vector<T, kCount>& theta, Box box, T* scratch)
-        : widths_(widths), theta_(theta), box_(box), x_(reinterpret_cast<Axis>(scratch)), y_(x_ + box.columns) {
-        integrate_axis(theta[kX], widths.sigma(kX, own()), box.columns, x_);
-        integrate_axis(theta[kY], widths.sigma(kY, own()), box.rows, y_);
+        : widths_(widths.at(theta.data() + kShape)),
+          theta_(theta),
+          box_(box),
+          x_(reinterpret_cast<Axis>(scratch)),
+          y_(x_ + box.columns) {
+        integrate_axis(theta[kX], widths_.sigma_x, box.columns, x_);
+        integrate_axis(theta[kY], widths_.sigma_y, box.rows, y_);
     }
 
     template <class Visit>
@@ -129,7 +137,6 @@ private:
     static constexpr Profile kAlongY[] = {kMass, kByCentre, kMass, kMass, kByWidth};
 
     T scale(int p) const { return p == kPhotons || p == kPlain ? T(1) : theta_[kPhotons]; }
-    const T* own() const { return theta_.data() + kShape; }
 
     template <int N>
     static const T& symmetric(const T (&lower)[N][N], int i, int j) {
@@ -142,13 +149,13 @@ private:
         Vector<T, kCount> result;
         PUNCTUM_UNROLL for (int p = 0; p < kShape; ++p) result[p] = plain(p);
         PUNCTUM_UNROLL for (int k = 0; k < Widths::kCount; ++k) {
-            result[kShape + k] = widths_.chain(own(), plain(kShape + kX), plain(kShape + kY), k);
+            result[kShape + k] = widths_.chain(plain(kShape + kX), plain(kShape + kY), k);
         }
         result[kCount - 1] = plain(kPlain);
         return result;
     }
 
-    Widths widths_;
+    typename Widths::template Local<T> widths_;
     Vector<T, kCount> theta_;
     Box box_;
     Axis x_, y_;

@@ -1,15 +1,13 @@
-// The models that the compiled library runs. A new one joins this list and gets a binding.
+// The models that the compiled library runs.
 #pragma once
 
-#include <variant>
-
-#include "punctum/psf/gaussian.hpp"
+#include "punctum/psf/pair.hpp"
 
 namespace punctum {
 
-using Psf = std::variant<FixedGaussian, RoundGaussian, EllipticalGaussian>;
+using Psf = EmitterOr<Pair>;
 
-inline constexpr int kMaxParameters = 8;
+inline constexpr int kMaxParameters = Pair::kCount;
 
 inline int parameter_count(const Psf& psf) {
     return std::visit([](const auto& model) { return model.kCount; }, psf);

@@ -1,44 +1,11 @@
-"""Point spread functions."""
+"""The Gaussian stand-in for a spot in focus."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from punctum import _checks, _core
-
-
-@dataclass(frozen=True)
-class Model:
-    """A PSF on a pixel grid, as the core sees it."""
-
-    core: "_core.Psf"
-    pixel_size: float
-    own: dict[str, float]
-    """The PSF's own parameters with their nominal values, in the core's order."""
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return ("x", "y", "photons", *self.own, "background")
-
-    def unit(self, name: str) -> float:
-        """The core's unit of a parameter, in ours."""
-        return 1.0 if name in ("photons", "background") else self.pixel_size
-
-
-class Psf(ABC):
-    """The image of one emitter, integrated over each pixel."""
-
-    own_names: ClassVar[tuple[str, ...]]
-    """Parameters beyond x, y, photons and background that can be fitted or given."""
-
-    @abstractmethod
-    def model(self, pixel_size: float, names: Collection[str]) -> Model:
-        """The cheapest model that has all of `names` as parameters."""
-
-    @abstractmethod
-    def describe(self) -> dict[str, Any]:
-        """Plain values for a table's attrs."""
+from punctum.psf.base import Model, Psf, Scope
 
 
 @dataclass(frozen=True)
@@ -68,7 +35,7 @@ class Gaussian(Psf):
     def sigma_y(self) -> float:
         return self.sigma[1] if isinstance(self.sigma, tuple) else self.sigma
 
-    def model(self, pixel_size: float, names: Collection[str]) -> Model:
+    def model(self, pixel_size: float, names: Collection[str], scope: Scope | None = None) -> Model:
         widths = self.sigma_x / pixel_size, self.sigma_y / pixel_size
         if min(widths) < 0.05:
             raise ValueError(f"sigma={self.sigma} is in nm, and far narrower than a pixel of {pixel_size:g} nm")

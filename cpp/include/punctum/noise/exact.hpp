@@ -1,0 +1,77 @@
+// The camera's own law: Poisson convolved with read noise, behind a multiplication register if the excess is above 1.
+#pragma once
+
+#include "punctum/noise/emccd.hpp"
+#include "punctum/noise/poisson_gaussian.hpp"
+#include "punctum/noise/readings.hpp"
+
+namespace punctum {
+
+template <class T>
+class ExactLaw {
+public:
+    Readings<T> data;
+    T dispersion = T(1);
+
+    static std::ptrdiff_t scratch_size(Box box) { return 6 * std::ptrdiff_t(box.pixels()); }
+
+    [[gnu::noinline, gnu::flatten]] ExactLaw(const Readings<T>& readings, const ExactTables& tables, T* scratch)
+        : data(readings),
+          tables_(tables),
+          terms_(reinterpret_cast<Term<T>*>(scratch)),
+          multiplied_(reinterpret_cast<EmccdPixel<T>*>(terms_ + data.box.pixels())) {
+        for (int i = 0; tables.excess > 1 && i < data.box.pixels(); ++i) multiplied_[i] = {data.photons[i], noise(i)};
+    }
+
+    /// Takes the whole image first. The pixels' long chains of arithmetic then overlap, and are compiled once.
+    template <class Image>
+    auto terms(const Image& image, bool with_scores = true) const {
+        image.for_each([&](int pixel, const T& mean, const auto&) { terms_[pixel].weight = mean; });
+        convert_means(with_scores);
+        return [this](int pixel, const T&) { return terms_[pixel]; };
+    }
+
+    /// Weights soar as a mean nears zero, and a fit that jumped there would look converged.
+    T lowest_background(const T& background, const T& bound) const {
+        return max(T(0.1f) * background - T(0.02f) * data.least_shift * data.least_shift, max(bound, T(0)));
+    }
+
+    template <class Image, int N>
+    Matrix<T, N> covariance(const Image&, const Ldlt<T, N>& factor) const {
+        return factor.inverse();
+    }
+
+private:
+    T noise(int pixel) const { return select(data.is_usable(pixel), data.excess * data.shift[pixel], T(0.01f)); }
+
+    [[gnu::noinline, gnu::flatten]] void convert_means(bool with_scores) const {
+        const auto each = [&](auto&& visit) {
+            for (int i = 0; i < data.box.pixels(); ++i) visit(i, terms_[i].weight + T(kLeastShift), terms_[i].residual);
+        };
+        if (!with_scores) {
+            each([&](int, const T&, T& score) { score = T(0); });
+        } else if (tables_.excess > 1) {
+            each([&](int i, const T& mean, T& score) { score = multiplied_[i].score(mean); });
+            each([&](int i, const T& mean, T& score) {
+                const Mask<T> noisy = noise(i) > T(EmccdPixel<T>::kHighestVariance);
+                if (any(noisy))
+                    score = select(noisy, noisy_emccd_score(data.photons[i], mean, noise(i), tables_), score);
+            });
+        } else {
+            each([&](int i, const T& mean, T& score) {
+                score = poisson_gaussian_score(data.photons[i], mean, noise(i));
+            });
+        }
+        each([&](int i, const T& mean, T& score) {
+            const T variance = tables_.variance(mean, noise(i));
+            terms_[i] = {select(data.is_usable(i), rough_reciprocal(variance), T(0)),
+                         select(data.is_usable(i), score * variance, T(0))};
+        });
+    }
+
+    const ExactTables& tables_;
+    Term<T>* terms_;
+    EmccdPixel<T>* multiplied_;
+};
+
+}  // namespace punctum

@@ -1,0 +1,32 @@
+// A smooth function of a pixel's mean, as one quadratic an octave. Sixteen octaves are read without a gather.
+#pragma once
+
+#include "punctum/scalar.hpp"
+
+namespace punctum {
+
+inline constexpr int kLowestOctave = -10;
+using OctaveTable = float[3][16];
+
+template <class T>
+struct OctaveReader {
+    T photons;
+    decltype(octave(T(), 0)) index;
+
+    explicit OctaveReader(const T& mean) : photons(mean), index(octave(mean, kLowestOctave)) {}
+
+    T operator()(const OctaveTable& table) const {
+        return T(lookup(table[0], index)) +
+               photons * (T(lookup(table[1], index)) + photons * T(lookup(table[2], index)));
+    }
+};
+
+/// Sets one octave to the quadratic through three points.
+inline void fill_octave(OctaveTable& table, int octave, const double (&x)[3], const double (&y)[3]) {
+    const double slope = (y[1] - y[0]) / (x[1] - x[0]), bend = ((y[2] - y[1]) / (x[2] - x[1]) - slope) / (x[2] - x[0]);
+    table[0][octave] = float(y[0] - x[0] * (slope - bend * x[1]));
+    table[1][octave] = float(slope - bend * (x[0] + x[1]));
+    table[2][octave] = float(bend);
+}
+
+}  // namespace punctum

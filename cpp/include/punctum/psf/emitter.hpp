@@ -1,0 +1,17 @@
+// The models of one emitter. A new one joins this list, is instantiated in a kernel (see kernels/fitter.hpp) and gets a
+// binding; it then also serves in a Pair.
+#pragma once
+
+#include <variant>
+
+#include "punctum/psf/astigmatic.hpp"
+#include "punctum/psf/diffraction.hpp"
+
+namespace punctum {
+
+template <class... Others>
+using EmitterOr = std::variant<FixedGaussian, RoundGaussian, EllipticalGaussian, Astigmatic, FixedAiry, ScaledAiry,
+                               FixedBornWolf, ScaledBornWolf, Others...>;
+using Emitter = EmitterOr<>;
+
+}  // namespace punctum

@@ -1,0 +1,7 @@
+#include "kernels/fitter.hpp"
+
+namespace punctum {
+
+PUNCTUM_FIT_MODEL(Pair);
+
+}  // namespace punctum

@@ -1,0 +1,33 @@
+// Gauss-Legendre quadrature.
+#pragma once
+
+#include <cmath>
+#include <numbers>
+#include <vector>
+
+namespace punctum {
+
+struct Node {
+    double value, weight;
+};
+
+/// The rule on [0, 1], by Newton's method on the Legendre polynomial.
+inline std::vector<Node> gauss_legendre(int nodes) {
+    std::vector<Node> rule;
+    for (int i = 0; i < nodes; ++i) {
+        double x = std::cos(std::numbers::pi * (i + 0.75) / (nodes + 0.5)), slope = 0;
+        for (int iteration = 0; iteration < 6; ++iteration) {
+            double value = 1, previous = 0;
+            for (int n = 1; n <= nodes; ++n) {
+                const double next = ((2 * n - 1) * x * value - (n - 1) * previous) / n;
+                previous = value, value = next;
+            }
+            slope = nodes * (x * value - previous) / (x * x - 1);
+            x -= value / slope;
+        }
+        rule.push_back({(1 - x) / 2, 1 / ((1 - x * x) * slope * slope)});
+    }
+    return rule;
+}
+
+}  // namespace punctum

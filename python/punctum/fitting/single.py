@@ -1,0 +1,85 @@
+"""Fitting one emitter to each image."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from punctum import _core
+from punctum.camera import Camera
+from punctum.fitting.moments import moments
+from punctum.fitting.problem import Fits, Problem
+from punctum.psf import Psf
+
+
+def fit(
+    spots: ArrayLike,
+    psf: Psf,
+    camera: Camera,
+    free: Iterable[str] | None = None,
+    method: str = "mle",
+    noise: str | None = None,
+    initial: Mapping[str, ArrayLike] | None = None,
+    threads: int | None = None,
+    *,
+    tolerance: float = _core.TOLERANCE,
+    max_iterations: int = _core.MAX_ITERATIONS,
+) -> pd.DataFrame:
+    """Fit one emitter to each image of a stack.
+
+    NaN and saturated pixels are left out, so that the errors grow. A spot's row does not depend on the
+    other spots, on their order or on the number of threads.
+
+    Parameters
+    ----------
+    spots : array_like, shape (n, rows, columns) or (rows, columns)
+        Camera counts, integer or float, in any memory order.
+    camera : Camera
+        Its maps may have the shape of one spot, or of the stack.
+    free : sequence of str, optional
+        The parameters to fit: by default x, y, photons and background, and z for a 3D PSF. The width is
+        "sigma", or "sigma_x" and "sigma_y", for a Gaussian, and "alpha" for a diffraction pattern.
+    method : {"mle", "lsq"}
+        Maximum likelihood, or unweighted least squares with sandwich errors.
+    noise : str, optional
+        A law, as for `log_likelihood`. By default each spot gets the camera's exact law if that gains over 2% in
+        precision, and else its fast approximation; the column ``noise`` says which.
+    initial : mapping, optional
+        By name, the start of a free parameter or the value of a fixed one: one number, or one a spot.
+    threads : int, optional
+        By default, the cores that this process may use.
+    tolerance : float
+        A fit ends once it has taken a step shorter than this many standard errors. What is left is
+        typically a tenth of that.
+    max_iterations : int
+        A fit that needs more has the status "not_converged".
+
+    Returns
+    -------
+    DataFrame
+        A row a spot: each parameter ``p`` (x and y in nm from the corner of the box) and its standard error
+        ``p_error``, which is 0 if it was fixed; ``p_value``, the chance that the model's own noise would fit
+        this badly; ``iterations``; and ``status``. Believe only rows whose status is "ok".
+    """
+    problem = Problem(spots, psf, camera, free, method, noise, initial, threads, tolerance, max_iterations)
+    if "z" not in problem.free:
+        fits = problem.run({})
+    elif "z" not in problem.given:
+        fits = _search_z(problem)
+    elif problem.model.even_in_z:  # the image has no slope in focus
+        fits = problem.run({"z": np.maximum(abs(problem.given["z"]), problem.model.z_starts[0] / 10)})
+    else:
+        fits = problem.run({})
+    return problem.table(problem.columns(fits))
+
+
+def _search_z(problem: Problem) -> Fits:
+    """Spots that fit badly from the usual start are tried from farther out of focus."""
+    best = problem.trial({})
+    doubtful = best.doubtful()
+    if doubtful.any():
+        guess = moments(problem, doubtful)
+        for z in problem.model.z_starts[1:]:
+            problem.improve(best, {**guess, "z": z}, doubtful)
+    return problem.conclude(best)
