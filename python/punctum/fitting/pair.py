@@ -16,6 +16,10 @@ from punctum.psf import Psf
 
 Arrays = dict[str, NDArray[np.float64]]
 
+# Near zero it is the squared distance that scatters normally, and it stands at half as many of its own errors.
+# A single emitter passes three of those, in any direction, about once in a hundred fits.
+_RESOLVED = 6
+
 
 def fit_pair(
     spots: ArrayLike,
@@ -45,7 +49,8 @@ def fit_pair(
     -------
     DataFrame
         The columns of `fit` for these parameters, and each emitter's position with its error: ``x1``, ``y1``, ``x2``,
-        ``y2``, and in 3D ``z1`` and ``z2``. A `BornWolf` image does not tell on which side of focus each emitter is:
+        ``y2``, and in 3D ``z1`` and ``z2``. ``resolved`` is false where one emitter may have made the image.
+        A `BornWolf` image does not tell on which side of focus each emitter is:
         unless z or tilt is given they are put on one side, and ``mirror_distance`` is their distance if one
         is on the other.
     """
@@ -61,7 +66,9 @@ def fit_pair(
     columns = problem.columns(fits)
     positions = _positions(problem, columns, fits)
     _flag_each_emitter(problem, positions, columns["status"])
-    return problem.table({name: columns[name] for name in ("distance", "distance_error")} | positions | columns)
+    first = {name: columns[name] for name in ("distance", "distance_error")}
+    first["resolved"] = columns["distance"] > _RESOLVED * columns["distance_error"]
+    return problem.table(first | positions | columns)
 
 
 def _starts(problem: Problem, guess: Arrays) -> Iterator[Values]:

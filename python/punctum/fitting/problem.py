@@ -16,7 +16,7 @@ from punctum.psf import Model, Psf, Scope
 Values = Mapping[str, ArrayLike]
 
 _ESTIMATORS = {"mle": _core.Estimator.shifted_poisson, "lsq": _core.Estimator.least_squares}
-_DOUBTFUL = 0.1  # a p-value below which another start may do better
+_DOUBTFUL = 0.03  # a p-value below which another start may do better
 
 
 def core_settings(
@@ -82,7 +82,7 @@ class Problem:
                 raise ValueError(
                     f"initial[{name!r}] has shape {value.shape}, but needs one value, or one for each of {n} spots"
                 )
-        for name in _parameters.BASIC + ("distance",) * pair:
+        for name in _parameters.BASIC + ("distance", "angle") * pair:
             if name not in self.free and name not in self.given:
                 raise ValueError(f"{name} is not free, so it needs a value: initial={{{name!r}: ...}}")
         scope = Scope(max(self.stack.shape[1:]) * camera.pixel_size, self.given, self.free)

@@ -48,7 +48,8 @@ class _Pupil(Psf):
         if scope.fitted is not None:
             highest = max(highest, self.alpha) * (_ALPHA_ROOM if scope.frees("alpha") else 1)
         reach = min(math.ceil(highest * scope.reach), _core.LONGEST_REACH)
-        accuracy = self.accuracy or (1e-9 if scope.fitted is None else 1e-6)
+        # A finer series has larger terms, which cancel, and would be coarser in the float32 of a fit.
+        accuracy = max(self.accuracy or 1e-9, 0 if scope.fitted is None else 1e-6)
         return _series(max(reach, 1), phase, accuracy), self.alpha * pixel_size, highest * pixel_size
 
 
@@ -63,7 +64,7 @@ class Airy(_Pupil):
     na : float
         The objective's numerical aperture.
     accuracy : float, optional
-        Of the integration over pixels, relative to the peak. By default 1e-6 in fits, and 1e-9 in images and bounds.
+        Of the integration over pixels, relative to the peak. By default 1e-9; fits stop at 1e-6.
     """
 
     own_names = ("alpha",)
@@ -122,9 +123,8 @@ class BornWolf(_Pupil):
         else:
             phase = max(self.max_z * rate if self.max_z else _DEFAULT_PHASE, math.ceil(farthest * rate))
         if phase > _core.HIGHEST_PHASE:
-            raise ValueError(
-                f"z={phase / rate:.0f} is too far from focus: the limit is {_core.HIGHEST_PHASE / rate:.0f} nm"
-            )
+            z, limit = max(farthest, self.max_z or 0), _core.HIGHEST_PHASE / rate
+            raise ValueError(f"z={z:.0f} is too far from focus: the limit is {limit:.0f} nm")
         kind, own = (_core.ScaledBornWolf, {"alpha": self.alpha}) if "alpha" in names else (_core.FixedBornWolf, {})
         core = kind(*self._optics(pixel_size, scope, phase), rate * pixel_size)
         starts = tuple(np.arange(min(2, phase / 2), phase, 2) / rate)

@@ -58,8 +58,9 @@ private:
                     score = select(noisy, noisy_emccd_score(data.photons[i], mean, noise(i), tables_), score);
             });
         } else {
-            each([&](int i, const T& mean, T& score) {
-                score = poisson_gaussian_score(data.photons[i], mean, noise(i));
+            each([&](int i, const T& mean, T& count) { count = likeliest_count(data.photons[i], mean, noise(i)); });
+            each([&](int i, const T& mean, T& count) {
+                count = poisson_gaussian_score(data.photons[i], mean, noise(i), count);
             });
         }
         each([&](int i, const T& mean, T& score) {
