@@ -5,6 +5,7 @@
 #include "checks.hpp"
 #include "kernels/engine.hpp"
 #include "parallel.hpp"
+#include "tails.hpp"
 
 namespace punctum {
 
@@ -24,6 +25,7 @@ void fit(const Psf& psf, const FitJob& job, const Execution& execution) {
         std::min<std::ptrdiff_t>(16384 / job.spots.box.pixels(), std::max<std::ptrdiff_t>(fair_share, 32));
     parallel_for(job.spots.size, 16 * std::max<std::ptrdiff_t>(batches, 1), execution, [&](Range spots) {
         with_simd([&](auto simd) { fit_kernel<simd>(psf, job, moments, spots, &exact); });
+        follow_tails(psf, job, spots);
     });
 }
 

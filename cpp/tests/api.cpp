@@ -52,3 +52,14 @@ TEST_CASE("a stack of images is fitted") {
 }
 
 TEST_CASE("an unknown instruction set is refused") { CHECK_THROWS_AS(cap_simd("sse9"), std::invalid_argument); }
+
+TEST_CASE("two Airy patterns with no distance between them are one of twice the photons") {
+    const SeriesTable series(16, 0, 1e-6);
+    const FixedAiry airy{{series.view(), 2, 2, 0}};
+    const double one[] = {3.2, 3.6, 200, 1}, two[] = {3.2, 3.6, 100, 0, 0.3, 1, 0, 0, 2, 1};
+    Eigen::Vector<double, 49> single, paired;
+    evaluate_images(airy, {{7, 7}, 1, one, {}, single.data()}, Precision::float64);
+    evaluate_images(Pair{airy, false}, {{7, 7}, 1, two, {}, paired.data()}, Precision::float32);
+    CHECK(paired.isApprox(single, 1e-5));
+    CHECK_THROWS_AS(SeriesTable(16, 1e9, 1e-6), std::invalid_argument);
+}

@@ -36,14 +36,19 @@ def check_optics(psf: Psf, camera: Camera) -> None:
     _checks.instance("camera", camera, Camera, "Camera(pixel_size=100)")
 
 
+def _check_names(psf: Psf, names: Iterable[str], pair: bool) -> None:
+    for name in names:
+        _checks.choice("parameter", name, BASIC + psf.own_names + (pair_names(psf) if pair else ()))
+
+
 def choose_model(
     psf: Psf, camera: Camera, names: Collection[str], scope: Scope | None = None, pair: bool = False
 ) -> Model:
-    return (
-        pair_model(psf, camera.pixel_size, names, scope)
-        if pair and scope
-        else psf.model(camera.pixel_size, names, scope)
-    )
+    check_optics(psf, camera)
+    _check_names(psf, names, pair)
+    if pair and scope:
+        return pair_model(psf, camera.pixel_size, names, scope)
+    return psf.model(camera.pixel_size, names, scope)
 
 
 def checked(
@@ -51,8 +56,7 @@ def checked(
 ) -> dict[str, NDArray[np.float64]]:
     """The values as arrays, less z = 0 for a PSF that has no z."""
     values = {name: value for name, value in values.items() if name != "z" or "z" in psf.own_names or np.any(value)}
-    for name in (*free, *values):
-        _checks.choice("parameter", name, BASIC + psf.own_names + (pair_names(psf) if pair else ()))
+    _check_names(psf, (*free, *values), pair)
     arrays = {
         name: _checks.numbers(
             name,

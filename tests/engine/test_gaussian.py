@@ -118,3 +118,14 @@ def test_bounds_broadcast_and_are_infinite_where_nothing_is_known():
     assert bound.shape == (3, 2)
     assert np.all(bound[0] == np.inf)
     np.testing.assert_allclose(bound[1], 2 * bound[2])
+
+
+@pytest.mark.parametrize("sigma", [50, 85])
+def test_with_no_background_the_farthest_photon_counts(simd, sigma):
+    camera, values = pt.Camera(130), {"x": 845, "y": 845, "photons": 200, "background": 0}
+    counts = pt.simulate_spots(pt.Airy(520, 1.3), camera, (13, 13), 3, 1, **values)
+    table = pt.fit(counts, pt.Gaussian(sigma), camera, ["x"], initial=values, tolerance=0.01)
+    grid = np.arange(800, 890, 0.1)
+    means = pt.expected_image(pt.Gaussian(sigma), camera, (13, 13), **values | {"x": grid})
+    best = grid[laws.log_density("poisson", counts[:, None], means, 0).sum(axis=(2, 3)).argmax(axis=1)]
+    np.testing.assert_allclose(table.x, best, atol=0.1)
