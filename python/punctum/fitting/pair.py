@@ -17,7 +17,7 @@ from punctum.psf import Psf
 Arrays = dict[str, NDArray[np.float64]]
 
 # Near zero it is the squared distance that scatters normally, and it stands at half as many of its own errors.
-# A single emitter passes three of those, in any direction, about once in a hundred fits.
+# A single emitter passes three of those, in any direction, in at most one fit of a hundred.
 _RESOLVED = 6
 
 
