@@ -29,7 +29,7 @@ endif()
 find_package(Eigen3 3.4 CONFIG REQUIRED)
 find_package(OpenMP REQUIRED)
 
-file(GLOB drivers CONFIGURE_DEPENDS cpp/src/*.cpp)
+file(GLOB drivers CONFIGURE_DEPENDS cpp/src/*.cpp cpp/src/localize/*.cpp)
 add_library(punctum STATIC ${drivers})
 target_include_directories(punctum PUBLIC cpp/include PRIVATE cpp/src)
 target_link_libraries(punctum PUBLIC Eigen3::Eigen PRIVATE OpenMP::OpenMP_CXX)

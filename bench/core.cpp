@@ -80,7 +80,7 @@ int main() {
     }
     for (const int emitters : {1, 50, 200}) {
         const std::vector<std::uint16_t> counts = simulate(256, 64, emitters, 124, 1000, 10);
-        const LocalizeJob job{stack_of(counts, 256), {}, {}, {}};
+        const LocalizeJob job{stack_of(counts, 256), {}, {}, {}, {}};
         std::printf("256 x 256, %3d spots a frame   %12.0f frames/s\n", emitters,
                     64 / best_seconds([&] { localize(kTruth, job); }));
     }

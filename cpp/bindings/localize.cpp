@@ -22,10 +22,10 @@ Packed<Out> join(const std::vector<Localizations>& parts, std::vector<In> Locali
     return result;
 }
 
-py::tuple localize_frames(const Psf& psf, const py::array& frames, const Camera& camera, Detection detection,
-                          const Packed<std::int32_t>& bad_pixels, const FitSettings& settings, int threads) {
+py::tuple localize_frames(const Emitter& psf, const py::array& frames, const Camera& camera, Detection detection,
+                          const Packed<std::int32_t>& bad_pixels, const FitSettings& settings, const Overlap& overlap, int threads) {
     detection.bad_pixels = bad_pixels.data(), detection.bad_count = bad_pixels.size();
-    const LocalizeJob job{to_stack(frames), camera, detection, settings};
+    const LocalizeJob job{to_stack(frames), camera, detection, settings, overlap};
     std::vector<Localizations> parts;
     {
         const py::gil_scoped_release released;
@@ -34,7 +34,7 @@ py::tuple localize_frames(const Psf& psf, const py::array& frames, const Camera&
     const auto integers = [&](auto member) { return join<std::int32_t>(parts, member).reshape({-1}); };
     return py::make_tuple(
         integers(&Localizations::frame), integers(&Localizations::top), integers(&Localizations::left),
-        join<float>(parts, &Localizations::values, 2 * parameter_count(psf) + 1), integers(&Localizations::iterations),
+        join<float>(parts, &Localizations::values, 2 * parameter_count(as_psf(psf)) + 1), integers(&Localizations::iterations),
         join<std::int8_t>(parts, &Localizations::status).reshape({-1}));
 }
 
@@ -53,13 +53,12 @@ Packed<float> filter_images(const py::array& images, const Packed<float>& down, 
 
 void bind(py::module_& module) {
     py::class_<Detection>(module, "Detection")
-        .def(py::init([](double sigma_x, double sigma_y, int reach, double false_rate, float narrowest) {
-                 return Detection{sigma_x, sigma_y, reach, false_rate, narrowest};
-             }),
-             "sigma_x"_a, "sigma_y"_a, "reach"_a, "false_rate"_a, "narrowest"_a);
+        .def(py::init<int, double, float, bool>(), "reach"_a, "false_rate"_a, "narrowest"_a, "has_z"_a);
+    py::class_<Overlap>(module, "Overlap")
+        .def(py::init<bool, float, float, bool>(), "modelled"_a, "typical_photons"_a, "photon_spread"_a, "exact_psf"_a);
     module.attr("MAX_REACH") = kMaxReach;
     module.def("localize", &localize_frames, "psf"_a, "frames"_a.noconvert(), "camera"_a, "detection"_a,
-               "bad_pixels"_a.noconvert(), "settings"_a, "threads"_a);
+               "bad_pixels"_a.noconvert(), "settings"_a, "overlap"_a, "threads"_a);
     module.def("filter", &filter_images, "images"_a.noconvert(), "down"_a, "across"_a, "step"_a, "threads"_a);
 }
 

@@ -10,12 +10,20 @@ namespace punctum {
 inline constexpr int kMaxReach = 64;
 
 struct Detection {
-    double sigma_x = 1.3, sigma_y = 1.3;       ///< of the filter
-    int reach = 3;                             ///< boxes have 2 * reach + 1 pixels a side
-    double false_rate = 1e-6;                  ///< expected false localizations per pixel of a frame
-    float narrowest = 0.8f;                    ///< a peak sharper than a Gaussian this wide is a spike
+    int reach = 3;             ///< boxes have 2 * reach + 1 pixels a side
+    double false_rate = 1e-6;  ///< expected false localizations per pixel of a frame
+    float narrowest = 0.8f;    ///< a peak sharper than a Gaussian this wide is a spike
+    bool has_z = false;        ///< the model's first own parameter is z, and the search covers its range
     const std::int32_t* bad_pixels = nullptr;  ///< row * columns + column, rising; they are left out everywhere
     std::ptrdiff_t bad_count = 0;
+};
+
+/// What is known of single emitters, to tell two that are close from one that is misshapen.
+struct Overlap {
+    bool modelled = true;
+    float typical_photons = 0;  ///< 0 if not known
+    float photon_spread = 1;    ///< the standard deviation of their logarithm
+    bool exact_psf = false;     ///< single emitters have been seen to match the PSF
 };
 
 struct LocalizeJob {
@@ -23,20 +31,22 @@ struct LocalizeJob {
     Camera camera;  ///< a map is one image, with an image stride of 0
     Detection detection;
     FitSettings settings;
+    Overlap overlap;
 };
 
-/// A row for each detection, by frame and then by the row of its box. Only those whose status is ok are emitters.
+/// A row for each detection, by frame. Only those whose status is ok are emitters.
 struct Localizations {
-    std::vector<std::int32_t> frame, top, left;  ///< the corner of the box, from which x and y count
+    std::vector<std::int32_t> frame, top, left;  ///< the corner of a box, from which x and y count
     std::vector<float> values;                   ///< as in FitColumns, with a stride of `frame.size()`
     std::vector<std::int32_t> iterations;
     std::vector<Status> status;
 };
 
-/// Returns the rows in parts that follow each other. A frame's rows depend on that frame alone.
-std::vector<Localizations> localize(const Psf& psf, const LocalizeJob& job, const Execution& execution = {});
+inline Psf as_psf(const Emitter& emitter) {
+    return std::visit([](const auto& model) { return Psf(model); }, emitter);
+}
 
-/// The height, in standard deviations, that filtered noise passes at the detection's false rate.
-double detection_threshold(const Detection& detection);
+/// Returns the rows in parts that follow each other. A frame's rows depend on that frame alone.
+std::vector<Localizations> localize(const Emitter& psf, const LocalizeJob& job, const Execution& execution = {});
 
 }  // namespace punctum

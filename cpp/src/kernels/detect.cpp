@@ -10,30 +10,26 @@ namespace {
 using namespace PUNCTUM_ISA;
 
 /// Candidates need this much less than the threshold, since a fit gains on a filter that is tied to the pixel grid.
-constexpr double kSlack = 0.8;
+constexpr float kSlack = 0.8f;
+constexpr int kTogether = 4;  // independent sums, to hide the latency of each
 
 class Detector {
 public:
-    Detector(const LocalizeJob& job, std::ptrdiff_t frame)
+    Detector(const LocalizeJob& job, const Templates& templates, std::ptrdiff_t frame)
         : job_(job),
+          templates_(templates),
           frame_(frame),
           size_(job.frames.box),
           reach_(job.detection.reach),
           side_(2 * reach_ + 1),
-          vectors_(vectors_for(size_.columns) + vectors_for(size_.columns) % 2),
+          vectors_((vectors_for(size_.columns) + kTogether - 1) / kTogether * kTogether),
           margin_(vectors_for(reach_)),
           memory_((side_ + kOtherLines) * (vectors_ + 2 * margin_)) {
         for (int i = 0; i < (side_ + kOtherLines) * (vectors_ + 2 * margin_); ++i) memory_.data()[i] = 0;
-        const float norm = profile(job.detection.sigma_x, across_) * profile(job.detection.sigma_y, down_);
-        per_area_ = 1.0f / (side_ * side_);
-        const float response = norm - per_area_;  // to one photon, and also the variance for unit noise
-        const float height = float(detection_threshold(job.detection) - kSlack), excess = job.camera.excess;
-        const float squared = height > 0 ? height * height * response : 0;
-        limit_per_photon_ = squared * excess, limit_in_dark_ = squared * job.camera.read_variance.typical;
-        least_ = 3 * excess * response;  // however dark it is, a few counts prove nothing
+        for (int i = 0; i < side_; ++i) flat_[i] = 1.0f / side_;
     }
 
-    void run(void (*found)(void*, int, int), void* context) {
+    void run(void (*found)(void*, const Peak&), void* context) {
         for (int row = 0, unread = 0; row <= size_.rows; ++row) {
             for (; unread < size_.rows && unread <= row + reach_; ++unread) read(unread);
             significant_[row % 3] = row < size_.rows && respond(row);
@@ -42,7 +38,7 @@ public:
     }
 
 private:
-    enum { kWeighted, kPlain, kMap, kZero, kResponse, kOtherLines = kResponse + 3 };
+    enum { kDown, kMean, kSum, kMap, kZero, kResponse, kBest = kResponse + 3, kOtherLines = kBest + 3 };
 
     float* line(int index) const { return memory_.floats() + (index * (vectors_ + 2 * margin_) + margin_) * kLanes; }
     float* photons(int row) const { return line(kOtherLines + row % side_); }
@@ -53,19 +49,6 @@ private:
         if (index < 0) index = -1 - index;
         if (index >= size) index = 2 * size - 1 - index;
         return index < 0 ? 0 : index;
-    }
-
-    /// Fills the taps from the centre outwards, with a sum of 1 over the box. Returns the sum of their squares.
-    float profile(double sigma, float* taps) const {
-        Lanes axis[2 * kMaxReach + 1][2];
-        integrate_axis(Lanes(reach_ + 0.5f), Lanes(sigma), side_, axis);
-        float total = 0, squares = 0;
-        for (int i = 0; i < side_; ++i) total += lane(axis[i][kMass], 0);
-        for (int i = 0; i <= reach_; ++i) {
-            taps[i] = lane(axis[reach_ + i][kMass], 0) / total;
-            squares += (i ? 2 : 1) * taps[i] * taps[i];
-        }
-        return squares;
     }
 
     void read(int row) {
@@ -92,78 +75,82 @@ private:
         });
     }
 
-    /// Stores the filter's response where it is significant, and zero elsewhere. Returns whether any is.
+    /// Passes `use(i, value)` the correlation of the rows with one separable term, a vector at a time.
+    template <class Use>
+    void correlate(const float* const* rows, const float* down, const float* across, Use&& use) const {
+        const auto pass = [side = side_, end = vectors_ * kLanes](const float* taps, auto&& source, auto&& sink) {
+            for (int i = 0; i < end; i += kTogether * kLanes) {
+                Lanes sums[kTogether]{};
+                for (int k = 0; k < side; ++k) {
+                    const float* from = source(k) + i;
+                    for (int v = 0; v < kTogether; ++v) sums[v] += taps[k] * Lanes::load(from + v * kLanes);
+                }
+                for (int v = 0; v < kTogether; ++v) sink(i + v * kLanes, sums[v]);
+            }
+        };
+        float* summed = line(kDown);
+        pass(down, [=](int k) { return rows[k]; }, [=](int i, Lanes sum) { sum.store(summed + i); });
+        for (int k = 1; k <= reach_; ++k) {
+            for (const int column : {-k, size_.columns - 1 + k}) summed[column] = summed[mirror(column, size_.columns)];
+        }
+        pass(across, [from = summed - reach_](int k) { return from + k; }, use);
+    }
+
+    /// Stores the best template's response where it is significant, and zero elsewhere. Returns whether any is.
     bool respond(int row) {
-        const int reach = reach_, end = vectors_ * kLanes;
         const float* rows[2 * kMaxReach + 1];
-        for (int i = 0; i < side_; ++i) rows[i] = photons(mirror(row - reach + i, size_.rows));
-        float *weighted = line(kWeighted), *plain = line(kPlain), *out = response(row);
-        for (int i = 0; i < end; i += 2 * kLanes) {
-            Lanes sum[2], weighted_sum[2];
-            for (int v = 0; v < 2; ++v)
-                sum[v] = Lanes::load(rows[reach] + i + v * kLanes), weighted_sum[v] = down_[0] * sum[v];
-            for (int k = 1; k <= reach; ++k) {
-                for (int v = 0; v < 2; ++v) {
-                    const Lanes pair =
-                        Lanes::load(rows[reach - k] + i + v * kLanes) + Lanes::load(rows[reach + k] + i + v * kLanes);
-                    sum[v] += pair, weighted_sum[v] += down_[k] * pair;
-                }
-            }
-            for (int v = 0; v < 2; ++v)
-                sum[v].store(plain + i + v * kLanes), weighted_sum[v].store(weighted + i + v * kLanes);
-        }
-        for (int k = 1; k <= reach; ++k) {
-            for (const int column : {-k, size_.columns - 1 + k}) {
-                const int source = mirror(column, size_.columns);
-                weighted[column] = weighted[source], plain[column] = plain[source];
-            }
-        }
-        const Lanes per_area = per_area_, per_photon = limit_per_photon_, in_dark = limit_in_dark_, least = least_;
+        for (int i = 0; i < side_; ++i) rows[i] = photons(mirror(row - reach_ + i, size_.rows));
+        float *means = line(kMean), *sums = line(kSum), *out = response(row), *best = line(kBest + row % 3);
+        correlate(rows, flat_, flat_, [=](int i, Lanes mean) { mean.store(means + i); });
+
+        const float height = max(templates_.threshold - kSlack, 0.0f), excess = job_.camera.excess;
+        const Lanes per_photon = height * height * excess, in_dark = height * height * job_.camera.read_variance.typical;
         Lanes highest = 0;
-        for (int i = 0; i < end; i += 2 * kLanes) {
-            Lanes sum[2], weighted_sum[2];
-            for (int v = 0; v < 2; ++v) {
-                sum[v] = Lanes::load(plain + i + v * kLanes),
-                weighted_sum[v] = across_[0] * Lanes::load(weighted + i + v * kLanes);
+        for (int t = 0; t < templates_.size; ++t) {
+            const Template& one = templates_.data[t];
+            const Lanes per_norm = 1 / one.norm, least = 3 * excess * one.norm;  // a few counts prove nothing
+            const float* taps = one.taps;
+            for (int term = 1; term < one.terms; ++term, taps += 2 * side_) {
+                correlate(rows, taps, taps + side_,
+                          [=](int i, Lanes sum) { (term > 1 ? sum + Lanes::load(sums + i) : sum).store(sums + i); });
             }
-            for (int k = 1; k <= reach; ++k) {
-                for (int v = 0; v < 2; ++v) {
-                    const int at = i + v * kLanes;
-                    sum[v] += Lanes::load(plain + at - k) + Lanes::load(plain + at + k);
-                    weighted_sum[v] += across_[k] * (Lanes::load(weighted + at - k) + Lanes::load(weighted + at + k));
+            correlate(rows, taps, taps + side_, [=, &highest, several = one.terms > 1](int i, Lanes sum) {
+                const Lanes mean = Lanes::load(means + i);
+                const Lanes signal = ((several ? sum + Lanes::load(sums + i) : sum) - mean) * per_norm;
+                Lanes kept = select(signal > least && signal * signal > in_dark + per_photon * max(mean, 0), signal, 0);
+                if (t > 0) {
+                    const Lanes before = Lanes::load(out + i);
+                    select(kept > before, t, t > 1 ? Lanes::load(best + i) : 0).store(best + i);
+                    kept = max(kept, before);
                 }
-            }
-            for (int v = 0; v < 2; ++v) {
-                const Lanes mean = sum[v] * per_area, signal = weighted_sum[v] - mean;
-                const Lanes kept =
-                    select(signal > least && signal * signal > in_dark + per_photon * max(mean, 0), signal, 0);
-                kept.store(out + i + v * kLanes), highest = max(kept, highest);
-            }
+                kept.store(out + i), highest = max(kept, highest);
+            });
         }
-        for (int column = size_.columns; column < end; ++column) out[column] = 0;
+        for (int column = size_.columns; column < vectors_ * kLanes; ++column) out[column] = 0;
         return any(highest > 0);
     }
 
     /// Of equal neighbours, the first in row order wins.
-    void find_maxima(int row, void (*found)(void*, int, int), void* context) const {
+    void find_maxima(int row, void (*found)(void*, const Peak&), void* context) const {
         const float *above = response(row - 1), *here = response(row), *below = response(row + 1);
         for (int i = 0; i < size_.columns; i += kLanes) {
             const auto at = [&](const float* line, int shift) { return Lanes::load(line + i + shift); };
             const Lanes before = max(max(at(above, -1), at(above, 0)), max(at(above, 1), at(here, -1)));
             const Lanes after = max(max(at(below, -1), at(below, 0)), max(at(below, 1), at(here, 1)));
             for (unsigned bits = to_bits(at(here, 0) > before && at(here, 0) >= after); bits; bits &= bits - 1) {
-                found(context, row, i + __builtin_ctz(bits));
+                const int column = i + __builtin_ctz(bits);
+                found(context, {row, column, int(line(kBest + row % 3)[column]), here[column]});
             }
         }
     }
 
     const LocalizeJob& job_;
+    const Templates& templates_;
     const std::ptrdiff_t frame_;
     const Box size_;
     const int reach_, side_, vectors_, margin_;
     const Buffer<Lanes> memory_;
-    float down_[kMaxReach + 1], across_[kMaxReach + 1];
-    float per_area_, limit_per_photon_, limit_in_dark_, least_;
+    float flat_[2 * kMaxReach + 1];
     std::ptrdiff_t bad_ = 0;
     bool significant_[3]{};
 };
@@ -171,11 +158,11 @@ private:
 }  // namespace
 
 template <Simd>
-void detect_kernel(const LocalizeJob& job, std::ptrdiff_t frame, void (*found)(void*, int, int), void* context) {
+void detect_kernel(const LocalizeJob& job, const Templates& templates, std::ptrdiff_t frame, void (*found)(void*, const Peak&), void* context) {
     [[maybe_unused]] const FlushSubnormals<Lanes> flush;
-    Detector(job, frame).run(found, context);
+    Detector(job, templates, frame).run(found, context);
 }
 
-template void detect_kernel<kSimd>(const LocalizeJob&, std::ptrdiff_t, void (*)(void*, int, int), void*);
+template void detect_kernel<kSimd>(const LocalizeJob&, const Templates&, std::ptrdiff_t, void (*)(void*, const Peak&), void*);
 
 }  // namespace punctum

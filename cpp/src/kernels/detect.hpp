@@ -5,8 +5,28 @@
 
 namespace punctum {
 
-/// Calls found(context, row, column) for each significant maximum of the filtered frame, in row order.
+/// The PSF at one z, with a sum of 1 over the box, as a sum of separable terms.
+struct Template {
+    const float* taps;  ///< [term][down, then across][side]
+    int terms;
+    float norm;  ///< of the template less its mean
+    float z;
+};
+
+struct Templates {
+    const Template* data;
+    int size;
+    float threshold;  ///< the height, in standard deviations, that filtered noise passes at the false rate
+};
+
+struct Peak {
+    int row, column, best_template;
+    float height;
+};
+
+/// Calls found(context, peak) for each significant maximum of the filtered frame, in row order.
 template <Simd>
-void detect_kernel(const LocalizeJob& job, std::ptrdiff_t frame, void (*found)(void*, int, int), void* context);
+void detect_kernel(const LocalizeJob& job, const Templates& templates, std::ptrdiff_t frame,
+                   void (*found)(void*, const Peak&), void* context);
 
 }  // namespace punctum

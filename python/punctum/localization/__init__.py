@@ -10,7 +10,7 @@ from punctum.camera import Camera
 from punctum.fitting import STATUSES
 from punctum.localization.run import Progress, Run, Span
 from punctum.localization.search import FALSE_RATE
-from punctum.psf import Gaussian
+from punctum.psf import Psf
 
 __all__ = ["Run", "localize"]
 
@@ -18,7 +18,7 @@ __all__ = ["Run", "localize"]
 def localize(
     movie: Any,
     camera: Camera | None = None,
-    psf: Gaussian | None = None,
+    psf: Psf | None = None,
     threads: int | None = None,
     *,
     free: str | Iterable[str] | None = None,
@@ -26,6 +26,7 @@ def localize(
     region: tuple[int, int, int, int] | None = None,
     false_rate: float = FALSE_RATE,
     box: int | None = None,
+    overlap: bool = True,
     check_camera: bool = True,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
@@ -37,8 +38,8 @@ def localize(
         Camera counts. It is read in blocks, so its length costs no memory.
     camera : Camera, optional
         Only the pixel size is needed, and only if the file lacks it. The rest comes from the file or is measured.
-    psf : Gaussian, optional
-        By default its width is measured.
+    psf : Psf, optional
+        By default a Gaussian whose width is measured. With a 3D PSF, such as one from `calibrate`, z is fitted too.
     threads : int, optional
         By default, the cores that this process may use. The table does not depend on it.
     free : str or sequence of str, optional
@@ -52,6 +53,9 @@ def localize(
         How many false localizations to accept per pixel and frame. A higher rate finds fainter spots.
     box : int, optional
         Side of the fitted square, in pixels. By default about five PSF widths, and at least 7.
+    overlap : bool
+        Whether to fit close emitters together, and to look for those that they hide. Without it, each spot is fitted as
+        if it were alone.
     check_camera : bool
         Whether to stop if the movie's noise clearly contradicts the camera's numbers. Turn it off for movies that
         were filtered or rescaled after recording.
@@ -75,7 +79,7 @@ def localize(
         region=region,
         false_rate=false_rate,
         box=box,
-        check_camera=check_camera,
+        overlap=overlap, check_camera=check_camera,
     )
     chunks = list(run.chunks(progress))
     columns: dict[str, Any] = {}

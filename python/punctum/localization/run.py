@@ -14,7 +14,7 @@ from punctum.localization.camera_choice import MAX_SCALE_ERROR
 from punctum.localization.search import FALSE_RATE, Search
 from punctum.localization.source import Source
 from punctum.localization.survey import survey
-from punctum.psf import Gaussian
+from punctum.psf import Gaussian, Psf
 
 Progress = Callable[[int, int | None], None]
 Span = tuple[int | None, int | None] | range | slice
@@ -30,7 +30,7 @@ class Run:
         self,
         movie: Any,
         camera: Camera | None = None,
-        psf: Gaussian | None = None,
+        psf: Psf | None = None,
         threads: int | None = None,
         *,
         free: str | Iterable[str] | None = None,
@@ -38,30 +38,33 @@ class Run:
         region: tuple[int, int, int, int] | None = None,
         false_rate: float = FALSE_RATE,
         box: int | None = None,
+        overlap: bool = True,
         check_camera: bool = True,
     ) -> None:
         self._threads = _checks.thread_count(threads)
         self._source = source = Source(movie)
         self._start, self._stop = _frame_range(frames, source.length)
         self._region = _pixel_region(region, source.frame_shape)
-        names = tuple(dict.fromkeys(_parameters.BASIC + _parameters.free_names(free)))
+        names = () if free is None else (free,) if isinstance(free, str) else tuple(free)
+        widths = tuple(name for name in dict.fromkeys(names) if name not in (*_parameters.BASIC, "z"))
         if not 0 < _checks.number("false_rate", false_rate) <= 0.01:
             raise ValueError(f"false_rate={false_rate:g} must be above 0 and at most 0.01 per pixel")
         if box is not None and _checks.whole("box", box, 5, 2 * _core.MAX_REACH + 1) % 2 == 0:
             raise ValueError(f"box={box} must be odd")
         given, sources = _known_camera(camera, source)
-        if psf is not None:
-            _checks.instance("psf", psf, Gaussian, "Gaussian(130)")
-        _parameters.choose_model(psf or Gaussian(given.pixel_size), given, names)
+        _parameters.check_optics(planned := Gaussian(given.pixel_size) if psf is None else psf, given)
+        for name in names:
+            _checks.choice("free", name, _parameters.BASIC + planned.own_names)
+        Search(given, planned, source.frame_shape, widths).model  # noqa: B018  (raises before the long part)
 
         self._survey = seen = survey(source, given, sources, psf, check_camera, self._threads)
         self._psf_source = "given" if psf else "measured" if seen.width else "assumed"
         psf, chosen = seen.psf, seen.camera.camera
-        if "sigma" in names and self._psf_source != "given":
+        if "sigma" in names and self._psf_source != "given" and isinstance(psf, Gaussian):
             psf = Gaussian((psf.sigma_x + psf.sigma_y) / 2)
         # A measured offset may be a little high, and a background held at zero would then bias the fit.
         lowest = -0.9 * float(chosen.read_variance.min()) / chosen.excess if given.offset is None else 0
-        self._search = Search(chosen, psf, source.frame_shape, names, box, false_rate, None, seen.bad_pixels, lowest)
+        self._search = Search(chosen, psf, source.frame_shape, widths, box, false_rate, None, seen.bad_pixels, lowest, seen.singles if overlap else None)
         self._counts = np.zeros(len(STATUSES.categories), np.int64)
         self._frames_done = 0
 
@@ -70,7 +73,7 @@ class Run:
         search, (left, top, width, height) = self._search, self._region
         rows, columns = self._source.frame_shape
         # With this margin, a spot in the region has the same box and neighbours as in the whole frame.
-        margin = 4 * search.reach + 4
+        margin = 16 * search.reach
         first_row, first_column = max(top - margin, 0), max(left - margin, 0)
         window = np.s_[:, first_row : top + height + margin, first_column : left + width + margin]
         ends = [end for end in (self._stop, self._source.length) if end is not None]
@@ -118,7 +121,7 @@ class Run:
                 f"column 'counts'; positions are not affected. To get photons, give {cure}"
             )
         if self._psf_source == "assumed":
-            sigma = self._search.psf.sigma_x
+            sigma = self._search.psf.describe()["sigma"]
             yield f"too few spots to measure the PSF, so sigma={sigma:g} nm was assumed; give psf (--sigma)"
 
     @property
@@ -145,6 +148,7 @@ class Run:
                 "noise": search.law.name,
                 "box": 2 * search.reach + 1,
                 "false_rate": search.false_rate,
+                "overlap": search.overlap is not None,
                 "frames": [self._start, self._start + self._frames_done],
                 "region": list(self._region),
             },

@@ -12,9 +12,13 @@ from punctum.camera import Camera
 from punctum.fitting import core_settings, to_columns
 from punctum.localization.source import Frames
 from punctum.noise import Law, choose_law
-from punctum.psf import Gaussian, Model
+from punctum.psf import Gaussian, Model, Psf
+from punctum.psf.base import Scope
+from punctum.simulation import expected_image
 
 FALSE_RATE = 1e-6
+
+_WIDEST_REACH = 24  # of a box that is chosen from the images of a PSF
 
 
 @dataclass(frozen=True)
@@ -66,11 +70,21 @@ class Detections:
 
 
 @dataclass(frozen=True)
+class Singles:
+    """What is known of single emitters, to tell two that are close from one that is misshapen."""
+
+    typical_photons: float = 0
+    photon_spread: float = 1
+    """The standard deviation of their logarithm."""
+    match_psf: bool = False
+
+
+@dataclass(frozen=True)
 class Search:
     camera: Camera
-    psf: Gaussian
+    psf: Psf
     frame_shape: tuple[int, int]
-    free: tuple[str, ...] = _parameters.BASIC
+    widths_to_fit: tuple[str, ...] = ()
     box: int | None = None
     false_rate: float = FALSE_RATE
     narrowest: float | None = None
@@ -78,12 +92,20 @@ class Search:
     bad_pixels: NDArray[np.int32] = field(default_factory=lambda: np.empty(0, np.int32))
     """Flat indices, rising."""
     lowest_background: float = 0
+    overlap: Singles | None = None
+    """None fits every spot as if it were alone."""
     tolerance: float = _core.TOLERANCE
     max_iterations: int = _core.MAX_ITERATIONS
 
+    @property
+    def free(self) -> tuple[str, ...]:
+        return (*_parameters.BASIC, *("z",) * ("z" in self.psf.own_names), *self.widths_to_fit)
+
     @cached_property
     def model(self) -> Model:
-        return _parameters.choose_model(self.psf, self.camera, self.free)
+        # The farthest is a neighbour of a group, seen from the other side of the group's box.
+        scope = Scope((4.2 * self.reach + 5) * self.camera.pixel_size, fitted=self.free)
+        return _parameters.choose_model(self.psf, self.camera, self.free, scope)
 
     @cached_property
     def law(self) -> Law:
@@ -91,14 +113,35 @@ class Search:
 
     @property
     def widths(self) -> tuple[float, float]:
+        """Of a Gaussian PSF, in pixels."""
+        assert isinstance(self.psf, Gaussian)
         return self.psf.sigma_x / self.camera.pixel_size, self.psf.sigma_y / self.camera.pixel_size
 
-    @property
+    @cached_property
     def reach(self) -> int:
-        """A free width needs more background around the spot."""
         if self.box is not None:
             return self.box // 2
-        return min(max(round((3.0 if self.model.own else 2.5) * max(self.widths)), 3), _core.MAX_REACH)
+        if isinstance(self.psf, Gaussian):  # a free width needs more background around the spot
+            return min(max(round((3.0 if self.widths_to_fit else 2.5) * max(self.widths)), 3), _core.MAX_REACH)
+        images = self._images[2:-2]
+        rows, columns = np.nonzero((images > 0.1 * images.max(axis=(1, 2), keepdims=True)).any(axis=0))
+        return max(int(np.abs(np.concatenate([rows, columns]) - _WIDEST_REACH).max()) + 1, 3)
+
+    @cached_property
+    def _narrowest(self) -> float:
+        if self.narrowest is not None:
+            return self.narrowest
+        if isinstance(self.psf, Gaussian):
+            return 0.6 * min(self.widths)
+        curvature = max(float(np.max(-np.diff(self._images, 2, axis).min((1, 2)) / self._images.max((1, 2)))) for axis in (1, 2))
+        return 0.6 * max(1 / curvature - 0.6, 0.1) ** 0.5
+
+    @cached_property
+    def _images(self) -> NDArray[np.float64]:
+        """Of one emitter, over the range of z."""
+        z = np.linspace(*_parameters.choose_model(self.psf, self.camera, self.free).z_range, 11)
+        shape = (2 * _WIDEST_REACH + 1,) * 2
+        return expected_image(self.psf, self.camera, shape, photons=np.ones(len(z)), z=z)
 
     def __call__(self, frames: Frames, threads: int, top: int = 0, left: int = 0) -> Detections:
         """`frames` may be a part of the frames whose first pixel is at row `top` and column `left`."""
@@ -106,14 +149,15 @@ class Search:
         bad_rows, bad_columns = np.divmod(self.bad_pixels, self.frame_shape[1])
         bad_rows, bad_columns = bad_rows - top, bad_columns - left
         within = (bad_rows >= 0) & (bad_rows < rows) & (bad_columns >= 0) & (bad_columns < columns)
-        narrowest = 0.6 * min(self.widths) if self.narrowest is None else self.narrowest
+        singles = self.overlap or Singles()
         frame, box_top, box_left, *fits = _core.localize(
             self.model.core,
             frames,
             self._core_camera(frames.dtype, (left, top, columns, rows)),
-            _core.Detection(*self.widths, self.reach, self.false_rate, narrowest),
+            _core.Detection(self.reach, self.false_rate, self._narrowest, "z" in self.free),
             (bad_rows * columns + bad_columns)[within].astype(np.int32),
             core_settings(self.model, self.free, "mle", self.tolerance, self.max_iterations, self.lowest_background),
+            _core.Overlap(self.overlap is not None, singles.typical_photons, singles.photon_spread, singles.match_psf),
             threads,
         )
         return Detections(self.model, self.reach, frame, box_top + top, box_left + left, *fits)  # type: ignore[arg-type]

@@ -6,35 +6,36 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from punctum import _core, _parameters
+from punctum import _core
 from punctum.camera import Camera
 from punctum.localization.camera_choice import ChosenCamera, choose_camera
 from punctum.localization.photon_transfer import Noise
 from punctum.localization.residual_noise import measure_blind, measure_on_fits
 from punctum.localization.sample import Sample, draw_sample, find_saturation
-from punctum.localization.search import Search
+from punctum.localization.search import Search, Singles
 from punctum.localization.source import SAMPLE_PIXELS, Source
 from punctum.localization.width import USUAL_WIDTH, Width, measure_width
-from punctum.psf import Gaussian
+from punctum.psf import Gaussian, Psf
 
 _FIRST_PIXELS = 2**21
 _WANTED_ERROR = 0.02  # relative, of the gain and of the width
-_TWO_WIDTHS = (*_parameters.BASIC, "sigma_x", "sigma_y")
+_TWO_WIDTHS = ("sigma_x", "sigma_y")
 _NONE = np.empty(0, np.int32)
 
 
 @dataclass(frozen=True)
 class Survey:
     camera: ChosenCamera
-    psf: Gaussian
+    psf: Psf
     width: Width | None
     """As measured; None if the PSF was given, or no spot was seen."""
     bad_pixels: NDArray[np.int32]
     frames: int
+    singles: Singles = Singles()  # noqa: RUF009
 
 
 def survey(
-    source: Source, camera: Camera, sources: dict[str, str], psf: Gaussian | None, check: bool, threads: int
+    source: Source, camera: Camera, sources: dict[str, str], psf: Psf | None, check: bool, threads: int
 ) -> Survey:
     """Looks at a small sample, and at a larger one if that leaves the camera or the PSF uncertain."""
     sample = draw_sample(source, _FIRST_PIXELS)
@@ -52,7 +53,7 @@ def _survey_sample(
     source: Source,
     given: Camera,
     sources: dict[str, str],
-    psf: Gaussian | None,
+    psf: Psf | None,
     check: bool,
     threads: int,
 ) -> Survey:
@@ -74,20 +75,36 @@ def _survey_sample(
     noise = None if noise is None or noise.is_absent else noise
     rough = _plain_camera(given, noise) if noise else choose_camera(given, sources, None).camera
     search = Search(rough, Gaussian(pixel), source.frame_shape, _TWO_WIDTHS, narrowest=0.25, max_iterations=30)
-    width = None
-    if psf is None:
+    width, likeness = None, psf
+    if not isinstance(likeness, Gaussian):  # Gaussians stand in for any PSF while the noise is measured
         width = measure_width(lambda start: replace(search, psf=Gaussian(start * pixel))(sample.frames, threads))
         x, y = (width.x, width.y) if width else (USUAL_WIDTH, USUAL_WIDTH)
-        psf = Gaussian(x * pixel if x == y else (x * pixel, y * pixel))
+        likeness = Gaussian(x * pixel if x == y else (x * pixel, y * pixel))
+    psf, width = (likeness, width) if psf is None else (psf, None)
     bad_pixels = _find_hot_pixels(sample, Search(rough, psf, source.frame_shape))
 
     for _ in range(4 if noise else 0):  # the fits need the gain, so repeat them while it moves
         assert noise
-        search = replace(search, camera=_plain_camera(given, noise), psf=psf, narrowest=None, bad_pixels=bad_pixels)
+        search = replace(search, camera=_plain_camera(given, noise), psf=likeness, narrowest=None, bad_pixels=bad_pixels)
         before, noise = noise.working_gain, measure_on_fits(sample, search, search(sample.frames, threads), noise)
         if abs(noise.working_gain / before - 1) < 0.15:
             break
-    return Survey(choose_camera(given, sources, noise, check), psf, width, bad_pixels, len(sample.frames))
+    chosen = choose_camera(given, sources, noise, check)
+    singles = _describe_singles(sample, Search(chosen.camera, psf, source.frame_shape, bad_pixels=bad_pixels), threads)
+    return Survey(chosen, psf, width, bad_pixels, len(sample.frames), singles)
+
+
+def _describe_singles(sample: Sample, search: Search, threads: int) -> Singles:
+    """They match the PSF if no more of them fit badly than would have a neighbour by chance."""
+    found = search(sample.frames, threads)
+    found = found.where(found.has(_core.Status.ok))
+    if len(found.frame) < 30:
+        return Singles()
+    crowded = 1 - math.exp(-math.pi * (1.8 * search.reach) ** 2 * len(found.frame) / sample.frames.size)
+    poor = found.p_value < 1e-3
+    match = bool(poor.mean() < min(0.04 + 1.6 * crowded, 0.6))
+    low, typical, high = np.quantile(np.log(found.value("photons")[~poor if match else slice(None)]), [0.16, 0.5, 0.84])
+    return Singles(math.exp(typical), max(float(high - low) / 2, 0.1), match)
 
 
 def _plain_camera(given: Camera, noise: Noise) -> Camera:

@@ -1,0 +1,56 @@
+#include "localize/boxes.hpp"
+
+#include <algorithm>
+
+#include "kernels/dispatch.hpp"
+
+namespace punctum {
+namespace {
+
+constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
+constexpr std::array kMaps = {&Camera::offset, &Camera::photons_per_count, &Camera::read_variance};
+
+}  // namespace
+
+void Boxes::add(Place place) {
+    places_.push_back(place);
+    cut(job_.frames, place.frame, planes_[0]);
+    leave_out({job_.detection.bad_pixels, std::size_t(job_.detection.bad_count)}, size() - 1);
+    for (std::size_t i = 0; i < kMaps.size(); ++i) {
+        if (const Stack& map = (job_.camera.*kMaps[i]).pixels; map.data) cut(map, 0, planes_[i + 1]);
+    }
+}
+
+void Boxes::cut(const Stack& stack, std::ptrdiff_t image, std::vector<float>& plane) const {
+    const std::size_t end = places_.size() * box_.pixels();
+    if (plane.size() < end) plane.resize(2 * end);
+    float* to = plane.data() + end - box_.pixels();
+    const auto [frame, top, left] = places_.back();
+    const int first_row = std::max(top, 0), first_column = std::max(left, 0);
+    const Box inside{std::min(top + box_.rows, stack.box.rows) - first_row,
+                     std::min(left + box_.columns, stack.box.columns) - first_column};
+    if (inside.rows < box_.rows || inside.columns < box_.columns) std::fill_n(to, box_.pixels(), kNaN);
+    if (inside.rows <= 0 || inside.columns <= 0) return;
+    to += (first_row - top) * box_.columns + first_column - left;
+    with_simd([&](auto simd) { read_kernel<simd>(stack, image, first_row, first_column, inside, to, box_.columns); });
+}
+
+void Boxes::leave_out(std::span<const std::int32_t> pixels, std::ptrdiff_t index) {
+    const int columns = job_.frames.box.columns;
+    const auto [frame, top, left] = places_[index];
+    for (auto at = std::ranges::lower_bound(pixels, top * columns); at != pixels.end(); ++at) {
+        const int row = *at / columns - top, column = *at % columns - left;
+        if (row >= box_.rows) break;
+        if (column >= 0 && column < box_.columns) planes_[0][index * box_.pixels() + row * box_.columns + column] = kNaN;
+    }
+}
+
+Camera Boxes::camera() const {
+    Camera camera = job_.camera;
+    for (std::size_t i = 0; i < kMaps.size(); ++i) {
+        if (Stack& map = (camera.*kMaps[i]).pixels; map.data) map = Stack::packed(planes_[i + 1].data(), size(), box_);
+    }
+    return camera;
+}
+
+}  // namespace punctum

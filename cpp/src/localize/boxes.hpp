@@ -1,0 +1,45 @@
+// Cuts boxes out of frames, for the kernels to fit.
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "punctum/localize.hpp"
+
+namespace punctum {
+
+struct Place {
+    std::int32_t frame, top, left;
+};
+
+class Boxes {
+public:
+    Boxes(const LocalizeJob& job, int reach) : job_(job), box_{2 * reach + 1, 2 * reach + 1} {}
+
+    /// Adds the box at this place. Bad pixels, and those beyond the frame's edge, are NaN.
+    void add(Place place);
+
+    /// Sets these pixels of the frame (row * columns + column, rising) to NaN in one box.
+    void leave_out(std::span<const std::int32_t> pixels, std::ptrdiff_t index);
+
+    void clear() { places_.clear(); }
+    std::ptrdiff_t size() const { return std::ssize(places_); }
+    Box box() const { return box_; }
+    Place place(std::ptrdiff_t index) const { return places_[index]; }
+    const float* counts(std::ptrdiff_t index) const { return planes_[0].data() + index * box_.pixels(); }
+
+    Stack stack() const { return Stack::packed(planes_[0].data(), size(), box_); }
+    /// The job's camera, with its maps cut like the frames.
+    Camera camera() const;
+
+private:
+    void cut(const Stack& stack, std::ptrdiff_t image, std::vector<float>& plane) const;
+
+    const LocalizeJob& job_;
+    const Box box_;
+    std::vector<Place> places_;
+    std::array<std::vector<float>, 4> planes_;  // the counts, and the three maps
+};
+
+}  // namespace punctum

@@ -1,0 +1,253 @@
+// Rounds of: fit each group of close spots together; drop the members that turn out to be nothing; where a group fits
+// badly, try one more emitter. A round takes up only what the last one changed.
+#include <map>
+#include <optional>
+
+#include "localize/groups.hpp"
+
+namespace punctum {
+namespace {
+
+constexpr int kRoundsWithTrials = 8, kRounds = kRoundsWithTrials + 3;
+constexpr int kBackgroundAt = Crowd::kCount - 1;
+constexpr float kPoorFit = 0.01f;       // the p-value below which an emitter may be missing
+constexpr float kFaintestBeside = 0.15f;  // of its neighbour's photons: less is a ring or a tail of that one
+
+float squared(float value) { return value * value; }
+float squared_distance(const float* a, const float* b) { return squared(a[kX] - b[kX]) + squared(a[kY] - b[kY]); }
+
+class Resolver {
+public:
+    explicit Resolver(const Setting& setting)
+        : setting_(setting), job_(setting.job), each_(setting.each), width_(setting.width), groups_(setting) {}
+
+    void run(std::vector<Frame>& frames) {
+        for (Frame& frame : frames) prepare(frame);
+        for (int round = 0; round < kRounds; ++round) {
+            std::vector<Group> groups, doubtful;
+            groups_.clear();
+            for (Frame& frame : frames) groups_.form(frame, groups);
+            if (groups.empty()) break;
+            groups_.fit(groups);
+            for (const Group& group : groups) {
+                if (take(group) && round < kRoundsWithTrials && is_doubtful(group)) doubtful.push_back(group);
+            }
+            try_adding(doubtful);
+            for (Frame& frame : frames) groups_.wake(frame, false);
+        }
+    }
+
+private:
+    const float* member(const Group& group, int k) const { return group.fit.theta + k * each_; }
+
+    void prepare(Frame& frame) {
+        const float centre = job_.detection.reach + 0.5f;
+        for (Spot& spot : frame.spots) {
+            const bool slid = spot.status == Status::outside || spot.status == Status::not_converged;
+            if (slid) {  // towards a neighbour, perhaps: it gets another chance from its peak
+                spot.theta[kX] = spot.theta[kY] = centre, spot.theta[kPhotons] *= 0.5f;
+                spot.status = Status::outside;
+            }
+            spot.shines = (spot.status == Status::ok || spot.status == Status::at_limit || slid) && std::isfinite(spot.theta[kPhotons] + spot.background);
+            spot.active = spot.shines && (slid || spot.p_value < kPoorFit || is_twice_as_bright(spot));
+        }
+        groups_.wake(frame, true);
+    }
+
+    /// In units of twice a log-likelihood, how much better two emitters explain these photons than one.
+    float odds_of_two(float photons) const {
+        const Overlap& known = job_.overlap;
+        if (known.typical_photons <= 0) return 0;
+        const auto surprise = [&](float each) { return min(squared(std::log(each / known.typical_photons) / known.photon_spread), 10.0f); };
+        return std::clamp(surprise(photons) - 2 * surprise(photons / 2), -10.0f, 10.0f);
+    }
+
+    bool is_twice_as_bright(const Spot& spot) const { return job_.overlap.exact_psf && odds_of_two(spot.theta[kPhotons]) > 6; }
+
+    bool is_doubtful(const Group& group) const {
+        bool tried = true, bright = false;
+        for (int k = 0; k < group.size; ++k) tried &= group.spot(k).tried, bright |= is_twice_as_bright(group.spot(k));
+        return !tried && (group.fit.p_value < kPoorFit || bright);
+    }
+
+    /// The other member that is nearest to member k, or -1.
+    int nearest(const Group& group, const float* place, int except) const {
+        int best = -1;
+        for (int k = 0; k < group.size; ++k) {
+            if (k != except && (best < 0 || squared_distance(member(group, k), place) < squared_distance(member(group, best), place))) best = k;
+        }
+        return best;
+    }
+
+    /// The faintest member that the data do not support, and why.
+    std::optional<std::pair<int, Status>> find_needless(const Group& group) const {
+        const Camera& camera = job_.camera;
+        const float noise = std::sqrt(camera.excess * max(group.fit.theta[kBackgroundAt], 0.3f) + camera.read_variance.typical);
+        const float faintest = 0.6f * setting_.templates.threshold * noise / setting_.templates.data[setting_.templates.size / 2].norm;
+        const float side = float(groups_.box().columns);
+        std::optional<std::pair<int, Status>> result;
+        for (int k = 0; k < group.size; ++k) {
+            const float* theta = member(group, k);
+            const int other = nearest(group, theta, k);
+            const float apart = other < 0 ? side * side : squared_distance(theta, member(group, other));
+            Status why = Status::ok;
+            if (!(group.fit.error[k * each_ + kX] < 2 * width_ && group.fit.error[k * each_ + kY] < 2 * width_)) why = Status::singular;
+            if (apart < squared(0.35f * width_)) why = Status::duplicate;
+            if (min(theta[kX], theta[kY]) < -0.5f || max(theta[kX], theta[kY]) > side + 0.5f) why = Status::outside;
+            if (!(theta[kPhotons] > faintest)) why = Status::no_spot;
+            if (why != Status::ok && (!result || theta[kPhotons] < member(group, result->first)[kPhotons])) result = {k, why};
+        }
+        return result;
+    }
+
+    /// Writes a group's fit into its spots. Returns whether all members stand.
+    bool take(const Group& group) {
+        const CrowdFit& fit = group.fit;
+        if (group.size == 1 && fit.known == 0 && group.spot(0).status == Status::ok && !group.spot(0).crowded) {
+            return true;  // alone after all: the first fit stands, like that of every isolated spot
+        }
+        const auto needless = find_needless(group);
+        for (int k = 0; k < group.size; ++k) {
+            Spot& spot = group.spot(k);
+            if (needless && (needless->first == k || !std::isfinite(fit.deviance))) {
+                spot.status = needless->second, spot.shines = false, spot.active = true;
+                continue;
+            }
+            const Spot before = spot;
+            write(group, k, spot);
+            const float moved = spot.squared_distance(before) / squared(0.15f * width_) +
+                                squared((spot.theta[kPhotons] / before.theta[kPhotons] - 1) / 0.15f);
+            spot.active = needless || (moved > 1 && (fit.known > 0 || !fit.converged));
+        }
+        return !needless;
+    }
+
+    void write(const Group& group, int k, Spot& spot) const {
+        const CrowdFit& fit = group.fit;
+        std::copy_n(member(group, k), each_, spot.theta), std::copy_n(fit.error + k * each_, each_, spot.error);
+        const int reach = job_.detection.reach;
+        const int dx = int(std::floor(spot.theta[kX])) - reach, dy = int(std::floor(spot.theta[kY])) - reach;
+        spot.left = group.left + dx, spot.top = group.top + dy, spot.theta[kX] -= float(dx), spot.theta[kY] -= float(dy);
+        spot.background = fit.theta[kBackgroundAt], spot.background_error = fit.error[kBackgroundAt];
+        spot.p_value = fit.p_value, spot.iterations += int(fit.iterations), spot.shines = spot.crowded = true;
+        spot.status = std::isfinite(spot.error[kX]) ? Status::ok : Status::singular;
+        for (int p = kShape; p < each_; ++p) {
+            const ShapeParameter own = groups_.single().limits[p];
+            const float margin = 1e-3f * own.longest_step;
+            if ((!own.even && spot.theta[p] < own.lower + margin) || spot.theta[p] > own.upper - margin) spot.status = Status::at_limit;
+        }
+    }
+
+    /// The group with one more member: at the residual's peak, or by halving the member that the peak belongs to.
+    Group with_one_more(Group group) {
+        const float peak[] = {group.fit.peak_x, group.fit.peak_y};
+        if (group.size == groups_.max_size()) {
+            int farthest = 0;
+            for (int k = 1; k < group.size; ++k) {
+                if (squared_distance(member(group, k), peak) > squared_distance(member(group, farthest), peak)) farthest = k;
+            }
+            groups_.freeze(group, farthest);
+        }
+        float *parent = group.fit.theta + nearest(group, peak, -1) * each_, *added = group.fit.theta + group.size * each_;
+        std::copy_n(parent, each_, added);
+        const float distance = std::sqrt(squared_distance(parent, peak));
+        if (distance > 2.4f * width_) {
+            added[kX] = peak[kX], added[kY] = peak[kY], added[kPhotons] *= 0.3f;
+        } else {
+            for (const int axis : {kX, kY}) {
+                const float step = 0.55f * width_ * (distance > 0.01f ? (peak[axis] - parent[axis]) / distance : 0.7f);
+                added[axis] += step, parent[axis] -= step;
+            }
+            added[kPhotons] = parent[kPhotons] *= 0.5f;
+        }
+        group.members[group.size++] = -1;
+        return group;
+    }
+
+    /// How much of the box no model explains. Bright spots never quite match their PSF, and a gain counts against that.
+    static float misfit(const CrowdFit& fit) { return 1 + max(fit.deviance - fit.usable - 2 * std::sqrt(2 * fit.usable), 0.0f) / 60; }
+
+    void try_adding(const std::vector<Group>& doubtful) {
+        std::vector<Group> trials, blobs;
+        for (const Group& group : doubtful) {
+            trials.push_back(with_one_more(group));
+            for (int k = 0; k < group.size; ++k) group.spot(k).tried = true;
+        }
+        groups_.fit(trials);
+
+        struct Split {
+            const Group* trial;
+            float odds;
+        };
+        std::vector<Split> splits;
+        for (std::size_t i = 0; i < trials.size(); ++i) {
+            const Group& trial = trials[i];
+            const int last = trial.size - 1, other = nearest(trial, member(trial, last), last);
+            const float *added = member(trial, last), *beside = member(trial, other);
+            const float total = added[kPhotons] + beside[kPhotons], apart = std::sqrt(squared_distance(added, beside));
+            const bool unresolved = apart < 3.2f * width_;
+            const float odds = unresolved ? odds_of_two(total) : 0;
+            const float gain = (doubtful[i].fit.deviance - trial.fit.deviance) / misfit(trial.fit);
+            const float needed = squared(setting_.templates.threshold) - (unresolved && job_.overlap.exact_psf ? 4 + max(odds, 0.0f) : 0);
+            const bool faint = min(added[kPhotons], beside[kPhotons]) < kFaintestBeside * total && apart < 2 * job_.detection.reach;
+            if (!(gain > needed) || faint || find_needless(trial)) continue;
+            if (unresolved) {
+                splits.push_back({&trial, odds + (job_.overlap.exact_psf ? 4 : -4)}), blobs.push_back(as_blob(trial, other));
+            } else {
+                accept(trial);
+            }
+        }
+        // Two emitters this close must also beat one that is merely wider or longer.
+        groups_.fit(blobs, true);
+        for (std::size_t i = 0; i < splits.size(); ++i) {
+            const CrowdFit& fit = splits[i].trial->fit;
+            if (!((blobs[i].fit.deviance - fit.deviance) / misfit(fit) + splits[i].odds < 0)) accept(*splits[i].trial);
+        }
+        added_.clear();
+    }
+
+    /// A blob with the moments of the last member and member `other`, and all the rest fixed.
+    Group as_blob(Group group, int other) {
+        float a[2][kShape];
+        std::copy_n(member(group, other), kShape, a[0]), std::copy_n(member(group, --group.size), kShape, a[1]);
+        for (int k = group.size - 1; k >= 0; --k) {
+            if (k != other) groups_.freeze(group, k);
+        }
+        const float total = a[0][kPhotons] + a[1][kPhotons], share = a[1][kPhotons] / total, spread = share * (1 - share);
+        const float dx = a[1][kX] - a[0][kX], dy = a[1][kY] - a[0][kY], own = squared(width_) + 1.0f / 12;
+        const float xx = own + spread * dx * dx, yy = own + spread * dy * dy;
+        std::ranges::copy(std::array{a[0][kX] + share * dx, a[0][kY] + share * dy, total, xx, yy, spread * dx * dy / std::sqrt(xx * yy)}, group.fit.theta);
+        return group;
+    }
+
+    void accept(const Group& trial) {
+        std::vector<Spot>& spots = trial.frame->spots;
+        Spot added{};
+        write(trial, trial.size - 1, added);
+        // Two groups can see the same missing emitter.
+        const int index = trial.frame->index, rows = int(2.5f * width_) + 1;
+        const auto end = added_.upper_bound({index, added.top + rows});
+        for (auto other = added_.lower_bound({index, added.top - rows}); other != end; ++other) {
+            if (added.squared_distance(spots[other->second]) < squared(2.5f * width_)) {
+                for (int k = 0; k + 1 < trial.size; ++k) trial.spot(k).active = true, trial.spot(k).tried = false;
+                return;
+            }
+        }
+        added.active = true;
+        for (int k = 0; k + 1 < trial.size; ++k) write(trial, k, trial.spot(k)), trial.spot(k).active = true;
+        added_.insert({{index, added.top}, spots.size()}), spots.push_back(added);
+    }
+
+    const Setting& setting_;
+    const LocalizeJob& job_;
+    const int each_;
+    const float width_;
+    Groups groups_;
+    std::multimap<std::pair<int, int>, std::size_t> added_;  // in this round, by frame and row
+};
+
+}  // namespace
+
+void resolve_overlap(const Setting& setting, std::vector<Frame>& frames) { Resolver(setting).run(frames); }
+
+}  // namespace punctum
