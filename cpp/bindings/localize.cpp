@@ -23,7 +23,8 @@ Packed<Out> join(const std::vector<Localizations>& parts, std::vector<In> Locali
 }
 
 py::tuple localize_frames(const Emitter& psf, const py::array& frames, const Camera& camera, Detection detection,
-                          const Packed<std::int32_t>& bad_pixels, const FitSettings& settings, const Overlap& overlap, int threads) {
+                          const Packed<std::int32_t>& bad_pixels, const FitSettings& settings, const Overlap& overlap,
+                          int threads) {
     detection.bad_pixels = bad_pixels.data(), detection.bad_count = bad_pixels.size();
     const LocalizeJob job{to_stack(frames), camera, detection, settings, overlap};
     std::vector<Localizations> parts;
@@ -34,8 +35,8 @@ py::tuple localize_frames(const Emitter& psf, const py::array& frames, const Cam
     const auto integers = [&](auto member) { return join<std::int32_t>(parts, member).reshape({-1}); };
     return py::make_tuple(
         integers(&Localizations::frame), integers(&Localizations::top), integers(&Localizations::left),
-        join<float>(parts, &Localizations::values, 2 * parameter_count(as_psf(psf)) + 1), integers(&Localizations::iterations),
-        join<std::int8_t>(parts, &Localizations::status).reshape({-1}));
+        join<float>(parts, &Localizations::values, 2 * parameter_count(as_psf(psf)) + 1),
+        integers(&Localizations::iterations), join<std::int8_t>(parts, &Localizations::status).reshape({-1}));
 }
 
 Packed<float> filter_images(const py::array& images, const Packed<float>& down, const Packed<float>& across, int step,
@@ -55,7 +56,7 @@ void bind(py::module_& module) {
     py::class_<Detection>(module, "Detection")
         .def(py::init<int, double, float, bool>(), "reach"_a, "false_rate"_a, "narrowest"_a, "has_z"_a);
     py::class_<Overlap>(module, "Overlap")
-        .def(py::init<bool, float, float, bool>(), "modelled"_a, "typical_photons"_a, "photon_spread"_a, "exact_psf"_a);
+        .def(py::init<bool, float, float, float>(), "modelled"_a, "typical_photons"_a, "photon_spread"_a, "split_odds"_a);
     module.attr("MAX_REACH") = kMaxReach;
     module.def("localize", &localize_frames, "psf"_a, "frames"_a.noconvert(), "camera"_a, "detection"_a,
                "bad_pixels"_a.noconvert(), "settings"_a, "overlap"_a, "threads"_a);

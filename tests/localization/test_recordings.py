@@ -63,7 +63,7 @@ def test_the_simulated_dax_movie_matches_its_truth(data):
     )
     table = pt.localize(folder, pt.Camera(160))
     isolated = score_isolated(table, truth, 1200)
-    assert score(table, truth, 160).jaccard > 0.9
+    assert score(table, truth, 160).jaccard > 0.98
     assert isolated.scatter("x", "y") == pytest.approx(1, abs=0.1)
     assert isolated.found["photons"].mean() == pytest.approx(3140, rel=0.1)
 
@@ -83,6 +83,6 @@ def test_the_dense_thunderstorm_movie_matches_its_truth(data):
     result = score(
         pt.localize(folder / "ArtificialDataset_demo1.tif", pt.Camera(100)), truth.assign(frame=truth["frame"] - 1), 100
     )
-    assert len(result.found) > 0.2 * len(truth)
-    assert result.false < 0.35 * len(result.found)
+    assert len(result.found) > 0.7 * len(truth)
+    assert result.false < 0.03 * len(result.found)
     assert abs(result.deviation("x").mean()) < 5

@@ -73,6 +73,27 @@ Assessment<T, Image::kCount> assess(const Image& image, const ShiftedPoisson<T>&
     return {factor, deviance * per_excess, gamma_tail(statistic * per_excess, expected, variance)};
 }
 
+/// The score test: how much deviance a sloping background would take from the image `mean(pixel)`.
+template <class T, class Mean>
+T tilt_gain(const ShiftedPoisson<T>& law, Mean&& mean) {
+    const Box box = law.data.box;
+    Normal<T, 3> plane;
+    T y(-0.5f * box.rows);
+    for (int row = 0, pixel = 0; row < box.rows; ++row, y += T(1)) {
+        T x(-0.5f * box.columns), line(0), line_x(0), line_score(0);
+        for (int column = 0; column < box.columns; ++column, ++pixel, x += T(1)) {
+            const Term<T> at = law(pixel, mean(pixel));
+            const T lever = at.weight * x;
+            line += at.weight, line_x += lever, line_score += at.weight * at.residual;
+            plane.fisher(1, 1) += lever * x, plane.score[1] += lever * at.residual;
+        }
+        plane.fisher(0, 0) += line, plane.fisher(1, 0) += line_x, plane.score[0] += line_score;
+        plane.fisher(2, 0) += y * line, plane.fisher(2, 1) += y * line_x, plane.fisher(2, 2) += y * y * line;
+        plane.score[2] += y * line_score;
+    }
+    return plane.score.dot(Ldlt<T, 3>(plane.fisher, 7).solve(plane.score)) / law.dispersion;
+}
+
 /// Twice the log-likelihood ratio of the fitted spot against each of two boxes with no spot.
 template <class T>
 struct Evidence {
@@ -90,24 +111,13 @@ Evidence<T> weigh_evidence(const ShiftedPoisson<T>& law, const T& spot_deviance)
     }
     const T flat = max(weighted / weights, T(-0.9f) * data.least_shift);
 
-    // The score test tells what tilting the flat box would gain.
-    Normal<T, 3> plane;
-    T deviance(0), spike(0), y(-0.5f * data.box.rows);
-    for (int row = 0, pixel = 0; row < data.box.rows; ++row, y += T(1)) {
-        T x(-0.5f * data.box.columns), line(0), line_x(0), line_score(0);
-        for (int column = 0; column < data.box.columns; ++column, ++pixel, x += T(1)) {
-            const Term<T> at = law(pixel, flat);
-            const T lost = law.deviance(pixel, flat), lever = at.weight * x;
-            deviance += lost, spike = select(at.residual > 0, max(spike, lost), spike);
-            line += at.weight, line_x += lever, line_score += at.weight * at.residual;
-            plane.fisher(1, 1) += lever * x, plane.score[1] += lever * at.residual;
-        }
-        plane.fisher(0, 0) += line, plane.fisher(1, 0) += line_x, plane.score[0] += line_score;
-        plane.fisher(2, 0) += y * line, plane.fisher(2, 1) += y * line_x, plane.fisher(2, 2) += y * y * line;
-        plane.score[2] += y * line_score;
+    T deviance(0), spike(0);
+    for (int pixel = 0; pixel < data.box.pixels(); ++pixel) {
+        const T lost = law.deviance(pixel, flat);
+        deviance += lost, spike = select(data.photons[pixel] > flat, max(spike, lost), spike);
     }
-    const T tilt = plane.score.dot(Ldlt<T, 3>(plane.fisher, 7).solve(plane.score));
-    return {(deviance - tilt) / data.excess - spot_deviance, (deviance - spike) / data.excess - spot_deviance};
+    const T gain = deviance / data.excess - spot_deviance;
+    return {gain - tilt_gain(law, [&](int) { return flat; }), gain - spike / data.excess};
 }
 
 }  // namespace punctum

@@ -23,7 +23,9 @@ struct Overlap {
     bool modelled = true;
     float typical_photons = 0;  ///< 0 if not known
     float photon_spread = 1;    ///< the standard deviation of their logarithm
-    bool exact_psf = false;     ///< single emitters have been seen to match the PSF
+    /// How much likelier an elongated spot is two emitters than one, as twice a log-likelihood. Above 0 only if single
+    /// emitters have been seen to match the PSF.
+    float split_odds = -4;
 };
 
 struct LocalizeJob {

@@ -53,7 +53,9 @@ private:
             Lanes theta[N];
             for (int p = 0; p < kind.each; ++p) {
                 theta[p] = gather([&](const CrowdFit& one) {
-                    return k < one.known ? job_.known[(one.first_known + k) * kind.each + p] : p == kPhotons ? 0 : one.theta[kX];
+                    return k < one.known   ? job_.known[(one.first_known + k) * kind.each + p]
+                           : p == kPhotons ? 0
+                                           : one.theta[kX];
                 });
                 if (p >= kShape) theta[p] = select(known > k, theta[p], kind.limits[p].start);
             }
@@ -69,10 +71,12 @@ private:
         const Vector<Lanes, N> variances = law.covariance(image, result.factor).diagonal();
         Lanes errors[N], peak_x = 0, peak_y = 0;
         for (int p = 0; p < N; ++p) errors[p] = select(result.factor.singular(), __builtin_inff(), sqrt(variances[p]));
+        const Lanes tilt = tilt_gain(law, [&](int pixel) { return image.mean[pixel]; });
         find_peak(law, image, peak_x, peak_y);
         for (int i = 0; i < batch_.size; ++i) {
             CrowdFit& one = job_.fits[batch_.spot[i]];
             for (int p = 0; p < N; ++p) one.theta[p] = lane(fit.theta[p], i), one.error[p] = lane(errors[p], i);
+            one.tilt = lane(tilt, i);
             one.deviance = lane(result.deviance, i), one.p_value = lane(result.p_value, i);
             one.usable = lane(law.data.usable, i), one.iterations = lane(fit.iterations, i);
             one.converged = lane(fit.converged, i), one.peak_x = lane(peak_x, i), one.peak_y = lane(peak_y, i);

@@ -104,7 +104,8 @@ private:
         correlate(rows, flat_, flat_, [=](int i, Lanes mean) { mean.store(means + i); });
 
         const float height = max(templates_.threshold - kSlack, 0.0f), excess = job_.camera.excess;
-        const Lanes per_photon = height * height * excess, in_dark = height * height * job_.camera.read_variance.typical;
+        const Lanes per_photon = height * height * excess,
+                    in_dark = height * height * job_.camera.read_variance.typical;
         Lanes highest = 0;
         for (int t = 0; t < templates_.size; ++t) {
             const Template& one = templates_.data[t];
@@ -158,11 +159,13 @@ private:
 }  // namespace
 
 template <Simd>
-void detect_kernel(const LocalizeJob& job, const Templates& templates, std::ptrdiff_t frame, void (*found)(void*, const Peak&), void* context) {
+void detect_kernel(const LocalizeJob& job, const Templates& templates, std::ptrdiff_t frame,
+                   void (*found)(void*, const Peak&), void* context) {
     [[maybe_unused]] const FlushSubnormals<Lanes> flush;
     Detector(job, templates, frame).run(found, context);
 }
 
-template void detect_kernel<kSimd>(const LocalizeJob&, const Templates&, std::ptrdiff_t, void (*)(void*, const Peak&), void*);
+template void detect_kernel<kSimd>(const LocalizeJob&, const Templates&, std::ptrdiff_t, void (*)(void*, const Peak&),
+                                   void*);
 
 }  // namespace punctum

@@ -23,7 +23,7 @@ void convert_packed(const Pixel* from, std::ptrdiff_t length, float* to) {
 }
 
 template <class Pixel>
-void read(const Stack& stack, std::ptrdiff_t first, Box size, float* to, std::ptrdiff_t stride) {
+[[gnu::flatten]] void read(const Stack& stack, std::ptrdiff_t first, Box size, float* to, std::ptrdiff_t stride) {
     const Pixel* from = static_cast<const Pixel*>(stack.data) + first;
     if (stack.column_stride == 1 && stack.row_stride == size.columns && stride == size.columns) {
         return convert_packed<kWidth<Lanes>>(from, stride * size.rows, to);

@@ -21,6 +21,16 @@ void Boxes::add(Place place) {
     }
 }
 
+void Boxes::prefetch(Place place) const {
+    constexpr int kBytes[] = {1, 2, 2, 4, 4, 4, 8};  // of each PixelType
+    const Stack& frames = job_.frames;
+    const int column = std::clamp(place.left + box_.columns / 2, 0, frames.box.columns - 1);
+    for (int row = std::max(place.top, 0); row < std::min(place.top + box_.rows, frames.box.rows); ++row) {
+        const std::ptrdiff_t pixel = place.frame * frames.image_stride + row * frames.row_stride + column * frames.column_stride;
+        __builtin_prefetch(static_cast<const char*>(frames.data) + pixel * kBytes[int(frames.type)]);
+    }
+}
+
 void Boxes::cut(const Stack& stack, std::ptrdiff_t image, std::vector<float>& plane) const {
     const std::size_t end = places_.size() * box_.pixels();
     if (plane.size() < end) plane.resize(2 * end);
@@ -41,7 +51,8 @@ void Boxes::leave_out(std::span<const std::int32_t> pixels, std::ptrdiff_t index
     for (auto at = std::ranges::lower_bound(pixels, top * columns); at != pixels.end(); ++at) {
         const int row = *at / columns - top, column = *at % columns - left;
         if (row >= box_.rows) break;
-        if (column >= 0 && column < box_.columns) planes_[0][index * box_.pixels() + row * box_.columns + column] = kNaN;
+        if (column >= 0 && column < box_.columns)
+            planes_[0][index * box_.pixels() + row * box_.columns + column] = kNaN;
     }
 }
 

@@ -20,13 +20,15 @@ public:
     /// Adds the box at this place. Bad pixels, and those beyond the frame's edge, are NaN.
     void add(Place place);
 
+    /// Asks for the pixels of a box that is soon to be added.
+    void prefetch(Place place) const;
+
     /// Sets these pixels of the frame (row * columns + column, rising) to NaN in one box.
     void leave_out(std::span<const std::int32_t> pixels, std::ptrdiff_t index);
 
     void clear() { places_.clear(); }
     std::ptrdiff_t size() const { return std::ssize(places_); }
     Box box() const { return box_; }
-    Place place(std::ptrdiff_t index) const { return places_[index]; }
     const float* counts(std::ptrdiff_t index) const { return planes_[0].data() + index * box_.pixels(); }
 
     Stack stack() const { return Stack::packed(planes_[0].data(), size(), box_); }

@@ -16,7 +16,8 @@ public:
         first_.assign(std::size_t(rows_) * columns_, -1), next_.resize(spots.size());
         for (int i = 0; i < std::ssize(spots); ++i) {
             if (!spots[i].shines) continue;
-            int& first = first_[row(spots[i].top + spots[i].theta[kY]) * columns_ + column(spots[i].left + spots[i].theta[kX])];
+            int& first =
+                first_[row(spots[i].top + spots[i].theta[kY]) * columns_ + column(spots[i].left + spots[i].theta[kX])];
             next_[i] = first, first = i;
         }
     }

@@ -32,7 +32,7 @@ void Groups::wake(Frame& frame, bool all) {
     for (const int i : sources) {
         const Spot& source = spots[i];
         grid_.near(source.left + source.theta[kX], source.top + source.theta[kY], contact_, [&](int j) {
-            if (j != i && std::max(abs(spots[j].dx(source)), abs(spots[j].dy(source))) < contact_) {
+            if (j != i && spots[j].squared_distance(source) < contact_ * contact_) {
                 spots[j].active = true, spots[j].tried = false;
             }
         });
@@ -73,7 +73,8 @@ void Groups::form(Frame& frame, std::vector<Group>& groups) {
             fits = std::max(abs(a.dx(b)), abs(a.dy(b))) <= 2 * margin_ + 1.5f;
         }
         if (!fits) continue;
-        for (const int target = slot[i]; from.size > 0;) slot[to.members[to.size++] = from.members[--from.size]] = target;
+        for (const int target = slot[i]; from.size > 0;)
+            slot[to.members[to.size++] = from.members[--from.size]] = target;
     }
     for (const Group& group : formed) {
         if (group.size > 0) add_group(frame, group, groups);
@@ -106,7 +107,8 @@ void Groups::add_group(Frame& frame, Group group, std::vector<Group>& groups) {
         const Spot& spot = frame.spots[j];
         const float dx = float(spot.left - group.left) + spot.theta[kX] - centre;
         const float dy = float(spot.top - group.top) + spot.theta[kY] - centre;
-        if (std::max(abs(dx), abs(dy)) < reach && !std::count(group.members, group.members + group.size, j)) others.push_back(j);
+        if (std::max(abs(dx), abs(dy)) < reach && !std::count(group.members, group.members + group.size, j))
+            others.push_back(j);
     });
     std::ranges::sort(others);  // the order of a sum must not depend on where the grid's cells fall
     group.fit.first_known = int(known_.size()) / each_, group.fit.known = int(others.size());
@@ -133,26 +135,26 @@ void Groups::freeze(Group& group, int k) {
 void Groups::fit(std::vector<Group>& groups, bool as_blob) {
     SolverSettings solver = setting_.job.settings.solver;
     solver.max_iterations = kMaxIterations;
-    const std::size_t at_once = 16 * std::max(4096 / boxes_.box().pixels(), 1);
-    std::vector<Group*> batch;
+    const std::size_t at_once = 16 * std::max(1024 / boxes_.box().pixels(), 1);
     std::vector<CrowdFit> fits;
-    const auto flush = [&](int size) {
-        if (batch.empty()) return;
-        const Crowd crowd(as_blob ? Member(Blob{setting_.width}) : single_.member, size, boxes_.box());
-        const CrowdJob job{boxes_.stack(), boxes_.camera(), solver, &single_, known_.data(), fits.data()};
-        with_simd([&](auto simd) { crowd_kernel<simd>(crowd, job, setting_.moments); });
-        for (std::size_t i = 0; i < batch.size(); ++i) batch[i]->fit = fits[i];
-        batch.clear(), fits.clear(), boxes_.clear();
-    };
     for (int size = 1; size <= max_size_; ++size) {
+        std::vector<Group*> chosen;
         for (Group& group : groups) {
-            if (group.size != size) continue;
-            batch.push_back(&group), fits.push_back(group.fit);
-            boxes_.add({group.frame->index, group.top, group.left});
-            boxes_.leave_out(group.frame->spike_pixels, boxes_.size() - 1);
-            if (batch.size() == at_once) flush(size);
+            if (group.size == size) chosen.push_back(&group);
         }
-        flush(size);
+        for (std::size_t first = 0; first < chosen.size(); first += at_once) {
+            const std::size_t end = std::min(first + at_once, chosen.size());
+            fits.clear(), boxes_.clear();
+            for (std::size_t i = first; i < end; ++i) {
+                boxes_.prefetch(chosen[std::min(i + 2, chosen.size() - 1)]->place());
+                fits.push_back(chosen[i]->fit), boxes_.add(chosen[i]->place());
+                boxes_.leave_out(chosen[i]->frame->spike_pixels, boxes_.size() - 1);
+            }
+            const Crowd crowd(as_blob ? Member(Blob{setting_.width}) : single_.member, size, boxes_.box());
+            const CrowdJob job{boxes_.stack(), boxes_.camera(), solver, &single_, known_.data(), fits.data()};
+            with_simd([&](auto simd) { crowd_kernel<simd>(crowd, job, setting_.moments); });
+            for (std::size_t i = first; i < end; ++i) chosen[i]->fit = fits[i - first];
+        }
     }
 }
 

@@ -16,6 +16,7 @@ struct Group {
     int members[kMaxSize];  ///< indices of the frame's spots
     CrowdFit fit;
 
+    Place place() const { return {frame->index, top, left}; }
     Spot& spot(int k) const { return frame->spots[members[k]]; }
 };
 

@@ -39,7 +39,10 @@ Localizations to_columns(const std::vector<Frame>& frames, Box size, int each) {
             out.frame[row] = frame.index, out.top[row] = spot.top, out.left[row] = spot.left;
             out.iterations[row] = spot.iterations;
             float* to = out.values.data() + row++;
-            for (int p = 0; p < each; ++p, to += 2 * rows) to[0] = spot.theta[p], to[rows] = spot.error[p];
+            for (int p = 0; p < each; ++p, to += 2 * rows) {
+                to[0] = spot.theta[p];
+                to[rows] = p <= kY && spot.doubt[p] > 0 ? std::hypot(spot.error[p], spot.doubt[p]) : spot.error[p];
+            }
             to[0] = spot.background, to[rows] = spot.background_error, to[2 * rows] = spot.p_value;
         }
     }
@@ -60,11 +63,13 @@ std::vector<Localizations> localize(const Emitter& psf, const LocalizeJob& job, 
                           std::visit([](const auto& model) { return model.width(); }, psf)};
     // Enough frames at a time to fill the lanes with their few crowds, unless that would leave a thread idle.
     const std::ptrdiff_t share = (job.frames.size + execution.threads - 1) / std::max(execution.threads, 1);
-    const std::ptrdiff_t chunk = std::max<std::ptrdiff_t>(std::min<std::ptrdiff_t>((1 << 22) / job.frames.box.pixels(), share), 1);
+    const std::ptrdiff_t chunk =
+        std::max<std::ptrdiff_t>(std::min<std::ptrdiff_t>((1 << 22) / job.frames.box.pixels(), share), 1);
     std::vector<Localizations> parts((job.frames.size + chunk - 1) / chunk);
     parallel_for(job.frames.size, chunk, execution, [&](Range range) {
         std::vector<Frame> frames;
-        for (std::ptrdiff_t index = range.begin; index < range.end; ++index) frames.push_back({std::int32_t(index), {}, {}});
+        for (std::ptrdiff_t index = range.begin; index < range.end; ++index)
+            frames.push_back({std::int32_t(index), {}, {}});
         fit_singles(setting, frames);
         if (job.overlap.modelled) resolve_overlap(setting, frames);
         parts[range.begin / chunk] = to_columns(frames, job.frames.box, setting.each);

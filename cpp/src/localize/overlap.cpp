@@ -10,8 +10,9 @@ namespace {
 
 constexpr int kRoundsWithTrials = 8, kRounds = kRoundsWithTrials + 3;
 constexpr int kBackgroundAt = Crowd::kCount - 1;
-constexpr float kPoorFit = 0.01f;       // the p-value below which an emitter may be missing
-constexpr float kFaintestBeside = 0.15f;  // of its neighbour's photons: less is a ring or a tail of that one
+constexpr float kPoorFit = 0.01f;         // the p-value below which an emitter may be missing
+// The least share of a pair's photons. Less is a ring of the brighter one or, closer still, its comet tail.
+constexpr float kFaintestBeside = 0.12f, kFaintestWithin = 0.3f;
 
 float squared(float value) { return value * value; }
 float squared_distance(const float* a, const float* b) { return squared(a[kX] - b[kX]) + squared(a[kY] - b[kY]); }
@@ -48,7 +49,8 @@ private:
                 spot.theta[kX] = spot.theta[kY] = centre, spot.theta[kPhotons] *= 0.5f;
                 spot.status = Status::outside;
             }
-            spot.shines = (spot.status == Status::ok || spot.status == Status::at_limit || slid) && std::isfinite(spot.theta[kPhotons] + spot.background);
+            spot.shines = (spot.status == Status::ok || spot.status == Status::at_limit || slid) &&
+                          std::isfinite(spot.theta[kPhotons] + spot.background);
             spot.active = spot.shines && (slid || spot.p_value < kPoorFit || is_twice_as_bright(spot));
         }
         groups_.wake(frame, true);
@@ -58,11 +60,16 @@ private:
     float odds_of_two(float photons) const {
         const Overlap& known = job_.overlap;
         if (known.typical_photons <= 0) return 0;
-        const auto surprise = [&](float each) { return min(squared(std::log(each / known.typical_photons) / known.photon_spread), 10.0f); };
+        const auto surprise = [&](float each) {
+            return min(squared(std::log(each / known.typical_photons) / known.photon_spread), 10.0f);
+        };
         return std::clamp(surprise(photons) - 2 * surprise(photons / 2), -10.0f, 10.0f);
     }
 
-    bool is_twice_as_bright(const Spot& spot) const { return job_.overlap.exact_psf && odds_of_two(spot.theta[kPhotons]) > 6; }
+    bool is_twice_as_bright(const Spot& spot) const { return is_twice_as_bright(spot.theta[kPhotons]); }
+    bool is_twice_as_bright(float photons) const {
+        return job_.overlap.split_odds > 0 && photons > 1.4f * job_.overlap.typical_photons && odds_of_two(photons) > 6;
+    }
 
     bool is_doubtful(const Group& group) const {
         bool tried = true, bright = false;
@@ -74,7 +81,9 @@ private:
     int nearest(const Group& group, const float* place, int except) const {
         int best = -1;
         for (int k = 0; k < group.size; ++k) {
-            if (k != except && (best < 0 || squared_distance(member(group, k), place) < squared_distance(member(group, best), place))) best = k;
+            if (k != except &&
+                (best < 0 || squared_distance(member(group, k), place) < squared_distance(member(group, best), place)))
+                best = k;
         }
         return best;
     }
@@ -82,8 +91,10 @@ private:
     /// The faintest member that the data do not support, and why.
     std::optional<std::pair<int, Status>> find_needless(const Group& group) const {
         const Camera& camera = job_.camera;
-        const float noise = std::sqrt(camera.excess * max(group.fit.theta[kBackgroundAt], 0.3f) + camera.read_variance.typical);
-        const float faintest = 0.6f * setting_.templates.threshold * noise / setting_.templates.data[setting_.templates.size / 2].norm;
+        const float noise =
+            std::sqrt(camera.excess * max(group.fit.theta[kBackgroundAt], 0.3f) + camera.read_variance.typical);
+        const float faintest =
+            0.6f * setting_.templates.threshold * noise / setting_.templates.data[setting_.templates.size / 2].norm;
         const float side = float(groups_.box().columns);
         std::optional<std::pair<int, Status>> result;
         for (int k = 0; k < group.size; ++k) {
@@ -91,11 +102,13 @@ private:
             const int other = nearest(group, theta, k);
             const float apart = other < 0 ? side * side : squared_distance(theta, member(group, other));
             Status why = Status::ok;
-            if (!(group.fit.error[k * each_ + kX] < 2 * width_ && group.fit.error[k * each_ + kY] < 2 * width_)) why = Status::singular;
+            if (!(group.fit.error[k * each_ + kX] < 2 * width_ && group.fit.error[k * each_ + kY] < 2 * width_))
+                why = Status::singular;
             if (apart < squared(0.35f * width_)) why = Status::duplicate;
             if (min(theta[kX], theta[kY]) < -0.5f || max(theta[kX], theta[kY]) > side + 0.5f) why = Status::outside;
             if (!(theta[kPhotons] > faintest)) why = Status::no_spot;
-            if (why != Status::ok && (!result || theta[kPhotons] < member(group, result->first)[kPhotons])) result = {k, why};
+            if (why != Status::ok && (!result || theta[kPhotons] < member(group, result->first)[kPhotons]))
+                result = {k, why};
         }
         return result;
     }
@@ -127,14 +140,16 @@ private:
         std::copy_n(member(group, k), each_, spot.theta), std::copy_n(fit.error + k * each_, each_, spot.error);
         const int reach = job_.detection.reach;
         const int dx = int(std::floor(spot.theta[kX])) - reach, dy = int(std::floor(spot.theta[kY])) - reach;
-        spot.left = group.left + dx, spot.top = group.top + dy, spot.theta[kX] -= float(dx), spot.theta[kY] -= float(dy);
+        spot.left = group.left + dx, spot.top = group.top + dy, spot.theta[kX] -= float(dx),
+        spot.theta[kY] -= float(dy);
         spot.background = fit.theta[kBackgroundAt], spot.background_error = fit.error[kBackgroundAt];
         spot.p_value = fit.p_value, spot.iterations += int(fit.iterations), spot.shines = spot.crowded = true;
         spot.status = std::isfinite(spot.error[kX]) ? Status::ok : Status::singular;
         for (int p = kShape; p < each_; ++p) {
             const ShapeParameter own = groups_.single().limits[p];
             const float margin = 1e-3f * own.longest_step;
-            if ((!own.even && spot.theta[p] < own.lower + margin) || spot.theta[p] > own.upper - margin) spot.status = Status::at_limit;
+            if ((!own.even && spot.theta[p] < own.lower + margin) || spot.theta[p] > own.upper - margin)
+                spot.status = Status::at_limit;
         }
     }
 
@@ -144,11 +159,13 @@ private:
         if (group.size == groups_.max_size()) {
             int farthest = 0;
             for (int k = 1; k < group.size; ++k) {
-                if (squared_distance(member(group, k), peak) > squared_distance(member(group, farthest), peak)) farthest = k;
+                if (squared_distance(member(group, k), peak) > squared_distance(member(group, farthest), peak))
+                    farthest = k;
             }
             groups_.freeze(group, farthest);
         }
-        float *parent = group.fit.theta + nearest(group, peak, -1) * each_, *added = group.fit.theta + group.size * each_;
+        float *parent = group.fit.theta + nearest(group, peak, -1) * each_,
+              *added = group.fit.theta + group.size * each_;
         std::copy_n(parent, each_, added);
         const float distance = std::sqrt(squared_distance(parent, peak));
         if (distance > 2.4f * width_) {
@@ -165,7 +182,12 @@ private:
     }
 
     /// How much of the box no model explains. Bright spots never quite match their PSF, and a gain counts against that.
-    static float misfit(const CrowdFit& fit) { return 1 + max(fit.deviance - fit.usable - 2 * std::sqrt(2 * fit.usable), 0.0f) / 60; }
+    static float misfit(const CrowdFit& fit) {
+        return 1 + max(fit.deviance - fit.usable - 2 * std::sqrt(2 * fit.usable), 0.0f) / 60;
+    }
+
+    /// A sloping background must not pass for an emitter at its high side.
+    static float untilted(const CrowdFit& fit) { return fit.deviance - fit.tilt; }
 
     void try_adding(const std::vector<Group>& doubtful) {
         std::vector<Group> trials, blobs;
@@ -187,12 +209,22 @@ private:
             const float total = added[kPhotons] + beside[kPhotons], apart = std::sqrt(squared_distance(added, beside));
             const bool unresolved = apart < 3.2f * width_;
             const float odds = unresolved ? odds_of_two(total) : 0;
-            const float gain = (doubtful[i].fit.deviance - trial.fit.deviance) / misfit(trial.fit);
-            const float needed = squared(setting_.templates.threshold) - (unresolved && job_.overlap.exact_psf ? 4 + max(odds, 0.0f) : 0);
-            const bool faint = min(added[kPhotons], beside[kPhotons]) < kFaintestBeside * total && apart < 2 * job_.detection.reach;
-            if (!(gain > needed) || faint || find_needless(trial)) continue;
+            const float gain = (untilted(doubtful[i].fit) - untilted(trial.fit)) / misfit(trial.fit);
+            const float needed = squared(setting_.templates.threshold) -
+                                 (unresolved && job_.overlap.split_odds > 0 ? 4 + 1.6f * max(odds, 0.0f) : 0);
+            const float least_share = unresolved && odds <= 0 ? kFaintestWithin : kFaintestBeside;
+            const bool faint = min(added[kPhotons], beside[kPhotons]) < least_share * total && apart < 2 * job_.detection.reach;
+            if (!(gain > max(needed, 3.0f)) || faint || find_needless(trial)) {
+                if (unresolved && !faint && is_twice_as_bright(total)) {  // two, most likely, but too close to part
+                    Spot& both = trial.spot(other);
+                    for (const int axis : {kX, kY})
+                        both.doubt[axis] = std::hypot(added[axis] - beside[axis], 0.3f * width_) / 2;
+                }
+                continue;
+            }
             if (unresolved) {
-                splits.push_back({&trial, odds + (job_.overlap.exact_psf ? 4 : -4)}), blobs.push_back(as_blob(trial, other));
+                splits.push_back({&trial, odds + job_.overlap.split_odds}),
+                    blobs.push_back(as_blob(trial, other));
             } else {
                 accept(trial);
             }
@@ -213,10 +245,13 @@ private:
         for (int k = group.size - 1; k >= 0; --k) {
             if (k != other) groups_.freeze(group, k);
         }
-        const float total = a[0][kPhotons] + a[1][kPhotons], share = a[1][kPhotons] / total, spread = share * (1 - share);
+        const float total = a[0][kPhotons] + a[1][kPhotons], share = a[1][kPhotons] / total,
+                    spread = share * (1 - share);
         const float dx = a[1][kX] - a[0][kX], dy = a[1][kY] - a[0][kY], own = squared(width_) + 1.0f / 12;
         const float xx = own + spread * dx * dx, yy = own + spread * dy * dy;
-        std::ranges::copy(std::array{a[0][kX] + share * dx, a[0][kY] + share * dy, total, xx, yy, spread * dx * dy / std::sqrt(xx * yy)}, group.fit.theta);
+        std::ranges::copy(std::array{a[0][kX] + share * dx, a[0][kY] + share * dy, total, xx, yy,
+                                     spread * dx * dy / std::sqrt(xx * yy)},
+                          group.fit.theta);
         return group;
     }
 
@@ -234,7 +269,10 @@ private:
             }
         }
         added.active = true;
-        for (int k = 0; k + 1 < trial.size; ++k) write(trial, k, trial.spot(k)), trial.spot(k).active = true;
+        for (int k = 0; k + 1 < trial.size; ++k) {
+            Spot& spot = trial.spot(k);
+            write(trial, k, spot), spot.active = true, spot.doubt[kX] = spot.doubt[kY] = 0;
+        }
         added_.insert({{index, added.top}, spots.size()}), spots.push_back(added);
     }
 

@@ -39,7 +39,11 @@ public:
         std::vector<float> values((2 * each + 3) * size);
         std::vector<std::int32_t> iterations(size);
         std::vector<Status> status(size);
-        FitJob job{boxes_.stack(), boxes_.camera(), job_.settings, {}, {values.data(), size, iterations.data(), status.data()}};
+        FitJob job{boxes_.stack(),
+                   boxes_.camera(),
+                   job_.settings,
+                   {},
+                   {values.data(), size, iterations.data(), status.data()}};
         job.settings.centred = true;
         job.settings.least_evidence = setting_.templates.threshold * setting_.templates.threshold;
         if (job_.detection.has_z) job.initial[kShape] = {depths_.data(), 1};
@@ -64,14 +68,17 @@ public:
 private:
     const std::vector<Peak>& find_peaks(std::ptrdiff_t frame) {
         peaks_.clear();
-        const auto keep = [](void* peaks, const Peak& peak) { static_cast<std::vector<Peak>*>(peaks)->push_back(peak); };
+        const auto keep = [](void* peaks, const Peak& peak) {
+            static_cast<std::vector<Peak>*>(peaks)->push_back(peak);
+        };
         with_simd([&](auto simd) { detect_kernel<simd>(job_, setting_.templates, frame, keep, &peaks_); });
         if (setting_.lobed) {  // one lobe of an emitter matches another lobe of a template, with a lower peak
             const std::vector<Peak> all = peaks_;
             std::erase_if(peaks_, [&](const Peak& peak) {
                 auto other = std::ranges::lower_bound(all, peak.row - reach_ * 3 / 2, {}, &Peak::row);
                 for (; other != all.end() && other->row <= peak.row + reach_ * 3 / 2; ++other) {
-                    if (std::abs(other->column - peak.column) <= reach_ * 3 / 2 && 0.8f * other->height > peak.height) return true;
+                    if (std::abs(other->column - peak.column) <= reach_ * 3 / 2 && 0.8f * other->height > peak.height)
+                        return true;
                 }
                 return false;
             });
@@ -90,16 +97,22 @@ private:
             const int pixel = centre + (i / 3 - 1) * side + i % 3 - 1;
             at = box[pixel] > top ? pixel : at, top = max(box[pixel], top);
         }
-        const auto photons = [&](int pixel) { return (box[pixel] - camera.offset.typical) * camera.photons_per_count.typical; };
-        const auto variance = [&](float mean) { return camera.excess * max(mean, 0.5f) + camera.read_variance.typical; };
+        const auto photons = [&](int pixel) {
+            return (box[pixel] - camera.offset.typical) * camera.photons_per_count.typical;
+        };
+        const auto variance = [&](float mean) {
+            return camera.excess * max(mean, 0.5f) + camera.read_variance.typical;
+        };
         float background = photons(at);  // the darkest corner: a neighbour may light the others
-        for (const int corner : {0, side - 1, side * (side - 1), side * side - 1}) background = min(photons(corner), background);
+        for (const int corner : {0, side - 1, side * (side - 1), side * side - 1})
+            background = min(photons(corner), background);
         bool sharp = false;
         for (const int step : {1, side, side - 1, side + 1}) {
             const float least = step == 1 || step == side ? least_neighbour_ : least_neighbour_ * least_neighbour_;
             const float beside = (photons(at - step) + photons(at + step)) / 2;
             const float lack = least * (photons(at) - background) - max(beside - background, 0.0f);
-            sharp |= (beside == beside) & (lack > 0) & (lack * lack > 9 * (least * least * variance(photons(at)) + variance(beside) / 2));
+            sharp |= (beside == beside) & (lack > 0) &
+                     (lack * lack > 9 * (least * least * variance(photons(at)) + variance(beside) / 2));
         }
         return sharp ? std::optional(at) : std::nullopt;
     }
@@ -115,7 +128,8 @@ private:
                 continue;
             }
             for (auto other = spot; other != spots.begin() && spot->top - (--other)->top <= rows_apart;) {
-                if (spot->squared_distance(*other) < nearest * nearest && other->status == Status::ok) spot->status = Status::duplicate;
+                if (spot->squared_distance(*other) < nearest * nearest && other->status == Status::ok)
+                    spot->status = Status::duplicate;
             }
         }
     }

@@ -13,14 +13,15 @@ struct Spot {
 
     std::int32_t top, left;  ///< positions count from here, which keeps their digits
     float theta[kMaxOwn], error[kMaxOwn];
+    float doubt[2];  ///< what an unresolved partner adds to the errors of x and y
     float background, background_error, p_value;
     std::int32_t iterations;
     Status status;
 
-    bool shines = false;  ///< it is part of the frame's model, whether or not it is fit to report
+    bool shines = false;   ///< it is part of the frame's model, whether or not it is fit to report
     bool crowded = false;  ///< it has been fitted with its neighbours
-    bool active = false;  ///< it or a neighbour has changed since it was fitted
-    bool tried = false;   ///< and since adding an emitter beside it was in vain
+    bool active = false;   ///< it or a neighbour has changed since it was fitted
+    bool tried = false;    ///< and since adding an emitter beside it was in vain
 
     float dx(const Spot& from) const { return float(left - from.left) + (theta[kX] - from.theta[kX]); }
     float dy(const Spot& from) const { return float(top - from.top) + (theta[kY] - from.theta[kY]); }

@@ -47,7 +47,8 @@ std::vector<float> separate(Picture& picture) {
         Eigen::Index brightest;
         rest.rowwise().squaredNorm().maxCoeff(&brightest);
         Eigen::VectorXd across = rest.row(brightest).normalized(), down;
-        for (int i = 0; i < 30; ++i) down = rest.lazyProduct(across), across = rest.transpose().lazyProduct(down).normalized();
+        for (int i = 0; i < 30; ++i)
+            down = rest.lazyProduct(across), across = rest.transpose().lazyProduct(down).normalized();
         down = rest.lazyProduct(across);
         rest -= down.lazyProduct(across.transpose());
         terms.conservativeResize(side, terms.cols() + 2);
@@ -84,7 +85,8 @@ TemplateBank::TemplateBank(const Psf& psf, const Detection& detection) {
     // A smooth Gaussian field has (the variance of its slope) / (2 pi)^1.5 * z exp(-z^2 / 2) maxima above z per unit
     // area (Adler, The Geometry of Random Fields, 1981).
     double height = 4;
-    for (int i = 0; i < 4; ++i) height = std::sqrt(std::max(2 * std::log(density / 15.75 * height / detection.false_rate), 1.0));
+    for (int i = 0; i < 4; ++i)
+        height = std::sqrt(std::max(2 * std::log(density / 15.75 * height / detection.false_rate), 1.0));
     threshold_ = float(height);
 }
 

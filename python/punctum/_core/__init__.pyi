@@ -85,7 +85,7 @@ class Detection:
     def __init__(self, reach: int, false_rate: float, narrowest: float, has_z: bool) -> None: ...
 
 class Overlap:
-    def __init__(self, modelled: bool, typical_photons: float, photon_spread: float, exact_psf: bool) -> None: ...
+    def __init__(self, modelled: bool, typical_photons: float, photon_spread: float, split_odds: float) -> None: ...
 
 def means(
     psf: Psf, parameters: NDArray[np.float64], rows: int, columns: int, precision: Precision, threads: int
@@ -132,7 +132,8 @@ def localize(
     camera: Camera,
     detection: Detection,
     bad_pixels: NDArray[np.int32],
-    settings: FitSettings, overlap: Overlap,
+    settings: FitSettings,
+    overlap: Overlap,
     threads: int,
 ) -> tuple[
     NDArray[np.int32], NDArray[np.int32], NDArray[np.int32], NDArray[np.float32], NDArray[np.int32], NDArray[np.int8]

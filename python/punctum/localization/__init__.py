@@ -79,7 +79,8 @@ def localize(
         region=region,
         false_rate=false_rate,
         box=box,
-        overlap=overlap, check_camera=check_camera,
+        overlap=overlap,
+        check_camera=check_camera,
     )
     chunks = list(run.chunks(progress))
     columns: dict[str, Any] = {}

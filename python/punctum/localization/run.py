@@ -64,7 +64,18 @@ class Run:
             psf = Gaussian((psf.sigma_x + psf.sigma_y) / 2)
         # A measured offset may be a little high, and a background held at zero would then bias the fit.
         lowest = -0.9 * float(chosen.read_variance.min()) / chosen.excess if given.offset is None else 0
-        self._search = Search(chosen, psf, source.frame_shape, widths, box, false_rate, None, seen.bad_pixels, lowest, seen.singles if overlap else None)
+        self._search = Search(
+            chosen,
+            psf,
+            source.frame_shape,
+            widths,
+            box,
+            false_rate,
+            None,
+            seen.bad_pixels,
+            lowest,
+            seen.singles if overlap else None,
+        )
         self._counts = np.zeros(len(STATUSES.categories), np.int64)
         self._frames_done = 0
 

@@ -76,7 +76,8 @@ class Singles:
     typical_photons: float = 0
     photon_spread: float = 1
     """The standard deviation of their logarithm."""
-    match_psf: bool = False
+    split_odds: float = -4
+    """How much likelier an elongated spot is two emitters than one, as twice a log-likelihood."""
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,9 @@ class Search:
             return self.narrowest
         if isinstance(self.psf, Gaussian):
             return 0.6 * min(self.widths)
-        curvature = max(float(np.max(-np.diff(self._images, 2, axis).min((1, 2)) / self._images.max((1, 2)))) for axis in (1, 2))
+        curvature = max(
+            float(np.max(-np.diff(self._images, 2, axis).min((1, 2)) / self._images.max((1, 2)))) for axis in (1, 2)
+        )
         return 0.6 * max(1 / curvature - 0.6, 0.1) ** 0.5
 
     @cached_property
@@ -157,7 +160,7 @@ class Search:
             _core.Detection(self.reach, self.false_rate, self._narrowest, "z" in self.free),
             (bad_rows * columns + bad_columns)[within].astype(np.int32),
             core_settings(self.model, self.free, "mle", self.tolerance, self.max_iterations, self.lowest_background),
-            _core.Overlap(self.overlap is not None, singles.typical_photons, singles.photon_spread, singles.match_psf),
+            _core.Overlap(self.overlap is not None, singles.typical_photons, singles.photon_spread, singles.split_odds),
             threads,
         )
         return Detections(self.model, self.reach, frame, box_top + top, box_left + left, *fits)  # type: ignore[arg-type]

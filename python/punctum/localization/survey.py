@@ -19,6 +19,7 @@ from punctum.psf import Gaussian, Psf
 
 _FIRST_PIXELS = 2**21
 _WANTED_ERROR = 0.02  # relative, of the gain and of the width
+_ENOUGH_SPOTS = 4000
 _TWO_WIDTHS = ("sigma_x", "sigma_y")
 _NONE = np.empty(0, np.int32)
 
@@ -78,6 +79,8 @@ def _survey_sample(
     width, likeness = None, psf
     if not isinstance(likeness, Gaussian):  # Gaussians stand in for any PSF while the noise is measured
         width = measure_width(lambda start: replace(search, psf=Gaussian(start * pixel))(sample.frames, threads))
+        if width and psf is None:
+            width = _among_neighbours(width, sample, search, threads)
         x, y = (width.x, width.y) if width else (USUAL_WIDTH, USUAL_WIDTH)
         likeness = Gaussian(x * pixel if x == y else (x * pixel, y * pixel))
     psf, width = (likeness, width) if psf is None else (psf, None)
@@ -85,7 +88,9 @@ def _survey_sample(
 
     for _ in range(4 if noise else 0):  # the fits need the gain, so repeat them while it moves
         assert noise
-        search = replace(search, camera=_plain_camera(given, noise), psf=likeness, narrowest=None, bad_pixels=bad_pixels)
+        search = replace(
+            search, camera=_plain_camera(given, noise), psf=likeness, narrowest=None, bad_pixels=bad_pixels
+        )
         before, noise = noise.working_gain, measure_on_fits(sample, search, search(sample.frames, threads), noise)
         if abs(noise.working_gain / before - 1) < 0.15:
             break
@@ -94,17 +99,33 @@ def _survey_sample(
     return Survey(chosen, psf, width, bad_pixels, len(sample.frames), singles)
 
 
-def _describe_singles(sample: Sample, search: Search, threads: int) -> Singles:
-    """They match the PSF if no more of them fit badly than would have a neighbour by chance."""
-    found = search(sample.frames, threads)
+def _among_neighbours(width: Width, sample: Sample, search: Search, threads: int) -> Width:
+    """In a crowd, hardly a spot is alone and all look wide. Fitted with their neighbours, they show their own width."""
+    if width.fitting_well > 0.4:
+        return width
+    pixel, is_round = search.camera.pixel_size, width.x == width.y
+    names = ("sigma", "sigma") if is_round else _TWO_WIDTHS
+    psf = Gaussian((width.x * pixel, width.y * pixel))
+    search = replace(search, psf=psf, widths_to_fit=tuple(dict.fromkeys(names)), overlap=Singles())
+    found = search(sample.frames[:: width.detections // _ENOUGH_SPOTS + 1], threads)
     found = found.where(found.has(_core.Status.ok))
     if len(found.frame) < 30:
+        return width
+    x, y = (float(np.median(found.value(name))) for name in names)
+    return replace(width, x=x, y=y) if x * y < width.x * width.y else width
+
+
+def _describe_singles(sample: Sample, search: Search, threads: int) -> Singles:
+    """They match the PSF if most spots that fit badly alone fit well with a neighbour, given an even chance."""
+    alone = search(sample.frames, threads)
+    step = len(alone.frame) // _ENOUGH_SPOTS + 1
+    together = replace(search, overlap=Singles(split_odds=0))(sample.frames[::step], threads)
+    alone, together = (found.where(found.has(_core.Status.ok)) for found in (alone, together))
+    if min(len(alone.frame), len(together.frame)) < 30:
         return Singles()
-    crowded = 1 - math.exp(-math.pi * (1.8 * search.reach) ** 2 * len(found.frame) / sample.frames.size)
-    poor = found.p_value < 1e-3
-    match = bool(poor.mean() < min(0.04 + 1.6 * crowded, 0.6))
-    low, typical, high = np.quantile(np.log(found.value("photons")[~poor if match else slice(None)]), [0.16, 0.5, 0.84])
-    return Singles(math.exp(typical), max(float(high - low) / 2, 0.1), match)
+    match = np.mean(together.p_value < 1e-3) < 0.02 + 0.35 * np.mean(alone.p_value < 1e-3)
+    low, typical, high = np.quantile(np.log((together if match else alone).value("photons")), [0.16, 0.5, 0.84])
+    return Singles(math.exp(typical), max(float(high - low) / 2, 0.1), 4 if match else -4)
 
 
 def _plain_camera(given: Camera, noise: Noise) -> Camera:

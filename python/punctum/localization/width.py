@@ -23,6 +23,10 @@ class Width:
     y: float
     error: float
     spots: int
+    """On which it rests."""
+    detections: int
+    fitting_well: float
+    """The share of all good fits that a lone Gaussian describes."""
 
 
 def measure_width(fit_widths: Callable[[float], Detections]) -> Width | None:
@@ -60,4 +64,4 @@ def _typical_width(found: Detections) -> Width | None:
     error = max(float(widths.std(axis=1).mean()), 0.7 * x * float(np.median(relative))) / math.sqrt(widths.shape[1])
     if abs(x - y) < max(0.05 * x, 5 * error):
         x = y = (x + y) / 2
-    return Width(x, y, error, widths.shape[1])
+    return Width(x, y, error, widths.shape[1], len(p_value), float(np.mean(p_value > 1e-3)))

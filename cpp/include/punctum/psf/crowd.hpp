@@ -31,7 +31,8 @@ struct Blob {
             for (int row = 0, pixel = 0; row < box.rows; ++row) {
                 const T v = (T(row + 0.5f) - theta[kY]) * per_y;
                 for (int column = 0; column < box.columns; ++column, ++pixel) {
-                    const T u = (T(column + 0.5f) - theta[kX]) * per_x, pull_x = k * (u - r * v), pull_y = k * (v - r * u);
+                    const T u = (T(column + 0.5f) - theta[kX]) * per_x, pull_x = k * (u - r * v),
+                            pull_y = k * (v - r * u);
                     const T share = height * exp(T(-0.5f) * (u * pull_x + v * pull_y)), light = theta[kPhotons] * share;
                     Vector<T, kCount> by;
                     by[kX] = light * pull_x * per_x, by[kY] = light * pull_y * per_y, by[kPhotons] = share;
@@ -87,7 +88,10 @@ struct CrowdImage {
             weights += at.weight, scores += at.weight * at.residual;
         }
         normal.fisher(kCount - 1, kCount - 1) = weights, normal.score[kCount - 1] = scores;
-        each == 3 ? add_blocks<3>(normal) : each == 4 ? add_blocks<4>(normal) : each == 5 ? add_blocks<5>(normal) : add_blocks<6>(normal);
+        each == 3   ? add_blocks<3>(normal)
+        : each == 4 ? add_blocks<4>(normal)
+        : each == 5 ? add_blocks<5>(normal)
+                    : add_blocks<6>(normal);
         return normal;
     }
 
@@ -112,8 +116,10 @@ private:
             }
         }
         PUNCTUM_UNROLL for (int p = 0; p < Each; ++p) {
-            if constexpr (Same) normal.score[a * Each + p] = score[p], normal.fisher(kCount - 1, a * Each + p) = with_background[p];
-            PUNCTUM_UNROLL for (int q = 0; q < (Same ? p + 1 : Each); ++q) normal.fisher(a * Each + p, b * Each + q) = block[p][q];
+            if constexpr (Same)
+                normal.score[a * Each + p] = score[p], normal.fisher(kCount - 1, a * Each + p) = with_background[p];
+            PUNCTUM_UNROLL for (int q = 0; q < (Same ? p + 1 : Each); ++q) normal.fisher(a * Each + p, b * Each + q) =
+                block[p][q];
         }
     }
 };
@@ -144,13 +150,16 @@ struct Crowd {
     FreeMask free() const { return ((1u << size * each) - 1) | 1u << (kCount - 1); }
     float width() const { return sigma; }
     ShapeParameter shape(int p, Box) const { return limits[p]; }
-    std::ptrdiff_t scratch_size(Box box) const { return member_scratch + std::ptrdiff_t(3 + size * each) * box.pixels(); }
+    std::ptrdiff_t scratch_size(Box box) const {
+        return member_scratch + std::ptrdiff_t(3 + size * each) * box.pixels();
+    }
 
     template <class T>
     [[gnu::noinline, gnu::flatten]] CrowdImage<T> at(const Vector<T, kCount>& theta, Box box, T* scratch) const {
         const int pixels = box.pixels();
         T* mean = scratch + member_scratch;
-        const CrowdImage<T> image{pixels, size, each, mean, mean + 3 * pixels, reinterpret_cast<Term<T>*>(mean + pixels)};
+        const CrowdImage<T> image{
+            pixels, size, each, mean, mean + 3 * pixels, reinterpret_cast<Term<T>*>(mean + pixels)};
         for (int pixel = 0; pixel < pixels; ++pixel) mean[pixel] = theta[kCount - 1];
         for (int k = 0; k < size; ++k) {
             visit_member(member, theta.data() + k * each, box, scratch,

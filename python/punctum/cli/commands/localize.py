@@ -37,6 +37,7 @@ def localize(
     region: Annotated[str | None, typer.Option(metavar="X,Y,WIDTH,HEIGHT", help="In pixels, from 0.")] = None,
     false_rate: Annotated[float, typer.Option(metavar="RATE", help="False localizations per pixel and frame.")] = 1e-6,
     box: Annotated[int | None, typer.Option(metavar="PIXELS", help="Side of the fitted square.")] = None,
+    overlap: Annotated[bool, typer.Option(help="Fit close emitters together, and find those they hide.")] = True,
     check_camera: Annotated[bool, typer.Option(help="Stop if the noise contradicts the camera's numbers.")] = True,
     channel: options.Channel = None,
     position: options.Position = None,
@@ -62,6 +63,7 @@ def localize(
         "region": _integers("--region", region, ",", "X,Y,WIDTH,HEIGHT"),
         "false_rate": false_rate,
         "box": box,
+        "overlap": overlap,
         "check_camera": check_camera,
     }
     opened: dict[Path, Movie] = {}

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from scenes_of_spots import EMCCD, SCMOS, UNKNOWN, scatter_emitters, score_isolated
+
+import punctum as pt
+from punctum.movie_simulation import score, simulate_movie
+
+ASTIGMATIC = pt.Astigmatic(130, 130, 300, 400, z_range=(-500, 500))
+
+
+def record_in_depth(psf, camera, per_frame, shape=(150, 96, 96), depth=400):
+    rng = np.random.default_rng(0)
+    truth = scatter_emitters(shape, per_frame, 3000, rng, margin=6)
+    truth["z"] = rng.uniform(-depth, depth, len(truth))
+    return simulate_movie(truth, psf, camera, shape, 10, rng, box=31), truth
+
+
+@pytest.mark.parametrize("camera", [SCMOS, EMCCD])
+def test_astigmatic_movies_give_z_with_honest_errors(camera):
+    movie, truth = record_in_depth(ASTIGMATIC, camera, 6)
+    table = pt.localize(movie, UNKNOWN, ASTIGMATIC)
+    result = score_isolated(table, truth, 800)
+    assert score(table, truth, 150).jaccard > 0.96
+    assert result.scatter("x", "y") == pytest.approx(1, abs=0.1)
+    assert result.scatter("z") == pytest.approx(1, abs=0.1)
+
+
+def test_emitters_beyond_the_range_of_z_are_counted_and_not_piled_on_its_end():
+    movie, truth = record_in_depth(ASTIGMATIC, SCMOS, 2, depth=750)
+    table = pt.localize(movie, SCMOS, ASTIGMATIC)
+    beyond = np.count_nonzero(truth["z"].abs() > 500)
+    assert table.attrs["summary"]["dropped"]["at_limit"] == pytest.approx(beyond, rel=0.2)
+    assert len(table) == pytest.approx(len(truth) - beyond, rel=0.1)
+    assert table["z"].abs().max() < 499.9
+
+
+def test_an_airy_psf_counts_the_photons_in_its_rings():
+    psf, rng = pt.Airy(670, 1.45), np.random.default_rng(1)
+    truth = scatter_emitters((100, 64, 64), 4, 2000, rng, margin=4)
+    result = score_isolated(
+        pt.localize(simulate_movie(truth, psf, SCMOS, (100, 64, 64), 10, rng, box=41), SCMOS, psf), truth
+    )
+    assert result.found["photons"].mean() == pytest.approx(2000, rel=0.02)
+    assert result.scatter("x", "y") == pytest.approx(1, abs=0.1)
