@@ -202,10 +202,7 @@ def test_a_file_that_shrinks_while_open_is_an_error(tmp_path):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("a.ND2", "Nikon ND2.*OME-TIFF"),
-        ("a.czi", "Zeiss CZI.*OME-TIFF"),
-        ("a.spe", "SPE.*OME-TIFF"),
-        ("a.sif", "Andor SIF.*TIFF"),
+        ("a.LIF", "Leica LIF.*OME-TIFF"),
         ("a.dcimg", "Hamamatsu DCIMG.*TIFF"),
         ("a.ome.tif.gz", "gzip.*unpack"),
         ("a.avi", r"\.avi.*convert it to TIFF"),

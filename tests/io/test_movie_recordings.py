@@ -71,9 +71,3 @@ def test_micro_manager_positions_channels_and_slices(data, tmp_path):
         assert (movie.pixel_size, movie.info.exposure, movie.frame_time) == (None, 0.05, pytest.approx(5, rel=0.2))
     with pytest.warns(UserWarning, match="1 of 2"):
         assert_array_equal(open_movie(cut(last, 0.995).rename(tmp_path / "cell3.tiff"), channel=1, z=0), pixels[:1])
-
-
-@pytest.mark.parametrize("pattern", ["fmt_nd2/*.nd2", "fmt_czi_GPL/*.czi", "fmt_spe/*.spe", "fmt_sif/*.sif"])
-def test_vendor_files_are_refused_by_name(data, pattern):
-    with pytest.raises(ValueError, match=f"{pattern[-3:].upper()} files are not read.*TIFF"):
-        open_movie(next((data / "movies").glob(pattern)))

@@ -133,7 +133,7 @@ def test_another_encoding_is_refused(reread, encoding):
 @pytest.mark.parametrize(
     "text",
     [
-        '"id","frame","x [nm]","y [nm]"\n1,1,2,3\n',
+        '"id","frame","x [mils]","y [mils]"\n1,1,2,3\n',
         "frame,x,y,photons,sx,sy,bg,lpx,lpy\n0,1,2,3,4,5,6,7,8\n",  # in pixels
         ROWS,
         "\n\n",
@@ -142,14 +142,6 @@ def test_another_encoding_is_refused(reread, encoding):
 def test_an_unknown_layout_is_refused_even_beside_an_old_sidecar(reread, text):
     with pytest.raises(ValueError, match=r"unknown layout|the sidecar lists"):
         reread(text)
-
-
-def test_other_programs_tables_are_refused(data):
-    paths = list((data / "tables").rglob("*.csv"))
-    assert paths
-    for path in paths:
-        with pytest.raises(ValueError, match="unknown layout"):
-            read(path)
 
 
 @pytest.mark.parametrize(

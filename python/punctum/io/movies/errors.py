@@ -7,12 +7,13 @@ from contextvars import ContextVar
 from pathlib import Path
 
 _reading = ContextVar("reading", default=False)
-logging.getLogger("tifffile").addFilter(lambda record: not _reading.get())
+for _library in ("tifffile", "czifile"):
+    logging.getLogger(_library).addFilter(lambda record: not _reading.get())
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turn a reader's failure into a ValueError that names `path`, and keep tifffile's log quiet meanwhile."""
+    """Turn a reader's failure into a ValueError that names `path`, and keep the libraries' logs quiet meanwhile."""
     token = _reading.set(True)
     try:
         yield

@@ -10,12 +10,13 @@ from punctum.io.movies.formats import is_movie, read_file
 from punctum.io.movies.frame_files import name_pattern, read_frames
 from punctum.io.movies.names import contents, is_tiff
 from punctum.io.movies.recording import Recording
+from punctum.io.movies.vendors.ome_zarr import is_zarr, read_zarr
 
 
 def read_folder(folder: Path) -> Recording:
     """The folder's only recording."""
-    if folder.suffix.lower() == ".zarr":
-        return read_file(folder, all_positions=True)
+    if is_zarr(folder):
+        return read_zarr(folder)
     paths = [path for path in contents(folder) if is_movie(path)] or _in_subfolders(folder)
     if not paths:
         raise ValueError("there is no TIFF, raw, dax, npy or npz file in this folder")

@@ -9,24 +9,29 @@ from punctum.io.movies.micromanager import NDTIFF_INDEX
 from punctum.io.movies.names import contents, is_tiff
 from punctum.io.movies.recording import Recording
 from punctum.io.movies.tiff import read_tiff
+from punctum.io.movies.vendors.andor import read_sif
+from punctum.io.movies.vendors.nikon import read_nd2
+from punctum.io.movies.vendors.ome_zarr import read_zarr
+from punctum.io.movies.vendors.princeton import read_spe
+from punctum.io.movies.vendors.zeiss import read_czi
 
 _READERS: dict[str, Callable[[Path], Recording]] = {
+    ".czi": read_czi,
     ".dax": read_dax,
+    ".nd2": read_nd2,
     ".npy": read_npy,
     ".npz": read_npz,
     ".raw": read_raw,
+    ".sif": read_sif,
+    ".spe": read_spe,
+    ".zarr": read_zarr,
 }
 
 _BIO_FORMATS = "convert it to OME-TIFF with Fiji's Bio-Formats or bfconvert"
 _UNSUPPORTED = {
-    ".nd2": ("Nikon ND2", _BIO_FORMATS),
-    ".czi": ("Zeiss CZI", _BIO_FORMATS),
     ".lsm": ("Zeiss LSM", _BIO_FORMATS),
     ".lif": ("Leica LIF", _BIO_FORMATS),
-    ".spe": ("Princeton Instruments SPE", _BIO_FORMATS),
-    ".sif": ("Andor SIF", "export it as a 16-bit TIFF from Solis"),
     ".dcimg": ("Hamamatsu DCIMG", "export it as TIFF from the program that recorded it"),
-    ".zarr": ("Zarr", "save the array as TIFF or npy"),
 }
 _PACKED = {".gz": "gzip", ".bz2": "bzip2", ".xz": "xz", ".zip": "ZIP"}
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from punctum.io.movies.images import Block, Layout
 from punctum.io.movies.info import MovieInfo, positive, seconds, square_pixel
 from punctum.io.movies.micromanager_settings import planned_sizes, read_sidecar, settings
 from punctum.io.movies.names import find
 from punctum.io.movies.recording import Recording
+from punctum.io.yaml_scalars import yaml_scalars
 
 _PICASSO_KEYS = "Byte Order, Data Type, Frames, Height and Width"
 _MICRO_MANAGER_TYPES = {"GRAY8": "u1", "GRAY16": "u2"}
@@ -50,7 +50,7 @@ def read_dax(path: Path) -> Recording:
 
 
 def _read_picasso(path: Path, sidecar: Path) -> Recording:
-    header = _yaml_scalars(sidecar)
+    header = next(yaml_scalars(sidecar), {})
 
     def field(key: str, convert: Callable[[str], Any]) -> Any:
         if key not in header:
@@ -66,18 +66,6 @@ def _read_picasso(path: Path, sidecar: Path) -> Recording:
     side = positive(header.get("Pixelsize", header.get("Camera.Pixelsize")))
     info = MovieInfo(pixel_size=square_pixel(side, side), exposure=seconds(header.get("Camera.Integration Time"), "ms"))
     return _recording(path, sidecar, layout, frames, info)
-
-
-def _yaml_scalars(path: Path) -> dict[str, str]:
-    """The first document's plain values, as text. Nothing is built from it, so Picasso's Python tags do no harm."""
-    with path.open("rb") as file:
-        try:
-            document = next(yaml.compose_all(file, yaml.SafeLoader), None)
-        except yaml.YAMLError as error:
-            raise ValueError(f"{path.name} is not valid YAML: {error}") from None
-    pairs = document.value if isinstance(document, yaml.MappingNode) else []
-    # A byte order typed as > without quotes is, to YAML, an empty text in the style of that name.
-    return {key.value: node.value or node.style or "" for key, node in pairs if isinstance(node, yaml.ScalarNode)}
 
 
 def _read_micro_manager(path: Path, sidecar: Path) -> Recording:

@@ -75,13 +75,14 @@ class Block(Images):
     layout: Layout
     start: int
     stop: int
+    gap: int = 0  # bytes after each image
 
     def __len__(self) -> int:
-        return max(self.stop - self.start, 0) // self.layout.nbytes
+        return max(self.stop - self.start + self.gap, 0) // (self.layout.nbytes + self.gap)
 
     def read(self, indices: Indices, out: Pixels) -> None:
         with self.path.open("rb", buffering=0) as file:
-            read_at(file, self.start + indices * self.layout.nbytes, self.layout, out)
+            read_at(file, self.start + indices * (self.layout.nbytes + self.gap), self.layout, out)
 
 
 class Joined(Images):

@@ -17,9 +17,9 @@ _NANOMETRES = {
 }
 _SECONDS = {
     **dict.fromkeys(["s", "sec", "second", "seconds"], 1.0),
-    **dict.fromkeys(["ms", "msec"], 1e-3),
-    **dict.fromkeys(["us", "\u00b5s", "\\u00b5s"], 1e-6),
-    "min": 60.0,
+    **dict.fromkeys(["ms", "msec", "millisecond"], 1e-3),
+    **dict.fromkeys(["us", "\u00b5s", "\\u00b5s", "microsecond"], 1e-6),
+    **dict.fromkeys(["min", "minute"], 60.0),
     "h": 3600.0,
 }
 

@@ -25,8 +25,9 @@ def open_movie(
     Parameters
     ----------
     path : path
-        A TIFF (plain, ImageJ, OME, Micro-Manager or NDTiff), raw, dax, npy or npz file; or a folder that holds one
-        movie, or one TIFF for each frame. Any part of a series opens the whole series.
+        A TIFF (plain, ImageJ, OME, Micro-Manager or NDTiff), raw, dax, npy or npz file; with the ``formats`` extra
+        an ND2, CZI, SPE or SIF file or an OME-Zarr folder; or a folder that holds one movie, or one TIFF for each
+        frame. Any part of a series opens the whole series.
     channel, position, z : int, optional
         Which one to read, counted from 0, where there are several. A channel or a position may be given by its name.
 

@@ -1,6 +1,6 @@
-"""Tables on disk: Parquet, and CSV with a JSON sidecar."""
+"""Tables on disk: our own Parquet and CSV, and those of other programs."""
 
-from punctum.io.tables.formats import read
+from punctum.io.tables.reader import read
 from punctum.io.tables.writer import TableWriter, write
 
 __all__ = ["TableWriter", "read", "write"]

@@ -1,7 +1,7 @@
 """Our own CSV: one header line, and a sidecar for what a CSV cannot hold."""
 
 import csv
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from punctum.io.tables.columns import Column
-from punctum.io.tables.csv_layout import find_header, read_cells
+from punctum.io.tables.csv_layout import Head, Header, read_cells
 from punctum.io.tables.csv_text import protect
 from punctum.io.tables.csv_values import CellParser
 from punctum.io.tables.description import Description
@@ -30,23 +30,43 @@ _STANDARD = {
 _MEASURED = {"float32", "float64", "int32", "int64"}  # the types that make up the bulk of a table
 
 
-def sidecar(path: Path) -> Path:
-    return path.with_name(path.name + ".json")
+def files(path: Path) -> list[Path]:
+    """The table and its sidecar."""
+    return [path, path.with_name(path.name + ".json")]
 
 
-def read(path: Path) -> pd.DataFrame:
-    saved = Description()
-    if sidecar(path).exists():
-        with about(f"its sidecar {sidecar(path).name}"):
-            saved = Description.from_json(sidecar(path).read_bytes())
+def read_sidecar(path: Path) -> Description:
+    sidecar = files(path)[1]
+    with about(f"its sidecar {sidecar.name}"):
+        return Description.from_json(sidecar.read_bytes()) if sidecar.exists() else Description()
+
+
+def read(path: Path, head: Head, saved: Description, trusted: bool) -> pd.DataFrame:
+    """A table with our column names. It is `trusted` if the user has said what its units are."""
     columns = _STANDARD | saved.columns
-    header = find_header(path, columns)
-    _check_layout([name for name in header.names if name], set(saved.columns))
+    header = head.find_header(columns)
+    if not (trusted and {"x", "y"} <= set(header.names)):
+        _check_layout([name for name in header.names if name], set(saved.columns))
     # A row of empty cells is a spreadsheet's padding, unless the table could have had such a row.
     keep_empty_rows = bool(saved.columns) and all(column.nullable for column in saved.columns.values())
+    table = read_columns(path, header, columns, keep_empty_rows=keep_empty_rows)
+    table.attrs = saved.attrs
+    return table
+
+
+def read_columns(
+    path: Path, header: Header, columns: dict[str, Column], stop: int | None = None, keep_empty_rows: bool = False
+) -> pd.DataFrame:
+    """The rows below `header`. Those of its columns that are not in `columns` get the type that suits them."""
     numbers = {name: column.value_type for name, column in columns.items() if column.dtype in _MEASURED}
-    cells = read_cells(path, header, numbers, keep_empty_rows)
-    return Description(columns, saved.attrs).restore(CellParser(cells, columns).parse())
+    cells = read_cells(path, header, numbers, keep_empty_rows, stop)
+    return Description(columns).restore(CellParser(cells, columns).parse())
+
+
+def check_names(names: Iterable[str]) -> None:
+    for name in names:
+        if name.splitlines() != [name.strip()]:
+            raise ValueError(f"the column name {name!r} cannot head a CSV: it is empty, padded or has two lines")
 
 
 def _check_layout(header: list[str], saved: set[str]) -> None:
@@ -61,17 +81,16 @@ def _check_layout(header: list[str], saved: set[str]) -> None:
     if saved:
         raise ValueError(f"the header ({found!r}) lacks columns that the sidecar lists: {sorted(saved - names)}")
     raise ValueError(
-        f"unknown layout ({found!r}): without its .json sidecar, a CSV needs the columns x and y in nm, "
-        "and either x_error and y_error or none but punctum's own"
+        f"unknown layout ({found!r}): it is not the table of a known program. If it has columns x and y, "
+        "say whether they are in nm, um or px (unit= in Python, --unit to punctum convert)"
     )
 
 
 @contextmanager
 def sink(paths: list[Path], schema: pa.Schema, description: Description) -> Iterator[Callable[[pa.Table], None]]:
     table_path, sidecar_path = paths
+    check_names(schema.names)
     for field in schema:
-        if field.name.splitlines() != [field.name.strip()]:
-            raise ValueError(f"the column name {field.name!r} cannot head a CSV: it is empty, padded or has two lines")
         simple = pa.types.is_primitive(field.type) or pa.types.is_dictionary(field.type) or field.type == pa.string()
         zoned_objects = description.columns[field.name].dtype == "object" and getattr(field.type, "tz", None)
         if not simple or zoned_objects:

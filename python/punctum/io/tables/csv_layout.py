@@ -1,9 +1,11 @@
 """Finds the header and the cells of a CSV, also after a spreadsheet has saved it again."""
 
 import csv
+import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import accumulate
 from pathlib import Path
 
 import pyarrow as pa
@@ -26,33 +28,37 @@ class Header:
     wrapped: bool  # a spreadsheet took the whole line for one cell, and quoted it
 
 
-def find_header(path: Path, expected: Collection[str]) -> Header:
-    """The line that has the most of the `expected` names, in any letter case and with a space for `_`."""
-    with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-    if b"\0" in head[:16]:
-        raise ValueError("neither Parquet nor UTF-8 text; from a spreadsheet, save it as CSV UTF-8")
-    spelling = {_fold(name): name for name in expected}
-    candidates, offset = [], 0
-    for number, raw in enumerate(head.splitlines(keepends=True)[:_HEAD_LINES], start=1):
-        content = raw.rstrip(b"\r\n")
-        line = content.decode("utf-8-sig", errors="replace")
-        for separator in _SEPARATORS:
-            cells = _split(line, separator)
-            wrapped = len(cells) == 1 and line.startswith('"') and cells[0] not in expected
-            if wrapped:
-                cells = _split(cells[0], separator)
-            names = [
-                name if name in expected else spelling.get(_fold(name), name.strip())
-                for name in unprotect(pa.array(cells, pa.string())).to_pylist()
-            ]
-            candidates.append(Header(names, separator, number, offset + len(content), wrapped))
-        offset += len(raw)
-    return max(candidates, key=lambda header: (sum(name in expected for name in header.names), len(header.names)))
+class Head:
+    """The first lines of a text file, with the offsets of their line breaks."""
+
+    def __init__(self, path: Path) -> None:
+        with path.open("rb") as file:
+            raw = file.read(_HEAD_BYTES).splitlines(keepends=True)[:_HEAD_LINES]
+        self.lines = [line.rstrip(b"\r\n").decode("utf-8-sig", errors="replace") for line in raw]
+        starts = accumulate(map(len, raw), initial=0)
+        self.ends = [start + len(line.rstrip(b"\r\n")) for start, line in zip(starts, raw, strict=False)]
+        self._candidates = []
+        for number, (line, end) in enumerate(zip(self.lines, self.ends, strict=True), start=1):
+            if number > 1 and not re.search(r"[^\W\deE]", line):
+                continue  # a row of numbers
+            for separator in _SEPARATORS:
+                cells = _split(line, separator)
+                self._candidates.append(Header(cells, separator, number, end, wrapped=False))
+                if len(cells) == 1 and line.startswith('"'):
+                    self._candidates.append(Header(_split(cells[0], separator), separator, number, end, wrapped=True))
+
+    def find_header(self, expected: Collection[str]) -> Header:
+        """The line that has the most of the `expected` names, in any letter case and with any spaces or `_`."""
+        spelling = {_fold(name): name for name in sorted(expected)}
+        best = max(self._candidates, key=lambda line: (sum(_fold(n) in spelling for n in line.names), len(line.names)))
+        names = [name if name in expected else spelling.get(_fold(name), name.strip()) for name in best.names]
+        return replace(best, names=names)
 
 
-def read_cells(path: Path, header: Header, numbers: dict[str, pa.DataType], keep_empty_rows: bool) -> pa.Table:
-    """All that is below the header. An empty cell is null, unless it is quoted.
+def read_cells(
+    path: Path, header: Header, numbers: dict[str, pa.DataType], keep_empty_rows: bool, stop: int | None
+) -> pa.Table:
+    """All from the header to the byte `stop`. An empty cell is null, unless it is quoted.
 
     Cells are text. If all those in the columns `numbers` are plainly written, they come converted, which is quicker.
     """
@@ -62,7 +68,7 @@ def read_cells(path: Path, header: Header, numbers: dict[str, pa.DataType], keep
         if "\ufffd" in name:
             raise ValueError(f"the column name {name!r} is not UTF-8 text; save the file as CSV UTF-8")
     with pa.memory_map(str(path)) as file:
-        body = file.read_buffer().slice(header.end)
+        body = file.read_buffer()[header.end : stop]
         if header.wrapped:
             body = _unwrap(body)
         parse = partial(_parse, body, header.separator, keep_empty_lines=keep_empty_rows and len(header.names) == 1)
@@ -78,11 +84,12 @@ def read_cells(path: Path, header: Header, numbers: dict[str, pa.DataType], keep
 
 
 def _fold(name: str) -> str:
-    return "_".join(name.casefold().split())
+    return "".join(name.casefold().replace("_", " ").split())
 
 
 def _split(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return list(unprotect(pa.array(cells, pa.string())).to_pylist()) if "'" in line else cells
 
 
 def _blank(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -19,6 +19,7 @@ FORMAT_VERSION = 1
 class Description:
     columns: dict[str, Column] = field(default_factory=dict)
     attrs: dict[str, Any] = field(default_factory=dict)
+    export: dict[str, Any] = field(default_factory=dict)  # what was changed to suit another program
 
     def to_json(self) -> str:
         columns = {
@@ -26,7 +27,7 @@ class Description:
             for name, column in self.columns.items()
         }
         document = {"format_version": FORMAT_VERSION, "columns": columns, "attrs": _jsonable(self.attrs, "attrs")}
-        return json.dumps(document, indent=2) + "\n"
+        return json.dumps(document | ({"export": self.export} if self.export else {}), indent=2) + "\n"
 
     @classmethod
     def from_json(cls, text: bytes) -> "Description":
@@ -37,7 +38,7 @@ class Description:
                 columns = {name: Column(**entry) for name, entry in document["columns"].items()}
                 for column in columns.values():
                     pd.api.types.pandas_dtype(column.dtype)
-                return cls(columns, dict(document["attrs"]))
+                return cls(columns, dict(document["attrs"]), dict(document.get("export", {})))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"not a valid description of a table ({type(error).__name__}: {error})") from error
         raise ValueError(

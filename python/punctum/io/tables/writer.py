@@ -11,20 +11,22 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from punctum._checks import number
 from punctum.io.output import check_output, whole_file
 from punctum.io.tables.columns import Column, to_arrow
 from punctum.io.tables.description import Description
 from punctum.io.tables.errors import about
 from punctum.io.tables.formats import choose_format
+from punctum.io.tables.programs.source import set_pixel_size
 
 _GROUP_ROWS = 1 << 17  # chunks wait until they make this many rows
 _MOST_PIECES = 256  # and are joined at this many, because each has a cost in memory however short it is
 
 
 class TableWriter:
-    """Write a table chunk by chunk in bounded memory. The file appears when the ``with`` block succeeds.
+    """Write a table chunk by chunk and make the file appear when the ``with`` block succeeds.
 
-    The arguments are those of `write`, and the output is checked at once.
+    The arguments are those of `write`, and the output is checked at once. Parquet and our CSV take bounded memory.
 
     Attributes
     ----------
@@ -80,7 +82,12 @@ class TableWriter:
 
 
 def write(
-    table: pd.DataFrame, path: str | os.PathLike[str], format: str | None = None, *, overwrite: bool = False
+    table: pd.DataFrame,
+    path: str | os.PathLike[str],
+    format: str | None = None,
+    *,
+    overwrite: bool = False,
+    pixel_size: float | None = None,
 ) -> None:
     """Save a table with its column types and `attrs`, whole or not at all.
 
@@ -89,14 +96,20 @@ def write(
     table : DataFrame
         Its index is saved, as columns, only if it has names.
     path : path
-        The file to write. A CSV gets a second file, ``NAME.csv.json``, for the types and `attrs`.
-    format : {"parquet", "csv"}, optional
-        By default, the one that the extension names.
+        The file to write. A CSV gets a second file, ``NAME.csv.json``, for the types and `attrs`, and Picasso's
+        table gets ``NAME.yaml``.
+    format : {"parquet", "csv", "thunderstorm", "picasso", "shareloc"}, optional
+        By default, the one that the extension names: .parquet, .csv (our own), .hdf5 or .smlm.
     overwrite : bool, default False
         Whether an existing file may be replaced.
+    pixel_size : float, optional
+        The camera's, in nm, if `attrs` lacks it. Picasso needs it.
     """
     if not isinstance(table, pd.DataFrame):
         raise TypeError(f"table must be a pandas DataFrame, not {type(table).__name__}")
+    if pixel_size is not None:
+        table = table.copy(deep=False)
+        set_pixel_size(table, number("pixel_size", pixel_size, above=0))
     with TableWriter(path, format, overwrite=overwrite) as writer:
         writer.attrs = table.attrs
         writer.append(table)

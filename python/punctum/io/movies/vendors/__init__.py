@@ -1,0 +1,1 @@
+"""Formats that are read through the libraries of the `formats` extra."""

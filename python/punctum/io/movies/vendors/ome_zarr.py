@@ -1,0 +1,97 @@
+"""OME-Zarr, and a bare Zarr array, through zarr."""
+
+import bisect
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from punctum.io.movies.errors import listing
+from punctum.io.movies.images import Images, Indices, Layout, Pixels
+from punctum.io.movies.info import MovieInfo, nanometres, seconds, square_pixel
+from punctum.io.movies.recording import Recording, grid
+from punctum.io.movies.vendors.library import load
+
+_AXES = {"t": "time", "c": "channel"}
+_LONGEST_DARK = 16  # this many frames of nothing but the fill value are not part of a recording
+
+
+def is_zarr(folder: Path) -> bool:
+    """Whether the folder is named as a Zarr store or is a part of one."""
+    markers = ("zarr.json", ".zgroup", ".zarray")
+    return folder.suffix.lower() == ".zarr" or any((folder / name).is_file() for name in markers)
+
+
+def read_zarr(path: Path) -> Recording:
+    """The finest level of the image in a folder."""
+    zarr = load("zarr", "Zarr")
+    node = zarr.open(path, mode="r")
+    if isinstance(node, zarr.Array):
+        if node.ndim not in (2, 3):
+            raise ValueError(f"its array has shape {node.shape} and no OME metadata; open the folder that has it")
+        return _recording(path, node, ["time"][: node.ndim - 2], MovieInfo(), [])
+    ome = node.attrs.get("ome", node.attrs)
+    if "multiscales" not in ome:
+        parts = sorted(name for name in node if name not in ("OME", "labels"))
+        if len(parts) != 1:
+            raise ValueError(f"it is not one image; open one of its folders: {listing(parts) or 'there are none'}")
+        return read_zarr(path / parts[0])
+    image = ome["multiscales"][0]
+    level = image["datasets"][0]
+    array = node[level["path"]]
+    axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in image.get("axes", "tczyx")]
+    names = [axis["name"].lower() for axis in axes]
+    if names[-2:] != ["y", "x"] or len(names) != array.ndim:
+        raise ValueError(f"its array of shape {array.shape} has the axes {listing(names)}; the last must be y and x")
+    steps = [*level.get("coordinateTransformations", ()), *image.get("coordinateTransformations", ())]
+    scale = np.prod([np.ones(array.ndim), *(step["scale"] for step in steps if "scale" in step)], axis=0)
+    kinds = [
+        axis["type"] if axis.get("type") in _AXES.values() else _AXES.get(n, n)
+        for axis, n in zip(axes, names, strict=True)
+    ]
+    spacing = {kind: (step, axis.get("unit", "")) for kind, step, axis in zip(kinds, scale, axes, strict=True)}
+    info = MovieInfo(
+        pixel_size=square_pixel(nanometres(*spacing["x"]), nanometres(*spacing["y"])),
+        frame_time=seconds(*spacing["time"]) if "time" in spacing else None,
+    )
+    channels = [channel.get("label", "") for channel in ome.get("omero", {}).get("channels", ())]
+    return _recording(path, array, kinds[:-2], info, channels)
+
+
+def _recording(path: Path, array: Any, axes: list[str], info: MovieInfo, channels: list[str]) -> Recording:
+    planned = dict(zip(axes, array.shape, strict=False))
+    images = _Chunked(path, array)
+    coordinates = grid(len(images), planned)
+    if axes[:1] == ["time"]:
+        coordinates["time"][coordinates["time"] >= _frames_written(array)] = -1
+    return Recording(images, coordinates, planned, {"channel": channels}, lambda frames: info)
+
+
+def _frames_written(array: Any) -> int:
+    """A stopped acquisition keeps its planned shape, and Zarr reads the missing chunks as the fill value."""
+    count, fill = int(array.shape[0]), array.fill_value or 0
+
+    def is_blank(start: int, length: int = _LONGEST_DARK) -> bool:
+        frames = range(start, min(start + length, count))
+        return all(np.array_equal(np.unique(array[frame]), [fill], equal_nan=True) for frame in frames)
+
+    if not is_blank(max(count - 1, 0)) or array.nchunks_initialized == array.nchunks:
+        return count
+    return bisect.bisect_left(range(count), True, key=is_blank)
+
+
+class _Chunked(Images):
+    """All the images of a read are asked for at once, so that a chunk is unpacked once."""
+
+    def __init__(self, path: Path, array: Any) -> None:
+        self.path, self.layout, self._array = path, Layout(array.shape[-2], array.shape[-1], array.dtype), array
+
+    def __len__(self) -> int:
+        return math.prod(self._array.shape[:-2])
+
+    def read(self, indices: Indices, out: Pixels) -> None:
+        places = np.unravel_index(indices, self._array.shape[:-2]) if self._array.ndim > 2 else ()
+        wanted = [np.unique(place, return_inverse=True) for place in places]
+        keys = [slice(at[0], at[-1] + 1) if at[-1] - at[0] < len(at) else at for at, _ in wanted]
+        out[:] = self._array.oindex[*keys, :, :][tuple(order for _, order in wanted)]

@@ -1,0 +1,59 @@
+"""DECODE's HDF5 and CSV, in which x follows rows."""
+
+import re
+from typing import Any
+
+import h5py
+import numpy as np
+
+from punctum.io.tables.programs.source import Source, pixel_sides
+
+NAMES = {
+    "frame_ix": "frame",
+    "y": "x",
+    "x": "y",
+    "z": "z",
+    "y_sig": "x_error",
+    "x_sig": "y_error",
+    "z_sig": "z_error",
+    "y_cr": "x_cr",
+    "x_cr": "y_cr",
+    "phot": "photons",
+    "phot_sig": "photons_error",
+    "bg": "background",
+    "bg_sig": "background_error",
+}
+
+
+def read(file: h5py.File) -> Source:
+    columns: dict[str, Any] = {}
+    for name, dataset in file["data"].items():
+        if dataset.shape is None:
+            continue
+        if name.startswith("xyz"):
+            columns |= {axis + name[3:]: values for axis, values in zip("xyz", dataset[()].T, strict=False)}
+        else:
+            columns[name] = dataset[()]
+    source = Source("DECODE", columns, NAMES, first_frame=0, first_centre=(0, 0))
+    meta = file["meta"].attrs
+    _describe(source, meta.get("xy_unit"), meta.get("px_size"))
+    return source
+
+
+def adjust(source: Source, preamble: str) -> None:
+    """The lines above a CSV's header hold JSON, which a spreadsheet will have cut into cells."""
+    unit = re.search(r"xy_unit\W+(\w+)", preamble, re.IGNORECASE)
+    sides = re.search(r"px_size\W+(\d+(?:[.,]\d+)?)\W+(\d+(?:[.,]\d+)?)", preamble, re.IGNORECASE)
+    _describe(source, unit and unit[1].lower(), sides and [side.replace(",", ".") for side in sides.groups()])
+
+
+def _describe(source: Source, unit: Any, sides: Any) -> None:
+    if unit not in ("px", "nm"):
+        raise ValueError("this DECODE table does not say if it is in px or nm: xy_unit is missing from its metadata")
+    source.units = dict.fromkeys(("x", "y", "x_sig", "y_sig"), unit)
+    source.pixel_size = pixel_sides(np.ravel(sides)[::-1]) if np.ndim(sides) else None
+    source.columns = {
+        name: values
+        for name, values in source.columns.items()
+        if not len(values) or not np.all(values != values)  # what DECODE has not estimated is NaN throughout
+    }

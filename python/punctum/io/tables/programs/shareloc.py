@@ -1,0 +1,113 @@
+"""ShareLoc's .smlm: a ZIP of packed records with a manifest."""
+
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from punctum.io.tables.description import Description
+from punctum.io.tables.programs import thunderstorm
+from punctum.io.tables.programs.export import Export
+from punctum.io.tables.programs.source import IN_COUNTS, LENGTHS, Source
+
+MANIFEST = "manifest.json"
+_STANDARD = {
+    **{name: name for name in ("frame", "x", "y", "z")},
+    **{f"{axis}_precision": f"{axis}_error" for axis in "xyz"},
+    "intensity": "photons",
+    "background": "background",
+}
+_NAMES = {
+    **_STANDARD,
+    **{name: name for name in LENGTHS},
+    # locan's names, and ThunderSTORM's with and without their units
+    **{f"position_{axis}": axis for axis in "xyz"},
+    **{f"uncertainty_{axis}": f"{axis}_error" for axis in "xyz"},
+    **{f"psf_{name}": name for name in ("sigma", "sigma_x", "sigma_y")},
+    "local_background": "background",
+    **thunderstorm.NAMES,
+    **{name.partition(" [")[0]: ours for name, ours in thunderstorm.NAMES.items()},
+}
+_UNITS = {
+    "frame": "frame",
+    **dict.fromkeys((*LENGTHS, "x_precision", "y_precision", "z_precision"), "nm"),
+    **dict.fromkeys(("intensity", *IN_COUNTS), "photon"),
+    **dict.fromkeys(IN_COUNTS.values(), "ADU"),
+}
+_SPELLINGS = {"": "nm", "1": "nm", "pixel": "px", "adu": "ADU", "count": "ADU", "counts": "ADU"}
+
+
+def read(archive: zipfile.ZipFile) -> Source:
+    """Several tables become one, with their `channel`."""
+    manifest = json.loads(archive.read(MANIFEST))
+    if manifest["format_version"] != "0.2":
+        raise ValueError(f"version {manifest['format_version']} of ShareLoc's format is not read, only 0.2")
+    entries = [entry for entry in manifest["files"] if entry["type"] == "table"]
+    if not entries:
+        raise ValueError("this ShareLoc file holds no table")
+    tables, units = [], dict[str, str]()
+    for entry in entries:
+        layout = manifest["formats"][entry["format"]]
+        tables.append(_read_table(archive, entry, layout))
+        if len(entries) > 1 and "channel" not in tables[-1]:
+            tables[-1]["channel"] = entry.get("channel") or entry["name"]
+        for name, stated in zip(layout["headers"], layout.get("units") or [], strict=False):
+            unit = _SPELLINGS.get(str(stated or "").lower(), stated)
+            if units.setdefault(name, unit) != unit:
+                raise ValueError(f"its tables give {name!r} in both {units[name]} and {unit}")
+    note = Description.from_json(json.dumps(manifest["punctum"]).encode()) if "punctum" in manifest else None
+    columns = dict(pd.concat(tables, ignore_index=True).items())
+    return Source("ShareLoc", columns, _NAMES, units | thunderstorm.UNITS, note=note)
+
+
+def _read_table(archive: zipfile.ZipFile, entry: dict[str, Any], layout: dict[str, Any]) -> pd.DataFrame:
+    if layout["mode"] != "binary":
+        raise ValueError(f"{entry['name']} in it is text; unzip the file and open that")
+    fields = zip(layout["headers"], layout["dtype"], layout["shape"], strict=True)
+    record = np.dtype(
+        [(name, np.dtype(kind).newbyteorder("<"), (np.asarray(shape, int).prod(),)) for name, kind, shape in fields]
+    )
+    member, rows = archive.getinfo(entry["name"].removeprefix("./")), int(entry["rows"])
+    if member.file_size != rows * record.itemsize:
+        raise ValueError(f"{entry['name']} in it has {member.file_size} bytes, not {rows} rows of {record.itemsize}")
+    records = np.frombuffer(archive.read(member), record)
+    columns = {}
+    for name in layout["headers"]:
+        offset = float((entry.get("offset") or {}).get(name, 0))
+        values = records[name] + np.float64(offset) if offset else records[name]
+        columns[name] = values[:, 0] if values.shape[1] == 1 else list(values)
+    return pd.DataFrame(columns)
+
+
+def write(export: Export, paths: list[Path]) -> None:
+    columns = export.renamed({ours: theirs for theirs, ours in _STANDARD.items()})
+    types = [_storable(values) for values in columns.values()]
+    key, member = "smlm-table(binary)", "table-0.bin"
+    layout = {"name": key, "type": "table", "mode": "binary", "extension": ".bin", "columns": len(columns)}
+    layout |= {"headers": list(columns), "dtype": types, "shape": [1] * len(columns)}
+    manifest = {
+        "format_version": "0.2",
+        "name": (export.attrs.get("movie") or {}).get("name") or "localizations",
+        "formats": {key: {**layout, "units": [_UNITS.get(name, "1") for name in columns]}},
+        "files": [
+            {"name": member, "type": "table", "format": key, "channel": "default", "rows": export.rows, "offset": {}}
+        ],
+        "punctum": json.loads(export.note(columns), parse_constant=lambda word: None),  # a browser refuses NaN
+    }
+    record = np.dtype(list(zip(columns, types, strict=True))).newbyteorder("<")
+    # Measured values are noise in their low bits: a higher level takes longer and saves next to nothing.
+    with zipfile.ZipFile(paths[0], "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr(MANIFEST, json.dumps(manifest, indent=2))
+        archive.writestr(member, np.rec.fromarrays(list(columns.values()), record).tobytes())
+
+
+def _storable(values: NDArray[Any]) -> str:
+    """One of the four types that ShareLoc's own reader knows."""
+    if values.dtype.name in ("uint8", "float32"):
+        return values.dtype.name
+    fits = values.dtype.kind in "iu" and values.min(initial=0) >= 0 and int(values.max(initial=0)) < 2**32
+    return "uint32" if fits else "float64"

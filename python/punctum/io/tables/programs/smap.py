@@ -1,0 +1,68 @@
+"""SMAP's _sml.mat, in MATLAB's version 7 or 7.3."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from punctum.io.tables.programs.source import Source, pixel_sides
+
+_NAMES = {
+    "frame": "frame",
+    **{f"{axis}nm": axis for axis in "xyz"},
+    "xnmerr": "x_error",
+    "ynmerr": "y_error",
+    "locprecnm": "x_error y_error",
+    "locprecznm": "z_error",
+    "phot": "photons",
+    "photerr": "photons_error",
+    "bg": "background",
+    "PSFxnm": "sigma_x",
+    "PSFynm": "sigma_y",
+}
+_INFO = ("cam_pixelsize_um", "roi", "Width", "Height", "numberOfFrames", "EMon", "EMmirror")
+
+
+def read_version_7(path: Path) -> Source:
+    from scipy.io import loadmat  # slow to import, and needed for nothing else here
+
+    saved = loadmat(path, variable_names=["saveloc"], simplify_cells=True).get("saveloc")
+    if saved is None:
+        raise ValueError("this MATLAB file has no variable saveloc, so it is not a table of SMAP's")
+    movie = np.ravel(saved.get("file", saved))[0]
+    return _source(saved["loc"], movie.get("info", saved.get("info", {})))
+
+
+def read_version_7_3(file: h5py.File) -> Source:
+    saved = file["saveloc"]
+    info = saved.get("file/info", saved.get("info", {}))
+    if isinstance(info, h5py.Dataset):  # a reference for each of several movies, which share one frame of reference
+        info = file[info[()].flat[0]]
+
+    def arrays(group: Any, names: Any) -> dict[str, Any]:
+        found = {name: group[name] for name in names if isinstance(group.get(name), h5py.Dataset)}
+        return {name: [] if item.attrs.get("MATLAB_empty") else item[()] for name, item in found.items()}
+
+    return _source(arrays(saved["loc"], saved["loc"]), arrays(info, _INFO))
+
+
+def _source(fields: Mapping[str, Any], info: Mapping[str, Any]) -> Source:
+    columns = {name: np.ravel(values) for name, values in fields.items()}
+    rows = len(columns["xnm"])
+    columns = {name: values for name, values in columns.items() if len(values) == rows and values.dtype.kind in "biuf"}
+    stated = {name: np.ravel(info[name]).astype(float) for name in _INFO if np.size(info.get(name, []))}
+    left, top, width, height = stated.get("roi", (0, 0, 0, 0))
+    frames = max(stated.get("numberOfFrames", [0])[0], columns.get("frame", np.zeros(1)).max(initial=0))
+    shape = (int(frames), int(stated.get("Height", [height])[0]), int(stated.get("Width", [width])[0]))
+    return Source(
+        "SMAP",
+        columns,
+        _NAMES,
+        first_frame=1,
+        first_centre=(1 + left, 1 + top),
+        pixel_size=pixel_sides(stated.get("cam_pixelsize_um", []), 1e3),
+        shape=shape if all(shape) else None,
+        mirrored=bool(stated.get("EMmirror", [0])[0] and stated.get("EMon", [1])[0]),
+    )

@@ -1,0 +1,122 @@
+"""Reading a table, in whichever format its content shows."""
+
+import os
+import zipfile
+from pathlib import Path
+
+import h5py
+import pandas as pd
+
+from punctum import _checks
+from punctum.io.tables import csv_file, parquet
+from punctum.io.tables.csv_layout import Head
+from punctum.io.tables.errors import about, undamaged
+from punctum.io.tables.programs import decode, picasso, shareloc, smap, text
+from punctum.io.tables.programs.source import LENGTHS, Source, set_pixel_size, standardize
+
+_PICKLE = "this is a pickle, which could run code and is never opened; from DECODE, save .h5 or .csv"
+_PLAIN = "plain CSV"
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    pixel_size: float | None = None,
+    first_frame: int | None = None,
+    unit: str | None = None,
+) -> pd.DataFrame:
+    """Open a table of localizations: lengths in nm from the movie's corner, frames from 0.
+
+    Parameters
+    ----------
+    path : path
+        Our own Parquet or CSV, or a table from ThunderSTORM, Picasso, SMAP, DECODE, rapidSTORM, the SMLM challenge,
+        N-STORM, Elyra, the Nanoimager or ShareLoc. They are told apart by content, and text may have been saved again
+        by a spreadsheet. Columns that have no name of ours keep theirs.
+    pixel_size : float, optional
+        The camera's, in nm, for a file that does not record it.
+    first_frame : int, optional
+        The number that another program gave to the movie's first frame, if it is not the usual one.
+    unit : {"nm", "um", "px"}, optional
+        Of the lengths in a CSV of no known program, which needs the columns ``x`` and ``y``.
+
+    Returns
+    -------
+    DataFrame
+        For another program's table, ``attrs["source"]`` records the format, the origin and the first frame.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, ambiguous, of an unknown layout or of a newer format version.
+    """
+    path = Path(path).expanduser()
+    pixel_size = None if pixel_size is None else _checks.number("pixel_size", pixel_size, above=0)
+    first_frame = None if first_frame is None else _checks.whole("first_frame", first_frame, 0)
+    unit = None if unit is None else _checks.choice("unit", unit, ("nm", "um", "px"))
+    with about(path):
+        found = _open(path, unit)
+        if unit and not (isinstance(found, Source) and found.format == _PLAIN):
+            raise ValueError(f"unit={unit!r} is for a CSV of no known program, and this file has units of its own")
+        if first_frame is not None and not isinstance(found, Source):
+            raise ValueError(f"first_frame={first_frame} is for other programs' tables; ours count from 0")
+        table = standardize(found, pixel_size, first_frame) if isinstance(found, Source) else found
+        if pixel_size:
+            set_pixel_size(table, pixel_size)
+    return table
+
+
+def _open(path: Path, unit: str | None) -> pd.DataFrame | Source:
+    with path.open("rb") as file:
+        start = file.read(16)
+    if not start:
+        raise ValueError("the file is empty")
+    if start.startswith(parquet.MAGIC):
+        return parquet.read(path)
+    if start.startswith((b"\x89HDF", b"MATLAB 7.3")):
+        with undamaged("HDF5"), h5py.File(path, "r") as file:
+            return _open_hdf5(path, file)
+    if start.startswith(b"MATLAB 5"):
+        with undamaged("MATLAB"):
+            return smap.read_version_7(path)
+    if start.startswith(b"PK\x03\x04"):
+        with undamaged("ZIP"), zipfile.ZipFile(path) as archive:
+            return _open_zip(archive)
+    if start.startswith(b"\x80"):
+        raise ValueError(_PICKLE)
+    if b"\0" in start:
+        raise ValueError("neither a known kind of table nor UTF-8 text; from a spreadsheet, save it as CSV UTF-8")
+    return _open_text(path, unit)
+
+
+def _open_hdf5(path: Path, file: h5py.File) -> Source:
+    if isinstance(file.get("locs"), h5py.Dataset):
+        return picasso.read(path, file)
+    if "data/xyz" in file:
+        return decode.read(file)
+    if "saveloc/loc" in file:
+        return smap.read_version_7_3(file)
+    raise ValueError(f"unknown layout: this HDF5 file holds {list(file)[:12]}, not a table of Picasso, DECODE or SMAP")
+
+
+def _open_zip(archive: zipfile.ZipFile) -> Source:
+    names = archive.namelist()
+    if shareloc.MANIFEST in names:
+        return shareloc.read(archive)
+    if any(name.endswith(".pkl") for name in names):
+        raise ValueError(_PICKLE)
+    raise ValueError("this ZIP file is not ShareLoc's; unpack it or, if it is a spreadsheet, save it as CSV UTF-8")
+
+
+def _open_text(path: Path, unit: str | None) -> pd.DataFrame | Source:
+    head, saved = Head(path), csv_file.read_sidecar(path)
+    # A table of ours may have any columns, so a sidecar that lists the file's settles it.
+    ours = saved.columns and not saved.export and saved.columns.keys() <= set(head.find_header(saved.columns).names)
+    if not ours and (source := text.read(path, head, saved.export.get("written", ()))):
+        source.note = saved
+        return source
+    table = csv_file.read(path, head, saved, trusted=unit is not None)
+    if ours or unit is None:
+        return table
+    names = {name: name for name in ("frame", *LENGTHS)}
+    return Source(_PLAIN, dict(table.items()), names, dict.fromkeys(LENGTHS, unit))

@@ -1,0 +1,17 @@
+"""The plain values in Picasso's YAML files."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+
+def yaml_scalars(path: Path) -> Iterator[dict[str, str]]:
+    """Each document's plain values, as text. Nothing is built from them, so Picasso's Python tags do no harm."""
+    try:
+        for document in yaml.compose_all(path.read_bytes(), yaml.SafeLoader):
+            pairs = document.value if isinstance(document, yaml.MappingNode) else []
+            # A byte order typed as > without quotes is, to YAML, an empty text in the style of that name.
+            yield {key.value: node.value or node.style or "" for key, node in pairs if node.id == "scalar"}
+    except yaml.YAMLError as error:
+        raise ValueError(f"{path.name} is not valid YAML: {error}") from None
