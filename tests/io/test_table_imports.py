@@ -84,6 +84,7 @@ RESAVED = {
     "tabs and CR": lambda rows: resaved(rows, delimiter="\t", lineterminator="\r"),
     "BOM and quotes": lambda rows: "\ufeff" + resaved(rows, quoting=csv.QUOTE_ALL),
     "decimal comma": lambda rows: resaved(rows, lambda cell: cell.replace(".", ","), delimiter=";"),
+    "empty columns": lambda rows: resaved([[*row, "", ""] for row in rows], delimiter="\t"),
     "title and empty rows": lambda rows: resaved([["Cell 3"], [], *rows, [], ["", ""]]),
 }
 
@@ -154,6 +155,7 @@ def test_any_csv_opens_once_its_unit_is_given(opened):
         ("frame,x [nm],y [nm]\n1,two,3\n", {}, "'two' in data row 1"),
         ("frame,x [nm],y [nm]\n0,2,3\n", {"first_frame": 1}, "has a frame 0"),
         ("frame,x [nm],y [nm]\n1,2,3\n", {"unit": "um"}, "units of its own"),
+        ("id,frame,x [nm],y [nm]\n1,1,2,3\nTotal,1,2,3\n", {}, "last row.*Total"),
         ("phot,frame_ix,x,y\n1,2,3,4\n", {}, "xy_unit is missing"),
         (TEXTS["Elyra"][0], {"pixel_size": 160}, "contradicts.*100 nm"),
     ],

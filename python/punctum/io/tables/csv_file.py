@@ -58,8 +58,8 @@ def read_columns(
     path: Path, header: Header, columns: dict[str, Column], stop: int | None = None, keep_empty_rows: bool = False
 ) -> pd.DataFrame:
     """The rows below `header`. Those of its columns that are not in `columns` get the type that suits them."""
-    numbers = {name: column.value_type for name, column in columns.items() if column.dtype in _MEASURED}
-    cells = read_cells(path, header, numbers, keep_empty_rows, stop)
+    types = {name: c.value_type if c.dtype in _MEASURED else pa.string() for name, c in columns.items()}
+    cells = read_cells(path, header, types, keep_empty_rows, stop)
     return Description(columns).restore(CellParser(cells, columns).parse())
 
 

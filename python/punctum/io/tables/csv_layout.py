@@ -15,6 +15,7 @@ import pyarrow.csv
 from punctum.io.tables.csv_text import unprotect
 
 _SEPARATORS = ",;\t"
+_INFERRED = (pa.int64(), pa.float64(), pa.string(), pa.null())
 _HEAD_BYTES = 100_000  # the header is sought in this much of the file,
 _HEAD_LINES = 50  # and in this many lines
 
@@ -56,11 +57,12 @@ class Head:
 
 
 def read_cells(
-    path: Path, header: Header, numbers: dict[str, pa.DataType], keep_empty_rows: bool, stop: int | None
+    path: Path, header: Header, types: dict[str, pa.DataType], keep_empty_rows: bool, stop: int | None
 ) -> pa.Table:
     """All from the header to the byte `stop`. An empty cell is null, unless it is quoted.
 
-    Cells are text. If all those in the columns `numbers` are plainly written, they come converted, which is quicker.
+    If all are plainly written, they come in their `types`, and in other columns as numbers or text. Otherwise all
+    are text.
     """
     for name in header.names:
         if name and header.names.count(name) > 1:
@@ -73,8 +75,10 @@ def read_cells(
             body = _unwrap(body)
         parse = partial(_parse, body, header.separator, keep_empty_lines=keep_empty_rows and len(header.names) == 1)
         try:
-            cells = parse([numbers.get(name, pa.string()) for name in header.names])
+            cells = parse([types.get(name) if name else pa.string() for name in header.names], quick=not header.wrapped)
         except ValueError:
+            cells = None
+        if cells is None or not set(cells.schema.types) <= {*types.values(), *_INFERRED}:
             cells = parse([pa.string()] * len(header.names))
     if not keep_empty_rows and cells.num_rows and pc.any(_blank(cells[0])).as_py():
         cells = cells.filter(pc.invert(reduce(pc.and_, map(_blank, cells.columns))))
@@ -104,8 +108,10 @@ def _unwrap(body: pa.Buffer) -> pa.Buffer:
     return pa.py_buffer("\n".join(["", *rows]).encode())
 
 
-def _parse(body: pa.Buffer, separator: str, types: list[pa.DataType], *, keep_empty_lines: bool) -> pa.Table:
-    """`body` starts with the header's line break."""
+def _parse(
+    body: pa.Buffer, separator: str, types: list[pa.DataType | None], *, keep_empty_lines: bool, quick: bool = False
+) -> pa.Table:
+    """`body` starts with the header's line break. A `quick` parse uses all cores, and so must not call Python."""
     names = [str(index) for index in range(len(types))]
     ragged = []
 
@@ -118,15 +124,15 @@ def _parse(body: pa.Buffer, separator: str, types: list[pa.DataType], *, keep_em
     try:
         cells = pyarrow.csv.read_csv(
             pa.BufferReader(body if body.size else b"\n"),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=quick),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,
                 ignore_empty_lines=not keep_empty_lines,
-                invalid_row_handler=skip_if_empty,
+                invalid_row_handler=None if quick else skip_if_empty,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict(zip(names, types, strict=True)),
+                column_types={name: kind for name, kind in zip(names, types, strict=True) if kind is not None},
                 null_values=[""],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from punctum.io.tables.columns import Column
 from punctum.io.tables.csv_text import unprotect
 
+_TRIAL_ROWS = 1000
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "<na>", "null"])
 _WITH_COMMA = r"^\s*[+-]?[\d.]*,[\d.,]+([eE][+-]?\d+)?\s*$"
 _THOUSANDS = r"^\s*[+-]?[1-9]\d{0,2}(,\d{3})+\s*$"
@@ -48,9 +49,12 @@ class CellParser:
     def _guess(self, name: str) -> pa.ChunkedArray:
         text = self._cells[name]
         if text.null_count == len(text):
+            return text.cast(pa.string())
+        if text.type != pa.string():
             return text
         for kind, convert in ((pa.int64(), pc.cast), (pa.float64(), self._convert), (pa.bool_(), self._convert)):
             with suppress(pa.ArrowInvalid):
+                convert(text[:_TRIAL_ROWS], kind)  # a cast that fails is slow, and goes on to the end
                 return convert(text, kind)
         return unprotect(text)
 

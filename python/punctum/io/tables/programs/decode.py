@@ -52,8 +52,3 @@ def _describe(source: Source, unit: Any, sides: Any) -> None:
         raise ValueError("this DECODE table does not say if it is in px or nm: xy_unit is missing from its metadata")
     source.units = dict.fromkeys(("x", "y", "x_sig", "y_sig"), unit)
     source.pixel_size = pixel_sides(np.ravel(sides)[::-1]) if np.ndim(sides) else None
-    source.columns = {
-        name: values
-        for name, values in source.columns.items()
-        if not len(values) or not np.all(values != values)  # what DECODE has not estimated is NaN throughout
-    }

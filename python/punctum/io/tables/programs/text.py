@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from punctum.io.tables.columns import Column
 from punctum.io.tables.csv_file import read_columns
@@ -137,20 +138,21 @@ def read(path: Path, head: Head, written: Collection[str]) -> Source | None:
         found = {layout.names.get(name) for name in header.names}
         if {"x", "y"} <= found and set(layout.proof) <= set(header.names):
             stop, pixel_size = _elyra_footer(path, header) if layout.format == "Elyra" else (None, None)
-            table = read_columns(path, header, _numbers(layout.names), stop)
+            columns = _read_rows(path, header, layout.names, stop)
             conventions = layout.names, layout.units, layout.first_frame, layout.first_centre
-            source = Source(layout.format, dict(table.items()), *conventions, pixel_size)
+            source = Source(layout.format, columns, *conventions, pixel_size)
             layout.adjust(source, "\n".join(head.lines[: header.line - 1]))
             return source
     return None
 
 
-def _numbers(names: Mapping[str, str]) -> dict[str, Column]:
-    return {
-        name: Column("int64" if ours == "detections" else "float64")
-        for name, ours in names.items()
-        if ours != "channel"
-    }
+def _read_rows(path: Path, header: Header, names: Mapping[str, str], stop: int | None = None) -> dict[str, Any]:
+    """The columns that have any value."""
+    types = {name: "int64" if ours == "detections" else "float64" for name, ours in names.items() if ours != "channel"}
+    table = read_columns(path, header, {name: Column(dtype) for name, dtype in types.items()}, stop)
+    if len(table) and re.fullmatch(r"(?i)(grand )?total|sum|mean|average", label := str(table.iloc[-1, 0]).strip()):
+        raise ValueError(f"its last row is a spreadsheet's {label!r}, not a localization; delete that row")
+    return {name: values for name, values in table.items() if not len(values) or values.notna().any()}
 
 
 def _elyra_footer(path: Path, header: Header) -> tuple[int | None, tuple[float, float] | None]:
@@ -172,8 +174,9 @@ def _read_rapidstorm(path: Path, head: Head) -> Source | None:
     fields = re.findall(r"\bidentifier=\W*([\w-]+)(?:[^>]*?\bunit=\W*(\w+))?", head.lines[index])
     row = next((line for line in head.lines[index + 1 :] if re.search(r"\d", line)), "")
     separator = next((mark for mark in "\t; " if mark in row.strip()), ",")
-    header = Header([name for name, _ in fields], separator, index + 1, head.ends[index], wrapped=False)
-    columns = dict(read_columns(path, header, _numbers(_RAPIDSTORM)).items())
+    padding = [""] * (row.count(separator) + 1 - len(fields)) if row.endswith(separator) else []
+    header = Header([name for name, _ in fields] + padding, separator, index + 1, head.ends[index], wrapped=False)
+    columns = _read_rows(path, header, _RAPIDSTORM)
     for name in columns.keys() & {"PSFWidth-0-0", "PSFWidth-1-0"}:
         columns[name] = columns[name] / _FWHM
     units = {name: _RAPIDSTORM_UNITS.get(unit.lower(), unit) for name, unit in fields}
