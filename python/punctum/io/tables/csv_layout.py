@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from punctum._checks import thread_count
 from punctum.io.tables.csv_text import unprotect
 
 _SEPARATORS = ",;\t"
@@ -124,7 +125,7 @@ def _parse(
     try:
         cells = pyarrow.csv.read_csv(
             pa.BufferReader(body if body.size else b"\n"),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=quick),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=quick and thread_count(None) > 1),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,

@@ -84,8 +84,6 @@ def _open(path: Path, unit: str | None) -> pd.DataFrame | Source:
             return _open_zip(archive)
     if start.startswith(b"\x80"):
         raise ValueError(_PICKLE)
-    if b"\0" in start:
-        raise ValueError("neither a known kind of table nor UTF-8 text; from a spreadsheet, save it as CSV UTF-8")
     return _open_text(path, unit)
 
 
@@ -115,6 +113,8 @@ def _open_text(path: Path, unit: str | None) -> pd.DataFrame | Source:
     if not ours and (source := text.read(path, head, saved.export.get("written", ()))):
         source.note = saved
         return source
+    if not ours and any("\0" in line for line in head.lines):
+        raise ValueError("neither a known kind of table nor UTF-8 text; from a spreadsheet, save it as CSV UTF-8")
     table = csv_file.read(path, head, saved, trusted=unit is not None)
     if ours or unit is None:
         return table
