@@ -1,18 +1,22 @@
 """Finds the header and the cells of a CSV, also after a spreadsheet has saved it again."""
 
 import csv
+import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import accumulate
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from punctum._checks import thread_count
 from punctum.io.tables.csv_text import unprotect
 
 _SEPARATORS = ",;\t"
+_INFERRED = (pa.int64(), pa.float64(), pa.string(), pa.null())
 _HEAD_BYTES = 100_000  # the header is sought in this much of the file,
 _HEAD_LINES = 50  # and in this many lines
 
@@ -26,35 +30,40 @@ class Header:
     wrapped: bool  # a spreadsheet took the whole line for one cell, and quoted it
 
 
-def find_header(path: Path, expected: Collection[str]) -> Header:
-    """The line that has the most of the `expected` names, in any letter case and with a space for `_`."""
-    with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-    if b"\0" in head[:16]:
-        raise ValueError("neither Parquet nor UTF-8 text; from a spreadsheet, save it as CSV UTF-8")
-    spelling = {_fold(name): name for name in expected}
-    candidates, offset = [], 0
-    for number, raw in enumerate(head.splitlines(keepends=True)[:_HEAD_LINES], start=1):
-        content = raw.rstrip(b"\r\n")
-        line = content.decode("utf-8-sig", errors="replace")
-        for separator in _SEPARATORS:
-            cells = _split(line, separator)
-            wrapped = len(cells) == 1 and line.startswith('"') and cells[0] not in expected
-            if wrapped:
-                cells = _split(cells[0], separator)
-            names = [
-                name if name in expected else spelling.get(_fold(name), name.strip())
-                for name in unprotect(pa.array(cells, pa.string())).to_pylist()
-            ]
-            candidates.append(Header(names, separator, number, offset + len(content), wrapped))
-        offset += len(raw)
-    return max(candidates, key=lambda header: (sum(name in expected for name in header.names), len(header.names)))
+class Head:
+    """The first lines of a text file, with the offsets of their line breaks."""
+
+    def __init__(self, path: Path) -> None:
+        with path.open("rb") as file:
+            raw = file.read(_HEAD_BYTES).splitlines(keepends=True)[:_HEAD_LINES]
+        self.lines = [line.rstrip(b"\r\n").decode("utf-8-sig", errors="replace") for line in raw]
+        starts = accumulate(map(len, raw), initial=0)
+        self.ends = [start + len(line.rstrip(b"\r\n")) for start, line in zip(starts, raw, strict=False)]
+        self._candidates = []
+        for number, (line, end) in enumerate(zip(self.lines, self.ends, strict=True), start=1):
+            if number > 1 and not re.search(r"[^\W\deE]", line):
+                continue  # a row of numbers
+            for separator in _SEPARATORS:
+                cells = _split(line, separator)
+                self._candidates.append(Header(cells, separator, number, end, wrapped=False))
+                if len(cells) == 1 and line.startswith('"'):
+                    self._candidates.append(Header(_split(cells[0], separator), separator, number, end, wrapped=True))
+
+    def find_header(self, expected: Collection[str]) -> Header:
+        """The line that has the most of the `expected` names, in any letter case and with any spaces or `_`."""
+        spelling = {_fold(name): name for name in sorted(expected)}
+        best = max(self._candidates, key=lambda line: (sum(_fold(n) in spelling for n in line.names), len(line.names)))
+        names = [name if name in expected else spelling.get(_fold(name), name.strip()) for name in best.names]
+        return replace(best, names=names)
 
 
-def read_cells(path: Path, header: Header, numbers: dict[str, pa.DataType], keep_empty_rows: bool) -> pa.Table:
-    """All that is below the header. An empty cell is null, unless it is quoted.
+def read_cells(
+    path: Path, header: Header, types: dict[str, pa.DataType], keep_empty_rows: bool, stop: int | None
+) -> pa.Table:
+    """All from the header to the byte `stop`. An empty cell is null, unless it is quoted.
 
-    Cells are text. If all those in the columns `numbers` are plainly written, they come converted, which is quicker.
+    If all are plainly written, they come in their `types`, and in other columns as numbers or text. Otherwise all
+    are text.
     """
     for name in header.names:
         if name and header.names.count(name) > 1:
@@ -62,13 +71,15 @@ def read_cells(path: Path, header: Header, numbers: dict[str, pa.DataType], keep
         if "\ufffd" in name:
             raise ValueError(f"the column name {name!r} is not UTF-8 text; save the file as CSV UTF-8")
     with pa.memory_map(str(path)) as file:
-        body = file.read_buffer().slice(header.end)
+        body = file.read_buffer()[header.end : stop]
         if header.wrapped:
             body = _unwrap(body)
         parse = partial(_parse, body, header.separator, keep_empty_lines=keep_empty_rows and len(header.names) == 1)
         try:
-            cells = parse([numbers.get(name, pa.string()) for name in header.names])
+            cells = parse([types.get(name) if name else pa.string() for name in header.names], quick=not header.wrapped)
         except ValueError:
+            cells = None
+        if cells is None or not set(cells.schema.types) <= {*types.values(), *_INFERRED}:
             cells = parse([pa.string()] * len(header.names))
     if not keep_empty_rows and cells.num_rows and pc.any(_blank(cells[0])).as_py():
         cells = cells.filter(pc.invert(reduce(pc.and_, map(_blank, cells.columns))))
@@ -78,11 +89,12 @@ def read_cells(path: Path, header: Header, numbers: dict[str, pa.DataType], keep
 
 
 def _fold(name: str) -> str:
-    return "_".join(name.casefold().split())
+    return "".join(name.casefold().replace("_", " ").split())
 
 
 def _split(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return list(unprotect(pa.array(cells, pa.string())).to_pylist()) if "'" in line else cells
 
 
 def _blank(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -97,8 +109,10 @@ def _unwrap(body: pa.Buffer) -> pa.Buffer:
     return pa.py_buffer("\n".join(["", *rows]).encode())
 
 
-def _parse(body: pa.Buffer, separator: str, types: list[pa.DataType], *, keep_empty_lines: bool) -> pa.Table:
-    """`body` starts with the header's line break."""
+def _parse(
+    body: pa.Buffer, separator: str, types: list[pa.DataType | None], *, keep_empty_lines: bool, quick: bool = False
+) -> pa.Table:
+    """`body` starts with the header's line break. A `quick` parse uses all cores, and so must not call Python."""
     names = [str(index) for index in range(len(types))]
     ragged = []
 
@@ -111,15 +125,15 @@ def _parse(body: pa.Buffer, separator: str, types: list[pa.DataType], *, keep_em
     try:
         cells = pyarrow.csv.read_csv(
             pa.BufferReader(body if body.size else b"\n"),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=quick and thread_count(None) > 1),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,
                 ignore_empty_lines=not keep_empty_lines,
-                invalid_row_handler=skip_if_empty,
+                invalid_row_handler=None if quick else skip_if_empty,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict(zip(names, types, strict=True)),
+                column_types={name: kind for name, kind in zip(names, types, strict=True) if kind is not None},
                 null_values=[""],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,

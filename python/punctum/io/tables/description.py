@@ -19,6 +19,7 @@ FORMAT_VERSION = 1
 class Description:
     columns: dict[str, Column] = field(default_factory=dict)
     attrs: dict[str, Any] = field(default_factory=dict)
+    export: dict[str, Any] = field(default_factory=dict)  # what was changed to suit another program
 
     def to_json(self) -> str:
         columns = {
@@ -26,7 +27,7 @@ class Description:
             for name, column in self.columns.items()
         }
         document = {"format_version": FORMAT_VERSION, "columns": columns, "attrs": _jsonable(self.attrs, "attrs")}
-        return json.dumps(document, indent=2) + "\n"
+        return json.dumps(document | ({"export": self.export} if self.export else {}), indent=2) + "\n"
 
     @classmethod
     def from_json(cls, text: bytes) -> "Description":
@@ -37,7 +38,7 @@ class Description:
                 columns = {name: Column(**entry) for name, entry in document["columns"].items()}
                 for column in columns.values():
                     pd.api.types.pandas_dtype(column.dtype)
-                return cls(columns, dict(document["attrs"]))
+                return cls(columns, dict(document["attrs"]), dict(document.get("export", {})))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"not a valid description of a table ({type(error).__name__}: {error})") from error
         raise ValueError(
@@ -46,11 +47,16 @@ class Description:
 
     def restore(self, data: pa.Table) -> pd.DataFrame:
         """The table that was saved. A column added to the file since then gets Arrow's choice of type."""
-        series = {
-            name: self.columns[name].to_pandas(values) if name in self.columns else values.to_pandas()
-            for name, values in zip(data.column_names, data.columns, strict=True)
-        }
-        table = pd.DataFrame(series)  # copies, so that the result can be changed in place
+        series = {}
+        for name, values in zip(data.column_names, data.columns, strict=True):
+            column = self.columns.get(name)
+            # One copy out of Arrow's memory, so that the result can be changed in place.
+            if column and not column.nullable:
+                parts = [chunk.to_numpy(zero_copy_only=False) for chunk in values.chunks]
+                series[name] = np.concatenate([np.empty(0, column.dtype), *parts]).astype(column.dtype, copy=False)
+            else:
+                series[name] = (column.to_pandas(values) if column else values.to_pandas()).copy()
+        table = pd.DataFrame(series, copy=False)
         table.attrs = self.attrs
         return table
 
