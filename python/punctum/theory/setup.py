@@ -1,0 +1,167 @@
+"""A microscope and what it looks at, as one value that can be varied."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from punctum import _checks, _core, _parameters
+from punctum.camera import Camera
+from punctum.psf import Psf
+from punctum.theory.profiles import check_depth, check_widths, has_depth, spot_radius
+
+FLAT = math.pi / 2
+"""The tilt of a pair whose emitters are at one depth."""
+
+MOST_STEPS = 1000
+
+
+def covering_box(psf: Psf, camera: Camera, z: ArrayLike = 0, distance: ArrayLike = 0) -> tuple[int, int]:
+    """The smallest odd square of pixels that holds the spot, or both of a pair, wherever it is in the central pixel."""
+    check_depth(psf, z)
+    half = float(np.max(distance, initial=0)) / 2
+    depths = (float(np.min(z)) - half, float(np.max(z)) + half) if has_depth(psf) else (0,)
+    radius = max(spot_radius(psf, depth) for depth in depths) + half
+    side = 2 * math.ceil(radius / camera.pixel_size) + 1
+    if side > _core.MAX_IMAGE_SIDE:
+        raise ValueError(f"a scene {2 * radius:.6g} nm wide takes too many pixels of {camera.pixel_size:g} nm")
+    return side, side
+
+
+def sweep_values(name: str, values: ArrayLike) -> list[float]:
+    steps = _checks.numbers(name, values)
+    if steps.ndim != 1 or not 0 < len(steps) <= MOST_STEPS:
+        raise ValueError(f"a sweep of {name} takes a list of 1 to {MOST_STEPS} values, not shape {steps.shape}")
+    return list(map(float, steps))
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One emitter, or a pair, in a square box of pixels.
+
+    Parameters
+    ----------
+    photons, background : float
+        In one exposure: the total of each emitter, and per pixel.
+    box : int, optional
+        Pixels along a side. By default, enough to hold the spot.
+    x, y, z : float
+        In nm from the centre of the box and from the focus; for a pair, of the midpoint.
+    distance, angle, tilt : float, optional
+        A `distance` in nm makes the emitter a pair. The angles are in radians: from +x towards +y, and from +z.
+    exposure, magnification : float, optional
+        Those at which the photons and the camera's pixel size hold. They are needed only in order to be varied.
+    """
+
+    psf: Psf
+    camera: Camera
+    photons: float = 1000
+    background: float = 0
+    box: int | None = None
+    x: float = 0
+    y: float = 0
+    z: float = 0
+    distance: float | None = None
+    angle: float = 0
+    tilt: float = FLAT
+    exposure: float | None = None
+    magnification: float | None = None
+
+    def __post_init__(self) -> None:
+        check_widths(self.psf, self.camera)
+        for name in ("x", "y", "z", "angle", "tilt"):
+            _checks.number(name, getattr(self, name))
+        for name in ("photons", "background", "distance"):
+            _checks.number(name, getattr(self, name) or 0, least=0)
+        for name in ("exposure", "magnification"):
+            if getattr(self, name) is not None:
+                _checks.number(name, getattr(self, name), above=0)
+        if self.box is not None:
+            _checks.whole("box", self.box, 2, _core.MAX_IMAGE_SIDE)
+        check_depth(self.psf, self.z)
+        if self.tilt != FLAT and not has_depth(self.psf):
+            raise ValueError("a tilt needs a PSF that changes with depth (Born-Wolf or astigmatic)")
+        if self.distance is None and (self.angle or self.tilt != FLAT):
+            raise ValueError("an angle or a tilt belongs to a pair: give its distance too")
+        for name in ("x", "y"):
+            if abs(getattr(self, name)) > self.field / 2:
+                raise ValueError(
+                    f"{name}={getattr(self, name):g} is from the centre of a box {self.field:g} nm wide, so outside it"
+                )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return (self.box, self.box) if self.box else covering_box(self.psf, self.camera, self.z, self.distance or 0)
+
+    @property
+    def field(self) -> float:
+        """The side of the box in nm."""
+        return self.shape[0] * self.camera.pixel_size
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """As `expected_image` and `crlb` take them."""
+        values = {"x": self.field / 2 + self.x, "y": self.field / 2 + self.y}
+        values |= {"photons": self.photons, "background": self.background}
+        if has_depth(self.psf):
+            values["z"] = self.z
+        if self.distance is not None:
+            values |= {"distance": self.distance, "angle": self.angle}
+            if has_depth(self.psf):
+                values["tilt"] = self.tilt
+        return values
+
+    def unknowns(self, free: str | Iterable[str] | None = None, psf: Psf | None = None) -> tuple[str, ...]:
+        """`free`, or by default what a fit finds, with the true PSF or with `psf`."""
+        return _parameters.free_names(free, psf or self.psf, self.distance is not None)
+
+    def single(self) -> "Setup":
+        """With one emitter in place of a pair."""
+        return replace(self, box=self.shape[0], distance=None, angle=0, tilt=FLAT)
+
+    def vary(self, name: str, value: float) -> "Setup":
+        """With one number changed: a field of this class or of its PSF, "pixel_size", "read_noise" or "em_gain".
+
+        A new pixel size or magnification keeps the width of the box, as nearly as whole pixels can, and the
+        background per area. A new exposure keeps the photons and the background per second.
+        """
+        own = [field.name for field in fields(self)[2:]]
+        optical: list[str] = list(getattr(self.psf, "__match_args__", ()))
+        _checks.choice("the swept parameter", name, [*own, "pixel_size", "read_noise", "em_gain", *optical])
+        positive = name in ("exposure", "magnification", "pixel_size")
+        value = _checks.number(name, value, above=0 if positive else None)
+        if name in ("exposure", "magnification") and getattr(self, name) is None:
+            raise ValueError(f"to vary the {name}, give the one at which the other numbers hold")
+        if name == "exposure" and self.exposure:
+            ratio = value / self.exposure
+            return replace(self, exposure=value, photons=self.photons * ratio, background=self.background * ratio)
+        if name == "magnification" and self.magnification:
+            return self.vary("pixel_size", self.camera.pixel_size * self.magnification / value)
+        if name == "pixel_size":
+            ratio = value / self.camera.pixel_size
+            return replace(
+                self,
+                camera=replace(self.camera, pixel_size=value),
+                box=max(round(self.field / value), 2),
+                background=self.background * ratio**2,
+                magnification=self.magnification and self.magnification / ratio,
+            )
+        change: dict[str, Any] = {name: int(value) if name == "box" and value.is_integer() else value}
+        if name in own:
+            return replace(self, **change)
+        part = "psf" if name in optical else "camera"
+        return replace(self, **{part: replace(getattr(self, part), **change)})
+
+    def sweep(self, name: str, values: ArrayLike) -> list["Setup"]:
+        """`vary` for each value. A box that was not given is the one that holds the spot in all of them."""
+        setups = [self.vary(name, value) for value in sweep_values(name, values)]
+        box = max(setup.shape[0] for setup in setups)
+        return [replace(setup, box=setup.box or box) for setup in setups]
+
+    def describe(self) -> dict[str, Any]:
+        """Plain values for a table's attrs."""
+        scene = {field.name: getattr(self, field.name) for field in fields(self)[2:]} | {"box": self.shape[0]}
+        return {"psf": self.psf.describe(), "camera": self.camera.describe(), "scene": scene}
