@@ -1,0 +1,185 @@
+"""Simulate, fit, and set bias and scatter beside the limit."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from punctum import __version__, _checks
+from punctum.bounds import crlb
+from punctum.fitting import fit, fit_pair
+from punctum.psf import BornWolf, Gaussian, Psf
+from punctum.simulation import simulate_spots
+from punctum.study.estimator import Estimator
+from punctum.theory import Setup, sandwich
+from punctum.theory.profiles import has_depth
+from punctum.theory.setup import sweep_values
+
+FIT_SWEEPS = ("width_ratio", "fit_sigma")
+
+_MOST_IMAGES = 10**7
+_PIXELS_AT_ONCE = 2**22
+# With a wrong model each step covers only part of the way, so that a short one is no sign of having arrived.
+_PATIENT: dict[str, Any] = {"tolerance": 0.005, "max_iterations": 500}
+
+
+def compare(
+    setup: Setup,
+    estimators: Iterable[Estimator] = (Estimator("mle"), Estimator("lsq")),
+    sweep: Mapping[str, ArrayLike] | None = None,
+    n: int = 2000,
+    seed: Any = None,
+    *,
+    start: float | None = None,
+    threads: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> pd.DataFrame:
+    """Fit the same simulated images with each estimator.
+
+    Parameters
+    ----------
+    setup : Setup
+        The truth. A pair is fitted as one, with `fit_pair`.
+    sweep : mapping, optional
+        One name with its values: anything that `Setup.vary` takes, "width_ratio" for the fitted PSF's width over the
+        true one, or "fit_sigma" to fit Gaussians of these widths.
+    n : int
+        Images for each value. The scatter is uncertain by 1 / sqrt(2 n) of itself.
+    start : float, optional
+        Start each fit at the truth, but this many nm off in x and y. By default, fits find their own start.
+    progress : callable, optional
+        Called with the values done and their number.
+
+    Returns
+    -------
+    DataFrame
+        A row for each value, ``estimator`` and free ``parameter``. Over the ``fits`` that converged inside the image:
+        ``bias`` and ``scatter`` with their standard errors, ``rmse``, and the rms of the fits' ``reported_error``.
+        The others are counted as ``dropped``. Beside them stand the ``truth``, the ``limit`` (the PLAM of the true
+        model) and the ``predicted_bias`` and ``predicted_scatter`` for many photons.
+    """
+    _checks.instance("setup", setup, Setup, "Setup(Gaussian(130), Camera(pixel_size=100))")
+    n = _checks.whole("n", n, 2, _MOST_IMAGES)
+    estimators = list(estimators)
+    for estimator in estimators:
+        _checks.instance("estimators", estimator, Estimator, "Estimator('lsq')")
+    labels = [estimator.name for estimator in estimators]
+    if not labels or len(set(labels)) < len(labels):
+        raise ValueError(f"the estimators {labels} must be at least one, and differ in their labels")
+    steps = _steps(setup, estimators, sweep)
+    rows = []
+    streams = np.random.default_rng(seed).spawn(len(steps))
+    for done, ((swept, step, variants), rng) in enumerate(zip(steps, streams, strict=True), 1):
+        step = _above_focus(step)
+        tables: list[list[pd.DataFrame]] = [[] for _ in variants]
+        chunk = max(_PIXELS_AT_ONCE // math.prod(step.shape), 1)
+        for first in range(0, n, chunk):
+            spots = simulate_spots(step.psf, step.camera, step.shape, min(chunk, n - first), rng, **step.parameters)
+            for parts, estimator in zip(tables, variants, strict=True):
+                parts.append(_fit(spots, step, estimator, start, threads))
+        for label, parts, estimator in zip(labels, tables, variants, strict=True):
+            rows += [swept | {"estimator": label} | row for row in _summarize(parts, step, estimator)]
+        if progress:
+            progress(done, len(steps))
+    table = pd.DataFrame(rows)
+    described = {
+        estimator.name: {"method": estimator.method, "noise": estimator.noise}
+        | {"psf": estimator.fitted(setup.psf).describe(), "free": list(_unknowns(setup, estimator))}
+        for estimator in estimators
+    }
+    settings = {"estimators": described, "images": n, "seed": seed if isinstance(seed, int) else None, "start": start}
+    table.attrs = setup.describe() | {"settings": settings, "version": __version__}
+    return table
+
+
+def _steps(
+    setup: Setup, estimators: list[Estimator], sweep: Mapping[str, ArrayLike] | None
+) -> list[tuple[dict[str, float], Setup, list[Estimator]]]:
+    if sweep is None:
+        return [({}, setup, estimators)]
+    if not isinstance(sweep, Mapping) or len(sweep) != 1:
+        raise ValueError(f"sweep={sweep!r:.60} must hold one name and its values, such as {{'photons': [100, 1000]}}")
+    [(name, given)] = sweep.items()
+    values = sweep_values(name, given)
+    if name not in FIT_SWEEPS:
+        return [({name: v}, step, estimators) for v, step in zip(values, setup.sweep(name, values), strict=True)]
+    changes: list[dict[str, Any]] = [{name: v} if name == "width_ratio" else {"psf": Gaussian(v)} for v in values]
+    return [
+        ({name: value}, setup, [replace(estimator, **change) for estimator in estimators])
+        for value, change in zip(values, changes, strict=True)
+    ]
+
+
+def _above_focus(setup: Setup) -> Setup:
+    """A Born-Wolf image is that of its mirror image too, and fits report the one above the focus."""
+    mirrored = isinstance(setup.psf, BornWolf) and setup.z < 0
+    return replace(setup, z=-setup.z, tilt=np.pi - setup.tilt) if mirrored else setup
+
+
+def _unknowns(setup: Setup, estimator: Estimator) -> tuple[str, ...]:
+    return setup.unknowns(estimator.free, estimator.fitted(setup.psf))
+
+
+def _truth(setup: Setup, names: Iterable[str]) -> dict[str, float]:
+    """With those of the PSF's own parameters that are among `names`."""
+    own = setup.psf.model(setup.camera.pixel_size, [name for name in names if name in setup.psf.own_names]).own
+    own = own | {"imbalance": 0}
+    return {name: own[name] for name in names if name in own} | setup.parameters
+
+
+def _fit(spots: ArrayLike, setup: Setup, estimator: Estimator, start: float | None, threads: int | None) -> Any:
+    psf, free = estimator.fitted(setup.psf), _unknowns(setup, estimator)
+    known = {name: value for name, value in setup.parameters.items() if name not in ("z", "tilt") or has_depth(psf)}
+    initial = {
+        name: value + (start or 0) * (name in free and name in ("x", "y"))
+        for name, value in known.items()
+        if name not in free or start is not None or name == "angle"  # which tells the two of a pair apart
+    }
+    solver = fit if setup.distance is None else fit_pair
+    patience = {} if psf == setup.psf and start is None else _PATIENT
+    return solver(spots, psf, setup.camera, free, estimator.method, estimator.noise, initial, threads, **patience)
+
+
+def _summarize(parts: list[pd.DataFrame], setup: Setup, estimator: Estimator) -> Iterator[dict[str, Any]]:
+    table = pd.concat(parts)
+    good = table[table.status == "ok"]
+    psf, free = estimator.fitted(setup.psf), _unknowns(setup, estimator)
+    truth, scene = _truth(setup, free), (setup.psf, setup.camera, setup.shape)
+    shared = [name for name in free if name in truth]
+    limit = crlb(*scene, shared, **setup.parameters) if shared else {}
+    centre, spread = _predict(setup, psf, free, estimator.method, parts[0].attrs["settings"]["noise"])
+    for name in free:
+        true = truth.get(name, np.nan)
+        fitted = good[name].astype(float)
+        yield {
+            "parameter": name,
+            "truth": true,
+            "bias": fitted.mean() - true,
+            "bias_error": fitted.sem(),
+            "scatter": fitted.std(),
+            "scatter_error": ((fitted - fitted.mean()) ** 2).sem() / (2 * (fitted.std() or np.inf)),
+            "rmse": np.sqrt(((fitted - true) ** 2).mean()),
+            "reported_error": np.sqrt((good[f"{name}_error"].astype(float) ** 2).mean()),
+            "limit": limit.get(name, np.nan),
+            "predicted_bias": centre.get(name, np.nan) - true,
+            "predicted_scatter": spread.get(name, np.nan),
+            "fits": len(good),
+            "dropped": len(table) - len(good),
+        }
+
+
+def _predict(
+    setup: Setup, psf: Psf, free: tuple[str, ...], method: str, law: str
+) -> tuple[dict[str, float], dict[str, float]]:
+    """The mean and the scatter of the fits, for many photons."""
+    scene, wrong = (setup.psf, setup.camera, setup.shape), psf != setup.psf
+    if wrong and setup.distance is not None:
+        return {}, {}
+    if not wrong and method == "mle" and law in ("poisson_gaussian", "emccd"):
+        return _truth(setup, free), crlb(*scene, free, law, **setup.parameters)
+    result = sandwich(*scene, free, method, psf if wrong else None, **setup.parameters)
+    return result.estimate, result.std
