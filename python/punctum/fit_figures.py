@@ -1,0 +1,96 @@
+"""Data, model and residual of fitted spots."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike, NDArray
+
+from punctum import _checks, _parameters
+from punctum.camera import Camera
+from punctum.psf import Psf
+from punctum.psf.pair import pair_names
+from punctum.simulation import expected_image
+
+MOST_SPOTS = 24
+
+_RESIDUAL_RANGE = 4
+
+
+def model_image(row: "pd.Series[Any]", psf: Psf, camera: Camera, shape: tuple[int, int]) -> NDArray[np.float64]:
+    """The mean photons in each pixel by one row of `fit` or `fit_pair`. It is NaN if the fit gave no numbers."""
+    names = [name for name in (*_parameters.BASIC, *psf.own_names, *pair_names(psf)) if name in row]
+    values = {name: float(row[name]) for name in names}
+    if not np.isfinite(list(values.values())).all():
+        return np.full(shape, np.nan)
+    background = values.pop("background")  # least squares may fit a negative one
+    return expected_image(psf, camera, shape, **values) + background
+
+
+def draw_fits(
+    spots: ArrayLike,
+    table: pd.DataFrame,
+    psf: Psf,
+    camera: Camera,
+    rows: Iterable[int] | None = None,
+    figure: Figure | None = None,
+) -> Figure:
+    """A column for each spot: its data and its model in photons, and the residual in standard deviations.
+
+    A pixel's variance counts as at least 1, so that one stray photon in the dark does not look like a fault.
+
+    Parameters
+    ----------
+    spots, table, psf, camera
+        The arguments and the result of `fit` or `fit_pair`.
+    rows : sequence of int, optional
+        Which spots, by their place in the stack. By default six that span the p-values, from the best to the worst.
+    figure : Figure, optional
+        An empty one to draw in, such as that of a canvas.
+    """
+    stack = _checks.pixels("spots", spots)
+    stack = stack[None] if stack.ndim == 2 else stack
+    if stack.ndim != 3 or len(stack) != len(table):
+        raise ValueError(f"spots has shape {stack.shape}, but must hold an image for each of {len(table)} fits")
+    camera.check_maps(stack.shape)
+    if rows is None:
+        ranked = np.argsort(-table.p_value.fillna(-1).to_numpy(), kind="stable")
+        rows = ranked[np.linspace(0, len(table) - 1, min(len(table), 6)).round().astype(int)]
+    chosen = check_rows(rows, len(table))
+    figure = figure or Figure((2.1 * len(chosen) + 0.6, 7.4), layout="constrained")
+    grid = figure.subplots(3, len(chosen), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
+    height, width = stack.shape[1:]
+    extent = (0, width * camera.pixel_size, height * camera.pixel_size, 0)
+    for column, index in zip(grid.T, chosen, strict=True):
+        row = table.iloc[index]
+        maps: dict[str, Any] = {name: np.broadcast_to(value, stack.shape)[index] for name, value in camera.maps.items()}
+        own = replace(camera, **maps)
+        data, model = own.to_photons(stack[index]), model_image(row, psf, own, (height, width))
+        residual = (data - model) / np.sqrt(np.maximum(own.excess * model + own.read_variance, 1))
+        both = np.append([data, model], [0, 1])
+        low, high = both[np.isfinite(both)].min(), both[np.isfinite(both)].max()
+        for axes, image in zip(column, (data, model), strict=False):
+            photons = axes.imshow(image, "magma", vmin=low, vmax=high, extent=extent)
+            axes.plot(*_positions(row), "+", color="deepskyblue", scalex=False, scaley=False)
+        deviations = column[2].imshow(residual, "RdBu_r", vmin=-_RESIDUAL_RANGE, vmax=_RESIDUAL_RANGE, extent=extent)
+        figure.colorbar(photons, ax=column[1], location="bottom", shrink=0.9, aspect=14, pad=0.03)
+        figure.colorbar(deviations, ax=column[2], location="bottom", shrink=0.9, aspect=14, pad=0.03)
+        column[0].set_title(f"spot {index}: {row.status}\np = {row.p_value:.2g}", fontsize="medium")
+    for axes, label in zip(grid[:, 0], ("data (photons)", "model (photons)", "residual (s.d.)"), strict=True):
+        axes.set_ylabel(label)
+    return figure
+
+
+def check_rows(rows: Iterable[int], count: int) -> list[int]:
+    chosen = [_checks.whole("spot", index, 0, count - 1) for index in rows]
+    if not 0 < len(chosen) <= MOST_SPOTS:
+        raise ValueError(f"a picture shows 1 to {MOST_SPOTS} spots, not {len(chosen)}")
+    return chosen
+
+
+def _positions(row: "pd.Series[Any]") -> tuple[list[float], list[float]]:
+    emitters = ("1", "2") if "distance" in row else ("",)
+    return [row[f"x{emitter}"] for emitter in emitters], [row[f"y{emitter}"] for emitter in emitters]
