@@ -31,6 +31,14 @@ def check(row, scatter=None, predicted=None):
         assert row.predicted_scatter == pytest.approx(predicted, rel=1e-3)
 
 
+def check_both(likelihood, squares, mle, lsq):
+    check(likelihood, *mle)
+    if lsq:
+        check(squares, *lsq)
+    else:  # the truth is no minimum of its cost
+        assert squares.rmse > 3 * squares.limit
+
+
 @pytest.mark.parametrize(
     ("setup", "changes", "plam", "mle", "lsq", "sandwich"),
     [
@@ -94,52 +102,22 @@ def test_the_exact_law_adds_nothing_to_bright_spots():
     ],
 )
 def test_the_wrong_width(setup, ratio, mle, lsq):
-    likelihood, squares = run(setup, width_ratio=ratio)
-    check(likelihood, *mle)
-    if lsq:
-        check(squares, *lsq)
-    else:
-        assert squares.rmse > 3 * squares.limit
-
-
-FLOORED = pytest.mark.xfail(strict=True, reason="fit gives no weight to pixels that expect under 1e-6 photons")
+    check_both(*run(setup, width_ratio=ratio), mle, lsq)
 
 
 @pytest.mark.parametrize(
-    ("photons", "sigma", "mle"),
+    ("photons", "sigma", "mle", "lsq"),
     [
-        pytest.param(100, 84.225, 15.8, marks=FLOORED),
-        pytest.param(1000, 84.225, 4.92, marks=FLOORED),
-        pytest.param(500, 63, 7.26, marks=FLOORED),
-        pytest.param(500, 84.225, 6.92, marks=FLOORED),
-        pytest.param(500, 105, 6.81, marks=FLOORED),
-        (500, 168, 6.65),
+        (100, 84.225, (15.8,), (12.6,)),
+        (1000, 84.225, (4.92, 4.915), (3.75, 3.719)),
+        (500, 63, (7.26,), None),
+        (500, 84.225, (6.92,), (5.33,)),
+        (500, 105, (6.81,), (4.58,)),
+        (500, 168, (6.65,), (4.48,)),
     ],
 )
-def test_the_likelihood_of_the_wrong_profile(photons, sigma, mle):
-    likelihood, _ = run(AIRY.vary("photons", photons), psf=pt.Gaussian(sigma))
-    check(likelihood, mle)
-
-
-@pytest.mark.parametrize(
-    ("photons", "sigma", "lsq"),
-    [
-        (100, 84.225, 12.6),
-        (1000, 84.225, 3.75),
-        (500, 63, None),
-        (500, 84.225, 5.33),
-        (500, 105, 4.58),
-        (500, 168, 4.48),
-    ],
-)
-def test_least_squares_of_the_wrong_profile(photons, sigma, lsq):
-    likelihood, squares = run(AIRY.vary("photons", photons), psf=pt.Gaussian(sigma))
-    if lsq:
-        check(squares, lsq)
-    else:
-        assert squares.rmse > 3 * squares.limit
-    if photons == 1000:
-        assert [likelihood.predicted_scatter, squares.predicted_scatter] == pytest.approx([4.915, 3.719], rel=1e-3)
+def test_the_wrong_profile(photons, sigma, mle, lsq):
+    check_both(*run(AIRY.vary("photons", photons), psf=pt.Gaussian(sigma)), mle, lsq)
 
 
 def test_a_free_background_reverses_the_order_for_the_wrong_profile():
@@ -173,9 +151,7 @@ def test_the_alpha_that_fits_a_defocused_spot(z, index, lsq, mle):
     assert np.abs(alphas[argrelmax(pt.log_likelihood(image, models, PAPER.camera))] - mle).min() < 0.015
 
 
-@pytest.mark.parametrize(
-    ("free", "product"), [pytest.param((), 2.23, marks=FLOORED), (("photons", "background"), 1.314)]
-)
+@pytest.mark.parametrize(("free", "product"), [((), 2.23), (("photons", "background"), 1.314)])
 def test_the_likeliest_gaussian_depends_on_the_recipe(free, product):
     scene = PAPER.psf, PAPER.camera, PAPER.shape
     found = pt.theory.sandwich(*scene, (*XY, "sigma", *free), "mle", GAUSSIAN.psf, photons=1000)
