@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from scenes_of_spots import EMCCD, SCMOS, UNKNOWN, scatter_emitters, score_isolated
 
 import punctum as pt
 from punctum.movie_simulation import score, simulate_movie
+from scenes_of_spots import EMCCD, SCMOS, UNKNOWN, scatter_emitters, score_isolated
 
 ASTIGMATIC = pt.Astigmatic(130, 130, 300, 400, z_range=(-500, 500))
 

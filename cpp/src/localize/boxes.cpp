@@ -26,7 +26,8 @@ void Boxes::prefetch(Place place) const {
     const Stack& frames = job_.frames;
     const int column = std::clamp(place.left + box_.columns / 2, 0, frames.box.columns - 1);
     for (int row = std::max(place.top, 0); row < std::min(place.top + box_.rows, frames.box.rows); ++row) {
-        const std::ptrdiff_t pixel = place.frame * frames.image_stride + row * frames.row_stride + column * frames.column_stride;
+        const std::ptrdiff_t pixel =
+            place.frame * frames.image_stride + row * frames.row_stride + column * frames.column_stride;
         __builtin_prefetch(static_cast<const char*>(frames.data) + pixel * kBytes[int(frames.type)]);
     }
 }

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kRoundsWithTrials = 8, kRounds = kRoundsWithTrials + 3;
 constexpr int kBackgroundAt = Crowd::kCount - 1;
-constexpr float kPoorFit = 0.01f;         // the p-value below which an emitter may be missing
+constexpr float kPoorFit = 0.01f;  // the p-value below which an emitter may be missing
 // The least share of a pair's photons. Less is a ring of the brighter one or, closer still, its comet tail.
 constexpr float kFaintestBeside = 0.12f, kFaintestWithin = 0.3f;
 
@@ -106,7 +106,11 @@ private:
                 why = Status::singular;
             if (apart < squared(0.35f * width_)) why = Status::duplicate;
             if (min(theta[kX], theta[kY]) < -0.5f || max(theta[kX], theta[kY]) > side + 0.5f) why = Status::outside;
-            if (!(theta[kPhotons] > faintest)) why = Status::no_spot;
+            // The photons of a close pair are uncertain by much, but only in how they are shared.
+            const bool minor = other < 0 || theta[kPhotons] < 0.25f * member(group, other)[kPhotons];
+            const float unsure =
+                minor ? 0.6f * setting_.templates.threshold * group.fit.error[k * each_ + kPhotons] : 0;
+            if (!(theta[kPhotons] > max(unsure, faintest))) why = Status::no_spot;
             if (why != Status::ok && (!result || theta[kPhotons] < member(group, result->first)[kPhotons]))
                 result = {k, why};
         }
@@ -128,8 +132,10 @@ private:
             }
             const Spot before = spot;
             write(group, k, spot);
-            const float moved = spot.squared_distance(before) / squared(0.15f * width_) +
-                                squared((spot.theta[kPhotons] / before.theta[kPhotons] - 1) / 0.15f);
+            const float far = min(3 * max(spot.error[kX], spot.error[kY]), 0.15f * width_);
+            const float much = min(4 * spot.error[kPhotons], 0.15f * before.theta[kPhotons]);
+            const float moved = spot.squared_distance(before) / squared(far) +
+                                squared((spot.theta[kPhotons] - before.theta[kPhotons]) / much);
             spot.active = needless || (moved > 1 && (fit.known > 0 || !fit.converged));
         }
         return !needless;
@@ -213,7 +219,8 @@ private:
             const float needed = squared(setting_.templates.threshold) -
                                  (unresolved && job_.overlap.split_odds > 0 ? 4 + 1.6f * max(odds, 0.0f) : 0);
             const float least_share = unresolved && odds <= 0 ? kFaintestWithin : kFaintestBeside;
-            const bool faint = min(added[kPhotons], beside[kPhotons]) < least_share * total && apart < 2 * job_.detection.reach;
+            const bool faint =
+                min(added[kPhotons], beside[kPhotons]) < least_share * total && apart < 2 * job_.detection.reach;
             if (!(gain > max(needed, 3.0f)) || faint || find_needless(trial)) {
                 if (unresolved && !faint && is_twice_as_bright(total)) {  // two, most likely, but too close to part
                     Spot& both = trial.spot(other);
@@ -223,8 +230,7 @@ private:
                 continue;
             }
             if (unresolved) {
-                splits.push_back({&trial, odds + job_.overlap.split_odds}),
-                    blobs.push_back(as_blob(trial, other));
+                splits.push_back({&trial, odds + job_.overlap.split_odds}), blobs.push_back(as_blob(trial, other));
             } else {
                 accept(trial);
             }

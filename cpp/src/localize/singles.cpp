@@ -57,6 +57,8 @@ public:
                     for (int p = 0; p < each; ++p) spot.theta[p] = value(2 * p), spot.error[p] = value(2 * p + 1);
                     spot.background = value(2 * each), spot.background_error = value(2 * each + 1);
                     spot.p_value = value(2 * each + 2), spot.iterations = iterations[i], spot.status = status[i];
+                    if (spot.status == Status::ok && is_beside_plateau(spot, boxes_.counts(i)))
+                        spot.status = Status::outside;
                 }
                 ++i;
             }
@@ -115,6 +117,20 @@ private:
                      (lack * lack > 9 * (least * least * variance(photons(at)) + variance(beside) / 2));
         }
         return sharp ? std::optional(at) : std::nullopt;
+    }
+
+    /// The rim of a saturated spot has peaks of its own. An emitter that saturates lies amid the pixels that it does.
+    bool is_beside_plateau(const Spot& spot, const float* box) const {
+        const Camera& camera = job_.camera;
+        const int side = boxes_.box().columns;
+        int clipped = 0;
+        float x = 0, y = 0;
+        for (int pixel = 0; pixel < side * side; ++pixel) clipped += box[pixel] >= camera.saturation;
+        if (clipped < 6 || setting_.lobed) return false;
+        for (int pixel = 0; pixel < side * side; ++pixel) {
+            if (box[pixel] >= camera.saturation) x += pixel % side + 0.5f, y += pixel / side + 0.5f;
+        }
+        return std::hypot(x / clipped - spot.theta[kX], y / clipped - spot.theta[kY]) > 1;
     }
 
     /// Marks the fits that slid off their peak, or onto another's. Spots come in the order of their rows.

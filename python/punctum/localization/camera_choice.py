@@ -34,19 +34,23 @@ class ChosenCamera:
         return self.scale_error <= MAX_SCALE_ERROR and not self.kind_is_open
 
 
-def is_emccd(noise: Noise, gain: Estimate) -> bool | None:
+def is_emccd(noise: Noise, gain: Estimate, certainty: float = 5) -> bool | None:
     """Skew over gain is at most 1 on a CCD or sCMOS and near 1.5 on an EMCCD. None if it favours neither enough."""
+    if noise.in_steps is not None and gain.relative_error < MAX_SCALE_ERROR:
+        return not noise.in_steps
     if gain.relative_error > 0.3 or not math.isfinite(noise.skew.error):
         return None
     if noise.smoothing > 1:  # that changes the skew too, but with so high a gain it is an EMCCD's fast readout
-        return True if gain.value > _HIGH_GAIN else None
+        return True if gain.value > _HIGH_GAIN and certainty <= 5 else None
     ratio = noise.skew.value / gain.value
     error = math.hypot(noise.skew.error / gain.value, 1.2 * gain.relative_error, 0.04)
     # On a dark background an EMCCD's read noise, of up to half a photon, thins the skew.
-    thinning = min(gain.value**2 / (16 * noise.variance.value + 1e-30), 1) if gain.value > _HIGH_GAIN / 2 else 0
+    thinning = min(gain.value**2 / (16 * noise.variance.value + 1e-30), 1)
+    thinning *= gain.value > _HIGH_GAIN / 2 or noise.variance.value < 0.1 * gain.value**2
     odds = (max(ratio - 1, 0) ** 2 - max(1.42 * (1 - thinning) - ratio, 0) ** 2) / error**2
-    odds += 3 * ((gain.value > _HIGH_GAIN) - (gain.value < _LOW_GAIN))  # which is not enough alone
-    return odds > 0 if abs(odds) > 5 else None
+    # The gain itself is a hint, though not enough alone.
+    odds += 3 * (gain.value > _HIGH_GAIN) - 3 * (gain.value < _LOW_GAIN) - 1.8 * (gain.value < 0.6 * _LOW_GAIN)
+    return odds > 0 if abs(odds) > certainty and not (noise.reaches_zero and odds > 0) else None
 
 
 def choose_camera(given: Camera, sources: dict[str, str], noise: Noise | None, check: bool = True) -> ChosenCamera:
@@ -54,8 +58,8 @@ def choose_camera(given: Camera, sources: dict[str, str], noise: Noise | None, c
     if noise is None or noise.is_absent:
         if given.offset is None or given.electrons_per_count is None:
             raise ValueError(
-                "the movie has no noise from which to measure the camera; give offset and electrons_per_count "
-                "(--offset, --electrons-per-count)"
+                f"the movie has {'no noise' if noise else 'no noise, or too few usable pixels,'} from which to measure "
+                "the camera; give offset and electrons_per_count (--offset, --electrons-per-count)"
             )
         ideal = replace(
             given, read_noise=0 if given.read_noise is None else given.read_noise, em_gain=given.em_gain or 1
@@ -72,6 +76,10 @@ def choose_camera(given: Camera, sources: dict[str, str], noise: Noise | None, c
     seen_emccd = is_emccd(noise, gain)
     sources = dict.fromkeys(("offset", "electrons_per_count", "read_noise", "em_gain"), "measured") | sources
     camera, scale_error, kind_is_open = given, 0.0, False
+    if noise.reaches_zero and noise.skew.value > 1.15 * gain.value + 2 * noise.skew.error and given.excess == 1:
+        gain, check = Estimate(gain.value, math.hypot(gain.error, 0.2 * gain.value)), False  # it was cut off
+    if check and conversion is None and given.em_gain is not None:
+        _check_kind(given, noise, gain)
 
     if conversion is None:
         if given.em_gain is None:
@@ -83,7 +91,8 @@ def choose_camera(given: Camera, sources: dict[str, str], noise: Noise | None, c
         if kind_is_open or scale_error > MAX_SCALE_ERROR or sources["em_gain"] == "assumed":
             sources["electrons_per_count"] = "assumed"
     elif given.em_gain is None:
-        multiplies = seen_emccd and gain.value * conversion > 1.5
+        # An inverted conversion factor would be off by less than 25 times.
+        multiplies = seen_emccd is not False and gain.value * conversion > (1.5 if seen_emccd else 25)
         camera = replace(camera, em_gain=max(gain.value * conversion / 2, _LEAST_EM_GAIN) if multiplies else 1)
         scale_error = gain.relative_error if multiplies else 0
         sources["em_gain"] = "assumed" if seen_emccd is None else "measured"
@@ -98,6 +107,12 @@ def choose_camera(given: Camera, sources: dict[str, str], noise: Noise | None, c
     offset_error = 0.0
     if given.read_noise is not None:
         read = float(np.mean(np.square(given.read_noise))) * per_electron**2
+        if check and not noise.reaches_zero and read > 2 * variance * (1 + 4 * min(scale_error, 1)) ** 2 + 0.1:
+            raise ValueError(
+                f"read_noise={_typical(given.read_noise):g} electrons is more than all the noise "
+                "in the movie's background, "
+                f"{math.sqrt(variance) / per_electron:.3g}; correct it, or leave it out to have it measured"
+            )
     elif offset is not None:
         read = min(max(variance - slope * (noise.level - offset), 0), variance)
     else:
@@ -108,7 +123,7 @@ def choose_camera(given: Camera, sources: dict[str, str], noise: Noise | None, c
     if offset is None:
         camera = replace(camera, offset=noise.level - (variance - read) / slope)
         offset_error = math.hypot(offset_error, zero_error)
-    elif check:
+    elif check and not noise.reaches_zero:
         _check_background(noise, offset, slope, read, zero_error * slope)
 
     measured = {
@@ -180,6 +195,19 @@ def _check_gain(
         f"the noise in the movie contradicts the given gain, electrons_per_count={conversion:g}{stated}: it shows "
         f"{shown} (+-{gain.relative_error:.0%}); correct it, or leave it out to have it measured{hint}"
     )
+
+
+def _check_kind(given: Camera, noise: Noise, gain: Estimate) -> None:
+    """The wrong kind of camera would halve or double every photon count."""
+    emccd = is_emccd(noise, gain, certainty=25)
+    read, _ = _read_variance(noise, gain, emccd=True)
+    # An EMCCD at a low gain has little skew too, but no amplifier has 200 electrons of noise.
+    too_quiet = 2 * math.sqrt(read) / max(gain.value, 1e-30) * (given.em_gain or 1) > 200
+    if emccd is not None and emccd != (given.excess > 1) and (emccd or too_quiet):
+        raise ValueError(
+            f"the noise in the movie contradicts em_gain={given.em_gain:g}: it is that of "
+            f"{'an EMCCD' if emccd else 'an sCMOS or CCD, for which em_gain is 1'}; correct it, or leave it out"
+        )
 
 
 def _check_background(noise: Noise, offset: float, slope: float, read: float, error: float) -> None:

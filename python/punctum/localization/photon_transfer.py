@@ -7,6 +7,7 @@ several times more precise; it also reads the noise's third moment, which tells 
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from punctum.localization.sample import correlate
 
 Images = NDArray[np.float32]
+Taps = NDArray[np.float64]
 
 _CHI2_MEDIAN = 0.4549
 _OUTLIER = 20  # times its expectation; a square of Gaussian noise passes this once in 100,000
@@ -45,6 +47,9 @@ class Estimate:
     def relative_error(self) -> float:
         return self.error / self.value if self.value > 0 else math.inf
 
+    def __post_init__(self) -> None:
+        vars(self).update(value=float(self.value), error=float(self.error))
+
     def times(self, factor: float) -> "Estimate":
         return Estimate(factor * self.value, factor * self.error)
 
@@ -66,6 +71,10 @@ class Noise:
     noise, and half as much again on an EMCCD."""
     smoothing: float = 1
     """How much stronger the noise is at a spot's scale than from pixel to pixel. The numbers above allow for it."""
+    in_steps: bool | None = None
+    """Whether counts come in whole photons, which a multiplication register smears. It shows only in the dark."""
+    reaches_zero: bool = False
+    """Many pixels are 0, so that read noise may have been cut off there."""
 
     @property
     def is_absent(self) -> bool:
@@ -94,32 +103,31 @@ class BlindMeter:
 
     def add(self, counts: Images, residual: Images) -> None:
         """Narrow, bright spots do reach the corner, unless `residual` has them taken out."""
-        square, mean = (
-            self._squares(residual, CORNER, CORNER),
-            _by_run(correlate(counts, CORNER**2, step=_STEP), self._run),
-        )
-        if self._run > 1:
-            mean = (mean[:, 1:] + mean[:, :-1]) / 2
+        mean, square = self._moments(counts, residual, CORNER, CORNER)
         known = ~np.isnan(square)
         self._points.append(np.stack([mean[known], square[known]]))
         if self._edges is None:  # the first frames suffice
-            self._edges = np.stack(
-                [self._squares(residual, *taps)[known] for taps in ((CORNER, _SLOPE), (_SLOPE, CORNER))]
-            )
+            edges = [self._moments(counts, residual, *taps) for taps in ((CORNER, _SLOPE), (_SLOPE, CORNER))]
+            self._edges = np.stack([[values[known] for values in edge] for edge in edges], axis=1)
 
-    def _squares(self, images: Images, down: NDArray[np.float64], across: NDArray[np.float64]) -> Images:
-        noise = _by_run(correlate(images, down, across, _STEP), self._run)
-        return np.asarray((noise[:, 1:] - noise[:, :-1]) ** 2 / 2 if self._run > 1 else noise**2)
+    def _moments(self, counts: Images, residual: Images, down: Taps, across: Taps) -> tuple[Any, Any]:
+        """The local mean, and a square whose expectation is the variance at that mean."""
+        mean = _by_run(correlate(counts, down**2, across**2, _STEP), self._run)
+        noise = _by_run(correlate(residual, down, across, _STEP), self._run)
+        if self._run == 1:
+            return mean, noise**2
+        return (mean[:, 1:] + mean[:, :-1]) / 2, (noise[:, 1:] - noise[:, :-1]) ** 2 / 2
 
-    def _smoothing(self, quiet: NDArray[np.bool_], redundancy: float) -> float:
+    def _smoothing(self, level: float, within: float, redundancy: float) -> float:
         """An amplifier too slow for its pixel rate, or resampling, takes noise out of the corner. Along the spectrum's
         two edges, which are also beyond the optics, that shows for each axis in turn."""
         assert self._edges is not None
-        chosen = np.flatnonzero(quiet[: self._edges.shape[1]])
+        means, squares = self._edges
+        chosen = np.flatnonzero((np.abs(np.vstack([means, self._points[0][:1]]) - level) < within).all(axis=0))
         chosen = chosen[:: len(chosen) // 40_000 + 1]
         if len(chosen) < 100 or (corner := float(np.median(self._points[0][1, chosen]))) <= 0:
             return 1
-        ratios = np.median(self._edges[:, chosen], axis=1) / corner
+        ratios = np.median(squares[:, chosen], axis=1) / corner
         return float(np.prod(ratios[ratios > 1.1 + 3 * math.sqrt(5.4 * redundancy / len(chosen))]))
 
     def result(self) -> Noise | None:
@@ -132,16 +140,23 @@ class BlindMeter:
         few = slice(None, None, len(mean) // 20_000 + 1)
         level, rough = float(np.median(mean[few])), float(np.median(square[few])) / _CHI2_MEDIAN
 
+        excess = mean - np.float32(level)
+        bright = excess >= np.quantile(excess[few], 0.99)
+        rise, height = float(np.median(square[bright])) / _CHI2_MEDIAN - rough, float(np.median(excess[bright]))
+        count = max(rise, 0) / height if height > 0 else 0  # roughly the gain: the step that one photon makes
+
         # Noise in the local mean would flatten the line, so all that could be background becomes one point.
         jitter = math.sqrt(rough / (2 if pairs else 1)) * float(np.sum(CORNER**4))
-        excess = mean - np.float32(level)
-        apart = np.abs(excess) > 5 * jitter + 1e-6 * abs(level)
-        shift, variance = _background(excess[~apart], square[~apart], redundancy)
+        apart = np.abs(excess) > 5 * jitter + 0.3 * count + 1e-6 * abs(level)
+        shift, variance = _background(excess[~apart], square[~apart], redundancy, count)
         excess = excess[apart] - np.float32(shift)
-        gain, smoothing = (
-            _slope(excess, square[apart], excess, variance, redundancy),
-            self._smoothing(~apart, redundancy),
+        gain = _slope(excess, square[apart], excess, variance, redundancy)
+        # The noise of a few counts, or between crowded spots, is far from Gaussian and its medians cannot be compared.
+        is_even = (
+            variance.value > 0.5 * min(count, gain.value) ** 2
+            and np.quantile(square[few], 0.25) > 0.15 * _CHI2_MEDIAN * rough
         )
+        smoothing = self._smoothing(level, 5 * jitter, redundancy) if is_even else 1
         return Noise(level + shift, variance.times(smoothing), _unsmoothed(gain, smoothing), smoothing=smoothing)
 
 
@@ -154,7 +169,9 @@ class SpotMeter:
         self._background = rough.variance.value / self._gain + 2 * self._gain  # counts that double the variance
         self._on_spots: list[Images] = []
         self._beside: list[Images] = []
-        self._cubes = np.zeros(3)  # their number, and the sums of squares and cubes
+        self._fractions = np.zeros(2)  # pixels that hold half the gain, and all of it
+        # Pixels, those that were used, the sums of their squares and cubes, and the scatter of the last.
+        self._cubes = np.zeros(5)
 
     def add(self, counts: Images, residual: Images, spots: Images) -> None:
         noise = correlate(residual, CURVATURE)
@@ -165,15 +182,36 @@ class SpotMeter:
         beside = (known & ~lit)[:, ::_STEP, ::_STEP]
         self._beside.append(np.stack([excess[:, ::_STEP, ::_STEP][beside], noise[:, ::_STEP, ::_STEP][beside] ** 2]))
 
-        noise[signal > self._background] = np.nan
-        if self._run >= 3:
-            runs = _by_run(noise, self._run)
-            noise = (runs[:, :-2] + runs[:, 2:] - 2 * runs[:, 1:-1]) * np.float32(6**-0.5)
-        noise = noise[~np.isnan(noise)]
-        squares = noise * noise
-        if len(noise) and squares.max() > (limit := 100 * squares.mean()):
-            noise, squares = noise[squares <= limit], squares[squares <= limit]
-        self._cubes += len(noise), squares.sum(), np.einsum("i,i->", squares, noise)
+        faint = (counts[:, 1:-1, 1:-1][lit] - self._level + self._background) / self._gain - 2
+        self._fractions += [np.count_nonzero(np.abs(faint - centre) < 0.2) for centre in (0.5, 1)]
+
+        self._add_cubes(residual / np.float32(self._gain), spots / np.float32(self._gain))
+
+    def _add_cubes(self, residual: Images, spots: Images) -> None:
+        """In units of the gain. Pixels are weighted before they are filtered, since the filter's taps have both signs
+        and only their whole sum has a known third moment. A pixel counts by its inverse squared variance."""
+        if self._run < 3:
+            return
+        runs, lit = _by_run(residual, self._run), _by_run(spots, self._run)
+        dark = np.float32(self._background / self._gain)
+        variance = np.fmax(dark + runs.mean(axis=1, keepdims=True) - self._level / np.float32(self._gain), dark / 3)
+        change = (runs[:, :-2] + runs[:, 2:] - 2 * runs[:, 1:-1]) * np.float32(6**-0.5)
+        quiet = (np.maximum(np.maximum(lit[:, :-2], lit[:, 2:]), lit[:, 1:-1]) < dark / 2) & (
+            change * change < 60 * variance
+        )
+        change = np.where(quiet, change, np.float32(0))
+        cubed, squared = (
+            correlate((change * variance ** np.float32(power)).reshape(-1, *change.shape[2:]), CURVATURE).ravel()
+            for power in (-2 / 3, -1)
+        )
+        cubes = cubed * cubed * cubed
+        self._cubes += (
+            quiet.size,
+            np.count_nonzero(quiet),
+            np.einsum("i,i->", squared, squared),
+            cubes.sum(),
+            np.einsum("i,i->", cubes, cubes),
+        )
 
     def refine(self, blind: Noise) -> Noise:
         """Its own gain replaces the blind one unless they disagree, as when the fits do not describe the spots."""
@@ -181,26 +219,41 @@ class SpotMeter:
         smoothing = blind.smoothing / (1 + (blind.smoothing - 1) / 7)
         gain = _unsmoothed(self._measure_gain(), smoothing)
         better = gain.error < blind.gain.error and abs(gain.value - blind.gain.value) < 3 * blind.gain.error
-        return replace(blind, gain=gain if better else blind.gain, skew=self._skew().times(smoothing**0.3))
+        halves, wholes = self._fractions
+        squares = self._beside[0][1]  # a quarter of Gaussian noise's squares lie below a tenth of its variance
+        is_dark = (
+            halves + wholes > 30 and len(squares) > 20 and np.quantile(squares[:20_000], 0.25) < 0.002 * self._gain**2
+        )
+        return replace(
+            blind,
+            gain=gain if better else blind.gain,
+            skew=self._skew().times(smoothing**0.3),
+            in_steps=bool(halves < wholes / 2) if is_dark else None,
+        )
 
     def _measure_gain(self) -> Estimate:
         excess, square, signal = np.concatenate(self._on_spots, axis=1)
         beside = np.concatenate(self._beside, axis=1)
         if beside.shape[1] < 20:
             return UNKNOWN
-        shift, variance = _background(beside[0], beside[1], _redundancy(CURVATURE, 2, _STEP) ** 2)
+        shift, variance = _background(beside[0], beside[1], _redundancy(CURVATURE, 2, _STEP) ** 2, self._gain)
         # What a fit fails to describe grows as the square of the signal, so the brightest pixels count less.
         trust = 1 / (1 + signal / np.float32(300 * self._gain))
         return _slope(excess - np.float32(shift), square, signal, variance, _redundancy(CURVATURE, 2) ** 2, trust)
 
     def _skew(self) -> Estimate:
-        count, squares, cubes = self._cubes
-        if count < 100 or squares <= 0:
+        pixels, count, squares, cubes, scatter = self._cubes
+        if count < max(100, 0.25 * pixels) or squares <= 0:
             return UNKNOWN
-        axes = 3 if self._run >= 3 else 2
-        response = float(np.sum(CURVATURE**3)) ** axes
-        error = math.sqrt(6 * _redundancy(CURVATURE, 3) ** axes * squares) / count / abs(response)
-        return Estimate(float(cubes / squares / response), float(error))
+        response = float(np.sum(CURVATURE**3)) ** 3
+        # Of a Gaussian's sixth moment of 15, 9 cancel between neighbours. Single counts cancel less.
+        bright = min(self._background / self._gain - 2, 4) / 4
+        share = (
+            bright * 0.4 * _redundancy(CURVATURE, 3) ** 3
+            + (1 - bright) * 0.5 * response**2 / float(np.sum(CURVATURE**6)) ** 3
+        )
+        error = math.hypot(math.sqrt(share * scatter) / abs(response) / squares, 0.5 * (1 - count / pixels) ** 2)
+        return Estimate(cubes / response / squares, error).times(self._gain)  # in a crowd, what spots leave blurs it
 
 
 def _unsmoothed(gain: Estimate, smoothing: float) -> Estimate:
@@ -212,9 +265,14 @@ def _by_run(images: Images, run: int) -> Images:
     return images.reshape(len(images) // run, run, *images.shape[1:])
 
 
-def _background(excess: Images, square: Images, redundancy: float) -> tuple[float, Estimate]:
-    """One point on the line: the mean of both, without outliers. A few counts have a long tail, so the cut is wide."""
-    kept = square <= 5 * _OUTLIER * np.median(square[:: len(square) // 20_000 + 1]) / _CHI2_MEDIAN
+def _grain(gain: float) -> float:
+    """However dark it is, single counts make squares this large. They are no outliers, and limit every weight."""
+    return 0.5 * gain**2
+
+
+def _background(excess: Images, square: Images, redundancy: float, gain: float) -> tuple[float, Estimate]:
+    """One point on the line: the mean of both, without outliers."""
+    kept = square <= 2 * _OUTLIER * (np.median(square[:: len(square) // 20_000 + 1]) / _CHI2_MEDIAN + _grain(gain))
     count = np.count_nonzero(kept)
     variance = float(np.sum(square * kept)) / count
     return float(np.sum(excess * kept)) / count, Estimate(variance, variance * math.sqrt(2 * redundancy / count))
@@ -234,7 +292,7 @@ def _slope(
     gain = float(np.median((square[few][far] / _CHI2_MEDIAN - variance) / guide[few][far]))
     least = 0.1 * variance + 1e-3 * float(np.median(square[few])) + 1e-20
     for _ in range(3):
-        expected = np.maximum(variance + max(gain, 0) * guide, least)
+        expected = np.maximum(variance + max(gain, 0) * guide, least) + _grain(max(gain, 0))
         lever = weight / np.square(expected, dtype=np.float64) * (square < _OUTLIER * expected)
         information = float(np.sum(lever * excess))
         if information <= 0:

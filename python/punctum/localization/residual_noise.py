@@ -1,6 +1,7 @@
 """Measuring the noise of a sample of frames, before and after its spots are fitted."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +41,10 @@ def measure_on_fits(sample: Sample, search: Search, found: Detections, rough: No
         misfit = ~(drawn & (here.p_value > 1e-4)) & _would_leak(here, search)
         _blank(residual, here.where(misfit), first, search.reach)
         on_spots.add(counts, residual, spots)
-    return on_spots.refine(blind.result() or rough)
+    few = sample.frames[:, ::3, ::3]
+    return replace(
+        on_spots.refine(blind.result() or rough), reaches_zero=bool(np.mean(few == 0) > 0.02 and few.min() == 0)
+    )
 
 
 def _would_leak(found: Detections, search: Search) -> NDArray[np.bool_]:

@@ -53,6 +53,17 @@ def find_saturation(frames: Frames) -> float | None:
     return float(top) if piles_up else None
 
 
+def is_padded(frames: Frames) -> bool:
+    """Whether zeros stand apart from all real counts, as where a movie was registered, stitched or masked."""
+    values = frames[:, ::3, ::3]
+    real = values[values > 0]
+    if len(real) < 100 or not np.any(frames == 0) or np.any(values < 0):
+        return False
+    real = real[:: len(real) // 50_000 + 1]
+    lowest, low = np.quantile(real, [0.001, 0.05])
+    return bool(lowest > low - lowest and len(np.unique(real[real <= 2 * lowest])) >= 5)
+
+
 def readable(frames: Frames, saturation: float | None) -> NDArray[np.float32]:
     """A float copy, with NaN for pixels that hold no measurement: clipped ones, and frames of one value."""
     counts = frames.astype(np.float32, order="C")

@@ -1,5 +1,6 @@
 """Detection and fitting in a block of frames, with everything about the camera and the PSF known."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -137,7 +138,7 @@ class Search:
         curvature = max(
             float(np.max(-np.diff(self._images, 2, axis).min((1, 2)) / self._images.max((1, 2)))) for axis in (1, 2)
         )
-        return 0.6 * max(1 / curvature - 0.6, 0.1) ** 0.5
+        return 0.6 * math.sqrt(max(1 / curvature - 0.6, 0.1))
 
     @cached_property
     def _images(self) -> NDArray[np.float64]:

@@ -26,6 +26,8 @@ class Source:
     def __init__(self, movie: Any) -> None:
         self._rest: Iterator[Frames] | None = None
         self.stored: Any
+        self.padded = False
+        """Once set, pixels that are 0 are read as NaN."""
         if isinstance(movie, str | os.PathLike):
             self.stored = open_movie(movie)
         elif hasattr(movie, "shape") and hasattr(movie, "__getitem__"):
@@ -51,7 +53,16 @@ class Source:
         self.name = self.stored.path.name if isinstance(self.stored, Movie) else None
 
     def read(self, start: int, stop: int) -> Frames:
-        return _checks.pixels("movie", self.stored[start:stop])
+        return self._counts(self.stored[start:stop])
+
+    def _counts(self, frames: Any) -> Frames:
+        pixels = _checks.pixels("movie", frames)
+        if not self.padded:
+            return pixels
+        counts = np.where(pixels == 0, np.float32("nan"), pixels).astype(np.float32, copy=False)
+        if pixels.dtype.kind in "iu":
+            counts[pixels == np.iinfo(pixels.dtype).max] = np.nan
+        return counts
 
     def blocks(self, start: int, stop: int | None, threads: int) -> Iterator[tuple[int, Frames]]:
         """Yields the first frame's number and the frames. A block is valid until the next is asked for."""
@@ -67,16 +78,14 @@ class Source:
             first = max(start, stored)
             rest = itertools.islice(self._rest, first - stored, None if stop is None else max(stop - stored, 0))
             while frames := list(itertools.islice(rest, step)):
-                yield first, np.stack(frames)
+                yield first, self._counts(np.stack(frames))
                 first += len(frames)
 
     def _from_file(self, spans: list[tuple[int, int]], step: int, read_ahead: bool) -> Iterator[tuple[int, Frames]]:
         buffers = np.empty((1 + read_ahead, min(step, len(self.stored)), *self.frame_shape), self.stored.dtype)
 
         def read(index: int) -> tuple[int, Frames]:
-            return spans[index][0], _checks.pixels(
-                "movie", self.stored.read(*spans[index], buffers[index % len(buffers)])
-            )
+            return spans[index][0], self._counts(self.stored.read(*spans[index], buffers[index % len(buffers)]))
 
         if not read_ahead or not spans:
             yield from map(read, range(len(spans)))

@@ -11,7 +11,7 @@ from punctum.camera import Camera
 from punctum.localization.camera_choice import ChosenCamera, choose_camera
 from punctum.localization.photon_transfer import Noise
 from punctum.localization.residual_noise import measure_blind, measure_on_fits
-from punctum.localization.sample import Sample, draw_sample, find_saturation
+from punctum.localization.sample import Sample, draw_sample, find_saturation, is_padded
 from punctum.localization.search import Search, Singles
 from punctum.localization.source import SAMPLE_PIXELS, Source
 from punctum.localization.width import USUAL_WIDTH, Width, measure_width
@@ -40,6 +40,9 @@ def survey(
 ) -> Survey:
     """Looks at a small sample, and at a larger one if that leaves the camera or the PSF uncertain."""
     sample = draw_sample(source, _FIRST_PIXELS)
+    if is_padded(sample.frames):
+        source.padded = True
+        sample = draw_sample(source, _FIRST_PIXELS)
     found = _survey_sample(sample, source, camera, sources, psf, check, threads)
     width_error = 0 if psf else found.width.error / found.width.x if found.width else math.inf
     shortfall = math.inf if found.camera.kind_is_open else max(found.camera.scale_error, width_error) / _WANTED_ERROR
@@ -65,9 +68,10 @@ def _survey_sample(
             given, sources = replace(given, saturation=2**bits - 1), sources | {"saturation": "file"}
     pixel = given.pixel_size
     noise = measure_blind(sample, given.saturation)
-    if noise is None and np.all(sample.frames == sample.frames[:, :1, :1], where=~np.isnan(sample.frames)):
-        blank = choose_camera(replace(given, offset=0, electrons_per_count=1), sources, None)
-        unknown = dict.fromkeys(("offset", "electrons_per_count"), "assumed")
+    if noise is None and not np.any(np.fmax.reduce(sample.frames, (1, 2)) > np.fmin.reduce(sample.frames, (1, 2))):
+        ideal = {name: value for name, value in (("offset", 0), ("electrons_per_count", 1)) if name not in sources}
+        blank = choose_camera(replace(given, **ideal), sources, None)
+        unknown = dict.fromkeys(ideal, "assumed")
         return Survey(
             replace(blank, sources=unknown | blank.sources), psf or Gaussian(USUAL_WIDTH * pixel), None, _NONE, 0
         )
@@ -100,8 +104,10 @@ def _survey_sample(
 
 
 def _among_neighbours(width: Width, sample: Sample, search: Search, threads: int) -> Width:
-    """In a crowd, hardly a spot is alone and all look wide. Fitted with their neighbours, they show their own width."""
-    if width.fitting_well > 0.4:
+    """In a crowd, few spots are alone, and the others look too wide or too narrow.
+
+    Fitted with their neighbours, they show their own width."""
+    if width.fitting_well > 0.75:
         return width
     pixel, is_round = search.camera.pixel_size, width.x == width.y
     names = ("sigma", "sigma") if is_round else _TWO_WIDTHS
@@ -112,7 +118,10 @@ def _among_neighbours(width: Width, sample: Sample, search: Search, threads: int
     if len(found.frame) < 30:
         return width
     x, y = (float(np.median(found.value(name))) for name in names)
-    return replace(width, x=x, y=y) if x * y < width.x * width.y else width
+    if abs(x - y) < 0.05 * x:
+        x = y = (x + y) / 2
+    better = x * y < width.x * width.y or np.mean(found.p_value > 1e-3) > 0.8
+    return replace(width, x=x, y=y) if better else width
 
 
 def _describe_singles(sample: Sample, search: Search, threads: int) -> Singles:
