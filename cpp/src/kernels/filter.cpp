@@ -3,46 +3,107 @@
 #include "kernels/buffer.hpp"
 
 namespace punctum {
+namespace {
 
 using namespace PUNCTUM_ISA;
 
-template <Simd>
-void filter_kernel(const FilterJob& job, std::ptrdiff_t image, Range rows) {
-    constexpr int kTogether = 4;  // independent sums, to hide the latency of each
-    const Box size = filtered_size(job);
-    const int columns = job.images.box.columns, ring = job.down.size;
-    const std::ptrdiff_t stride = vectors_for(columns) + 2 * kTogether;
-    const Buffer<Lanes> memory((ring + 2) * stride);
-    for (std::ptrdiff_t i = 0; i < (ring + 2) * stride; ++i) memory.data()[i] = 0;
-    Lanes *summed = memory.data() + ring * stride, *result = summed + stride;
+constexpr int kTogether = 4;  // independent sums, to hide the latency of each
 
-    const auto correlate = [](Taps taps, int length, Lanes* to, auto&& source) {
-        for (int v = 0; v < vectors_for(length); v += kTogether) {
-            Lanes sums[kTogether]{};
-            for (int tap = 0; tap < taps.size; ++tap) {
-                const float* from = source(tap) + v * kLanes;
-                for (int i = 0; i < kTogether; ++i) sums[i] += taps.data[tap] * Lanes::load(from + i * kLanes);
-            }
-            for (int i = 0; i < kTogether; ++i) to[v + i] = sums[i];
+int mirrored(int index, int length) {
+    while (index < 0 || index >= length) index = index < 0 ? -1 - index : 2 * length - 1 - index;
+    return index;
+}
+
+/// to[i] = sum of weights[tap] * source(tap)[i], for `length` floats and up to kTogether vectors more.
+template <class Source>
+void correlate(const float* weights, int taps, int length, float* to, Source&& source) {
+    for (int first = 0; first < length; first += kTogether * kLanes) {
+        Lanes sums[kTogether]{};
+        for (int tap = 0; tap < taps; ++tap) {
+            const float* from = source(tap) + first;
+            for (int i = 0; i < kTogether; ++i) sums[i] += weights[tap] * Lanes::load(from + i * kLanes);
         }
-    };
-    const auto slot = [&](int index) {
-        return memory.floats() + (index < ring ? index : index - ring) * stride * kLanes;
-    };
-    for (int row = int(rows.begin), unread = 0; row < rows.end; ++row) {
-        const int top = row * job.step, first_slot = top % ring;
-        for (unread = unread > top ? unread : top; unread < top + ring; ++unread) {
-            read_kernel<kSimd>(job.images, image, unread, 0, {1, columns}, slot(unread % ring), columns);
-        }
-        correlate(job.down, columns, summed, [&](int tap) { return slot(first_slot + tap); });
-        correlate(job.across, columns - job.across.size + 1, result,
-                  [&](int tap) { return reinterpret_cast<const float*>(summed) + tap; });
-        const float* from = reinterpret_cast<const float*>(result);
-        float* to = job.out + (image * size.rows + row) * size.columns;
-        for (int column = 0; column < size.columns; ++column) to[column] = from[column * job.step];
+        for (int i = 0; i < kTogether; ++i) sums[i].store(to + first + i * kLanes);
     }
 }
 
-template void filter_kernel<kSimd>(const FilterJob&, std::ptrdiff_t, Range);
+/// Applies a band along `rows` rows, at most kLanes. They are turned to lie one in each lane, where they share weights.
+void apply_band(Taps band, const float* from, std::ptrdiff_t stride, Box size, Lanes* turned, float* to) {
+    for (int column = 0; column < size.columns; column += kLanes) transpose(from + column, stride, turned + column);
+    for (int first = 0; first < band.results; first += kLanes) {
+        const int width = band.results - first < kLanes ? band.results - first : kLanes;
+        Lanes sums[kLanes], rows[kLanes];
+        for (int group = 0; group < kLanes; group += kTogether) {
+            const float* weights[kTogether];
+            const Lanes* pixels[kTogether];
+            for (int i = 0; i < kTogether; ++i) {
+                const std::ptrdiff_t result = first + (group + i < width ? group + i : 0);
+                weights[i] = band.data + result * band.size, pixels[i] = turned + band.first[result];
+            }
+            Lanes part[kTogether]{};
+            for (int tap = 0; tap < band.size; ++tap) {
+                for (int i = 0; i < kTogether; ++i) part[i] += weights[i][tap] * pixels[i][tap];
+            }
+            for (int i = 0; i < kTogether; ++i) sums[group + i] = part[i];
+        }
+        transpose(reinterpret_cast<const float*>(sums), kLanes, rows);
+        for (std::ptrdiff_t row = 0; row < size.rows; ++row) {
+            float* at = to + row * band.results + first;
+            if (width == kLanes) {
+                rows[row].store(at);
+            } else {
+                __builtin_memcpy(at, rows + row, width * sizeof(float));
+            }
+        }
+    }
+}
+
+}  // namespace
+
+template <Simd>
+void filter_kernel(const FilterJob& job, Box size, std::ptrdiff_t image, Range rows) {
+    const FlushSubnormals<Lanes> flush;
+    const Taps down = job.down, across = job.across;
+    const int columns = job.images.box.columns, ring = down.size, held = across.first ? kLanes : 1;
+    const int margin = job.mirror && !across.first ? across.size / 2 : 0, left = vectors_for(margin) * kLanes;
+    // An odd number of vectors, so that the rows of the ring fall in different sets of the cache.
+    const std::ptrdiff_t stride = ((vectors_for(columns + 2 * left) + 2 * kTogether) | 1) * kLanes;
+    const std::ptrdiff_t vectors = (ring + 2 * held) * stride / kLanes;
+    const Buffer<Lanes> memory(vectors);
+    for (std::ptrdiff_t i = 0; i < vectors; ++i) memory.data()[i] = 0;
+    float *summed = memory.floats() + ring * stride + left, *result = memory.floats() + (ring + held) * stride;
+    const auto slot = [&](int index) { return memory.floats() + (index < ring ? index : index - ring) * stride; };
+
+    const int above = job.mirror && !down.first ? ring / 2 : 0;
+    for (int row = int(rows.begin), unread = 0, waiting = 0; row < rows.end; ++row) {
+        const int top = down.first ? down.first[row] : row * job.step, first_slot = top % ring;
+        for (unread = unread > top ? unread : top; unread < top + ring; ++unread) {
+            const int source = mirrored(unread - above, job.images.box.rows);
+            read_kernel<kSimd>(job.images, image, source, 0, {1, columns}, slot(unread % ring), columns);
+        }
+        correlate(down.data + (down.first ? std::ptrdiff_t(row) * ring : 0), ring, columns, summed + waiting * stride,
+                  [&](int tap) { return slot(first_slot + tap); });
+        float* to = job.out + (image * size.rows + row - waiting) * size.columns;
+        if (across.first) {
+            if (++waiting < held && row + 1 < rows.end) continue;
+            apply_band(across, summed, stride, {waiting, columns}, reinterpret_cast<Lanes*>(result), to);
+            waiting = 0;
+            continue;
+        }
+        for (int i = 0; i < margin; ++i) {
+            summed[-1 - i] = summed[mirrored(-1 - i, columns)];
+            summed[columns + i] = summed[mirrored(columns + i, columns)];
+        }
+        correlate(across.data, across.size, (size.columns - 1) * job.step + 1, result,
+                  [&](int tap) { return summed - margin + tap; });
+        if (job.step == 1) {
+            __builtin_memcpy(to, result, size.columns * sizeof(float));
+        } else {
+            for (int column = 0; column < size.columns; ++column) to[column] = result[column * job.step];
+        }
+    }
+}
+
+template void filter_kernel<kSimd>(const FilterJob&, Box, std::ptrdiff_t, Range);
 
 }  // namespace punctum

@@ -6,6 +6,6 @@
 namespace punctum {
 
 template <Simd>
-void filter_kernel(const FilterJob& job, std::ptrdiff_t image, Range rows);
+void filter_kernel(const FilterJob& job, Box size, std::ptrdiff_t image, Range rows);
 
 }  // namespace punctum

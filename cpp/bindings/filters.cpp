@@ -1,0 +1,50 @@
+#include "convert.hpp"
+#include "punctum/filter.hpp"
+
+namespace punctum::bindings {
+namespace {
+
+Packed<float> run(FilterJob job, int threads) {
+    const Box size = filtered_size(job);
+    Packed<float> result({py::ssize_t(job.images.size), py::ssize_t(size.rows), py::ssize_t(size.columns)});
+    job.out = result.mutable_data();
+    {
+        const py::gil_scoped_release released;
+        filter(job, interruptible(threads));
+    }
+    return result;
+}
+
+Taps sliding(const Packed<float>& taps) { return {taps.data(), int(taps.size())}; }
+
+using Band = std::pair<Packed<int>, Packed<float>>;
+
+Taps banded(const Band& band) {
+    const auto& [first, weights] = band;
+    if (weights.ndim() != 2 || weights.shape(0) != first.size()) {
+        throw py::value_error("a band needs a row of weights for each first pixel");
+    }
+    return {weights.data(), int(weights.shape(1)), first.data(), int(first.size())};
+}
+
+void bind(py::module_& parent) {
+    py::module_ module = parent.def_submodule("filters");
+    module.attr("MAX_SIDE") = kMaxFilterSide;
+    module.def(
+        "correlate",
+        [](const py::array& images, const Packed<float>& down, const Packed<float>& across, int threads) {
+            return run({to_stack(images), sliding(down), sliding(across), 1, true}, threads);
+        },
+        "images"_a.noconvert(), "down"_a, "across"_a, "threads"_a);
+    module.def(
+        "resample",
+        [](const py::array& images, const Band& down, const Band& across, int threads) {
+            return run({to_stack(images), banded(down), banded(across)}, threads);
+        },
+        "images"_a.noconvert(), "down"_a, "across"_a, "threads"_a);
+}
+
+const Bindings kBindings(bind);
+
+}  // namespace
+}  // namespace punctum::bindings

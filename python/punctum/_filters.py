@@ -1,0 +1,51 @@
+"""Separable filters on images, in float32. Images may have any type that the core reads, and any memory order."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from punctum._core import filters as _filters
+
+Image = NDArray[np.float32]
+
+
+class Band(NamedTuple):
+    """A banded matrix: result i is the sum of ``weights[i]`` times the pixels from ``first[i]`` on."""
+
+    first: NDArray[np.int32]
+    weights: Image
+
+
+def band(starts: NDArray[Any], width: int, length: int, weight: Callable[[Any, Any], NDArray[Any]]) -> Band:
+    """The band over `length` pixels that covers `width` of them from each of the rising `starts`.
+
+    ``weight(result, pixel)`` gets arrays of indices. Near the ends it is also asked for pixels outside that span.
+    """
+    width = min(width, length)
+    first = np.clip(starts, 0, length - width).astype(np.int32)
+    weights = weight(np.arange(len(first))[:, None], first[:, None] + np.arange(width))
+    return Band(first, weights.astype(np.float32, copy=False))
+
+
+def resample(image: NDArray[Any], down: Band, across: Band, threads: int = 1) -> Image:
+    result: Image = _filters.resample(image[None], down, across, threads)[0]
+    return result
+
+
+def correlate(image: NDArray[Any], down: ArrayLike, across: ArrayLike, threads: int = 1) -> Image:
+    """As `scipy.ndimage.correlate1d` on both axes, with mirrored edges. Reverse the taps to convolve."""
+    result: Image = _filters.correlate(
+        image[None], np.asarray(down, np.float32), np.asarray(across, np.float32), threads
+    )[0]
+    return result
+
+
+def blur(image: NDArray[Any], sigma: float, threads: int = 1) -> Image:
+    """A Gaussian blur with mirrored edges, cut at three `sigma` pixels."""
+    reach = math.ceil(3 * sigma)
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+    taps /= taps.sum()
+    return correlate(image, taps, taps, threads)

@@ -1,0 +1,193 @@
+"""From what the user has (images, movies, tables or their files) to two images on known grids."""
+
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from punctum import _checks
+from punctum._core import artifacts as _kernels
+from punctum._filters import Band, Image, band, resample
+
+FINE = 2  # the reconstruction is kept on a grid this much finer than the wide-field image
+SIDES = range(16, 8193)
+_IMAGE_SUFFIXES = {".tif", ".tiff", ".btf", ".tf8", ".stk", ".npy", ".npz", ".raw", ".dax"}
+_CHUNK_PIXELS = 1 << 22
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The wide-field image as ``offset + unit * image``. Its range is 1, so that no unit strains float32."""
+
+    image: Image
+    offset: float
+    unit: float
+    pixel_size: float | None
+
+
+Widefield: TypeAlias = ArrayLike | str | os.PathLike[str] | Reference
+Superres: TypeAlias = ArrayLike | pd.DataFrame | str | os.PathLike[str]
+
+
+def open_images(source: Any) -> Any:
+    """A path as a lazy movie; anything else as it is."""
+    if not isinstance(source, str | os.PathLike):
+        return source
+    from punctum.io.movies import open_movie
+
+    return open_movie(source)
+
+
+def open_superres(source: Superres) -> Any:
+    """A path as a table or a lazy stack of images; anything else as it is."""
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        if path.suffix.lower() not in _IMAGE_SUFFIXES and not path.is_dir():
+            from punctum.io.tables import read
+
+            return read(path)
+    return open_images(source)
+
+
+def as_stack(name: str, source: Any) -> Any:
+    """An image or a movie with three axes. A lazy one stays lazy."""
+    if isinstance(source, pd.DataFrame):
+        raise TypeError(f"{name} is a table, but must be an image or a stack of them")
+    lazy = getattr(source, "ndim", 0) == 3 and not isinstance(source, np.ndarray)
+    stack: Any = source if lazy else _checks.pixels(name, source)
+    stack = stack[None] if stack.ndim == 2 else stack
+    if stack.ndim != 3 or not len(stack) or not all(side in SIDES for side in stack.shape[1:]):
+        raise ValueError(
+            f"{name} has shape {np.shape(source)}, but must be a greyscale image or stack "
+            f"with sides of {SIDES[0]} to {SIDES[-1]} pixels"
+        )
+    return stack
+
+
+def reference(widefield: Widefield) -> Reference:
+    """Reads the wide-field image, or averages a movie."""
+    if isinstance(widefield, Reference):
+        return widefield
+    source = open_images(widefield)
+    stack = as_stack("widefield", source)
+    mean = np.zeros(stack.shape[1:])
+    step = max(_CHUNK_PIXELS // mean.size, 1)
+    with np.errstate(invalid="ignore"):
+        for start in range(0, len(stack), step):
+            mean += _checks.pixels("widefield", stack[start : start + step]).sum(axis=0, dtype=np.float64)
+    mean /= len(stack)
+    low, high = value_range("widefield", mean)
+    image = ((mean - low) / (high - low)).astype(np.float32)
+    return Reference(image, low, high - low, getattr(source, "pixel_size", None))
+
+
+def pixel_size_of(given: float | None, wide: Reference, superres: Any) -> float | None:
+    """The caller's word comes first, then the camera that the table was made with, then the wide-field file."""
+    if given is None and isinstance(superres, pd.DataFrame):
+        given = (superres.attrs.get("camera") or {}).get("pixel_size")
+    return wide.pixel_size if given is None else _checks.number("pixel_size", given, above=0)
+
+
+def fine_image(superres: Any, shape: tuple[int, ...], pixel_size: float | None, threads: int) -> Image:
+    """The reconstruction on the fine grid, with a range of 1. Linear weights keep its mass and its centroids."""
+    if isinstance(superres, pd.DataFrame):
+        fine = _from_table(superres, shape, pixel_size)
+    else:
+        image = _one_image(superres)
+        _check_sizes(shape, image.shape)
+        fine = resample(image, _tent(image.shape[0], shape[0]), _tent(image.shape[1], shape[1]), threads)
+        # A blank image ripples on the fine grid, so it is judged on its own; its first rows usually settle that.
+        if not np.isfinite(fine).all() or image[: len(image) // 8].min() == image[: len(image) // 8].max():
+            value_range("superres", image)
+    value_range("superres", fine)
+    fine /= np.abs(fine).max()
+    return fine
+
+
+def positions(table: pd.DataFrame, *more: str) -> list[NDArray[np.float64]]:
+    """The columns x, y and `more`."""
+    names = ("x", "y", *more)
+    if missing := [name for name in names if name not in table]:
+        raise ValueError(f"superres is a table without the column {missing[0]!r}")
+    if table.empty:
+        raise ValueError("superres is blank: the table has no rows")
+    return [_checks.numbers(f"superres[{name!r}]", table[name].to_numpy()) for name in names]
+
+
+def deposit(x: NDArray[np.float64], y: NDArray[np.float64], pixel_size: float | None, fine: Image) -> int:
+    """Adds localizations to the fine grid, and returns how many fell on it."""
+    if pixel_size is None:
+        raise ValueError("the table does not record its camera: give pixel_size, the side of a wide-field pixel in nm")
+    return _kernels.deposit(x, y, FINE / pixel_size, fine)
+
+
+def _from_table(table: pd.DataFrame, shape: tuple[int, ...], pixel_size: float | None) -> Image:
+    x, y = positions(table)
+    fine = np.zeros((FINE * shape[0], FINE * shape[1]), np.float32)
+    inside = deposit(x, y, pixel_size, fine)
+    if pixel_size and (inside < len(x) / 3 or max(np.ptp(x), np.ptp(y)) < pixel_size * min(shape) / 20):
+        raise ValueError(
+            f"the sizes do not match: the table spans x = {x.min():.6g} to {x.max():.6g} and y = {y.min():.6g} to "
+            f"{y.max():.6g} nm, but widefield spans {shape[1] * pixel_size:.6g} by {shape[0] * pixel_size:.6g} nm at "
+            f"pixel_size={pixel_size:g}"
+        )
+    return fine
+
+
+def _one_image(superres: Any) -> NDArray[Any]:
+    shape = np.shape(superres)
+    if len(shape) == 3 and shape[0] == 1:
+        superres, shape = superres[0], shape[1:]
+    if len(shape) != 2:
+        raise ValueError(f"superres has shape {shape}, but must be one greyscale image or a table; rank takes several")
+    image = np.asanyarray(superres)
+    return _checks.pixels("superres", image.view(np.uint8) if image.dtype == bool else image)
+
+
+def _check_sizes(wide: tuple[int, ...], fine: tuple[int, ...]) -> None:
+    def same_field(rows: int, columns: int) -> bool:  # up to the rounding of each side
+        return abs(rows * wide[1] - columns * wide[0]) < max(wide)
+
+    if fine[0] < wide[0] and fine[1] < wide[1]:
+        advice = "the reconstruction must be the finer one; are the two swapped?"
+    elif same_field(*fine):
+        return
+    elif same_field(*fine[::-1]):
+        advice = "one seems to be transposed, or turned by 90 degrees"
+    else:
+        advice = "crop them to the same field"
+    raise ValueError(
+        f"the sizes do not match: widefield is {wide[0]} x {wide[1]} pixels and superres is {fine[0]} x {fine[1]}; {advice}"
+    )
+
+
+def _tent(length: int, wide_length: int) -> Band:
+    """Shares each pixel between the two nearest centres of the fine grid, or more if it is the larger."""
+    results = FINE * wide_length
+    scale = results / length
+    # A pixel that is not much finer than the grid counts as several points, or an even image would ripple.
+    parts = 1 if (1 / scale).is_integer() else math.ceil(4 * scale)
+
+    def weight(result: Any, pixel: Any) -> NDArray[Any]:
+        centres = np.clip((pixel[..., None] + (np.arange(parts) + 0.5) / parts) * scale - 0.5, 0, results - 1)
+        return np.asarray(np.maximum(1 - np.abs(centres - result[..., None]), 0).mean(axis=-1))
+
+    return band(np.floor((np.arange(results) - 0.5) / scale), math.ceil(2 / scale) + 1, length, weight)
+
+
+def value_range(name: str, image: NDArray[Any]) -> tuple[float, float]:
+    low, high = float(image.min()), float(image.max())
+    if not math.isfinite(high - low):
+        bad = ~np.isfinite(image)
+        row, column = np.unravel_index(np.argmax(bad), bad.shape)
+        raise ValueError(
+            f"{name} has {np.count_nonzero(bad)} NaN or infinite pixels, the first at row {row}, column {column}"
+        )
+    if low == high:
+        raise ValueError(f"{name} is blank: every pixel is {low:g}")
+    return low, high

@@ -1,0 +1,188 @@
+"""Comparing reconstructions of one field: several programs' or settings', or the first frames of one recording."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from punctum import _checks
+from punctum.artifacts import inputs
+from punctum.artifacts.explanation import fit_smooth
+from punctum.artifacts.inputs import Superres, Widefield
+from punctum.artifacts.masked_ssim import Settings, masked_ssim
+from punctum.artifacts.registration import Pair, register, shared_part
+from punctum.artifacts.residual_test import correlation
+from punctum.artifacts.scaled_error import scaled_error
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+SCORES: dict[str, Callable[[Pair], float]] = {
+    "find": lambda pair: correlation(pair, fit_smooth(pair)),
+    "detector": lambda pair: masked_ssim(pair, pair.sigma, Settings()).score,
+    "squirrel": lambda pair: scaled_error(pair, pair.sigma).score,
+}
+SCORE_NAMES = {"find": "correlation", "detector": "MASK-SSIM", "squirrel": "RSP"}
+_STEPS = 16
+_LEVEL = 1.2  # a score has levelled off once its distance from 1 is within this factor of the last
+
+
+def rank(
+    widefield: Widefield,
+    reconstructions: Mapping[Any, Superres] | Iterable[Superres] | str | os.PathLike[str],
+    *,
+    method: str = "find",
+    fwhm: float | None = None,
+    pixel_size: float | None = None,
+    threads: int | None = None,
+) -> pd.DataFrame:
+    """Order several reconstructions of one field, best first.
+
+    All are blurred by the same PSF, so that a blurred one cannot make up for it by being blurred less.
+
+    Parameters
+    ----------
+    widefield, pixel_size, threads
+        As for `find`.
+    reconstructions : mapping, sequence, stack or path
+        Images, tables or their files; by name, if a mapping.
+    method : {"find", "detector", "squirrel"}
+        Whose score decides.
+    fwhm : float, optional
+        Of the PSF, in nm. By default, the widest blur that any of them needs.
+
+    Returns
+    -------
+    DataFrame
+        `rank` from 1, `score`, and the blur that each needs by itself, as `sigma` in pixels. The index holds the
+        names, or the places in the sequence.
+    """
+    score = SCORES[_checks.choice("method", method, SCORES)]
+    if isinstance(reconstructions, pd.DataFrame):
+        raise TypeError("reconstructions is one table, but must be a list or a dict of them")
+    if isinstance(reconstructions, str | os.PathLike):
+        reconstructions = list(named([Path(reconstructions)]).values())
+    items = reconstructions if isinstance(reconstructions, Mapping) else dict(enumerate(reconstructions))
+    pairs = register_all(widefield, items, pixel_size, threads)
+    sigma = max(pair.sigma for pair in pairs.values()) if fwhm is None else calibrated(pairs).sigma_of(fwhm)
+    rows = {name: (score(replace(pair, sigma=sigma)), pair.sigma) for name, pair in pairs.items()}
+    table = pd.DataFrame(list(rows.values()), list(rows), ["score", "sigma"])
+    table = table.sort_values("score", ascending=False, kind="stable")
+    table.insert(0, "rank", np.arange(1, len(table) + 1))
+    return table
+
+
+def named(paths: Iterable[Path]) -> dict[str, Any]:
+    """The reconstructions in these files, under names that differ. Each slice of a stack is one."""
+    found: dict[str, Any] = {}
+    for path in paths:
+        source = inputs.open_superres(path)
+        parts = [source] if isinstance(source, pd.DataFrame) or len(source) == 1 else source
+        for index, part in enumerate(parts, 1):
+            stem = path.resolve().stem.removesuffix(".ome")
+            name = stem if len(parts) == 1 else f"{stem}_{index}"
+            while name.casefold() in map(str.casefold, found):
+                name += f"_{len(found) + 1}"
+            found[name] = part
+    return found
+
+
+def register_all(
+    widefield: Widefield, reconstructions: Mapping[Any, Superres], pixel_size: float | None, threads: int | None
+) -> dict[Any, Pair]:
+    if not reconstructions:
+        raise ValueError("reconstructions is empty")
+    reference, pairs = inputs.reference(widefield), {}
+    for name, superres in reconstructions.items():
+        try:
+            pairs[name] = register(reference, superres, pixel_size, threads)
+        except ValueError as error:
+            raise ValueError(f"reconstruction {name!r}: {error}") from None
+    return pairs
+
+
+def calibrated(pairs: Mapping[Any, Pair]) -> Pair:
+    """One that knows the pixel size, if any does."""
+    return max(pairs.values(), key=lambda pair: pair.pixel_size is not None)
+
+
+@dataclass(frozen=True, eq=False)
+class FrameScores:
+    """How the score grows with the length of the recording.
+
+    Attributes
+    ----------
+    table : DataFrame
+        `frames`, the `localizations` in them, and their `score`.
+    enough : int or None
+        The frames after which the score levelled off; None if it still rose in the second half of the recording.
+    """
+
+    table: pd.DataFrame = field(repr=False)
+    enough: int | None
+    method: str
+
+    def draw(self, axes: "Axes") -> None:
+        axes.semilogx(self.table["frames"], self.table["score"], "o-")
+        axes.set(xlabel="frames", ylabel=SCORE_NAMES[self.method], title=self.verdict())
+        if self.enough is not None:
+            axes.axvline(self.enough, color="grey", linestyle="--")
+
+    def figure(self) -> "Figure":
+        from matplotlib.figure import Figure
+
+        figure = Figure((6, 4), layout="constrained")
+        self.draw(figure.subplots())
+        return figure
+
+    def verdict(self) -> str:
+        total = int(self.table["frames"].iloc[-1])
+        if self.enough is None:
+            return f"the score is still rising after {total:,} frames"
+        return f"the score levels off after {self.enough:,} of {total:,} frames"
+
+
+def score_against_frames(
+    widefield: Widefield,
+    table: pd.DataFrame | str | os.PathLike[str],
+    *,
+    steps: int = _STEPS,
+    method: str = "find",
+    fwhm: float | None = None,
+    pixel_size: float | None = None,
+    threads: int | None = None,
+) -> FrameScores:
+    """Score the localizations of the first frames, for `steps` lengths that grow in proportion up to the whole.
+
+    The shift and the blur are those of the whole table. The other parameters are as for `rank`.
+    """
+    _checks.choice("method", method, SCORES)
+    steps, opened = _checks.whole("steps", steps, 2, 1000), inputs.open_superres(table)
+    if not isinstance(opened, pd.DataFrame):
+        raise TypeError("the score against frames needs a table of localizations, not an image")
+    pair = register(widefield, opened, pixel_size, threads)
+    return frame_scores(pair if fwhm is None else replace(pair, sigma=pair.sigma_of(fwhm)), opened, method, steps)
+
+
+def frame_scores(whole: Pair, table: pd.DataFrame, method: str, steps: int = _STEPS) -> FrameScores:
+    x, y, frame = inputs.positions(table, "frame")
+    frame = frame - frame.min()
+    total = int(frame.max()) + 1
+    rows, fine, done = [], np.zeros([inputs.FINE * side for side in whole.reference.image.shape], np.float32), 0
+    for frames in np.unique(np.geomspace(max(total / 300, 1), total, steps).round().astype(int)):
+        new = (frame >= done) & (frame < frames)
+        inputs.deposit(x[new], y[new], whole.pixel_size, fine)
+        part, done = shared_part(fine, whole.whole_shift), frames
+        if part.any():
+            pair = replace(whole, fine=part * (whole.fine.sum() / part.sum()))
+            rows.append((frames, np.count_nonzero(frame < frames), SCORES[method](pair)))
+    scores = pd.DataFrame(rows, columns=["frames", "localizations", "score"])
+    short = 1 - scores["score"]
+    level = (short <= _LEVEL * short.iloc[-1])[::-1].cummin()[::-1]
+    enough = int(scores["frames"][level].iloc[0])
+    return FrameScores(scores, enough if enough <= total / 2 else None, method)

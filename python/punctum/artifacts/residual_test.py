@@ -1,0 +1,223 @@
+"""The residual test: is what the reconstruction cannot explain more than noise?"""
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from punctum import __version__, _checks
+from punctum._filters import Image
+from punctum.artifacts import explanation, robust
+from punctum.artifacts.comparison import Comparison, common_fields
+from punctum.artifacts.explanation import SmoothFit
+from punctum.artifacts.inputs import Superres, Widefield
+from punctum.artifacts.registration import Pair, register
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.colors import Colormap
+    from matplotlib.image import AxesImage
+
+TOLERANCE = 2.75
+COLOURS = {"missing": "#ff4d3d", "invented": "#2fa8ff", "moved": "#ffd21f"}
+
+# The constants were set on the scenes of bench/scenes.py with seeds below 1000. Lengths are in units of the blur.
+_SMOOTHING = 0.6
+_POOLING = 1.7
+_PATTERN = 2.0
+_SHIFT_WEIGHT, _WIDTH_WEIGHT = 3.8, 1.5
+_GAP = 25  # how far a chance gap between molecules can reach, in units of the counting noise
+_THRESHOLD, _THRESHOLD_PLACES = 2.22, 1e4
+_MISSING, _INVENTED = 0.8, -0.6  # of the balance between the signs. Reweighting hides more of the negative lobe.
+_LEVELS = np.array([0, 0.3, 0.5, 0.65, 0.75, 0.82, 0.88, 0.93, 0.97, 1])
+
+
+@dataclass(frozen=True, eq=False)
+class FindResult(Comparison):
+    """`score` is the correlation of the blurred reconstruction with the wide-field image less its background.
+    `error_map` is the evidence for an artifact: positive where structure is missing, negative where it is invented.
+
+    Attributes
+    ----------
+    regions : DataFrame
+        A row for each patch where the map passes `threshold`, strongest first: its `kind` ("missing", "invented" or
+        "moved"), its centre as `row` and `column` and, with a pixel size, as `x` and `y` in nm, its area in `pixels`,
+        and its `strength`, the map's peak over the threshold.
+    labels : ndarray
+        0, or the `region` that a pixel belongs to.
+    residual : ndarray
+        What stays unexplained, smoothed and in units of its noise.
+    background : ndarray
+        The part of `widefield` and of `degraded` that was put down to haze.
+    """
+
+    regions: pd.DataFrame = field(repr=False)
+    labels: NDArray[np.int32] = field(repr=False)
+    residual: Image = field(repr=False)
+    background: Image = field(repr=False)
+    threshold: float
+    tolerance: float
+
+    map_label = "evidence: invented < 0 < missing"
+
+    @property
+    def flagged(self) -> float:
+        """The fraction of the tested area that lies in a region."""
+        return np.count_nonzero(self.labels) / np.count_nonzero(self.tested)
+
+    def draw(self, axes: "Axes", under: str | None = "widefield") -> "AxesImage":
+        """As `Comparison.draw`, with each region outlined in the colour of its kind."""
+        image = super().draw(axes, under)
+        y, x = ((np.arange(side) + 0.5) * self._unit() for side in self.labels.shape)
+        handles = []
+        for kind, group in self.regions.groupby("kind"):
+            inside = np.isin(self.labels, group["region"])
+            axes.contour(x, y, inside, [0.5], colors=COLOURS[kind], linewidths=1, algorithm="serial")
+            handles += axes.plot([], [], color=COLOURS[kind], label=kind)
+        if handles:
+            axes.legend(handles=handles, loc="upper right", fontsize="x-small", framealpha=0.7, handlelength=1)
+        return image
+
+    def _colours(self) -> "tuple[str | Colormap, float, float]":
+        from matplotlib.colors import LinearSegmentedColormap
+
+        colours = LinearSegmentedColormap.from_list("artifacts", [COLOURS["invented"], "white", COLOURS["missing"]])
+        return colours, -2 * self.threshold, 2 * self.threshold
+
+    def _opacity(self, high: float) -> Image:
+        return np.clip(np.abs(self.error_map) / self.threshold - 0.8, 0, 0.55)
+
+
+def find(
+    widefield: Widefield,
+    superres: Superres,
+    *,
+    pixel_size: float | None = None,
+    tolerance: float = TOLERANCE,
+    threshold: float | None = None,
+    threads: int | None = None,
+) -> FindResult:
+    """List the places where structure is missing from a reconstruction, invented by it, or moved.
+
+    The shift, the blur, the background and the noise are all measured on the pair.
+
+    Parameters
+    ----------
+    widefield : array_like, Movie or path
+        The wide-field image, or the raw movie, whose mean then serves.
+    superres : array_like, DataFrame or path
+        An image of the same field at any magnification, or a table with x and y in nm.
+    pixel_size : float, optional
+        Of `widefield`, in nm. By default, that of the table's camera or of the file. A table needs one.
+    tolerance : float
+        A structure may be this many times brighter or dimmer than in the wide-field image without being an artifact.
+    threshold : float, optional
+        On the map. The default rises with the area, so that under a tenth of sound images get any region.
+    threads : int, optional
+        By default, the cores that this process may use.
+
+    Raises
+    ------
+    ValueError
+        If the images are unrelated, mirrored, blank, hold NaN, or do not match in size.
+    """
+    tolerance = _checks.number("tolerance", tolerance, least=1)
+    threshold = None if threshold is None else _checks.number("threshold", threshold, above=0)
+    return residual_test(register(widefield, superres, pixel_size, threads), tolerance, threshold)
+
+
+def correlation(pair: Pair, fit: SmoothFit) -> float:
+    inside = pair.inside(_rim(pair))
+    return robust.correlation((pair.wide - fit.background)[inside], (fit.gain * fit.blurred)[inside])
+
+
+def residual_test(pair: Pair, tolerance: float = TOLERANCE, threshold: float | None = None) -> FindResult:
+    fit = explanation.fit_smooth(pair)
+    structure, residual = explanation.reweight(pair, fit, tolerance)
+    smooth = pair.blur(residual, _SMOOTHING * pair.sigma)
+    noise = _noise(pair, fit, structure, smooth)
+    weight = pair.inside(_rim(pair)) / noise
+    z = smooth * weight
+    # Few molecules leave gaps by chance. Beyond the camera's noise, missing light therefore counts as Poisson counts do.
+    excess = np.maximum(z - 3, 0) * weight
+    evidence = _evidence(
+        pair, fit, structure, z / np.sqrt(1 + _GAP * explanation.counting_noise(pair, fit) * excess), weight
+    )
+    error_map = np.copysign(evidence, pair.blur(z * np.abs(z), pair.sigma)) * (weight > 0)
+    if threshold is None:
+        places = np.count_nonzero(weight) / pair.sigma**2
+        threshold = _THRESHOLD * math.sqrt(1 + 0.08 * math.log(max(places / _THRESHOLD_PLACES, 1)))
+    fields = common_fields(pair, pair.sigma, error_map, fit.gain * fit.blurred + fit.background, _rim(pair))
+    z = pair.whole_field(z)
+    regions, labels = _regions(np.abs(fields["error_map"]) / threshold, z, pair.pixel_size)
+    regions.attrs = {"settings": {"threshold": threshold, "tolerance": tolerance}, "version": __version__}
+    return FindResult(
+        score=correlation(pair, fit),
+        regions=regions,
+        labels=labels,
+        residual=z,
+        background=pair.reference.offset + pair.reference.unit * pair.whole_field(fit.background),
+        threshold=threshold,
+        tolerance=tolerance,
+        **fields,
+    )
+
+
+def _rim(pair: Pair) -> int:
+    return math.ceil(3 * pair.sigma)
+
+
+def _noise(pair: Pair, fit: SmoothFit, structure: Image, smooth: Image) -> Image:
+    """The camera's noise in the smoothed residual, raised to the scatter that pixels of each brightness show."""
+    width = _SMOOTHING * pair.sigma
+    camera = np.sqrt(explanation.smoothed_variance(pair, fit.variance, width))
+    level = pair.blur(structure, width) / camera
+    values, levels = robust.sample(smooth / camera, _rim(pair)), robust.sample(level, _rim(pair))
+    groups = robust.bins(levels, _LEVELS)
+    spreads = np.array([robust.spread(values[group]) for group in groups])
+    spreads = np.maximum(spreads, max(0.9, spreads[:2].mean()))
+    return np.asarray(
+        camera * np.interp(level, [levels[group[len(group) // 2]] for group in groups], spreads), np.float32
+    )
+
+
+def _evidence(pair: Pair, fit: SmoothFit, structure: Image, z: Image, weight: Image) -> Image:
+    """The local power of the residual, plus its match to what a moved and a merged structure would leave."""
+    reach = _PATTERN * pair.sigma
+
+    def match(*patterns: Image) -> Image:
+        weighted = [pattern * weight for pattern in patterns]
+        power = pair.blur(np.asarray(sum(map(np.square, weighted))), reach / math.sqrt(2))
+        found = sum(np.square(pair.blur(z * pattern, reach)) for pattern in weighted)
+        return np.asarray(found / (power + 0.1 * power.mean() + 1e-30))
+
+    model = fit.gain * fit.blurred
+    shifted, widened = match(*np.gradient(structure)), match(pair.blur(model, pair.sigma) - model)
+    return np.sqrt(pair.blur(z * z, _POOLING * pair.sigma) + _SHIFT_WEIGHT * shifted + _WIDTH_WEIGHT * widened)
+
+
+def _regions(strength: Image, z: Image, pixel_size: float | None) -> tuple[pd.DataFrame, NDArray[np.int32]]:
+    labels, count = ndimage.label(strength > 1, np.ones((3, 3)))
+    rows, columns = np.nonzero(labels)
+    region, signed = labels[rows, columns] - 1, z[rows, columns].astype(np.float64)
+    peak = np.zeros(count)
+    np.maximum.at(peak, region, strength[rows, columns])
+    power = signed**2 + 1e-12
+
+    def mean(values: NDArray[Any]) -> NDArray[np.float64]:
+        return np.asarray(np.bincount(region, power * values, count) / np.bincount(region, power, count), np.float64)
+
+    balance = mean(np.sign(signed))  # a moved structure leaves lobes of both signs side by side
+    kind = np.select([balance > _MISSING, balance < _INVENTED], ["missing", "invented"], "moved")
+    place = {"row": mean(rows + 0.5), "column": mean(columns + 0.5)}
+    if pixel_size is not None:
+        place = {"x": place["column"] * pixel_size, "y": place["row"] * pixel_size} | place
+    table = pd.DataFrame({"kind": kind, **place, "pixels": np.bincount(region, minlength=count), "strength": peak})
+    order = np.argsort(-peak, kind="stable")
+    table = table.iloc[order].reset_index(drop=True)
+    table.insert(0, "region", np.arange(1, count + 1))
+    return table, np.r_[0, np.argsort(order) + 1].astype(np.int32)[labels]
