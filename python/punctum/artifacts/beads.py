@@ -97,5 +97,6 @@ def _fit_beads(stack: NDArray[Any], sigma: float, threads: int) -> pd.DataFrame:
     fits = fit(spots, Gaussian(sigma), Camera(1), free, "lsq", threads=threads)
     x, y = fits["x"] - reach, fits["y"] - reach
     good = (fits["status"] == "ok") & fits["sigma"].between(*_SIGMAS) & (np.hypot(x - 0.5, y - 0.5) < 1 + sigma / 2)
+    good &= (height := sharpest[rows, columns]) > 0.01 * height[good].max(initial=0)  # fainter specks are dirt
     table = pd.DataFrame({"x": columns + x, "y": rows + y, "slice": slices, "sigma": fits["sigma"]})
     return table[good].reset_index(drop=True)

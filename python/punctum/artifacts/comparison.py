@@ -101,7 +101,7 @@ class Comparison:
 
     def draw_overlay(self, axes: "Axes") -> "AxesImage":
         """Draw the wide-field image in red and the blurred reconstruction in green. Agreement is yellow."""
-        red, green = (_stretch(image, self.tested) for image in (self.widefield, self.degraded))
+        red, green = (_stretch(image, self.tested) * self.tested for image in self._signals())
         return self._show(axes, np.dstack([red, green, np.zeros_like(red)]))
 
     def figure(self, title: str = "") -> "Figure":
@@ -120,6 +120,9 @@ class Comparison:
             axes.label_outer()
         figure.suptitle(title, parse_math=False)
         return figure
+
+    def _signals(self) -> tuple[Image, Image]:
+        return self.widefield, self.degraded
 
     def _colours(self) -> "tuple[str | Colormap, float, float]":
         return "autumn", 0, float(self.error_map.max()) or 1

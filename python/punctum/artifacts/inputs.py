@@ -1,7 +1,10 @@
 """From what the user has (images, movies, tables or their files) to two images on known grids."""
 
+import itertools
 import math
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+import punctum
 from punctum import _checks
 from punctum._core import artifacts as _kernels
 from punctum._filters import Band, Image, band, resample
@@ -17,6 +21,7 @@ from punctum._filters import Band, Image, band, resample
 FINE = 2  # the reconstruction is kept on a grid this much finer than the wide-field image
 SIDES = range(16, 8193)
 _IMAGE_SUFFIXES = {".tif", ".tiff", ".btf", ".tf8", ".stk", ".npy", ".npz", ".raw", ".dax"}
+_MOST_SLICES = 200
 _CHUNK_PIXELS = 1 << 22
 
 
@@ -36,22 +41,48 @@ Superres: TypeAlias = ArrayLike | pd.DataFrame | str | os.PathLike[str]
 
 def open_images(source: Any) -> Any:
     """A path as a lazy movie; anything else as it is."""
-    if not isinstance(source, str | os.PathLike):
-        return source
-    from punctum.io.movies import open_movie
-
-    return open_movie(source)
+    return punctum.open_movie(source) if isinstance(source, str | os.PathLike) else source
 
 
 def open_superres(source: Superres) -> Any:
     """A path as a table or a lazy stack of images; anything else as it is."""
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        if path.suffix.lower() not in _IMAGE_SUFFIXES and not path.is_dir():
-            from punctum.io.tables import read
-
-            return read(path)
+    if isinstance(source, str | os.PathLike) and _is_table(Path(source)):
+        return punctum.read(source)
     return open_images(source)
+
+
+def named(paths: Iterable[Path]) -> dict[str, Any]:
+    """The reconstructions in these files, under names that differ. Each slice of a stack is one."""
+    found: dict[str, Any] = {}
+    for path in paths:
+        parts = [open_superres(path)] if _is_table(path) else _slices(path)
+        for index, part in enumerate(parts, 1):
+            stem = path.resolve().stem.removesuffix(".ome")
+            name = stem if len(parts) == 1 else f"{stem}_{index}"
+            while name.casefold() in map(str.casefold, found):
+                name += f"_{len(found) + 1}"
+            found[name] = part
+    return found
+
+
+def _is_table(path: Path) -> bool:
+    return path.suffix.lower() not in _IMAGE_SUFFIXES and not path.is_dir()
+
+
+def _slices(path: Path) -> list[Any]:
+    """Every image of a file. ImageJ saves a stack of reconstructions as slices or as channels."""
+    try:
+        movies = [punctum.open_movie(path)]
+    except ValueError:
+        movies = []
+        with suppress(ValueError):
+            for channel in itertools.count():
+                movies.append(punctum.open_movie(path, channel=channel))
+        if not movies:
+            raise
+    if (count := sum(map(len, movies))) > _MOST_SLICES:
+        raise ValueError(f"{path} holds {count} images, too many to be reconstructions; the raw movie comes first")
+    return [image for movie in movies for image in movie]
 
 
 def as_stack(name: str, source: Any) -> Any:

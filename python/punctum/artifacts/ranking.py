@@ -29,7 +29,8 @@ SCORES: dict[str, Callable[[Pair], float]] = {
 }
 SCORE_NAMES = {"find": "correlation", "detector": "MASK-SSIM", "squirrel": "RSP"}
 _STEPS = 16
-_LEVEL = 1.2  # a score has levelled off once its distance from 1 is within this factor of the last
+# A score has levelled off once what it still gains is this small beside its whole rise, and beside what it lacks to 1.
+_OF_RISE, _OF_REST = 0.02, 0.2
 
 
 def rank(
@@ -66,7 +67,7 @@ def rank(
     if isinstance(reconstructions, pd.DataFrame):
         raise TypeError("reconstructions is one table, but must be a list or a dict of them")
     if isinstance(reconstructions, str | os.PathLike):
-        reconstructions = list(named([Path(reconstructions)]).values())
+        reconstructions = list(inputs.named([Path(reconstructions)]).values())
     items = reconstructions if isinstance(reconstructions, Mapping) else dict(enumerate(reconstructions))
     pairs = register_all(widefield, items, pixel_size, threads)
     sigma = max(pair.sigma for pair in pairs.values()) if fwhm is None else calibrated(pairs).sigma_of(fwhm)
@@ -75,21 +76,6 @@ def rank(
     table = table.sort_values("score", ascending=False, kind="stable")
     table.insert(0, "rank", np.arange(1, len(table) + 1))
     return table
-
-
-def named(paths: Iterable[Path]) -> dict[str, Any]:
-    """The reconstructions in these files, under names that differ. Each slice of a stack is one."""
-    found: dict[str, Any] = {}
-    for path in paths:
-        source = inputs.open_superres(path)
-        parts = [source] if isinstance(source, pd.DataFrame) or len(source) == 1 else source
-        for index, part in enumerate(parts, 1):
-            stem = path.resolve().stem.removesuffix(".ome")
-            name = stem if len(parts) == 1 else f"{stem}_{index}"
-            while name.casefold() in map(str.casefold, found):
-                name += f"_{len(found) + 1}"
-            found[name] = part
-    return found
 
 
 def register_all(
@@ -182,7 +168,8 @@ def frame_scores(whole: Pair, table: pd.DataFrame, method: str, steps: int = _ST
             pair = replace(whole, fine=part * (whole.fine.sum() / part.sum()))
             rows.append((frames, np.count_nonzero(frame < frames), SCORES[method](pair)))
     scores = pd.DataFrame(rows, columns=["frames", "localizations", "score"])
-    short = 1 - scores["score"]
-    level = (short <= _LEVEL * short.iloc[-1])[::-1].cummin()[::-1]
+    last, lowest = scores["score"].iloc[-1], scores["score"].min()
+    near = last - scores["score"] <= min(_OF_RISE * (last - lowest), _OF_REST * (1 - last))
+    level = near[::-1].cummin()[::-1]
     enough = int(scores["frames"][level].iloc[0])
     return FrameScores(scores, enough if enough <= total / 2 else None, method)

@@ -30,9 +30,10 @@ _SMOOTHING = 0.6
 _POOLING = 1.7
 _PATTERN = 2.0
 _SHIFT_WEIGHT, _WIDTH_WEIGHT = 3.8, 1.5
+_NOISE_REACH = 3  # in standard deviations
 _GAP = 25  # how far a chance gap between molecules can reach, in units of the counting noise
 _THRESHOLD, _THRESHOLD_PLACES = 2.22, 1e4
-_MISSING, _INVENTED = 0.8, -0.6  # of the balance between the signs. Reweighting hides more of the negative lobe.
+_MISSING, _INVENTED = 0.8, -0.3  # of the balance between the signs. Reweighting hides more of the negative lobe.
 _LEVELS = np.array([0, 0.3, 0.5, 0.65, 0.75, 0.82, 0.88, 0.93, 0.97, 1])
 
 
@@ -82,6 +83,9 @@ class FindResult(Comparison):
             axes.legend(handles=handles, loc="upper right", fontsize="x-small", framealpha=0.7, handlelength=1)
         return image
 
+    def _signals(self) -> tuple[Image, Image]:
+        return self.widefield - self.background, self.degraded - self.background
+
     def _colours(self) -> "tuple[str | Colormap, float, float]":
         from matplotlib.colors import LinearSegmentedColormap
 
@@ -89,7 +93,7 @@ class FindResult(Comparison):
         return colours, -2 * self.threshold, 2 * self.threshold
 
     def _opacity(self, high: float) -> Image:
-        return np.clip(np.abs(self.error_map) / self.threshold - 0.8, 0, 0.55)
+        return np.clip(np.abs(self.error_map) / self.threshold - 0.8, 0, 0.4)
 
 
 def find(
@@ -141,12 +145,12 @@ def residual_test(pair: Pair, tolerance: float = TOLERANCE, threshold: float | N
     smooth = pair.blur(residual, _SMOOTHING * pair.sigma)
     noise = _noise(pair, fit, structure, smooth)
     weight = pair.inside(_rim(pair)) / noise
-    z = smooth * weight
-    # Few molecules leave gaps by chance. Beyond the camera's noise, missing light therefore counts as Poisson counts do.
-    excess = np.maximum(z - 3, 0) * weight
-    evidence = _evidence(
-        pair, fit, structure, z / np.sqrt(1 + _GAP * explanation.counting_noise(pair, fit) * excess), weight
-    )
+    # Only what the reconstruction shows can be invented: a dark hole between its structures is background.
+    relief = np.maximum(structure - pair.blur(structure, 2 * pair.sigma), 0)
+    z = np.maximum(smooth * weight, -_NOISE_REACH - 5 * relief * weight)
+    # Few molecules leave gaps by chance, so missing light beyond the camera's noise has a Poisson variance of its own.
+    gaps = _GAP * explanation.counting_noise(pair, fit) * np.maximum(z - _NOISE_REACH, 0) * weight
+    evidence = _evidence(pair, fit, structure, z / np.sqrt(1 + gaps), weight)
     error_map = np.copysign(evidence, pair.blur(z * np.abs(z), pair.sigma)) * (weight > 0)
     if threshold is None:
         places = np.count_nonzero(weight) / pair.sigma**2

@@ -55,7 +55,7 @@ def artifacts(
     _checks.choice("method", method, ranking.SCORES)
     tolerance = residual_test.TOLERANCE if tolerance is None else _checks.number("tolerance", tolerance, least=1)
     settings = masked_ssim.Settings(spatial_radius, range_radius, window, mask)
-    movie, sources = open_movie(widefield, channel=channel, position=position, z=z), ranking.named(superres)
+    movie, sources = open_movie(widefield, channel=channel, position=position, z=z), inputs.named(superres)
     if frames and not all(isinstance(source, pd.DataFrame) for source in sources.values()):
         raise ValueError("--frames needs tables of localizations, not images")
     folder = output or superres[0].parent
