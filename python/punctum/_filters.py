@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from punctum._core import filters as _filters
 
-Image = NDArray[np.float32]
+Image = NDArray[np.floating[Any]]  # float32, which NumPy's annotations lose track of beside Python's numbers
 
 
 class Band(NamedTuple):

@@ -193,7 +193,8 @@ def _check_sizes(wide: tuple[int, ...], fine: tuple[int, ...]) -> None:
     else:
         advice = "crop them to the same field"
     raise ValueError(
-        f"the sizes do not match: widefield is {wide[0]} x {wide[1]} pixels and superres is {fine[0]} x {fine[1]}; {advice}"
+        f"the sizes do not match: widefield is {wide[0]} x {wide[1]} pixels and superres is {fine[0]} x {fine[1]}; "
+        f"{advice}"
     )
 
 

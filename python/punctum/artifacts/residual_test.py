@@ -32,7 +32,7 @@ _PATTERN = 2.0
 _SHIFT_WEIGHT, _WIDTH_WEIGHT = 3.8, 1.5
 _NOISE_REACH = 3  # in standard deviations
 _GAP = 25  # how far a chance gap between molecules can reach, in units of the counting noise
-_THRESHOLD, _THRESHOLD_PLACES = 2.22, 1e4
+_THRESHOLD, _THRESHOLD_PLACES = 2.2, 1e4
 _MISSING, _INVENTED = 0.8, -0.3  # of the balance between the signs. Reweighting hides more of the negative lobe.
 _LEVELS = np.array([0, 0.3, 0.5, 0.65, 0.75, 0.82, 0.88, 0.93, 0.97, 1])
 

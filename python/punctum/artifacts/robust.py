@@ -35,7 +35,7 @@ def correlation(first: Image, second: Image) -> float:
 def regress(target: Image, columns: Image, weights: Image | None = None) -> NDArray[np.float64]:
     """The weighted least-squares coefficients of the rows of `columns`."""
     weighted = columns if weights is None else columns * weights
-    return np.linalg.lstsq((weighted @ columns.T).astype(np.float64), weighted @ target, rcond=1e-7)[0]
+    return np.asarray(np.linalg.lstsq((weighted @ columns.T).astype(np.float64), weighted @ target, rcond=1e-7)[0])
 
 
 def bins(level: Image, edges: NDArray[np.float64] = _BINS) -> list[NDArray[np.intp]]:
