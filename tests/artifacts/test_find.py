@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from scipy import ndimage, stats
 
-from artifact_scenes import FIRST_SEED, PIXEL, PSF, pair, scene
+import punctum as pt
+from artifact_scenes import FIRST_SEED, PIXEL, PSF, pair, scene, table_of
 from bench import scenes
 from punctum.artifacts import detector, find
+from punctum.movie_simulation import simulate_movie
 
 PRESETS = [name for name, config in scenes.PRESETS.items() if config.artifacts]
 
@@ -107,3 +109,34 @@ def test_negative_pixels_in_a_reconstruction_are_no_artifact():
     widefield, superres = pair()
     sharpened = ndimage.gaussian_filter(superres, 1) * 2 - ndimage.gaussian_filter(superres, 2)
     assert sharpened.min() < 0 and find(widefield, sharpened).regions.empty
+
+
+def test_hot_pixels_are_no_artifact():
+    widefield, superres = pair()
+    spoilt = widefield.copy()
+    spoilt[[40, 90, 0], [50, 20, 0]] = 60000, 3000, 9000
+    result = find(spoilt, superres)
+    assert result.regions.empty and result.score == pytest.approx(find(widefield, superres).score, abs=1e-3)
+
+
+def test_saturated_pixels_are_not_tested():
+    widefield, superres = pair()
+    clipped = np.minimum(widefield * 4095 / np.quantile(widefield, 0.97), 4095).astype(np.uint16)
+    result = find(clipped, superres)
+    assert result.regions.empty and not result.tested[clipped == 4095].any() and result.tested.mean() > 0.5
+
+
+def test_a_localized_movie_is_held_against_its_own_mean():
+    rng = np.random.default_rng(FIRST_SEED)
+    molecules = table_of(scene(size=64, n_objects=6, artifacts=())).sample(4000, random_state=0)
+    molecules = molecules.assign(frame=rng.integers(0, 1000, len(molecules)), photons=rng.gamma(8, 250, len(molecules)))
+    camera = pt.Camera(PIXEL, offset=100, electrons_per_count=1, read_noise=1)
+    movie = simulate_movie(
+        molecules.sort_values("frame"), pt.Gaussian(130), camera, (1000, 64, 64), background=10, seed=0
+    )
+    table = pt.localize(movie, camera, threads=1)
+    result = find(movie, table)
+    assert result.regions.empty and result.fwhm == pytest.approx(130 * 2.355, rel=0.03)
+    centre = table.iloc[np.argmin(np.hypot(table["x"] - 3200, table["y"] - 3200))]
+    lost = find(movie, table[np.hypot(table["x"] - centre["x"], table["y"] - centre["y"]) > 400]).regions.iloc[0]
+    assert lost["kind"] == "missing" and np.hypot(lost["x"] - centre["x"], lost["y"] - centre["y"]) < 400

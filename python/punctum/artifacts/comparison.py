@@ -140,7 +140,9 @@ class Comparison:
         return axes.imshow(image, extent=(0, columns, rows, 0), origin="upper", **style)
 
 
-def common_fields(pair: Pair, sigma: float, error_map: Image, degraded: Image, rim: int = 0) -> dict[str, Any]:
+def common_fields(
+    pair: Pair, sigma: float, error_map: Image, degraded: Image, tested: NDArray[np.bool_] | None = None
+) -> dict[str, Any]:
     """The fields of `Comparison` but the score. `degraded` is in the units of `pair.wide`."""
     reference = pair.reference
     return {
@@ -151,7 +153,7 @@ def common_fields(pair: Pair, sigma: float, error_map: Image, degraded: Image, r
         "widefield": reference.offset + reference.unit * reference.image,
         "degraded": reference.offset + reference.unit * pair.whole_field(degraded),
         "superres": pair.whole_field(pair.fine, FINE),
-        "tested": pair.whole_field(pair.inside(rim)),
+        "tested": pair.whole_field(pair.inside(0) if tested is None else tested),
     }
 
 

@@ -122,7 +122,7 @@ def reweight(pair: Pair, fit: SmoothFit, tolerance: float) -> tuple[Image, Image
     outlier = 1 / (9 * smoothed_variance(pair, fit.variance, width))
     structure = project(fine)
     curvature = project.transposed(precision * structure)
-    stiffness = 1 / (4 * math.pi * sigma**2 * fit.mismatch + 1e-9)
+    stiffness: Image = 1 / (4 * math.pi * sigma**2 * fit.mismatch + 1e-9)
     factor, previous, rest = np.ones_like(fine), np.ones_like(fine), pair.wide - fit.background - fixed
     del current
     for turn in range(_ROUNDS + 1):

@@ -11,12 +11,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 import punctum
 from punctum import _checks
 from punctum._core import artifacts as _kernels
-from punctum._filters import Band, Image, band, resample
+from punctum._filters import Band, Image, band, blur, resample
+from punctum.artifacts import robust
 
 FINE = 2  # the reconstruction is kept on a grid this much finer than the wide-field image
 SIDES = range(16, 8193)
@@ -112,9 +114,22 @@ def reference(widefield: Widefield) -> Reference:
         for start in range(0, len(stack), step):
             mean += _checks.pixels("widefield", stack[start : start + step]).sum(axis=0, dtype=np.float64)
     mean /= len(stack)
+    value_range("widefield", mean)
+    _mend_hot_pixels(mean)
     low, high = value_range("widefield", mean)
     image = ((mean - low) / (high - low)).astype(np.float32)
     return Reference(image, low, high - low, getattr(source, "pixel_size", None))
+
+
+def _mend_hot_pixels(image: NDArray[np.float64]) -> None:
+    """No lens makes a pixel rise eight times as far above its surroundings as any of its neighbours does."""
+    level = (image - image.min()) / np.ptp(image)
+    sharp = level - blur(level, 1)
+    rows, columns = np.nonzero(sharp > max(10 * robust.spread(robust.sample(sharp)), 0.02))
+    windows = sliding_window_view(np.pad(image, 2, "reflect"), (5, 5))[rows, columns].reshape(-1, 25)
+    neighbours, around = windows[:, [7, 11, 13, 17]], np.median(windows, axis=1)
+    hot = windows[:, 12] - around > 8 * (neighbours.max(axis=1) - around)
+    image[rows[hot], columns[hot]] = neighbours[hot].mean(axis=1)
 
 
 def pixel_size_of(given: float | None, wide: Reference, superres: Any) -> float | None:

@@ -190,7 +190,7 @@ def _check_size_and_angle(shape: tuple[int, ...], rim: int, residual: Image, slo
     fitted = robust.regress(residual, columns)
     zoom, turn = np.abs(fitted[:2])
     explained = robust.correlation(residual, fitted.astype(np.float32) @ columns) ** 2
-    if max(zoom, turn) * max(shape) / 2 > 0.3 * sigma and explained > 0.04:
+    if max(zoom, turn) * max(shape) / 2 > 0.3 * sigma and explained > 0.04 + 200 * sigma**2 / math.prod(shape):
         if zoom > turn:
             raise ValueError(f"the sizes do not match: the two fields differ by {zoom:.1%} or more; crop them alike")
         raise ValueError(f"superres is turned against widefield, by {math.degrees(turn):.1f} degrees or more")

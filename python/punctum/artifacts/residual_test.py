@@ -34,6 +34,7 @@ _NOISE_REACH = 3  # in standard deviations
 _GAP = 25  # how far a chance gap between molecules can reach, in units of the counting noise
 _THRESHOLD, _THRESHOLD_PLACES = 2.2, 1e4
 _MISSING, _INVENTED = 0.8, -0.3  # of the balance between the signs. Reweighting hides more of the negative lobe.
+_FULL_SCALES = {2**bits - 1 for bits in (8, 10, 11, 12, 14, 16)}
 _LEVELS = np.array([0, 0.3, 0.5, 0.65, 0.75, 0.82, 0.88, 0.93, 0.97, 1])
 
 
@@ -135,7 +136,7 @@ def find(
 
 
 def correlation(pair: Pair, fit: SmoothFit) -> float:
-    inside = pair.inside(_rim(pair))
+    inside = _tested(pair)
     return robust.correlation((pair.wide - fit.background)[inside], (fit.gain * fit.blurred)[inside])
 
 
@@ -144,18 +145,19 @@ def residual_test(pair: Pair, tolerance: float = TOLERANCE, threshold: float | N
     structure, residual = explanation.reweight(pair, fit, tolerance)
     smooth = pair.blur(residual, _SMOOTHING * pair.sigma)
     noise = _noise(pair, fit, structure, smooth)
-    weight = pair.inside(_rim(pair)) / noise
+    tested = _tested(pair)
+    weight = tested / noise
     # Only what the reconstruction shows can be invented: a dark hole between its structures is background.
     relief = np.maximum(structure - pair.blur(structure, 2 * pair.sigma), 0)
     z = np.maximum(smooth * weight, -_NOISE_REACH - 5 * relief * weight)
     # Few molecules leave gaps by chance, so missing light beyond the camera's noise has a Poisson variance of its own.
     gaps = _GAP * explanation.counting_noise(pair, fit) * np.maximum(z - _NOISE_REACH, 0) * weight
     evidence = _evidence(pair, fit, structure, z / np.sqrt(1 + gaps), weight)
-    error_map = np.copysign(evidence, pair.blur(z * np.abs(z), pair.sigma)) * (weight > 0)
+    error_map = np.copysign(evidence, pair.blur(z * np.abs(z), pair.sigma)) * tested
     if threshold is None:
-        places = np.count_nonzero(weight) / pair.sigma**2
+        places = np.count_nonzero(tested) / pair.sigma**2
         threshold = _THRESHOLD * math.sqrt(1 + 0.08 * math.log(max(places / _THRESHOLD_PLACES, 1)))
-    fields = common_fields(pair, pair.sigma, error_map, fit.gain * fit.blurred + fit.background, _rim(pair))
+    fields = common_fields(pair, pair.sigma, error_map, fit.gain * fit.blurred + fit.background, tested)
     z = pair.whole_field(z)
     regions, labels = _regions(np.abs(fields["error_map"]) / threshold, z, pair.pixel_size)
     regions.attrs = {"settings": {"threshold": threshold, "tolerance": tolerance}, "version": __version__}
@@ -175,6 +177,17 @@ def _rim(pair: Pair) -> int:
     return math.ceil(3 * pair.sigma)
 
 
+def _tested(pair: Pair) -> NDArray[np.bool_]:
+    """Not the rim, where light comes in from outside, nor the surroundings of saturated pixels."""
+    inside, saturated = pair.inside(_rim(pair)), pair.wide == 1
+    if pair.reference.offset + pair.reference.unit not in _FULL_SCALES or np.count_nonzero(saturated) < 3:
+        return inside
+    tested = inside & ~ndimage.maximum_filter(saturated, 2 * _rim(pair) + 1)
+    if not tested.any():
+        raise ValueError("widefield is saturated all over")
+    return np.asarray(tested)
+
+
 def _noise(pair: Pair, fit: SmoothFit, structure: Image, smooth: Image) -> Image:
     """The camera's noise in the smoothed residual, raised to the scatter that pixels of each brightness show."""
     width = _SMOOTHING * pair.sigma
@@ -191,7 +204,8 @@ def _noise(pair: Pair, fit: SmoothFit, structure: Image, smooth: Image) -> Image
 
 def _evidence(pair: Pair, fit: SmoothFit, structure: Image, z: Image, weight: Image) -> Image:
     """The local power of the residual, plus its match to what a moved and a merged structure would leave."""
-    reach = _PATTERN * pair.sigma
+    unit = max(pair.sigma, 1)  # finer than a pixel, there would be too few of them to pool
+    reach = _PATTERN * unit
 
     def match(*patterns: Image) -> Image:
         weighted = [pattern * weight for pattern in patterns]
@@ -201,7 +215,8 @@ def _evidence(pair: Pair, fit: SmoothFit, structure: Image, z: Image, weight: Im
 
     model = fit.gain * fit.blurred
     shifted, widened = match(*np.gradient(structure)), match(pair.blur(model, pair.sigma) - model)
-    return np.sqrt(pair.blur(z * z, _POOLING * pair.sigma) + _SHIFT_WEIGHT * shifted + _WIDTH_WEIGHT * widened)
+    power = pair.blur(z * z, _POOLING * unit)
+    return np.asarray(np.sqrt(power + _SHIFT_WEIGHT * shifted + _WIDTH_WEIGHT * widened))
 
 
 def _regions(strength: Image, z: Image, pixel_size: float | None) -> tuple[pd.DataFrame, NDArray[np.int32]]:
