@@ -85,7 +85,7 @@ def main() -> None:
     print("| Scenes | find: AUC, recall | as set: recall, false alarms | DETECTOR | SQUIRREL |\n|---|---|---|---|---|")
     groups = {"presets": (PRESETS, 100)}
     for index, changes in enumerate(_OTHER_MICROSCOPES, 1):
-        groups[f"microscope {index}"] = {name: replace(config, **changes) for name, config in PRESETS.items()}, 20
+        groups[f"microscope {index}"] = {name: replace(config, **changes) for name, config in PRESETS.items()}, 10
     for group, (configs, count) in groups.items():
         rows = {}
         for name, config in configs.items():
