@@ -1,0 +1,44 @@
+#include "punctum/drift.hpp"
+
+#include <array>
+
+#include "points.hpp"
+
+namespace punctum::bindings {
+namespace {
+
+Packed<float> coincidences(const Columns& positions, const Packed<std::int64_t>& layer, int layers,
+                           const std::vector<int>& lags, double reach, int bins, int threads) {
+    const Points points = to_points(positions, {}, layer);
+    auto votes = zeros<float>({layers, std::ssize(lags), bins, bins});
+    const py::gil_scoped_release released;
+    count_coincidences(points, layers, lags, reach, bins, votes.mutable_data(), interruptible(threads));
+    return votes;
+}
+
+py::tuple density_sums(const Columns& positions, const Columns& errors, const Packed<std::int64_t>& layer,
+                       const Packed<double>& time, double own_time, std::array<double, 3> blur, double reach, int bins,
+                       int periods, int folds, double tile, int threads) {
+    const Points points = to_points(positions, errors, layer);
+    const DensityJob job{
+        points, column(time, points.size), own_time, {blur[0], blur[1], blur[2]}, reach, bins, periods, folds, tile};
+    DensitySums sums;
+    {
+        const py::gil_scoped_release released;
+        sums = score_under_density(job, interruptible(threads));
+    }
+    return py::make_tuple(
+        Packed<double>({folds, bins, int(positions.size()), int(DensitySums::kTerms)}, sums.terms.data()),
+        Packed<double>({periods, periods, 2}, sums.partners.data()));
+}
+
+const Bindings kBindings([](py::module_& parent) {
+    auto module = parent.def_submodule("drift");
+    module.def("coincidences", &coincidences, "positions"_a, "layer"_a, "layers"_a, "lags"_a, "reach"_a, "bins"_a,
+               "threads"_a);
+    module.def("density_sums", &density_sums, "positions"_a, "errors"_a, "layer"_a, "time"_a, "own_time"_a, "blur"_a,
+               "reach"_a, "bins"_a, "periods"_a, "folds"_a, "tile"_a, "threads"_a);
+});
+
+}  // namespace
+}  // namespace punctum::bindings

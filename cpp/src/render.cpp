@@ -1,0 +1,131 @@
+#include "kernels/render.hpp"
+
+#include <cmath>
+#include <numbers>
+#include <stdexcept>
+
+#include "parallel.hpp"
+
+namespace punctum {
+namespace {
+
+void histogram(const Points& points, const double* weights, const Canvas& canvas) {
+    const int axes = points.position[2] ? 3 : 2;
+    const std::ptrdiff_t strides[3] = {1, canvas.stride, canvas.stride * canvas.size[1]};
+    constexpr int kTogether = 256;  // adding in a loop of its own lets the cache misses overlap
+    for (std::ptrdiff_t done = 0; done < points.size; done += kTogether) {
+        std::ptrdiff_t pixels[kTogether];
+        float values[kTogether];
+        int count = 0;
+        for (std::ptrdiff_t row = done; row < std::min(done + kTogether, points.size); ++row) {
+            values[count] = weights ? float(weights[row]) : 1;
+            bool inside = std::isfinite(values[count]);
+            pixels[count] = 0;
+            for (int axis = 0; axis < axes; ++axis) {
+                const double at = (points.position[axis][row] - canvas.origin[axis]) / canvas.step[axis];
+                inside = inside && at >= 0 && at < canvas.size[axis];
+                if (inside) pixels[count] += std::ptrdiff_t(at) * strides[axis];
+            }
+            count += inside;
+        }
+        for (int i = 0; i < count; ++i) canvas.data[pixels[i]] += values[i];
+    }
+}
+
+/// Sorts Gaussians into bands of rows that fit the cache, and that threads draw without meeting.
+class Bands {
+public:
+    explicit Bands(const Canvas& canvas) : canvas_(canvas) {
+        while (bits_ < 7 && (canvas.stride << bits_) < (1 << 16)) ++bits_;
+        per_plane_ = ((canvas.size[1] - 1) >> bits_) + 1;
+        bands_.resize(std::size_t(per_plane_) * canvas.size[2]);
+        for (int axis = 0; axis < 3; ++axis) scale_[axis] = 1 / canvas.step[axis];
+    }
+
+    void add(const Points& points, std::ptrdiff_t row, float weight) {
+        Splat splat;
+        if (!std::isfinite(weight) || !place(points, row, 0, splat.across) || !place(points, row, 1, splat.down))
+            return;
+        Profile deep{0, 1, 0, 0};
+        if (points.position[2] && !place(points, row, 2, deep)) return;
+        for (int plane = deep.begin; plane < deep.end; ++plane) {
+            splat.weight = points.position[2] ? weight * share(deep, plane) : weight;
+            for (int band = splat.down.begin >> bits_; band <= (splat.down.end - 1) >> bits_; ++band, ++waiting_) {
+                bands_[std::size_t(plane) * per_plane_ + band].push_back(splat);
+            }
+        }
+    }
+
+    bool full() const { return waiting_ >= std::max<std::size_t>(1 << 17, bands_.size()); }
+
+    void draw(const Execution& execution) {
+        parallel_for(std::ssize(bands_), 1, execution, [&](Range task) {
+            std::vector<Splat>& splats = bands_[task.begin];
+            const std::ptrdiff_t top = (task.begin % per_plane_) << bits_;
+            float* plane = canvas_.data + task.begin / per_plane_ * canvas_.size[1] * canvas_.stride;
+            with_simd([&](auto simd) {
+                render_kernel<simd>(splats.data(), std::ssize(splats), {top, top + (1 << bits_)}, plane,
+                                    int(canvas_.stride));
+            });
+            splats.clear();
+        });
+        waiting_ = 0;
+    }
+
+private:
+    bool place(const Points& points, std::ptrdiff_t row, int axis, Profile& profile) const {
+        const double centre = (points.position[axis][row] - canvas_.origin[axis]) * scale_[axis];
+        const double width = std::max(points.error[axis][row] * scale_[axis], 1e-3), size = canvas_.size[axis];
+        const double low = centre - kGaussianReach * width, high = centre + kGaussianReach * width;
+        if (!(high > 0 && low < size && width < 1e9)) return false;
+        const int begin = int(std::max(low, 0.0));
+        profile = {begin, int(std::min(high + 1, size)), float(centre - begin), 1 / float(width)};
+        return true;
+    }
+
+    static float share(const Profile& profile, int plane) {
+        const auto mass_to = [](float u) {
+            return std::erf(std::clamp(u, -kGaussianReach, kGaussianReach) / std::numbers::sqrt2_v<float>);
+        };
+        const float edge = float(plane - profile.begin) - profile.centre;
+        return (mass_to((edge + 1) * profile.inverse_width) - mass_to(edge * profile.inverse_width)) /
+               (2 * mass_to(kGaussianReach));
+    }
+
+    const Canvas& canvas_;
+    double scale_[3];
+    int bits_ = 4, per_plane_;
+    std::size_t waiting_ = 0;
+    std::vector<std::vector<Splat>> bands_;
+};
+
+}  // namespace
+
+void render(const Points& points, const double* weights, const Canvas& canvas, const Execution& execution) {
+    if (canvas.stride < std::max(canvas.size[0], kLeastStride) || std::ranges::min(canvas.size) < 1) {
+        throw std::invalid_argument("the canvas is empty, or its rows are too close");
+    }
+    if (!points.error[0]) return histogram(points, weights, canvas);
+    if (points.position[2] && !points.error[2]) throw std::invalid_argument("a volume needs widths along z");
+    Bands bands(canvas);
+    for (std::ptrdiff_t row = 0; row < points.size; ++row) {
+        bands.add(points, row, weights ? float(weights[row]) : 1);
+        if (bands.full()) bands.draw(execution);
+    }
+    bands.draw(execution);
+}
+
+void fold(const Points& points, const double* weights, double pixel, double angle, int bits, float* images) {
+    constexpr double kFar = double(std::int64_t(1) << 40);  // makes every index positive, so that casts round down
+    const double c = std::cos(angle) / pixel, s = std::sin(angle) / pixel;
+    const std::int64_t mask = (1 << bits) - 1;
+    for (std::ptrdiff_t row = 0; row < points.size; ++row) {
+        const double x = points.position[0][row], y = points.position[1][row], u = c * x + s * y, v = c * y - s * x;
+        if (!(std::abs(u) + std::abs(v) < kFar)) continue;
+        const std::int64_t half = points.layer ? points.layer[row] & 1 : 0;
+        images[((half << bits | (std::int64_t(v + kFar) & mask)) << bits) | (std::int64_t(u + kFar) & mask)] +=
+            float(weights[row]);
+    }
+}
+
+}  // namespace punctum

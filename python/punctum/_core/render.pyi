@@ -1,0 +1,24 @@
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+GAUSSIAN_REACH: float
+
+def render(
+    positions: Sequence[NDArray[np.float64]],
+    widths: Sequence[NDArray[np.float64]],
+    weights: NDArray[np.float64] | None,
+    size: Sequence[int],
+    origin: Sequence[float],
+    step: Sequence[float],
+    threads: int,
+) -> NDArray[np.float32]: ...
+def fold(
+    positions: Sequence[NDArray[np.float64]],
+    halves: NDArray[np.int64],
+    weights: NDArray[np.float64],
+    pixel: float,
+    angle: float,
+    bits: int,
+) -> NDArray[np.float32]: ...

@@ -1,0 +1,74 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from punctum.cli.options import Overwrite, Threads
+from punctum.cli.selection import Where
+from punctum.cli.tables import Table, beside, check_outputs, load
+
+Pair = tuple[float, float] | None
+
+
+def render(
+    table: Table,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="A .png or .tif. [default: TABLE_render.png, or .tif for a volume]"
+        ),
+    ] = None,
+    pixel_size: Annotated[
+        float | None, typer.Option(metavar="NM", help="Of the picture. [default: up to 4096 pixels a side]")
+    ] = None,
+    extent: Annotated[
+        tuple[float, float, float, float] | None, typer.Option(metavar="X0 X1 Y0 Y1", help="The part to draw, in nm.")
+    ] = None,
+    mode: Annotated[
+        str | None, typer.Option(metavar="NAME", help="gaussian or histogram. [default: gaussian, given errors]")
+    ] = None,
+    sigma: Annotated[
+        float | None, typer.Option(metavar="NM", help="One width for all, in place of the errors.")
+    ] = None,
+    colour: Annotated[
+        str | None, typer.Option("--colour", "--color", metavar="COLUMN", help="z, time or another column.")
+    ] = None,
+    colour_range: Annotated[
+        Pair, typer.Option("--colour-range", "--color-range", metavar="LOW HIGH", help="The ends of the colour bar.")
+    ] = None,
+    view: Annotated[str, typer.Option(metavar="AXES", help="xy, or a section: xz or yz.")] = "xy",
+    z_range: Annotated[Pair, typer.Option(metavar="Z0 Z1", help="The depths to draw, in nm.")] = None,
+    z_step: Annotated[float | None, typer.Option(metavar="NM", help="Make a volume with planes this thick.")] = None,
+    weights: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Add this up, such as photons, in place of 1.")
+    ] = None,
+    white: Annotated[
+        float | None, typer.Option(metavar="VALUE", help="Localizations per pixel that are shown brightest.")
+    ] = None,
+    scale_bar: Annotated[bool, typer.Option(help="Draw the scale and colour bars on a PNG.")] = True,
+    where: Where = None,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Draw a table as a PNG with a scale bar, or as a TIFF that knows its pixel size."""
+    from punctum.rendering.pictures import image_format, picture
+
+    output = output or beside(table, "_render.png" if z_step is None else "_render.tif")
+    image_format(output)
+    check_outputs(table, overwrite, image=output)
+    drawn = picture(
+        load(table, where),
+        pixel_size,
+        extent,
+        colour=colour,
+        colour_range=colour_range,
+        mode=mode,
+        sigma=sigma,
+        view=view,
+        z_range=z_range,
+        z_step=z_step,
+        weights=weights,
+        threads=threads,
+    )
+    drawn.save(output, scale_bar=scale_bar, white=white, overwrite=overwrite)
+    print(f"Drew {' x '.join(map(str, drawn.grid.size))} pixels of {drawn.grid.step[0]:g} nm: {output}")

@@ -1,0 +1,62 @@
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from punctum.cli.options import Overwrite, Threads
+from punctum.cli.selection import Where
+from punctum.cli.tables import Table, beside, check_outputs, load, plot_file
+
+
+def undrift(
+    table: Table,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_undrifted.parquet]")
+    ] = None,
+    drift: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the drift too, as .csv or .parquet.")] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the drift, as .png, .svg or .pdf.")] = None,
+    fiducials: Annotated[bool, typer.Option("--fiducials", help="Follow all beads, in place of the sample.")] = False,
+    bead: Annotated[
+        list[str] | None, typer.Option(metavar="X,Y", help="Follow the bead at this place, in nm. Repeatable.")
+    ] = None,
+    max_jump: Annotated[float, typer.Option(metavar="NM", help="The furthest that the sample moves at once.")] = 500,
+    where: Where = None,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Measure the drift on the localizations or on beads, and subtract it."""
+    from punctum.drift import DriftWarning, plot_drift, undrift
+    from punctum.io.tables import write
+
+    output = output or beside(table, "_undrifted.parquet")
+    places = [_place(text) for text in bead or ()]
+    check_outputs(table, overwrite, tables=[output, drift], plot=plot)
+    with warnings.catch_warnings(action="ignore", category=DriftWarning):
+        corrected, curve = undrift(
+            load(table, where), fiducials=places or fiducials, max_jump=max_jump, threads=threads
+        )
+    if curve.attrs["status"] == "undetermined":
+        raise ValueError(f"{table}: {curve.attrs['note']}")
+    if curve.attrs["note"]:
+        warnings.warn(curve.attrs["note"], stacklevel=1)
+    write(corrected, output, overwrite=overwrite)
+    if drift:
+        write(curve, drift, overwrite=overwrite)
+    if plot:
+        plot_file(plot, [lambda ax: plot_drift(curve, ax)], overwrite)
+    for found in curve.attrs.get("fiducials", ()):
+        print("Bead at {x:.0f}, {y:.0f} nm: {detections:,} frames, {scatter:.1f} nm about the curve".format(**found))
+    for axis in "xyz":
+        if f"{axis}_error" in curve and (error := curve[f"{axis}_error"].median()) < float("inf"):
+            size = curve[axis].max() - curve[axis].min()
+            print(f"Drift in {axis}: {f'{size:.1f} nm' if size else 'none found'}, known to {error:.2g} nm")
+    print(f"Wrote {len(corrected):,} rows: {output}")
+
+
+def _place(text: str) -> tuple[float, float]:
+    try:
+        x, y = map(float, text.split(","))
+    except ValueError:
+        raise ValueError(f"--bead {text!r} must be x and y in nm, such as 7360,4930") from None
+    return x, y

@@ -1,0 +1,92 @@
+"""Joining the successive frames of a blink into one row."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from punctum._blinks import Blinks, link_by_distance, link_by_errors, mean_of
+from punctum._checks import number, whole
+from punctum._points import Floats, Points
+from punctum.resolution.precision import nena
+
+_SUMMED = ("photons", "counts", "detections")
+_LONGEST_GAP = 1000
+
+
+def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None) -> pd.DataFrame:
+    """A row for each blink, in order of channel and first frame. Correct the drift first.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Needs frame, x and y. Channels are never joined. Rows without a frame or a position are left out.
+    max_gap : int, default 1
+        How many frames in a row a molecule may be missed within a blink.
+    radius : float, optional
+        Join localizations within this many nm in the plane. By default they are joined if they agree within four
+        standard errors, z included; in a table without errors, within four of those that `nena` measures.
+
+    Returns
+    -------
+    DataFrame
+        ``frame`` is the blink's first, ``last_frame`` its last and ``detections`` its number of localizations.
+        Positions are means weighted by 1 / error^2, with the errors of those means. Photons and counts add up.
+        Other columns of floats are averaged, and the rest keep their first value.
+    """
+    max_gap = whole("max_gap", max_gap, 0, _LONGEST_GAP)
+    points = Points(table)
+    if radius is None and not points.errors and len(table):
+        measured = nena(table)
+        if np.isnan(measured.precision):
+            raise ValueError(f"the table has no x_error and y_error, and {measured.note}; give a radius in nm")
+        radius = 4 * np.sqrt(2) * measured.precision
+    if radius is None and points.errors:
+        blinks = link_by_errors(points, points.errors, max_gap)
+    else:
+        radius = None if radius is None else number("radius", radius, above=0)
+        blinks = link_by_distance(points, radius or 1, max_gap)
+
+    columns: dict[Any, Any] = {}
+    for name, dtype in table.dtypes.items():
+        if name in _SUMMED or (dtype.kind == "f" and name not in ("frame", "channel") and not _is_error(name, table)):
+            columns |= _combine(points, blinks, name)
+    first, last = blinks.first_row.astype(np.intp), blinks.last_row.astype(np.intp)
+    if "last_frame" in table:
+        columns["last_frame"] = table["last_frame"].array.take(last)
+    else:
+        columns["last_frame"] = points.frames[last] + points.first_frame
+    columns["detections"] = np.nan_to_num(columns["detections"]) if "detections" in table else blinks.detections
+    columns["detections"] = columns["detections"].astype(np.int32)
+    names = dict.fromkeys([*table.columns, "detections", "last_frame"])
+    merged = pd.DataFrame(
+        {name: columns[name] if name in columns else table[name].array.take(first) for name in names}, copy=False
+    )
+    record = {"max_gap": max_gap, "radius": radius, "rows": len(table), "dropped": len(table) - len(blinks.row)}
+    merged.attrs = {**deepcopy(table.attrs), "merge": record}
+    return merged
+
+
+def _is_error(name: Any, table: pd.DataFrame) -> bool:
+    """Whether the column is worked out together with the one that it is the error of."""
+    owner = str(name).removesuffix("_error")
+    return owner != str(name) and owner in table and (owner in _SUMMED or table.dtypes[owner].kind == "f")
+
+
+def _combine(points: Points, blinks: Blinks, name: str) -> dict[str, Floats]:
+    """One column for the blinks, and its error if it has one."""
+    values, error_name = points.column(name), f"{name}_error"
+    if name in ("x", "y", "z") and (filled := points.error(name)) is not None:
+        mean, error = mean_of(blinks, values, filled)
+        if np.isnan((stated := points.column(error_name)).min()):  # the median that stood in for it is no measurement
+            error[blinks.add_up(stated)[1] == 0] = np.nan
+        return {name: mean, error_name: error}
+    sums, counts = blinks.add_up(values)
+    counts[counts == 0] = np.nan
+    divisor = np.sign(counts) if name in _SUMMED else counts
+    combined = {name: np.divide(sums, divisor, out=sums)}
+    if error_name in points.table:
+        squares, known = blinks.add_up(points.column(error_name) ** 2)
+        combined[error_name] = np.where(known == counts, np.sqrt(squares) / divisor, np.nan)
+    return combined

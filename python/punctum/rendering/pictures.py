@@ -1,0 +1,240 @@
+"""A rendered image with its place, its colours and its scale bar."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from punctum._checks import number
+from punctum._points import Points, finite_range
+from punctum.io.output import whole_file
+from punctum.rendering.density import Scene
+from punctum.rendering.grid import MOST_PIXELS, Grid, Interval, Region, intervals, round_up
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_DEFAULT_SIDE = 4096
+_MOST_SHOWN = 2**27  # pixels that are turned into colours
+_WHITE_PERCENTILE = 99.5
+_GAMMA = 0.7
+
+
+@dataclass(frozen=True)
+class Picture:
+    """The result of `picture`.
+
+    Attributes
+    ----------
+    image : ndarray
+        What `render` returns.
+    grid : Grid
+        Its axes, origin, steps and extent.
+    colour, colour_range, tint
+        The column shown as colour, the values at the ends of the colour bar, and each pixel's mean colour.
+    """
+
+    image: NDArray[np.float32]
+    grid: Grid
+    colour: str | None = None
+    colour_range: Interval = (0, 1)
+    tint: NDArray[np.uint8] | None = None
+
+    def rgb(self, white: float | None = None) -> NDArray[np.uint8]:
+        """``[..., 3]`` for a screen. `white` is the value shown brightest; by default 0.5% of lit pixels exceed it."""
+        from matplotlib import colormaps
+
+        if self.image.size > _MOST_SHOWN:
+            raise ValueError(
+                f"{self.image.size:,} pixels are too many to show (the limit is {_MOST_SHOWN:,}); save a TIFF"
+            )
+        if white is None:
+            sample = self.image.ravel()[:: self.image.size // 2**21 | 1]
+            lit = sample[sample > 0]
+            white = float(np.percentile(lit, _WHITE_PERCENTILE)) if len(lit) else max(float(self.image.max()), 1e-30)
+        level = np.clip(self.image * np.float32(1 / number("white", white, above=0)), 0, 1)
+        level **= _GAMMA
+        if self.tint is not None:
+            return np.asarray(self.tint * level[..., None] + 0.5, np.uint8)
+        palette: NDArray[np.uint8] = colormaps["inferno"](np.arange(256), bytes=True)[:, :3]
+        return palette.take((level * 255 + 0.5).astype(np.uint8), axis=0)
+
+    def plot(self, ax: "Axes", *, scale_bar: bool = True, white: float | None = None) -> None:
+        """Draw into matplotlib axes whose coordinates are then nm."""
+        self._need_plane()
+        left, right, top, bottom = self.grid.extent
+        ax.imshow(self.rgb(white), extent=(left, right, bottom, top))
+        ax.set(xlabel=f"{self.grid.axes[0]} (nm)", ylabel=f"{self.grid.axes[1]} (nm)")
+        self._annotate(ax, scale_bar, font_size=9)
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        scale_bar: bool = True,
+        white: float | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        """Write a PNG to look at, or a TIFF that ImageJ opens at the right scale, pixel for pixel.
+
+        A TIFF holds the numbers, or RGB if the picture is coloured, and nothing is drawn over it.
+        """
+        is_png = image_format(path) == "png"
+        with whole_file(path, overwrite) as partial:
+            if is_png:
+                self._write_png(partial, scale_bar, white)
+            else:
+                self._write_tiff(partial, white)
+
+    def _need_plane(self) -> None:
+        if self.image.ndim != 2:
+            raise ValueError("a volume cannot be shown as one picture; save it as a TIFF")
+
+    def _write_tiff(self, path: Path, white: float | None) -> None:
+        import tifffile
+
+        grid, coloured = self.grid, self.tint is not None
+        metadata: dict[str, Any] = {"axes": "ZYX"[-self.image.ndim :] + "S" * coloured, "unit": "um"}
+        metadata |= {
+            f"{name}origin": 0 - at / step for name, at, step in zip("xyz", grid.origin, grid.step, strict=False)
+        }
+        if len(grid.step) == 3:
+            metadata["spacing"] = grid.step[2] / 1000
+        per_micron = 1000 / grid.step[0]
+        pixels = self.rgb(white) if coloured else self.image
+        tifffile.imwrite(path, pixels, imagej=True, resolution=(per_micron, per_micron), metadata=metadata)
+
+    def _write_png(self, path: Path, scale_bar: bool, white: float | None) -> None:
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+        from matplotlib.figure import Figure
+        from PIL import Image
+
+        self._need_plane()
+        image = Image.fromarray(self.rgb(white))
+        if scale_bar:
+            dpi = 64  # a power of two, so that the size in pixels is exact
+            figure = Figure((image.width / dpi, image.height / dpi), dpi, facecolor="none")
+            ax = figure.add_axes((0, 0, 1, 1), xlim=self.grid.extent[:2])
+            ax.set_axis_off()
+            self._annotate(ax, True, font_size=max(min(image.width / 40, image.height / 8), 10))
+            canvas: Any = FigureCanvasAgg(figure)
+            canvas.draw()
+            overlay = Image.fromarray(np.asarray(canvas.buffer_rgba()))
+            image.paste(overlay, mask=overlay)
+        image.save(path, "PNG", compress_level=1)
+
+    def _annotate(self, ax: "Axes", scale_bar: bool, font_size: float) -> None:
+        """The scale bar at the lower right, and the colour bar at the lower left."""
+        from matplotlib.offsetbox import AnchoredOffsetbox, AuxTransformBox, DrawingArea, TextArea, VPacker
+        from matplotlib.patches import Rectangle
+        from matplotlib.transforms import Affine2D, blended_transform_factory
+
+        def add(corner: str, text: str, bar: Any) -> None:
+            label = TextArea(text, textprops={"color": "white", "size": font_size, "parse_math": False})
+            stack = VPacker(children=[label, bar], align="center", sep=font_size / 4)
+            box = AnchoredOffsetbox(corner, child=stack, pad=0.25, prop={"size": font_size})  # type: ignore[arg-type]
+            box.patch.set(facecolor="black", alpha=0.6, linewidth=0)
+            ax.add_artist(box)
+
+        if scale_bar:
+            length = round_up(self.grid.size[0] * self.grid.step[0] / 10)
+            inches = Affine2D().scale(1 / 72) + ax.figure.dpi_scale_trans
+            bar = AuxTransformBox(blended_transform_factory(ax.transData, inches))
+            bar.add_artist(Rectangle((0, 0), length, font_size / 3, color="white", linewidth=0))
+            add("lower right", f"{length / 1000:g} µm" if length >= 1000 else f"{length:g} nm", bar)
+        if self.colour is not None:
+            colours, width = _hues(np.linspace(0, 1, 48)), font_size / 5
+            ramp = DrawingArea(len(colours) * width, font_size / 3)
+            for i, colour in enumerate(colours):
+                ramp.add_artist(Rectangle((i * width, 0), width, font_size / 3, color=colour, lw=0, antialiased=False))
+            low, high = (f"{end:.0f}" if abs(end) >= 100 else f"{end:.3g}" for end in self.colour_range)
+            unit = " nm" if self.colour.removesuffix("_error") in ("x", "y", "z") else ""
+            add("lower left", f"{self.colour}: {low} to {high}{unit}", ramp)
+
+
+def picture(
+    table: pd.DataFrame,
+    pixel_size: float | None = None,
+    extent: Sequence[float] | None = None,
+    *,
+    colour: str | None = None,
+    colour_range: Sequence[float] | None = None,
+    mode: str | None = None,
+    sigma: float | None = None,
+    view: str = "xy",
+    z_range: Sequence[float] | None = None,
+    z_step: float | None = None,
+    weights: str | None = None,
+    threads: int | None = None,
+) -> Picture:
+    """Render a table to look at or to save. The arguments are those of `render`, and:
+
+    Parameters
+    ----------
+    pixel_size : float, optional
+        By default a round number of nm that gives at most 4096 pixels a side, or 1024 in a volume.
+    colour : str, optional
+        "z", "time" or any other column of numbers. Brightness still shows the density.
+    colour_range : (low, high), optional
+        The values at the ends of the colour bar. By default they leave 1% of the rows beyond each, or none for time.
+    """
+    scene = Scene.of(Region.asked(Points(table), extent, view, z_range, z_step), mode, sigma, weights, threads)
+    spans = scene.region.spans(scene.margins)
+    if pixel_size is None:
+        _refuse_strays(scene.region, spans)
+        longest = max(high - low for low, high in spans[:2])
+        pixel_size = round_up(max(longest / _DEFAULT_SIDE * (1 if z_step is None else 4), 1))
+    grid = scene.region.grid(spans, pixel_size, MOST_PIXELS if colour is None else _MOST_SHOWN)
+    if colour is None:
+        if colour_range is not None:
+            raise ValueError(f"colour_range={colour_range} needs a colour, such as 'z'")
+        return Picture(scene.draw(grid), grid)
+
+    colour = "frame" if colour == "time" and "time" not in table else colour
+    values = scene.region.points.column(colour)
+    low, high = finite_range(values)
+    if colour_range is not None:
+        ((low, high),) = intervals("colour_range", colour_range, "(low, high)")
+    elif low > high:
+        raise ValueError(f"colour={colour!r} names a column that has no values")
+    elif colour == "z" and "z" in scene.region.bounds:
+        low, high = scene.region.bounds["z"]
+    elif colour != "frame":
+        low, high = np.percentile(values[np.isfinite(values)], [1, 99]).tolist()
+    hues = _hues((values - low) / (high - low or 1))
+    sums = np.stack([scene.draw(grid, np.ascontiguousarray(hue)) for hue in hues.T], axis=-1)
+    image = scene.draw(grid)
+    sums *= (255 / np.maximum(image, 1e-30))[..., None]
+    return Picture(image, grid, colour, (low, high), np.clip(sums, 0, 255, out=sums).astype(np.uint8))
+
+
+def image_format(path: str | os.PathLike[str]) -> str:
+    if not (name := {".png": "png", ".tif": "tiff", ".tiff": "tiff"}.get(Path(path).suffix.lower())):
+        raise ValueError(f"{path}: a picture's name must end in .png, .tif or .tiff")
+    return name
+
+
+def _hues(fractions: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Blue through green to red, all bright, since darkness means emptiness. Grey for NaN."""
+    from matplotlib import colormaps
+
+    palette = colormaps["turbo"](np.linspace(0.1, 0.9, 256))[:, :3]
+    palette = np.vstack([palette / palette.max(axis=1, keepdims=True), [0.6] * 3])
+    return palette.take(np.nan_to_num(np.clip(fractions, 0, 1) * 255 + 0.5, nan=256).astype(np.intp), axis=0)
+
+
+def _refuse_strays(region: Region, spans: list[Interval]) -> None:
+    """A pixel size chosen to take in a stray row would shrink the sample to a dot."""
+    for axis, (low, high) in zip(region.axes, spans, strict=True):
+        if axis in region.bounds or high - low < 2e5 or not (bulk := region.bulk(axis)):
+            continue
+        if high - low > 4 * (bulk[1] - min(bulk[0], 0)):
+            raise ValueError(
+                f"nearly all rows have {axis} from {bulk[0]:.0f} to {bulk[1]:.0f} nm, but some lie as far out as "
+                f"{max(low, high, key=abs):.3g}; filter those out, or give an extent"
+            )
