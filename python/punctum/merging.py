@@ -9,10 +9,11 @@ import pandas as pd
 from punctum._blinks import Blinks, link_by_distance, link_by_errors, mean_of
 from punctum._checks import number, whole
 from punctum._points import Floats, Points
-from punctum.resolution.precision import nena
+from punctum.resolution import check_error_bars, nena
 
 _SUMMED = ("photons", "counts", "detections")
 _LONGEST_GAP = 1000
+_TOLERATED = 1.15  # errors too small by this factor break one link in 400
 
 
 def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None) -> pd.DataFrame:
@@ -26,7 +27,8 @@ def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None)
         How many frames in a row a molecule may be missed within a blink.
     radius : float, optional
         Join localizations within this many nm in the plane. By default they are joined if they agree within four
-        standard errors, z included; in a table without errors, within four of those that `nena` measures.
+        standard errors, z included. Errors that `check_error_bars` finds too small are widened for this test, and
+        in a table without errors `nena` measures them.
 
     Returns
     -------
@@ -36,7 +38,7 @@ def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None)
         Other columns of floats are averaged, and the rest keep their first value.
     """
     max_gap = whole("max_gap", max_gap, 0, _LONGEST_GAP)
-    points = Points(table)
+    points, widening = Points(table), 1.0
     if radius is None and not points.errors and len(table):
         measured = nena(table)
         if np.isnan(measured.precision):
@@ -44,6 +46,8 @@ def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None)
         radius = 4 * np.sqrt(2) * measured.precision
     if radius is None and points.errors:
         blinks = link_by_errors(points, points.errors, max_gap)
+        if (widening := _understatement(points, blinks)) > 1:
+            blinks = link_by_errors(points, [widening * error for error in points.errors], max_gap)
     else:
         radius = None if radius is None else number("radius", radius, above=0)
         blinks = link_by_distance(points, radius or 1, max_gap)
@@ -63,9 +67,24 @@ def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None)
     merged = pd.DataFrame(
         {name: columns[name] if name in columns else table[name].array.take(first) for name in names}, copy=False
     )
-    record = {"max_gap": max_gap, "radius": radius, "rows": len(table), "dropped": len(table) - len(blinks.row)}
+    record = {"max_gap": max_gap, "radius": radius, "widening": widening, "rows": len(table), "dropped": len(table) - len(blinks.row)}
     merged.attrs = {**deepcopy(table.attrs), "merge": record}
     return merged
+
+
+def _understatement(points: Points, blinks: Blinks) -> float:
+    """How many times the stated errors the scatter is, or 1 if a glance at the links shows nothing amiss."""
+    step = len(blinks.row) // 5000 + 1
+    previous = blinks.previous[::step]
+    later, earlier = blinks.row[::step][previous >= 0], blinks.row[previous[previous >= 0]]
+    chi_square = np.zeros(len(later))
+    for position, error in zip(points.positions[:2], points.errors, strict=False):
+        chi_square += (position[later] - position[earlier]) ** 2 / (error[later] ** 2 + error[earlier] ** 2)
+    if len(later) < 30 or np.median(chi_square) < 2 * np.log(2) * _TOLERATED**2:
+        return 1.0
+    spread = check_error_bars(points.table).spread
+    measured = max(spread.get("x", 1), spread.get("y", 1))
+    return measured if measured > _TOLERATED else 1.0
 
 
 def _is_error(name: Any, table: pd.DataFrame) -> bool:

@@ -12,6 +12,7 @@ _MOST_BINS = 16384
 _MOST_BEADS = 200
 _LONGEST_GAP = 5  # frames within a track; tracks are joined across longer ones
 _FEWEST_DETECTIONS = 10
+_WANDER = 60.0  # nm from its place, once the drift is out, within which a localization is a bead's
 _NEAR = 1000.0  # nm between a position that is given and its bead's track
 
 Rows = NDArray[np.intp]
@@ -23,10 +24,15 @@ def from_fiducials(points: Points, span: int, fiducials: bool | ArrayLike, max_j
         beads = _nearest(points, beads, np.atleast_2d(numbers("fiducials", fiducials)))
     if not beads:
         raise UndeterminedError("no bead is lit for a quarter of the recording")
-    beads = sorted(beads, key=len, reverse=True)[:_MOST_BEADS]
     bins = min(span, _MOST_BINS)
-    times = [(2 * points.frames[rows] + 1) * bins // (2 * span) for rows in beads]
-    curves = [_follow([position[rows] for rows in beads], times, bins) for position in points.positions]
+    when = (2 * points.frames + 1) * bins // (2 * span)
+
+    def follow(position: Floats) -> tuple[Floats, Floats, Floats]:
+        return _follow([position[rows] for rows in beads], [when[rows] for rows in beads], bins)
+
+    steady = [position - follow(position)[0][np.maximum(when, 0)] for position in points.positions[:2]]
+    beads = _complete(points, beads, *steady)
+    curves = list(map(follow, points.positions))
     drift, error, scatter = zip(*curves, strict=True)
     found = [
         {
@@ -44,7 +50,7 @@ def _find_beads(points: Points, span: int, max_jump: float) -> list[Rows]:
     """Each bead's rows, in order of time: long tracks, joined where one begins near the end of another."""
     links = link_by_distance(points, FURTHEST / 2, _LONGEST_GAP)
     frames, (x, y), channel = points.frames, points.positions[:2], points.channels[0]
-    lit = np.count_nonzero(np.bincount(frames + 1)[1:])
+    lit = int(np.count_nonzero(np.bincount(frames + 1)[1:]))
     long = np.flatnonzero(links.detections >= max(_FEWEST_DETECTIONS, min(lit // 20, 100)))
     long = np.sort(long[np.argsort(-links.detections[long], kind="stable")[: 50 * _MOST_BEADS]])
     members = np.flatnonzero(np.isin(links.blink, long))
@@ -55,14 +61,31 @@ def _find_beads(points: Points, span: int, max_jump: float) -> list[Rows]:
     ends = np.zeros(len(tracks), np.intp)
     for track in tracks:
         first, last = track[0], ends[: len(beads)]
-        free = (frames[last] < frames[first]) & (channel[last] == channel[first])
+        free = (frames[last] <= frames[first] + _LONGEST_GAP) & (channel[last] == channel[first])
         distance = np.where(free, np.hypot(x[last] - x[first], y[last] - y[first]), np.inf)
         bead = int(distance.argmin()) if distance.min(initial=np.inf) < max_jump else len(beads)
         if bead == len(beads):
             beads.append([])
         beads[bead].append(track)
         ends[bead] = track[-1]
-    return [rows for rows in map(np.concatenate, beads) if len(rows) >= lit / 4]
+    return [rows for rows in map(np.concatenate, beads) if len(rows) >= lit / 4][:_MOST_BEADS]
+
+
+def _complete(points: Points, beads: list[Rows], x: Floats, y: Floats) -> list[Rows]:
+    """Adds the frames in which a bead flickered too much to leave a long track. x and y are free of drift."""
+    frames, channel = points.frames, points.channels[0]
+    order = np.argsort(x)
+    ordered, complete = x[order], []
+    for rows in beads:
+        x0, y0 = np.median(x[rows]), np.median(y[rows])
+        near = order[slice(*np.searchsorted(ordered, [x0 - _WANDER, x0 + _WANDER]))]
+        near = near[(abs(y[near] - y0) < _WANDER) & (channel[near] == channel[rows[0]]) & (frames[near] >= 0)]
+        near = near[np.lexsort([np.hypot(x[near] - x0, y[near] - y0), frames[near]])]
+        seen, first = np.unique(frames[near], return_index=True)
+        often = np.searchsorted(seen, seen + 100) - np.searchsorted(seen, seen - 100) >= 30  # unlike a passing blink
+        both = np.concatenate([rows, near[first[often]]])
+        complete.append(both[np.unique(frames[both], return_index=True)[1]])
+    return complete
 
 
 def _nearest(points: Points, beads: list[Rows], places: Floats) -> list[Rows]:
@@ -73,7 +96,8 @@ def _nearest(points: Points, beads: list[Rows], places: Floats) -> list[Rows]:
         distances = [np.hypot(points.positions[0][rows] - x, points.positions[1][rows] - y).min() for rows in beads]
         if min(distances, default=np.inf) > _NEAR:
             raise ValueError(
-                f"fiducials holds ({x:g}, {y:g}), but no bead within {_NEAR:g} nm of it is lit for a quarter of the recording"
+                f"fiducials holds ({x:g}, {y:g}), but no bead within {_NEAR:g} nm of it "
+                "is lit for a quarter of the recording"
             )
         chosen.add(int(np.argmin(distances)))
     return [beads[index] for index in sorted(chosen)]

@@ -15,7 +15,7 @@ from punctum.drift.coarse import coarse_path
 from punctum.drift.curves import Estimate, Jumps, Smoother, UndeterminedError, jumped, middles, sample
 
 _PERIODS = 32  # the number of bins is a multiple of this
-_LAG = abs(np.subtract.outer(np.arange(_PERIODS), np.arange(_PERIODS)))
+_LAG = abs(np.arange(_PERIODS)[:, None] - np.arange(_PERIODS))
 _MOST_BINS = 2048
 _OWN_TIME = 1 / 32  # blinks closer in time may be one molecule, which would only confirm its own place
 _FOLDS, _TILE = 8, 500.0
@@ -105,7 +105,7 @@ def from_localizations(points: Points, span: int, max_jump: float, threads: int)
     error = np.hypot([step.band() for step in steps], moved[:, None] * (attempt == _MOST_STEPS - 1))
     if (cut := view.cut()) is not None:
         raise UndeterminedError(
-            f"the recording shows nothing in common before and after about frame {points.first_frame + cut * span:.0f}; "
+            f"the recording shows nothing in common across about frame {points.first_frame + cut * span:.0f}; "
             "if the sample jumped there, raise max_jump, or else correct the parts apart"
         )
     if not np.median(error[:2]) < _BLURS[0][0]:
@@ -152,7 +152,7 @@ def _time_of(step: Floats, blinks: _Blinks, start: float, stop: float, span: int
     )
     first = int(start * bins)
     gain = np.append(0, np.cumsum((late - early)[first : int(stop * bins)]))
-    return (first + round(np.flatnonzero(gain == gain.max()).mean())) / bins
+    return float(first + round(np.flatnonzero(gain == gain.max()).mean())) / bins
 
 
 def _sharpen(blinks: _Blinks, drift: Floats, threads: int) -> tuple[Floats, tuple[float, ...], bool]:
@@ -299,7 +299,7 @@ class _View:
     def _pairs(self) -> Floats:
         """How firmly each period is tied to each other."""
         pairs = self.partners[..., 0]
-        # Where molecules are seen only for a while, pairs at longer lags are chance, and would hide how loose the chain is.
+        # If molecules are seen only for a while, pairs at long lags are chance, and would hide how loose the chain is.
         beyond = np.cumsum(_by_lag(pairs)[::-1])[::-1]
         kept = np.maximum(pairs, 0) * (beyond >= 0.03 * beyond[0])[_LAG]
         return np.asarray(kept + 1e-6 * kept.mean() + 1e-300)
@@ -341,4 +341,4 @@ def _by_lag(matrix: Floats) -> Floats:
 
 def _solve(matrix: Floats, target: Floats, weakest: float) -> Floats:
     """Damps the directions that the matrix scales by less than `weakest`, such as a shift of everything."""
-    return np.linalg.solve(matrix.T @ matrix + weakest**2 * np.eye(len(matrix)), matrix.T @ target)
+    return np.asarray(np.linalg.solve(matrix.T @ matrix + weakest**2 * np.eye(len(matrix)), matrix.T @ target), float)

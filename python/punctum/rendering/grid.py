@@ -104,7 +104,8 @@ class Region:
 
     def _too_large(self, spans: list[Interval], step: tuple[float, ...], most: int) -> str:
         size = self._cut(spans, step)[1]
-        message = f"pixel_size={step[0]:g} makes an image of {' x '.join(f'{n:,.0f}' for n in size)} pixels, and the limit is {most:,}; "
+        message = f"pixel_size={step[0]:g} makes an image of {' x '.join(f'{n:,.0f}' for n in size)} pixels"
+        message += f", and the limit is {most:,}; "
         if math.prod(size[2:]) > most / 1e4:
             return message + "use a larger z_step or a smaller z_range"
         workable = round_up(step[0])

@@ -62,7 +62,7 @@ class Picture:
         if self.tint is not None:
             return np.asarray(self.tint * level[..., None] + 0.5, np.uint8)
         palette: NDArray[np.uint8] = colormaps["inferno"](np.arange(256), bytes=True)[:, :3]
-        return palette.take((level * 255 + 0.5).astype(np.uint8), axis=0)
+        return np.asarray(palette.take((level * 255 + 0.5).astype(np.uint8), axis=0))
 
     def plot(self, ax: "Axes", *, scale_bar: bool = True, white: float | None = None) -> None:
         """Draw into matplotlib axes whose coordinates are then nm."""

@@ -40,7 +40,7 @@ class ErrorBarCheck:
         if self.note:
             return f"Error bars: not tested, because {self.note}"
         figures = ", ".join(
-            f"{axis} {value:.2f} ± {self.spread_error[axis]:.2f}" for axis, value in self.spread.items()
+            f"{axis} {value:.3f} ± {self.spread_error[axis]:.3f}" for axis, value in self.spread.items()
         )
         return f"Scatter over stated error (should be 1): {figures}, from {self.pairs:,} pairs"
 
@@ -136,8 +136,8 @@ def _spread(squares: Floats, spread: Floats) -> tuple[int, dict[str, float]]:
     for _ in range(20):
         radius = squares[0] / spread[0] ** 2 + squares[1] / spread[1] ** 2
         inside = radius < _GATE**2
-        total = np.count_nonzero(inside)
-        strangers = min(np.count_nonzero(radius < 2 * _GATE**2) - total, total // 4)
+        total = int(np.count_nonzero(inside))
+        strangers = min(int(np.count_nonzero(radius < 2 * _GATE**2)) - total, total // 4)
         count = max(total - strangers, 1)
         variance = (squares[:2].sum(axis=1, where=inside) - strangers * spread**2 * half / 2) / count / kept
         before, spread = spread, np.sqrt(np.maximum(variance, spread**2 / 4))
@@ -149,7 +149,7 @@ def _spread(squares: Floats, spread: Floats) -> tuple[int, dict[str, float]]:
         spreads.append(np.sqrt(np.median(along) / 0.45494) if len(along) else np.nan)
     # Successive pairs share a localization, which adds up to half to the variance of a variance.
     relative = np.array([1, 1, 1.5]) * np.sqrt(0.75 * (1 + 10 * strangers / count) / count)
-    figures = {}
+    figures: dict[str, float] = {}
     for axis, value, error in zip("xyz", spreads, relative, strict=False):
         figures |= {axis: float(value), f"{axis}_error": float(value * error)}
-    return int(count), figures
+    return count, figures

@@ -141,7 +141,7 @@ def _fit(counts: Floats) -> Nena:
 
     def rayleigh(sigma: float) -> Floats:
         mass = -np.diff(np.exp(-(_EDGES**2) / (4 * sigma**2)))
-        return mass / mass.sum()
+        return np.asarray(mass / mass.sum())
 
     def model(p: Floats) -> Floats:
         sigma, (repeats, neighbours) = np.exp(p[0]), p[2:]
@@ -149,7 +149,7 @@ def _fit(counts: Floats) -> Nena:
         return np.asarray(repeats * rayleigh(sigma) + (1 - repeats) * others + 1e-15)
 
     def cost(p: Floats) -> float:
-        return -float(counts @ np.log(model(p))) / total
+        return -float(counts @ np.log(model(p)) / total)
 
     total = counts.sum()
     bounds = [(np.log(1e-3), np.log(FURTHEST)), (np.log(2), np.log(30)), (0.02, 1 - 1e-6), (0, 1 - 1e-6)]

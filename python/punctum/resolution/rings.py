@@ -125,12 +125,12 @@ class _Halves:
     def measure(self, pixel: float, splits: int, seed: int) -> Frc:
         """Changes the pixel until a period at the threshold spans 4 to 12 of them."""
         rng = np.random.default_rng(seed)
-        for _ in range(6):
+        for _ in range(16):
             first = self._spectra(pixel, rng)
             ring = _crossing(_correlation(first))
             if _RINGS / 6 <= ring <= _RINGS / 2 or (ring < _RINGS / 6 and pixel > 250):
                 break
-            pixel *= float(np.clip(_RINGS / 3.5 / ring, 0.25, 8))
+            pixel *= float(np.clip(_RINGS / 3.5 / ring, 0.25, 2))  # in short steps, lest a dip be taken for the end
         else:
             return Frc(
                 note="the halves agree at every scale, as if rows were repeated"
@@ -194,9 +194,9 @@ def _crossing(correlation: Floats) -> float:
     """
     ring = np.arange(1, _RINGS)
     noise = np.sqrt(np.mean((correlation[1:] * ring)[2 * _RINGS // 3 :] ** 2)) / ring
-    last_high = ring[correlation[1:] > np.maximum(2 * THRESHOLD, 6 * noise)].max(initial=0)
+    last_high = ring[correlation[1:] > np.maximum(2 * THRESHOLD, 5 * noise)].max(initial=0)
     below = ring[(correlation[1:] < THRESHOLD) & (ring > last_high)]
     if not len(below):
-        return _RINGS
+        return float(_RINGS)
     before, after = correlation[below[0] - 1 : below[0] + 1]
     return float(below[0] - (THRESHOLD - after) / (before - after))
