@@ -36,6 +36,7 @@ Packed<float> fold_points(const Columns& positions, const Packed<std::int64_t>& 
 
 const Bindings kBindings([](py::module_& parent) {
     auto module = parent.def_submodule("render");
+    module.attr("LONGEST_SIDE") = kLongestSide;
     module.attr("GAUSSIAN_REACH") = kGaussianReach;
     module.def("render", &render_points, "positions"_a, "widths"_a, "weights"_a, "size"_a, "origin"_a, "step"_a,
                "threads"_a);

@@ -1,67 +1,97 @@
 #include "punctum/blinks.hpp"
 
+#include <bit>
 #include <cmath>
-#include <limits>
+#include <utility>
+
+#include "memory.hpp"
 
 namespace punctum {
 namespace {
 
 using Run = Neighbours::Run;
-constexpr double kNever = std::numeric_limits<double>::infinity();
 
 class Linker {
 public:
     Linker(const Points& points, const LinkRule& rule, const Neighbours& search, std::vector<int>& previous)
-        : points_(points), rule_(rule), search_(search), previous_(previous), continued_(search.size()) {}
+        : points_(points), rule_(rule), search_(search), previous_(previous), continued_(search.size() + 1) {}
 
     /// Links the free points of two frames, in rounds: one that lost its nearest to another may take its next.
+    /// Whether a point has a neighbour cannot be predicted, so the loops write first and then count, and do not branch.
     void join(Run earlier, Run later) {
         constexpr int kRounds = 4;
         for (int round = 0, losers = 1; round < kRounds && losers > 0; ++round) {
-            offers_.assign(earlier.end - earlier.begin, {kNever, -1});
+            choices_.assign(later.end - later.begin, kNone);
+            offers_.assign(earlier.end - earlier.begin + 1, kNone);  // the last takes the offers to no one
+            choose(earlier, later);
+            const auto chosen = [&](int place) {
+                const int other = int(choices_[place - later.begin]);
+                return std::min<unsigned>(other - earlier.begin, earlier.end - earlier.begin);
+            };
+            for (int place = later.begin; place < later.end; ++place) {
+                Ranked& offer = offers_[chosen(place)];
+                offer = std::min(offer, choices_[place - later.begin] >> 32 << 32 | place);
+            }
             losers = 0;
-            const auto is_free = [&](int place) { return previous_[place] < 0; };
-            search_.sweep(later, earlier, is_free, [&](int place, std::span<const Run> runs) {
-                Offer best{kNever, -1};
-                for (const Run run : runs) {
-                    for (int other = run.begin; other < run.end; ++other) {
-                        if (continued_[other]) continue;
-                        const double apart = distance(search_.row(place), search_.row(other));
-                        if (apart < best.distance) best = {apart, other};
-                    }
-                }
-                if (best.place < 0) return;
-                Offer& offer = offers_[best.place - earlier.begin];
-                losers += offer.place >= 0;
-                if (best.distance >= offer.distance) return;
-                if (offer.place >= 0) previous_[offer.place] = -1;
-                offer = {best.distance, place};
-                previous_[place] = best.place;
-            });
-            for (int place = earlier.begin; place < earlier.end; ++place) {
-                continued_[place] |= offers_[place - earlier.begin].place >= 0;
+            for (int place = later.begin; place < later.end; ++place) {
+                const int other = int(choices_[place - later.begin]);
+                const int wants = other >= 0, wins = wants & (int(offers_[chosen(place)]) == place);
+                previous_[place] += wins * (other + 1);
+                continued_[std::max(other, 0)] |= char(wins);
+                losers += wants - wins;
             }
         }
     }
 
 private:
-    struct Offer {
-        double distance;
-        int place;
+    /// A distance's bits above a place's, so that the least is the nearest.
+    using Ranked = std::uint64_t;
+    static constexpr Ranked kNone = ~Ranked(0);
+    static constexpr int kBatch = 256;
+    struct Pair {
+        int place, other;
     };
 
-    double distance(int a, int b) const {
-        const auto apart = [&](int axis) { return points_.position[axis][a] - points_.position[axis][b]; };
-        const double lateral = apart(0) * apart(0) + apart(1) * apart(1);
-        if (!(lateral <= rule_.reach * rule_.reach)) return kNever;
-        if (!points_.error[0]) return lateral;
-        double sum = 0;
-        for (int axis = 0; axis < 3 && points_.error[axis]; ++axis) {
-            const double* error = points_.error[axis];
-            const double term = apart(axis) * apart(axis) / (error[a] * error[a] + error[b] * error[b]);
-            sum += term > 0 ? term : 0;  // an unknown z forbids nothing
+    /// Finds each free point's nearest free one in the earlier frame.
+    void choose(Run earlier, Run later) {
+        Pair pairs[kBatch + 1], *next = pairs;
+        const int* previous = previous_.data();
+        const char* continued = continued_.data();
+        search_.sweep(later, earlier, [&](int place, std::span<const Run> runs) {
+            const int is_free = previous[place] < 0;
+            for (const Run run : runs) {
+                const int end = run.end * is_free;
+                int other = run.begin;
+                do {
+                    *next = {place, other};
+                    next += (other < end) & !continued[other];
+                    if (next == pairs + kBatch) judge({pairs, std::exchange(next, pairs)}, later.begin);
+                } while (++other < end);
+            }
+        });
+        judge({pairs, next}, later.begin);
+    }
+
+    void judge(std::span<const Pair> pairs, int first) {
+        for (const auto [place, other] : pairs) {
+            Ranked& choice = choices_[place - first];
+            choice = std::min(choice, rank(search_.row(place), search_.row(other), other));
         }
-        return sum < rule_.chi_square ? sum : kNever;
+    }
+
+    Ranked rank(int a, int b, int place) const {
+        const auto apart = [&](int axis) { return points_.position[axis][a] - points_.position[axis][b]; };
+        const auto in_errors = [&](int axis) {
+            const double* error = points_.error[axis];
+            return apart(axis) * apart(axis) / (error[a] * error[a] + error[b] * error[b]);
+        };
+        double distance = apart(0) * apart(0) + apart(1) * apart(1);
+        bool allowed = distance <= rule_.reach * rule_.reach;
+        if (points_.error[0]) {
+            distance = in_errors(0) + in_errors(1) + (points_.error[2] ? std::max(0.0, in_errors(2)) : 0);  // NaN is 0
+            allowed &= distance < rule_.chi_square;
+        }
+        return Ranked(std::bit_cast<std::uint32_t>(float(distance))) << 32 | place | (Ranked(allowed) - 1);
     }
 
     const Points& points_;
@@ -69,7 +99,7 @@ private:
     const Neighbours& search_;
     std::vector<int>& previous_;
     std::vector<char> continued_;
-    std::vector<Offer> offers_;
+    std::vector<Ranked> choices_, offers_;
 };
 
 }  // namespace
@@ -78,6 +108,10 @@ Blinks link(const Points& points, const LinkRule& rule, const Execution& executi
     const Neighbours search(points, rule.reach);
     const auto& frames = search.layers();
     Blinks blinks;
+    for (auto* column :
+         {&blinks.row, &blinks.previous, &blinks.blink, &blinks.first_row, &blinks.last_row, &blinks.detections}) {
+        reserve_large(*column, search.size());
+    }
     blinks.previous.assign(search.size(), -1);
     Linker linker(points, rule, search, blinks.previous);
     for (std::ptrdiff_t later = 0, nearest = -1; later < std::ssize(frames); ++later) {

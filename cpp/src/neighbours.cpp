@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "memory.hpp"
+
 namespace punctum {
 namespace {
 
@@ -57,7 +59,7 @@ Neighbours::Neighbours(const Points& points, double reach) {
     if (!(reach > 0)) throw std::invalid_argument("the reach of a search must be positive");
     if (points.size > std::numeric_limits<int>::max() / 2) throw std::invalid_argument("too many rows to search");
     const double *x = points.position[0], *y = points.position[1];
-    entries_.reserve(points.size);
+    reserve_large(entries_, points.size);
     for (int row = 0; row < points.size; ++row) {
         const std::int64_t layer = points.layer ? points.layer[row] : 0;
         if (layer >= 0 && std::isfinite(x[row] + y[row])) entries_.push_back({layer, row});

@@ -43,60 +43,78 @@ public:
     }
 
     void add(const Points& points, std::ptrdiff_t row, float weight) {
-        Splat splat;
-        if (!std::isfinite(weight) || !place(points, row, 0, splat.across) || !place(points, row, 1, splat.down))
-            return;
-        Profile deep{0, 1, 0, 0};
+        Profile across, down, deep{0, 0, 0, 0};
+        if (!std::isfinite(weight) || !place(points, row, 0, across) || !place(points, row, 1, down)) return;
         if (points.position[2] && !place(points, row, 2, deep)) return;
-        for (int plane = deep.begin; plane < deep.end; ++plane) {
-            splat.weight = points.position[2] ? weight * share(deep, plane) : weight;
-            for (int band = splat.down.begin >> bits_; band <= (splat.down.end - 1) >> bits_; ++band, ++waiting_) {
-                bands_[std::size_t(plane) * per_plane_ + band].push_back(splat);
+        for (int plane = deep.first; plane <= deep.last; ++plane) {
+            const float part = points.position[2] ? weight * share(deep, plane) : weight;
+            for (int index = down.first >> bits_; index <= down.last >> bits_; ++index, ++waiting_) {
+                Band& band = bands_[std::size_t(plane) * per_plane_ + index];
+                const int i = band.count++ % Splats::kSize;
+                if (i == 0) band.splats.push_back(kUnused);
+                Splats& to = band.splats.back();
+                to.centre[0][i] = float(across.centre), to.centre[1][i] = float(down.centre - (index << bits_));
+                to.width[0][i] = float(across.width), to.width[1][i] = float(down.width), to.weight[i] = part;
             }
         }
     }
 
-    bool full() const { return waiting_ >= std::max<std::size_t>(1 << 17, bands_.size()); }
+    bool full() const { return waiting_ >= std::max<std::size_t>(1 << 18, bands_.size()); }
 
     void draw(const Execution& execution) {
         parallel_for(std::ssize(bands_), 1, execution, [&](Range task) {
-            std::vector<Splat>& splats = bands_[task.begin];
-            const std::ptrdiff_t top = (task.begin % per_plane_) << bits_;
-            float* plane = canvas_.data + task.begin / per_plane_ * canvas_.size[1] * canvas_.stride;
+            Band& band = bands_[task.begin];
+            const int top = int(task.begin % per_plane_) << bits_;
+            const Box size{std::min(1 << bits_, canvas_.size[1] - top), canvas_.size[0]};
+            float* pixels = canvas_.data + (task.begin / per_plane_ * canvas_.size[1] + top) * canvas_.stride;
             with_simd([&](auto simd) {
-                render_kernel<simd>(splats.data(), std::ssize(splats), {top, top + (1 << bits_)}, plane,
-                                    int(canvas_.stride));
+                render_kernel<simd>(band.splats.data(), std::ssize(band.splats), size, pixels, int(canvas_.stride));
             });
-            splats.clear();
+            band.splats.clear();
+            band.count = 0;
         });
         waiting_ = 0;
     }
 
 private:
+    struct Band {
+        std::vector<Splats> splats;
+        unsigned count = 0;
+    };
+    /// A Gaussian along one axis, in pixels.
+    struct Profile {
+        double centre, width;
+        int first, last;
+    };
+    static constexpr Splats kUnused = [] {
+        Splats splats{};
+        for (int i = 0; i < Splats::kSize; ++i) splats.centre[0][i] = -9, splats.width[0][i] = splats.width[1][i] = 1;
+        return splats;
+    }();
+
     bool place(const Points& points, std::ptrdiff_t row, int axis, Profile& profile) const {
         const double centre = (points.position[axis][row] - canvas_.origin[axis]) * scale_[axis];
         const double width = std::max(points.error[axis][row] * scale_[axis], 1e-3), size = canvas_.size[axis];
         const double low = centre - kGaussianReach * width, high = centre + kGaussianReach * width;
-        if (!(high > 0 && low < size && width < 1e9)) return false;
-        const int begin = int(std::max(low, 0.0));
-        profile = {begin, int(std::min(high + 1, size)), float(centre - begin), 1 / float(width)};
+        if (!(high > 0 && low < size && width < 1e8)) return false;
+        profile = {centre, width, std::max(int(low), 0), std::min(int(high), canvas_.size[axis] - 1)};
         return true;
     }
 
     static float share(const Profile& profile, int plane) {
-        const auto mass_to = [](float u) {
+        const auto mass_to = [&](int edge) {
+            const float u = float((edge - profile.centre) / profile.width);
             return std::erf(std::clamp(u, -kGaussianReach, kGaussianReach) / std::numbers::sqrt2_v<float>);
         };
-        const float edge = float(plane - profile.begin) - profile.centre;
-        return (mass_to((edge + 1) * profile.inverse_width) - mass_to(edge * profile.inverse_width)) /
-               (2 * mass_to(kGaussianReach));
+        static const float kWhole = 2 * std::erf(kGaussianReach / std::numbers::sqrt2_v<float>);
+        return (mass_to(plane + 1) - mass_to(plane)) / kWhole;
     }
 
     const Canvas& canvas_;
     double scale_[3];
     int bits_ = 4, per_plane_;
     std::size_t waiting_ = 0;
-    std::vector<std::vector<Splat>> bands_;
+    std::vector<Band> bands_;
 };
 
 }  // namespace
@@ -105,6 +123,7 @@ void render(const Points& points, const double* weights, const Canvas& canvas, c
     if (canvas.stride < std::max(canvas.size[0], kLeastStride) || std::ranges::min(canvas.size) < 1) {
         throw std::invalid_argument("the canvas is empty, or its rows are too close");
     }
+    if (std::ranges::max(canvas.size) > kLongestSide) throw std::invalid_argument("a side of the canvas is too long");
     if (!points.error[0]) return histogram(points, weights, canvas);
     if (points.position[2] && !points.error[2]) throw std::invalid_argument("a volume needs widths along z");
     Bands bands(canvas);

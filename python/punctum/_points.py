@@ -1,6 +1,6 @@
 """A table's columns, checked and in the types that the core reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +22,7 @@ class Points:
     """The localizations of a table, row for row. Columns are read when first needed."""
 
     table: pd.DataFrame
+    _errors: dict[str, tuple[Floats, Floats]] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         instance("table", self.table, pd.DataFrame, "the result of punctum.localize or punctum.read")
@@ -53,20 +54,19 @@ class Points:
 
     def stated_error(self, axis: str) -> Floats | None:
         """NaN where a row has no usable error, and None if no row has."""
-        if f"{axis}_error" not in self.table:
-            return None
-        error = self.column(f"{axis}_error")
-        if len(error) and error.min() > 0 and error.max() < _LARGEST_ERROR:
-            return error
-        usable = (error > 0) & (error < _LARGEST_ERROR)
-        return np.where(usable, error, np.nan) if usable.any() else None
+        return self._errors_of(axis)[0]
 
     def error(self, axis: str) -> Floats | None:
-        """The stated errors, with their median in place of those that are missing."""
-        error = self.stated_error(axis)
-        if error is None or not np.isnan(error.min()):
-            return error
-        return np.where(np.isnan(error), np.nanmedian(error), error)
+        """The stated errors, with their median in place of any that are missing."""
+        return self._errors_of(axis)[1]
+
+    def _errors_of(self, axis: str) -> tuple[Floats | None, Floats | None]:
+        if axis not in self._errors and f"{axis}_error" in self.table and len(error := self.column(f"{axis}_error")):
+            if error.min() > 0 and error.max() < _LARGEST_ERROR:
+                self._errors[axis] = error, error
+            elif (usable := (error > 0) & (error < _LARGEST_ERROR)).any():
+                self._errors[axis] = np.where(usable, error, np.nan), np.where(usable, error, np.median(error[usable]))
+        return self._errors.get(axis, (None, None))
 
     @cached_property
     def errors(self) -> list[Floats]:

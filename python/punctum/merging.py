@@ -67,7 +67,13 @@ def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None)
     merged = pd.DataFrame(
         {name: columns[name] if name in columns else table[name].array.take(first) for name in names}, copy=False
     )
-    record = {"max_gap": max_gap, "radius": radius, "widening": widening, "rows": len(table), "dropped": len(table) - len(blinks.row)}
+    record = {
+        "max_gap": max_gap,
+        "radius": radius,
+        "widening": widening,
+        "rows": len(table),
+        "dropped": len(table) - len(blinks.row),
+    }
     merged.attrs = {**deepcopy(table.attrs), "merge": record}
     return merged
 
@@ -98,7 +104,8 @@ def _combine(points: Points, blinks: Blinks, name: str) -> dict[str, Floats]:
     values, error_name = points.column(name), f"{name}_error"
     if name in ("x", "y", "z") and (filled := points.error(name)) is not None:
         mean, error = mean_of(blinks, values, filled)
-        if np.isnan((stated := points.column(error_name)).min()):  # the median that stood in for it is no measurement
+        stated = points.stated_error(name)
+        if stated is not None and stated is not filled:  # the median that stood in is no measurement
             error[blinks.add_up(stated)[1] == 0] = np.nan
         return {name: mean, error_name: error}
     sums, counts = blinks.add_up(values)

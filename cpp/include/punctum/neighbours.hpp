@@ -44,39 +44,37 @@ public:
     /// The places of one layer, which may be none.
     Run layer(std::int64_t id) const;
 
-    /// Calls visit(place, runs) for each place of `from` that `wanted` accepts. The runs hold every point of `among`
+    /// Calls visit(place, runs) for each place of `from`. The runs hold every point of `among`
     /// that is within the reach along both x and y, and some further ones. Neither argument may cross layers.
-    template <class Wanted, class Visit>
-    void sweep(Run from, Run among, Wanted&& wanted, Visit&& visit) const {
-        if (from.begin == from.end) return;
-        const int strips = in_strips_ ? 3 : 1;
-        const auto centre = [&](int place, int strip) { return entries_[place].key + (strip - strips / 2) * kStrip; };
-        Run runs[3];
-        for (int strip = 0; strip < strips; ++strip) {
+    template <class Visit>
+    void sweep(Run from, Run among, Visit&& visit) const {
+        if (from.begin < from.end)
+            in_strips_ ? sweep_strips<3>(from, among, visit) : sweep_strips<1>(from, among, visit);
+    }
+
+private:
+    static constexpr std::int64_t kStrip = std::int64_t(1) << 32;  // a key is strip * kStrip + step along x
+    static constexpr int kSteps = 256, kReach = kSteps + 1;        // steps in a reach, and one for rounding
+
+    template <int Strips, class Visit>
+    void sweep_strips(Run from, Run among, Visit& visit) const {
+        const auto centre = [&](int place, int strip) { return entries_[place].key + (strip - Strips / 2) * kStrip; };
+        Run runs[Strips];
+        for (int strip = 0; strip < Strips; ++strip) {
             const Entry* first = std::partition_point(
                 entries_.data() + among.begin, entries_.data() + among.end,
                 [&](const Entry& entry) { return entry.key < centre(from.begin, strip) - kReach; });
             runs[strip].begin = runs[strip].end = int(first - entries_.data());
         }
         for (int place = from.begin; place < from.end; ++place) {
-            if (!wanted(place)) continue;
-            for (int strip = 0; strip < strips; ++strip) {
+            for (int strip = 0; strip < Strips; ++strip) {
                 const std::int64_t key = centre(place, strip);
                 runs[strip].begin = first_above(key - kReach - 1, runs[strip].begin, among.end);
-                runs[strip].end = first_above(key + kReach, std::max(runs[strip].begin, runs[strip].end), among.end);
+                runs[strip].end = first_above(key + kReach, runs[strip].end, among.end);
             }
-            visit(place, std::span<const Run>(runs, strips));
+            visit(place, std::span<const Run>(runs));
         }
     }
-
-    template <class Visit>
-    void sweep(Run from, Run among, Visit&& visit) const {
-        sweep(from, among, [](int) { return true; }, visit);
-    }
-
-private:
-    static constexpr std::int64_t kStrip = std::int64_t(1) << 32;  // a key is strip * kStrip + step along x
-    static constexpr int kSteps = 256, kReach = kSteps + 1;        // steps in a reach, and one for rounding
 
     /// Looks at four keys a time: most moves are shorter, and then cost no wrongly predicted branch.
     int first_above(std::int64_t key, int place, int end) const {

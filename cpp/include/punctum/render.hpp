@@ -8,6 +8,8 @@ namespace punctum {
 
 /// Rows of a canvas are at least this many floats apart.
 inline constexpr int kLeastStride = 16;
+/// Pixels along one axis: single precision places a Gaussian to a hundredth of a pixel this far out.
+inline constexpr int kLongestSide = 1 << 18;
 /// A Gaussian is cut off at this many standard deviations, and scaled so that it still adds up to its weight.
 inline constexpr float kGaussianReach = 3.5f;
 

@@ -8,7 +8,6 @@ using namespace PUNCTUM_ISA;
 
 namespace {
 
-constexpr float kCounting[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 static_assert(kLanes <= kLeastStride);
 
 /// The standard normal's mass between 0 and u, which stops growing at the reach.
@@ -17,54 +16,91 @@ inline Lanes mass_to(Lanes u) {
     return select(u < 0, -mass, mass);
 }
 
-/// The profile's mass in each pixel from `first` on.
-inline Lanes masses(const Profile& profile, int first) {
-    const Lanes edge = Lanes::load(kCounting) + float(first - profile.begin);
-    return max(mass_to((edge + 1 - profile.centre) * profile.inverse_width) -
-                   mass_to((edge - profile.centre) * profile.inverse_width),
-               0);
+inline int largest(Lanes values) {
+    int most = 0;
+    for (int i = 0; i < kLanes; ++i) most = int(lane(values, i)) > most ? int(lane(values, i)) : most;
+    return most;
 }
 
-}  // namespace
+/// One Gaussian a lane along one axis, and the pixels [begin, end) that it touches.
+struct Profiles {
+    Lanes centre, inverse_width, begin, end;
 
-template <Simd>
-void render_kernel(const Splat* splats, std::ptrdiff_t count, Range rows, float* plane, int stride) {
-    constexpr int kTogether = 16;  // first profiles are worked out ahead of the drawing, so that they overlap in time
-    const float whole = 2 * lane(mass_to(kGaussianReach), 0), scale = 1 / (whole * whole);
-    const auto top_of = [&](const Splat& splat) {
-        return splat.down.begin > rows.begin ? splat.down.begin : int(rows.begin);
-    };
-    // A vector never passes the end of its row: the last one steps back, and is zero where it has already drawn.
-    const auto start_of = [&](int column) { return column < stride - kLanes ? column : stride - kLanes; };
-    const auto across_at = [&](const Splat& splat, int column) {
-        const int start = start_of(column);
-        return select(Lanes::load(kCounting) < column - start, 0, masses(splat.across, start) * (splat.weight * scale));
-    };
-    for (std::ptrdiff_t done = 0; done < count; done += kTogether) {
-        const int size = count - done < kTogether ? int(count - done) : kTogether;
-        Lanes acrosses[kTogether], downs[kTogether];
-        for (int i = 0; i < size; ++i) {
-            const Splat& splat = splats[done + i];
-            acrosses[i] = across_at(splat, splat.across.begin);
-            downs[i] = masses(splat.down, top_of(splat));
+    Profiles(const Splats& splats, int first, int axis, int size) : centre(Lanes::load(splats.centre[axis] + first)) {
+        const Lanes width = Lanes::load(splats.width[axis] + first);
+        inverse_width = 1 / width;
+        begin = round(max(centre - kGaussianReach * width, 0) - 0.5f);
+        end = min(round(centre + kGaussianReach * width + 0.5f), size);
+    }
+
+    /// masses[k] is for pixel start + k, and is zero before pixel `from`.
+    void integrate(Lanes start, Lanes from, int count, Lanes* masses) const {
+        Lanes below = mass_to((from - centre) * inverse_width);
+        for (int k = 0; k < count; ++k) {
+            const Lanes edge = start + (k + 1), mass = mass_to((max(edge, from) - centre) * inverse_width);
+            masses[k] = select(edge <= end, max(mass - below, 0), 0);
+            below = mass;
         }
-        for (int i = 0; i < size; ++i) {
-            const Splat& splat = splats[done + i];
-            const int top = top_of(splat), bottom = splat.down.end < rows.end ? splat.down.end : int(rows.end);
-            for (int row = top; row < bottom; row += kLanes) {
-                float down[kLanes];
-                (row == top ? downs[i] : masses(splat.down, row)).store(down);
-                const int height = bottom - row < kLanes ? bottom - row : kLanes;
-                for (int column = splat.across.begin; column < splat.across.end; column += kLanes) {
-                    const Lanes across = column == splat.across.begin ? acrosses[i] : across_at(splat, column);
-                    float* to = plane + std::ptrdiff_t(row) * stride + start_of(column);
-                    for (int r = 0; r < height; ++r, to += stride) (Lanes::load(to) + down[r] * across).store(to);
+    }
+};
+
+/// Half a vector crosses a cache line half as often.
+using HalfFloats = float __attribute__((vector_size(2 * kLanes)));
+
+/// Adds the start of `line` to each row, times a factor. The factors are kLanes apart.
+template <class Vector>
+inline void add_rows(const Lanes& line, const float* factors, int height, float* to, int stride) {
+    Vector part, pixels;
+    __builtin_memcpy(&part, &line, sizeof(Vector));
+    for (int row = 0; row < height; ++row, to += stride) {
+        __builtin_memcpy(&pixels, to, sizeof(Vector));
+        pixels += factors[row * kLanes] * part;
+        __builtin_memcpy(to, &pixels, sizeof(Vector));
+    }
+}
+
+/// Draws kLanes Gaussians, in tiles of kLanes pixels a side. Most need only one.
+void draw(const Splats& splats, int first, Box size, float* pixels, int stride, float scale) {
+    const Profiles across(splats, first, 0, size.columns), down(splats, first, 1, size.rows);
+    const Lanes weight = Lanes::load(splats.weight + first) * scale;
+    for (Lanes left = across.begin; any(left < across.end); left += kLanes) {
+        const Lanes start = min(left, stride - kLanes);  // a vector never passes the end of its row
+        const int widest = largest(min(across.end - start, kLanes));
+        Lanes columns[kLanes]{}, lines[kLanes], rows[kLanes];
+        across.integrate(start, left, widest, columns);
+        transpose(reinterpret_cast<const float*>(columns), kLanes, lines);
+        for (Lanes top = down.begin;; top += kLanes) {
+            const Lanes heights = select(left < across.end, min(down.end - top, kLanes), 0);
+            const int tallest = largest(heights);
+            if (tallest == 0) break;
+            down.integrate(top, top, tallest, rows);
+            for (int i = 0; i < kLanes; ++i) {
+                if (lane(heights, i) <= 0) continue;
+                const int row = int(lane(top, i)), height = size.rows - row < tallest ? size.rows - row : tallest;
+                const Lanes line = lines[i] * lane(weight, i);
+                float* to = pixels + std::ptrdiff_t(row) * stride + int(lane(start, i));
+                const float* factors = reinterpret_cast<const float*>(rows) + i;
+                if (widest <= kLanes / 2) {
+                    add_rows<HalfFloats>(line, factors, height, to, stride);
+                } else {
+                    add_rows<Floats>(line, factors, height, to, stride);
                 }
             }
         }
     }
 }
 
-template void render_kernel<kSimd>(const Splat*, std::ptrdiff_t, Range, float*, int);
+}  // namespace
+
+template <Simd>
+void render_kernel(const Splats* splats, std::ptrdiff_t count, Box size, float* pixels, int stride) {
+    const float whole = 2 * lane(mass_to(kGaussianReach), 0);
+    for (std::ptrdiff_t i = 0; i < count; ++i) {
+        for (int first = 0; first < Splats::kSize; first += kLanes)
+            draw(splats[i], first, size, pixels, stride, 1 / (whole * whole));
+    }
+}
+
+template void render_kernel<kSimd>(const Splats*, std::ptrdiff_t, Box, float*, int);
 
 }  // namespace punctum

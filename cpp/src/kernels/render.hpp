@@ -5,19 +5,14 @@
 
 namespace punctum {
 
-/// A Gaussian along one axis, in pixels. It touches [begin, end), and its centre is counted from `begin`.
-struct Profile {
-    int begin, end;
-    float centre, inverse_width;
+/// Gaussians in pixels, across and down. Unused places have no weight.
+struct Splats {
+    static constexpr int kSize = 16;
+    float centre[2][kSize], width[2][kSize], weight[kSize];
 };
 
-struct Splat {
-    Profile across, down;
-    float weight;
-};
-
-/// Adds the part of each splat that lies in `rows` to one plane.
+/// Adds what falls on `size` pixels to them. Centres count from the corner of the first.
 template <Simd>
-void render_kernel(const Splat* splats, std::ptrdiff_t count, Range rows, float* plane, int stride);
+void render_kernel(const Splats* splats, std::ptrdiff_t count, Box size, float* pixels, int stride);
 
 }  // namespace punctum

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 GAUSSIAN_REACH: float
+LONGEST_SIDE: int
 
 def render(
     positions: Sequence[NDArray[np.float64]],

@@ -63,7 +63,7 @@ def undrift(
     if span > _MOST_FRAMES:
         raise ValueError(
             f"the table's frames run from {points.first_frame} to {points.first_frame + span - 1}, "
- f"and the limit is {_MOST_FRAMES:,} frames; filter out stray rows"
+            f"and the limit is {_MOST_FRAMES:,} frames; filter out stray rows"
         )
     by_beads = not (fiducials is None or (isinstance(fiducials, bool | np.bool_) and not fiducials))
     record: dict[str, Any] = {"method": "fiducials" if by_beads else "localizations", "max_jump": max_jump}

@@ -31,7 +31,7 @@ def coarse_path(
         shifts, clear = _peaks(votes.reshape(channels, spacing, len(_LAGS), _BINS, _BINS)[:, :count].sum(axis=0))
         when = np.bincount(window, time) / np.bincount(window)
         path, matched = _chain(shifts * (2 * reach / _BINS), clear, when, 2 * reach / _BINS)
-        if matched > most:
+        if matched > most and count >= 3:
             best, most = (when, path.T), matched
         if matched > 0.9:
             break

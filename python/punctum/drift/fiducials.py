@@ -51,7 +51,8 @@ def _find_beads(points: Points, span: int, max_jump: float) -> list[Rows]:
     links = link_by_distance(points, FURTHEST / 2, _LONGEST_GAP)
     frames, (x, y), channel = points.frames, points.positions[:2], points.channels[0]
     lit = int(np.count_nonzero(np.bincount(frames + 1)[1:]))
-    long = np.flatnonzero(links.detections >= max(_FEWEST_DETECTIONS, min(lit // 20, 100)))
+    steady = 2 * links.detections > frames[links.last_row] - frames[links.first_row]
+    long = np.flatnonzero(steady & (links.detections >= max(_FEWEST_DETECTIONS, min(lit // 20, 100))))
     long = np.sort(long[np.argsort(-links.detections[long], kind="stable")[: 50 * _MOST_BEADS]])
     members = np.flatnonzero(np.isin(links.blink, long))
     members = members[np.argsort(links.blink[members], kind="stable")]
@@ -68,6 +69,8 @@ def _find_beads(points: Points, span: int, max_jump: float) -> list[Rows]:
             beads.append([])
         beads[bead].append(track)
         ends[bead] = track[-1]
+    # A busy structure also leaves tracks, but no long one.
+    beads = [bead for bead in beads if max(map(len, bead)) >= min(lit / 4, 500)]
     return [rows for rows in map(np.concatenate, beads) if len(rows) >= lit / 4][:_MOST_BEADS]
 
 

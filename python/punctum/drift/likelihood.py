@@ -25,6 +25,7 @@ _CLEAR = 5  # standard deviations by which the density must be more peaked than 
 _ASSUMED_ERROR = (10.0, 10.0, 25.0)
 _WIDEST = 1.6  # times the median: larger errors are cut to this, which bounds the search
 _LEAST_JUMP, _MOST_JUMPS = 25.0, 8
+_PROVEN = 4  # times its band: a curve this large is drift, and one twice that vouches for the other axes
 _MOST_STEPS = 6
 _FEWEST_BLINKS = 20
 _TOO_LITTLE = "too few molecules or structures are seen again later in the recording"
@@ -86,6 +87,10 @@ def from_localizations(points: Points, span: int, max_jump: float, threads: int)
         try:
             drift, jumps = _rough(trial, span, max_jump, min(bins, 512), threads)
             drift, blur, enough = _sharpen(trial.without(jumps), drift, threads)
+            if len(lasting := _lasting(jumps, drift)) < len(jumps):
+                whole = drift + jumped(jumps, middles(drift.shape[1])) - jumped(lasting, middles(drift.shape[1]))
+                start, jumps = median_filter(whole, (1, drift.shape[1] // 32 * 2 + 1), mode="nearest"), lasting
+                drift, blur, enough = _sharpen(trial.without(jumps), start, threads)
             if enough or trial is blinks:
                 break
         except UndeterminedError:
@@ -102,7 +107,13 @@ def from_localizations(points: Points, span: int, max_jump: float, threads: int)
         moved = np.sqrt(np.mean((drift - before) ** 2, axis=1))
         if moved[:2].max() < 0.07 * blinks.width(blur[0]) and moved[-1] < 0.15 * blinks.width(blur[-1]):
             break
-    error = np.hypot([step.band() for step in steps], moved[:, None] * (attempt == _MOST_STEPS - 1))
+    error = np.array([np.full(bins, np.inf) if step.band is None else step.band for step in steps])
+    error = np.hypot(error, moved[:, None] * (attempt == _MOST_STEPS - 1))
+    # Correcting by a curve that is mostly noise does harm. Such a curve is only added to the band.
+    sizes = np.array([step.size for step in steps])
+    unproven = sizes < (1 if jumps or sizes.max() > 2 * _PROVEN else _PROVEN)
+    error[unproven] = np.hypot(error[unproven], drift[unproven])
+    drift[unproven] = 0
     if (cut := view.cut()) is not None:
         raise UndeterminedError(
             f"the recording shows nothing in common across about frame {points.first_frame + cut * span:.0f}; "
@@ -140,6 +151,17 @@ def _rough(blinks: _Blinks, span: int, max_jump: float, bins: int, threads: int)
         if not new and np.ptp(path, axis=1).max() < 500:
             break
     return drift, jumps
+
+
+def _lasting(jumps: Jumps, drift: Floats) -> Jumps:
+    """The jumps that the rest of the drift does not take back. The others were windows that matched wrongly."""
+
+    def lasts(when: float, step: Floats) -> bool:
+        around = when + np.array([-1, 1]) / _PERIODS
+        moved = np.diff(sample(drift, around.clip(0, 1)) + jumped(jumps, around))[:, 0]
+        return abs(when - 0.5) < 0.49 and bool(moved @ step > step @ step / 2)
+
+    return [jump for jump in jumps if lasts(*jump)]
 
 
 def _time_of(step: Floats, blinks: _Blinks, start: float, stop: float, span: int, threads: int) -> float:
@@ -190,14 +212,9 @@ def _sharpen(blinks: _Blinks, drift: Floats, threads: int) -> tuple[Floats, tupl
 @dataclass(frozen=True)
 class _Step:
     curve: Floats
-    smoother: Smoother | None = None
-    wander: Floats | None = None
-    """The variance that each bin gains because its partners' places are uncertain too."""
-
-    def band(self) -> Floats:
-        if self.smoother is None or self.wander is None:
-            return np.full(len(self.curve), np.inf)
-        return np.sqrt(self.smoother.variance() + self.wander)
+    band: Floats | None = None
+    size: float = 0
+    """The curve's root mean square over its band's, or 0 if a constant explains the readings as well."""
 
 
 @dataclass(frozen=True)
@@ -289,7 +306,8 @@ class _View:
         strays = _solve(coupling, partner @ smoother(noise).T, 0.003).T @ echo
         strays -= np.average(strays, axis=1, weights=weights)[:, None]
         wander = (strays**2).sum(axis=0) * _FOLDS / (_FOLDS - 1)
-        return _Step(curve * (moves and weights @ curve**2 > 6 * weights @ wander), smoother, wander)
+        variance = smoother.variance() + wander
+        return _Step(curve, np.sqrt(variance), moves * float(np.sqrt(weights @ curve**2 / (weights @ variance))))
 
     @cached_property
     def _both_ways(self) -> Floats:

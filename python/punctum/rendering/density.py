@@ -59,7 +59,7 @@ def render(
         If the image would have over 2^29 pixels. The message gives a pixel size that works.
     """
     scene = Scene.of(Region.asked(Points(table), extent, view, z_range, z_step), mode, sigma, weights, threads)
-    return scene.draw(scene.region.grid(scene.region.spans(scene.margins), pixel_size, MOST_PIXELS))
+    return scene.draw(scene.region.grid(scene.region.spans(scene.widths), pixel_size, MOST_PIXELS))
 
 
 @dataclass(frozen=True)
@@ -84,11 +84,6 @@ class Scene:
                 depth = points.column(axis)
                 weight = np.where((depth >= low) & (depth < high), 1.0 if weight is None else weight, np.nan)
         return cls(region, positions, _widths(points, region.axes, mode, sigma), weight, thread_count(threads))
-
-    @property
-    def margins(self) -> list[float]:
-        """The largest width along each axis."""
-        return [float(width.max(initial=0)) for width in self.widths] or [0.0] * len(self.positions)
 
     def draw(self, grid: Grid, factors: Floats | None = None) -> NDArray[np.float32]:
         weights = factors if self.weights is None else self.weights if factors is None else self.weights * factors

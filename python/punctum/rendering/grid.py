@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from punctum._checks import choice, number, numbers
-from punctum._core.render import GAUSSIAN_REACH
-from punctum._points import Points, finite_range
+from punctum._core.render import GAUSSIAN_REACH, LONGEST_SIDE
+from punctum._points import Floats, Points, finite_range
 
 MOST_PIXELS = 2**29
 VIEWS = ("xy", "xz", "yz")
@@ -61,17 +61,18 @@ class Region:
             (bounds["z"],) = intervals("z_range", z_range, "(z0, z1)")
         return cls(points, axes, bounds, z_step)
 
-    def spans(self, margins: Sequence[float]) -> list[Interval]:
+    def spans(self, widths: list[Floats]) -> list[Interval]:
+        """Along each axis of the image, with room for Gaussians of these widths."""
         return [
-            self.bounds.get(axis) or self._whole(axis, GAUSSIAN_REACH * margin)
-            for axis, margin in zip(self.axes, margins, strict=True)
+            self.bounds.get(axis) or self._whole(axis, GAUSSIAN_REACH * float(width.max(initial=0)))
+            for axis, width in zip(self.axes, widths or [np.zeros(0)] * 3, strict=False)
         ]
 
     def grid(self, spans: list[Interval], pixel_size: float, most: int) -> Grid:
         pixel_size = number("pixel_size", pixel_size, above=0)
         step = (pixel_size, pixel_size, *([self.z_step] if self.z_step else []))
         origin, size = self._cut(spans, step)
-        if not math.prod(size) <= most:
+        if not _fits(size, most):
             raise ValueError(self._too_large(spans, step, most))
         return Grid(self.axes, origin, step, tuple(map(int, size)))
 
@@ -105,11 +106,11 @@ class Region:
     def _too_large(self, spans: list[Interval], step: tuple[float, ...], most: int) -> str:
         size = self._cut(spans, step)[1]
         message = f"pixel_size={step[0]:g} makes an image of {' x '.join(f'{n:,.0f}' for n in size)} pixels"
-        message += f", and the limit is {most:,}; "
-        if math.prod(size[2:]) > most / 1e4:
+        message += f", and the limit is {most:,}, and {LONGEST_SIDE:,} a side; "
+        if math.prod(size[2:]) > min(most / 1e4, LONGEST_SIDE):
             return message + "use a larger z_step or a smaller z_range"
         workable = round_up(step[0])
-        while math.prod(self._cut(spans, (workable, workable, *step[2:]))[1]) > most:
+        while not _fits(self._cut(spans, (workable, workable, *step[2:]))[1], most):
             workable = round_up(workable * 1.01)
         message += f"use a pixel size of {workable:g} nm, or a smaller extent"
         for axis, (low, high) in zip(self.axes, spans, strict=True):
@@ -125,6 +126,10 @@ class Region:
             return None
         low, middle, high = np.percentile(values, [25, 50, 75], method="nearest")
         return finite_range(values[abs(values - middle) <= max(20 * (high - low), 1e5)])
+
+
+def _fits(size: list[float], most: int) -> bool:
+    return math.prod(size) <= most and max(size) <= LONGEST_SIDE
 
 
 def intervals(name: str, value: Sequence[float], form: str) -> list[Interval]:

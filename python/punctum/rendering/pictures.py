@@ -184,7 +184,7 @@ def picture(
         The values at the ends of the colour bar. By default they leave 1% of the rows beyond each, or none for time.
     """
     scene = Scene.of(Region.asked(Points(table), extent, view, z_range, z_step), mode, sigma, weights, threads)
-    spans = scene.region.spans(scene.margins)
+    spans = scene.region.spans(scene.widths)
     if pixel_size is None:
         _refuse_strays(scene.region, spans)
         longest = max(high - low for low, high in spans[:2])

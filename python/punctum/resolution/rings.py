@@ -23,6 +23,7 @@ _RINGS = 2**_BITS // 2
 _BLOCKS = 20
 _FULL_WEIGHT = 20  # a blink of more frames counts as this many, or one bead would outweigh the sample
 _FEWEST_BLINKS = 50
+_COARSEST = 250.0  # nm a pixel
 
 
 @dataclass(frozen=True)
@@ -126,25 +127,19 @@ class _Halves:
         """Changes the pixel until a period at the threshold spans 4 to 12 of them."""
         rng = np.random.default_rng(seed)
         for _ in range(16):
-            first = self._spectra(pixel, rng)
-            ring = _crossing(_correlation(first))
-            if _RINGS / 6 <= ring <= _RINGS / 2 or (ring < _RINGS / 6 and pixel > 250):
-                break
+            spectra = [self._spectra(pixel, rng)]
+            ring = _crossing(_correlation(spectra[0]))
+            if _RINGS / 6 <= ring <= _RINGS / 2 or pixel > _COARSEST:
+                spectra += [self._spectra(pixel, rng) for _ in range(splits - 1)]
+                correlation, period = _correlation(np.sum(spectra, axis=0)), 2 * _RINGS * pixel
+                curve = Frc(frequency=np.arange(1, _RINGS) / period, correlation=correlation[1:])
+                if _RINGS / 20 <= (ring := _crossing(correlation)) < _RINGS:
+                    spread = np.std([period / _crossing(_correlation(one)) for one in spectra], ddof=1)
+                    return replace(curve, resolution=period / ring, resolution_error=float(spread))
+                if pixel > _COARSEST:
+                    return replace(curve, note="the halves share no structure")
             pixel *= float(np.clip(_RINGS / 3.5 / ring, 0.25, 2))  # in short steps, lest a dip be taken for the end
-        else:
-            return Frc(
-                note="the halves agree at every scale, as if rows were repeated"
-                if ring > _RINGS / 2
-                else "the halves share no structure"
-            )
-        spectra = [first, *(self._spectra(pixel, rng) for _ in range(splits - 1))]
-        period = 2 * _RINGS * pixel
-        correlation = _correlation(np.sum(spectra, axis=0))
-        curve = Frc(frequency=np.arange(1, _RINGS) / period, correlation=correlation[1:])
-        if (ring := _crossing(correlation)) < _RINGS / 20 or ring >= _RINGS:
-            return replace(curve, note="the halves share no structure")
-        spread = np.std([period / _crossing(_correlation(one)) for one in spectra], ddof=1)
-        return replace(curve, resolution=period / ring, resolution_error=float(spread))
+        return Frc(note="the halves agree at every scale, or at none")
 
     def _spectra(self, pixel: float, rng: np.random.Generator) -> Floats:
         """For one deal: the cross power of the halves and the power of each, summed over each ring.
@@ -193,7 +188,7 @@ def _crossing(correlation: Floats) -> float:
     curve comes back to twice the threshold, and well clear of the noise that its far end shows.
     """
     ring = np.arange(1, _RINGS)
-    noise = np.sqrt(np.mean((correlation[1:] * ring)[2 * _RINGS // 3 :] ** 2)) / ring
+    noise = np.sqrt(np.mean((correlation[1:] ** 2 * ring)[2 * _RINGS // 3 :]) / ring)
     last_high = ring[correlation[1:] > np.maximum(2 * THRESHOLD, 5 * noise)].max(initial=0)
     below = ring[(correlation[1:] < THRESHOLD) & (ring > last_high)]
     if not len(below):
