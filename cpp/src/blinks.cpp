@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <stdexcept>
 #include <utility>
 
 #include "memory.hpp"
@@ -48,6 +49,7 @@ private:
     using Ranked = std::uint64_t;
     static constexpr Ranked kNone = ~Ranked(0);
     static constexpr int kBatch = 256;
+    static constexpr int kMostCandidates = 4096;  // beyond it, the time would grow as the square
     struct Pair {
         int place, other;
     };
@@ -60,6 +62,10 @@ private:
         search_.sweep(later, earlier, [&](int place, std::span<const Run> runs) {
             const int is_free = previous[place] < 0;
             for (const Run run : runs) {
+                if (run.end - run.begin > kMostCandidates) {
+                    throw std::invalid_argument(
+                        "thousands of localizations of one frame lie at one place; are x and y in nm?");
+                }
                 const int end = run.end * is_free;
                 int other = run.begin;
                 do {

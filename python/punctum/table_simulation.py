@@ -45,7 +45,8 @@ def simulate_table(
     order = np.argsort(frame, kind="stable")[: np.count_nonzero(frame < frames)]
     frame, blink = frame[order], blink[order]
     site = rng.integers(len(sites), size=blinks)[blink]
-    error = rng.uniform(*numbers("precision", precision, above=0), len(frame))
+    best, worst = numbers("precision", precision, above=0)
+    error = rng.uniform(best, worst, len(frame))
     columns = {"frame": frame}
     for index, axis in enumerate("xyz"[: sites.shape[1]]):
         width = error * (2.5 if axis == "z" else 1)
@@ -60,4 +61,4 @@ def ring_sites(rings: int, side: float, *, depth: float = 0, seed: int | None = 
     angle = rng.uniform(0, 2 * np.pi, (rings, 1)) + np.arange(8) * np.pi / 4
     centre = rng.uniform([0.02 * side, 0.02 * side, -depth / 2], [0.98 * side, 0.98 * side, depth / 2], (rings, 1, 3))
     sites = centre + 50 * np.stack([np.cos(angle), np.sin(angle), 0 * angle], axis=-1)
-    return sites.reshape(-1, 3)[:, : 3 if depth else 2]
+    return np.asarray(sites.reshape(-1, 3)[:, : 3 if depth else 2])

@@ -202,6 +202,15 @@ def test_missing_fiducials():
         undrift(beads(PATH), fiducials=[(50_000, 0)])
 
 
+@pytest.mark.parametrize("fiducials", [True, False])
+@pytest.mark.parametrize("speed", [0, 0.1])
+def test_positions_without_noise(fiducials, speed):
+    frame = np.repeat(np.arange(500), 3)
+    table = pd.DataFrame({"frame": frame, "x": np.tile([0, 2000, 5000], 500) + speed * frame, "y": 100.0})
+    drift = undrift(table, fiducials=fiducials)[1]
+    np.testing.assert_allclose(drift["x"], speed * (np.arange(500) - 249.5), atol=0.5)
+
+
 def test_a_stray_frame_number_is_refused():
     with pytest.raises(ValueError, match="from 0 to 1000000000"):
         undrift(pd.DataFrame({"frame": [0, 10**9], "x": 0.0, "y": 0.0}))

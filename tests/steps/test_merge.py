@@ -129,6 +129,7 @@ def test_merging_again_adds_the_detections():
         (rows([0], 0.0).drop(columns="x_error"), {}, "give a radius"),
         (rows([0], 0.0), {"max_gap": -1}, "max_gap=-1"),
         (rows([0], 0.0), {"radius": 0}, "radius=0"),
+        (rows([0, 1] * 5000, 0.0), {}, "at one place"),
         ({"x": [1]}, {}, "must be a DataFrame"),
     ],
 )

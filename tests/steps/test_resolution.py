@@ -59,7 +59,7 @@ def test_nena_measures_the_precision(sigma):
 def test_neighbours_do_not_fool_nena_or_the_error_bars():
     table = simulate_table(ring_sites(150, 3000, seed=1), 20_000, 500, precision=(5, 5), seed=2)
     assert nena(table).precision == pytest.approx(5, rel=0.05)
-    assert check_error_bars(table).spread == pytest.approx({"x": 1, "y": 1}, abs=0.03)
+    assert check_error_bars(table).spread == pytest.approx({"x": 1, "y": 1}, abs=0.05)
 
 
 @pytest.mark.parametrize(

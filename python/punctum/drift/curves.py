@@ -83,10 +83,10 @@ class Smoother:
                 else cls(weights, level * width**2, 0)
             )
 
-        found = {}
+        found: dict[tuple[bool, float], float] = {}
         for stiff in (False, True):
             top = np.log2(min(bins, _WIDEST) if stiff else bins)
-            octaves = list(np.arange(top, -4, -2))
+            octaves: list[float] = [float(octave) for octave in np.arange(top, -4, -2)]
             for refine in (1, 0.5, 0):
                 found |= {(stiff, octave): candidate(stiff, octave).evidence(readings) for octave in octaves}
                 peak = max((key for key in found if key[0] == stiff), key=found.__getitem__)[1]
@@ -131,4 +131,4 @@ class Smoother:
             near, far = -a * own - b * cross, -a * cross - b * next_own
             own, next_own, cross = inverse - a * near - b * far, own, near
             result.append(own)
-        return np.maximum(np.array(result[::-1]) - 1 / self.weights.sum(), 0)
+        return np.asarray(np.maximum(np.array(result[::-1]) - 1 / self.weights.sum(), 0))

@@ -272,7 +272,7 @@ class _View:
         return float(np.median(np.flatnonzero(broken)) + 1) / _PERIODS if broken.any() else None
 
     def information(self, axis: int) -> float:
-        return float(max(self.curvature[axis].sum(), 0) ** 2 / (self.score_squared[axis].sum() + 1e-300))
+        return float(max(self.curvature[axis].sum(), 0) ** 2 / (self.score_squared[axis].sum() + 1e-12))
 
     def step(self, axis: int, final: bool = True) -> _Step:
         """One Newton step towards the likeliest smooth curve."""
