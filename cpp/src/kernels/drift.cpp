@@ -22,12 +22,14 @@ void score_points(const SortedPoints& points, int first, int count, const Candid
     for (int i = 0; i < kLanes; ++i) {
         Lanes sum[kSums]{}, best = 0, best_time = -1;
         const int own = first + i;
+        const unsigned scrambled = unsigned(own) * 2654435761u;
+        const float phase = float(scrambled) * 0x1p-32f;
         for (int run = 0; run < 3 && i < count; ++run) {
             const int begin = candidates[i].begin[run], end = candidates[i].end[run];
             int step = kBlock, block = begin;
             if (end - begin > kMostBlocks * kBlock) {
                 step = (end - begin + kMostBlocks - 1) / kMostBlocks;
-                block += int(unsigned(own) * 2654435761u % unsigned(step)) - kBlock + 1;
+                block += int(scrambled % unsigned(step)) - kBlock + 1;
             }
             const float share = float(step) / kBlock;
             for (; block < end; block += step) {
@@ -54,7 +56,7 @@ void score_points(const SortedPoints& points, int first, int count, const Candid
                     }
                     sum[kDensity] += weight;
                     // A partner is drawn by lot, with chances that go as the weights.
-                    const Lanes mixed = (time + points.time[own]) * 7919.37f;
+                    const Lanes mixed = time * 7919.37f + phase;
                     const Lanes lot = weight * rough_reciprocal(abs(mixed - ((mixed + kRounder) - kRounder)) + 1e-3f);
                     best_time = select(lot > best, time, best_time);
                     best = max(lot, best);

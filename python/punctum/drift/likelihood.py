@@ -320,6 +320,12 @@ class _View:
         # If molecules are seen only for a while, pairs at long lags are chance, and would hide how loose the chain is.
         beyond = np.cumsum(_by_lag(pairs)[::-1])[::-1]
         kept = np.maximum(pairs, 0) * (beyond >= 0.03 * beyond[0])[_LAG]
+        # A few partners drawn by lot can form a closed circle by chance, so they lean on what is usual for their lag.
+        ahead = np.arange(_PERIODS) - np.arange(_PERIODS)[:, None] + _PERIODS
+        shares = np.outer(kept.sum(axis=1), kept.sum(axis=1))
+        rates = np.bincount(ahead.ravel(), kept.ravel()) / (np.bincount(ahead.ravel(), shares.ravel()) + 1e-300)
+        count = kept.sum() ** 2 / (self.partners[..., 1].sum() + 1e-300)
+        kept += shares * rates[ahead] * 4 * _PERIODS**2 / (count + 1)
         return np.asarray(kept + 1e-6 * kept.mean() + 1e-300)
 
     def _lost(self, axis: int) -> NDArray[np.bool_]:
