@@ -49,13 +49,6 @@ void bind(py::module_& module) {
     bind_gaussian<RoundGaussian>(module, "RoundGaussian");
     bind_gaussian<EllipticalGaussian>(module, "EllipticalGaussian");
 
-    py::class_<DefocusCurve>(module, "DefocusCurve")
-        .def(py::init<double, double, double, double, double>(), "sigma0"_a, "focus"_a, "depth"_a, "a"_a, "b"_a);
-    py::class_<Astigmatic>(module, "Astigmatic")
-        .def(py::init([](DefocusCurve x, DefocusCurve y, float lowest, float highest, float sigma) {
-                 return Astigmatic{{x, y, lowest, highest, sigma}};
-             }),
-             "x"_a, "y"_a, "lowest"_a, "highest"_a, "sigma"_a);
     py::class_<SeriesTable>(module, "SeriesTable")
         .def(py::init([](double reach, double highest_phase, double accuracy) {
                  const py::gil_scoped_release released;

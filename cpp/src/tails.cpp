@@ -38,9 +38,10 @@ void resume(const Model& model, const FitJob& job, std::ptrdiff_t spot, const Re
     if (!(x >= 0 && x <= data.box.columns && y >= 0 && y <= data.box.rows)) job.out.status[spot] = Status::outside;
 }
 
-template <class Widths>
-void follow(const Gaussian<Widths>& model, const FitJob& job, Range spots) {
-    constexpr int kLast = kBackground<Gaussian<Widths>>;
+template <class Model>
+    requires requires(Model gaussian) { gaussian.widths; }
+void follow(const Model& model, const FitJob& job, Range spots) {
+    constexpr int kLast = kBackground<Model>;
     if (job.settings.solver.free >> kLast & 1) return;
     const Box box = job.spots.box;
     std::vector<double> photons, shifts, scratch(model.scratch_size(box));

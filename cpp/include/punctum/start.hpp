@@ -1,21 +1,21 @@
 // Starting values for any model, from sums over a window around the brightest patch of the box.
 #pragma once
 
-#include "punctum/noise/readings.hpp"
+#include <type_traits>
+
+#include "punctum/start_depth.hpp"
 
 namespace punctum {
 
 template <class Model, class T>
-class Start {
+class WindowStart {
 public:
     static int scratch_size(Box box) { return (box.rows + 1) * (box.columns + 1); }
 
     /// Measures how the window's sums respond to the model, so that the start is right for a spot near its centre.
     /// With `centred`, the window stays at the centre of the box, whatever shines elsewhere.
-    Start(const Model& model, Box box, bool centred, T* scratch)
-        : box_(box), centred_(centred), reach_(max(round(T(1.6f * model.width())), T(1))) {
-        patch_ = 2 * int(0.9f * model.width() + 0.5f) + 1;
-        if (patch_ < 3 && model.width() > 0.4f) patch_ = 3;
+    WindowStart(const Model& model, Box box, bool centred, T* scratch)
+        : box_(box), centred_(centred), width_(model.width()), reach_(max(round(T(1.6f * model.width())), T(1))) {
         nominal_.setZero();
         nominal_[kX] = T(box.columns / 2 + 0.5f), nominal_[kY] = T(box.rows / 2 + 0.5f), nominal_[kPhotons] = T(1);
         for (int p = kShape; p < kBackground<Model>; ++p) nominal_[p] = T(model.shape(p, box).start);
@@ -31,7 +31,7 @@ public:
     Parameters<Model, T> operator()(const Readings<T>& data, const Parameters<Model, T>& given, unsigned known,
                                     FreeMask free, T* scratch) const {
         Parameters<Model, T> theta = nominal_;
-        if (!centred_ && (known & 3) != 3) find_patch(data, scratch, theta[kX], theta[kY]);
+        if (!centred_ && (known & 3) != 3) find_patch(data, width_, scratch, theta[kX], theta[kY]);
         for (const int axis : {kX, kY}) {
             if (known >> axis & 1) theta[axis] = round(given[axis] - T(0.5f)) + T(0.5f);
         }
@@ -60,12 +60,7 @@ public:
         const T solved = (share_inside_ * outside - share_outside_ * inside) / determinant;
         T background = select(determinant > 0, solved, T(0.5f) * data.level);
         background = max(background, max(T(0.05f) * outside / max(rest, T(1)), T(0.002f)));
-        // A free background or photon count that started at zero could not leave it.
-        const auto chosen = [&](int p, const T& own) {
-            if (!(known >> p & 1)) return own;
-            return (free >> p & 1) && (p == kPhotons || p == kBackground<Model>) ? max(given[p], T(0.05f) * own)
-                                                                                 : given[p];
-        };
+        const auto chosen = [&](int p, const T& own) { return prefer_given<Model>(p, own, given, known, free); };
         background = chosen(kBackground<Model>, background);
         const T noise = sqrt(data.excess * area * (abs(background) + data.least_shift) + 1);
         const T photons = max(inside - area * background, noise) / share_inside_;
@@ -83,38 +78,15 @@ public:
 private:
     T in_window(const T& offset) const { return select(abs(offset) <= reach_, T(1), T(0)); }
 
-    /// The centre of the patch that holds the most light, from a summed-area table.
-    void find_patch(const Readings<T>& data, T* table, T& x, T& y) const {
-        const int stride = box_.columns + 1;
-        const int wide = patch_ <= box_.columns ? patch_ : 1, tall = patch_ <= box_.rows ? patch_ : 1;
-        for (int column = 0; column < stride; ++column) table[column] = T(0);
-        for (int row = 0, pixel = 0; row < box_.rows; ++row) {
-            T* line = table + (row + 1) * stride;
-            T running = line[0] = T(0);
-            for (int column = 1; column < stride; ++column, ++pixel) {
-                running += data.photons[pixel];
-                line[column] = line[column - stride] + running;
-            }
-        }
-        T best(-kUnusable), at_y(tall / 2 + 0.5f);
-        for (int row = 0; row + tall <= box_.rows; ++row, at_y += T(1)) {
-            const T *top = table + row * stride, *bottom = top + tall * stride;
-            T line_best(-kUnusable), at_x(wide / 2 + 0.5f), line_x = at_x;
-            for (int column = 0; column + wide < stride; ++column, at_x += T(1)) {
-                const T light = (bottom[column + wide] - bottom[column]) - (top[column + wide] - top[column]);
-                line_x = select(light > line_best, at_x, line_x), line_best = max(light, line_best);
-            }
-            x = select(line_best > best, line_x, x), y = select(line_best > best, at_y, y);
-            best = max(line_best, best);
-        }
-    }
-
     Box box_;
     bool centred_;
-    T reach_;    // the window's half-width
-    int patch_;  // the side of the patch
+    float width_;
+    T reach_;  // the window's half-width
     Parameters<Model, T> nominal_;
     T share_inside_ = T(0), share_outside_ = T(0), response_x_ = T(0), response_y_ = T(0);
 };
+
+template <class Model, class T>
+using Start = std::conditional_t<HasDepth<Model>, DepthStart<Model, T>, WindowStart<Model, T>>;
 
 }  // namespace punctum

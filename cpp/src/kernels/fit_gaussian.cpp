@@ -5,6 +5,5 @@ namespace punctum {
 PUNCTUM_FIT_MODEL(FixedGaussian);
 PUNCTUM_FIT_MODEL(RoundGaussian);
 PUNCTUM_FIT_MODEL(EllipticalGaussian);
-PUNCTUM_FIT_MODEL(Astigmatic);
 
 }  // namespace punctum

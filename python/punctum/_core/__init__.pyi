@@ -8,6 +8,7 @@ HIGHEST_PHASE: float
 LONGEST_REACH: float
 MAX_IMAGE_SIDE: int
 MAX_ITERATIONS: int
+MAX_PLANES: int
 MAX_REACH: int
 TOLERANCE: float
 
@@ -23,11 +24,25 @@ class RoundGaussian:
 class EllipticalGaussian:
     def __init__(self, sigma_x: float, sigma_y: float) -> None: ...
 
+class Depth:
+    def __init__(self, lowest: float, highest: float, planes: int, sigma: float) -> None: ...
+
 class DefocusCurve:
-    def __init__(self, sigma0: float, focus: float, depth: float, a: float, b: float) -> None: ...
+    def __init__(self, focus: float, depth: float, variance: list[float]) -> None: ...
 
 class Astigmatic:
-    def __init__(self, x: DefocusCurve, y: DefocusCurve, lowest: float, highest: float, sigma: float) -> None: ...
+    def __init__(self, x: DefocusCurve, y: DefocusCurve, depth: Depth) -> None: ...
+
+class TurnedAstigmatic:
+    def __init__(self, x: DefocusCurve, y: DefocusCurve, depth: Depth, angle: float) -> None: ...
+
+class SplineTable:
+    def __init__(self, coefficients: NDArray[np.float32]) -> None: ...
+
+class Spline:
+    def __init__(
+        self, table: SplineTable, centre_x: float, centre_y: float, first_z: float, z_step: float, depth: Depth
+    ) -> None: ...
 
 class SeriesTable:
     def __init__(self, reach: float, highest_phase: float, accuracy: float) -> None: ...
@@ -40,7 +55,9 @@ class ScaledAiry(_Diffraction): ...
 class FixedBornWolf(_Diffraction): ...
 class ScaledBornWolf(_Diffraction): ...
 
-Emitter: TypeAlias = FixedGaussian | RoundGaussian | EllipticalGaussian | Astigmatic | _Diffraction
+Emitter: TypeAlias = (
+    FixedGaussian | RoundGaussian | EllipticalGaussian | Astigmatic | TurnedAstigmatic | Spline | _Diffraction
+)
 
 class Pair:
     def __init__(self, emitter: Emitter, has_z: bool) -> None: ...

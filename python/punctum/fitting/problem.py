@@ -47,8 +47,8 @@ class Fits(NamedTuple):
     deviance: NDArray[np.float32]
     covariance: NDArray[np.float32]
 
-    def doubtful(self) -> NDArray[np.bool_]:
-        return np.asarray((self.status != _core.Status.ok.value) | (self.values[-1] < _DOUBTFUL))
+    def doubtful(self, p_value: float = _DOUBTFUL) -> NDArray[np.bool_]:
+        return np.asarray((self.status != _core.Status.ok.value) | (self.values[-1] < p_value))
 
 
 class Problem:

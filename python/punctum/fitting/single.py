@@ -12,6 +12,8 @@ from punctum.fitting.moments import moments
 from punctum.fitting.problem import Fits, Problem
 from punctum.psf import Psf
 
+_MISFIT = 1e-3  # a p-value at which the coarse search may have been misled
+
 
 def fit(
     spots: ArrayLike,
@@ -77,8 +79,11 @@ def fit(
 def _search_z(problem: Problem) -> Fits:
     """Spots that fit badly from the usual start are tried from farther out of focus."""
     best = problem.trial({})
-    doubtful = best.doubtful()
-    if doubtful.any():
+    if problem.model.searches_z:
+        doubtful = best.doubtful(_MISFIT) | problem.model.mirrors
+        for z in problem.model.z_starts if doubtful.any() else ():
+            problem.improve(best, {"z": z}, doubtful)
+    elif (doubtful := best.doubtful()).any():
         guess = moments(problem, doubtful)
         for z in problem.model.z_starts[1:]:
             problem.improve(best, {**guess, "z": z}, doubtful)

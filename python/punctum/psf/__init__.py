@@ -1,8 +1,10 @@
 """Point spread functions."""
 
-from punctum.psf.astigmatic import Astigmatic
+from punctum.psf.astigmatic import Astigmatic, WidthCurves
 from punctum.psf.base import Model, Psf, Scope
+from punctum.psf.depth import DepthPsf
 from punctum.psf.diffraction import Airy, BornWolf
 from punctum.psf.gaussian import Gaussian
+from punctum.psf.spline import Spline
 
-__all__ = ["Airy", "Astigmatic", "BornWolf", "Gaussian", "Model", "Psf", "Scope"]
+__all__ = ["Airy", "Astigmatic", "BornWolf", "DepthPsf", "Gaussian", "Model", "Psf", "Scope", "Spline", "WidthCurves"]

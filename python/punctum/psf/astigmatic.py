@@ -1,20 +1,89 @@
 """The Gaussian behind a cylindrical lens."""
 
+from abc import abstractmethod
 from collections.abc import Collection
-from dataclasses import KW_ONLY, asdict, dataclass
-from typing import Any
+from dataclasses import KW_ONLY, asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.polynomial import polynomial
+from numpy.typing import ArrayLike
 
 from punctum import _checks, _core
-from punctum.psf.base import Model, Psf, Scope
+from punctum.psf.base import Model, Scope
+from punctum.psf.depth import DepthPsf, Floats, ZSearch, check_z_range, check_z_scale
 
-Floats = NDArray[np.float64]
+_MAX_TERMS = 13
+
+
+class Curve(NamedTuple):
+    """The square of a width is a polynomial in ``(z - focus) / depth``, lowest power first."""
+
+    focus: float
+    depth: float
+    variance: tuple[float, ...]
+
+    def square(self, z: Floats) -> Floats:
+        return np.asarray(polynomial.polyval((z - self.focus) / self.depth, self.variance))
+
+    def slope(self, z: Floats) -> Floats:
+        """Of the square."""
+        return self._replace(variance=tuple(polynomial.polyder(self.variance) / self.depth)).square(z)
+
+
+class _TwoWidths(DepthPsf):
+    angle: float
+
+    @property
+    @abstractmethod
+    def _curves(self) -> tuple[Curve, Curve]: ...
+
+    @property
+    @abstractmethod
+    def _range(self) -> tuple[float, float]: ...
+
+    @abstractmethod
+    def _in_pixels(self, pixel_size: float) -> float:
+        """The curves' unit of width."""
+
+    def widths(self, z: ArrayLike) -> tuple[Floats, Floats, Floats, Floats]:
+        """sigma_x and sigma_y at z, and then their derivatives by z."""
+        z = _checks.numbers("z", z)
+        squares = [curve.square(z) for curve in self._curves]
+        if np.any(bad := np.minimum(*squares) <= 0):
+            raise ValueError(f"at z={z[bad].flat[0]:g}, the curves of {self} give no positive width")
+        x, y = np.sqrt(squares)
+        return x, y, self._curves[0].slope(z) / (2 * x), self._curves[1].slope(z) / (2 * y)
+
+    def model(self, pixel_size: float, names: Collection[str], scope: Scope | None = None) -> Model:
+        if scope and "z" in scope.values:
+            self.widths(scope.values["z"])
+        unit = self._in_pixels(pixel_size)
+        x, y = (
+            _core.DefocusCurve(focus / pixel_size, depth / pixel_size, [term * unit**2 for term in variance])
+            for focus, depth, variance in self._curves
+        )
+        depth = self._search.depth(pixel_size, unit * float(np.mean(self.widths(sum(self._range) / 2)[:2])))
+        core = _core.TurnedAstigmatic(x, y, depth, self.angle) if self.angle else _core.Astigmatic(x, y, depth)
+        return self._search.model(core, pixel_size)
+
+    @cached_property
+    def _search(self) -> ZSearch:
+        widths = np.array(self.widths(np.linspace(*self._range, 97))[:2])[..., None]
+        ratio = widths / widths.mT
+        return ZSearch.plan(self._range, np.prod(np.sqrt(2 / (ratio + 1 / ratio)), axis=0))
+
+    def _check(self, z_range: tuple[float, float] | None) -> None:
+        if abs(angle := _checks.number("angle", self.angle)) > 2 * np.pi:
+            raise ValueError(f"angle={angle:g} is in radians; if you meant degrees, multiply by pi / 180")
+        ends = None if z_range is None else check_z_range(z_range)
+        vars(self).update(angle=angle, z_scale=check_z_scale(self.z_scale), z_range=ends)
+        self.widths(np.linspace(*self._range, 201))
 
 
 @dataclass(frozen=True)
-class Astigmatic(Psf):
+class Astigmatic(_TwoWidths):
     """A Gaussian whose two widths tell z: ``sigma = sigma0 * sqrt(1 + u**2 + a * u**3 + b * u**4)``.
 
     ``u`` is ``(z - gamma) / depth`` along x, and ``(z + gamma) / depth`` along y.
@@ -29,9 +98,13 @@ class Astigmatic(Psf):
         The depth of focus, in nm.
     ax, ay, bx, by : float
         Corrections of third and fourth order.
+    angle : float
+        By which the lens's two axes are turned from x towards y, in radians.
     z_range : (float, float), optional
         Where the curves hold; a fit that runs into either end has the status "at_limit". By default,
         1.5 depths beyond each focus, or as far as both widths keep growing.
+    z_scale : float
+        A record of the factor for refractive-index mismatch that these z include. See `with_z_scale`.
     """
 
     sigma0_x: float
@@ -43,8 +116,9 @@ class Astigmatic(Psf):
     bx: float = 0
     by: float = 0
     _: KW_ONLY
+    angle: float = 0
     z_range: tuple[float, float] | None = None
-    own_names = ("z",)
+    z_scale: float = 1
 
     def __post_init__(self) -> None:
         for name in ("sigma0_x", "sigma0_y", "gamma", "depth", "ax", "ay", "bx", "by"):
@@ -52,57 +126,83 @@ class Astigmatic(Psf):
             object.__setattr__(self, name, _checks.number(name, getattr(self, name), above=above))
         if self.depth < 10:
             raise ValueError(f"depth={self.depth:g} is in nm; if you meant micrometres, multiply by 1000")
-        if self.z_range is not None:
-            ends = _checks.numbers("z_range", self.z_range)
-            if ends.shape != (2,) or ends[0] >= ends[1]:
-                raise ValueError(f"z_range={self.z_range!r:.60} must be (lowest, highest)")
-            object.__setattr__(self, "z_range", tuple(ends.tolist()))
-        self.widths(np.linspace(*self._fitted_range(), 201))
-
-    def widths(self, z: ArrayLike) -> tuple[Floats, Floats, Floats, Floats]:
-        """sigma_x and sigma_y at z, and then their derivatives by z."""
-        z = _checks.numbers("z", z)
-        squares, slopes = self._squares(z)
-        if np.any(bad := np.min(squares, axis=0) <= 0):
-            raise ValueError(f"at z={z[bad].flat[0]:g}, the curves of {self} give no positive width")
-        sigma = np.sqrt(squares)
-        return sigma[0], sigma[1], slopes[0] / (2 * sigma[0]), slopes[1] / (2 * sigma[1])
-
-    def model(self, pixel_size: float, names: Collection[str], scope: Scope | None = None) -> Model:
-        if (narrowest := min(self.sigma0_x, self.sigma0_y)) < 0.05 * pixel_size:
-            raise ValueError(f"sigma0={narrowest:g} is in nm, and far narrower than a pixel of {pixel_size:g} nm")
-        if scope and "z" in scope.values:
-            self.widths(scope.values["z"])
-        low, high = self._fitted_range()
-        middle = (low + high) / 2
-        x, y = (
-            _core.DefocusCurve(sigma0 / pixel_size, focus / pixel_size, self.depth / pixel_size, a, b)
-            for sigma0, focus, a, b in self._axes()
-        )
-        typical = float(np.mean(self.widths(middle)[:2]))
-        core = _core.Astigmatic(x, y, low / pixel_size, high / pixel_size, typical / pixel_size)
-        return Model(core, pixel_size, {"z": 0}, (low, high), (middle, (middle + low) / 2, (middle + high) / 2))
+        self._check(self.z_range)
 
     def describe(self) -> dict[str, Any]:
-        return {"type": "astigmatic", **asdict(self), "z_range": list(self._fitted_range())}
+        return {"type": "astigmatic", **asdict(self), "z_range": list(self._range)}
 
-    def _axes(self) -> list[tuple[float, float, float, float]]:
-        return [(self.sigma0_x, self.gamma, self.ax, self.bx), (self.sigma0_y, -self.gamma, self.ay, self.by)]
+    def _stretched(self, factor: float, z_scale: float) -> Self:
+        ends = self.z_range and (self.z_range[0] * factor, self.z_range[1] * factor)
+        return replace(self, gamma=self.gamma * factor, depth=self.depth * factor, z_range=ends, z_scale=z_scale)
 
-    def _squares(self, z: Floats) -> tuple[Floats, Floats]:
-        """The squared widths and their slopes, with the axis first."""
-        sigma0, focus, a, b = np.transpose(self._axes()).reshape(4, 2, *(1,) * z.ndim)
-        u = (z - focus) / self.depth
-        return sigma0**2 * (1 + u**2 * (1 + u * (a + u * b))), sigma0**2 * u * (
-            2 + u * (3 * a + 4 * u * b)
-        ) / self.depth
+    def _in_pixels(self, pixel_size: float) -> float:
+        if (narrowest := min(self.sigma0_x, self.sigma0_y)) < 0.05 * pixel_size:
+            raise ValueError(f"sigma0={narrowest:g} is in nm, and far narrower than a pixel of {pixel_size:g} nm")
+        return 1 / pixel_size
 
-    def _fitted_range(self) -> tuple[float, float]:
+    @property
+    def _curves(self) -> tuple[Curve, Curve]:
+        def curve(sigma0: float, focus: float, a: float, b: float) -> Curve:
+            return Curve(focus, self.depth, tuple(sigma0**2 * term for term in (1, 0, 1, a, b)))
+
+        return curve(self.sigma0_x, self.gamma, self.ax, self.bx), curve(self.sigma0_y, -self.gamma, self.ay, self.by)
+
+    @cached_property
+    def _range(self) -> tuple[float, float]:
         if self.z_range is not None:
             return self.z_range
         ends = []
         for side in (-1, 1):
             z = side * (abs(self.gamma) + np.linspace(0.05, 1.5, 30) * self.depth)
-            growing = np.logical_and.accumulate(np.all(side * self._squares(z)[1] > 0, axis=0))
+            growing = np.logical_and.accumulate(np.all([side * curve.slope(z) > 0 for curve in self._curves], axis=0))
             ends.append(float(z[max(growing.sum() - 1, 0)]))
         return ends[0], ends[1]
+
+
+@dataclass(frozen=True)
+class WidthCurves(_TwoWidths):
+    """An astigmatic Gaussian as other programs calibrate it, with any polynomials and widths in camera pixels.
+
+    Parameters
+    ----------
+    x, y : Curve
+        The squared widths before pixelation, in pixels squared, against z in nm.
+    z_range, angle, z_scale
+        As for `Astigmatic`.
+    """
+
+    x: Curve
+    y: Curve
+    z_range: tuple[float, float]
+    _: KW_ONLY
+    angle: float = 0
+    z_scale: float = 1
+
+    def __post_init__(self) -> None:
+        for name in "xy":
+            focus, depth, variance = getattr(self, name)
+            terms = _checks.numbers("variance", variance)
+            if terms.ndim != 1 or not 0 < len(terms) <= _MAX_TERMS:
+                raise ValueError(f"variance={variance!r:.60} must have from 1 to {_MAX_TERMS} terms")
+            focus, depth = _checks.number("focus", focus), _checks.number("depth", depth, above=0)
+            object.__setattr__(self, name, Curve(focus, depth, tuple(terms.tolist())))
+        self._check(self.z_range)
+
+    def describe(self) -> dict[str, Any]:
+        curves = {name: [c.focus, c.depth, list(c.variance)] for name, c in zip("xy", self._curves, strict=True)}
+        return {"type": "width_curves", **asdict(self), **curves, "z_range": list(self.z_range)}
+
+    def _stretched(self, factor: float, z_scale: float) -> Self:
+        x, y = (Curve(focus * factor, depth * factor, variance) for focus, depth, variance in self._curves)
+        return replace(self, x=x, y=y, z_range=(self.z_range[0] * factor, self.z_range[1] * factor), z_scale=z_scale)
+
+    def _in_pixels(self, pixel_size: float) -> float:
+        return 1
+
+    @property
+    def _curves(self) -> tuple[Curve, Curve]:
+        return self.x, self.y
+
+    @property
+    def _range(self) -> tuple[float, float]:
+        return self.z_range

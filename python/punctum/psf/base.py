@@ -39,6 +39,10 @@ class Model:
     z_starts: tuple[float, ...] = ()
     """From one of these, a fit finds any z in the range. The first is where it starts by default."""
     even_in_z: bool = False
+    searches_z: bool = False
+    """The core chooses each spot's start in z, from a coarse search."""
+    mirrors: bool = False
+    """Distant planes look so alike that only fits from several starts can tell them apart."""
 
     @property
     def names(self) -> tuple[str, ...]:

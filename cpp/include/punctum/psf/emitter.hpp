@@ -6,12 +6,13 @@
 
 #include "punctum/psf/astigmatic.hpp"
 #include "punctum/psf/diffraction.hpp"
+#include "punctum/psf/spline.hpp"
 
 namespace punctum {
 
 template <class... Others>
-using EmitterOr = std::variant<FixedGaussian, RoundGaussian, EllipticalGaussian, Astigmatic, FixedAiry, ScaledAiry,
-                               FixedBornWolf, ScaledBornWolf, Others...>;
+using EmitterOr = std::variant<FixedGaussian, RoundGaussian, EllipticalGaussian, Astigmatic, TurnedAstigmatic, Spline,
+                               FixedAiry, ScaledAiry, FixedBornWolf, ScaledBornWolf, Others...>;
 using Emitter = EmitterOr<>;
 
 }  // namespace punctum

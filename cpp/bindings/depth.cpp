@@ -1,0 +1,50 @@
+// The models that tell z from their shape.
+#include "convert.hpp"
+#include "punctum/psf/emitter.hpp"
+
+namespace punctum::bindings {
+namespace {
+
+void bind(py::module_& module) {
+    module.attr("MAX_PLANES") = Depth::kMaxPlanes;
+    py::class_<Depth>(module, "Depth")
+        .def(py::init([](float lowest, float highest, int planes, float sigma) {
+                 if (planes < 1 || planes > Depth::kMaxPlanes || !(lowest < highest)) {
+                     throw py::value_error("a depth needs a range, and from 1 to MAX_PLANES planes");
+                 }
+                 return Depth{lowest, highest, planes, sigma};
+             }),
+             "lowest"_a, "highest"_a, "planes"_a, "sigma"_a);
+
+    py::class_<DefocusCurve>(module, "DefocusCurve")
+        .def(py::init([](double focus, double depth, const std::vector<double>& variance) {
+                 if (variance.size() > DefocusCurve::kMaxTerms) throw py::value_error("the curve has too many terms");
+                 DefocusCurve curve{focus, depth, int(variance.size()), {}};
+                 std::copy(variance.begin(), variance.end(), curve.variance);
+                 return curve;
+             }),
+             "focus"_a, "depth"_a, "variance"_a);
+    py::class_<Astigmatic>(module, "Astigmatic")
+        .def(py::init<DefocusCurve, DefocusCurve, Depth>(), "x"_a, "y"_a, "depth"_a);
+    py::class_<TurnedAstigmatic>(module, "TurnedAstigmatic")
+        .def(py::init([](DefocusCurve x, DefocusCurve y, Depth depth, double angle) {
+                 return TurnedAstigmatic{x, y, depth, std::cos(angle), std::sin(angle)};
+             }),
+             "x"_a, "y"_a, "depth"_a, "angle"_a);
+
+    py::class_<SplineTable>(module, "SplineTable")
+        .def(py::init([](const Packed<float>& coefficients) {
+                 const Stack stack = to_stack(coefficients);
+                 return SplineTable(coefficients.data(), int(stack.size), stack.box);
+             }),
+             "coefficients"_a.noconvert());
+    py::class_<Spline>(module, "Spline")
+        .def(py::init([](const SplineTable& table, double centre_x, double centre_y, double first_z, double z_step,
+                         Depth depth) { return Spline{table.view(), centre_x, centre_y, first_z, z_step, depth}; }),
+             "table"_a, "centre_x"_a, "centre_y"_a, "first_z"_a, "z_step"_a, "depth"_a, py::keep_alive<1, 2>());
+}
+
+const Bindings kBindings(bind);
+
+}  // namespace
+}  // namespace punctum::bindings

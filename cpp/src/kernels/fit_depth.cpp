@@ -1,0 +1,9 @@
+#include "kernels/fitter.hpp"
+
+namespace punctum {
+
+PUNCTUM_FIT_MODEL(Astigmatic);
+PUNCTUM_FIT_MODEL(TurnedAstigmatic);
+PUNCTUM_FIT_MODEL(Spline);
+
+}  // namespace punctum

@@ -1,0 +1,161 @@
+"""A measured PSF, as a cubic spline."""
+
+import hashlib
+import math
+from collections.abc import Collection
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from punctum import _checks, _core
+from punctum.psf.base import Model, Scope
+from punctum.psf.depth import DepthPsf, ZSearch, check_pixel_size, check_z_range, check_z_scale
+
+MAX_SIDE, MAX_SLICES = 255, 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Spline(DepthPsf):
+    """The natural cubic spline through a stack of images of one photon. `calibrate` makes one from beads.
+
+    It is zero from three pixels beyond the sides of the stack, and wherever the spline would be negative.
+
+    Parameters
+    ----------
+    samples : array_like, shape (slices, rows, columns)
+        The share of the emitter's photons that each camera pixel gets, with z rising from slice to slice.
+    z_step : float
+        From one slice to the next, in nm.
+    first_z : float, optional
+        The z of the first slice. By default the middle of the stack is at 0.
+    centre : (float, float), optional
+        The emitter's x and y, in pixels from the corner of the stack. By default the middle.
+    z_range : (float, float), optional
+        Where it tells z; a fit that runs into either end has the status "at_limit". By default the whole stack.
+    pixel_size : float, optional
+        Of the camera that recorded it, in nm. If it is given, other cameras are refused.
+    z_scale : float
+        A record of the factor for refractive-index mismatch that these z include. See `with_z_scale`.
+    """
+
+    samples: NDArray[np.float32]
+    z_step: float
+    first_z: float
+    centre: tuple[float, float]
+    z_range: tuple[float, float]
+    _: KW_ONLY
+    pixel_size: float | None = None
+    z_scale: float = 1
+
+    def __init__(
+        self,
+        samples: ArrayLike,
+        z_step: float,
+        first_z: float | None = None,
+        centre: tuple[float, float] | None = None,
+        z_range: tuple[float, float] | None = None,
+        *,
+        pixel_size: float | None = None,
+        z_scale: float = 1,
+    ) -> None:
+        shape = np.shape(samples)
+        if len(shape) != 3 or min(shape) < 3 or shape[0] > MAX_SLICES or max(shape[1:]) > MAX_SIDE:
+            raise ValueError(
+                f"samples has shape {shape}, but must be (slices, rows, columns), with 3 to {MAX_SLICES} slices "
+                f"and sides of 3 to {MAX_SIDE} pixels"
+            )
+        stack = _checks.numbers("samples", samples).astype(np.float32)
+        stack.flags.writeable = False
+        if not 0.05 < (total := stack.sum(axis=(1, 2)).max()) < 2:
+            raise ValueError(f"the brightest slice of samples sums to {total:g}, but must hold about one photon")
+        z_step = _checks.number("z_step", z_step, above=0)
+        span = (len(stack) - 1) * z_step
+        first_z = -span / 2 if first_z is None else _checks.number("first_z", first_z)
+        middle = _checks.numbers("centre", (shape[2] / 2, shape[1] / 2) if centre is None else centre, least=0)
+        if middle.shape != (2,) or middle[0] > shape[2] or middle[1] > shape[1]:
+            raise ValueError(f"centre={centre!r:.60} must be (x, y) in pixels, within the {shape[1:]} of samples")
+        vars(self).update(
+            samples=stack,
+            z_step=z_step,
+            first_z=first_z,
+            centre=tuple(middle.tolist()),
+            z_range=check_z_range((first_z, first_z + span) if z_range is None else z_range),
+            pixel_size=None if pixel_size is None else _checks.number("pixel_size", pixel_size, above=0),
+            z_scale=check_z_scale(z_scale),
+        )
+        self._check_within("z_range", np.array(self.z_range))
+
+    def __repr__(self) -> str:
+        return f"Spline(shape={self.samples.shape}, z_range=({self.z_range[0]:g}, {self.z_range[1]:g}))"
+
+    @property
+    def z(self) -> NDArray[np.float64]:
+        """Of each slice."""
+        return self.first_z + self.z_step * np.arange(len(self.samples), dtype=np.float64)
+
+    def model(self, pixel_size: float, names: Collection[str], scope: Scope | None = None) -> Model:
+        check_pixel_size(self.pixel_size, pixel_size)
+        if scope and "z" in scope.values:
+            self._check_within("z", scope.values["z"])
+        # There is one coefficient before the first sample, along each axis.
+        core = _core.Spline(
+            _core.SplineTable(self._coefficients),
+            self.centre[0] + 0.5,
+            self.centre[1] + 0.5,
+            (self.first_z - self.z_step) / pixel_size,
+            self.z_step / pixel_size,
+            self._search.depth(pixel_size, self._sigma),
+        )
+        return self._search.model(core, pixel_size)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "type": "spline",
+            "shape": list(self.samples.shape),
+            "sha256": hashlib.sha256(self.samples.tobytes()).hexdigest()[:16],
+            "z_step": self.z_step,
+            "z_range": list(self.z_range),
+            "z_scale": self.z_scale,
+            "pixel_size": self.pixel_size,
+        }
+
+    def _stretched(self, factor: float, z_scale: float) -> Self:
+        low, high = self.z_range
+        lengths: dict[str, Any] = {"z_step": self.z_step * factor, "first_z": self.first_z * factor}
+        return replace(self, z_range=(low * factor, high * factor), z_scale=z_scale, **lengths)
+
+    def _check_within(self, name: str, z: NDArray[np.float64]) -> None:
+        first, last = self.z[[0, -1]]
+        if np.any(beyond := np.abs(z - (first + last) / 2) > (last - first + self.z_step) / 2):
+            raise ValueError(f"{name}={z[beyond].flat[0]:g} is beyond the PSF's stack, from {first:g} to {last:g} nm")
+
+    @cached_property
+    def _coefficients(self) -> NDArray[np.float32]:
+        values = self.samples.astype(np.float64)
+        for size in values.shape:  # each turn takes the first axis, and puts it last
+            system = sum(weight / 6 * np.eye(size + 2, k=k) for k, weight in ((-1, 1), (0, 4), (1, 1)))
+            system = np.vstack([np.asarray(system)[1:-1], np.diff(np.eye(size + 2), 2, axis=0)[[0, -1]]])
+            values = np.tensordot(values, np.linalg.inv(system)[:, :size], (0, 1))
+        return np.ascontiguousarray(values, np.float32)
+
+    @cached_property
+    def _usable(self) -> NDArray[np.float64]:
+        """Images at even steps over the range."""
+        place = np.interp(np.linspace(*self.z_range, 97), self.z, np.arange(len(self.samples)))
+        weights = np.maximum(1 - np.abs(place[:, None] - np.arange(len(self.samples))), 0)
+        return np.asarray(weights @ self.samples.reshape(len(self.samples), -1))
+
+    @cached_property
+    def _sigma(self) -> float:
+        """Of the Gaussian that is as sharp as the sharpest slice, in pixels."""
+        sharpness = np.max(np.sum(self._usable**2, axis=1)) / self.samples.sum(axis=(1, 2)).max() ** 2
+        return min(1 / math.sqrt(4 * math.pi * sharpness + 1e-30), max(self.samples.shape[1:]) / 4)
+
+    @cached_property
+    def _search(self) -> ZSearch:
+        images = self._usable - self._usable.mean(axis=1, keepdims=True)
+        images /= np.linalg.norm(images, axis=1, keepdims=True) + 1e-30
+        return ZSearch.plan(self.z_range, images @ images.T)
