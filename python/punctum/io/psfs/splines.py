@@ -1,0 +1,101 @@
+"""The spline calibrations of Picasso and SMAP, which hold 64 coefficients a voxel."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from punctum.psf import Spline
+
+_MAX_COEFFICIENTS = 2**28
+
+
+def read_picasso(file: h5py.File) -> Spline:
+    settings = json.loads(file.attrs["metadata"])
+    if "coefficients" not in file or not isinstance(settings, dict):
+        raise ValueError("this file of Picasso's holds no spline calibration")
+    if settings.get("model") != "spline-3d" or settings.get("oversampling", 1) != 1:
+        raise ValueError(f"its model is {settings.get('model')!r}; only Picasso's one-channel 'spline-3d' is supported")
+    _, columns, rows, slices = file["coefficients"].shape  # the shape is only nominal
+    samples = _samples(_read(file["coefficients"]).reshape(slices, rows, columns, 4, 4, 4))
+    step = settings["z_step_nm"]
+    focus = settings["z_center"] if settings.get("correct_z_bias") else settings.get("z_init", settings["z_center"])
+    psf = Spline(samples / settings.get("photon_scale", _total(samples)), step, -focus * step)
+    return psf.with_z_scale(settings.get("magnification_factor", 1))
+
+
+def read_smap(path: Path) -> Spline:
+    if h5py.is_hdf5(path):
+        with h5py.File(path) as file:
+            return _smap(_Matlab73(file))
+    from scipy.io import loadmat
+
+    return _smap(loadmat(path, simplify_cells=True, variable_names=("SXY", "cspline")))
+
+
+def _smap(variables: Any) -> Spline:
+    entry = _only(variables["SXY"], "channels or regions") if "SXY" in variables else variables
+    if "cspline" not in entry:
+        raise ValueError("this MATLAB file has no cspline, so it is not a spline calibration of SMAP")
+    spline = entry["cspline"]
+    cells = np.asarray(_only(spline["coeff"], "channels"))
+    if cells.ndim != 4 or cells.shape[3] != 64:
+        raise ValueError(f"its coefficients have the shape {cells.shape}, not (rows, columns, slices, 64)")
+    # The powers come in the order z, column, row.
+    samples = _samples(cells.reshape(*cells.shape[:3], 4, 4, 4).transpose(2, 0, 1, 3, 5, 4))
+    x = y = float(spline["x0"]) - 0.5 if "x0" in spline else samples.shape[2] / 2
+    if "EMon" in entry and np.any(entry["EMon"]):  # SMAP mirrored the beads
+        samples, x = samples[..., ::-1], samples.shape[2] - x
+    step = float(spline["dz"])
+    return Spline(samples / _total(samples), step, -float(spline["z0"]) * step, (x, y))
+
+
+def _only(value: Any, what: str) -> Any:
+    if isinstance(value, list) or getattr(value, "dtype", None) == np.dtype(object):
+        if len(value) != 1:
+            raise ValueError(f"it calibrates {len(value)} {what}; only a calibration of one is supported")
+        return value[0]
+    return value
+
+
+class _Matlab73:
+    """A struct in an HDF5 file, seen as `loadmat` shows one in the older format."""
+
+    def __init__(self, group: h5py.Group) -> None:
+        self._group = group
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._group
+
+    def __getitem__(self, name: str) -> Any:
+        return self._value(self._group[name])
+
+    def _value(self, node: Any) -> Any:
+        if isinstance(node, h5py.Group):
+            return _Matlab73(node)
+        if h5py.check_dtype(ref=node.dtype):
+            items = [self._value(self._group[reference]) for reference in _read(node).flat]
+            return _only(items, "channels or regions")
+        return np.zeros(0) if "MATLAB_empty" in node.attrs else _read(node).T.squeeze()
+
+
+def _read(dataset: h5py.Dataset) -> NDArray[Any]:
+    if dataset.size > _MAX_COEFFICIENTS:
+        raise ValueError(f"{dataset.name} has the shape {dataset.shape}, which is too large for a PSF")
+    return np.asarray(dataset)
+
+
+def _samples(cells: NDArray[Any]) -> NDArray[np.float64]:
+    """The values at the knots, from [slice, row, column, power of z, of y, of x]."""
+    for axis in (2, 1, 0):
+        cells = np.concatenate([cells[..., 0], np.take(cells, [-1], axis).sum(axis=-1, dtype=np.float64)], axis)
+    return cells
+
+
+def _total(samples: NDArray[np.float64]) -> float:
+    if not (total := float(samples.sum(axis=(1, 2)).max())) > 0:
+        raise ValueError("its spline holds no light")
+    return total
