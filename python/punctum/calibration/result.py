@@ -1,0 +1,103 @@
+"""What a calibration saw, in words and as a figure."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from punctum.calibration.averaging import Average
+from punctum.calibration.beads import count_verdicts
+from punctum.psf import Astigmatic, Spline
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_GOOD, _BAD, _SECOND = "#0072b2", "#d55e00", "#e69f00"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration:
+    """Its z are the stage's, in nm from focus, without the factor for refractive-index mismatch.
+
+    Attributes
+    ----------
+    beads : DataFrame
+        A row a bead: its ``stack``, ``x`` and ``y``; ``focus``, in nm from the first slice; ``photons`` in a slice;
+        ``residual``, the share by which it differs from the average, and ``misfit``, the part of that beyond noise;
+        ``status`` ("ok", or why it was left out); and ``z_rmse``, by how much its fits miss the stage in the range.
+    slices : DataFrame
+        A row an image of a good bead: ``bead``, ``stage_z``, and the fit's ``z`` and ``status``.
+    widths : DataFrame
+        ``sigma_x`` and ``sigma_y`` of the average bead against ``z``, along axes turned by `angle`.
+    """
+
+    psf: Spline | Astigmatic
+    beads: pd.DataFrame
+    slices: pd.DataFrame
+    widths: pd.DataFrame
+    angle: float
+    average: Average
+
+    @property
+    def stage_range(self) -> tuple[float, float]:
+        low, high = self.psf.describe()["z_range"]
+        return low / self.psf.z_scale, high / self.psf.z_scale
+
+    def __repr__(self) -> str:
+        good, side = self.beads[self.beads.status == "ok"], self.average.samples.shape[1]
+        left_out, (low, high) = count_verdicts(self.beads.status), self.psf.describe()["z_range"]
+        return (
+            f"{self.psf.describe()['type']} PSF from {side} x {side} pixels\n"
+            f"  beads    {len(good)} of {len(self.beads)} used{f' ({left_out})' if left_out else ''}, "
+            f"with a residual of {good.residual.median():.1%}\n"
+            f"  z range  {low:.0f} to {high:.0f} nm, with a factor of {self.psf.z_scale:g} for index mismatch\n"
+            f"  refit    the beads come back within {good.z_rmse.median():.1f} nm rms of the stage"
+        )
+
+    def figure(self) -> "Figure":
+        """The average bead, its widths, each bead's residual, and fitted against true z."""
+        from matplotlib.figure import Figure
+        from matplotlib.ticker import MaxNLocator
+
+        figure = Figure(figsize=(10, 8), layout="constrained")
+        top, bottom = figure.subfigures(2, height_ratios=[1, 4.6])
+        mean, slices, (low, high) = self.average, self.slices, self.stage_range
+        for axes, z in zip(top.subplots(1, 7), np.linspace(low, high, 7), strict=True):
+            plane = np.argmin(np.abs(mean.z - z))
+            axes.imshow(mean.samples[plane], cmap="magma")
+            axes.set_title(f"{round(mean.z[plane])} nm", fontsize="medium")
+            axes.set_axis_off()
+        widths, residuals, fitted, misses = bottom.subplots(2, 2).flat
+
+        for index, (name, colour) in enumerate((("x", _GOOD), ("y", _SECOND))):
+            widths.plot(self.widths.z, self.widths[f"sigma_{name}"], ".", color=colour, label=f"along {name}")
+            if isinstance(self.psf, Astigmatic):
+                z = np.linspace(low, high, 100)
+                widths.plot(z, self.psf.widths(z * self.psf.z_scale)[index], color=colour)
+        widths.set(title=f"Widths, on axes turned by {math.degrees(self.angle):.0f}°", ylabel="sigma (nm)")
+
+        compared = self.beads.dropna(subset="residual")
+        for used, colour, label in ((True, _GOOD, "used"), (False, _BAD, "rejected")):
+            if len(part := compared[(compared.status == "ok") == used]):
+                residuals.plot(part.index, 100 * part.residual, "o", color=colour, label=label, clip_on=False)
+        residuals.vlines(compared.index, 0, 100 * compared.misfit, "0.4", label="beyond noise")
+        residuals.set(title="Residual of each bead", xlabel="bead", ylabel="difference from the average (%)")
+        residuals.set(xlim=(-1, len(self.beads)), ylim=(0, max(5, 140 * compared.residual.max())))
+        residuals.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+        fitted.axline((0, 0), slope=1, color="0.4", linewidth=0.8)
+        fitted.plot(slices.stage_z, slices.z, ".", color=_GOOD, markersize=3)
+        fitted.set(title="Fitted against true z", ylabel="fitted z (nm)")
+        miss = slices.z - slices.stage_z
+        bound = max(2 * miss[slices.stage_z.between(low, high)].abs().quantile(0.95), 10)
+        misses.axhline(0, color="0.4", linewidth=0.8)
+        misses.plot(slices.stage_z, miss, ".", color=_GOOD, markersize=3)
+        misses.set(title=f"Usable from {low:.0f} to {high:.0f} nm", ylabel="fitted - true z (nm)", ylim=(-bound, bound))
+        for axes in (widths, fitted, misses):
+            axes.axvspan(low, high, color="0.93", zorder=0)
+            axes.set_xlabel("z of the stage (nm)")
+        widths.legend(frameon=False)
+        residuals.legend(frameon=False)
+        return figure
