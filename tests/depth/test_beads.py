@@ -2,10 +2,10 @@ from functools import cache
 
 import numpy as np
 import pytest
-import scenes_in_depth as scenes
 import tifffile
 
 import punctum as pt
+import scenes_in_depth as scenes
 from punctum.calibration import calibrate
 from punctum.io.psfs import load_psf
 
@@ -78,6 +78,17 @@ def test_bad_beads_are_rejected_by_reason():
     assert_tells_z(psf)
 
 
+def test_bleaching_a_tilted_background_and_spikes_leave_no_trace():
+    counts = (stack() - 120.0) * np.exp(-Z / 3000)[:, None, None] + 120 + np.arange(SHAPE[1]) / 2
+    counts[:, 15, 19] += 500
+    counts[30, 49, 41] += 9000
+    psf = calibrate(counts, CAMERA, 25)
+    assert list(psf.calibration.beads.status) == ["ok"] * 6
+    table, truth = assert_tells_z(psf)
+    for side in (truth["z"] < -200, truth["z"] > 200):
+        assert table.photons[side].mean() == pytest.approx(2000, rel=0.03)
+
+
 def test_stacks_of_other_sizes_and_focus_are_joined():
     other = scenes.bead_stack(scenes.astigmatic, *scenes.grid(1, 2, 34), np.arange(-850, 560, 25.0), seed=3)
     psf = calibrate([stack(), other], CAMERA, 25)
@@ -125,7 +136,12 @@ def test_what_is_missing_is_said(places, z, options, words):
         calibrate(scenes.bead_stack(scenes.astigmatic, places, (32, 32), z), CAMERA, **{"z_step": 25} | options)
 
 
-@pytest.mark.parametrize("counts", [np.zeros((9, 20, 20)), np.full((9, 20, 20), np.nan), np.ones((9, 1, 1))])
+GLOW = np.random.default_rng(0).poisson(
+    50 + 30 * np.exp(-np.sum(np.square(np.indices((64, 64)) - 32), 0) / 800), (41, 64, 64)
+)
+
+
+@pytest.mark.parametrize("counts", [GLOW, np.zeros((9, 20, 20)), np.full((9, 20, 20), np.nan), np.ones((9, 1, 1))])
 def test_a_blank_stack_has_no_beads(counts):
     with pytest.raises(ValueError, match="no beads were found"):
         calibrate(counts, CAMERA, 25)

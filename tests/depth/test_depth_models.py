@@ -2,10 +2,10 @@ import pickle
 
 import numpy as np
 import pytest
-import scenes_in_depth as scenes
 from scipy.interpolate import CubicSpline
 
 import punctum as pt
+import scenes_in_depth as scenes
 from punctum import _core, _parameters
 from punctum.psf import Spline
 from punctum.simulation import image_gradients

@@ -4,12 +4,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-import scenes_in_depth as scenes
 import yaml
 from scipy.interpolate import CubicSpline
 from scipy.io import savemat
 
 import punctum as pt
+import scenes_in_depth as scenes
 from punctum.io.psfs import load_psf, save_psf
 from punctum.psf import WidthCurves
 

@@ -80,8 +80,9 @@ def calibrate(
         psf, focus = fit_astigmatic(widths, angle)
         mean, widths = mean.refocused(focus), widths.assign(z=widths.z - focus)
     slices = _refit(psf, beads, mean, pixel_size, z_step, threads)
-    psf = replace(psf, z_range=_usable_range(slices, mean, z_step)).with_z_scale(z_scale)
-    table = _bead_table(beads, slices, mean, pixel_size, np.divide(psf.z_range, z_scale))
+    z_range = _usable_range(slices, mean, z_step)
+    psf = replace(psf, z_range=z_range).with_z_scale(z_scale)
+    table = _bead_table(beads, slices, mean, pixel_size, z_range)
     vars(psf)["calibration"] = Calibration(psf, table, slices, widths, angle, mean)
     return psf
 
@@ -129,7 +130,7 @@ def _usable_range(slices: pd.DataFrame, mean: Average, z_step: float) -> tuple[f
 
 
 def _bead_table(
-    beads: list[Bead], slices: pd.DataFrame, mean: Average, pixel_size: float, z_range: Any
+    beads: list[Bead], slices: pd.DataFrame, mean: Average, pixel_size: float, z_range: tuple[float, float]
 ) -> pd.DataFrame:
     table = pd.DataFrame(
         {

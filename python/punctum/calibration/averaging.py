@@ -14,6 +14,7 @@ _KNOT_SPACING = 50  # nm; light changes along z over hundreds
 _SAMPLE_SPACING = 25
 _ROUNDS = 12
 _STIFFNESS = 10 ** np.arange(-4, 7.1, 0.5)
+_ALL_NOISE = 0.8  # a residual
 _LEAST_OUTLIER = 0.03  # the misfit below which a bead is never rejected
 
 
@@ -46,6 +47,8 @@ def average(beads: list[Bead], z_step: float) -> Average:
         for bead, verdict in zip(beads, verdicts, strict=True):
             bead.status = verdict
     good = [bead for bead in beads if bead.status == "ok"]
+    if min(bead.residual for bead in good) > _ALL_NOISE:
+        raise ValueError("no beads were found: what stands out in the stack is mostly noise; record brighter beads")
     # As far as half of the beads reach.
     low = np.quantile([-bead.z for bead in good], 0.5, method="lower")
     high = np.quantile([_heights(bead, z_step)[-1] for bead in good], 0.5, method="higher")
@@ -138,20 +141,26 @@ def _align(bead: Bead, spline: BSpline, z_step: float) -> float:
 
 
 def _standardize(samples: Floats, z: Floats) -> Average:
-    """Finds the focus and the centre, and takes off the background."""
+    """Finds the focus and the centre, and takes off the background and the bleaching."""
     rim = _rim(samples)
     light = samples - rim[:, None, None]
-    sharpness = np.sum(light**2, axis=(1, 2))
+    sharpness = np.sum(light**4, axis=(1, 2)) / (np.sum(light**2, axis=(1, 2)) ** 2 + 1e-300)  # whatever the brightness
     weights = np.maximum(sharpness - (sharpness.max() + max(sharpness[0], sharpness[-1])) / 2, 0)
-    if np.ptp(sharpness) < 0.15 * sharpness.max():  # such as a double helix, which is as sharp everywhere
-        weights = np.ones_like(z)
-    elif not weights.any():
+    change = np.ptp(sharpness) / sharpness.max()
+    if change > 0.4 and not weights.any():
         raise ValueError("the beads are sharpest at one end of the stack; record one that steps through their focus")
+    if change < 0.15 or not weights.any():  # such as a double helix, which is as sharp everywhere
+        weights = np.ones_like(z)
     focus = float(np.average(z, weights=weights))
     # The PSF has least light at the rim when it is in focus.
     samples = samples - np.minimum(np.average(rim, weights=weights), rim)[:, None, None]
-    total = float(np.average(samples.sum(axis=(1, 2)), weights=weights))
-    if not total > 0:
+    totals = samples.sum(axis=(1, 2))
+    if not (total := float(np.average(totals, weights=weights))) > 0:
         raise ValueError("no beads were found: what stands out in the stack is no brighter than its surroundings")
+    # Defocus loses light on both sides alike, and bleaching only onwards.
+    whole = (sharpness > 0.25 * sharpness.max()) & (totals > 0.2 * total)
+    if np.sum(whole & (z < focus)) > 2 and np.sum(whole & (z > focus)) > 2:
+        _, rate, level = np.polyfit(z[whole] - focus, np.log(totals[whole]), 2)
+        samples, total = samples * np.exp(np.clip(rate * (focus - z), -0.5, 0.5))[:, None, None], math.exp(level)
     y, x = ndimage.center_of_mass(np.tensordot(weights, light**2, 1))
     return Average(samples / total, z - focus, (float(x) + 0.5, float(y) + 0.5), focus, total)

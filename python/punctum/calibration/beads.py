@@ -112,8 +112,26 @@ def _cut(bead: Bead, stack: Stack, reach: int) -> str:
     ceiling = np.iinfo(counts.dtype).max if counts.dtype.kind in "iu" else np.inf
     if counts.max() >= min(stack.camera.saturation or np.inf, ceiling) or _is_clipped(counts):
         return "saturated"
-    bead.images = stack.camera.crop(left, top, side, side).to_photons(counts)
+    bead.images = _tidy(stack.camera.crop(left, top, side, side).to_photons(counts))
     return "ok"
+
+
+def _tidy(images: Floats) -> Floats:
+    """Less a tilt of the background, hot pixels and cosmic rays."""
+    noise = 1.05 * np.median(np.abs(np.diff(images, axis=0)))
+
+    def spikes(part: Floats, ratio: float) -> Floats:
+        light = part - np.median(part)
+        around = ndimage.maximum_filter(light, footprint=[[[1, 1, 1], [1, 0, 1], [1, 1, 1]]], mode="mirror")
+        excess = light - ndimage.median_filter(light, (1, 3, 3))
+        return np.where(light > ratio * np.maximum(around, 0) + 8 * noise, excess, 0)
+
+    faintest = np.quantile(images, 0.1, axis=0)  # where the bead is widest, only a hot pixel is sharp
+    y, x = np.indices(faintest.shape) - len(faintest) // 2
+    by_y, by_x = (np.median(side[-1] - side[0]) / (len(side) - 1) for side in (faintest, faintest.T))
+    tilt = by_y * y + by_x * x
+    images = images - tilt - spikes((faintest - tilt)[None], 2) * (np.hypot(x, y) > 1.5)
+    return np.asarray(images - spikes(images, 6))
 
 
 def _is_clipped(counts: NDArray[Any]) -> bool:
@@ -152,8 +170,8 @@ class _Field:
             y, x = np.indices(part.shape)
             ring = np.rint(np.hypot(y + top - row, x + left - column)).astype(int).ravel()
             light = np.bincount(ring, part.ravel() - np.quantile(part, 0.3), _LONGEST_REACH + 1)
-            light = (light / np.maximum(np.bincount(ring, minlength=len(light)), 1))[: _LONGEST_REACH + 1]
-            result.append(light * np.arange(len(light)) / (np.abs(light).max() + 1e-300))
+            level = (light / np.maximum(np.bincount(ring, minlength=len(light)), 1))[: _LONGEST_REACH + 1]
+            result.append(level * np.arange(len(level)) / (np.abs(level).max() + 1e-300))
         return result
 
     def verdicts(self, reach: int, spread: float) -> list[str]:

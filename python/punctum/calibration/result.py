@@ -62,7 +62,7 @@ class Calibration:
         from matplotlib.ticker import MaxNLocator
 
         figure = Figure(figsize=(10, 8), layout="constrained")
-        top, bottom = figure.subfigures(2, height_ratios=[1, 4.6])
+        top, bottom = figure.subfigures(2, height_ratios=[1, 4.6], squeeze=False).flat
         mean, slices, (low, high) = self.average, self.slices, self.stage_range
         for axes, z in zip(top.subplots(1, 7), np.linspace(low, high, 7), strict=True):
             plane = np.argmin(np.abs(mean.z - z))

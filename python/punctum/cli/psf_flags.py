@@ -1,6 +1,7 @@
 """The options that describe a PSF. A command takes them as one parameter, through `option_groups`."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -37,6 +38,13 @@ class PsfFlags:
     index: Annotated[float | None, typer.Option(metavar="N", help="Refractive index of the immersion medium.")] = None
     gamma: Annotated[float | None, typer.Option(metavar="NM", help="Astigmatism: z of the focus in x.")] = None
     depth: Annotated[float | None, typer.Option(metavar="NM", help="Astigmatism: the depth of focus.")] = None
+    file: Annotated[
+        Path | None,
+        typer.Option("--psf", metavar="FILE", help="A 3D calibration: ours, Picasso's, ThunderSTORM's or SMAP's."),
+    ] = None
+    z_scale: Annotated[
+        float | None, typer.Option(metavar="FACTOR", help="For index mismatch, with --psf. [default: the file's]")
+    ] = None
 
     @property
     def kind(self) -> str:
@@ -50,6 +58,8 @@ class PsfFlags:
         from punctum.psf import Airy, Astigmatic, BornWolf, Gaussian
         from punctum.theory.profiles import AIRY_SIGMA
 
+        if self.file is not None:
+            return self._load(self.file)
         takes = self._takes()
         for name, value in vars(self).items():
             if value is not None and name not in ("model", *takes):
@@ -74,6 +84,14 @@ class PsfFlags:
         """Those of the options that this model can use."""
         flags = replace(self, model=model)
         return PsfFlags(model, **{name: getattr(self, name) for name in flags._takes()})
+
+    def _load(self, file: Path) -> "Psf":
+        from punctum.io.psfs import load_psf
+
+        for name, value in vars(self).items():
+            if value is not None and name not in ("file", "z_scale"):
+                raise ValueError(f"--{name.replace('_', '-')} {value} is of no use with --psf, which holds the model")
+        return load_psf(file, z_scale=self.z_scale)
 
     def _takes(self) -> tuple[str, ...]:
         return _TAKES[self.kind] + (_OPTICS if self.sigma is None else ())

@@ -152,8 +152,11 @@ def describe(setup: "Setup") -> str:
 
 
 def describe_psf(psf: "Psf") -> str:
+    hidden = ("type", "accuracy", "z_range", "sha256", "x", "y")
     numbers = {
-        name: value for name, value in psf.describe().items() if name not in ("type", "accuracy", "z_range") and value
+        name: value
+        for name, value in psf.describe().items()
+        if name not in hidden and value and (name, value) != ("z_scale", 1)
     }
     listed = (
         f"{name} {value:.5g}" if isinstance(value, float) else f"{name} {value}" for name, value in numbers.items()

@@ -62,6 +62,8 @@ def _spot(
     """Photons, background, and the widths along and across the axis."""
     check_widths(psf, camera)
     photons, background, z = broadcast(photons=photons, background=background, z=z)
+    if angle := getattr(psf, "angle", 0):
+        raise ValueError(f"angle={angle:g}, but the formula needs the PSF's axes along x and y; crlb() gives its limit")
     widths = gaussian_widths(psf, z)
     return photons, background, *(widths if _checks.choice("axis", axis, ("x", "y")) == "x" else widths[::-1])
 

@@ -1,6 +1,7 @@
 """Limits on an infinite detector without pixels, background or read noise, and the limit of a pair's distance."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +12,7 @@ from scipy.special import expit
 from punctum import _checks, _parameters
 from punctum.bounds import crlb
 from punctum.camera import Camera
-from punctum.psf import Psf
+from punctum.psf import Astigmatic, Psf
 from punctum.theory._arrays import Floats, broadcast, from_information, plain
 from punctum.theory.profiles import Profile, check_depth, has_depth, profile
 from punctum.theory.setup import FLAT, covering_box
@@ -106,6 +107,8 @@ def _pair_information(psf: Psf, distance: float, angle: float, tilt: float, z: f
     across, up = np.round([np.sin(tilt), np.cos(tilt)], 15)
     if up and not has_depth(psf):
         raise ValueError(f"tilt={tilt:g} needs a PSF that changes with depth, which {type(psf).__name__} does not")
+    if isinstance(psf, Astigmatic):  # only the angle between the pair and the lens matters
+        psf, angle = replace(psf, angle=0), angle - psf.angle
     direction = np.array([across * np.cos(angle), across * np.sin(angle), up])
     first, second = (profile(psf, z + side * up * distance / 2) for side in (-1, 1))
     lateral, far = across * distance, max(first.far, second.far)

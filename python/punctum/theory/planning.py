@@ -15,7 +15,7 @@ from punctum.psf import BornWolf
 from punctum.psf.pair import pair_names
 from punctum.theory.formulas import mortensen, thompson
 from punctum.theory.fundamental import flam, resolution_limit
-from punctum.theory.profiles import spot_radius
+from punctum.theory.profiles import has_profile, spot_radius
 from punctum.theory.sandwich import sandwich
 from punctum.theory.setup import Setup
 
@@ -109,7 +109,7 @@ def best_pixel_size(setup: Setup, free: Iterable[str] | None = None, noise: str 
     lengths = [name for name in names if name in (("x", "y") if setup.distance is None else ("distance",))]
     if not lengths:
         raise ValueError(f"free={names} must hold x or y, whose limit chooses the pixel size")
-    finest = min(max(round(setup.field / (spot_radius(setup.psf) / 40)), 16), 256)
+    finest = min(max(round(setup.field / (spot_radius(setup.psf, 0, setup.camera.pixel_size) / 40)), 16), 256)
     sizes = setup.field / np.unique(np.geomspace(3, finest, 48).round())[::-1]
     places = (np.arange(4) + 0.5) / 4 - 0.5
     found = []
@@ -160,6 +160,9 @@ def _rows(setup: Setup, free: Iterable[str] | None, noise: str | None) -> dict[s
         "plam": lambda s: crlb(s.psf, s.camera, s.shape, names, noise, **s.single().parameters),
         "least_squares": lambda s: sandwich(s.psf, s.camera, s.shape, names, **s.single().parameters).std,
     }
-    if not (isinstance(setup.psf, BornWolf) and setup.z):
+    if not has_profile(setup.psf):
+        del rows["flam"]
+        return rows if setup.distance is None else rows | {"prem": prem}
+    if not (isinstance(setup.psf, BornWolf) and setup.z) and not getattr(setup.psf, "angle", 0):
         rows |= {"thompson": formula(thompson)} | {f"mortensen_{m}": formula(mortensen, m) for m in ("mle", "lsq")}
     return rows if setup.distance is None else rows | {"frem": frem, "prem": prem}

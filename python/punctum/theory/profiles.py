@@ -10,7 +10,7 @@ from scipy.special import j0, j1, jn_zeros, roots_legendre
 
 from punctum import _checks, _core, _parameters
 from punctum.camera import Camera
-from punctum.psf import Airy, Astigmatic, BornWolf, Gaussian, Psf, Scope
+from punctum.psf import Airy, Astigmatic, BornWolf, Gaussian, Psf, Scope, Spline, WidthCurves
 from punctum.theory._arrays import Floats
 
 AIRY_SIGMA = 1.323
@@ -64,8 +64,17 @@ def gaussian_widths(psf: Psf, z: ArrayLike = 0) -> tuple[Floats, Floats]:
     return _widths(psf, z)[:2]
 
 
-def spot_radius(psf: Psf, z: float = 0) -> float:
-    """In nm: four standard deviations, and the blur of defocus."""
+def has_profile(psf: Psf) -> bool:
+    """A spline, and another program's curves, are known on the camera's pixels only."""
+    return not isinstance(psf, Spline | WidthCurves)
+
+
+def spot_radius(psf: Psf, z: float = 0, pixel_size: float = 0) -> float:
+    """In nm: four standard deviations, and the blur of defocus. A PSF that has no profile needs `pixel_size`."""
+    if isinstance(psf, Spline) and pixel_size:
+        return (int(max(psf.samples.shape[1:])) / 2 - 1) * pixel_size
+    if isinstance(psf, WidthCurves) and pixel_size:
+        return 4 * float(np.max(psf.widths(z)[:2])) * pixel_size
     if isinstance(psf, BornWolf):
         return (4 * AIRY_SIGMA + 2 * abs(psf.phase_per_nm * z)) / psf.alpha
     return 4 * float(np.max(gaussian_widths(psf, z)))
@@ -78,7 +87,7 @@ def profile(psf: Psf, z: float) -> Profile:
         if abs(rate * z) > _core.HIGHEST_PHASE:
             raise ValueError(f"z={z:g} is in nm, and must be within {_core.HIGHEST_PHASE / rate:.0f} of the focus")
         return _Diffraction(psf.alpha, rate * z, rate)
-    return _Ellipse(*map(float, _widths(psf, z)))
+    return _Ellipse(*map(float, (*_widths(psf, z), getattr(psf, "angle", 0))))
 
 
 def _widths(psf: Psf, z: ArrayLike) -> tuple[Floats, Floats, Floats, Floats]:
@@ -96,6 +105,8 @@ class _Ellipse:
     sigma_y: float
     slope_x: float
     slope_y: float
+    angle: float
+    """Of its axes. `density` takes its offsets along them."""
 
     def __post_init__(self) -> None:
         self.scale = min(self.sigma_x, self.sigma_y)
@@ -103,7 +114,9 @@ class _Ellipse:
 
     def information(self) -> Floats:
         axial = 2 * ((self.slope_x / self.sigma_x) ** 2 + (self.slope_y / self.sigma_y) ** 2)
-        return np.array([self.sigma_x**-2, self.sigma_y**-2, axial])
+        along, across = np.cos(self.angle) ** 2, np.sin(self.angle) ** 2  # each of x and y with the other unknown
+        variances = np.array([[along, across], [across, along]]) @ [self.sigma_x**2, self.sigma_y**2]
+        return np.array([*1 / variances, axial])
 
     def rings(self, distance: float) -> Floats:
         return np.linspace(0, self.far + 2 * distance, 17)

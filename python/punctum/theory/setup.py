@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from punctum import _checks, _core, _parameters
 from punctum.camera import Camera
 from punctum.psf import Psf
-from punctum.theory.profiles import check_depth, check_widths, has_depth, spot_radius
+from punctum.theory.profiles import check_depth, check_widths, has_depth, has_profile, spot_radius
 
 FLAT = math.pi / 2
 """The tilt of a pair whose emitters are at one depth."""
@@ -24,7 +24,7 @@ def covering_box(psf: Psf, camera: Camera, z: ArrayLike = 0, distance: ArrayLike
     check_depth(psf, z)
     half = float(np.max(distance, initial=0)) / 2
     depths = (float(np.min(z)) - half, float(np.max(z)) + half) if has_depth(psf) else (0,)
-    radius = max(spot_radius(psf, depth) for depth in depths) + half
+    radius = max(spot_radius(psf, depth, camera.pixel_size) for depth in depths) + half
     side = 2 * math.ceil(radius / camera.pixel_size) + 1
     if side > _core.MAX_IMAGE_SIDE:
         raise ValueError(f"a scene {2 * radius:.6g} nm wide takes too many pixels of {camera.pixel_size:g} nm")
@@ -141,6 +141,8 @@ class Setup:
         if name == "magnification" and self.magnification:
             return self.vary("pixel_size", self.camera.pixel_size * self.magnification / value)
         if name == "pixel_size":
+            if not has_profile(self.psf):
+                raise ValueError("this PSF is known on its camera's pixels only, so they cannot be varied")
             ratio = value / self.camera.pixel_size
             return replace(
                 self,

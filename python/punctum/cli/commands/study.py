@@ -54,7 +54,7 @@ def study(
     from punctum.study.figures import draw_comparison
     from punctum.study.paper import paper_box
 
-    if optics.sigma is None:
+    if optics.sigma is None and optics.file is None:
         optics = replace(
             optics, **{k: getattr(PAPER.psf, k) for k in ("wavelength", "na") if getattr(optics, k) is None}
         )
@@ -128,4 +128,6 @@ def _models(optics: PsfFlags, fit_model: str | None, fit_sigma: float | None) ->
         return optics.psf(), Gaussian(fit_sigma)
     if kind is None or kind in STAND_INS:
         return optics.psf(), kind
+    if optics.file is not None:
+        raise ValueError(f"--fit-model {fit_model} cannot stand in for a PSF from --psf; use gaussian or airy")
     return optics.only(optics.kind).psf(), None if kind == optics.kind else optics.only(kind).psf()

@@ -88,7 +88,7 @@ def _thunderstorm(kind: str, entries: _Entries) -> WidthCurves:
 
 
 def _curve(focus: float, depth: float, square: Polynomial) -> Curve:
-    return Curve(focus, depth, tuple((square - _PIXEL_VARIANCE).coef.tolist()))
+    return Curve(focus, depth, tuple(np.asarray((square - _PIXEL_VARIANCE).coef, float).tolist()))
 
 
 def _z_range(x: Curve, y: Curve, reach: float) -> tuple[float, float]:

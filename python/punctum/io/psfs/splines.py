@@ -23,7 +23,7 @@ def read_picasso(file: h5py.File) -> Spline:
     samples = _samples(_read(file["coefficients"]).reshape(slices, rows, columns, 4, 4, 4))
     step = settings["z_step_nm"]
     focus = settings["z_center"] if settings.get("correct_z_bias") else settings.get("z_init", settings["z_center"])
-    psf = Spline(samples / settings.get("photon_scale", _total(samples)), step, -focus * step)
+    psf = Spline(samples / settings.get("photon_scale", _total(samples)), step, -step * focus)
     return psf.with_z_scale(settings.get("magnification_factor", 1))
 
 
