@@ -50,6 +50,10 @@ class Fits(NamedTuple):
     def doubtful(self, p_value: float = _DOUBTFUL) -> NDArray[np.bool_]:
         return np.asarray((self.status != _core.Status.ok.value) | (self.values[-1] < p_value))
 
+    def take(self, other: "Fits", spots: NDArray[np.intp]) -> None:
+        for kept, new in zip(self, other, strict=True):
+            kept[..., spots] = new[..., spots]
+
 
 class Problem:
     """The arguments are those of `fit`."""
@@ -112,12 +116,15 @@ class Problem:
         other = self.trial(start, only)
         better = np.flatnonzero(only)
         better = better[other.deviance[better] < best.deviance[better] - 0.05]
-        for kept, new in zip(best, other, strict=True):
-            kept[..., better] = new[..., better]
+        best.take(other, better)
 
-    def conclude(self, best: Fits) -> Fits:
-        """From trials to the estimator that was asked for."""
-        return best if self._estimator is _core.Estimator.shifted_poisson else self.run(self.found(best))
+    def conclude(self, best: Fits, trials: NDArray[np.bool_]) -> Fits:
+        """Takes the spots that hold a trial to the estimator that was asked for."""
+        if self._estimator is not _core.Estimator.shifted_poisson and trials.any():
+            best.take(
+                self._run({**self.given, **self.found(best)}, self._estimator, trials, True), np.flatnonzero(trials)
+            )
+        return best
 
     def found(self, fits: Fits) -> dict[str, NDArray[np.float64]]:
         """The free parameters in our units, as a start."""

@@ -77,14 +77,17 @@ def fit(
 
 
 def _search_z(problem: Problem) -> Fits:
-    """Spots that fit badly from the usual start are tried from farther out of focus."""
-    best = problem.trial({})
-    if problem.model.searches_z:
-        doubtful = best.doubtful(_MISFIT) | problem.model.mirrors
-        for z in problem.model.z_starts if doubtful.any() else ():
+    """Spots that fit badly from the usual start, or may be on the wrong side of focus, are tried from other z."""
+    model = problem.model
+    if model.searches_z:
+        best = problem.run({}, detailed=True)
+        first, doubtful = best.deviance.copy(), best.doubtful(_MISFIT) | model.mirrors
+        for z in model.z_starts if doubtful.any() else ():
             problem.improve(best, {"z": z}, doubtful)
-    elif (doubtful := best.doubtful()).any():
+        return problem.conclude(best, best.deviance < first)
+    best = problem.trial({})
+    if (doubtful := best.doubtful()).any():
         guess = moments(problem, doubtful)
-        for z in problem.model.z_starts[1:]:
+        for z in model.z_starts[1:]:
             problem.improve(best, {**guess, "z": z}, doubtful)
-    return problem.conclude(best)
+    return problem.conclude(best, np.ones_like(doubtful))
