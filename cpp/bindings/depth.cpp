@@ -17,20 +17,18 @@ void bind(py::module_& module) {
              "lowest"_a, "highest"_a, "planes"_a, "sigma"_a);
 
     py::class_<DefocusCurve>(module, "DefocusCurve")
-        .def(py::init([](double focus, double depth, const std::vector<double>& variance) {
-                 if (variance.size() > DefocusCurve::kMaxTerms) throw py::value_error("the curve has too many terms");
-                 DefocusCurve curve{focus, depth, int(variance.size()), {}};
-                 std::copy(variance.begin(), variance.end(), curve.variance);
-                 return curve;
+        .def(py::init([](double focus, double depth, const Packed<double>& variance) {
+                 return DefocusCurve{focus, depth, int(variance.size()), variance.data()};
              }),
-             "focus"_a, "depth"_a, "variance"_a);
+             "focus"_a, "depth"_a, "variance"_a.noconvert(), py::keep_alive<1, 4>());
     py::class_<Astigmatic>(module, "Astigmatic")
-        .def(py::init<DefocusCurve, DefocusCurve, Depth>(), "x"_a, "y"_a, "depth"_a);
+        .def(py::init<DefocusCurve, DefocusCurve, Depth>(), "x"_a, "y"_a, "depth"_a, py::keep_alive<1, 2>(),
+             py::keep_alive<1, 3>());
     py::class_<TurnedAstigmatic>(module, "TurnedAstigmatic")
         .def(py::init([](DefocusCurve x, DefocusCurve y, Depth depth, double angle) {
                  return TurnedAstigmatic{x, y, depth, std::cos(angle), std::sin(angle)};
              }),
-             "x"_a, "y"_a, "depth"_a, "angle"_a);
+             "x"_a, "y"_a, "depth"_a, "angle"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 3>());
 
     py::class_<SplineTable>(module, "SplineTable")
         .def(py::init([](const Packed<float>& coefficients) {

@@ -14,7 +14,7 @@ from punctum import _checks, _core
 from punctum.psf.base import Model, Scope
 from punctum.psf.depth import DepthPsf, Floats, ZSearch, check_z_range, check_z_scale
 
-_MAX_TERMS = 13
+_MAX_TERMS = 25
 
 
 class Curve(NamedTuple):
@@ -61,7 +61,7 @@ class _TwoWidths(DepthPsf):
             self.widths(scope.values["z"])
         unit = self._in_pixels(pixel_size)
         x, y = (
-            _core.DefocusCurve(focus / pixel_size, depth / pixel_size, [term * unit**2 for term in variance])
+            _core.DefocusCurve(focus / pixel_size, depth / pixel_size, np.multiply(variance, unit**2))
             for focus, depth, variance in self._curves
         )
         depth = self._search.depth(pixel_size, unit * float(np.mean(self.widths(sum(self._range) / 2)[:2])))

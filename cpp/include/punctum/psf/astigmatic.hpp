@@ -9,10 +9,9 @@ namespace punctum {
 
 /// sigma^2 is a polynomial in (z - focus) / depth, lowest power first.
 struct DefocusCurve {
-    static constexpr int kMaxTerms = 13;
     double focus, depth;
     int terms;
-    double variance[kMaxTerms];
+    const double* variance;  ///< must outlive the curve
 
     /// The width, with `blur` added to its square, and its derivative by z.
     template <class T>

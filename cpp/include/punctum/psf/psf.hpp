@@ -6,6 +6,7 @@
 namespace punctum {
 
 using Psf = EmitterOr<Pair>;
+static_assert(sizeof(Pair) <= 256, "past this, std::visit brings code that throws into every kernel");
 
 inline constexpr int kMaxParameters = Pair::kCount;
 
