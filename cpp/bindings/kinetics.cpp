@@ -1,0 +1,97 @@
+#include "convert.hpp"
+#include "punctum/dwell.hpp"
+#include "punctum/markov.hpp"
+
+namespace punctum::bindings {
+namespace {
+
+using dwell::Parameters;
+using dwell::Sample;
+
+template <class T>
+std::span<const T> view(const Packed<T>& array) {
+    return {array.data(), std::size_t(array.size())};
+}
+
+Parameters to_parameters(const Packed<double>& values) {
+    if (values.size() > 2 * dwell::kMaxComponents) throw py::value_error("too many parameters");
+    return Eigen::Map<const Parameters>(values.data(), values.size());
+}
+
+Packed<double> to_array(const Parameters& values) { return Packed<double>(values.size(), values.data()); }
+
+py::tuple to_tuple(const dwell::Expansion& from) {
+    const Packed<double> hessian({from.hessian.rows(), from.hessian.cols()}, from.hessian.data());
+    return py::make_tuple(from.value, to_array(from.gradient), hessian);
+}
+
+Sample make_sample(const Packed<double>& excess, const Packed<double>& count, const Packed<bool>& complete, bool frames,
+                   double lower, double range, double slowest, double fastest) {
+    if (count.size() != excess.size() || complete.size() != excess.size()) throw py::value_error("sizes differ");
+    Sample sample{{}, frames, lower, range, slowest, fastest};
+    for (py::ssize_t i = 0; i < excess.size(); ++i) {
+        sample.rows.push_back({excess.data()[i], count.data()[i], complete.data()[i]});
+    }
+    return sample;
+}
+
+py::tuple chain_likelihood(const Packed<double>& initial, const Packed<double>& table,
+                           const Packed<std::uint16_t>& symbols, const Packed<std::int64_t>& starts, int threads) {
+    const markov::Chain chain{view(initial), view(table), view(symbols), view(starts)};
+    Packed<double> gradient(initial.size() + table.size());
+    const std::span out(gradient.mutable_data(), gradient.size());
+    double value;
+    {
+        const py::gil_scoped_release released;
+        value = markov::log_likelihood(chain, out, interruptible(threads));
+    }
+    return py::make_tuple(value, gradient);
+}
+
+Packed<std::int8_t> decode(const Packed<double>& initial, const Packed<double>& table,
+                           const Packed<std::uint16_t>& symbols, const Packed<std::int64_t>& starts,
+                           const Packed<double>& parts, int threads) {
+    const markov::Chain chain{view(initial), view(table), view(symbols), view(starts)};
+    Packed<std::int8_t> states(symbols.size());
+    const std::span out(states.mutable_data(), states.size());
+    {
+        const py::gil_scoped_release released;
+        markov::decode(chain, view(parts), out, interruptible(threads));
+    }
+    return states;
+}
+
+void bind(py::module_& parent) {
+    py::module_ module = parent.def_submodule("kinetics");
+    module.attr("MAX_COMPONENTS") = dwell::kMaxComponents;
+    module.attr("MAX_STATES") = markov::kMaxStates;
+    py::class_<dwell::Mixture>(module, "Mixture")
+        .def_property_readonly("parameters", [](const dwell::Mixture& fit) { return to_array(fit.parameters); })
+        .def_readonly("log_likelihood", &dwell::Mixture::log_likelihood)
+        .def_readonly("converged", &dwell::Mixture::converged);
+    py::class_<Sample>(module, "Sample")
+        .def(py::init(&make_sample), "excess"_a, "count"_a, "complete"_a, "frames"_a, "lower"_a, "range"_a, "slowest"_a,
+             "fastest"_a)
+        .def("fit", &dwell::fit, "components"_a, py::call_guard<py::gil_scoped_release>())
+        .def("log_likelihood",
+             [](const Sample& self, const Packed<double>& at) { return to_tuple(log_likelihood(self, to_parameters(at))); })
+        .def("quantity", [](const Sample& self, const Packed<double>& at,
+                            int index) { return to_tuple(quantity(self, to_parameters(at), index)); })
+        .def("em_step",
+             [](const Sample& self, const Packed<double>& at) { return to_array(em_step(self, to_parameters(at))); })
+        .def(
+            "climb",
+            [](const Sample& self, const Packed<double>& start, int quantity, double target, double stiffness) {
+                return climb(self, to_parameters(start), {quantity, target, stiffness});
+            },
+            "start"_a, "quantity"_a = 0, "target"_a = 0, "stiffness"_a = 0);
+    module.def("chain_likelihood", &chain_likelihood, "initial"_a, "table"_a, "symbols"_a.noconvert(),
+               "starts"_a.noconvert(), "threads"_a);
+    module.def("decode", &decode, "initial"_a, "table"_a, "symbols"_a.noconvert(), "starts"_a.noconvert(), "parts"_a,
+               "threads"_a);
+}
+
+const Bindings kBindings(bind);
+
+}  // namespace
+}  // namespace punctum::bindings

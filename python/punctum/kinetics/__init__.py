@@ -1,0 +1,29 @@
+"""From movies, traces, states or dwell times to rates that are not biased. Times are seconds, and rates 1/s."""
+
+from punctum.kinetics.dwells import find_dwells, site_dwells
+from punctum.kinetics.exponentials import DwellFit, fit_dwell_times, fit_each_state
+from punctum.kinetics.extraction import MovieTraces, extract_traces
+from punctum.kinetics.hmm import HmmFit, fit_hmm
+from punctum.kinetics.plots import plot_histogram, plot_survival, plot_trace
+from punctum.kinetics.simulation import simulate_dwells, simulate_traces
+from punctum.kinetics.traces import fret_efficiency, normalize_traces, threshold_states
+
+__all__ = [
+    "DwellFit",
+    "HmmFit",
+    "MovieTraces",
+    "extract_traces",
+    "find_dwells",
+    "fit_dwell_times",
+    "fit_each_state",
+    "fit_hmm",
+    "fret_efficiency",
+    "normalize_traces",
+    "plot_histogram",
+    "plot_survival",
+    "plot_trace",
+    "simulate_dwells",
+    "simulate_traces",
+    "site_dwells",
+    "threshold_states",
+]

@@ -1,0 +1,204 @@
+"""The likelihood of traces under a Markov process that the camera averages over each frame.
+
+A frame is split into steps. Each path through the states at their ends gives the frame a mean and a variance, and
+paths that agree in those and in their first and last state are summed. That leaves a matrix for each reading, which
+is tabulated; the core multiplies the matrices along the traces. Rates are per frame, and readings are in bins.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from punctum._core import kinetics as core
+from punctum.kinetics.observed import Floats
+from punctum.kinetics.traces import Joined
+
+BINS = 512
+_STRAY = 1e-4  # the share of the frames that may read anything, as after a cosmic ray
+_LEAST_RATE = 1e-12  # keeps every trace possible
+
+
+@dataclass(frozen=True)
+class Process:
+    """Rates and chances are held as square roots, in which their errors are nearly constant and 0 is no boundary."""
+
+    roots: Floats
+    """Of the rates, [from, to], with a zero diagonal. A root that is exactly 0 has no gradient, and stays."""
+    levels: Floats
+    log_noise: Floats
+    initial: Floats
+    """Roots of the chances of each state at a trace's start."""
+
+    def pack(self) -> Floats:
+        return np.concatenate([self.roots.ravel(), self.levels, self.log_noise, self.initial])
+
+    def unpack(self, vector: Floats) -> Self:
+        count = len(self.levels)
+        return type(self)(vector[: count**2].reshape(count, count), *vector[count**2 :].reshape(3, count))
+
+    def take(self, states: Any) -> Self:
+        return type(self)(
+            self.roots[np.ix_(states, states)], self.levels[states], self.log_noise[states], self.initial[states]
+        )
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Traces as indices into `centres`; one past its end stands for an unusable frame."""
+
+    symbols: NDArray[np.uint16]
+    starts: NDArray[np.int64]
+    centres: Floats
+    counts: Floats
+    """Of each centre."""
+    origin: float
+    width: float
+    """A centre stands for the value `origin + width * centre`."""
+
+    @classmethod
+    def of(cls, traces: Joined) -> Self:
+        values = traces.values
+        known = values if (finite := np.isfinite(values)).all() else values[finite]
+        if len(known) < 20:
+            raise ValueError(f"the traces have {len(known)} usable frames, and a fit needs at least 20")
+        # The range is set by readings that last for three frames, so that spikes do not coarsen the bins.
+        low = np.maximum(np.maximum(known[2:], known[1:-1]), known[:-2]).min()
+        high = np.minimum(np.minimum(known[2:], known[1:-1]), known[:-2]).max()
+        reach = high - low if high > low else np.inf
+        low, high = max(low - reach, known.min()), min(high + reach, known.max())
+        if not high > low:
+            raise ValueError(f"every frame of the traces reads {low:g}, so they show no switching")
+        width = (high - low) / (BINS - 1)
+        place = (values - low) / width + 0.5
+        bins = np.where((place >= 0) & (place < BINS), place, BINS).astype(np.intp)
+        counts = np.bincount(bins, minlength=BINS + 1)[:BINS]
+        used = np.flatnonzero(counts)
+        symbols = np.searchsorted(used, np.arange(BINS + 1)).astype(np.uint16)[bins]
+        return cls(symbols, traces.starts, used.astype(float), counts[used].astype(float), float(low), float(width))
+
+    def thinned(self, frames: int) -> Self:
+        """About this many frames, in traces or long pieces from all over."""
+        if (every := round(len(self.symbols) / frames)) < 2:
+            return self
+        edges = self.starts
+        if len(edges) < 16 * every:
+            edges = np.union1d(edges, np.arange(0, len(self.symbols), frames // 16))
+        pieces = np.split(self.symbols, edges[1:-1])[::every]
+        symbols = np.concatenate(pieces)
+        counts = np.bincount(symbols, minlength=len(self.centres) + 1)[:-1].astype(float)
+        return replace(self, symbols=symbols, starts=np.cumsum([0, *map(len, pieces)], dtype=np.int64), counts=counts)
+
+
+@dataclass(frozen=True)
+class _Paths:
+    edges: list[NDArray[np.intp]]
+    """For each step, three rows: the node before, the transition as from * states + to, and the node after."""
+    cells: NDArray[np.intp]
+    """Each last node's place in an array [mixture, first state, last state]."""
+    shares: Floats
+    """[mixture, state]: the part of the frame spent in each state."""
+
+
+@cache
+def _paths(states: int) -> _Paths:
+    nodes = {(state, state, (0,) * states): state for state in range(states)}  # first, last, half steps in each state
+    edges = []
+    for _ in range(8 if states <= 3 else 4):
+        after: dict[tuple[int, int, tuple[int, ...]], int] = {}
+        step = []
+        for (first, last, halves), node in nodes.items():
+            for to in range(states):
+                key = first, to, tuple(n + (state == last) + (state == to) for state, n in enumerate(halves))
+                step.append((node, last * states + to, after.setdefault(key, len(after))))
+        nodes = after
+        edges.append(np.array(step).T.copy())
+    firsts, lasts, times = map(np.array, zip(*nodes, strict=True))
+    mixtures, mixture = np.unique(times, axis=0, return_inverse=True)
+    return _Paths(edges, (mixture.ravel() * states + firsts) * states + lasts, mixtures / (2 * len(edges)))
+
+
+@dataclass(frozen=True)
+class FrameModel:
+    readings: Readings
+    exposed: float
+    """The part of each frame time in which the camera collects light."""
+    threads: int
+
+    def log_likelihood(self, process: Process) -> tuple[float, Process]:
+        """With its gradient. The initial chances need not sum to 1: a term makes them do so at the maximum."""
+        readings, count = self.readings, len(process.levels)
+        (density, through_density), (paths, through_paths) = self._density(process), self._transitions(process)
+        initial, traces = process.initial**2 + _LEAST_RATE, len(readings.starts) - 1
+        value, gradient = core.chain_likelihood(initial, density @ paths, readings.symbols, readings.starts, self.threads)
+        by_table = gradient[count:].reshape(-1, count**2)
+        return value - traces * (initial.sum() - 1), Process(
+            through_paths(density.T @ by_table),
+            *through_density(by_table[:-1] @ paths.T),
+            2 * process.initial * (gradient[:count] - traces),
+        )
+
+    def decode(self, process: Process) -> NDArray[np.int8]:
+        """The state that is expected to fill most of each frame; -1 for an unusable one."""
+        readings, density, paths = self.readings, self._density(process)[0], self._transitions(process)[0]
+        shares = _paths(len(process.levels)).shares
+        parts = density @ (shares[:, :, None] * paths[:, None]).reshape(len(paths), -1)
+        initial = process.initial**2 + _LEAST_RATE
+        return core.decode(initial, density @ paths, readings.symbols, readings.starts, parts, self.threads)
+
+    def _density(self, process: Process) -> tuple[Floats, Callable[[Floats], tuple[Floats, Floats]]]:
+        """[symbol, mixture], and what takes a gradient by it back to the levels and the noise."""
+        paths, centres = _paths(len(process.levels)), self.readings.centres
+        variances, visited = np.exp(2 * process.log_noise), (paths.shares > 0) / (paths.shares > 0).sum(axis=1)[:, None]
+        # A switch falls anywhere within its step, which adds (height / steps)^2 / 12; so does rounding to bins or to
+        # the traces' own whole numbers.
+        heights = process.levels - (visited @ process.levels)[:, None]
+        jitter = visited * heights / (3 * len(paths.edges) ** 2)
+        variance = paths.shares @ variances + (jitter * heights).sum(axis=1) + np.diff(centres).min(initial=BINS) ** 2 / 12
+        z = (centres[:, None] - paths.shares @ process.levels) / np.sqrt(variance)
+        normal = np.exp(np.maximum(-0.5 * z * z, -50)) / np.sqrt(2 * np.pi * variance)
+        density = np.ones((len(centres) + 1, len(variance)))
+        density[:-1] = normal + _STRAY / BINS
+
+        def back(gradient: Floats) -> tuple[Floats, Floats]:
+            weights = gradient * normal
+            moment = weights * z
+            by_mean = moment.sum(axis=0) / np.sqrt(variance)
+            by_variance = (moment * z - weights).sum(axis=0) / (2 * variance)
+            return by_mean @ paths.shares + 2 * by_variance @ jitter, 2 * variances * (by_variance @ paths.shares)
+
+        return density, back
+
+    def _transitions(self, process: Process) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """[mixture, first state * states + last state], and what takes a gradient by it back to the roots."""
+        from scipy.linalg import expm
+
+        count, paths = len(process.levels), _paths(len(process.levels))
+        generator = process.roots**2 + _LEAST_RATE
+        generator -= np.diag(generator.sum(axis=1))
+        times = np.array([self.exposed / len(paths.edges), 1 - self.exposed])[:, None, None]
+        step, unlit = expm(generator * times)
+        chances = [np.ones(count)]
+        for before, transition, after in paths.edges:
+            chances.append(np.bincount(after, chances[-1][before] * step.take(transition)))
+        lit = np.bincount(paths.cells, chances.pop(), len(paths.shares) * count**2).reshape(-1, count)
+
+        def back(gradient: Floats) -> Floats:
+            gradient = gradient.reshape(-1, count)
+            by_node, by_step = (gradient @ unlit.T).take(paths.cells), np.zeros(count**2)
+            for (before, transition, after), chance in zip(paths.edges[::-1], chances[::-1], strict=True):
+                by_edge = by_node[after]
+                by_step += np.bincount(transition, by_edge * chance[before])
+                by_node = np.bincount(before, by_edge * step.take(transition))
+            # The corner of exp([[A, E], [0, A]]) is the derivative of exp(A) along E.
+            along = np.stack([by_step.reshape(count, count), lit.T @ gradient])
+            size, block = np.abs(along).max() or 1, np.zeros((2, 2 * count, 2 * count))
+            block[:, :count, :count] = block[:, count:, count:] = generator.T
+            block[:, :count, count:] = along / size
+            by_generator = size * expm(block * times)[:, :count, count:].sum(axis=0)
+            return np.asarray(2 * process.roots * (by_generator - by_generator.diagonal()[:, None]))
+
+        return (lit @ unlit).reshape(-1, count**2), back

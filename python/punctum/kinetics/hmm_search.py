@@ -1,0 +1,130 @@
+"""Finding the most likely process, without starting values."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from punctum.kinetics.frame_model import BINS, FrameModel, Process, Readings
+from punctum.kinetics.observed import Floats
+
+FASTEST = 5.0
+"""Per frame."""
+
+_TRIAL_FRAMES = 2**15  # a state; starts are compared on about this many
+_ALIKE = 0.5  # two levels closer than this many standard deviations of the noise count as one
+
+
+@dataclass(frozen=True)
+class Maximum:
+    process: Process
+    log_likelihood: float
+    converged: bool
+
+
+def search(model: FrameModel, count: int, fewer: Process | None) -> Maximum:
+    """The best process of `count` states. `fewer` is the best with one state less."""
+    trial = replace(model, readings=model.readings.thinned(_TRIAL_FRAMES * (count - 1) or _TRIAL_FRAMES))
+    starts = [*_from_histogram(trial.readings, count), *(_splits(fewer) if fewer and count > 2 else ())]
+    tried = max((_climb(trial, start, 6 if count < 3 else 25) for start in starts), key=lambda fit: fit.log_likelihood)
+    best = _climb(model, tried.process, 500)
+    # Traces cannot tell how states of one level are linked to each other, and any links have an equivalent without.
+    process, noise = best.process, np.exp(best.process.log_noise)
+    alike = np.abs(process.levels[:, None] - process.levels) < _ALIKE * np.minimum.outer(noise, noise)
+    alike &= np.maximum.outer(noise, noise) < 1.3 * np.minimum.outer(noise, noise)
+    if not np.array_equal(alike, process.roots == 0):
+        roots = np.where(alike, 0, np.where(process.roots == 0, 0.02, process.roots))
+        best = _climb(model, replace(process, roots=roots), 500)
+    process = best.process.take(np.argsort(best.process.levels))
+    return replace(best, process=replace(process, roots=np.abs(process.roots)))
+
+
+def information(model: FrameModel, process: Process) -> tuple[Floats, Floats]:
+    """The observed information on the parameters that are free, and the matrix that takes those to all."""
+    at, scale = process.pack(), _scales(model.readings, process)
+    basis = np.diag(scale)[_free(process)]
+
+    def gradient(shift: Floats) -> Floats:
+        return model.log_likelihood(process.unpack(at + shift))[1].pack()
+
+    centre = gradient(0 * at)
+    curvature = np.array([centre - gradient(1e-3 * axis) for axis in basis]) @ basis.T / 1e-3
+    return (curvature + curvature.T) / 2, basis.T
+
+
+def parameter_count(process: Process) -> int:
+    return int(_free(process).sum()) - 1
+
+
+def _free(process: Process) -> NDArray[np.bool_]:
+    return np.concatenate([process.roots.ravel() != 0, np.ones(3 * len(process.levels), bool)])
+
+
+def _scales(readings: Readings, process: Process) -> Floats:
+    """Rough standard errors. In these units the likelihood is nearly round, and a climb takes few steps."""
+    noise, count = np.exp(process.log_noise) + 0.3, len(process.levels)
+    near = np.exp(-0.5 * ((readings.centres[:, None] - process.levels) / noise) ** 2) / noise + 1e-30
+    frames = readings.counts @ (near / near.sum(axis=1, keepdims=True)) + 2
+    initial = np.full(count, 0.5 / np.sqrt(len(readings.starts) - 1))
+    return Process(np.outer(0.7 / np.sqrt(frames), np.ones(count)), noise / np.sqrt(frames), frames**-0.5, initial).pack()
+
+
+def _climb(model: FrameModel, start: Process, iterations: int) -> Maximum:
+    from scipy.optimize import Bounds, minimize
+
+    at, scale, ones = start.pack(), _scales(model.readings, start), np.ones(len(start.levels))
+    fastest = np.full(start.roots.shape, FASTEST**0.5)
+    low, high = Process(-fastest, -BINS * ones, -3 * ones, -2 * ones), Process(fastest, 2 * BINS * ones, 7 * ones, 2 * ones)
+
+    def cost(steps: Floats) -> tuple[float, Floats]:
+        value, gradient = model.log_likelihood(start.unpack(at + scale * steps))
+        return -value, -scale * gradient.pack()
+
+    bounds = Bounds((low.pack() - at) / scale, (high.pack() - at) / scale)
+    options = {"maxiter": iterations, "gtol": 0.01, "ftol": 1e-11, "maxcor": 30}
+    found = minimize(cost, 0 * at, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
+    return Maximum(start.unpack(at + scale * found.x), -found.fun, bool(found.success or np.abs(found.jac).max() < 0.1))
+
+
+def _from_histogram(readings: Readings, count: int) -> Iterator[Process]:
+    """Levels from mixtures of Gaussians, begun at even quantiles and evenly over the range; rates from their runs."""
+    centres, counts, places = readings.centres, readings.counts + 1e-3, (np.arange(count) + 0.5) / count
+    low, *quantiles, high = np.interp([1e-3, *places, 1 - 1e-3], np.cumsum(counts) / counts.sum(), centres)
+    found: list[Floats] = []
+    for levels in (np.array(quantiles), low + (high - low) * places):
+        weights, variance = np.ones(count), ((high - low) / (4 * count)) ** 2 + 1
+        for _ in range(15):
+            shares = weights * np.exp(-0.5 * (centres[:, None] - levels) ** 2 / variance) + 1e-100
+            shares *= (counts / shares.sum(axis=1))[:, None]
+            weights = shares.sum(axis=0)
+            levels = centres @ shares / weights
+            variance = np.sum(shares * (centres[:, None] - levels) ** 2) / weights.sum() + 0.1
+        if found and np.abs(levels - found[0]).max() < 0.3 * variance**0.5:
+            return
+        found.append(levels)
+        states = np.append(shares.argmax(axis=1), count)[readings.symbols]
+        moves = np.bincount(states[:-1] * (count + 1) + states[1:], minlength=(count + 1) ** 2)
+        moves = moves.reshape(count + 1, -1)[:count, :count] + 0.5
+        roots = np.sqrt(0.7 * moves / moves.sum(axis=1, keepdims=True)) * (1 - np.eye(count))
+        yield Process(roots, levels, np.full(count, np.log(variance) / 2), np.sqrt(weights / weights.sum() + 0.01))
+
+
+def _splits(fewer: Process) -> Iterator[Process]:
+    """Each state in turn becomes two levels, and then two lifetimes of one level."""
+    count = len(fewer.levels)
+    for state in range(count):
+        pair = [state, count]
+        levels, lifetimes = (fewer.take([*range(count), state]) for _ in range(2))
+        for split in (levels, lifetimes):
+            split.roots[split.roots != 0] = np.maximum(np.abs(split.roots[split.roots != 0]), 0.01)
+            split.initial[:] = np.maximum(np.abs(split.initial), 0.1)
+            split.initial[pair] *= 0.7
+        levels.levels[pair] += np.array([-0.7, 0.7]) * np.exp(fewer.log_noise[state])
+        levels.log_noise[pair] -= 0.3
+        levels.roots[:, pair] *= 0.7
+        levels.roots[pair, pair[::-1]] = 0.15
+        lifetimes.roots[state] *= 1.2
+        lifetimes.roots[count] *= 0.3
+        lifetimes.roots[:, count] *= 0.3
+        yield from (levels, lifetimes)

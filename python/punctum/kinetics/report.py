@@ -1,0 +1,103 @@
+"""Fits as text and as a figure."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from punctum.kinetics.exponentials import DwellFit
+from punctum.kinetics.hmm import HmmFit
+from punctum.kinetics.observed import Floats
+from punctum.kinetics.plots import plot_histogram, plot_survival, plot_trace
+
+_PANELS = 6
+
+
+def describe_dwells(state: Hashable, fit: DwellFit, unit: str) -> str:
+    seen = fit.observed
+    clock = "continuous times" if not seen.frames else "whole frames" if unit != "s" else f"frames of {seen.unit:g} s"
+    lines = [
+        f"{_title(state)}{': ' * bool(_title(state))}{len(seen.excess):,} dwells, {seen.censored.sum():,} of them "
+        f"censored; {clock}, from {fit.min_time:g} up ({seen.dropped:,} left out)",
+        _row(f"rate (1/{unit})", "95% interval", f"lifetime ({unit})", "fraction", "95% interval"),
+    ]
+    for row in fit.table().itertuples():
+        fraction = _value(row.fraction, row.fraction_error), _interval(row.fraction_low, row.fraction_high)
+        rate = _value(row.rate, row.rate_error), _interval(row.rate_low, row.rate_high)
+        lines.append(_row(*rate, f"{row.lifetime:.4g}", *(fraction if fit.components > 1 else ("1", ""))))
+    return "\n".join([*lines, *_footer("exponentials", {count: each.bic for count, each in fit.fits.items()}, fit.notes)])
+
+
+def describe_hmm(fit: HmmFit, unit: str) -> str:
+    lines = [
+        "hidden Markov model, which allows for visits too short to see",
+        _row("state", "level", "noise", f"lifetime ({unit})"),
+    ]
+    for state, level in enumerate(fit.levels):
+        lifetime = _value(fit.lifetimes[state], fit.lifetime_errors[state])
+        lines.append(_row(str(state), f"{level:.4g}", f"{fit.noise[state]:.3g}", lifetime))
+    if len(fit.levels) > 1:
+        lines.append(_row("transition", f"rate (1/{unit})", "95% interval"))
+    for start, end, _, _, rate, error, low, high in fit.table().itertuples(index=False):
+        lines.append(_row(f"{start} -> {end}", _value(rate, error), _interval(low, high)))
+    return "\n".join([*lines, *_footer("states", fit.bics, fit.notes)])
+
+
+def draw(
+    fits: Mapping[Hashable, DwellFit],
+    unit: str,
+    traces: Sequence[Floats] = (),
+    states: Sequence[Any] = (),
+    hmm: HmmFit | None = None,
+    frame_time: float | None = None,
+    **axes: Any,
+) -> Figure:
+    """The trace with the most switches, over a histogram and a survival curve for each state."""
+    shown = list(fits.items())[:_PANELS]
+    heights = [2.2] * bool(traces) + [3.2] * len(shown)
+    figure = Figure((9.5, sum(heights)), 100, layout="constrained")
+    rows = list(figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0])
+    if traces:
+        index, ax = int(np.argmax([np.count_nonzero(np.diff(path[:1000])) for path in states])), rows.pop(0).subplots()
+        levels = hmm.levels if hmm else None
+        plot_trace(traces[index][:1000], ax, states[index][:1000], frame_time=frame_time, levels=levels)
+        ax.set_title(f"trace {index + 1} of {len(traces)}", loc="left", fontsize="medium")
+    for row, (state, fit) in zip(rows, shown, strict=True):
+        (left, right), below = row.subplots(2, 2, height_ratios=(3, 1), sharex="col")
+        plot_histogram(fit, left, below[0], **({"log": "xy" if fit.components > 1 else ""} | axes))
+        plot_survival(fit, right, below[1], **axes)
+        title = _title(state)
+        if hmm and isinstance(state, int):
+            title += f": lifetime {hmm.lifetimes[state]:.3g}; below, its visible dwells"
+        left.set_title(title, loc="left", fontsize="medium", parse_math=False)
+        left.set_ylabel(f"density (1/{unit})")
+        for ax in below:
+            ax.set_xlabel(f"dwell time ({unit})")
+    return figure
+
+
+def _title(state: Hashable) -> str:
+    return "" if state == "" else f"state {''.join(filter(str.isprintable, str(state)))}"
+
+
+def _row(*cells: str) -> str:
+    return "  " + "".join(f"{cell:<20} " for cell in cells).rstrip()
+
+
+def _value(value: float, error: float) -> str:
+    return "never left" if math.isinf(value) else f"{_digits(value, error)} +- {error:.2g}" if error else "0"
+
+
+def _digits(value: float, error: float) -> str:
+    return "0" if value < 1e-3 * error < math.inf else f"{value:.4g}"
+
+
+def _interval(low: float, high: float) -> str:
+    return f"{low:.4g} to {high:.4g}"
+
+
+def _footer(things: str, bics: Mapping[int, float], notes: list[str]) -> list[str]:
+    above = ", ".join(f"{count}: {bic - min(bics.values()):.1f}" for count, bic in bics.items())
+    return [f"  BIC above the best, by number of {things}: {above}"] * (len(bics) > 1) + [f"  note: {n}" for n in notes]
