@@ -10,7 +10,7 @@
 namespace punctum::dwell {
 namespace {
 
-constexpr int kEmSteps = 20, kNewtonSteps = 200;
+constexpr int kEmSteps = 20, kTrialSteps = 40;
 constexpr double kTolerance = 1e-8;  // of the predicted gain in log-likelihood
 
 /// A function of a rate, with its derivatives by the rate's logarithm.
@@ -209,7 +209,7 @@ Expansion quantity(const Sample& sample, const Parameters& parameters, int index
     return {own - others, gradient, {}};
 }
 
-Mixture climb(const Sample& sample, const Parameters& start, const Pull& pull) {
+Mixture climb(const Sample& sample, const Parameters& start, const Pull& pull, int steps) {
     const auto expand = [&](const Parameters& at) {
         Expansion result = log_likelihood(sample, at);
         if (pull.stiffness > 0) {
@@ -224,7 +224,7 @@ Mixture climb(const Sample& sample, const Parameters& start, const Pull& pull) {
     Parameters at = bounded(sample, start);
     Expansion here = expand(at);
     bool converged = false;
-    for (int iteration = 0; iteration < kNewtonSteps && !converged; ++iteration) {
+    for (int iteration = 0; iteration < steps && !converged; ++iteration) {
         Parameters step = ascent(sample, at, here);
         const double least = std::max(kTolerance, 1e-14 * std::abs(here.value));  // a smaller gain is lost in rounding
         for (; !(converged = !(here.gradient.dot(step) > least)); step /= 2) {
@@ -245,9 +245,10 @@ std::vector<Mixture> fit(const Sample& sample, int components) {
         Mixture best;
         for (Parameters& start : grow(fits.back().parameters)) {
             for (int step = 0; step < kEmSteps; ++step) start = em_step(sample, start);
-            const Mixture found = climb(sample, start);
+            const Mixture found = climb(sample, start, {}, kTrialSteps);
             if (!best.parameters.size() || found.log_likelihood > best.log_likelihood) best = found;
         }
+        if (!best.converged) best = climb(sample, best.parameters);
         best.parameters = fastest_first(best.parameters);
         fits.push_back(best);
     }

@@ -58,7 +58,7 @@ Expansion quantity(const Sample& sample, const Parameters& parameters, int index
 Parameters em_step(const Sample& sample, const Parameters& parameters);
 
 /// Newton's method, from `start` to the nearest maximum.
-Mixture climb(const Sample& sample, const Parameters& start, const Pull& pull = {});
+Mixture climb(const Sample& sample, const Parameters& start, const Pull& pull = {}, int steps = 200);
 
 /// The best fits of 1 to `components` exponentials, each with its fastest first. No starting values are needed.
 std::vector<Mixture> fit(const Sample& sample, int components);

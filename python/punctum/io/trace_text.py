@@ -14,7 +14,9 @@ from punctum.io.tables.csv_values import CellParser
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan"
 
 
-def read_text(path: Path, is_known: Callable[[str], bool], is_label: Callable[[str], bool]) -> tuple[list[str], pd.DataFrame]:
+def read_text(
+    path: Path, is_known: Callable[[str], bool], is_label: Callable[[str], bool]
+) -> tuple[list[str], pd.DataFrame]:
     """The names, which may repeat or be empty, and the columns by their index. All but labels hold floats."""
     head = Head(path)
     if any("\0" in line for line in head.lines[:2]):
@@ -38,7 +40,9 @@ def read_text(path: Path, is_known: Callable[[str], bool], is_label: Callable[[s
         table = pa.table({str(index): pa.array(cells[index], pa.string()) for index in cells})
     else:
         names, separator, wrapped = _layout(head, top, sample, bool(named))
-        header = Header(list(map(str, range(len(names)))), separator, top + 1, head.ends[top] if top >= 0 else 0, wrapped)
+        header = Header(
+            list(map(str, range(len(names)))), separator, top + 1, head.ends[top] if top >= 0 else 0, wrapped
+        )
         table = read_cells(path, header, {}, False, None)
     if not table.num_rows:
         raise ValueError("the file is empty below its header")

@@ -66,7 +66,9 @@ def read_kinetics(path: str | os.PathLike[str], *, kind: str | None = None, colu
     """
     path, kind = Path(path).expanduser(), kind and _checks.choice("kind", kind, ("dwells", "traces"))
     with about(path):
-        names, rows = read_text(path, lambda name: any(map(_role, [name, *name.split()[:1]])), lambda name: _role(name) in _LABELS)
+        names, rows = read_text(
+            path, lambda name: any(map(_role, [name, *name.split()[:1]])), lambda name: _role(name) in _LABELS
+        )
         sheet = _Sheet(names, rows, column)
         if (kind or sheet.likely_kind()) == "dwells":
             return sheet.dwells()
@@ -98,7 +100,9 @@ class _Sheet:
             if np.array_equal(rows.iloc[0], np.arange(rows.shape[1])):  # pandas' header
                 rows = rows[1:]
             values = rows.to_numpy(float)
-            if len(rows) < 20 or np.nanmean(np.abs(np.diff(values))) < 0.9 * np.nanmean(np.abs(np.diff(values, axis=0))):
+            if len(rows) < 20 or np.nanmean(np.abs(np.diff(values))) < 0.9 * np.nanmean(
+                np.abs(np.diff(values, axis=0))
+            ):
                 rows, names = pd.DataFrame(values.T), [""] * len(values)  # a row a trace
         self._names, self._rows = names, rows
         self._roles = {index: _role(names[index]) for index in rows}
@@ -120,7 +124,9 @@ class _Sheet:
     def dwells(self) -> Kinetics:
         columns = self._chosen or self._with("dwell") or self._with("time", "frame") or self._with("")
         if not columns or (len(columns) > 1 and (self._roles[columns[0]] != "dwell" or self._with(*_LABELS[:3]))):
-            raise ValueError(f"cannot tell which column holds the dwells; name it 'dwell', or give --column ({self._all()})")
+            raise ValueError(
+                f"cannot tell which column holds the dwells; name it 'dwell', or give --column ({self._all()})"
+            )
         censored = np.zeros(len(self._rows), bool)
         for index in self._with("censored", "complete")[:1]:
             cells = self._rows[index]
@@ -130,7 +136,9 @@ class _Sheet:
             censored = flags.to_numpy(bool) == (self._roles[index] == "censored")
         parts = []
         for index in columns:  # several, such as on and off times, are a state each
-            state = self._labels(self._with("state")[0]) if self._with("state") else self._names[index] * (len(columns) > 1)
+            state = (
+                self._labels(self._with("state")[0]) if self._with("state") else self._names[index] * (len(columns) > 1)
+            )
             part = pd.DataFrame({"duration": self._seconds(index), "censored": censored, "state": state})
             parts.append(part.dropna() if len(columns) > 1 else part)
         in_frames = self._roles[columns[0]] == "frame" or _unit(self._names[columns[0]]).startswith("frame")
@@ -140,13 +148,18 @@ class _Sheet:
         donors, acceptors = self._with("donor"), self._with("acceptor")
         if self._chosen or not (donors or acceptors):
             plain = self._with("") if not self._with("state") or not any(self._names) else []
-            donors, acceptors = self._chosen or self._with("fret") or self._with("signal") or plain or self._with("state"), []
+            donors, acceptors = (
+                self._chosen or self._with("fret") or self._with("signal") or plain or self._with("state"),
+                [],
+            )
             donors, acceptors = self._pair_up(donors)
         elif len(donors) != len(acceptors):
             raise ValueError(f"{len(donors)} donor and {len(acceptors)} acceptor columns; pair them, or give --column")
         if not donors:
             raise ValueError(f"no column holds a trace or dwell times ({self._all()})")
-        found = Kinetics("pairs" if acceptors else {"fret": "fret", "state": "states"}.get(self._roles[donors[0]], "signal"))
+        found = Kinetics(
+            "pairs" if acceptors else {"fret": "fret", "state": "states"}.get(self._roles[donors[0]], "signal")
+        )
         if found.kind == "states" and not pd.api.types.is_numeric_dtype(self._rows[donors[0]]):
             codes, labels = pd.factorize(self._rows[donors[0]].str.strip(), sort=True)
             self._rows[donors[0]], found.names = codes, list(labels)
@@ -155,7 +168,10 @@ class _Sheet:
             [np.where(rows >= 0, values[rows], np.nan) for values in map(self._values, columns) for rows in pieces]
             for columns in (donors, acceptors)
         )
-        if found.kind == "signal" and np.isin(pd.unique(np.nan_to_num(np.concatenate(found.traces))), range(-1, 6)).all():
+        if (
+            found.kind == "signal"
+            and np.isin(pd.unique(np.nan_to_num(np.concatenate(found.traces))), range(-1, 6)).all()
+        ):
             found.kind = "states"
         # With alternating lasers, each has its own time column, and its share of the frame time.
         lasers = {name for index in self._with("time") for name in re.findall(r"\d+ ?nm", self._names[index].lower())}
@@ -170,7 +186,9 @@ class _Sheet:
         jumps = ([np.diff(self._values(index)) for index in side] for side in pairs)
         opposed = np.median([_correlation(*pair) for pair in zip(*jumps, strict=True)]) < -3
         if len(columns) == 2 and not (opposed or self._with("id")):
-            raise ValueError("the two columns could be donor and acceptor, or two traces; add a header, or give --column")
+            raise ValueError(
+                "the two columns could be donor and acceptor, or two traces; add a header, or give --column"
+            )
         return pairs if opposed or self._with("id") else (columns, [])
 
     def _pieces(self) -> tuple[list[NDArray[np.intp]], float | None]:
@@ -179,7 +197,9 @@ class _Sheet:
         trace = pd.factorize(self._labels(ids[0]))[0] if ids else np.zeros(len(self._rows), np.intp)
         times = self._seconds(clocks[0]) if clocks else pd.Series(trace).groupby(trace).cumcount().to_numpy(float)
         if np.isnan(times).any():
-            raise ValueError(f"column {self._names[clocks[0]]!r} has no value in data row {np.isnan(times).argmax() + 1}")
+            raise ValueError(
+                f"column {self._names[clocks[0]]!r} has no value in data row {np.isnan(times).argmax() + 1}"
+            )
         if not ids and np.mean(np.diff(times, append=np.inf) < 0) < 0.2:
             trace = np.cumsum(np.diff(times, prepend=-np.inf) < 0)  # a clock that starts again starts another trace
         order = np.lexsort((times, trace))

@@ -130,7 +130,14 @@ def _table(owner: str, *columns: NDArray[Any], frame_time: float, min_frames: in
     step, least = _checks.number("frame_time", frame_time, above=0), _checks.whole("min_frames", min_frames, 1)
     trace, state, start, frames, censored = (column[columns[3] >= least] for column in columns)
     table = pd.DataFrame(
-        {owner: trace, "state": state, "start": start, "frames": frames, "duration": frames * step, "censored": censored}
+        {
+            owner: trace,
+            "state": state,
+            "start": start,
+            "frames": frames,
+            "duration": frames * step,
+            "censored": censored,
+        }
     )
     table.attrs = {"frame_time": step, "min_frames": least}
     return table

@@ -270,7 +270,9 @@ def _table_limit(table: pd.DataFrame, min_frames: int | None, min_time: float | 
     if (least := table.attrs.get("min_frames")) is None:
         return min_frames
     if (min_frames or least) < least or (min_time is not None and step and min_time / step < least - 1 + 1e-6):
-        raise ValueError(f"the table holds no dwell under {least} frames; to fit those, make it with a lower min_frames")
+        raise ValueError(
+            f"the table holds no dwell under {least} frames; to fit those, make it with a lower min_frames"
+        )
     return least if min_frames is None else min_frames  # type: ignore[no-any-return]
 
 

@@ -65,7 +65,10 @@ def extract_traces(
     points = _points(positions, source.frame_shape, given.pixel_size)
     pixels, weights = _estimators(points, seen, draw_sample(source, _SAMPLE_PIXELS).frames)
     chosen, parts = seen.camera.camera, []
-    gain, dark = (np.broadcast_to(value, source.frame_shape).take(pixels) for value in (chosen.photons_per_count, chosen.dark_counts))
+    gain, dark = (
+        np.broadcast_to(value, source.frame_shape).take(pixels)
+        for value in (chosen.photons_per_count, chosen.dark_counts)
+    )
     weights *= gain
     for _, block in source.blocks(0, None, 1):
         counts = block.reshape(len(block), -1).take(pixels, axis=1)

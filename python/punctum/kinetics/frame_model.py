@@ -7,7 +7,7 @@ is tabulated; the core multiplies the matrices along the traces. Rates are per f
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -30,20 +30,31 @@ class Process:
     """Of the rates, [from, to], with a zero diagonal. A root that is exactly 0 has no gradient, and stays."""
     levels: Floats
     log_noise: Floats
+    tails: Floats
+    """Roots of the shares of each state's frames whose noise is twice as wide: real noise is seldom Gaussian."""
+    skews: Floats
+    """Where that wide noise is centred, in widths of the narrow."""
     initial: Floats
     """Roots of the chances of each state at a trace's start."""
 
     def pack(self) -> Floats:
-        return np.concatenate([self.roots.ravel(), self.levels, self.log_noise, self.initial])
+        return np.concatenate([self.roots.ravel(), self.levels, self.log_noise, self.tails, self.skews, self.initial])
 
     def unpack(self, vector: Floats) -> Self:
         count = len(self.levels)
-        return type(self)(vector[: count**2].reshape(count, count), *vector[count**2 :].reshape(3, count))
+        return type(self)(vector[: count**2].reshape(count, count), *vector[count**2 :].reshape(5, count))
 
     def take(self, states: Any) -> Self:
-        return type(self)(
-            self.roots[np.ix_(states, states)], self.levels[states], self.log_noise[states], self.initial[states]
-        )
+        each = self.levels, self.log_noise, self.tails, self.skews, self.initial
+        return type(self)(self.roots[np.ix_(states, states)], *(values[states] for values in each))
+
+    @property
+    def noise(self) -> Floats:
+        return np.exp(self.log_noise) * np.sqrt(1 + self.tails**2 * (3 + (1 - self.tails**2) * self.skews**2))
+
+    @property
+    def means(self) -> Floats:
+        return self.levels + np.exp(self.log_noise) * self.tails**2 * self.skews
 
 
 @dataclass(frozen=True)
@@ -79,6 +90,13 @@ class Readings:
         used = np.flatnonzero(counts)
         symbols = np.searchsorted(used, np.arange(BINS + 1)).astype(np.uint16)[bins]
         return cls(symbols, traces.starts, used.astype(float), counts[used].astype(float), float(low), float(width))
+
+    @cached_property
+    def open_ends(self) -> Floats:
+        """-1 for the lowest centre and 1 for the highest, if readings pile up there as they do when clipped; else 0."""
+        ends = np.zeros(len(self.centres))
+        ends[[0, -1]] = [-1, 1] * (self.counts[[0, -1]] > 0.002 * self.counts.sum() + 3)
+        return ends
 
     def thinned(self, frames: int) -> Self:
         """About this many frames, in traces or long pieces from all over."""
@@ -121,6 +139,19 @@ def _paths(states: int) -> _Paths:
     return _Paths(edges, (mixture.ravel() * states + firsts) * states + lasts, mixtures / (2 * len(edges)))
 
 
+def _bell(z: Floats, sigma: Floats, open_ends: Floats, step: float) -> tuple[Floats, Floats, Floats]:
+    """The normal density, and its derivatives by z and by ln(sigma). An open end takes all the mass beyond it."""
+    from scipy.special import ndtr
+
+    normal = np.exp(np.maximum(-0.5 * z * z, -50)) / (sigma * np.sqrt(2 * np.pi))
+    by_z, by_sigma = -z * normal, -normal
+    for end in np.flatnonzero(open_ends):
+        way = -open_ends[end]
+        by_z[end], by_sigma[end] = way * normal[end] * sigma / step, 0
+        normal[end] = ndtr(way * z[end]) / step
+    return normal, by_z, by_sigma
+
+
 @dataclass(frozen=True)
 class FrameModel:
     readings: Readings
@@ -133,11 +164,19 @@ class FrameModel:
         readings, count = self.readings, len(process.levels)
         (density, through_density), (paths, through_paths) = self._density(process), self._transitions(process)
         initial, traces = process.initial**2 + _LEAST_RATE, len(readings.starts) - 1
-        value, gradient = core.chain_likelihood(initial, density @ paths, readings.symbols, readings.starts, self.threads)
+        value, gradient = core.chain_likelihood(
+            initial, density @ paths, readings.symbols, readings.starts, self.threads
+        )
         by_table = gradient[count:].reshape(-1, count**2)
-        return value - traces * (initial.sum() - 1), Process(
+        by_levels, by_noise, by_tails, by_skews = through_density(by_table[:-1] @ paths.T)
+        # A weak prior settles the shape of the noise where the traces say nothing of it.
+        value -= traces * (initial.sum() - 1) + np.sum(4 * process.tails**2 + process.skews**2)
+        return value, Process(
             through_paths(density.T @ by_table),
-            *through_density(by_table[:-1] @ paths.T),
+            by_levels,
+            by_noise,
+            by_tails - 8 * process.tails,
+            by_skews - 2 * process.skews,
             2 * process.initial * (gradient[:count] - traces),
         )
 
@@ -149,26 +188,36 @@ class FrameModel:
         initial = process.initial**2 + _LEAST_RATE
         return core.decode(initial, density @ paths, readings.symbols, readings.starts, parts, self.threads)
 
-    def _density(self, process: Process) -> tuple[Floats, Callable[[Floats], tuple[Floats, Floats]]]:
-        """[symbol, mixture], and what takes a gradient by it back to the levels and the noise."""
+    def _density(self, process: Process) -> tuple[Floats, Callable[[Floats], tuple[Floats, ...]]]:
+        """[symbol, mixture], and what takes a gradient by it back to the levels, noise, tails and skews."""
         paths, centres = _paths(len(process.levels)), self.readings.centres
+        step = np.diff(centres).min(initial=BINS)
         variances, visited = np.exp(2 * process.log_noise), (paths.shares > 0) / (paths.shares > 0).sum(axis=1)[:, None]
         # A switch falls anywhere within its step, which adds (height / steps)^2 / 12; so does rounding to bins or to
         # the traces' own whole numbers.
         heights = process.levels - (visited @ process.levels)[:, None]
         jitter = visited * heights / (3 * len(paths.edges) ** 2)
-        variance = paths.shares @ variances + (jitter * heights).sum(axis=1) + np.diff(centres).min(initial=BINS) ** 2 / 12
-        z = (centres[:, None] - paths.shares @ process.levels) / np.sqrt(variance)
-        normal = np.exp(np.maximum(-0.5 * z * z, -50)) / np.sqrt(2 * np.pi * variance)
+        variance = paths.shares @ variances + (jitter * heights).sum(axis=1) + step**2 / 12
+        sigma, wide_share = np.sqrt(variance), paths.shares @ process.tails**2
+        z = (centres[:, None] + self.readings.open_ends[:, None] * -step / 2 - paths.shares @ process.levels) / sigma
+        narrow, by_z, by_sigma = _bell(z, sigma, self.readings.open_ends, step)
+        wide, wide_by_z, wide_by_sigma = _bell(
+            (z - paths.shares @ process.skews) / 2, 2 * sigma, self.readings.open_ends, step
+        )
         density = np.ones((len(centres) + 1, len(variance)))
-        density[:-1] = normal + _STRAY / BINS
+        density[:-1] = narrow + wide_share * (wide - narrow) + _STRAY / BINS
 
-        def back(gradient: Floats) -> tuple[Floats, Floats]:
-            weights = gradient * normal
-            moment = weights * z
-            by_mean = moment.sum(axis=0) / np.sqrt(variance)
-            by_variance = (moment * z - weights).sum(axis=0) / (2 * variance)
-            return by_mean @ paths.shares + 2 * by_variance @ jitter, 2 * variances * (by_variance @ paths.shares)
+        def back(gradient: Floats) -> tuple[Floats, ...]:
+            by_wide = gradient * wide_by_z * (wide_share / 2)
+            by_both = gradient * by_z * (1 - wide_share) + by_wide
+            by_log_sigma = gradient * (by_sigma + wide_share * (wide_by_sigma - by_sigma)) - by_both * z
+            by_variance = by_log_sigma.sum(axis=0) / (2 * variance)
+            return (
+                -(by_both.sum(axis=0) / sigma) @ paths.shares + 2 * by_variance @ jitter,
+                2 * variances * (by_variance @ paths.shares),
+                2 * process.tails * (np.sum(gradient * (wide - narrow), axis=0) @ paths.shares),
+                -by_wide.sum(axis=0) @ paths.shares,
+            )
 
         return density, back
 

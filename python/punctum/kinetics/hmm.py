@@ -9,7 +9,7 @@ import pandas as pd
 from punctum import _checks
 from punctum._core.kinetics import MAX_STATES
 from punctum.kinetics.exponentials import Z95, standard_errors, with_spread
-from punctum.kinetics.frame_model import FrameModel, Readings
+from punctum.kinetics.frame_model import FrameModel, Process, Readings
 from punctum.kinetics.hmm_search import FASTEST, Maximum, information, parameter_count, search
 from punctum.kinetics.observed import Floats
 from punctum.kinetics.traces import Traces, join
@@ -34,6 +34,7 @@ class HmmFit:
     states: Traces = field(repr=False)
     """For each frame, the state that fills most of it, or -1. Short visits are missing here, but not from the rates."""
     frame_time: float
+    exposure: float
     log_likelihood: float = field(repr=False)
     bics: dict[int, float] = field(repr=False)
     """For each number of states that was tried."""
@@ -43,7 +44,12 @@ class HmmFit:
     def table(self) -> pd.DataFrame:
         """A row a transition."""
         pairs = np.nonzero(~np.eye(len(self.levels), dtype=bool))
-        ends = {"from": pairs[0], "to": pairs[1], "from_level": self.levels[pairs[0]], "to_level": self.levels[pairs[1]]}
+        ends = {
+            "from": pairs[0],
+            "to": pairs[1],
+            "from_level": self.levels[pairs[0]],
+            "to_level": self.levels[pairs[1]],
+        }
         spread = with_spread("rate", self.rates[pairs], self.rate_errors[pairs], self.rate_intervals[pairs])
         return pd.DataFrame(ends | spread)
 
@@ -69,9 +75,11 @@ def fit_hmm(
     frame_time : float
         In seconds, from the start of one frame to the start of the next.
     states : int, optional
-        From 1 to 6. By default states are added, up to 4, while the BIC falls.
+        From 1 to 6. By default states are added, up to 4, while the BIC falls and each lasts a frame or more and
+        differs from the others in level or in lifetime.
     exposure : float, optional
-        In seconds, if the camera collects light for less than the frame time, as with alternating lasers.
+        In seconds, if the camera collects light for less than the frame time, as with alternating lasers. By
+        default the whole frame time, unless the traces clearly show three quarters of it, a half, a quarter or none.
     threads : int, optional
         By default, the cores that this process may use. The result does not depend on it.
     """
@@ -87,23 +95,24 @@ def fit_hmm(
     best: Maximum | None = None
     bics: dict[int, float] = {}
     for count in range(1 if states is None else min(most, 2), most + 1):
-        found = search(model, count, best and best.process)
+        hopeless = best.log_likelihood + math.log(frames) if best and states is None else -math.inf
+        found = search(model, count, best and best.process, exposure is None, hopeless)
         found_value = found.log_likelihood - frames * math.log(readings.width)
         bics[count] = float(parameter_count(found.process) * math.log(frames) - 2 * found_value)
-        if states is None and best and bics[count] >= bics[count - 1]:
+        if states is None and best and (bics[count] >= bics[count - 1] or _only_mimics_noise(found.process)):
             break
         best, value = found, float(found_value)
     assert best
     process, count, roots = best.process, len(best.process.levels), best.process.roots
 
-    curvature, basis = information(model, process)
+    curvature, basis = information(best.model, process)
     by_root = basis[: count**2].reshape(count, count, -1)
     root_errors = standard_errors(curvature, by_root.reshape(count**2, -1)).reshape(count, count)
     exits = np.sum(roots**2, axis=1)
     exit_errors = standard_errors(curvature, np.sum(2 * roots[..., None] * by_root, axis=1))
     ends = np.maximum(roots[..., None] + Z95 * root_errors[..., None] * [-1, 1], 0)
     # A state that was not left even a tenth of a time has no lifetime that these traces could show.
-    decoded = np.where(np.isfinite(joined.values), model.decode(process), np.int8(-1))
+    decoded = np.where(np.isfinite(joined.values), best.model.decode(process), np.int8(-1))
     final = exits * frames < 0.1
     lifetimes = np.divide(step, exits, out=np.full(count, np.inf), where=~final)
     doubts = {
@@ -117,8 +126,8 @@ def fit_hmm(
         ),
     }
     return HmmFit(
-        levels=readings.origin + readings.width * process.levels,
-        noise=readings.width * np.exp(process.log_noise),
+        levels=readings.origin + readings.width * process.means.clip(*readings.centres[[0, -1]]),
+        noise=readings.width * process.noise,
         rates=roots**2 / step,
         rate_errors=((roots + root_errors) ** 2 - roots**2) / step,
         rate_intervals=ends**2 / step,
@@ -126,7 +135,19 @@ def fit_hmm(
         lifetime_errors=np.divide(step * exit_errors, exits**2, out=np.full(count, np.inf), where=~final),
         states=joined.like_input(decoded),
         frame_time=step,
+        exposure=step * best.model.exposed,
         log_likelihood=value,
         bics=bics,
         notes=[doubt for doubt, holds in doubts.items() if holds],
     )
+
+
+def _only_mimics_noise(process: Process) -> bool:
+    """Skewed noise is fitted by states that flicker, and molecules of unequal noise by states that are twins."""
+    noise = process.noise
+    if len(noise) > 2 and np.sum(process.roots**2, axis=1).max() > 1:
+        return True
+    alike = np.abs(process.levels[:, None] - process.levels) < np.maximum.outer(noise, noise)
+    onward = np.sum(process.roots**2 * ~alike, axis=1)
+    twins = alike & (np.maximum.outer(onward, onward) <= 2 * np.minimum.outer(onward, onward))
+    return bool(np.count_nonzero(twins) > len(noise))

@@ -13,31 +13,53 @@ FASTEST = 5.0
 """Per frame."""
 
 _TRIAL_FRAMES = 2**15  # a state; starts are compared on about this many
+_HEAVIEST = 0.7  # root of the largest share of wide noise
+_SKEWEST = 2.0
 _ALIKE = 0.5  # two levels closer than this many standard deviations of the noise count as one
 
 
 @dataclass(frozen=True)
 class Maximum:
+    model: FrameModel
     process: Process
     log_likelihood: float
     converged: bool
 
 
-def search(model: FrameModel, count: int, fewer: Process | None) -> Maximum:
-    """The best process of `count` states. `fewer` is the best with one state less."""
+def search(model: FrameModel, count: int, fewer: Process | None, try_exposures: bool, hopeless: float) -> Maximum:
+    """The best process of `count` states. `fewer` is the best with one state less.
+
+    A search whose log-likelihood stays below `hopeless` is given up early.
+    """
     trial = replace(model, readings=model.readings.thinned(_TRIAL_FRAMES * (count - 1) or _TRIAL_FRAMES))
     starts = [*_from_histogram(trial.readings, count), *(_splits(fewer) if fewer and count > 2 else ())]
     tried = max((_climb(trial, start, 6 if count < 3 else 25) for start in starts), key=lambda fit: fit.log_likelihood)
-    best = _climb(model, tried.process, 500)
+    best = _climb(model, tried.process, 30)
+    if best.log_likelihood < hopeless:
+        return best
+    best = best if best.converged else _climb(model, best.process, 500)
+    if try_exposures:
+        best = _shorten_exposure(best)
     # Traces cannot tell how states of one level are linked to each other, and any links have an equivalent without.
-    process, noise = best.process, np.exp(best.process.log_noise)
+    process, noise = best.process, best.process.noise
     alike = np.abs(process.levels[:, None] - process.levels) < _ALIKE * np.minimum.outer(noise, noise)
     alike &= np.maximum.outer(noise, noise) < 1.3 * np.minimum.outer(noise, noise)
     if not np.array_equal(alike, process.roots == 0):
         roots = np.where(alike, 0, np.where(process.roots == 0, 0.02, process.roots))
-        best = _climb(model, replace(process, roots=roots), 500)
+        best = _climb(best.model, replace(process, roots=roots), 500)
     process = best.process.take(np.argsort(best.process.levels))
     return replace(best, process=replace(process, roots=np.abs(process.roots)))
+
+
+def _shorten_exposure(full: Maximum) -> Maximum:
+    """Traces that show too few frames between their levels were exposed for only a part of each frame time."""
+    best = full
+    for exposed in (0.75, 0.5, 0.25, 0):
+        model = replace(full.model, exposed=exposed)
+        if model.log_likelihood(best.process)[0] <= best.log_likelihood:
+            break
+        best = _climb(model, best.process, 500)
+    return best if 2 * (best.log_likelihood - full.log_likelihood) > np.log(full.model.readings.counts.sum()) else full
 
 
 def information(model: FrameModel, process: Process) -> tuple[Floats, Floats]:
@@ -54,20 +76,29 @@ def information(model: FrameModel, process: Process) -> tuple[Floats, Floats]:
 
 
 def parameter_count(process: Process) -> int:
-    return int(_free(process).sum()) - 1
+    return int(np.count_nonzero(process.roots)) + 5 * len(process.levels) - 1
 
 
 def _free(process: Process) -> NDArray[np.bool_]:
-    return np.concatenate([process.roots.ravel() != 0, np.ones(3 * len(process.levels), bool)])
+    ones, used = np.ones(len(process.levels)), np.abs(process.tails) > 0.05
+    tails, skews = np.abs(process.tails) < _HEAVIEST - 1e-6, np.abs(process.skews) < _SKEWEST - 1e-6
+    return Process(process.roots, ones, ones, ones * (used & tails), ones * (used & skews), ones).pack() != 0
 
 
 def _scales(readings: Readings, process: Process) -> Floats:
     """Rough standard errors. In these units the likelihood is nearly round, and a climb takes few steps."""
-    noise, count = np.exp(process.log_noise) + 0.3, len(process.levels)
+    noise, count = process.noise + 0.3, len(process.levels)
     near = np.exp(-0.5 * ((readings.centres[:, None] - process.levels) / noise) ** 2) / noise + 1e-30
     frames = readings.counts @ (near / near.sum(axis=1, keepdims=True)) + 2
     initial = np.full(count, 0.5 / np.sqrt(len(readings.starts) - 1))
-    return Process(np.outer(0.7 / np.sqrt(frames), np.ones(count)), noise / np.sqrt(frames), frames**-0.5, initial).pack()
+    return Process(
+        np.outer(0.7 / np.sqrt(frames), np.ones(count)),
+        noise / np.sqrt(frames),
+        frames**-0.5,
+        2 * frames**-0.5,
+        (frames / 100 + 2) ** -0.5,
+        initial,
+    ).pack()
 
 
 def _climb(model: FrameModel, start: Process, iterations: int) -> Maximum:
@@ -75,7 +106,10 @@ def _climb(model: FrameModel, start: Process, iterations: int) -> Maximum:
 
     at, scale, ones = start.pack(), _scales(model.readings, start), np.ones(len(start.levels))
     fastest = np.full(start.roots.shape, FASTEST**0.5)
-    low, high = Process(-fastest, -BINS * ones, -3 * ones, -2 * ones), Process(fastest, 2 * BINS * ones, 7 * ones, 2 * ones)
+    low, high = (
+        Process(-fastest, -BINS * ones, -3 * ones, -_HEAVIEST * ones, -_SKEWEST * ones, -2 * ones),
+        Process(fastest, 2 * BINS * ones, 7 * ones, _HEAVIEST * ones, _SKEWEST * ones, 2 * ones),
+    )
 
     def cost(steps: Floats) -> tuple[float, Floats]:
         value, gradient = model.log_likelihood(start.unpack(at + scale * steps))
@@ -84,7 +118,9 @@ def _climb(model: FrameModel, start: Process, iterations: int) -> Maximum:
     bounds = Bounds((low.pack() - at) / scale, (high.pack() - at) / scale)
     options = {"maxiter": iterations, "gtol": 0.01, "ftol": 1e-11, "maxcor": 30}
     found = minimize(cost, 0 * at, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
-    return Maximum(start.unpack(at + scale * found.x), -found.fun, bool(found.success or np.abs(found.jac).max() < 0.1))
+    return Maximum(
+        model, start.unpack(at + scale * found.x), -found.fun, bool(found.success or np.abs(found.jac).max() < 0.1)
+    )
 
 
 def _from_histogram(readings: Readings, count: int) -> Iterator[Process]:
@@ -107,7 +143,14 @@ def _from_histogram(readings: Readings, count: int) -> Iterator[Process]:
         moves = np.bincount(states[:-1] * (count + 1) + states[1:], minlength=(count + 1) ** 2)
         moves = moves.reshape(count + 1, -1)[:count, :count] + 0.5
         roots = np.sqrt(0.7 * moves / moves.sum(axis=1, keepdims=True)) * (1 - np.eye(count))
-        yield Process(roots, levels, np.full(count, np.log(variance) / 2), np.sqrt(weights / weights.sum() + 0.01))
+        yield Process(
+            roots,
+            levels,
+            np.full(count, np.log(variance) / 2),
+            np.full(count, 0.1),
+            np.zeros(count),
+            np.sqrt(weights / weights.sum() + 0.01),
+        )
 
 
 def _splits(fewer: Process) -> Iterator[Process]:
@@ -119,8 +162,9 @@ def _splits(fewer: Process) -> Iterator[Process]:
         for split in (levels, lifetimes):
             split.roots[split.roots != 0] = np.maximum(np.abs(split.roots[split.roots != 0]), 0.01)
             split.initial[:] = np.maximum(np.abs(split.initial), 0.1)
+            split.tails[:], split.skews[:] = 0.1, 0
             split.initial[pair] *= 0.7
-        levels.levels[pair] += np.array([-0.7, 0.7]) * np.exp(fewer.log_noise[state])
+        levels.levels[pair] += np.array([-0.7, 0.7]) * fewer.noise[state]
         levels.log_noise[pair] -= 0.3
         levels.roots[:, pair] *= 0.7
         levels.roots[pair, pair[::-1]] = 0.15

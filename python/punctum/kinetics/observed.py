@@ -92,7 +92,9 @@ def observe(
         lower = {"none": 0, "half_frame": (step or 0) / 2, "free": float(times.min())}[truncation]
     upper = math.inf if max_time is None or max_time == math.inf else _checks.number("max_time", max_time, above=0)
     if upper < math.inf and cut.any():
-        raise ValueError(f"max_time={upper:g} is for complete dwells only; with censored ones, no upper limit is needed")
+        raise ValueError(
+            f"max_time={upper:g} is for complete dwells only; with censored ones, no upper limit is needed"
+        )
 
     frames = step is not None and not (continuous or truncation)
     if frames and step:
@@ -141,7 +143,9 @@ def _checked(dwells: ArrayLike, censored: ArrayLike | None) -> tuple[Floats, NDA
     if not (times.min() >= 0 and times.max() < math.inf):
         index = int(np.argmin((times >= 0) & np.isfinite(times)))
         fault = "negative" if times[index] < 0 else "not a finite time"
-        raise ValueError(f"dwell {index + 1} of {len(times)} is {times[index]:g}, which is {fault}".replace("nan", "NaN"))
+        raise ValueError(
+            f"dwell {index + 1} of {len(times)} is {times[index]:g}, which is {fault}".replace("nan", "NaN")
+        )
     return times, cut
 
 

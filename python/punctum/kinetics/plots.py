@@ -55,11 +55,18 @@ def plot_histogram(
         size = (followed[1:] + followed[:-1]) / 2
         residuals.axhspan(-2, 2, color=_BAND)
         # On the scale of square roots, small counts scatter evenly too.
-        residuals.plot(middles, 2 * (np.sqrt(size * measured + 0.25) - np.sqrt(size * expected + 0.25)), ".", color=_DATA)
+        residuals.plot(
+            middles, 2 * (np.sqrt(size * measured + 0.25) - np.sqrt(size * expected + 0.25)), ".", color=_DATA
+        )
 
 
 def plot_survival(
-    fit: DwellFit, ax: "Axes", residuals: "Axes | None" = None, *, range: tuple[float, float] | None = None, log: str = "y"
+    fit: DwellFit,
+    ax: "Axes",
+    residuals: "Axes | None" = None,
+    *,
+    range: tuple[float, float] | None = None,
+    log: str = "y",
 ) -> None:
     """The share of the dwells that last at least each time (Kaplan-Meier), with the fit.
 
@@ -131,7 +138,9 @@ def _grid(fit: DwellFit, given: tuple[float, float] | None, log: str, intervals:
     if "x" in _checks.choice("log", log, _LOGS):
         start = start or min(np.quantile(seen.excess[seen.excess > 0], 0.005), stop / 10)
         times = np.geomspace(start, stop, intervals + 1)
-        return seen.unit * (np.unique([np.floor(start), *np.rint(times), np.ceil(stop - 1e-6)]) if seen.frames else times)
+        return seen.unit * (
+            np.unique([np.floor(start), *np.rint(times), np.ceil(stop - 1e-6)]) if seen.frames else times
+        )
     if not seen.frames:
         return seen.unit * np.linspace(start, stop, intervals + 1)
     width = np.ceil((stop - start) / intervals)

@@ -27,12 +27,15 @@ def describe_dwells(state: Hashable, fit: DwellFit, unit: str) -> str:
         fraction = _value(row.fraction, row.fraction_error), _interval(row.fraction_low, row.fraction_high)
         rate = _value(row.rate, row.rate_error), _interval(row.rate_low, row.rate_high)
         lines.append(_row(*rate, f"{row.lifetime:.4g}", *(fraction if fit.components > 1 else ("1", ""))))
-    return "\n".join([*lines, *_footer("exponentials", {count: each.bic for count, each in fit.fits.items()}, fit.notes)])
+    return "\n".join(
+        [*lines, *_footer("exponentials", {count: each.bic for count, each in fit.fits.items()}, fit.notes)]
+    )
 
 
 def describe_hmm(fit: HmmFit, unit: str) -> str:
     lines = [
-        "hidden Markov model, which allows for visits too short to see",
+        "hidden Markov model, which allows for visits too short to see"
+        + f"; exposed for {fit.exposure / fit.frame_time:.0%} of each frame" * (fit.exposure < fit.frame_time),
         _row("state", "level", "noise", f"lifetime ({unit})"),
     ]
     for state, level in enumerate(fit.levels):

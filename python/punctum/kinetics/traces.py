@@ -92,10 +92,14 @@ def fret_efficiency(
 def normalize_traces(traces: Traces) -> Traces:
     """Each trace over its own bright level, so that molecules of unequal brightness share their levels.
 
-    The dark level must be 0. A trace that never rises out of its noise becomes NaN.
+    The dark level must be 0. A trace that never rises out of its noise is divided by the others' median.
     """
     joined = join("traces", traces)
-    return joined.like_input(joined.each(lambda trace: trace / _bright_level(trace, _running_median(trace))))
+    levels = joined.each(lambda trace: np.array([_bright_level(trace, _running_median(trace))]))
+    if np.isnan(levels).all():
+        raise ValueError("no trace rises out of its noise, so there is no bright level to divide by")
+    levels[np.isnan(levels)] = np.nanmedian(levels)
+    return joined.like_input(joined.values / np.repeat(levels, np.diff(joined.starts)))
 
 
 def _floats(name: str, values: Any, most_axes: int) -> Floats:

@@ -51,8 +51,12 @@ def dwell(
     frame_time: Annotated[float | None, _seconds("From one frame to the next. [default: from the file]")] = None,
     kind: Annotated[Kind | None, typer.Option(help="What the file holds, if its header does not say.")] = None,
     column: Annotated[str | None, typer.Option(metavar="NAME", help="The column to use: a name, or from 1.")] = None,
-    site: Annotated[str | None, typer.Option(metavar="NAME", help="Read localizations, with sites in this column.")] = None,
-    max_gap: Annotated[int | None, typer.Option(metavar="FRAMES", help="Within a site's bright time. [default: 1]")] = None,
+    site: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Read localizations, with sites in this column.")
+    ] = None,
+    max_gap: Annotated[
+        int | None, typer.Option(metavar="FRAMES", help="Within a site's bright time. [default: 1]")
+    ] = None,
     states: Annotated[int | None, typer.Option(metavar="N", help="Of the traces. [default: by BIC]")] = None,
     exposure: Annotated[float | None, _seconds("If it is shorter than the frame time.")] = None,
     threshold: Annotated[list[float] | None, typer.Option(help="Find states by this level, not by the HMM.")] = None,
@@ -102,7 +106,9 @@ def dwell(
 
     dwells, traces, paths, hmm = found.dwells, found.traces, found.traces, None
     if found.kind == "pairs":
-        traces = kinetics.fret_efficiency(traces, found.acceptors, gamma=1 if gamma is None else gamma, leakage=leakage or 0)
+        traces = kinetics.fret_efficiency(
+            traces, found.acceptors, gamma=1 if gamma is None else gamma, leakage=leakage or 0
+        )
     if normalize:
         traces = kinetics.normalize_traces(traces)
     if by_hmm:
@@ -163,7 +169,12 @@ def _check_outputs(files: list[Path], figure: Path, table: Path | None, overwrit
 
 
 def _read(
-    files: list[Path], kind: Kind | None, column: str | None, site: str | None, max_gap: int | None, frame_time: float | None
+    files: list[Path],
+    kind: Kind | None,
+    column: str | None,
+    site: str | None,
+    max_gap: int | None,
+    frame_time: float | None,
 ) -> "Kinetics":
     """All the files as one."""
     import pandas as pd
@@ -183,9 +194,13 @@ def _read(
     for path in files[1:]:
         other = one(path)
         if (other.kind, other.in_frames, other.names) != (first.kind, first.in_frames, first.names):
-            raise ValueError(f"{path} and {files[0]} differ in what they hold, in its unit or in their states; run them apart")
+            raise ValueError(
+                f"{path} and {files[0]} differ in what they hold, in its unit or in their states; run them apart"
+            )
         if not frame_time and not math.isclose(other.frame_time or 0, first.frame_time or 0, rel_tol=0.005):
-            raise ValueError(f"{path} has a frame time of {other.frame_time}, and {files[0]} of {first.frame_time}; run them apart")
+            raise ValueError(
+                f"{path} has a frame time of {other.frame_time}, and {files[0]} of {first.frame_time}; run them apart"
+            )
         first.traces += other.traces
         first.acceptors += other.acceptors
         first.dwells = None if first.dwells is None else pd.concat([first.dwells, other.dwells])
