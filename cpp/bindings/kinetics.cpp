@@ -74,7 +74,9 @@ void bind(py::module_& parent) {
              "fastest"_a)
         .def("fit", &dwell::fit, "components"_a, py::call_guard<py::gil_scoped_release>())
         .def("log_likelihood",
-             [](const Sample& self, const Packed<double>& at) { return to_tuple(log_likelihood(self, to_parameters(at))); })
+             [](const Sample& self, const Packed<double>& at) {
+                 return to_tuple(log_likelihood(self, to_parameters(at)));
+             })
         .def("quantity", [](const Sample& self, const Packed<double>& at,
                             int index) { return to_tuple(quantity(self, to_parameters(at), index)); })
         .def("em_step",

@@ -26,7 +26,9 @@ Term ends_within(double z) {
 }
 
 /// The factor by which a complete dwell's probability differs from a censored one's.
-Term ending(const Sample& sample, double rate) { return sample.frames ? ends_within(rate) : Term{std::log(rate), 1, 0}; }
+Term ending(const Sample& sample, double rate) {
+    return sample.frames ? ends_within(rate) : Term{std::log(rate), 1, 0};
+}
 
 template <class Values>
 double log_sum_exp(const Values& values) {
@@ -102,7 +104,8 @@ public:
         Parameters next(2 * K);
         for (int j = 0; j < K; ++j) {
             const double hazard = ended[j] / time[j];
-            next[j] = std::log(all[j] / all.sum()), next[K + j] = std::log(sample_.frames ? std::log1p(hazard) : hazard);
+            next[j] = std::log(all[j] / all.sum()),
+            next[K + j] = std::log(sample_.frames ? std::log1p(hazard) : hazard);
         }
         return bounded(sample_, next);
     }
@@ -140,7 +143,8 @@ Parameters ascent(const Sample& sample, const Parameters& at, Expansion here) {
     Eigen::Index heaviest;  // only the differences of the logits count, so this one stays
     at.head(k).maxCoeff(&heaviest);
     for (int i = 0; i < 2 * k; ++i) {
-        const bool blocked = here.gradient[i] > 0 ? at[i] >= std::log(sample.fastest) : at[i] <= std::log(sample.slowest);
+        const bool blocked =
+            here.gradient[i] > 0 ? at[i] >= std::log(sample.fastest) : at[i] <= std::log(sample.slowest);
         if (i < k ? i != heaviest : !blocked) continue;
         here.gradient[i] = 0, here.hessian.row(i).setZero(), here.hessian.col(i).setZero(), here.hessian(i, i) = -1;
     }

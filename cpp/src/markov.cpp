@@ -25,7 +25,8 @@ public:
 
     Passes(const Chain& chain, Range traces) : chain_(chain) {
         std::int64_t longest = 0;
-        for (auto t = traces.begin; t < traces.end; ++t) longest = std::max(longest, chain.starts[t + 1] - chain.starts[t]);
+        for (auto t = traces.begin; t < traces.end; ++t)
+            longest = std::max(longest, chain.starts[t + 1] - chain.starts[t]);
         steps_ = std::make_unique_for_overwrite<Step[]>(longest);
     }
 
@@ -129,7 +130,8 @@ double log_likelihood(const Chain& chain, std::span<double> gradient, const Exec
             }
         });
     });
-    for (const auto& part : std::span(sums).subspan(1)) std::ranges::transform(sums[0], part, sums[0].begin(), std::plus());
+    for (const auto& part : std::span(sums).subspan(1))
+        std::ranges::transform(sums[0], part, sums[0].begin(), std::plus());
     std::copy_n(sums[0].begin(), size, gradient.begin());
     return sums[0][size];
 }

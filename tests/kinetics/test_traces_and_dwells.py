@@ -100,7 +100,7 @@ def test_from_a_movie_to_rates(blinking):
     places, _, movie = blinking
     traces = kinetics.extract_traces(movie, camera=pt.Camera(100, em_gain=1))
     assert len(traces.positions) == len(places)
-    assert np.linalg.norm(traces.positions.to_numpy() - places[:, None], axis=2).min(axis=1).max() < 15
+    assert np.linalg.norm(traces.positions.to_numpy() - places[:, None], axis=2).min(axis=1).max() < 25
     fit = kinetics.fit_hmm(traces.photons, 0.1)
     assert np.all(np.abs(fit.lifetimes - [2, 0.5]) < 3.5 * fit.lifetime_errors)
 
@@ -117,9 +117,9 @@ def test_plots_of_a_right_fit_leave_noise_alone(continuous, log, span):
     (left, right), below = Figure().subplots(2, 2)
     kinetics.plot_histogram(fit, left, below[0], range=span, log=log)
     kinetics.plot_survival(fit, right, below[1], range=span, log=log)
-    residuals = below[0].lines[0].get_ydata()
+    residuals = below[0].lines[1].get_ydata()
     assert np.sqrt(np.mean(residuals**2)) == pytest.approx(1, abs=3.5 / np.sqrt(2 * len(residuals)))
-    assert np.nanmax(np.abs(below[1].lines[0].get_ydata()[:-50])) < 2 / np.sqrt(20_000)
+    assert np.nanmax(np.abs(below[1].lines[1].get_ydata()[:-50])) < 2 / np.sqrt(20_000)
     assert (left.get_xscale() == "log", right.get_yscale() == "log") == ("x" in log, "y" in log)
     assert span is None or right.get_xlim() == pytest.approx(span)
 

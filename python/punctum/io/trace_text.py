@@ -43,7 +43,7 @@ def read_text(
         header = Header(
             list(map(str, range(len(names)))), separator, top + 1, head.ends[top] if top >= 0 else 0, wrapped
         )
-        table = read_cells(path, header, {}, False, None)
+        table = read_cells(path, header, dict.fromkeys(header.names, pa.string()), False, None)
     if not table.num_rows:
         raise ValueError("the file is empty below its header")
 

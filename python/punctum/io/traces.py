@@ -17,7 +17,8 @@ Floats = NDArray[np.float64]
 
 # What a column holds, by its name in lower case and without its unit, spaces or punctuation.
 _ROLES = {
-    "dwell": r"(dwell|duration|lifetime|tau)(time)?s?|(on|off|bright|dark|bound|unbound|residence|wait(ing)?)times?",
+    "dwell": r"(dwell|duration|lifetime|tau)(time)?s?|t(au)?(on|off)"
+    r"|(on|off|bright|dark|bound|unbound|residence|wait(ing)?)times?",
     "censored": r"(is)?(right)?censor(ed|ing)?",
     "complete": r"(is)?(complete|observed|uncensored)",
     "state": r"states?|statename",
@@ -88,17 +89,19 @@ def _role(name: str) -> str:
 def _correlation(first: Floats, second: Floats) -> float:
     """In units of what chance alone would give."""
     known = np.isfinite(first) & np.isfinite(second)
-    if np.count_nonzero(known) < 3 or not (np.ptp(first[known]) and np.ptp(second[known])):
+    if np.count_nonzero(known) < 3:
         return 0
-    ranks = (pd.Series(values[known]).rank() for values in (first, second))
-    return float(np.corrcoef(*ranks)[0, 1] * min(np.count_nonzero(known), 2000) ** 0.5)
+    pair = [values[known].clip(*np.quantile(values[known], [0.02, 0.98])) for values in (first, second)]
+    if not all(map(np.ptp, pair)):
+        return 0
+    return float(np.corrcoef(pair[0], pair[1])[0, 1] * min(len(pair[0]), 2000) ** 0.5)
 
 
 class _Sheet:
     def __init__(self, names: list[str], rows: pd.DataFrame, column: str | None) -> None:
+        if not any(names) and rows.shape[1] > 2 and np.array_equal(rows.iloc[0], np.arange(rows.shape[1])):
+            rows = rows[1:]  # pandas numbers the columns of an array
         if not any(names) and column is None and rows.shape[1] > 8:
-            if np.array_equal(rows.iloc[0], np.arange(rows.shape[1])):  # pandas' header
-                rows = rows[1:]
             values = rows.to_numpy(float)
             if len(rows) < 20 or np.nanmean(np.abs(np.diff(values))) < 0.9 * np.nanmean(
                 np.abs(np.diff(values, axis=0))
@@ -115,10 +118,12 @@ class _Sheet:
             return "dwells"
         if roles & {"donor", "acceptor", "fret", "signal"} or any(map(self._rises, self._with("time", "frame"))):
             return "traces"
-        if not (candidates := self._chosen or self._with("time", "frame", "")):
+        if len(candidates := self._chosen or self._with("time", "frame", "")) not in (1, 2):
             return "traces"
         values = self._values(candidates[0])
         is_sorted = np.all(np.diff(values) >= 0) or np.all(np.diff(values) <= 0)
+        if np.count_nonzero(values < 0) > max(0.1 * len(values), 5):
+            return "traces"
         return "traces" if not is_sorted and _correlation(values[1:], values[:-1]) > 4 else "dwells"
 
     def dwells(self) -> Kinetics:
@@ -179,7 +184,7 @@ class _Sheet:
         return found
 
     def _pair_up(self, columns: list[int]) -> tuple[list[int], list[int]]:
-        """Nameless neighbours are a donor and its acceptor if they follow a trace number, or move against each other."""
+        """Nameless neighbours are donor and acceptor if they follow a trace number, or move against each other."""
         if len(columns) % 2 or any(self._names) or not columns:
             return columns, []
         pairs = columns[::2], columns[1::2]

@@ -273,7 +273,7 @@ def _table_limit(table: pd.DataFrame, min_frames: int | None, min_time: float | 
         raise ValueError(
             f"the table holds no dwell under {least} frames; to fit those, make it with a lower min_frames"
         )
-    return least if min_frames is None else min_frames  # type: ignore[no-any-return]
+    return least if min_frames is None else min_frames
 
 
 def _wanted(components: int | Iterable[int] | None, complete: int) -> list[int]:

@@ -57,13 +57,15 @@ def extract_traces(
     if psf is not None:
         _checks.instance("psf", psf, Gaussian, "Gaussian(130)")
     seen = survey(source, given, sources, psf, True, _checks.thread_count(threads))
+    assert isinstance(seen.psf, Gaussian)
+    sigma = max(seen.psf.sigma_x, seen.psf.sigma_y)
     if positions is None:
         if source.length is None:
             raise ValueError("movie is an iterable, which can be read only once; give positions, or pass an array")
         found = localize(source.stored, camera, psf, threads)
-        positions = _sites(found[["x", "y"]].to_numpy(float), max(seen.psf.sigma_x, seen.psf.sigma_y))
+        positions = _sites(found[["x", "y"]].to_numpy(float), sigma)
     points = _points(positions, source.frame_shape, given.pixel_size)
-    pixels, weights = _estimators(points, seen, draw_sample(source, _SAMPLE_PIXELS).frames)
+    pixels, weights = _estimators(points, seen, sigma, draw_sample(source, _SAMPLE_PIXELS).frames)
     chosen, parts = seen.camera.camera, []
     gain, dark = (
         np.broadcast_to(value, source.frame_shape).take(pixels)
@@ -113,12 +115,12 @@ def _points(positions: Any, shape: tuple[int, int], pixel_size: float) -> Floats
     return points
 
 
-def _estimators(points: Floats, seen: Survey, sample: NDArray[Any]) -> tuple[NDArray[np.intp], Floats]:
+def _estimators(points: Floats, seen: Survey, sigma: float, sample: NDArray[Any]) -> tuple[NDArray[np.intp], Floats]:
     """For each point, the flat indices of a box of pixels, and the weights that sum their photons to its own."""
     from scipy.spatial import KDTree
 
     camera, psf, shape = seen.camera.camera, seen.psf, sample.shape[1:]
-    pixel, sigma = camera.pixel_size, max(psf.sigma_x, psf.sigma_y)
+    pixel = camera.pixel_size
     reach = max(round(3 * sigma / pixel), 3)
     box = min(2 * reach + 1, shape[0]), min(2 * reach + 1, shape[1])
     corners = np.clip((points // pixel).astype(np.intp) - reach, 0, np.subtract(shape, box)[::-1])
@@ -128,7 +130,9 @@ def _estimators(points: Floats, seen: Survey, sample: NDArray[Any]) -> tuple[NDA
     usable, weights, tree = ~np.isin(pixels, seen.bad_pixels), np.empty(pixels.shape), KDTree(points)
     if len(twins := tree.query_pairs(sigma / 2, output_type="ndarray")):
         raise ValueError(f"positions {twins[0, 0]} and {twins[0, 1]} are under {sigma / 2:g} nm apart; give each once")
-    for index, near in enumerate(tree.query_ball_point(points, reach * pixel + 2 * sigma, p=np.inf)):
+    for index, near in enumerate(
+        tree.query_ball_point((corners + reach + 0.5) * pixel, reach * pixel + 3 * sigma, p=np.inf)
+    ):
         x, y = (points[near] - corners[index] * pixel).T
         spots = expected_image(psf, Camera(pixel), box, x=x, y=y, photons=1, background=0).reshape(len(near), -1)
         # A neighbour that puts next to no light into the box would only add noise.

@@ -230,7 +230,7 @@ class FrameModel:
         generator -= np.diag(generator.sum(axis=1))
         times = np.array([self.exposed / len(paths.edges), 1 - self.exposed])[:, None, None]
         step, unlit = expm(generator * times)
-        chances = [np.ones(count)]
+        chances: list[NDArray[Any]] = [np.ones(count)]
         for before, transition, after in paths.edges:
             chances.append(np.bincount(after, chances[-1][before] * step.take(transition)))
         lit = np.bincount(paths.cells, chances.pop(), len(paths.shares) * count**2).reshape(-1, count)

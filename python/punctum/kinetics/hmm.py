@@ -96,7 +96,7 @@ def fit_hmm(
     bics: dict[int, float] = {}
     for count in range(1 if states is None else min(most, 2), most + 1):
         hopeless = best.log_likelihood + math.log(frames) if best and states is None else -math.inf
-        found = search(model, count, best and best.process, exposure is None, hopeless)
+        found = search(model, count, best.process if best else None, exposure is None, hopeless)
         found_value = found.log_likelihood - frames * math.log(readings.width)
         bics[count] = float(parameter_count(found.process) * math.log(frames) - 2 * found_value)
         if states is None and best and (bics[count] >= bics[count - 1] or _only_mimics_noise(found.process)):
@@ -143,11 +143,14 @@ def fit_hmm(
 
 
 def _only_mimics_noise(process: Process) -> bool:
-    """Skewed noise is fitted by states that flicker, and molecules of unequal noise by states that are twins."""
+    """Skewed noise is fitted by states that flicker, and molecules of unequal noise by twins: states of nearly one
+    level, which are left equally fast or which mix before they are left.
+    """
     noise = process.noise
     if len(noise) > 2 and np.sum(process.roots**2, axis=1).max() > 1:
         return True
     alike = np.abs(process.levels[:, None] - process.levels) < np.maximum.outer(noise, noise)
     onward = np.sum(process.roots**2 * ~alike, axis=1)
-    twins = alike & (np.maximum.outer(onward, onward) <= 2 * np.minimum.outer(onward, onward))
+    faster, slower = np.maximum.outer(onward, onward), np.minimum.outer(onward, onward)
+    twins = alike & ((faster <= 2 * slower) | (process.roots**2 + process.roots.T**2 > faster))
     return bool(np.count_nonzero(twins) > len(noise))

@@ -82,7 +82,7 @@ def parameter_count(process: Process) -> int:
 def _free(process: Process) -> NDArray[np.bool_]:
     ones, used = np.ones(len(process.levels)), np.abs(process.tails) > 0.05
     tails, skews = np.abs(process.tails) < _HEAVIEST - 1e-6, np.abs(process.skews) < _SKEWEST - 1e-6
-    return Process(process.roots, ones, ones, ones * (used & tails), ones * (used & skews), ones).pack() != 0
+    return Process(process.roots, ones, ones, ones * (used & tails), ones * (used & skews), ones).pack().astype(bool)
 
 
 def _scales(readings: Readings, process: Process) -> Floats:
@@ -140,8 +140,8 @@ def _from_histogram(readings: Readings, count: int) -> Iterator[Process]:
             return
         found.append(levels)
         states = np.append(shares.argmax(axis=1), count)[readings.symbols]
-        moves = np.bincount(states[:-1] * (count + 1) + states[1:], minlength=(count + 1) ** 2)
-        moves = moves.reshape(count + 1, -1)[:count, :count] + 0.5
+        pairs = np.bincount(states[:-1] * (count + 1) + states[1:], minlength=(count + 1) ** 2)
+        moves = pairs.reshape(count + 1, -1)[:count, :count] + 0.5
         roots = np.sqrt(0.7 * moves / moves.sum(axis=1, keepdims=True)) * (1 - np.eye(count))
         yield Process(
             roots,

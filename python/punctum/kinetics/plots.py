@@ -138,9 +138,8 @@ def _grid(fit: DwellFit, given: tuple[float, float] | None, log: str, intervals:
     if "x" in _checks.choice("log", log, _LOGS):
         start = start or min(np.quantile(seen.excess[seen.excess > 0], 0.005), stop / 10)
         times = np.geomspace(start, stop, intervals + 1)
-        return seen.unit * (
-            np.unique([np.floor(start), *np.rint(times), np.ceil(stop - 1e-6)]) if seen.frames else times
-        )
+        whole = np.unique([np.floor(start + 1e-6), *np.rint(times), np.ceil(stop - 1e-6)])
+        return np.asarray(seen.unit * (whole if seen.frames else times))
     if not seen.frames:
         return seen.unit * np.linspace(start, stop, intervals + 1)
     width = np.ceil((stop - start) / intervals)

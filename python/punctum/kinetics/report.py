@@ -69,7 +69,8 @@ def draw(
         ax.set_title(f"trace {index + 1} of {len(traces)}", loc="left", fontsize="medium")
     for row, (state, fit) in zip(rows, shown, strict=True):
         (left, right), below = row.subplots(2, 2, height_ratios=(3, 1), sharex="col")
-        plot_histogram(fit, left, below[0], **({"log": "xy" if fit.components > 1 else ""} | axes))
+        usual: dict[str, Any] = {"log": "xy" if fit.components > 1 else ""}
+        plot_histogram(fit, left, below[0], **usual | axes)
         plot_survival(fit, right, below[1], **axes)
         title = _title(state)
         if hmm and isinstance(state, int):

@@ -72,4 +72,4 @@ def simulate_traces(
     switches, opens = np.transpose(times), np.arange(frames)
     light = np.cumsum(np.diff(switches, prepend=0) * np.roll(heights[np.transpose(states)], 1, axis=1), axis=1)
     clean = [np.interp(opens + exposed, *row) - np.interp(opens, *row) for row in zip(switches, light, strict=True)]
-    return np.array(clean) / exposed + rng.normal(0, _checks.number("noise", noise, least=0), (count, frames))
+    return rng.normal(np.array(clean) / exposed, _checks.number("noise", noise, least=0), (count, frames))

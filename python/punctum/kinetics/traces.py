@@ -42,7 +42,7 @@ def join(name: str, traces: Traces) -> Joined:
         joined = Joined(np.concatenate(parts), np.cumsum([0, *map(len, parts)], dtype=np.int64), None)
     else:
         array = _floats(name, traces, 2)
-        joined = Joined(array.ravel(), np.arange(0, array.size + 1, array.shape[-1] or 1, np.int64), array.shape)
+        joined = Joined(array.ravel(), np.arange(0, array.size + 1, array.shape[-1] or 1, dtype=np.int64), array.shape)
     if not joined.values.size:
         raise ValueError(f"{name} is empty")
     return joined

@@ -80,7 +80,7 @@ def dwell(
     import pandas as pd
 
     from punctum import _checks, kinetics
-    from punctum.io.output import whole_file
+    from punctum.cli.results import save_figure
     from punctum.io.tables import write
     from punctum.kinetics import report
 
@@ -119,7 +119,7 @@ def dwell(
     elif threshold:
         paths = kinetics.threshold_states(traces, threshold)
     if dwells is None:
-        dwells = kinetics.find_dwells(paths, step or 1, names=found.names, min_frames=1).drop(columns="trace")
+        dwells = kinetics.find_dwells(paths, step or 1, names=found.names, min_frames=1)
         dwells.attrs["min_frames"] = None
     elif found.in_frames:
         dwells["duration"] *= step or 1
@@ -146,8 +146,7 @@ def dwell(
         if traces:
             print("  a visit too short to see joins two dwells, so these lifetimes may be too long")
         print(*(report.describe_dwells(state, fit, unit) for state, fit in fits.items()), *failures, sep="\n")
-    with whole_file(output, overwrite) as partial:
-        figure.savefig(partial)
+    save_figure(figure, output, overwrite)
     if table:
         rates = hmm.table() if hmm else pd.concat([fit.table().assign(state=str(state)) for state, fit in fits.items()])
         write(rates.assign(time_unit=unit).reset_index(drop=True), table, overwrite=overwrite)
