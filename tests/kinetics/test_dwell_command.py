@@ -36,7 +36,7 @@ def csv(table, **settings):
     "text",
     [
         csv(DWELLS),
-        DWELLS.to_csv(),
+        DWELLS.assign(remarks="run 2").to_csv(),
         "\ufeffDwell times\r\n\r\n"
         + csv(DWELLS.astype({"censored": int}), sep=";", decimal=",", lineterminator="\r\n"),
         csv(pd.DataFrame({"Dwell Time (ms)": DWELLS.duration * 1000, "Complete": ~DWELLS.censored}), sep="\t"),
@@ -87,6 +87,11 @@ def test_donors_and_acceptors(saved, text):
     found = read_kinetics(saved(text))
     assert np.array_equal(found.acceptors, TRACES)
     assert np.allclose(found.traces, 1 - TRACES)
+
+
+def test_a_state_may_be_spelled_in_any_case(saved):
+    found = read_kinetics(saved("dwell,state\n3,Bound\n4,free\n5, BOUND\n"))
+    assert found.dwells.state.tolist() == ["Bound", "free", "Bound"]
 
 
 def test_missing_frames_stay_in_their_place(saved):

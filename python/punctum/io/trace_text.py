@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from punctum.io.tables.columns import Column
 from punctum.io.tables.csv_layout import Head, Header, read_cells
@@ -17,7 +18,10 @@ _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan"
 def read_text(
     path: Path, is_known: Callable[[str], bool], is_label: Callable[[str], bool]
 ) -> tuple[list[str], pd.DataFrame]:
-    """The names, which may repeat or be empty, and the columns by their index. All but labels hold floats."""
+    """The names, which may repeat or be empty, and the columns by their index. All but labels hold floats.
+
+    Columns of remarks are left out.
+    """
     head = Head(path)
     if any("\0" in line for line in head.lines[:2]):
         raise ValueError("this is not UTF-8 text; from a spreadsheet, save it as CSV UTF-8")
@@ -49,10 +53,14 @@ def read_text(
 
     # Each column goes by a name of its own, so that a complaint about a cell can give it.
     keys = [name if name and names.count(name) == 1 else f"{name} #{i + 1}".strip() for i, name in enumerate(names)]
-    numbers = {key: Column("float64") for key, name in zip(keys, names, strict=True) if not is_label(name)}
+    remarks = [i for i, name in enumerate(names) if not is_known(name) and _is_text(table[i])]
+    numbers = {key: Column("float64") for i, key in enumerate(keys) if not is_label(names[i]) and i not in remarks}
     rows = CellParser(table.rename_columns(keys), numbers).parse().to_pandas().set_axis(range(len(keys)), axis=1)
-    rows = rows.dropna(axis=1, how="all")
-    return names, rows
+    return names, rows.drop(columns=remarks).dropna(axis=1, how="all")
+
+
+def _is_text(cells: pa.ChunkedArray) -> bool:
+    return not pc.any(pc.match_substring_regex(cells, r"^[^\pL]*\d([^\pL]|[eE])*$")).as_py()
 
 
 def _pieces(line: str) -> list[str]:

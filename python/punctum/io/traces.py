@@ -86,6 +86,12 @@ def _role(name: str) -> str:
     return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, folded)), "")
 
 
+def _one_spelling(labels: pd.Series) -> pd.Series:
+    """Labels that differ only in letter case or padding take the form of the first."""
+    labels = labels.astype("string").str.strip()
+    return labels.groupby(labels.str.casefold()).transform("first")
+
+
 def _correlation(first: Floats, second: Floats) -> float:
     """In units of what chance alone would give."""
     known = np.isfinite(first) & np.isfinite(second)
@@ -166,7 +172,7 @@ class _Sheet:
             "pairs" if acceptors else {"fret": "fret", "state": "states"}.get(self._roles[donors[0]], "signal")
         )
         if found.kind == "states" and not pd.api.types.is_numeric_dtype(self._rows[donors[0]]):
-            codes, labels = pd.factorize(self._rows[donors[0]].str.strip(), sort=True)
+            codes, labels = pd.factorize(_one_spelling(self._rows[donors[0]]), sort=True)
             self._rows[donors[0]], found.names = codes, list(labels)
         pieces, found.frame_time = self._pieces()
         found.traces, found.acceptors = (
@@ -201,10 +207,8 @@ class _Sheet:
         ids, clocks = self._with("id"), self._with("time") or self._with("frame")
         trace = pd.factorize(self._labels(ids[0]))[0] if ids else np.zeros(len(self._rows), np.intp)
         times = self._seconds(clocks[0]) if clocks else pd.Series(trace).groupby(trace).cumcount().to_numpy(float)
-        if np.isnan(times).any():
-            raise ValueError(
-                f"column {self._names[clocks[0]]!r} has no value in data row {np.isnan(times).argmax() + 1}"
-            )
+        if not (known := np.isfinite(times)).all():
+            raise ValueError(f"column {self._names[clocks[0]]!r} has no time in data row {known.argmin() + 1}")
         if not ids and np.mean(np.diff(times, append=np.inf) < 0) < 0.2:
             trace = np.cumsum(np.diff(times, prepend=-np.inf) < 0)  # a clock that starts again starts another trace
         order = np.lexsort((times, trace))
@@ -265,4 +269,4 @@ class _Sheet:
         cells = self._rows[index]
         if cells.isna().any():
             raise ValueError(f"column {self._names[index]!r} has no value in data row {cells.isna().argmax() + 1}")
-        return np.asarray(cells if pd.api.types.is_numeric_dtype(cells) else cells.astype(str).str.strip())
+        return np.asarray(cells if pd.api.types.is_numeric_dtype(cells) else _one_spelling(cells))

@@ -98,7 +98,7 @@ def dwell(
         ("--normalize", normalize or None, found.kind == "signal"),
         ("--gamma", gamma, found.kind == "pairs"),
         ("--leakage", leakage, found.kind == "pairs"),
-        ("--max-gap", max_gap, site),
+        ("--max-gap", max_gap, found.dwells is not None and "site" in found.dwells),
         ("--max-time", max_time, not by_hmm),
     ):
         if value is not None and not applies:
