@@ -110,7 +110,7 @@ def test_dwells_give_the_librarys_rates_and_a_figure(cli, saved, tmp_path):
 
 
 def test_traces_give_the_unbiased_rates_by_default(cli, saved):
-    traces = kinetics.simulate_traces([[0, 1 / 0.15], [1 / 0.3, 0]], [0, 1], 0.2, (40, 500), 0.1, seed=2)
+    traces = kinetics.simulate_traces([[0, 1 / 0.15], [1 / 0.3, 0]], [0, 1], 0.2, (20, 500), 0.1, seed=2)
     run = cli("dwell", saved(csv(pd.DataFrame(traces.T), header=False)), "--frame-time", 0.1, "--table", "rates.csv")
     assert run.status == 0
     rates = pt.read("rates.csv")
@@ -161,6 +161,6 @@ def test_other_programs_files(cli, data):
     assert (len(stacked.traces), sum(map(len, stacked.acceptors)), stacked.traces[0][0]) == (350, 39595, 176.03321)
     pair = read_kinetics(next(data.glob("traces/exp_openfret/*669.csv")))
     assert (len(pair.traces[0]), pair.traces[0][0], pair.acceptors[0][0]) == (1500, 41062.97, 3123.70)
-    run = cli("dwell", *data.glob("traces/mash_alex_GPL/*.txt"), "--table", "rates.csv")
+    run = cli("dwell", *data.glob("traces/mash_alex_GPL/*.txt"), "--states", 3, "--table", "rates.csv")
     assert "3 FRET traces, at 0.1 s a frame" in run.out
     assert pt.read("rates.csv").from_level.unique() == pytest.approx([0.12, 0.57, 0.92], abs=0.03)

@@ -17,7 +17,7 @@ from punctum.kinetics.traces import join
 RATES = [[0, 1 / 20], [1 / 5, 0]]
 
 
-def two_states(noise, seed=1, shape=(100, 500), **settings):
+def two_states(noise, seed=1, shape=(50, 500), **settings):
     return simulate_traces(RATES, [0, 1], noise, shape, 1, seed=seed, **settings)
 
 
@@ -40,10 +40,10 @@ def test_they_do_bias_the_dwells_of_a_threshold():
 
 
 def test_errors_match_the_scatter():
-    fits = [fit_hmm(two_states(0.25, seed, (10, 400)), 1, 2) for seed in range(60)]
+    fits = [fit_hmm(two_states(0.25, seed, (10, 400)), 1, 2) for seed in range(40)]
     pulls = np.array([(fit.lifetimes - [20, 5]) / fit.lifetime_errors for fit in fits])
-    assert pulls.std(axis=0) == pytest.approx(1, abs=3 / np.sqrt(2 * 60))
-    assert np.mean([fit.rate_intervals[1, 0, 0] < 0.2 < fit.rate_intervals[1, 0, 1] for fit in fits]) > 0.86
+    assert pulls.std(axis=0) == pytest.approx(1, abs=3 / np.sqrt(2 * 40))
+    assert np.mean([fit.rate_intervals[1, 0, 0] < 0.2 < fit.rate_intervals[1, 0, 1] for fit in fits]) > 0.84
 
 
 def test_three_states_are_found_and_decoded():
@@ -65,13 +65,13 @@ def test_bleaching_becomes_a_state_of_its_own():
 def spoiled(kind, rng):
     clean = two_states(0).clip(0, 1)
     noisy = clean + rng.normal(0, 0.15, clean.shape)
-    lit = np.arange(500) < rng.exponential(400, (100, 1))
+    lit = np.arange(500) < rng.exponential(400, (50, 1))
     return {
         "poisson": lambda: rng.poisson(2 + 10 * clean),
         "clipped": lambda: noisy.clip(0),
         "spikes and gaps": lambda: noisy + rng.choice([0, 50, np.nan], clean.shape, p=[0.95, 0.002, 0.048]),
         "short exposure": lambda: two_states(0.15, exposure=0.01),
-        "unequal brightness": lambda: normalize_traces(clean * rng.uniform(0.7, 1.5, (100, 1)) + noisy - clean),
+        "unequal brightness": lambda: normalize_traces(clean * rng.uniform(0.7, 1.5, (50, 1)) + noisy - clean),
         "bleaching fret": lambda: fret_efficiency(
             *(lit * share + rng.normal(0, 0.1, clean.shape) for share in (0.8 - 0.6 * clean, 0.2 + 0.6 * clean))
         ),

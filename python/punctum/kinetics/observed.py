@@ -137,7 +137,7 @@ def _checked(dwells: ArrayLike, censored: ArrayLike | None) -> tuple[Floats, NDA
         raise ValueError(f"dwells has shape {array.shape}, but must be one list of times; for traces, use fit_hmm")
     times = array.astype(np.float64, copy=False).ravel()
     cut = np.zeros(len(times), bool) if censored is None else _flags(censored, len(times))
-    if np.ma.is_masked(dwells):
+    if isinstance(dwells, np.ma.MaskedArray):
         shown = ~np.ma.getmaskarray(dwells).ravel()
         return _checked(times[shown], cut[shown])
     if not (times.min() >= 0 and times.max() < math.inf):
