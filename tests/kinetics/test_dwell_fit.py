@@ -133,6 +133,14 @@ def test_the_frame_time_is_found_on_the_dwells(step, digits):
     assert fit_dwell_times(continuous_dwells(500, 5)).frame_time is None
 
 
+@pytest.mark.parametrize("scale", [1e-3, 1e3])
+@pytest.mark.parametrize("upper", [np.inf, 15])
+def test_intervals_of_many_continuous_dwells_span_two_errors_each_way(scale, upper):
+    fit = fit_dwell_times(scale * continuous_dwells(20_000, 8), max_time=scale * upper)
+    assert np.diff(fit.rate_intervals).ravel() == pytest.approx(3.92 * fit.rate_errors, rel=0.01)
+    assert np.diff(fit.fraction_intervals).ravel() == pytest.approx(3.92 * fit.fraction_errors, rel=0.01)
+
+
 def test_the_unit_of_time_does_not_matter():
     times = continuous_dwells(2000, 6)
     assert fit_dwell_times(times * 1e-9).rates == pytest.approx(fit_dwell_times(times).rates * 1e9)

@@ -155,9 +155,10 @@ class DwellFit:
         """Where the profile likelihood of one quantity has fallen by 1.92, going one `way` from the estimate."""
         core, estimate, scale = self.observed.core, self._estimates[0][index], min(self._estimates[1][index], 0.5)
         start, inside, outside, reach = self.parameters, 0.0, math.inf, Z95 * scale
+        peak = core.log_likelihood(start)[0]  # in the core's unit of time, unlike our own
         for _ in range(40):
             fit = core.climb(start, index, estimate + way * reach, 30 / scale**2)
-            fall = math.sqrt(2 * max(self.log_likelihood - fit.log_likelihood, 1e-12))
+            fall = math.sqrt(2 * max(peak - fit.log_likelihood, 1e-12))
             if abs(fall - Z95) < 1e-4 or outside - inside < 1e-4 * scale:
                 break
             if fall > Z95:
