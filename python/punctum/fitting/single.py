@@ -12,6 +12,8 @@ from punctum.fitting.moments import moments
 from punctum.fitting.problem import Fits, Problem
 from punctum.psf import Psf
 
+_MISFIT = 1e-3  # a p-value at which the coarse search may have been misled
+
 
 def fit(
     spots: ArrayLike,
@@ -75,11 +77,17 @@ def fit(
 
 
 def _search_z(problem: Problem) -> Fits:
-    """Spots that fit badly from the usual start are tried from farther out of focus."""
+    """Spots that fit badly from the usual start, or may be on the wrong side of focus, are tried from other z."""
+    model = problem.model
+    if model.searches_z:
+        best = problem.run({}, detailed=True)
+        first, doubtful = best.deviance.copy(), best.doubtful(_MISFIT) | model.mirrors
+        for z in model.z_starts if doubtful.any() else ():
+            problem.improve(best, {"z": z}, doubtful)
+        return problem.conclude(best, best.deviance < first)
     best = problem.trial({})
-    doubtful = best.doubtful()
-    if doubtful.any():
+    if (doubtful := best.doubtful()).any():
         guess = moments(problem, doubtful)
-        for z in problem.model.z_starts[1:]:
+        for z in model.z_starts[1:]:
             problem.improve(best, {**guess, "z": z}, doubtful)
-    return problem.conclude(best)
+    return problem.conclude(best, np.ones_like(doubtful))
