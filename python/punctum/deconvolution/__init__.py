@@ -1,0 +1,40 @@
+"""Deconvolution: Richardson-Lucy for linear and nonlinear models, bleaching series, and the best exposure."""
+
+from punctum.deconvolution.bleaching import SeriesEstimate, deconvolve_series
+from punctum.deconvolution.convolution import Convolution
+from punctum.deconvolution.dose import estimate_dose
+from punctum.deconvolution.exposure import Exposure, best_exposure, exposure_snr, fused_snr
+from punctum.deconvolution.fret import Fret
+from punctum.deconvolution.fusion import fuse
+from punctum.deconvolution.kernels import bead_psf, sample_psf
+from punctum.deconvolution.operators import Binning, Linear, Mask, Matrix, Model, Nonlinear, Operator, Views
+from punctum.deconvolution.posterior import ExactPosterior, exact_posterior
+from punctum.deconvolution.restoration import Estimate, deconvolve, richardson_lucy
+
+__all__ = [
+    "Binning",
+    "Convolution",
+    "Estimate",
+    "ExactPosterior",
+    "Exposure",
+    "Fret",
+    "Linear",
+    "Mask",
+    "Matrix",
+    "Model",
+    "Nonlinear",
+    "Operator",
+    "SeriesEstimate",
+    "Views",
+    "bead_psf",
+    "best_exposure",
+    "deconvolve",
+    "deconvolve_series",
+    "estimate_dose",
+    "exact_posterior",
+    "exposure_snr",
+    "fuse",
+    "fused_snr",
+    "richardson_lucy",
+    "sample_psf",
+]

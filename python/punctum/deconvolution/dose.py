@@ -1,0 +1,72 @@
+"""How fast a movie bleaches."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from punctum import _checks
+from punctum.camera import Camera
+from punctum.deconvolution.counts import Counts
+from punctum.deconvolution.operators import Array
+
+_DOSES = np.geomspace(1e-6, 10, 1500)
+
+
+def series_counts(frames: ArrayLike, camera: Camera | None, background: ArrayLike) -> Counts:
+    counts = Counts.of("frames", frames, camera, background)
+    if counts.data.ndim < 2 or len(counts.data) < 2:
+        raise ValueError(f"frames has shape {counts.data.shape}, but a bleaching series needs two images or more")
+    return counts
+
+
+def estimate_dose(
+    frames: ArrayLike,
+    *,
+    camera: Camera | None = None,
+    background: ArrayLike = 0,
+    smoothing: float | None = None,
+    by_frame: bool = False,
+) -> Array:
+    """The dose of a frame, in bleaching lifetimes: an emitter survives it with probability exp(-dose).
+
+    Parameters
+    ----------
+    frames : array_like, shape (frames, ...)
+    background : float or array_like
+        Photons in a pixel that do not bleach.
+    smoothing : float, optional
+        Gives a dose for each pixel, from the light within a Gaussian of this many pixels around it.
+    by_frame : bool
+        Gives a dose for each frame: light above or below the steady decay is put down to the illumination.
+
+    Returns
+    -------
+    ndarray
+        With the axes of `frames`, of length 1 wherever the dose does not vary.
+    """
+    return dose_of(series_counts(frames, camera, background), smoothing, by_frame)
+
+
+def dose_of(counts: Counts, smoothing: float | None = None, by_frame: bool = False) -> Array:
+    light = counts.data - counts.background
+    times, column = np.arange(len(light), dtype=np.float64), (-1, *[1] * (light.ndim - 1))
+    totals = light.sum(tuple(range(1, light.ndim)), np.float64)
+    # The likeliest exponential is the one whose photons arrive, on average, when the data's do.
+    arrivals = np.array([np.average(times, weights=np.exp(-dose * times)) for dose in _DOSES])
+
+    def dose_for(arrival: ArrayLike) -> Array:
+        return np.asarray(np.interp(np.negative(arrival), -arrivals, _DOSES))
+
+    arrival = totals @ times / totals.sum() if totals.sum() > 0 else arrivals[0]
+    dose = np.full((1,) * light.ndim, dose_for(arrival))
+    if smoothing is not None:
+        sigma = _checks.number("smoothing", smoothing, above=0)
+        total, timed = (ndimage.gaussian_filter(np.tensordot(weights, light, 1), sigma) for weights in (np.ones_like(times), times))
+        faint = max(0.02 * total.mean(), 1e-20)  # where there is no light, the whole image's dose takes over
+        dose = dose_for((timed + faint * arrival) / (np.maximum(total, 0) + faint))[None]
+    if by_frame:
+        decay = np.exp(-dose * times.reshape(column))
+        expected = (decay / decay.sum(0) * light.sum(0)).reshape(len(light), -1).sum(1)
+        faint = max(0.02 * expected.max(), 1e-20)
+        dose = dose * np.clip((totals + faint) / (expected + faint), 0.1, 10).reshape(column)
+    return dose

@@ -1,0 +1,94 @@
+"""PSFs as arrays: sampled from a model, or cleaned from the image of a bead."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from punctum import _checks
+from punctum.camera import Camera
+from punctum.deconvolution.operators import Array, Shape
+from punctum.psf import Airy, BornWolf, Gaussian, Psf
+from punctum.simulation import expected_image
+
+_RINGS = 40  # alpha times the radius that holds all but 1.6% of an Airy pattern
+_MOST_DEFOCUS = 24  # radians; so far from focus the pattern is broad and flat, and acts as background
+_MOST_REACH = 128  # pixels
+
+
+def normalized(psf: ArrayLike, shape: Shape) -> Array:
+    """The PSF for images of `shape`, without negative values and with a sum of 1."""
+    array = np.maximum(_checks.numbers("psf", psf), 0)
+    if array.ndim != len(shape):
+        raise ValueError(f"the PSF has shape {array.shape} and the image {shape}, but they need the same number of axes")
+    if not array.any():
+        raise ValueError("the PSF has no value above 0")
+    return np.asarray(array / array.sum())
+
+
+def origin_of(psf: Array) -> Shape:
+    """The pixel at the centroid of all that lies above half the peak. Between two, the first."""
+    core = np.nonzero(psf > psf.max() / 2)
+    return tuple(math.ceil(np.average(index, weights=psf[core]) - 0.501) for index in core)
+
+
+def kernel_for(psf: Any, shape: Shape, camera: Camera | None, z_step: float | None = None) -> Array:
+    """An array or a model, as an array for images of `shape`."""
+    if not isinstance(psf, Psf):
+        return normalized(psf, shape)
+    if camera is None:
+        raise ValueError(f"a {type(psf).__name__} PSF is in nm, so it needs camera=Camera(pixel_size)")
+    if len(shape) == 3 and z_step is None and "z" in psf.own_names:
+        raise ValueError(f"an image of shape {shape} needs z_step, the distance between its slices in nm")
+    return normalized(sample_psf(psf, camera.pixel_size, z_step if len(shape) == 3 else None, shape), shape)
+
+
+def sample_psf(psf: Psf, pixel_size: float, z_step: float | None = None, shape: Shape | None = None) -> Array:
+    """A model on a pixel grid, centred, with odd sides and a sum of 1.
+
+    Parameters
+    ----------
+    pixel_size : float
+        In nm.
+    z_step : float, optional
+        The distance between slices, in nm, for a result with three axes. Otherwise the PSF is taken in focus.
+    shape : tuple of int, optional
+        Of the image. The result reaches no farther than across it.
+    """
+    _checks.instance("psf", psf, Psf, "Gaussian(130)")
+    camera, depth = Camera(pixel_size), dict[str, Any]()
+    reach = 12 * pixel_size
+    if isinstance(psf, Gaussian):
+        reach = 4 * max(psf.sigma_x, psf.sigma_y)
+    elif isinstance(psf, Airy | BornWolf):
+        reach = _RINGS / psf.alpha
+    if z_step is not None:
+        if "z" not in psf.own_names:
+            raise ValueError(f"the {type(psf).__name__} model has two axes, but a stack needs a PSF with three, such as BornWolf")
+        if _checks.number("z_step", z_step, above=0) < 5:
+            raise ValueError(f"z_step={z_step:g} is in nm; if you meant micrometres, multiply by 1000")
+        if isinstance(psf, BornWolf):
+            farthest, reach = _MOST_DEFOCUS / psf.phase_per_nm, 2.5 * _MOST_DEFOCUS / psf.alpha
+        else:
+            farthest = min(map(abs, psf.model(pixel_size, ["z"]).z_range))
+        slices = min(int(farthest / z_step), shape[0] - 1 if shape else _MOST_REACH)
+        depth["z"] = z_step * np.arange(-slices, slices + 1)
+    side = 2 * min(math.ceil(reach / pixel_size), max(shape[-2:]) - 1 if shape else _MOST_REACH, _MOST_REACH) + 1
+    image = np.maximum(expected_image(psf, camera, (side, side), photons=1, **depth), 0)
+    return np.asarray(image / image.sum())
+
+
+def bead_psf(image: ArrayLike) -> Array:
+    """The image or stack of a bead, without the flat level under it and the noise around it.
+
+    An image whose rim is not flat, such as a computed PSF, is returned as it is.
+    """
+    bead = _checks.numbers("psf", image)
+    if bead.ndim < 2 or min(bead.shape[-2:]) < 9:
+        return bead
+    rim = np.concatenate([bead[..., [0, -1], :].ravel(), bead[..., 1:-1, [0, -1]].ravel()])
+    low, level = np.quantile(rim, [0.16, 0.5])
+    if not (level / 2 < low and level < 0.9 * bead.max()):
+        return bead
+    return np.where(bead - level > 3 * (level - low), bead - level, 0)

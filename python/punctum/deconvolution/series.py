@@ -1,0 +1,105 @@
+"""The model of a fixed sample that bleaches while it is filmed."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from punctum import _checks
+from punctum.camera import Camera
+from punctum.deconvolution.convolution import Convolution
+from punctum.deconvolution.dose import dose_of, series_counts
+from punctum.deconvolution.kernels import kernel_for
+from punctum.deconvolution.operators import Array, Linear, Model, Operator
+
+
+def alive(deaths: Array) -> Array:
+    """From the emitters that shine last in each frame to those that shine in it."""
+    return running_sum(deaths[::-1])[::-1]
+
+
+def running_sum(series: Array) -> Array:
+    """Along the first axis; several times faster than `numpy.cumsum` there."""
+    sums = series.copy("K")
+    for before, frame in zip(sums[:-1], sums[1:], strict=True):  # noqa: RUF007
+        frame += before
+    return sums
+
+
+class Series(Operator):
+    """Maps the emitters that shine last in each frame, never fewer than none, to the mean of every frame."""
+
+    faintest = 0
+
+    def __init__(
+        self,
+        frames: ArrayLike,
+        psf: Any,
+        brightness: float,
+        dose: ArrayLike | None,
+        camera: Camera | None,
+        background: ArrayLike,
+        z_step: float | None = None,
+    ) -> None:
+        self.counts = series_counts(frames, camera, background)
+        length, *shape = self.output_shape = self.counts.data.shape
+        if not isinstance(psf, Model):
+            psf = Convolution(kernel_for(psf, tuple(shape), camera, z_step), shape)
+        _checks.instance("psf", psf, Operator, "Convolution(psf, frames.shape[1:])")
+        if psf.output_shape != tuple(shape):
+            raise ValueError(f"each frame has shape {tuple(shape)}, but the operator gives {psf.output_shape}")
+        self.optics: Operator = psf
+        self.input_shape = (length, *psf.input_shape)
+        self.dose = self._checked(dose_of(self.counts) if dose is None else _checks.numbers("dose", dose, least=0))
+        relative = self.dose / self.dose.mean() if self.dose.any() else np.ones_like(self.dose)
+        self.brightness = (_checks.number("brightness", brightness, above=0) * relative).astype(np.float32)
+        self.survival = np.exp(-np.clip(self.dose, 1e-6, 30))
+        caught = psf.adjoint(np.ones(shape, np.float32))
+        self.caught = np.where(caught >= psf.faintest * caught.max(), caught, 0)
+        self._each: Operator = (
+            psf.batch(length)
+            if isinstance(psf, Convolution)
+            else Linear(lambda x: list(map(psf.forward, x)), lambda r: list(map(psf.adjoint, r)), self.input_shape)
+        )
+
+    def _checked(self, dose: Array) -> Array:
+        """With an axis of frames and the object's axes."""
+        given, axes = dose.shape, len(self.input_shape)
+        dose = dose.reshape(-1, *[1] * (axes - 1)) if dose.ndim < 2 else dose[None] if dose.ndim < axes else dose
+        inner = self.optics.crop(np.broadcast_to(0, self.optics.input_shape)).shape
+        if dose.shape[1:] == inner != self.input_shape[1:]:
+            dose = np.stack([self.optics.widen(frame) for frame in dose])
+        if len(dose) not in (1, self.input_shape[0]) or dose.shape[1:] not in ((1,) * (axes - 1), self.input_shape[1:]):
+            raise ValueError(
+                f"dose has shape {given}, but must be one number, one for each of {self.input_shape[0]} frames, "
+                f"an image of shape {inner}, or one such image for each frame"
+            )
+        return dose
+
+    @cached_property
+    def surviving(self) -> Array:
+        """The share of the emitters that reach each frame."""
+        steps = np.broadcast_to(self.survival, (self.input_shape[0], *self.survival.shape[1:]))
+        return np.maximum(np.cumprod(steps, 0) / steps, 1e-200)
+
+    @cached_property
+    def ending(self) -> Array:
+        """The chance that an emitter shines last in each frame."""
+        chance = self.surviving * (1 - self.survival)
+        chance[-1] = self.surviving[-1]
+        return np.asarray(chance)
+
+    def density(self, signal: float) -> float:
+        """Emitters in each pixel of a flat sample that gives this mean signal."""
+        light = (self.brightness * self.surviving).sum(0) * self.caught
+        return float(signal * self.counts.data.size / light.sum())
+
+    def forward(self, x: Array, threads: int = 1) -> Array:
+        return self._each.forward(self.brightness * alive(x), threads)
+
+    def adjoint(self, r: Array, threads: int = 1) -> Array:
+        return running_sum(self._each.adjoint(r, threads) * (self.brightness * (self.caught > 0)))
+
+    def crop(self, x: Array) -> Array:
+        return np.stack([self.optics.crop(frame) for frame in x])
