@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
-from punctum import _checks, _filters
+from punctum import _checks
+from punctum._core import filters
+from punctum._filters import Band, band
 from punctum.deconvolution.kernels import normalized, origin_of
 from punctum.deconvolution.operators import Array, Operator, Shape, floats, shape_of
 
@@ -110,14 +112,14 @@ class _Batched:
 
 
 class _Direct(_Batched):
-    bands: list[list[_filters.Band]]
+    bands: list[list[Band]]
 
     @classmethod
     def of(cls, taps: Array, inner: Shape) -> "_Direct | None":
         self = cls(taps, inner)
         axes = range(self.taps.ndim)
         factors = [self.taps.sum(tuple(other for other in axes if other != axis)) for axis in axes]
-        fits = len(axes) <= 3 and sum(taps.shape) <= _MOST_TAPS and max(self.sides[1]) <= _filters.MAX_SIDE
+        fits = len(axes) <= 3 and sum(taps.shape) <= _MOST_TAPS and max(self.sides[1]) <= filters.MAX_SIDE
         if not fits or np.abs(reduce(np.multiply.outer, factors) - self.taps).max() > 1e-6 * taps.max():
             return None
         self.bands = [[_band(*axis, grow) for axis in zip(factors, self.sides[0], strict=True)] for grow in (False, True)]
@@ -127,23 +129,23 @@ class _Direct(_Batched):
         *deep, down, across = self.bands[grow]
         images = x.reshape(-1, *self.sides[not grow])
         if not deep:
-            return _filters.resample(images, down, across, threads).reshape(self.shapes[grow])
+            return filters.resample(images, down, across, threads).reshape(self.shapes[grow])
         results = []
         for volume in images:
             # Each row's section through the planes is an image. A 1-tap band across leaves its columns as they are.
             same = _band(np.ones(1), self.sides[0 if grow else 1][-1], False)
-            sections = _filters.resample(volume.transpose(1, 0, 2), deep[0], same if grow else across, threads)
+            sections = filters.resample(volume.transpose(1, 0, 2), deep[0], same if grow else across, threads)
             same = _band(np.ones(1), self.sides[0][-1], False)
-            results.append(_filters.resample(sections.transpose(1, 0, 2), down, across if grow else same, threads))
+            results.append(filters.resample(sections.transpose(1, 0, 2), down, across if grow else same, threads))
         return (np.stack(results) if len(results) > 1 else results[0]).reshape(self.shapes[grow])
 
 
-def _band(taps: Array, inner: int, grow: bool) -> _filters.Band:
+def _band(taps: Array, inner: int, grow: bool) -> Band:
     size = len(taps)
     if not grow:
-        return _filters.band(np.arange(inner), size, inner + size - 1, lambda i, j: taps[j - i])
+        return band(np.arange(inner), size, inner + size - 1, lambda i, j: taps[j - i])
     padded = np.pad(taps, size)
-    return _filters.band(np.arange(1 - size, inner), size, inner, lambda i, j: padded[size + i - j])
+    return band(np.arange(1 - size, inner), size, inner, lambda i, j: padded[size + i - j])
 
 
 class _Fourier(_Batched):

@@ -1,0 +1,91 @@
+"""A TIFF with all its axes, and a processed copy of it with the same axes and calibration."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+
+from punctum.io.movies import open_movie
+from punctum.io.movies.errors import reading
+from punctum.io.movies.formats import read_file
+from punctum.io.movies.info import nanometres
+from punctum.io.movies.names import is_tiff
+from punctum.io.output import whole_file
+
+_IMAGEJ = ("unit", "yunit", "zunit", "tunit", "spacing", "finterval", "fps", "mode", "LUTs")
+_OME = ("PhysicalSize", "TimeIncrement")
+
+
+@dataclass(frozen=True)
+class Hyperstack:
+    pixels: NDArray[Any]
+    """Mapped from disk where possible."""
+    axes: str
+    """In tifffile's letters: T, Z, C, Y, X, S for colour, and I or Q where the file does not say."""
+    pixel_size: float | None = None
+    z_step: float | None = None
+    """Both in nm."""
+    tags: dict[str, Any] = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+def read_hyperstack(path: Path, position: int | None = None) -> Hyperstack:
+    """Any movie that `open_movie` reads; only a TIFF tells its axes."""
+    if not (path.is_file() and is_tiff(path)):
+        with open_movie(path) as movie:
+            return Hyperstack(*((movie[0], "YX") if len(movie) == 1 else (movie[:], "QYX")), movie.pixel_size)
+    with reading(path), tifffile.TiffFile(path) as tiff:
+        count = len(tiff.series) if tiff.is_ome or tiff.is_micromanager else 1
+        if (position is None and count > 1) or not 0 <= (position or 0) < count:
+            raise ValueError(f"it has {count} position{'s' * (count > 1)}; choose one with --position, from 0")
+        series, first = tiff.series[position or 0], tiff.pages.first
+        if len(tiff.series) > count:  # written page by page
+            pixels, axes = tiff.asarray(key=slice(None), out="memmap"), "I" + first.axes
+        else:
+            pixels, axes = series.asarray(out="memmap"), series.axes
+        if "Y" not in axes or "X" not in axes:
+            raise ValueError(f"its axes are {axes}, without rows and columns")
+        tags: dict[str, Any] = {"resolution": first.resolution, "resolutionunit": first.resolutionunit}
+        metadata: dict[str, Any] = {}
+        z_step = None
+        if tiff.is_ome:
+            element = ElementTree.fromstring(tiff.ome_metadata or "").findall("{*}Image/{*}Pixels")[position or 0]
+            metadata = {key: value for key, value in element.items() if key.startswith(_OME)}
+            names = [channel.get("Name") for channel in element.iterfind("{*}Channel")]
+            if "C" in axes and all(names) and len(names) == pixels.shape[axes.index("C")]:
+                metadata["Channel"] = {"Name": names}
+            z_step = nanometres(metadata.get("PhysicalSizeZ"), metadata.get("PhysicalSizeZUnit", "um"))
+        elif imagej := tiff.imagej_metadata:
+            metadata = {key: imagej[key] for key in _IMAGEJ if key in imagej}
+            z_step = nanometres(imagej.get("spacing"), str(imagej.get("zunit", imagej.get("unit"))))
+        tags |= {"ome": tiff.is_ome, "imagej": tiff.is_imagej and not tiff.is_ome and set(axes) <= set("TZCYX")}
+        pixel_size = None if "S" in axes else read_file(path, all_positions=False).describe(np.arange(1)).pixel_size
+    return Hyperstack(pixels, axes, pixel_size, z_step, tags, metadata)
+
+
+@contextmanager
+def write_hyperstack(
+    path: str | os.PathLike[str], like: Hyperstack, without: int | None, overwrite: bool
+) -> Iterator[NDArray[np.float32]]:
+    """Yields the pixels of a float32 copy, to be filled. The axis `without` has length 1, and the file lacks it."""
+    kept = [axis for axis in range(len(like.axes)) if axis != without]
+    axes = "".join(like.axes[axis] for axis in kept)
+    with whole_file(path, overwrite) as partial:
+        pixels = tifffile.memmap(
+            partial,
+            shape=tuple(like.pixels.shape[axis] for axis in kept),
+            dtype=np.float32,
+            photometric="rgb" if "S" in axes and like.pixels.shape[like.axes.index("S")] > 2 else "minisblack",
+            planarconfig=("contig" if axes.endswith("S") else "separate") if "S" in axes else None,
+            metadata=like.metadata | {"axes": axes},
+            **{"ome": False} | like.tags,
+        )
+        yield pixels if without is None else np.expand_dims(pixels, without)
+        pixels.flush()
