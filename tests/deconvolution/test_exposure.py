@@ -41,7 +41,7 @@ def test_snr_grows_as_the_fourth_root_of_the_photons():
 def test_bands_and_other_photophysics():
     assert best_exposure(1000, [0.5, 0.25]).lifetimes == pytest.approx(best_exposure(100).lifetimes)
     assert best_exposure(100, moments=lambda u: (u, u**3 / 4)).lifetimes == pytest.approx(0.2)
-    assert fusion_weights(600, 0.005, np.array([100.0]))[1] ** -0.5 == pytest.approx(fused_snr(100), rel=1e-3)
+    assert fusion_weights(600, 0.005, np.array([100.0]))[1][0] ** -0.5 == pytest.approx(fused_snr(100), rel=1e-3)
 
 
 @pytest.mark.parametrize("psf", [Airy(520, 1.4), Gaussian(80)])

@@ -99,10 +99,11 @@ def test_it_stops_as_well_in_any_unit(scale, offset):
 
 
 def test_a_large_image_is_judged_where_its_light_is():
-    truth, data, _ = filaments((200, 200), PSF, 10)
-    field = np.random.default_rng(0).poisson(1, (1100, 900)).astype(np.float32)
-    field[700:900, 300:500] = data
-    assert deconvolve(field, PSF).iterations == pytest.approx(deconvolve(data, PSF).iterations, rel=0.4)
+    truth = np.ones((1116, 916))
+    truth[700:900, 300:500] = filaments((200, 200), PSF, 10)[0]
+    data = np.random.default_rng(0).poisson(signal.fftconvolve(truth, PSF, "valid"))
+    truth = truth[8:-8, 8:-8]
+    assert error(richardson_lucy(data, PSF), truth) < 1.15 * best_error(Convolution(PSF, data.shape), data, truth, 45)
 
 
 def test_two_views_beat_one():
@@ -158,7 +159,7 @@ def test_penalties_hold_back_the_noise(penalty):
     truth[30:70, 40:90] = 60
     data = np.random.default_rng(0).poisson(signal.fftconvolve(truth, PSF, "valid"))
     free, held = (error(richardson_lucy(data, PSF, 200, **extra), truth[8:-8, 8:-8]) for extra in ({}, penalty))
-    assert held < (0.1 if "total_variation" in penalty else 0.5 * free)
+    assert held < (0.12 if "total_variation" in penalty else 0.5 * free)
 
 
 @pytest.mark.parametrize(

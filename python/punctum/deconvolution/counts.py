@@ -14,7 +14,8 @@ from punctum.deconvolution.operators import Array
 
 HELD_OUT = 0.1
 _SAMPLE = 1 << 18  # pixels from which the noise is measured
-_BRIGHTEST = 1e25  # sums of such pixels stay within float32
+_CHUNK = 1 << 15
+_BRIGHTEST = 1e18  # its square is within float32
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,11 @@ class Counts:
     def thinned(self, rng: np.random.Generator) -> tuple["Counts", "Counts"]:
         """Each photon goes to the second part with probability `HELD_OUT`, so the parts' noise is independent."""
         gain, base = self.noise or measure_noise(self.data)
-        photons = np.rint(np.maximum(self.data - np.float64(base), 0) / gain)
-        surplus = gain * (rng.binomial(photons.astype(np.int64), HELD_OUT) - HELD_OUT * photons)
-        kept = packed(np.maximum((1 - HELD_OUT) * self.data - surplus, 0))
+        kept = self.data.copy()
+        for part in np.array_split(kept.reshape(-1), kept.size // _CHUNK + 1):
+            photons = np.rint(np.maximum(part - np.float64(base), 0) / gain)
+            surplus = gain * (rng.binomial(photons.astype(np.int64), HELD_OUT) - HELD_OUT * photons)
+            part[:] = np.maximum((1 - HELD_OUT) * part - surplus, 0)
         return Counts(kept, packed((1 - HELD_OUT) * self.background)), Counts(self.data - kept, packed(HELD_OUT * self.background))
 
 
@@ -98,15 +101,16 @@ def measure_noise(images: Array) -> tuple[float, float]:
     if images.ndim < 2 or min(images.shape[-2:]) < 8 or images.size < 1024:
         return 1, 0
     images = images.reshape(-1, *images.shape[-2:])
-    images = images[:: images.size // (4 * _SAMPLE) or 1].astype(np.float64)
-    fine = np.diff(np.diff(images, 4, axis=1), 4, axis=2).ravel() ** 2 / 70**2
+    images = images[:: images.size // _SAMPLE or 1]
+    fine = (np.diff(np.diff(images, 4, axis=1), 4, axis=2).ravel() / 70) ** 2
     level = images
     for _ in range(4):
         level = level[:, 1:, 1:] + level[:, 1:, :-1] + level[:, :-1, 1:] + level[:, :-1, :-1]
     level = level.ravel() / 4**4
+    step = level.size // _CHUNK // 2 | 1
     # Groups by the neighbours' level, since a pixel's own would select for its noise.
-    groups = np.array_split(np.argsort(np.roll(level, 5)), 8)
-    levels, variances = (np.array([values[group].mean() for group in groups]) for values in (level, fine))
+    groups = np.array_split(np.argsort(np.roll(level, 5)[::step]) * step, 8)
+    levels, variances = (np.array([values[group].mean(dtype=float) for group in groups]) for values in (level, fine))
     least = max(1e-6 * levels.mean(), 1e-25)
     if levels[-1] > 1.02 * levels[0] + least and np.ptp(levels) > np.sqrt(variances[0]) / 2:
         gain, intercept = np.polyfit(levels, variances, 1, w=1 / (variances + 0.1 * variances.mean() + least**2))
