@@ -39,8 +39,17 @@ BleachingSeries to_series(const Floats& counts, const Floats& background, const 
     check_sizes(counts.shape(0) * grid.pixels(), brightness, survival);
     if (!sliding) check_sizes(py::ssize_t(grid.pixels()) * image.pixels(), footprints);
     const Box footprint = sliding ? Box{int(footprints.shape(0)), int(footprints.shape(1))} : image;
-    return {int(counts.shape(0)), grid,      image,   counts.data(), background.data(), brightness.data(), survival.data(),
-            footprints.data(),    footprint, sliding, {overhang.first, overhang.second}};
+    return {int(counts.shape(0)),
+            grid,
+            image,
+            counts.data(),
+            background.data(),
+            brightness.data(),
+            survival.data(),
+            footprints.data(),
+            footprint,
+            sliding,
+            {overhang.first, overhang.second}};
 }
 
 void bind(py::module_& parent) {
@@ -54,17 +63,23 @@ void bind(py::module_& parent) {
             without_gil(threads, [&](const Execution& execution) { poisson_residual(job, out, execution); });
         },
         "counts"_a, "signal"_a.noconvert(), "background"_a, "floor"_a, "threads"_a);
-    module.def("loss", [](const Floats& counts, const Floats& signal, const Floats& background, float floor, int threads) {
-        const Comparison job = compare(counts, signal, background, floor);
-        return without_gil(threads, [&](const Execution& execution) { return poisson_loss(job, execution); });
-    });
+    module.def(
+        "loss", [](const Floats& counts, const Floats& signal, const Floats& background, float floor, int threads) {
+            const Comparison job = compare(counts, signal, background, floor);
+            return without_gil(threads, [&](const Execution& execution) { return poisson_loss(job, execution); });
+        });
     module.def(
         "advance",
         [](Floats estimate, Floats ahead, const Floats& gradient, const Floats& gain, float power, float floor,
            int threads) {
             check_sizes(estimate.size(), ahead, gradient, gain);
-            const Advance job{
-                estimate.size(), estimate.mutable_data(), ahead.mutable_data(), gradient.data(), gain.data(), power, floor};
+            const Advance job{estimate.size(),
+                              estimate.mutable_data(),
+                              ahead.mutable_data(),
+                              gradient.data(),
+                              gain.data(),
+                              power,
+                              floor};
             without_gil(threads, [&](const Execution& execution) { advance(job, execution); });
         },
         "estimate"_a.noconvert(), "ahead"_a.noconvert(), "gradient"_a, "gain"_a, "power"_a, "floor"_a, "threads"_a);
@@ -73,7 +88,8 @@ void bind(py::module_& parent) {
         [](Doubles series, int threads) {
             const py::ssize_t count = series.shape(0), length = series.shape(1);
             double* data = series.mutable_data();
-            without_gil(threads, [&](const Execution& execution) { project_falling(data, count, int(length), execution); });
+            without_gil(threads,
+                        [&](const Execution& execution) { project_falling(data, count, int(length), execution); });
         },
         "series"_a.noconvert(), "threads"_a);
 
@@ -82,13 +98,14 @@ void bind(py::module_& parent) {
              "survival"_a.noconvert(), "footprints"_a.noconvert(), "overhang"_a, py::keep_alive<1, 2>(),
              py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>(), py::keep_alive<1, 6>())
         .def("sample",
-             [](const BleachingSeries& series, const Doubles& prior, std::int64_t moves, int samples, std::uint64_t seed,
-                const std::function<void(std::int64_t)>& progress) {
+             [](const BleachingSeries& series, const Doubles& prior, std::int64_t moves, int samples,
+                std::uint64_t seed, const std::function<void(std::int64_t)>& progress) {
                  const int pixels = series.grid.pixels();
                  check_sizes(pixels, prior);
                  Packed<std::uint16_t> drawn({samples, pixels});
                  Floats mean({series.frames, pixels});
-                 const Chain chain{moves, samples, seed, prior.data(), drawn.mutable_data(), mean.mutable_data(), progress};
+                 const Chain chain{moves,   samples, seed, prior.data(), drawn.mutable_data(), mean.mutable_data(),
+                                   progress};
                  without_gil(1, [&](const Execution&) { sample_bleaching(series, chain); });
                  return py::make_tuple(drawn, mean);
              })

@@ -199,7 +199,8 @@ private:
     void walk(int chosen) {
         Emitter& e = emitters_[chosen];
         const int direction = (below(8) + 5) % 9;  // any of 3 x 3 but the middle
-        const int row = e.pixel / grid_.columns + direction / 3 - 1, column = e.pixel % grid_.columns + direction % 3 - 1;
+        const int row = e.pixel / grid_.columns + direction / 3 - 1,
+                  column = e.pixel % grid_.columns + direction % 3 - 1;
         if (row < 0 || row >= grid_.rows || column < 0 || column >= grid_.columns) return;
         const int to = row * grid_.columns + column;
         const double odds = prior_[to] * ending(to, e.last) / (prior_[e.pixel] * ending(e.pixel, e.last));

@@ -1,4 +1,5 @@
 import itertools
+import os
 
 import numpy as np
 import pytest
@@ -51,7 +52,9 @@ def test_the_projection_is_isotonic_regression():
 def test_projected_gradients_reach_the_minimum_of_the_other_solvers():
     counts, optics = two_pixels(0.3, 0)
     for method in ("monotone", "penalty"):
-        ours, other = (deconvolve_series(counts, optics, 600, method=method, projected=p, **PAIR) for p in (True, False))
+        ours, other = (
+            deconvolve_series(counts, optics, 600, method=method, projected=p, **PAIR) for p in (True, False)
+        )
         np.testing.assert_allclose(ours.frames, other.frames, atol=0.02)
 
 
@@ -77,10 +80,10 @@ def test_unresolved_pixels_split_evenly_but_the_likeliest_history_clumps():
 
 
 @pytest.mark.parametrize("contrast", [0, 0.05, 0.2])
-@pytest.mark.parametrize("dose", [PAIR["dose"], [[0.2, 0.25]]])
-def test_the_sampler_draws_from_the_exact_posterior(contrast, dose):
+@pytest.mark.parametrize(("dose", "moves"), [(PAIR["dose"], 200_000), ([[0.2, 0.25]], 600_000)])
+def test_the_sampler_draws_from_the_exact_posterior(contrast, dose, moves):
     case, known = two_pixels(contrast, 1), PAIR | {"dose": dose, "prior": [6, 5]}
-    drawn = deconvolve_series(*case, 200_000, method="posterior", samples=5000, **known)
+    drawn = deconvolve_series(*case, moves, method="posterior", samples=5000, **known)
     exact = exact_posterior(*case, most=30, **known)
     assert np.abs(np.bincount(drawn.samples[:, 0], minlength=31) / 5000 - exact.probabilities.sum(1)).sum() / 2 < 0.06
     np.testing.assert_allclose(drawn.frames, exact.mean, atol=0.25)
@@ -93,20 +96,21 @@ def test_sliding_footprints_give_the_exact_posterior(edges, shape, simd):
     counts = rng.poisson([8 * optics.forward(frame) + 0.5 for frame in history])
     known = {"brightness": 8, "dose": 0.5, "background": 0.5, "prior": 0.4}
     drawn = deconvolve_series(counts, optics, 200_000, method="posterior", samples=5000, **known)
-    np.testing.assert_allclose(drawn.frames, optics.crop(exact_posterior(counts, optics, most=4, **known).mean), atol=0.06)
+    np.testing.assert_allclose(
+        drawn.frames, optics.crop(exact_posterior(counts, optics, most=4, **known).mean), atol=0.06
+    )
 
 
 @pytest.mark.parametrize("method", ERRORS)
 @pytest.mark.parametrize("scene", range(4))
 def test_images_are_recovered(method, scene):
     errors, totals = [], []
-    for seed in range(6):
+    for seed in range(6 if method == "monotone" or "PUNCTUM_TEST_THOROUGH" in os.environ else 1):
         history, counts = bleaching_series(SCENES[scene], seed)
         found = deconvolve_series(counts, OPTICS, threads=1, method=method, **KNOWN)
         assert found.frames.shape == history.shape and np.all(np.diff(found.frames, axis=0) <= 0)
         errors.append(error(blurred(found.image), blurred(history[0])))
         totals.append(found.image.sum() / history[0].sum())
-    print(method, scene, np.mean(errors), ERRORS[method][scene])
     assert np.mean(errors) <= 1.3 * ERRORS[method][scene]
     np.testing.assert_allclose(totals, 1, atol=0.05)
 

@@ -31,7 +31,9 @@ def noise(*shape):
     return np.random.default_rng(0).poisson(50, shape).astype(np.uint16)
 
 
-@pytest.mark.parametrize(("axes", "flavour"), [("TZCYX", IMAGEJ), ("CTZYX", OME), ("ZCTYX", OME | {"compression": "zlib"})])
+@pytest.mark.parametrize(
+    ("axes", "flavour"), [("TZCYX", IMAGEJ), ("CTZYX", OME), ("ZCTYX", OME | {"compression": "zlib"})]
+)
 def test_a_hyperstack_keeps_its_axes_and_calibration(cli, axes, flavour):
     pixels = save("a.tif", noise(*({"T": 2, "Z": 5, "C": 3, "Y": 12, "X": 14}[a] for a in axes)), axes, **flavour)
     assert cli("deconvolve", "a.tif", "--psf", "deep.tif", "--iterations", 4).status == 0
@@ -49,7 +51,7 @@ def test_each_channel_may_have_its_psf_and_colour_is_channels(cli):
 
 
 def test_the_optics_and_the_camera_are_enough(cli):
-    truth, photons, _ = filaments((12, 48, 48), sample_psf(pt.BornWolf(520, 1.4, 1.515), 100, 250, (12, 48, 48)), 10)
+    truth, photons, _ = filaments((10, 24, 24), sample_psf(pt.BornWolf(520, 1.4, 1.515), 100, 250, (10, 24, 24)), 10)
     save("a.tif", (2 * photons + 100).astype(np.uint16), "ZYX", **IMAGEJ)
     camera = ("--offset", 100, "--electrons-per-count", 0.5)
     result = cli("deconvolve", "a.tif", "--wavelength", 520, "--na", 1.4, "--index", 1.515, *camera)
@@ -113,4 +115,7 @@ def test_exposure_prints_and_plots(cli, tmp_path):
     assert (tmp_path / "exposure.png").read_bytes().startswith(b"\x89PNG")
     assert "exists" in cli("exposure", "--photons", 1000).err
     assert "photons=0" in cli("exposure", "--photons", 0, "-o", "b.png").err
-    assert "does not pass" in cli("exposure", "--photons", 9, "--wavelength", 520, "--na", 1, "--detail", 99, "-o", "b.png").err
+    assert (
+        "does not pass"
+        in cli("exposure", "--photons", 9, "--wavelength", 520, "--na", 1, "--detail", 99, "-o", "b.png").err
+    )

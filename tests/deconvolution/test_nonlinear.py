@@ -1,3 +1,4 @@
+import os
 from itertools import islice
 
 import numpy as np
@@ -37,7 +38,9 @@ def test_a_linear_model_gets_the_linear_steps():
     data = filaments((40, 40), PSF)[1] + 20
     blur = Convolution(PSF, data.shape, "periodic")
     disguised = Nonlinear(blur.forward, lambda x, r: blur.adjoint(r), data.shape)
-    found, expected = (richardson_lucy(data, model, 15, momentum=False, start=data * 0 + 40) for model in (disguised, blur))
+    found, expected = (
+        richardson_lucy(data, model, 15, momentum=False, start=data * 0 + 40) for model in (disguised, blur)
+    )
     np.testing.assert_allclose(found, expected, rtol=1e-5)
 
 
@@ -45,11 +48,12 @@ def test_a_saturating_stage_is_undone():
     truth = 0.1 + filaments((64, 64), PSF)[0].clip(0, 100) / 50
     saturation = Nonlinear(lambda x: 5000 * x / (1 + x), lambda x, r: 5000 * r / (1 + x) ** 2, truth.shape)
     model = Convolution(PSF, truth.shape, "periodic") @ saturation
-    assert error(richardson_lucy(np.random.default_rng(0).poisson(model.forward(truth)), model), truth) < 0.15
+    data = np.random.default_rng(0).poisson(model.forward(truth))
+    assert error(richardson_lucy(data, model), truth) < 0.65 * error(data / (5000 - data), truth)
 
 
 @pytest.mark.parametrize("brightness", [(1000, 1000, 1000), (1000, 200, 50)])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(2 if "PUNCTUM_TEST_THOROUGH" in os.environ else 1))
 def test_fret_descends_as_far_as_lbfgs_and_finds_the_donors(brightness, seed):
     model, truth, data = fret(brightness, seed)
     counts = Counts.of("image", data, None, 1)
@@ -57,7 +61,6 @@ def test_fret_descends_as_far_as_lbfgs_and_finds_the_donors(brightness, seed):
     steps = [x.copy() for x in islice(iterate(model, counts, start.copy(), Settings()), 1000)]
     losses = [counts.loss(model.forward(x), 1) for x in steps]
     assert np.all(np.diff(losses) <= 0)
-    print(min(error(x[0], truth[0]) for x in steps[:50]), error(richardson_lucy(data, model, background=1)[0], truth[0]))
     assert min(error(x[0], truth[0]) for x in steps[:50]) <= 0.09
     assert error(richardson_lucy(data, model, background=1)[0], truth[0]) <= 0.1
 

@@ -53,7 +53,10 @@ def test_both_paths_agree_in_blocks_and_threads(size, shape, simd):
 def test_every_other_operator_has_its_adjoint():
     blur, other = Convolution(random(4, 5), (21, 15)), Convolution(outer(4, 5), (21, 15))
     binning, mask = Binning((3, 5), (21, 15)), Mask(random(24, 19) > 0.3)
-    dense, scattered = Matrix(random(8, 21), (7, 3)), Matrix(sparse.random(9, 456, 0.1, random_state=0), (24, 19), (3, 3))
+    dense, scattered = (
+        Matrix(random(8, 21), (7, 3)),
+        Matrix(sparse.random(9, 456, 0.1, random_state=0), (24, 19), (3, 3)),
+    )
     rolled = Linear(lambda x: np.roll(x, 2), lambda r: np.roll(r, -2), (24, 19))
     chain = dense @ binning @ blur @ mask
     for operator in (binning, mask, dense, scattered, rolled, chain, Views(chain, other, scattered) @ rolled):

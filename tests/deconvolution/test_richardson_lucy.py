@@ -223,9 +223,11 @@ def test_threads_change_nothing_and_memory_stays_within_ten_copies(separable, sh
 
 
 def test_the_bars_come_closer_to_their_truth_than_by_the_textbook(data):
-    image, psf, truth = (tifffile.imread(data / f"images/sim_decon_bars/{name}.tif") for name in ("data", "kernel", "actual"))
+    image, psf, truth = (
+        tifffile.imread(data / f"images/sim_decon_bars/{name}.tif") for name in ("data", "kernel", "actual")
+    )
 
     def scaled_error(found):  # the image and the truth were each scaled to 16 bits
         return error(found * (np.vdot(found, truth) / np.vdot(found, found)), truth)
 
-    assert scaled_error(richardson_lucy(image, psf)) < scaled_error(textbook(image, psf / psf.sum(), 30))
+    assert scaled_error(richardson_lucy(image, psf, 30)) < scaled_error(textbook(image, psf / psf.sum(), 30))

@@ -28,9 +28,9 @@ struct Chain {
     std::int64_t moves;
     int samples;
     std::uint64_t seed;
-    const double* prior;  ///< [grid pixel]: the mean of a Poisson law, above 0
-    std::uint16_t* drawn;  ///< [sample][grid pixel]: emitters in the first frame
-    float* mean;           ///< [frame][grid pixel]: live emitters, averaged over the samples
+    const double* prior;                         ///< [grid pixel]: the mean of a Poisson law, above 0
+    std::uint16_t* drawn;                        ///< [sample][grid pixel]: emitters in the first frame
+    float* mean;                                 ///< [frame][grid pixel]: live emitters, averaged over the samples
     std::function<void(std::int64_t)> progress;  ///< gets the moves made so far
 };
 
@@ -39,8 +39,8 @@ void sample_bleaching(const BleachingSeries& series, const Chain& chain);
 
 /// A state holds the count of each pixel, from 0 to `most`, as the digits of its index; the last pixel's is the lowest.
 struct ExactPosterior {
-    std::vector<double> first;  ///< [state]: its probability in the first frame
-    std::vector<double> mean;   ///< [frame][pixel]
+    std::vector<double> first;   ///< [state]: its probability in the first frame
+    std::vector<double> mean;    ///< [frame][pixel]
     std::vector<int> likeliest;  ///< [frame][pixel]: the most probable trajectory
 };
 

@@ -12,14 +12,19 @@ _PICTURES = (".png", ".pdf", ".svg")
 
 def check_outputs(table: Path, picture: Path | None, overwrite: bool) -> None:
     """Raises now what saving would raise after the work."""
-    from punctum.io.output import check_output
     from punctum.io.tables import TableWriter
 
     TableWriter(table, overwrite=overwrite)
     if picture is not None:
-        if picture.suffix.lower() not in _PICTURES:
-            raise ValueError(f"{picture}: the name of a picture must end in one of {', '.join(_PICTURES)}")
-        check_output(picture, overwrite)
+        check_picture(picture, overwrite)
+
+
+def check_picture(picture: Path, overwrite: bool) -> None:
+    from punctum.io.output import check_output
+
+    if picture.suffix.lower() not in _PICTURES:
+        raise ValueError(f"{picture}: the name of a picture must end in one of {', '.join(_PICTURES)}")
+    check_output(picture, overwrite)
 
 
 def save_figure(figure: "Figure", path: Path, overwrite: bool) -> None:

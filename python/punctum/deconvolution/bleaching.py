@@ -100,7 +100,9 @@ def deconvolve_series(
     iterations = None if iterations is None else _checks.whole("iterations", iterations, 1, 2**62)
     series = Series(frames, psf, 1 if brightness is None else brightness, dose, camera, background, z_step)
     if method == "posterior":
-        drawn, mean, moves = sample(series, prior, iterations, _checks.whole("samples", samples, 1, 10**5), rng, progress)
+        drawn, mean, moves = sample(
+            series, prior, iterations, _checks.whole("samples", samples, 1, 10**5), rng, progress
+        )
         return SeriesEstimate(series.crop(mean), series.dose, moves, series.crop(drawn))
 
     def start(counts: Counts) -> Array:

@@ -69,7 +69,9 @@ class Convolution(Operator):
 
     def forward(self, x: Array, threads: int = 1) -> Array:
         x = floats(x, self.input_shape)
-        return self._apply(np.pad(x, self._margins, "wrap") if self.edges == "periodic" else x, self.edges == "dark", threads)
+        return self._apply(
+            np.pad(x, self._margins, "wrap") if self.edges == "periodic" else x, self.edges == "dark", threads
+        )
 
     def adjoint(self, r: Array, threads: int = 1) -> Array:
         r = floats(r, self.output_shape)
@@ -122,7 +124,9 @@ class _Direct(_Batched):
         fits = len(axes) <= 3 and sum(taps.shape) <= _MOST_TAPS and max(self.sides[1]) <= filters.MAX_SIDE
         if not fits or np.abs(reduce(np.multiply.outer, factors) - self.taps).max() > 1e-6 * taps.max():
             return None
-        self.bands = [[_band(*axis, grow) for axis in zip(factors, self.sides[0], strict=True)] for grow in (False, True)]
+        self.bands = [
+            [_band(*axis, grow) for axis in zip(factors, self.sides[0], strict=True)] for grow in (False, True)
+        ]
         return self
 
     def __call__(self, x: Array, grow: bool, threads: int) -> Array:

@@ -89,7 +89,9 @@ class Counts:
             photons = np.rint(np.maximum(part - np.float64(base), 0) / gain)
             surplus = gain * (rng.binomial(photons.astype(np.int64), HELD_OUT) - HELD_OUT * photons)
             part[:] = np.maximum((1 - HELD_OUT) * part - surplus, 0)
-        return Counts(kept, packed((1 - HELD_OUT) * self.background)), Counts(self.data - kept, packed(HELD_OUT * self.background))
+        return Counts(kept, packed((1 - HELD_OUT) * self.background)), Counts(
+            self.data - kept, packed(HELD_OUT * self.background)
+        )
 
 
 def packed(array: Any) -> Array:

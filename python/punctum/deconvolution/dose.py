@@ -61,7 +61,9 @@ def dose_of(counts: Counts, smoothing: float | None = None, by_frame: bool = Fal
     dose = np.full((1,) * light.ndim, dose_for(arrival))
     if smoothing is not None:
         sigma = _checks.number("smoothing", smoothing, above=0)
-        total, timed = (ndimage.gaussian_filter(np.tensordot(weights, light, 1), sigma) for weights in (np.ones_like(times), times))
+        total, timed = (
+            ndimage.gaussian_filter(np.tensordot(weights, light, 1), sigma) for weights in (np.ones_like(times), times)
+        )
         faint = max(0.02 * total.mean(), 1e-20)  # where there is no light, the whole image's dose takes over
         dose = dose_for((timed + faint * arrival) / (np.maximum(total, 0) + faint))[None]
     if by_frame:

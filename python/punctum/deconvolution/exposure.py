@@ -46,7 +46,9 @@ def exposure_snr(
         From exposures to the mean and variance of the time spent shining, for other photophysics.
     """
     mean, variance = map(np.asarray, moments(_checks.numbers("exposure", exposure, above=0)))
-    shot = np.mean(_checks.numbers("transfer", np.abs(transfer), above=0) ** -2) / _checks.number("photons", photons, above=0)
+    shot = np.mean(_checks.numbers("transfer", np.abs(transfer), above=0) ** -2) / _checks.number(
+        "photons", photons, above=0
+    )
     return np.asarray((shot / mean + variance / mean**2) ** -0.5)
 
 

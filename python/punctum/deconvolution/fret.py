@@ -50,7 +50,9 @@ class Fret(Model):
     ) -> None:
         scales = _checks.numbers("brightness", brightness, above=0)
         if scales.shape != (3,) or len(shape) != 2:
-            raise ValueError(f"brightness={brightness} needs a value for each of 3 channels, and shape={shape} two sides")
+            raise ValueError(
+                f"brightness={brightness} needs a value for each of 3 channels, and shape={shape} two sides"
+            )
         radius = _checks.number("radius", radius, above=0)
         closest = radius if closest is None else _checks.number("closest", closest, above=0)
         fine = [side * _checks.whole("binning", binning, 1) for side in shape_of("shape", shape)]

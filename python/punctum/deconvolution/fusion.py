@@ -97,7 +97,9 @@ def fuse(
     below = below.astype(np.intp)
     padding = [(m, full - n - m) for n, m, full in zip(shape, margins, size, strict=True)]
     spectrum = np.zeros(seen.shape, np.complex128)
-    for frame, dark, weight in zip(counts.data, np.broadcast_to(counts.background, counts.data.shape), weights.T, strict=False):
+    for frame, dark, weight in zip(
+        counts.data, np.broadcast_to(counts.background, counts.data.shape), weights.T, strict=False
+    ):
         between = weight[below] + part * np.diff(weight, append=weight[-1])[below]
         spectrum += between * fft.rfftn(np.pad(frame - dark, padding, "symmetric"), workers=workers)
     image = fft.irfftn(spectrum, size, workers=workers)[*(slice(m, m + n) for n, m in zip(shape, margins, strict=True))]

@@ -37,7 +37,7 @@ def iterate(model: Model, counts: Counts, x: Array, settings: Settings) -> Itera
         if gain is None or not model.linear:
             gain = _inverse(back(np.ones(model.output_shape, np.float32), True), model.faintest)
         loss_ahead = 0 if model.linear else counts.loss(signal, threads)
-        gradient = back(counts.residual(signal, threads), False)
+        gradient = packed(back(counts.residual(signal, threads), False))
         del signal
         if settings.tikhonov or settings.total_variation:
             _penalize(gradient, gain, ahead, level, settings)
@@ -65,7 +65,7 @@ def _inverse(sensitivity: Array, faintest: float) -> Array:
     sensitivity = packed(sensitivity)
     if not 0 < (highest := float(sensitivity.max())) < np.inf:
         raise ValueError(f"the model sends no light into the data: its adjoint of ones peaks at {highest:g}")
-    np.putmask(sensitivity, sensitivity < faintest * highest, np.inf)
+    np.putmask(sensitivity, sensitivity <= faintest * highest, np.inf)
     return np.reciprocal(sensitivity, out=sensitivity)
 
 
@@ -81,7 +81,9 @@ def _penalize(gradient: Array, gain: Array, x: Array, level: float, settings: Se
     gradient -= damping
     if settings.total_variation:
         weights = np.full_like(x, _EDGE**2)
-        pairs = [((slice(None),) * axis + (slice(-1),), (slice(None),) * axis + (slice(1, None),)) for axis in range(x.ndim)]
+        pairs = [
+            ((slice(None),) * axis + (slice(-1),), (slice(None),) * axis + (slice(1, None),)) for axis in range(x.ndim)
+        ]
         for here, there in pairs:
             step = x[there] - x[here]
             step /= level

@@ -21,16 +21,20 @@ def normalized(psf: ArrayLike, shape: Shape) -> Array:
     """The PSF for images of `shape`, without negative values and with a sum of 1."""
     array = np.maximum(_checks.numbers("psf", psf), 0)
     if array.ndim != len(shape):
-        raise ValueError(f"the PSF has shape {array.shape} and the image {shape}, but they need the same number of axes")
+        raise ValueError(
+            f"the PSF has shape {array.shape} and the image {shape}, but they need the same number of axes"
+        )
     if not array.any():
         raise ValueError("the PSF has no value above 0")
     return np.asarray(array / array.sum())
 
 
 def origin_of(psf: Array) -> Shape:
-    """The pixel at the centroid of all that lies above half the peak. Between two, the first."""
+    """The brightest pixel, or if that is off to one side, the centroid of all above half of it. Of two, the first."""
     core = np.nonzero(psf > psf.max() / 2)
-    return tuple(math.ceil(np.average(index, weights=psf[core]) - 0.501) for index in core)
+    centroid = np.average(core, 1, psf[core])
+    peak = np.argwhere(psf >= (1 - 1e-6) * psf.max())[0]
+    return tuple(np.where(np.abs(peak - centroid) < 0.75, peak, np.ceil(centroid - 0.501)).astype(int).tolist())
 
 
 def kernel_for(psf: Any, shape: Shape, camera: Camera | None, z_step: float | None = None) -> Array:
@@ -65,7 +69,9 @@ def sample_psf(psf: Psf, pixel_size: float, z_step: float | None = None, shape: 
         reach = _RINGS / psf.alpha
     if z_step is not None:
         if "z" not in psf.own_names:
-            raise ValueError(f"the {type(psf).__name__} model has two axes, but a stack needs a PSF with three, such as BornWolf")
+            raise ValueError(
+                f"the {type(psf).__name__} model has two axes, but a stack needs a PSF with three, such as BornWolf"
+            )
         if _checks.number("z_step", z_step, above=0) < 5:
             raise ValueError(f"z_step={z_step:g} is in nm; if you meant micrometres, multiply by 1000")
         if isinstance(psf, BornWolf):

@@ -75,7 +75,9 @@ class Operator(Model):
 class _Chain(Model):
     def __init__(self, outer: Any, inner: Any) -> None:
         if outer.input_shape != inner.output_shape:
-            raise ValueError(f"a model that takes shape {outer.input_shape} cannot follow one that gives {inner.output_shape}")
+            raise ValueError(
+                f"a model that takes shape {outer.input_shape} cannot follow one that gives {inner.output_shape}"
+            )
         self.outer, self.inner = outer, inner
         self.input_shape, self.output_shape = inner.input_shape, outer.output_shape
         self.faintest = max(outer.faintest, inner.faintest)
@@ -109,7 +111,9 @@ class Views(Operator):
         for view in views:
             _checks.instance("view", view, Operator, "Convolution(psf, image.shape)")
         if len(shapes := {view.input_shape for view in views}) != 1:
-            raise ValueError(f"the views must take objects of one shape, not {sorted(shapes)}; pad their PSFs to one size")
+            raise ValueError(
+                f"the views must take objects of one shape, not {sorted(shapes)}; pad their PSFs to one size"
+            )
         self.views = views
         self._stops = np.cumsum([math.prod(view.output_shape) for view in views])
         self.input_shape, self.output_shape = shapes.pop(), (int(self._stops[-1]),)
@@ -180,7 +184,9 @@ class Matrix(Operator):
         self.input_shape = shape_of("input_shape", input_shape or self.matrix.shape[1:])
         self.output_shape = shape_of("output_shape", output_shape or self.matrix.shape[:1])
         if self.matrix.shape != (math.prod(self.output_shape), math.prod(self.input_shape)):
-            raise ValueError(f"a matrix of shape {self.matrix.shape} cannot map {self.input_shape} to {self.output_shape}")
+            raise ValueError(
+                f"a matrix of shape {self.matrix.shape} cannot map {self.input_shape} to {self.output_shape}"
+            )
 
     def forward(self, x: Array, threads: int = 1) -> Array:
         return np.reshape(self.matrix @ floats(x, self.input_shape).ravel(), self.output_shape)
@@ -227,7 +233,10 @@ class Nonlinear(Model):
         input_shape: Sequence[int],
         unsigned: Callable[[Array, Array], ArrayLike] | None = None,
     ) -> None:
-        self._forward, self._backward = forward, {False: backward, True: unsigned or (lambda x, r: np.abs(backward(x, r)))}
+        self._forward, self._backward = (
+            forward,
+            {False: backward, True: unsigned or (lambda x, r: np.abs(backward(x, r)))},
+        )
         self.input_shape = shape_of("input_shape", input_shape)
         self.output_shape = np.shape(forward(np.ones(self.input_shape, np.float32)))
 

@@ -74,7 +74,7 @@ def deconvolve(
     momentum : bool
         False gives the classic iteration, which needs 2 to 8 times as many steps.
     tikhonov, total_variation : float
-        Weights of penalties on the square of the object and on its steps. They have no unit; try 0.001 to 0.03.
+        Weights of penalties on the square of the object and on its steps. They have no unit; try 0.001 to 0.01.
     seed : int or numpy.random.Generator
         For the choice of the photons that are held out.
     progress : callable, optional
@@ -142,7 +142,12 @@ def _count_iterations(
 ) -> int:
     if not isinstance(model, Convolution):
         counts = replace(counts, noise=counts.noise or (1, 0))
-    elif model.edges == "open" and start is None and not settings.total_variation and (tiles := _tiles(model, counts.data)):
+    elif (
+        model.edges == "open"
+        and start is None
+        and not settings.total_variation
+        and (tiles := _tiles(model, counts.data))
+    ):
         data, background = (
             np.stack([array[tile] for tile in tiles]) if array.size > 1 else array
             for array in (counts.data, counts.background)

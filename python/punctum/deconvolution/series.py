@@ -30,7 +30,7 @@ def running_sum(series: Array) -> Array:
 class Series(Operator):
     """Maps the emitters that shine last in each frame, never fewer than none, to the mean of every frame."""
 
-    faintest = 0
+    faintest = 1e-20  # `caught` has already left out the pixels that the optics hardly see
 
     def __init__(
         self,

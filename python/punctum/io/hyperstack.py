@@ -1,5 +1,6 @@
 """A TIFF with all its axes, and a processed copy of it with the same axes and calibration."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from punctum.io.movies.errors import reading
 from punctum.io.movies.formats import read_file
 from punctum.io.movies.info import nanometres
 from punctum.io.movies.names import is_tiff
+from punctum.io.movies.recording import MOST_CHANNELS
 from punctum.io.output import whole_file
 
 _IMAGEJ = ("unit", "yunit", "zunit", "tunit", "spacing", "finterval", "fps", "mode", "LUTs")
@@ -35,6 +37,11 @@ class Hyperstack:
     tags: dict[str, Any] = field(default_factory=dict)
     metadata: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def meanings(self) -> str:
+        """The axes, but with Q for many channels and nothing else, which is how tifffile labels a plain stack."""
+        return "QYX" if self.axes == "CYX" and len(self.pixels) > MOST_CHANNELS else self.axes
+
 
 def read_hyperstack(path: Path, position: int | None = None) -> Hyperstack:
     """Any movie that `open_movie` reads; only a TIFF tells its axes."""
@@ -45,6 +52,13 @@ def read_hyperstack(path: Path, position: int | None = None) -> Hyperstack:
         count = len(tiff.series) if tiff.is_ome or tiff.is_micromanager else 1
         if (position is None and count > 1) or not 0 <= (position or 0) < count:
             raise ValueError(f"it has {count} position{'s' * (count > 1)}; choose one with --position, from 0")
+        recording = None if tiff.pages.first.samplesperpixel > 1 else read_file(path, all_positions=False)
+        if (
+            recording
+            and count == 1
+            and (recording.cut or len(recording.images) < math.prod(recording.planned.values()))
+        ):
+            raise ValueError(f"it is cut off after {len(recording.images)} planes")
         series, first = tiff.series[position or 0], tiff.pages.first
         if len(tiff.series) > count:  # written page by page
             pixels, axes = tiff.asarray(key=slice(None), out="memmap"), "I" + first.axes
@@ -66,7 +80,7 @@ def read_hyperstack(path: Path, position: int | None = None) -> Hyperstack:
             metadata = {key: imagej[key] for key in _IMAGEJ if key in imagej}
             z_step = nanometres(imagej.get("spacing"), str(imagej.get("zunit", imagej.get("unit"))))
         tags |= {"ome": tiff.is_ome, "imagej": tiff.is_imagej and not tiff.is_ome and set(axes) <= set("TZCYX")}
-        pixel_size = None if "S" in axes else read_file(path, all_positions=False).describe(np.arange(1)).pixel_size
+        pixel_size = recording.describe(np.arange(1)).pixel_size if recording else None
     return Hyperstack(pixels, axes, pixel_size, z_step, tags, metadata)
 
 

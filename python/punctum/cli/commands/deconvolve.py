@@ -32,7 +32,9 @@ def deconvolve(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: IMAGE_deconvolved.tif, here]")
     ] = None,
-    iterations: Annotated[int | None, typer.Option(metavar="N", min=1, help="[default: until it would fit noise]")] = None,
+    iterations: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="[default: until it would fit noise]")
+    ] = None,
     planes: Annotated[bool, typer.Option("--planes", help="Deconvolve each plane of a stack alone, in 2D.")] = False,
     pixel_size: options.PixelSize = None,
     z_step: Annotated[_Number, typer.Option(metavar="NM", help="From one slice to the next.")] = None,
@@ -42,13 +44,19 @@ def deconvolve(
     em_gain: options.EmGain = None,
     saturation: Annotated[_Number, typer.Option(metavar="COUNTS", help="Pixels this bright may be brighter.")] = None,
     background: Annotated[float, typer.Option(metavar="N", help="Photons per pixel that are not the object's.")] = 0,
-    tikhonov: Annotated[float, typer.Option(metavar="WEIGHT", help="A penalty on bright peaks; try 0.003.")] = 0,
-    total_variation: Annotated[float, typer.Option(metavar="WEIGHT", help="A penalty on ripples; try 0.01.")] = 0,
-    bleaching: Annotated[bool, typer.Option("--bleaching", help="The frames show one fixed sample as it bleaches.")] = False,
+    tikhonov: Annotated[float, typer.Option(metavar="WEIGHT", help="A penalty on bright peaks; try 0.001.")] = 0,
+    total_variation: Annotated[float, typer.Option(metavar="WEIGHT", help="A penalty on ripples; try 0.003.")] = 0,
+    bleaching: Annotated[
+        bool, typer.Option("--bleaching", help="The frames show one fixed sample as it bleaches.")
+    ] = False,
     method: Annotated[Method | None, typer.Option(help="For --bleaching. [default: monotone]")] = None,
     brightness: Annotated[_Number, typer.Option(metavar="N", help="Photons of one emitter in a frame.")] = None,
-    dose: Annotated[_Number, typer.Option(metavar="D", help="Bleaching lifetimes in a frame. [default: measured]")] = None,
-    uneven: Annotated[_Number, typer.Option(metavar="PIXELS", help="Measure a dose that varies over this width.")] = None,
+    dose: Annotated[
+        _Number, typer.Option(metavar="D", help="Bleaching lifetimes in a frame. [default: measured]")
+    ] = None,
+    uneven: Annotated[
+        _Number, typer.Option(metavar="PIXELS", help="Measure a dose that varies over this width.")
+    ] = None,
     flicker: Annotated[bool, typer.Option("--flicker", help="Measure a dose for each frame.")] = False,
     position: Annotated[int | None, typer.Option(metavar="N", help="Which stage position, from 0.")] = None,
     seed: options.Seed = 0,
@@ -68,7 +76,13 @@ def deconvolve(
     from punctum.io.hyperstack import read_hyperstack, write_hyperstack
     from punctum.io.output import check_output
 
-    for_series = {"method": method, "brightness": brightness, "dose": dose, "uneven": uneven, "flicker": flicker or None}
+    for_series = {
+        "method": method,
+        "brightness": brightness,
+        "dose": dose,
+        "uneven": uneven,
+        "flicker": flicker or None,
+    }
     for_images = {"tikhonov": tikhonov or None, "total-variation": total_variation or None}
     for name, value in (for_images if bleaching else for_series).items():
         if value is not None:
@@ -85,14 +99,19 @@ def deconvolve(
     check_output(output, overwrite)
 
     stack = read_hyperstack(image, position)
-    pixel_size, z_step = stack.pixel_size if pixel_size is None else pixel_size, stack.z_step if z_step is None else z_step
-    camera = Camera(1 if pixel_size is None else pixel_size, offset, electrons_per_count, read_noise, em_gain, saturation)
-    time, depth = _roles(stack.axes, bleaching, planes)
-    joined = [axis for axis in (time, depth, stack.axes.index("Y"), stack.axes.index("X")) if axis is not None]
-    apart = [axis for axis in range(len(stack.axes)) if axis not in joined]
+    pixel_size, z_step = (
+        stack.pixel_size if pixel_size is None else pixel_size,
+        stack.z_step if z_step is None else z_step,
+    )
+    camera = Camera(
+        1 if pixel_size is None else pixel_size, offset, electrons_per_count, read_noise, em_gain, saturation
+    )
+    time, depth = _roles(stack.meanings, bleaching, planes)
+    joined = [axis for axis in (time, depth, stack.meanings.index("Y"), stack.meanings.index("X")) if axis is not None]
+    apart = [axis for axis in range(len(stack.meanings)) if axis not in joined]
     shape = tuple(stack.pixels.shape[axis] for axis in joined if axis != time)
     kernels = _kernels(psf, optics, stack, shape, pixel_size, z_step)
-    channel = next((i for i, axis in enumerate(apart) if stack.axes[axis] in "CS"), None)
+    channel = next((i for i, axis in enumerate(apart) if stack.meanings[axis] in "CS"), None)
     common: dict[str, Any] = {"camera": camera, "background": background}
 
     def restore(data: Any, kernel: Any, progress: Any) -> tuple[Any, str]:
@@ -101,7 +120,9 @@ def deconvolve(
             penalties: dict[str, Any] = {"tikhonov": tikhonov, "total_variation": total_variation}
             found = deconvolution.deconvolve(data, kernel, iterations, threads, **running, **penalties)
             return found.image, f"{found.iterations} iterations"
-        used: Any = deconvolution.estimate_dose(data, smoothing=uneven, by_frame=flicker, **common) if dose is None else dose
+        used: Any = (
+            deconvolution.estimate_dose(data, smoothing=uneven, by_frame=flicker, **common) if dose is None else dose
+        )
         note = f"{np.mean(used):.3g} lifetimes a frame"
         if method is Method.fusion and brightness is not None:
             rate = float(np.mean(used))
@@ -115,7 +136,9 @@ def deconvolve(
     source = stack.pixels.transpose(apart + joined)
     with write_hyperstack(output, stack, time if method is Method.fusion else None, overwrite) as result:
         for index in np.ndindex(source.shape[: len(apart)]):
-            label = " ".join([image.name, *(f"{stack.axes[axis].lower()}={i}" for axis, i in zip(apart, index, strict=True))])
+            label = " ".join(
+                [image.name, *(f"{stack.meanings[axis].lower()}={i}" for axis, i in zip(apart, index, strict=True))]
+            )
             kernel = kernels[0 if channel is None else index[channel] % len(kernels)]
             try:
                 with progress_bar(label) as progress:
@@ -168,7 +191,9 @@ def _kernels(
         if deep and "z" not in model.own_names:
             raise ValueError(f"a stack needs a PSF with three axes, as from --wavelength, --na and --index{flat}")
         if pixel_size is None or (deep and z_step is None):
-            missing = "the distance between its slices; give --z-step" if pixel_size else "its pixel size; give --pixel-size"
+            missing = (
+                "the distance between its slices; give --z-step" if pixel_size else "its pixel size; give --pixel-size"
+            )
             raise ValueError(f"the image does not state {missing} in nm")
         return [sample_psf(model, pixel_size, z_step if deep else None, shape)]
 
@@ -176,13 +201,13 @@ def _kernels(
     for name, own, wanted in (("pixels", file.pixel_size, pixel_size), ("z steps", file.z_step, deep and z_step)):
         if own and wanted and not math.isclose(own, wanted, rel_tol=0.05):
             raise ValueError(f"{path} has {name} of {own:g} nm, but the image has {name} of {wanted:g} nm")
-    kernels = np.moveaxis(file.pixels, file.axes.index("C"), 0) if "C" in file.axes else file.pixels[None]
-    channels = math.prod(n for n, letter in zip(stack.pixels.shape, stack.axes, strict=True) if letter in "CS")
+    kernels = np.moveaxis(file.pixels, file.meanings.index("C"), 0) if "C" in file.meanings else file.pixels[None]
+    channels = math.prod(n for n, letter in zip(stack.pixels.shape, stack.meanings, strict=True) if letter in "CS")
     if len(kernels) not in (1, channels):
         raise ValueError(f"{path} has {len(kernels)} channels, but the image has {channels}")
     if kernels.ndim - 1 != len(shape):
         raise ValueError(
             f"{path} has shape {kernels.shape[1:]} and the image {shape}, but they need the same number of axes"
-            f"{flat or f' (the axes of the image are {stack.axes})'}"
+            f"{flat or f' (the axes of the image are {stack.meanings})'}"
         )
     return [bead_psf(kernel) for kernel in kernels]

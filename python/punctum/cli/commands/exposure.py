@@ -10,7 +10,9 @@ from punctum.cli.psf_flags import PsfFlags
 
 @option_groups
 def exposure(
-    photons: Annotated[float, typer.Option(metavar="N", help="Detected from an emitter, on average, until it bleaches.")],
+    photons: Annotated[
+        float, typer.Option(metavar="N", help="Detected from an emitter, on average, until it bleaches.")
+    ],
     optics: PsfFlags,
     lifetime: Annotated[float | None, typer.Option(metavar="S", help="Mean time until an emitter bleaches.")] = None,
     detail: Annotated[

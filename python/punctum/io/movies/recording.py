@@ -12,7 +12,7 @@ from punctum.io.movies.images import Images, Indices
 from punctum.io.movies.info import MovieInfo
 
 AXIS_NAMES = {"T": "time", "C": "channel", "Z": "z", "R": "position", "M": "position"}  # from tifffile's letters
-_MOST_CHANNELS = 4  # of a single time point
+MOST_CHANNELS = 4  # of a single time point
 _PLURALS = {"position": "positions", "channel": "channels", "z": "z slices"}
 
 
@@ -100,7 +100,7 @@ def _time_axis(sizes: Mapping[str, int]) -> str:
     tifffile labels a plain stack as channels, so too many of those, with nothing else, are time as well.
     """
     long = [axis for axis, size in sizes.items() if size > 1 and axis not in ("channel", "position")]
-    if not long and sizes.get("channel", 1) > _MOST_CHANNELS:
+    if not long and sizes.get("channel", 1) > MOST_CHANNELS:
         return "channel"
     return long[0] if len(long) == 1 else "time"
 
