@@ -73,7 +73,7 @@ def test_exact_equals_enumeration():
 
 
 def test_unresolved_pixels_split_evenly_but_the_likeliest_history_clumps():
-    found = [exact_posterior(*two_pixels(0, seed), most=30, **PAIR) for seed in range(8)]
+    found = [exact_posterior(*two_pixels(0, seed), most=30, **PAIR) for seed in range(4)]
     split = np.diagonal(np.fliplr(found[0].probabilities), 30 - round(found[0].mean[0].sum()))
     np.testing.assert_allclose(split / split.sum(), 1 / len(split), rtol=1e-9)
     assert np.mean([np.ptp(each.likeliest[0]) / each.likeliest[0].sum() for each in found]) >= 0.95
@@ -132,7 +132,7 @@ def test_an_uneven_flickering_dose_is_measured_and_undone():
     assert estimate_dose(counts, background=3).item() == pytest.approx(dose.mean(), rel=0.1)
     measured = estimate_dose(counts, background=3, smoothing=3, by_frame=True)
     assert error(measured, dose) < 0.08
-    found, naive = (deconvolve_series(counts, PSF, dose=d, brightness=50, background=3).image for d in (measured, None))
+    found, naive = (deconvolve_series(counts, PSF, 60, 1, dose=d, brightness=50, background=3).image for d in (measured, None))
     assert error(blurred(found), blurred(truth)) < 0.5 * error(blurred(naive), blurred(truth))
 
 

@@ -65,7 +65,9 @@ def deconvolve_series(
     seed: Any = 0,
     progress: Progress | None = None,
 ) -> SeriesEstimate:
-    """The emitters of a fixed sample, from a movie in which they bleach. The idea is from the notes of Andrew York's lab.
+    """The emitters of a fixed sample, from a movie in which they bleach.
+
+    The idea is from the notes of Andrew York's lab.
 
     Parameters
     ----------

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -82,7 +83,8 @@ class Convolution(Operator):
     def crop(self, x: Array) -> Array:
         if self.edges != "open":
             return x
-        return x[..., *(slice(at, at + n) for (at, _), n in zip(self._margins, self.output_shape, strict=True))]
+        within: list[Any] = [slice(at, at + n) for (at, _), n in zip(self._margins, self.output_shape, strict=True)]
+        return x[..., *within]
 
     def widen(self, x: Array) -> Array:
         if self.edges != "open":
@@ -134,12 +136,9 @@ class _Direct(_Batched):
         images = x.reshape(-1, *self.sides[not grow])
         if not deep:
             return filters.resample(images, down, across, threads).reshape(self.shapes[grow])
-        results = []
-        for volume in images:
-            # Each row's section through the planes is an image. A 1-tap band across leaves its columns as they are.
-            same = _band(np.ones(1), self.sides[0 if grow else 1][-1], False)
+        results, same = [], _band(np.ones(1), self.sides[0][-1], False)
+        for volume in images:  # each row's section through the planes is an image too
             sections = filters.resample(volume.transpose(1, 0, 2), deep[0], same if grow else across, threads)
-            same = _band(np.ones(1), self.sides[0][-1], False)
             results.append(filters.resample(sections.transpose(1, 0, 2), down, across if grow else same, threads))
         return (np.stack(results) if len(results) > 1 else results[0]).reshape(self.shapes[grow])
 

@@ -51,8 +51,9 @@ class Counts:
             shift, lowest = camera.read_variance / camera.excess, float(data.min())
             if camera.offset is not None and camera.electrons_per_count is not None:
                 counts = replace(counts, noise=(camera.excess, 0))
-            if camera.saturation is not None:
-                counts = replace(counts, saturated=np.flatnonzero(raw >= camera.saturation))
+            ceiling = np.iinfo(raw.dtype).max if raw.dtype.kind in "iu" else np.inf
+            if highest >= (ceiling := min(ceiling, camera.saturation or np.inf)):
+                counts = replace(counts, saturated=np.flatnonzero(raw >= ceiling))
         if lowest < 0 and not shift.any():  # read noise that nobody stated: clipping it would brighten the dark
             shift = np.maximum(-np.quantile(data.flat[:: data.size // _SAMPLE | 1], 0.01), 0)
         if lowest < 0 or shift.any():
@@ -81,21 +82,24 @@ class Counts:
         signal.flat[self.saturated] = np.maximum(signal.flat[self.saturated], 0)
         return signal
 
-    def thinned(self, rng: np.random.Generator) -> tuple["Counts", "Counts"]:
-        """Each photon goes to the second part with probability `HELD_OUT`, so the parts' noise is independent."""
+    def thinned(self, rng: np.random.Generator) -> "Counts":
+        """Each photon is taken out with probability `HELD_OUT`, so what is left has noise of its own."""
         gain, base = self.noise or measure_noise(self.data)
         kept = self.data.copy()
         for part in np.array_split(kept.reshape(-1), kept.size // _CHUNK + 1):
             photons = np.rint(np.maximum(part - np.float64(base), 0) / gain)
             surplus = gain * (rng.binomial(photons.astype(np.int64), HELD_OUT) - HELD_OUT * photons)
             part[:] = np.maximum((1 - HELD_OUT) * part - surplus, 0)
-        return Counts(kept, packed((1 - HELD_OUT) * self.background)), Counts(
-            self.data - kept, packed(HELD_OUT * self.background)
-        )
+        return Counts(kept, packed((1 - HELD_OUT) * self.background))
+
+    def held_out_loss(self, whole: "Counts", signal: Array, threads: int) -> float:
+        """Up to a constant, the loss of what thinning took from `whole`. The loss is linear in the counts."""
+        both = _core.loss(whole.data, signal, self.background, 1e-6 * self.mean, threads)
+        return both - self.loss(signal, threads) + HELD_OUT / (1 - HELD_OUT) * float(signal.sum(dtype=np.float64))
 
 
 def packed(array: Any) -> Array:
-    return np.require(array, np.float32, "CA")
+    return np.require(array, np.float32, ["C", "A"])
 
 
 def measure_noise(images: Array) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """The exposure that best shows a sample that bleaches. The question is from the notes of Andrew York's lab.
 
 A short exposure has shot noise. A long one has bleaching noise: some emitters happen to last longer than others.
-Exposures are in mean bleaching lifetimes, and `photons` is the mean that is detected from an emitter before it bleaches.
+Exposures are in mean bleaching lifetimes, and `photons` is the mean detected from an emitter before it bleaches.
 """
 
 from collections.abc import Callable

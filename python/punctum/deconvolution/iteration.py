@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from punctum._core import deconvolution as _core
-from punctum.deconvolution.counts import HELD_OUT, Counts, packed
+from punctum.deconvolution.counts import Counts, packed
 from punctum.deconvolution.operators import Array, Model
 
 Progress: TypeAlias = Callable[[int, int | None], None]
@@ -75,7 +75,6 @@ def _penalize(gradient: Array, gain: Array, x: Array, level: float, settings: Se
     With n = 1 / gain, the penalties are tikhonov n x^2 / (2 level) and total_variation n |grad x|, for a slowly
     varying n. So they weigh as much against the data at the edges as in the middle.
     """
-    seen = gain > 0
     gradient *= gain
     damping = x * np.float32(settings.tikhonov / level)
     gradient -= damping
@@ -100,7 +99,7 @@ def _penalize(gradient: Array, gain: Array, x: Array, level: float, settings: Se
                 del pull
     damping += 1
     gradient /= damping
-    np.divide(gradient, gain, out=gradient, where=seen)
+    np.divide(gradient, gain, out=gradient, where=gain > 0)
 
 
 def run(estimates: Iterator[Array], iterations: int, progress: Progress | None) -> Array:
@@ -119,14 +118,11 @@ def best_iterations(
     progress: Progress | None,
 ) -> int:
     """Fits most of the photons, and returns the iteration that best predicts the rest."""
-    kept, held_out = counts.thinned(rng)
+    kept = counts.thinned(rng)
     best, lowest = 1, np.inf
     for done, x in zip(count(1), fit(kept)):
-        signal = model.forward(x, threads)
-        signal *= HELD_OUT / (1 - HELD_OUT)
-        if (score := held_out.loss(signal, threads)) < lowest:
+        if (score := kept.held_out_loss(counts, model.forward(x, threads), threads)) < lowest:
             best, lowest = done, score
-        del signal
         if progress:
             progress(done, None)
         if done >= min(best + _PATIENCE, MOST_ITERATIONS):

@@ -54,7 +54,7 @@ def quasi_newton(objective: Objective, deaths: Array, iterations: int, progress:
         np.sqrt(deaths / scale).ravel(),
         jac=True,
         method="L-BFGS-B",
-        callback=progress and (lambda _: progress(next(done), iterations)),
+        callback=(lambda _: progress(next(done), iterations)) if progress else None,
         options={"maxiter": iterations, "ftol": 1e-12, "maxcor": 5},
     )
     return np.asarray(scale * found.x.reshape(deaths.shape) ** 2)

@@ -112,9 +112,6 @@ def _compiled(series: Series, sliding: bool) -> _core.Series:
     def stack(array: Array, shape: tuple[int, ...], kind: type) -> Array:
         return np.ascontiguousarray(np.broadcast_to(array, shape), kind).reshape(shape[0], -1, shape[-1])
 
-    return _core.Series(
-        *(stack(array, data.shape, np.float32) for array in (data, series.counts.background)),
-        *(stack(array, series.input_shape, np.float64) for array in (series.brightness, series.survival)),
-        packed(footprints),
-        overhang,
-    )  # type: ignore[call-arg]
+    counts, background = (stack(array, data.shape, np.float32) for array in (data, series.counts.background))
+    brightness, survival = (stack(a, series.input_shape, np.float64) for a in (series.brightness, series.survival))
+    return _core.Series(counts, background, brightness, survival, packed(footprints), overhang)

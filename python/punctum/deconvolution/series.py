@@ -81,7 +81,7 @@ class Series(Operator):
     def surviving(self) -> Array:
         """The share of the emitters that reach each frame."""
         steps = np.broadcast_to(self.survival, (self.input_shape[0], *self.survival.shape[1:]))
-        return np.maximum(np.cumprod(steps, 0) / steps, 1e-200)
+        return np.asarray(np.maximum(np.cumprod(steps, 0) / steps, 1e-200))
 
     @cached_property
     def ending(self) -> Array:

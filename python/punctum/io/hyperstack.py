@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -34,7 +35,7 @@ class Hyperstack:
     pixel_size: float | None = None
     z_step: float | None = None
     """Both in nm."""
-    tags: dict[str, Any] = field(default_factory=dict)
+    tags: dict[str, Any] = field(default_factory=lambda: {"ome": False})
     metadata: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -91,15 +92,18 @@ def write_hyperstack(
     """Yields the pixels of a float32 copy, to be filled. The axis `without` has length 1, and the file lacks it."""
     kept = [axis for axis in range(len(like.axes)) if axis != without]
     axes = "".join(like.axes[axis] for axis in kept)
+    shape = tuple(like.pixels.shape[axis] for axis in kept)
     with whole_file(path, overwrite) as partial:
+        if (size := 4 * math.prod(shape)) > shutil.disk_usage(partial.parent).free:  # a mapped file would crash later
+            raise OSError(f"{path} needs {size / 1e9:.2f} GB, which its disk does not have free")
         pixels = tifffile.memmap(
             partial,
-            shape=tuple(like.pixels.shape[axis] for axis in kept),
+            shape=shape,
             dtype=np.float32,
             photometric="rgb" if "S" in axes and like.pixels.shape[like.axes.index("S")] > 2 else "minisblack",
             planarconfig=("contig" if axes.endswith("S") else "separate") if "S" in axes else None,
             metadata=like.metadata | {"axes": axes},
-            **{"ome": False} | like.tags,
+            **like.tags,
         )
         yield pixels if without is None else np.expand_dims(pixels, without)
         pixels.flush()

@@ -115,7 +115,7 @@ def deconvolve(
     common: dict[str, Any] = {"camera": camera, "background": background}
 
     def restore(data: Any, kernel: Any, progress: Any) -> tuple[Any, str]:
-        running = common | {"seed": seed, "progress": progress}
+        running: dict[str, Any] = common | {"seed": seed, "progress": progress}
         if not bleaching:
             penalties: dict[str, Any] = {"tikhonov": tikhonov, "total_variation": total_variation}
             found = deconvolution.deconvolve(data, kernel, iterations, threads, **running, **penalties)
