@@ -132,7 +132,9 @@ def test_an_uneven_flickering_dose_is_measured_and_undone():
     assert estimate_dose(counts, background=3).item() == pytest.approx(dose.mean(), rel=0.1)
     measured = estimate_dose(counts, background=3, smoothing=3, by_frame=True)
     assert error(measured, dose) < 0.08
-    found, naive = (deconvolve_series(counts, PSF, 60, 1, dose=d, brightness=50, background=3).image for d in (measured, None))
+    found, naive = (
+        deconvolve_series(counts, PSF, 60, 1, dose=d, brightness=50, background=3).image for d in (measured, None)
+    )
     assert error(blurred(found), blurred(truth)) < 0.5 * error(blurred(naive), blurred(truth))
 
 

@@ -8,6 +8,9 @@ import punctum as pt
 from bench.blurred import bleaching_series, error, filaments, gaussian
 from punctum.deconvolution import richardson_lucy, sample_psf
 from punctum.io.hyperstack import read_hyperstack
+from punctum.io.psfs import save_psf
+from punctum.psf import Spline
+from vendor_files import write_czi
 
 PSF, DEEP = gaussian(1, 1).astype("f4"), gaussian(1, 1, 1).astype("f4")
 IMAGEJ = {"imagej": True, "resolution": (10, 10), "metadata": {"unit": "um", "spacing": 0.25, "finterval": 2.0}}
@@ -57,6 +60,40 @@ def test_the_optics_and_the_camera_are_enough(cli):
     result = cli("deconvolve", "a.tif", "--wavelength", 520, "--na", 1.4, "--index", 1.515, *camera)
     assert "3D" in result.out
     assert error(tifffile.imread("a_deconvolved.tif"), truth) < 0.8 * error(photons, truth)
+
+
+def test_a_calibration_serves_as_the_psf(cli):
+    psf = gaussian(1.5, 1, 1.3, reach=4)
+    save_psf(Spline(psf / psf[4].sum(), 250), "psf.h5")
+    pixels = save("a.tif", noise(6, 20, 20), "ZYX", **IMAGEJ)
+    assert cli("deconvolve", "a.tif", "--psf", "psf.h5", "--iterations", 5).status == 0
+    np.testing.assert_allclose(tifffile.imread("a_deconvolved.tif"), richardson_lucy(pixels, psf, 5), rtol=0.01)
+
+
+def test_other_formats_single_planes_and_units_beyond_ascii_are_read(cli):
+    pixels = noise(20, 20)
+    np.save("a.npy", pixels)
+    save("b.tif", pixels[None])
+    tifffile.imwrite(
+        "c.tif", pixels, description="ImageJ=1.53\nunit=\u00b5m\n".encode(), metadata=None, resolution=(10, 10)
+    )
+    for name in ("a.npy", "b.tif", "c.tif"):
+        assert cli("deconvolve", name, "--psf", "psf.tif", "-o", "out.tif", "--overwrite").status == 0
+        np.testing.assert_allclose(tifffile.imread("out.tif").squeeze(), richardson_lucy(pixels, PSF), rtol=1e-5)
+    assert read_hyperstack(Path("out.tif")).pixel_size == 100
+
+
+@pytest.mark.parametrize(("times", "axes"), [(3, "TCYX"), (1, "CYX")])
+def test_a_vendors_hyperstack_becomes_imagejs(cli, times, axes):
+    pytest.importorskip("czifile")
+    pixels = noise(times, 1, 2, 12, 14)
+    write_czi(Path("a.czi"), pixels)
+    assert cli("deconvolve", "a.czi", "--psf", "psf.tif", "--iterations", 3).status == 0
+    found = read_hyperstack(Path("a_deconvolved.tif"))
+    assert found.axes == axes
+    np.testing.assert_allclose(
+        found.pixels.reshape(pixels.shape)[-1, 0, 1], richardson_lucy(pixels[-1, 0, 1], PSF, 3), rtol=1e-5
+    )
 
 
 def test_planes_written_one_by_one_are_a_stack(cli):

@@ -55,6 +55,9 @@ def exposure_snr(
 def best_exposure(photons: float, transfer: ArrayLike = 1, moments: Moments = bleaching_moments) -> Exposure:
     """The exposure with the highest `exposure_snr`. For many photons it is sqrt(3 / photons) lifetimes."""
 
+    if _checks.number("photons", photons, above=0) > 1e15:
+        raise ValueError(f"photons={photons:g} must be at most 1e15; it is the yield of one emitter")
+
     def cost(logarithm: Array) -> Array:
         return -np.log(exposure_snr(np.exp(logarithm), photons, transfer, moments))
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from punctum import _checks
 from punctum.camera import Camera
 from punctum.deconvolution.operators import Array, Shape
-from punctum.psf import Airy, BornWolf, Gaussian, Psf
+from punctum.psf import Airy, BornWolf, Gaussian, Psf, Spline
 from punctum.simulation import expected_image
 
 _RINGS = 40  # alpha times the radius that holds all but 1.6% of an Airy pattern
@@ -67,6 +67,8 @@ def sample_psf(psf: Psf, pixel_size: float, z_step: float | None = None, shape: 
         reach = 4 * max(psf.sigma_x, psf.sigma_y)
     elif isinstance(psf, Airy | BornWolf):
         reach = _RINGS / psf.alpha
+    elif isinstance(psf, Spline):
+        reach = max(psf.samples.shape[1:]) / 2 * pixel_size
     if z_step is not None:
         if "z" not in psf.own_names:
             raise ValueError(

@@ -72,7 +72,7 @@ def deconvolve(
     start : array_like, optional
         The first estimate, with or without margins. By default flat.
     momentum : bool
-        False gives the classic iteration, which needs 2 to 8 times as many steps.
+        False gives the classic iteration, which needs several times as many steps.
     tikhonov, total_variation : float
         Weights of penalties on the square of the object and on its steps. They have no unit; try 0.001 to 0.01.
     seed : int or numpy.random.Generator

@@ -40,15 +40,16 @@ class Hyperstack:
 
     @property
     def meanings(self) -> str:
-        """The axes, but with Q for many channels and nothing else, which is how tifffile labels a plain stack."""
-        return "QYX" if self.axes == "CYX" and len(self.pixels) > MOST_CHANNELS else self.axes
+        """The axes, with 1 for those of that length. Many channels alone are Q: so tifffile labels a plain stack."""
+        axes = "".join(a if n > 1 or a in "YX" else "1" for a, n in zip(self.axes, self.pixels.shape, strict=True))
+        plain = axes.replace("1", "") == "CYX" and self.pixels.shape[axes.index("C")] > MOST_CHANNELS
+        return axes.replace("C", "Q") if plain else axes
 
 
 def read_hyperstack(path: Path, position: int | None = None) -> Hyperstack:
-    """Any movie that `open_movie` reads; only a TIFF tells its axes."""
+    """A TIFF, or any other movie that `open_movie` reads."""
     if not (path.is_file() and is_tiff(path)):
-        with open_movie(path) as movie:
-            return Hyperstack(*((movie[0], "YX") if len(movie) == 1 else (movie[:], "QYX")), movie.pixel_size)
+        return _read_other(path, position)
     with reading(path), tifffile.TiffFile(path) as tiff:
         count = len(tiff.series) if tiff.is_ome or tiff.is_micromanager else 1
         if (position is None and count > 1) or not 0 <= (position or 0) < count:
@@ -79,10 +80,39 @@ def read_hyperstack(path: Path, position: int | None = None) -> Hyperstack:
             z_step = nanometres(metadata.get("PhysicalSizeZ"), metadata.get("PhysicalSizeZUnit", "um"))
         elif imagej := tiff.imagej_metadata:
             metadata = {key: imagej[key] for key in _IMAGEJ if key in imagej}
+            metadata |= {
+                key: str(metadata[key]).replace("\u00b5", "u").replace("\u03bc", "u")
+                for key in metadata
+                if key.endswith("unit")
+            }
             z_step = nanometres(imagej.get("spacing"), str(imagej.get("zunit", imagej.get("unit"))))
         tags |= {"ome": tiff.is_ome, "imagej": tiff.is_imagej and not tiff.is_ome and set(axes) <= set("TZCYX")}
         pixel_size = recording.describe(np.arange(1)).pixel_size if recording else None
     return Hyperstack(pixels, axes, pixel_size, z_step, tags, metadata)
+
+
+def _read_other(path: Path, position: int | None) -> Hyperstack:
+    """As TZCYX for ImageJ if the file labels its axes, less those of length 1."""
+    with reading(path):
+        sizes = read_file(path, all_positions=False).planned if path.is_file() else {}
+    slices = sizes.get("z", 1) if sizes.get("time", 1) > 1 else 1  # a lone z is what `open_movie` takes for frames
+    channels = sizes.get("channel", 1)
+    parts = []
+    for z, channel in np.ndindex(slices, channels):
+        with open_movie(path, position=position, z=z, channel=channel) as movie:
+            parts.append(movie[:])
+    pixels = np.stack(parts, 1).reshape(-1, slices, channels, *movie.shape[1:])
+    first = "Q" if "z" not in sizes else "T" if sizes.get("time", 1) > 1 else "Z"
+    kept = [axis for axis, length in enumerate(pixels.shape) if length > 1 or axis > 2]
+    axes = "".join(f"{first}ZCYX"[axis] for axis in kept)
+    tags: dict[str, Any] = {"ome": False, "imagej": "Q" not in axes}
+    metadata = {"unit": "um"} if movie.pixel_size else {}
+    if movie.pixel_size:  # ImageJ has its own unit, and other programs read the tag's
+        tags["resolution"] = ((1e3 if tags["imagej"] else 1e7) / movie.pixel_size,) * 2
+        tags["resolutionunit"] = "NONE" if tags["imagej"] else "CENTIMETER"
+    return Hyperstack(
+        pixels.reshape([pixels.shape[axis] for axis in kept]), axes, movie.pixel_size, None, tags, metadata
+    )
 
 
 @contextmanager

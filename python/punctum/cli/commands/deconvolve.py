@@ -26,9 +26,6 @@ class Method(StrEnum):
 def deconvolve(
     image: Annotated[Path, typer.Argument(metavar="IMAGE", help="A TIFF image, stack or hyperstack.")],
     optics: PsfFlags,
-    psf: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="An image or stack of the PSF or a bead, or a calibration.")
-    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: IMAGE_deconvolved.tif, here]")
     ] = None,
@@ -65,7 +62,8 @@ def deconvolve(
 ) -> None:
     """Sharpen an image or a stack by Richardson-Lucy deconvolution.
 
-    Give the PSF as a file or by the optics. Channels and time points are treated one by one.
+    Give the PSF by the optics, or with --psf as a TIFF of it or of a bead, or as a calibration. Channels and time
+    points are treated one by one.
 
     Example: punctum deconvolve cell.tif --wavelength 520 --na 1.4 --index 1.515
     """
@@ -94,7 +92,7 @@ def deconvolve(
     output = output or Path(f"{image.stem.removesuffix('.ome')}_deconvolved{'.ome' * ('.ome' in image.suffixes)}.tif")
     if output.suffix.lower() not in (".tif", ".tiff"):
         raise ValueError(f"--output {output} must end in .tif or .tiff")
-    if output.exists() and any(path and path.exists() and output.samefile(path) for path in (image, psf)):
+    if output.exists() and any(path and path.exists() and output.samefile(path) for path in (image, optics.file)):
         raise ValueError(f"--output {output} is an input; give another name")
     check_output(output, overwrite)
 
@@ -110,7 +108,7 @@ def deconvolve(
     joined = [axis for axis in (time, depth, stack.meanings.index("Y"), stack.meanings.index("X")) if axis is not None]
     apart = [axis for axis in range(len(stack.meanings)) if axis not in joined]
     shape = tuple(stack.pixels.shape[axis] for axis in joined if axis != time)
-    kernels = _kernels(psf, optics, stack, shape, pixel_size, z_step)
+    kernels = _kernels(optics, stack, shape, pixel_size, z_step)
     channel = next((i for i, axis in enumerate(apart) if stack.meanings[axis] in "CS"), None)
     common: dict[str, Any] = {"camera": camera, "background": background}
 
@@ -137,7 +135,7 @@ def deconvolve(
     with write_hyperstack(output, stack, time if method is Method.fusion else None, overwrite) as result:
         for index in np.ndindex(source.shape[: len(apart)]):
             label = " ".join(
-                [image.name, *(f"{stack.meanings[axis].lower()}={i}" for axis, i in zip(apart, index, strict=True))]
+                [image.name, *(f"{stack.axes[axis].lower()}={i}" for axis, i in zip(apart, index, strict=True))]
             )
             kernel = kernels[0 if channel is None else index[channel] % len(kernels)]
             try:
@@ -162,12 +160,7 @@ def _roles(axes: str, bleaching: bool, planes: bool) -> tuple[int | None, int | 
 
 
 def _kernels(
-    path: Path | None,
-    optics: PsfFlags,
-    stack: "Hyperstack",
-    shape: tuple[int, ...],
-    pixel_size: float | None,
-    z_step: float | None,
+    optics: PsfFlags, stack: "Hyperstack", shape: tuple[int, ...], pixel_size: float | None, z_step: float | None
 ) -> list[Any]:
     """One PSF for all channels, or one for each."""
     import math
@@ -175,19 +168,18 @@ def _kernels(
 
     import numpy as np
 
-    import punctum
     from punctum.deconvolution import bead_psf, sample_psf
     from punctum.io.hyperstack import read_hyperstack
     from punctum.io.movies.formats import is_movie
 
-    deep = len(shape) == 3
+    deep, path = len(shape) == 3, optics.file
     flat = "; to take each plane alone, pass --planes" if deep else ""
-    if (path is None) == (optics == PsfFlags()):
+    if optics == PsfFlags() or (path and is_movie(path) and optics != PsfFlags(file=path)):
         raise ValueError("give either --psf FILE, or the optics: --wavelength and --na (and --index in 3D), or --sigma")
     if path is None or not is_movie(path):
         if deep and optics.model is None and optics.kind == "airy" and optics.index is not None:
             optics = replace(optics, model="born-wolf")
-        model = optics.psf() if path is None else punctum.load_psf(path)
+        model = optics.psf()
         if deep and "z" not in model.own_names:
             raise ValueError(f"a stack needs a PSF with three axes, as from --wavelength, --na and --index{flat}")
         if pixel_size is None or (deep and z_step is None):
@@ -201,13 +193,15 @@ def _kernels(
     for name, own, wanted in (("pixels", file.pixel_size, pixel_size), ("z steps", file.z_step, deep and z_step)):
         if own and wanted and not math.isclose(own, wanted, rel_tol=0.05):
             raise ValueError(f"{path} has {name} of {own:g} nm, but the image has {name} of {wanted:g} nm")
-    kernels = np.moveaxis(file.pixels, file.meanings.index("C"), 0) if "C" in file.meanings else file.pixels[None]
+    pixels = file.pixels[tuple(0 if letter == "1" else slice(None) for letter in file.meanings)]
+    axes = file.meanings.replace("1", "")
+    kernels = np.moveaxis(pixels, axes.index("C"), 0) if "C" in axes else pixels[None]
     channels = math.prod(n for n, letter in zip(stack.pixels.shape, stack.meanings, strict=True) if letter in "CS")
     if len(kernels) not in (1, channels):
         raise ValueError(f"{path} has {len(kernels)} channels, but the image has {channels}")
     if kernels.ndim - 1 != len(shape):
         raise ValueError(
             f"{path} has shape {kernels.shape[1:]} and the image {shape}, but they need the same number of axes"
-            f"{flat or f' (the axes of the image are {stack.meanings})'}"
+            f"{flat or f' (the axes of the image are {stack.axes})'}"
         )
     return [bead_psf(kernel) for kernel in kernels]
