@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 from punctum.io.movies import open_movie
 from punctum.io.movies.errors import reading
-from punctum.io.movies.formats import read_file
+from punctum.io.movies.folders import read_folder
+from punctum.io.movies.formats import is_movie, read_file
 from punctum.io.movies.info import nanometres
 from punctum.io.movies.names import is_tiff
 from punctum.io.movies.recording import MOST_CHANNELS
@@ -94,15 +95,20 @@ def read_hyperstack(path: Path, position: int | None = None) -> Hyperstack:
 def _read_other(path: Path, position: int | None) -> Hyperstack:
     """As TZCYX for ImageJ if the file labels its axes, less those of length 1."""
     with reading(path):
-        sizes = read_file(path, all_positions=False).planned if path.is_file() else {}
+        recording = (
+            read_file(path, all_positions=False) if is_movie(path) else read_folder(path) if path.is_dir() else None
+        )
+    sizes = {axis: int(values.max()) + 1 for axis, values in recording.coordinates.items()} if recording else {}
     slices = sizes.get("z", 1) if sizes.get("time", 1) > 1 else 1  # a lone z is what `open_movie` takes for frames
     channels = sizes.get("channel", 1)
+    if channels > MOST_CHANNELS and math.prod(sizes.values()) == channels * sizes.get("position", 1):
+        sizes, channels = {}, 1  # and so are these
     parts = []
     for z, channel in np.ndindex(slices, channels):
         with open_movie(path, position=position, z=z, channel=channel) as movie:
             parts.append(movie[:])
     pixels = np.stack(parts, 1).reshape(-1, slices, channels, *movie.shape[1:])
-    first = "Q" if "z" not in sizes else "T" if sizes.get("time", 1) > 1 else "Z"
+    first = "Q" if sizes.keys() <= {"time"} else "T" if sizes.get("time", 1) > 1 else "Z"
     kept = [axis for axis, length in enumerate(pixels.shape) if length > 1 or axis > 2]
     axes = "".join(f"{first}ZCYX"[axis] for axis in kept)
     tags: dict[str, Any] = {"ome": False, "imagej": "Q" not in axes}
