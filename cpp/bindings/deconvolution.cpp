@@ -83,6 +83,10 @@ void bind(py::module_& parent) {
             without_gil(threads, [&](const Execution& execution) { advance(job, execution); });
         },
         "estimate"_a.noconvert(), "ahead"_a.noconvert(), "gradient"_a, "gain"_a, "power"_a, "floor"_a, "threads"_a);
+    module.def("in_blocks", [](const std::function<void(py::ssize_t, py::ssize_t)>& work, py::ssize_t size,
+                               py::ssize_t block, int threads) {
+        without_gil(threads, [&](const Execution& execution) { in_blocks(work, size, block, execution); });
+    });
     module.def(
         "project_falling",
         [](Doubles series, int threads) {

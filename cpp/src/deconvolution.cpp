@@ -32,6 +32,12 @@ void advance(const Advance& job, const Execution& execution) {
                  [&](Range range) { with_simd([&](auto simd) { advance_kernel<simd>(job, range); }); });
 }
 
+void in_blocks(const std::function<void(std::ptrdiff_t, std::ptrdiff_t)>& work, std::ptrdiff_t size,
+               std::ptrdiff_t block, const Execution& execution) {
+    parallel_for(size, std::max<std::ptrdiff_t>(block, 1), execution,
+                 [&](Range range) { work(range.begin, range.end); });
+}
+
 void project_falling(double* series, std::ptrdiff_t count, int length, const Execution& execution) {
     struct Block {
         double sum;

@@ -30,6 +30,11 @@ struct Advance {
 
 void advance(const Advance& job, const Execution& execution = {});
 
+/// Calls work(first, stop) for each block of [0, size), on the threads that run the functions above. Those spin for a
+/// while after a job, so an operator that brought threads of its own would have to share the cores with them.
+void in_blocks(const std::function<void(std::ptrdiff_t, std::ptrdiff_t)>& work, std::ptrdiff_t size,
+               std::ptrdiff_t block, const Execution& execution = {});
+
 /// Replaces each of `count` packed series by the nearest that never rises and is never negative.
 void project_falling(double* series, std::ptrdiff_t count, int length, const Execution& execution = {});
 

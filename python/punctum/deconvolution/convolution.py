@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from typing import Any
 
@@ -11,12 +10,13 @@ from numpy.typing import ArrayLike
 from scipy import fft
 
 from punctum import _checks
+from punctum._core import deconvolution as _core
 from punctum._core import filters
 from punctum._filters import Band, band
 from punctum.deconvolution.kernels import normalized, origin_of
 from punctum.deconvolution.operators import Array, Operator, Shape, floats, shape_of
 
-_BLOCK = 1 << 17  # floats that are transformed together, and stay in the cache meanwhile
+_BLOCK = 1 << 18  # floats that are transformed together, and stay in the cache meanwhile
 _MOST_TAPS = 400  # over all axes; beyond, an FFT is faster
 
 
@@ -204,9 +204,4 @@ class _Fourier(_Batched):
 
 
 def _in_blocks(work: Callable[[slice], None], size: int, block: int, threads: int) -> None:
-    parts = [slice(first, min(first + block, size)) for first in range(0, size, block)]
-    if min(threads, len(parts)) == 1:
-        list(map(work, parts))
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(work, parts))
+    _core.in_blocks(lambda first, stop: work(slice(first, stop)), size, block, threads)
