@@ -1,4 +1,4 @@
-"""A simulated experiment whose answer is known: blinking dyes on a star of filaments and on rings."""
+"""A simulated experiment whose answer is known: blinking dyes on a star of filaments and on rings, which drift."""
 
 from dataclasses import dataclass
 
@@ -23,7 +23,9 @@ _BLINKS_PER_FRAME = 5
 class Experiment:
     movie: NDArray[np.uint16]
     truth: pd.DataFrame
-    """A row for each frame in which a dye was on."""
+    """A row for each frame in which a dye was on, at the place to which it had drifted."""
+    drift: NDArray[np.complex128]
+    """x + iy in each frame."""
 
 
 def simulate_experiment(frames: int, seed: int) -> Experiment:
@@ -32,9 +34,12 @@ def simulate_experiment(frames: int, seed: int) -> Experiment:
     place = np.repeat(_structure(blinks, rng), lengths := rng.geometric(0.5, blinks))
     frame = np.repeat(rng.integers(frames, size=blinks) - np.cumsum(lengths) + lengths, lengths) + np.arange(len(place))
     photons = np.repeat(1500 * rng.lognormal(0, 0.35, blinks), lengths)
+    time = np.linspace(0, 1, frames)
+    drift = 180 * time + 25 * np.sin(7 * time) + 1j * (70 * np.cos(4 * time) + 10 * np.sin(13 * time))
+    place += drift.take(frame, mode="clip")
     truth = pd.DataFrame({"frame": frame, "x": place.real, "y": place.imag, "photons": photons})
     truth = truth[truth["frame"] < frames].reset_index(drop=True)
-    return Experiment(simulate_movie(truth, PSF, CAMERA, (frames, _SIDE, _SIDE), BACKGROUND, rng), truth)
+    return Experiment(simulate_movie(truth, PSF, CAMERA, (frames, _SIDE, _SIDE), BACKGROUND, rng), truth, drift)
 
 
 def _structure(n: int, rng: np.random.Generator) -> NDArray[np.complex128]:
@@ -44,10 +49,14 @@ def _structure(n: int, rng: np.random.Generator) -> NDArray[np.complex128]:
     return np.asarray((1 + 1j) * _SIDE * CAMERA.pixel_size / 2 + np.where(rng.random(n) < 0.75, spokes, rings))
 
 
-def describe_accuracy(table: pd.DataFrame, truth: pd.DataFrame) -> str:
-    """The table against the truth and against the Cramér-Rao bound."""
+def describe_accuracy(table: pd.DataFrame, drift: pd.DataFrame | None, experiment: Experiment) -> str:
+    """The raw table and its measured drift against the truth and against the Cramér-Rao bound."""
     from scipy.spatial import KDTree
 
+    truth, curve = experiment.truth, "not measured"
+    if drift is not None:
+        left = (drift["x"] + 1j * drift["y"]).to_numpy() - experiment.drift[drift["frame"]]
+        curve = f"{np.std(left) / np.sqrt(2):.2f} nm per axis is left of {np.std(experiment.drift) / np.sqrt(2):.1f} nm rms"
     overall = score(table, truth, CAMERA.pixel_size)
     points = np.column_stack([truth["x"], truth["y"], truth["frame"] * 1e4])
     alone = score(table, truth[KDTree(points).query(points, 2)[0][:, 1] > 800], CAMERA.pixel_size)
@@ -62,5 +71,6 @@ def describe_accuracy(table: pd.DataFrame, truth: pd.DataFrame) -> str:
         f"Jaccard index {overall.jaccard:.3f}\n"
         f"  error    {error:.2f} nm per axis for isolated emitters; the Cramer-Rao bound is {bound:.2f} nm\n"
         f"  scatter  {alone.scatter('x', 'y'):.2f} times the reported errors\n"
-        f"  photons  {alone.found['photons'].sum() / photons.sum():.2f} times the true count"
+        f"  photons  {alone.found['photons'].sum() / photons.sum():.2f} times the true count\n"
+        f"  drift    {curve}"
     )

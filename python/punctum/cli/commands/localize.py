@@ -1,11 +1,14 @@
 import re
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from punctum.cli import options
+
+if TYPE_CHECKING:
+    from punctum.psf import Psf
 
 
 class Widths(StrEnum):
@@ -25,6 +28,9 @@ def localize(
             "--output", "-o", help="A .parquet or .csv file, or a folder. [default: MOVIE_locs.parquet, here]"
         ),
     ] = None,
+    report: Annotated[
+        bool, typer.Option("--report", help="Also write a drift-corrected table, a picture and a report.")
+    ] = False,
     pixel_size: options.PixelSize = None,
     offset: options.Offset = None,
     electrons_per_count: options.ElectronsPerCount = None,
@@ -32,6 +38,12 @@ def localize(
     em_gain: options.EmGain = None,
     saturation: options.Saturation = None,
     sigma: Annotated[float | None, typer.Option(metavar="NM", help="Standard deviation of the PSF.")] = None,
+    psf: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A 3D calibration: ours, Picasso's, ThunderSTORM's or SMAP's.")
+    ] = None,
+    z_scale: Annotated[
+        float | None, typer.Option(metavar="FACTOR", help="For index mismatch, with --psf. [default: the file's]")
+    ] = None,
     widths: Annotated[Widths, typer.Option(help="Fit one or two widths for each spot.")] = Widths.fixed,
     frames: Annotated[str | None, typer.Option(metavar="START:STOP", help="From 0, and without STOP itself.")] = None,
     region: Annotated[str | None, typer.Option(metavar="X,Y,WIDTH,HEIGHT", help="In pixels, from 0.")] = None,
@@ -49,14 +61,14 @@ def localize(
 
     Only the pixel size is needed, and only if the file lacks it. The camera and the PSF are measured on the movie.
     """
-    from punctum import Camera, Gaussian, open_movie
+    from punctum import Camera, open_movie, read
     from punctum.cli.progress import progress_bar
     from punctum.io.movies import Movie
     from punctum.io.tables import TableWriter
     from punctum.localization import Run
     from punctum.localization.summary import summarize
 
-    psf = None if sigma is None else Gaussian(sigma)
+    model = _model(sigma, psf, z_scale)
     settings: dict[str, Any] = {
         "free": _FREE[widths],
         "frames": _integers("--frames", frames, ":", "START:STOP", may_be_open=True),
@@ -77,23 +89,44 @@ def localize(
     ]
     targets = _targets([movie.path for movie in opened.values()], output, chosen)
     writers = [TableWriter(target, overwrite=overwrite) for target in targets]
+    endings = {}
+    if report:
+        from punctum.cli.reports import Ending
+
+        endings = {target: Ending(target, overwrite) for target in targets}
 
     failures = []
     for movie, target, writer in zip(opened.values(), targets, writers, strict=True):
         size = movie.pixel_size if pixel_size is None else pixel_size
         camera = None if size is None else Camera(size, offset, electrons_per_count, read_noise, em_gain, saturation)
         try:
-            with movie, progress_bar(movie.path.name) as progress, writer:
-                run = Run(movie, camera, psf, threads, **settings)
-                for chunk in run.chunks(progress):
-                    writer.append(chunk)
-                writer.attrs = run.attrs
+            with movie:
+                with progress_bar(movie.path.name) as progress, writer:
+                    run = Run(movie, camera, model, threads, **settings)
+                    for chunk in run.chunks(progress):
+                        writer.append(chunk)
+                    writer.attrs = run.attrs
+                print(f"{summarize(writer.attrs)}\n  wrote    {target}", flush=True)
+                if report:  # the raw table is safe on disk by now
+                    endings[target].write(read(target), movie, threads)
         except ValueError as error:  # one bad movie does not cost the others
             failures.append(f"{movie.path.name}: {error}" if len(opened) > 1 else str(error))
-        else:
-            print(f"{summarize(writer.attrs)}\n  wrote    {target}", flush=True)
     if failures:
         raise ValueError("\n".join(failures))
+
+
+def _model(sigma: float | None, file: Path | None, z_scale: float | None) -> "Psf | None":
+    from punctum import Gaussian
+
+    if file is None:
+        if z_scale is not None:
+            raise ValueError(f"--z-scale {z_scale:g} needs a calibration, given with --psf")
+        return None if sigma is None else Gaussian(sigma)
+    if sigma is not None:
+        raise ValueError(f"--sigma {sigma:g} cannot go with --psf {file}, which has its own widths")
+    from punctum.io.psfs import load_psf
+
+    return load_psf(file, z_scale=z_scale)
 
 
 def _integers(flag: str, text: str | None, separator: str, form: str, may_be_open: bool = False) -> Any:

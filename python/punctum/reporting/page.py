@@ -1,0 +1,59 @@
+"""The HTML file. The template escapes every value, so users' text stays text."""
+
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from punctum import __version__
+from punctum.localization.summary import REASONS, describe_camera, describe_psf
+from punctum.reporting import figures, words
+from punctum.reporting.analysis import Analysis
+from punctum.reporting.findings import HONEST, Finding
+from punctum.reporting.methods import Methods
+
+_OVERVIEW_SIDE = 800
+
+
+def page_of(seen: Analysis, findings: list[Finding], methods: Methods) -> str:
+    templates = Environment(
+        loader=PackageLoader("punctum.reporting"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"figure": words.figure, "by_axis": words.by_axis, "counted": words.counted}
+    described = {"Camera": describe_camera, "PSF": describe_psf} if seen.own else {}
+    return templates.get_template("page.html").render(
+        seen=seen,
+        findings=findings,
+        methods=methods,
+        plots=figures.plots_of(seen),
+        view=_view(seen),
+        instrument={name: describe(seen.attrs).replace("+-", "±") for name, describe in described.items()},
+        dropped=_dropped(seen),
+        honest=HONEST,
+        version=__version__,
+    )
+
+
+def _view(seen: Analysis) -> dict[str, Any] | None:
+    """The picture twice: a browser would shrink the full one to near blackness, so a coarse one is shown from afar."""
+    if seen.picture is None:
+        return None
+    levels = filter(None, [seen.overview(_OVERVIEW_SIDE), seen.picture])
+    return {
+        "levels": [(level.grid, figures.image_url(level.rgb())) for level in levels],
+        "colour_bar": figures.colour_bar() if seen.picture.colour else None,
+    }
+
+
+def _dropped(seen: Analysis) -> list[tuple[str, str, int]]:
+    """The step, the reason and the count."""
+    attrs = seen.attrs
+    fits = attrs["summary"]["dropped"] if seen.own else {}
+    rows = [("Fitting", REASONS.get(reason, reason), fits[reason]) for reason in sorted(fits, key=fits.get)[::-1]]
+    rows += [("Filtering", f"not {step['condition']}", step["removed"]) for step in attrs.get("selection", ())]
+    rows += [("Merging", "no frame or position", attrs.get("merge", {}).get("dropped", 0))]
+    rows += [("Drawing", "no position", seen.unplaced), ("Drawing", "far from all the others", seen.strays)]
+    return [row for row in rows if row[2]]

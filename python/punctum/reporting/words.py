@@ -1,0 +1,21 @@
+"""Numbers and lists as a sentence has them."""
+
+from collections.abc import Iterable
+
+
+def figure(value: float) -> str:
+    """Two digits below 10, three below 100, and else a whole number."""
+    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:.1f}" if abs(value) >= 1 else f"{value:.2g}"
+
+
+def listed(items: Iterable[str]) -> str:
+    *first, last = items
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def by_axis(sizes: dict[str, float]) -> str:
+    return listed(f"{figure(size)} nm in {axis}" for axis, size in sizes.items())
