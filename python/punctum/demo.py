@@ -56,7 +56,9 @@ def describe_accuracy(table: pd.DataFrame, drift: pd.DataFrame | None, experimen
     truth, curve = experiment.truth, "not measured"
     if drift is not None:
         left = (drift["x"] + 1j * drift["y"]).to_numpy() - experiment.drift[drift["frame"]]
-        curve = f"{np.std(left) / np.sqrt(2):.2f} nm per axis is left of {np.std(experiment.drift) / np.sqrt(2):.1f} nm rms"
+        curve = (
+            f"{np.std(left) / np.sqrt(2):.2f} nm per axis is left of {np.std(experiment.drift) / np.sqrt(2):.1f} nm rms"
+        )
     overall = score(table, truth, CAMERA.pixel_size)
     points = np.column_stack([truth["x"], truth["y"], truth["frame"] * 1e4])
     alone = score(table, truth[KDTree(points).query(points, 2)[0][:, 1] > 800], CAMERA.pixel_size)

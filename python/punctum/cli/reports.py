@@ -54,6 +54,7 @@ def describe(result: Report) -> str:
         lines.append(("FRC", f"resolution {figure(result.frc.resolution)} nm"))
     if result.nena:
         lines.append(("NeNA", f"precision {figure(result.nena.precision)} nm"))
+    lines += [("untested", f"{what}: {why}") for what, why in result.untested.items()]
     lines += [("check", finding.text) for finding in result.findings] or [("checks", "nothing looks wrong")]
     return "\n".join(
         textwrap.fill(text, 120, initial_indent=f"  {label:9}", subsequent_indent=" " * 11, break_on_hyphens=False)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from punctum._points import Points
+from punctum._points import Points, finite_range
 from punctum.drift import DriftWarning, undrift
 from punctum.rendering import Picture, picture
 from punctum.rendering.grid import Region, round_up
@@ -18,6 +18,7 @@ from punctum.resolution import check_error_bars, frc, nena
 T = TypeVar("T")
 
 _MOST_SIDE = 4096
+_UNKNOWN = 10.0  # nm: the precision that sets the pixel size when nothing tells it
 _RECORD = {"camera", "psf", "sources", "measured", "settings", "summary", "version"}
 
 
@@ -56,13 +57,17 @@ class Analysis:
         self.table: pd.DataFrame = moved if self.corrected else table
 
         self.points = points = Points(self.table)
-        self.strays = 0
-        self.picture = self._attempt("picture", self._draw)
         self.quantities: dict[str, Quantity] = quantities_of(points)
-        self.course = self._attempt("course", lambda: Course.of(points, self.quantities))
+        frames = self.attrs["settings"]["frames"] if self.own and not self.attrs.get("selection") else None
+        self.course = self._attempt("course", lambda: Course.of(points, self.quantities, frames))
         self.frc = self._attempt("frc", lambda: frc(self.table, threads=threads))
         self.nena = self._attempt("nena", lambda: nena(self.table))
         self.error_bars = self._attempt("error_bars", lambda: check_error_bars(self.table))
+        self.sigma = self.nena.precision if self.nena and not points.errors else None
+        """The width at which a table without errors is drawn."""
+        self._sharpness = stated.median if (stated := self.quantities.get("precision")) else self.sigma or _UNKNOWN
+        self.strays = 0
+        self.picture = self._attempt("picture", self._draw)
         # The movie drifted too, so its mean is held against the positions as they were given.
         compared = self._attempt("artifacts", lambda: compare_with_mean(movie, given, placed, threads))
         self.artifacts, self.corner = compared or (None, (0.0, 0.0))
@@ -73,15 +78,20 @@ class Analysis:
         """From end to end, for each axis along which there is any."""
         return {} if self.drift is None else {axis: size for axis in "xyz" if (size := np.ptp(self.drift[axis]))}
 
+    @property
+    def untested(self) -> dict[str, str]:
+        """The tests whose absence is no fault of the data's, each with its reason."""
+        tests = {"frc": "resolution", "error_bars": "error bars"} | ({} if self.has_movie else {"artifacts": "picture"})
+        return {} if self.empty else {what: self.skipped[name] for name, what in tests.items() if name in self.skipped}
+
     def overview(self, side: int) -> Picture | None:
         """The picture's field in about `side` pixels, with a contrast that suits that scale."""
         if self.picture is None or (factor := max(self.picture.grid.size) / side) < 1.5:
             return None
-        grid, colour = self.picture.grid, self.picture.colour
-        ends = self.picture.colour_range if colour else None
-        return picture(
-            self.table, grid.step[0] * factor, grid.extent, colour=colour, colour_range=ends, threads=self._threads
-        )
+        grid = self.picture.grid
+        pixel = grid.step[0] * factor
+        sigma = max(0.9 * pixel, self._sharpness)  # thinner lines would fade when it is shrunk
+        return picture(self.table, pixel, grid.extent, sigma=sigma, threads=self._threads, **self._colours())
 
     def _attempt(self, name: str, step: Callable[[], T]) -> T | None:
         if self.empty:
@@ -105,11 +115,16 @@ class Analysis:
         inside = (x >= left) & (x <= right) & (y >= top) & (y <= bottom)
         self.strays = len(x) - int(np.count_nonzero(inside)) - self.unplaced
         longest = max(right - left, bottom - top)
-        margin = max(longest / 100, 100)
-        pixel = round_up(max((longest + 2 * margin) / _MOST_SIDE, 1))
+        margin = max(longest / 50, 100)
+        pixel = round_up(max((longest + 2 * margin) / _MOST_SIDE, self._sharpness / 4, 0.5))
         extent = left - margin, right + margin, top - margin, bottom + margin
-        colour = "z" if "z" in self.points.axes else "channel" if self._numbered_channels() else None
-        return picture(self.table, pixel, extent, colour=colour, threads=self._threads)
+        return picture(self.table, pixel, extent, sigma=self.sigma, threads=self._threads, **self._colours())
 
-    def _numbered_channels(self) -> bool:
-        return len(self.points.channels[1]) > 1 and pd.api.types.is_numeric_dtype(self.table["channel"])
+    def _colours(self) -> dict[str, Any]:
+        if "z" in self.points.axes:
+            return {"colour": "z"}
+        if "channel" in self.table and pd.api.types.is_numeric_dtype(self.table["channel"]):
+            low, high = finite_range(self.points.column("channel"))
+            if low < high:
+                return {"colour": "channel", "colour_range": (low, high)}
+        return {}

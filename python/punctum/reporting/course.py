@@ -63,9 +63,13 @@ class Course:
     quartiles: dict[str, Floats]
 
     @classmethod
-    def of(cls, points: Points, quantities: dict[str, Quantity]) -> "Course":
-        frames = points.frames
-        if (span := int(frames.max()) + 1) < 2:
+    def of(cls, points: Points, quantities: dict[str, Quantity], recorded: list[int] | None) -> "Course":
+        """`recorded` is the start and stop of the frames that were searched, in which some may have given nothing."""
+        frames, first = points.frames, points.first_frame
+        stop = first + int(frames.max()) + 1
+        if recorded and recorded[0] <= first and stop <= recorded[1]:
+            frames, (first, stop) = np.where(frames < 0, -1, frames + first - recorded[0]), recorded
+        if (span := stop - first) < 2:
             raise ValueError("the table has only one frame")
         count = min(span, int(np.clip(len(frames) // _STRETCH_ROWS, 10, _MOST_STRETCHES)))
         edges = -(-np.arange(count + 1) * span // count)
@@ -78,7 +82,7 @@ class Course:
             for key in ("signal", "precision")
             if key in quantities
         }
-        return cls((edges + points.first_frame).astype(np.float64), rows.astype(np.float64), quartiles)
+        return cls((edges + first).astype(np.float64), rows.astype(np.float64), quartiles)
 
     @property
     def rate(self) -> Floats:
@@ -86,10 +90,10 @@ class Course:
         return self.rows / np.diff(self.edges)
 
     def ends(self, values: Floats) -> tuple[float, float] | None:
-        """The medians over the first and the last fifth of the recording, if both have enough rows to tell."""
+        """The medians over the first and the last fifth of the recording, if there are enough rows to tell."""
         fifth = max(len(self.rows) // 5, 1)
         parts = np.s_[:fifth], np.s_[-fifth:]
-        if any(self.rows[part].sum() < _STRETCH_ROWS or np.isnan(values[part]).all() for part in parts):
+        if self.rows[:fifth].sum() < _STRETCH_ROWS or any(np.isnan(values[part]).all() for part in parts):
             return None
         first, last = (float(np.nanmedian(values[part])) for part in parts)
         return first, last

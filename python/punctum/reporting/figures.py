@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib import cycler, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -30,8 +31,8 @@ _STYLE = {
     "svg.hashsalt": "punctum",
     "text.parse_math": False,
 }
-_PLOT, _WIDE, _MAP = (3.9, 2.6), (5.9, 2.8), (3.9, 3.8)  # inches
-_MARGINS = (0.72, 0.48, 0.2, 0.12)  # left, bottom, right, top: fixed, since a layout engine doubles the time
+_PLOT, _WIDE, _MAP = (3.9, 2.6), (5.9, 2.8), (3.9, 3.7)  # inches
+_MARGINS = (0.72, 0.48, 0.2, 0.2)  # left, bottom, right, top: fixed, since a layout engine doubles the time
 
 
 def plots_of(seen: Analysis) -> dict[str, str]:
@@ -109,10 +110,17 @@ def _histogram(quantity: Quantity, from_zero: bool, ax: Axes) -> None:
     high = quantity.high + (0.15 * (quantity.high - low) or 1)
     counts, edges = np.histogram(quantity.values, bins, (low, high))
     ax.stairs(100 * counts / len(quantity.values), edges, fill=True, color="C0", alpha=0.45)
-    ax.axvline(quantity.median, color="C0", label=f"median {figure(quantity.median)}")
-    ax.set(xlabel=quantity.label, ylabel="Share of rows (%)", xlim=(low, high), ylim=(0, 1.2 * ax.get_ylim()[1]))
+    ax.axvline(quantity.median, color="C0")
+    ax.annotate(
+        f"median {figure(quantity.median)}",
+        (quantity.median, 1),
+        (0, 2),
+        ("data", "axes fraction"),
+        "offset points",
+        ha="center",
+    )
+    ax.set(xlabel=quantity.label, ylabel="Share of rows (%)", xlim=(low, high))
     ax.locator_params(nbins=4)
-    ax.legend(loc="upper right", edgecolor="none")
 
 
 def _drift_error(drift: pd.DataFrame, ax: Axes) -> None:
@@ -128,4 +136,6 @@ def _shifted(draw: Callable[[Axes], object], corner: tuple[float, float], ax: Ax
     """A map whose axes, in micrometres, count from the movie's corner and not from its own."""
     draw(ax)
     for axis, start in zip((ax.xaxis, ax.yaxis), corner, strict=True):
-        axis.set_major_formatter(lambda value, _, start=start: f"{value + start / 1000:.4g}")
+        low, high = np.sort(axis.get_view_interval()) + start / 1000
+        ticks = [tick for tick in MaxNLocator(5, steps=[1, 2, 5]).tick_values(low, high) if low <= tick <= high]
+        axis.set_ticks(np.subtract(ticks, start / 1000), [f"{tick:g}" for tick in ticks])

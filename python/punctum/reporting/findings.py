@@ -16,6 +16,7 @@ HONEST = (0.8, 1.2)
 _USUAL_SIGMA = (70, 260)  # nm: from 450 nm light at NA 1.49, to far red at NA 0.7
 _MISFIT_LEVEL, _MISFIT_SHARE = 1e-3, 0.1
 _FAILED_SHARE = 0.05
+_ENOUGH_ROWS = 50  # in a stretch of time
 _SPARSE = 10  # resolutions per precision; a well-sampled structure has 3 to 5
 _FADED, _BLURRED = 5, 1.3  # the change from the first to the last fifth, in rate and in precision
 
@@ -71,8 +72,8 @@ def _error_bars(seen: Analysis) -> Iterator[str]:
         (small, "large", "a wrong gain, or a formula that is too cautious"),
     ):
         if spreads:
-            times = listed(f"{by:.2f} times in {axis}" for axis, by in spreads.items())
-            yield f"The stated errors are too {size}: molecules scatter by {times} as much. Look for {causes}."
+            times = listed(f"{by:.2f} in {axis}" for axis, by in spreads.items())
+            yield f"The stated errors are too {size}: the real scatter over them is {times}. Look for {causes}."
 
 
 def _camera(seen: Analysis) -> Iterator[str]:
@@ -134,14 +135,14 @@ def _course(seen: Analysis) -> Iterator[str]:
             f"Localizations fall from {figure(ends[0])} to {figure(ends[1])} a frame: the dyes bleach, the focus is "
             "lost, or the first frames are crowded."
         )
-    if "precision" in course.quartiles:
+    if "precision" in course.quartiles and course.rows[-1] >= _ENOUGH_ROWS:
         ends = course.ends(course.quartiles["precision"][1])
         if ends and ends[1] > _BLURRED * ends[0]:
             yield (
                 f"The precision worsens from {figure(ends[0])} to {figure(ends[1])} nm during the recording. Check "
                 "the focus, the laser and the buffer."
             )
-    if np.median(course.rows) > 50 and len(gaps := np.flatnonzero(course.rows == 0)):
+    if course.rows.mean() > _ENOUGH_ROWS and len(gaps := np.flatnonzero(course.rows == 0)):
         yield (
             f"{len(gaps) / len(course.rows):.0%} of the recording has no localizations, first near frame "
             f"{course.edges[gaps[0]]:,.0f}."

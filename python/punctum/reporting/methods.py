@@ -99,7 +99,8 @@ def _drift(seen: Analysis) -> Iterator[str]:
 
 def _measures(seen: Analysis) -> Iterator[str]:
     if seen.picture:
-        drawn = "each localization as a Gaussian as wide as its error" if seen.points.errors else "a histogram"
+        width = f"of sigma {figure(seen.sigma)} nm" if seen.sigma else "as wide as its error"
+        drawn = f"each localization as a Gaussian {width}" if seen.sigma or seen.points.errors else "a histogram"
         yield f"The picture shows {drawn}, on {seen.picture.grid.step[0]:g} nm pixels."
     if seen.frc:
         yield (

@@ -11,17 +11,11 @@ from punctum.reporting.analysis import Analysis
 from punctum.reporting.findings import HONEST, Finding
 from punctum.reporting.methods import Methods
 
-_OVERVIEW_SIDE = 800
+_OVERVIEW_SIDE = 900
 
 
 def page_of(seen: Analysis, findings: list[Finding], methods: Methods) -> str:
-    templates = Environment(
-        loader=PackageLoader("punctum.reporting"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = Environment(loader=PackageLoader("punctum.reporting"), autoescape=True, undefined=StrictUndefined)
     templates.filters |= {"figure": words.figure, "by_axis": words.by_axis, "counted": words.counted}
     described = {"Camera": describe_camera, "PSF": describe_psf} if seen.own else {}
     return templates.get_template("page.html").render(

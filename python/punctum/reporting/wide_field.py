@@ -32,7 +32,7 @@ def compare_with_mean(
 ) -> "tuple[FindResult, tuple[float, float]]":
     """The result, and the x and y in nm of the corner of the part that was compared."""
     if movie is None:
-        raise ValueError("it needs the movie (--movie)")
+        raise ValueError("the artifact map needs the movie (--movie)")
     from punctum.artifacts import find
 
     attrs, (length, rows, columns) = points.table.attrs, movie.shape
@@ -46,7 +46,10 @@ def compare_with_mean(
         )
     left, top, width, height = attrs.get("settings", {}).get("region") or (0, 0, columns, rows)
     start, stop = 0, length
-    if "frame" in points.table and 0 <= points.first_frame <= (last := points.first_frame + points.frames.max()) < length:
+    if (
+        "frame" in points.table
+        and 0 <= points.first_frame <= (last := points.first_frame + points.frames.max()) < length
+    ):
         start, stop = points.first_frame, int(last) + 1
     step, total = max(_CHUNK_PIXELS // (rows * columns), 1), np.zeros((height, width))
     for first in range(start, stop, step):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 def figure(value: float) -> str:
-    """Two digits below 10, three below 100, and else a whole number."""
+    """One decimal from 1 to 100, none above, and two digits below."""
     return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:.1f}" if abs(value) >= 1 else f"{value:.2g}"
 
 
