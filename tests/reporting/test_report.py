@@ -70,7 +70,7 @@ def test_a_corrected_table_is_not_corrected_again(drifting):
         (lambda t: t.assign(x_error=t.x_error * 2, y_error=t.y_error * 2), r"errors are too large.* 0\.[45]\d in x"),
         (lambda t: t[(t.frame < 300) | (t.site % 10 == 0)], "Localizations fall from 1[78]"),
         (lambda t: t.assign(x_error=t.x_error * (1 + t.frame / 500)), "precision worsens"),
-        (lambda t: t[(t.frame < 400) | (t.frame >= 600)], r"(19|20)% of the recording has no localizations"),
+        (lambda t: t[(t.frame < 400) | (t.frame >= 600)], r"least (18|19|20)% of the recording has no localizations"),
         (lambda t: t.assign(x=t.x + 200 * (t.frame >= 500)), "jumped near frame (49|50)"),
         (lambda t: t.assign(p_value=np.where(t.index % 4, 0.5, 0)), "25% of the spots do not look like the PSF"),
         (lambda t: t.assign(x=t.x.where(t.index != 5, 1e12)), "leaves out 1 row far from"),

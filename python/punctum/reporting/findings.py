@@ -144,7 +144,7 @@ def _course(seen: Analysis) -> Iterator[str]:
             )
     if course.rows.mean() > _ENOUGH_ROWS and len(gaps := np.flatnonzero(course.rows == 0)):
         yield (
-            f"{len(gaps) / len(course.rows):.0%} of the recording has no localizations, first near frame "
+            f"At least {len(gaps) / len(course.rows):.0%} of the recording has no localizations, first near frame "
             f"{course.edges[gaps[0]]:,.0f}."
         )
 
