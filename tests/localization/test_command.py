@@ -125,7 +125,8 @@ def test_a_part_of_a_drifting_movie_ends_corrected_and_agrees_with_its_own_mean(
     np.save("star.npy", experiment.movie)
     flags = "--pixel-size", 100, "--frames", "100:", "--region", "20,30,90,70", "--report"
     result = cli("localize", "star.npy", "-o", "star.csv", *flags)
-    assert (result.status, "nothing looks wrong" in result.out, "untested" in result.out) == (0, True, False)
+    assert result.status == 0
+    assert "It does, within the noise." in Path("star_report.html").read_text("utf-8")
     raw, corrected = pt.read("star.csv"), pt.read("star_undrifted.csv")
     left = raw["x"] - corrected["x"] + 1j * (raw["y"] - corrected["y"]) - experiment.drift[raw["frame"]]
     assert np.std(left.to_numpy()) < raw["x_error"].median()

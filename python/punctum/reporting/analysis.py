@@ -48,6 +48,7 @@ class Analysis:
         self.unplaced = len(table) - int(np.count_nonzero(placed))
         self.empty = not placed.any()
 
+        self.drift: pd.DataFrame | None
         with warnings.catch_warnings(action="ignore", category=DriftWarning):
             moved, self.drift = self._attempt("drift", lambda: undrift(table, threads=threads)) or (table, None)
         if self.drift is not None and self.drift.attrs["status"] == "undetermined":
@@ -70,7 +71,7 @@ class Analysis:
         self.picture = self._attempt("picture", self._draw)
         # The movie drifted too, so its mean is held against the positions as they were given.
         compared = self._attempt("artifacts", lambda: compare_with_mean(movie, given, placed, threads))
-        self.artifacts, self.corner = compared or (None, (0.0, 0.0))
+        self.artifacts, self.corner = (compared[0], compared[1]) if compared else (None, (0.0, 0.0))
         self.has_movie = movie is not None
 
     @property

@@ -75,7 +75,7 @@ class Course:
         edges = -(-np.arange(count + 1) * span // count)
         stretch = np.where(frames < 0, count, frames * count // span).astype(np.uint8)
         rows, order = np.bincount(stretch, minlength=count + 1)[:count], np.argsort(stretch, kind="stable")
-        quartiles = {
+        quartiles: dict[str, Floats] = {
             key: np.transpose(
                 [_quartiles(part) for part in np.split(quantities[key].values[order], np.cumsum(rows))[:count]]
             )

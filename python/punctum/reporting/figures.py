@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from matplotlib import cycler, style
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -22,7 +22,7 @@ from punctum.reporting.words import figure
 
 _STYLE = {
     "axes.formatter.useoffset": False,
-    "axes.prop_cycle": cycler(color=["#1f66b5", "#d9730d", "#1a8a5a", "#a04db5", "#777777"]),
+    "axes.prop_cycle": "cycler(color=['#1f66b5', '#d9730d', '#1a8a5a', '#a04db5', '#777777'])",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.edgecolor": "#667085",

@@ -1,5 +1,6 @@
 """The HTML file. The template escapes every value, so users' text stays text."""
 
+from collections import Counter
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -46,7 +47,7 @@ def _dropped(seen: Analysis) -> list[tuple[str, str, int]]:
     """The step, the reason and the count."""
     attrs = seen.attrs
     fits = attrs["summary"]["dropped"] if seen.own else {}
-    rows = [("Fitting", REASONS.get(reason, reason), fits[reason]) for reason in sorted(fits, key=fits.get)[::-1]]
+    rows = [("Fitting", REASONS.get(reason, reason), count) for reason, count in Counter(fits).most_common()]
     rows += [("Filtering", f"not {step['condition']}", step["removed"]) for step in attrs.get("selection", ())]
     rows += [("Merging", "no frame or position", attrs.get("merge", {}).get("dropped", 0))]
     rows += [("Drawing", "no position", seen.unplaced), ("Drawing", "far from all the others", seen.strays)]
