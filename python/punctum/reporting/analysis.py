@@ -1,5 +1,6 @@
 """Every measurement behind a report. A step that the data do not allow leaves its reason in place of a result."""
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -10,14 +11,14 @@ import pandas as pd
 from punctum._points import Points, finite_range
 from punctum.drift import DriftWarning, undrift
 from punctum.rendering import Picture, picture
-from punctum.rendering.grid import Region, round_up
+from punctum.rendering.grid import Region
 from punctum.reporting.course import Course, Quantity, quantities_of
 from punctum.reporting.wide_field import as_movie, compare_with_mean
 from punctum.resolution import check_error_bars, frc, nena
 
 T = TypeVar("T")
 
-_MOST_SIDE = 4096
+_MOST_SIDE, _MOST_COLOURED_SIDE = 3600, 2700  # colours take four times the work
 _UNKNOWN = 10.0  # nm: the precision that sets the pixel size when nothing tells it
 _RECORD = {"camera", "psf", "sources", "measured", "settings", "summary", "version"}
 
@@ -117,7 +118,8 @@ class Analysis:
         self.strays = len(x) - int(np.count_nonzero(inside)) - self.unplaced
         longest = max(right - left, bottom - top)
         margin = max(longest / 50, 100)
-        pixel = round_up(max((longest + 2 * margin) / _MOST_SIDE, self._sharpness / 4, 0.5))
+        side = _MOST_COLOURED_SIDE if self._colours() else _MOST_SIDE
+        pixel = math.ceil(max((longest + 2 * margin) / side, self._sharpness / 3))
         extent = left - margin, right + margin, top - margin, bottom + margin
         return picture(self.table, pixel, extent, sigma=self.sigma, threads=self._threads, **self._colours())
 
