@@ -95,6 +95,12 @@ def test_the_record_of_localize_is_shown_and_judged(localized):
         assert text in page
 
 
+def test_a_psf_that_is_too_wide_is_named(localized):
+    table = localized.copy()
+    table.attrs["sources"]["psf"], table.attrs["summary"]["dropped"]["spike"] = "given", 5 * len(table)
+    assert "sharper than the given PSF" in told(report(table))
+
+
 def test_frames_that_gave_nothing_count_in_the_course(localized):
     course = report(localized[localized["frame"] < 150]).course
     assert (course.edges[-1], course.rate[-1]) == (300, 0)

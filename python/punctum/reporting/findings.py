@@ -34,7 +34,8 @@ class Finding:
 
 def findings_of(seen: Analysis) -> list[Finding]:
     if seen.empty:
-        return [Finding("dropped", "The table has no localizations, so there is nothing to draw or to test.")]
+        nothing = "The table has no localizations, so there is nothing to draw or to test."
+        return [Finding("dropped", text) for text in (nothing, *_dropped(seen))]
     checks = {
         "drift": _drift,
         "error-bars": _error_bars,
@@ -156,6 +157,8 @@ def _dropped(seen: Analysis) -> Iterator[str]:
             count = summary["dropped"].get(reason, 0)
             if count >= 10 and (share := count / (count + summary["kept"])) > _FAILED_SHARE:
                 yield f"{share:.0%} of the spots were dropped ({REASONS[reason]}), which may leave holes."
+        if seen.attrs["sources"]["psf"] == "given" and summary["dropped"].get("spike", 0) > max(summary["kept"], 100):
+            yield "Most spots were dropped as far sharper than the given PSF, which may be too wide."
     if seen.strays:
         yield f"The picture leaves out {counted(seen.strays, 'row')} far from all the others."
     if seen.unplaced:
