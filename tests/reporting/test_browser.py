@@ -50,7 +50,9 @@ VISIT = """<script>addEventListener("load", () => {
 def seen(tmp_path_factory):
     folder = tmp_path_factory.mktemp("browser")
     page = folder / "page.html"
-    page.write_text(report(rings(drift=100, depth=500), title=NAME).html() + VISIT, "utf-8")
+    table = rings(drift=100, depth=500)
+    table[["x", "y"]] += 3000 * (table[["site"]].to_numpy() // 8 % 2)  # a field that needs an overview
+    page.write_text(report(table, title=NAME).html() + VISIT, "utf-8")
     flags = "--headless", "--no-sandbox", "--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"
     command = [CHROMIUM, *flags, f"--user-data-dir={folder}/profile", "--window-size=1280,900", "--dump-dom"]
     dom = subprocess.run([*command, page.as_uri()], capture_output=True, encoding="utf-8", timeout=120, check=True)

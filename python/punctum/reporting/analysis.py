@@ -72,7 +72,8 @@ class Analysis:
         self.picture = self._attempt("picture", self._draw)
         # The movie drifted too, so its mean is held against the positions as they were given.
         compared = self._attempt("artifacts", lambda: compare_with_mean(movie, given, placed, threads))
-        self.artifacts, self.corner = (compared[0], compared[1]) if compared else (None, (0.0, 0.0))
+        self.artifacts = compared[0] if compared else None
+        self.corner = compared[1] if compared else (0.0, 0.0)
         self.has_movie = movie is not None
 
     @property
