@@ -53,7 +53,11 @@ def plots_of(seen: Analysis) -> dict[str, str]:
         if result:
             wanted[name] = result.plot, _WIDE
     if found := seen.artifacts:
-        maps = {"mean": found.draw, "blurred": partial(found.draw, under="superres"), "overlay": found.draw_overlay}
+        maps: dict[str, Callable[[Axes], object]] = {
+            "mean": found.draw,
+            "blurred": partial(found.draw, under="superres"),
+            "overlay": found.draw_overlay,
+        }
         wanted |= {name: (partial(_shifted, draw, seen.corner), _MAP) for name, draw in maps.items()}
     with style.context(["default", _STYLE]):
         return {name: _plot(*plan) for name, plan in wanted.items()}
