@@ -11,18 +11,28 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from punctum.bounds import crlb as crlb
     from punctum.bounds import fisher_information as fisher_information
+    from punctum.calibration import calibrate as calibrate
     from punctum.camera import Camera as Camera
+    from punctum.drift import undrift as undrift
     from punctum.fitting import fit as fit
     from punctum.fitting import fit_pair as fit_pair
     from punctum.io.movies import open_movie as open_movie
+    from punctum.io.psfs import load_psf as load_psf
+    from punctum.io.psfs import save_psf as save_psf
     from punctum.io.tables import read as read
     from punctum.io.tables import write as write
     from punctum.localization import localize as localize
+    from punctum.merging import merge as merge
     from punctum.noise import log_likelihood as log_likelihood
     from punctum.psf import Airy as Airy
     from punctum.psf import Astigmatic as Astigmatic
     from punctum.psf import BornWolf as BornWolf
     from punctum.psf import Gaussian as Gaussian
+    from punctum.psf import Spline as Spline
+    from punctum.rendering import render as render
+    from punctum.reporting import report as report
+    from punctum.resolution import frc as frc
+    from punctum.resolution import nena as nena
     from punctum.simulation import expected_image as expected_image
     from punctum.simulation import simulate_spots as simulate_spots
 
@@ -35,16 +45,26 @@ _MODULES = {
     "BornWolf": "psf",
     "Camera": "camera",
     "Gaussian": "psf",
+    "Spline": "psf",
+    "calibrate": "calibration",
     "crlb": "bounds",
     "expected_image": "simulation",
     "fisher_information": "bounds",
     "fit": "fitting",
     "fit_pair": "fitting",
+    "frc": "resolution",
+    "load_psf": "io.psfs",
     "localize": "localization",
     "log_likelihood": "noise",
+    "merge": "merging",
+    "nena": "resolution",
     "open_movie": "io.movies",
     "read": "io.tables",
+    "render": "rendering",
+    "report": "reporting",
+    "save_psf": "io.psfs",
     "simulate_spots": "simulation",
+    "undrift": "drift",
     "write": "io.tables",
 }
 __all__ = list(_MODULES)

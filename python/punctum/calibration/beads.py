@@ -11,7 +11,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from punctum.camera import Camera
-from punctum.localization.run import _known_camera
+from punctum.localization.run import known_camera
 from punctum.localization.sample import find_saturation
 from punctum.localization.source import Source
 from punctum.psf.depth import Floats
@@ -67,7 +67,7 @@ def read_stack(bead_stack: Any, camera: Camera | None) -> Stack:
             f"{source.name or 'bead_stack'} has {slices} slice(s), but a calibration needs from {_LEAST_SLICES} to "
             f"{MAX_SLICES}, one at each position of the stage"
         )
-    return Stack(source.read(0, slices), _known_camera(camera, source)[0])
+    return Stack(source.read(0, slices), known_camera(camera, source)[0])
 
 
 def count_verdicts(statuses: Any) -> str:

@@ -11,7 +11,7 @@ from punctum import _checks
 from punctum.camera import Camera
 from punctum.kinetics.observed import Floats
 from punctum.localization import localize
-from punctum.localization.run import _known_camera
+from punctum.localization.run import known_camera
 from punctum.localization.sample import draw_sample
 from punctum.localization.source import Source
 from punctum.localization.survey import Survey, survey
@@ -53,7 +53,7 @@ def extract_traces(
         In nm from the movie's corner. By default, wherever a spot was localized in at least five frames.
     """
     source = Source(movie)
-    given, sources = _known_camera(camera, source)
+    given, sources = known_camera(camera, source)
     if psf is not None:
         _checks.instance("psf", psf, Gaussian, "Gaussian(130)")
     seen = survey(source, given, sources, psf, True, _checks.thread_count(threads))

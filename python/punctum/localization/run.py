@@ -51,7 +51,7 @@ class Run:
             raise ValueError(f"false_rate={false_rate:g} must be above 0 and at most 0.01 per pixel")
         if box is not None and _checks.whole("box", box, 5, 2 * _core.MAX_REACH + 1) % 2 == 0:
             raise ValueError(f"box={box} must be odd")
-        given, sources = _known_camera(camera, source)
+        given, sources = known_camera(camera, source)
         _parameters.check_optics(planned := Gaussian(given.pixel_size) if psf is None else psf, given)
         for name in names:
             _checks.choice("free", name, _parameters.BASIC + planned.own_names)
@@ -173,7 +173,7 @@ class Run:
         }
 
 
-def _known_camera(camera: Camera | None, source: Source) -> tuple[Camera, dict[str, str]]:
+def known_camera(camera: Camera | None, source: Source) -> tuple[Camera, dict[str, str]]:
     """The user's numbers, then the file's, and where each came from."""
     info, sources = source.info, {}
     if camera is None:

@@ -43,6 +43,10 @@ def describe_camera(attrs: Mapping[str, Any]) -> str:
 
 def describe_psf(attrs: Mapping[str, Any]) -> str:
     psf, source = attrs["psf"], attrs["sources"]["psf"]
+    if psf["type"] != "gaussian":
+        depths = ", z from {:.0f} to {:.0f} nm".format(*psf["z_range"]) if psf.get("z_range") else ""
+        scaled = f", z scaled by {psf['z_scale']:g}" if psf.get("z_scale", 1) != 1 else ""
+        return f"{psf['type'].replace('_', ' ')}{depths}{scaled} ({source})"
     widths = psf["sigma"] if isinstance(psf["sigma"], list) else [psf["sigma"]]
     text = f"Gaussian, sigma {' by '.join(f'{width:.1f}' for width in widths)}"
     if source == "measured":
