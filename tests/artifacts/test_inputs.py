@@ -109,7 +109,8 @@ def test_a_pair_that_cannot_be_compared_gets_its_cause(method, cause, change):
         (detector, {"fwhm": 280, "beads": np.ones((20, 20))}, "not both"),
         (detector, {"window": 4}, "window=4"),
         (detector, {"spatial_radius": 100}, "spatial_radius=100"),
-        (squirrel, {"fwhm": 280, "pixel_size": 0.1}, "both are in nm"),
+        (squirrel, {"fwhm": 280, "pixel_size": 1}, "both are in nm"),
+        (find, {"pixel_size": 0.1}, "pixel_size=0.1 is in nm"),
     ],
 )
 def test_wrong_settings_are_named(method, settings, cause):
@@ -139,3 +140,16 @@ def test_the_score_against_frames_shows_when_to_stop(method):
     assert curve.table["score"].iloc[-1] == pytest.approx(rank(made.widefield, [table], method=method)["score"][0])
     assert curve.table["score"][:5].is_monotonic_increasing and 500 < curve.enough <= 5000
     assert score_against_frames(made.widefield, table[table["frame"] < 100], method=method, steps=8).enough is None
+
+
+@pytest.mark.parametrize("wrong", [108, 160])
+def test_a_wrong_pixel_size_is_named_when_a_table_does_not_fit(wrong):
+    with pytest.raises(ValueError, match=f"pixel_size={wrong} nm"):
+        find(scene().widefield, table_of(scene()), pixel_size=wrong)
+
+
+def test_other_kinds_of_reconstruction_are_named():
+    with pytest.raises(ValueError, match="greyscale TIFF"):
+        find(scene().widefield, "render.PNG")
+    with pytest.raises(TypeError, match="one image"):
+        rank(*pair())

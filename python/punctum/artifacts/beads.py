@@ -56,7 +56,7 @@ def measure_fwhm(beads: inputs.Widefield, pixel_size: float | None = None, *, th
     pixel_size = getattr(source, "pixel_size", None) if pixel_size is None else pixel_size
     if pixel_size is None:
         raise ValueError("the beads' pixel size is not recorded: give pixel_size, in nm")
-    pixel_size, threads = _checks.number("pixel_size", pixel_size, above=0), _checks.thread_count(threads)
+    pixel_size, threads = Camera(pixel_size).pixel_size, _checks.thread_count(threads)
     stack = np.asarray(inputs.as_stack("beads", source))
     inputs.value_range("beads", stack.max(axis=0))
     sigma = _START_SIGMA

@@ -19,10 +19,12 @@ from punctum import _checks
 from punctum._core import artifacts as _kernels
 from punctum._filters import Band, Image, band, blur, resample
 from punctum.artifacts import robust
+from punctum.camera import Camera
 
 FINE = 2  # the reconstruction is kept on a grid this much finer than the wide-field image
 SIDES = range(16, 8193)
 _IMAGE_SUFFIXES = {".tif", ".tiff", ".btf", ".tf8", ".stk", ".npy", ".npz", ".raw", ".dax"}
+_PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif"}
 _MOST_SLICES = 200
 _CHUNK_PIXELS = 1 << 22
 
@@ -68,6 +70,8 @@ def named(paths: Iterable[Path]) -> dict[str, Any]:
 
 
 def _is_table(path: Path) -> bool:
+    if path.suffix.lower() in _PICTURE_SUFFIXES:
+        raise ValueError(f"{path} is a picture for the screen; save the reconstruction as a greyscale TIFF")
     return path.suffix.lower() not in _IMAGE_SUFFIXES and not path.is_dir()
 
 
@@ -136,7 +140,7 @@ def pixel_size_of(given: float | None, wide: Reference, superres: Any) -> float 
     """The caller's word comes first, then the camera that the table was made with, then the wide-field file."""
     if given is None and isinstance(superres, pd.DataFrame):
         given = (superres.attrs.get("camera") or {}).get("pixel_size")
-    return wide.pixel_size if given is None else _checks.number("pixel_size", given, above=0)
+    return wide.pixel_size if given is None else Camera(given).pixel_size
 
 
 def fine_image(superres: Any, shape: tuple[int, ...], pixel_size: float | None, threads: int) -> Image:
@@ -168,7 +172,9 @@ def positions(table: pd.DataFrame, *more: str) -> list[NDArray[np.float64]]:
 def deposit(x: NDArray[np.float64], y: NDArray[np.float64], pixel_size: float | None, fine: Image) -> int:
     """Adds localizations to the fine grid, and returns how many fell on it."""
     if pixel_size is None:
-        raise ValueError("the table does not record its camera: give pixel_size, the side of a wide-field pixel in nm")
+        raise ValueError(
+            "the table does not record its camera: give pixel_size (--pixel-size), a wide-field pixel in nm"
+        )
     return _kernels.deposit(x, y, FINE / pixel_size, fine)
 
 

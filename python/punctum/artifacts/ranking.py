@@ -64,8 +64,9 @@ def rank(
         names, or the places in the sequence.
     """
     score = SCORES[_checks.choice("method", method, SCORES)]
-    if isinstance(reconstructions, pd.DataFrame):
-        raise TypeError("reconstructions is one table, but must be a list or a dict of them")
+    if getattr(reconstructions, "ndim", None) == 2:
+        kind = "table" if isinstance(reconstructions, pd.DataFrame) else "image"
+        raise TypeError(f"reconstructions is one {kind}, but must be a list or a dict of them")
     if isinstance(reconstructions, str | os.PathLike):
         reconstructions = list(inputs.named([Path(reconstructions)]).values())
     items = reconstructions if isinstance(reconstructions, Mapping) else dict(enumerate(reconstructions))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import fft
 
@@ -63,7 +64,7 @@ class Pair:
         """A FWHM in nm as a standard deviation in pixels."""
         fwhm = _checks.number("fwhm", fwhm, above=0)
         if self.pixel_size is None:
-            raise ValueError(f"fwhm={fwhm:g} is in nm, so it needs pixel_size, the side of a wide-field pixel in nm")
+            raise ValueError(f"fwhm={fwhm:g} is in nm, so it needs pixel_size (--pixel-size), a wide-field pixel in nm")
         sigma = fwhm / self.pixel_size / FWHM_PER_SIGMA
         if not 0.1 <= sigma <= min(self.wide.shape) / 8:
             raise ValueError(
@@ -79,10 +80,15 @@ def register(widefield: Widefield, superres: Superres, pixel_size: float | None,
     reference, superres = inputs.reference(widefield), inputs.open_superres(superres)
     pixel_size = inputs.pixel_size_of(pixel_size, reference, superres)
     fine = inputs.fine_image(superres, reference.image.shape, pixel_size, threads)
-    shift = _whole_shift(reference.image, fine, threads)
-    window, _ = overlap(reference.image.shape, shift)
-    wide, fine = np.ascontiguousarray(reference.image[window]), shared_part(fine, shift)
-    return Pair(reference, pixel_size, threads, window, shift, wide, fine, *_refine(wide, fine, threads))
+    try:
+        shift = _whole_shift(reference.image, fine, threads)
+        window, _ = overlap(reference.image.shape, shift)
+        wide, fine = np.ascontiguousarray(reference.image[window]), shared_part(fine, shift)
+        return Pair(reference, pixel_size, threads, window, shift, wide, fine, *_refine(wide, fine, threads))
+    except ValueError as error:
+        if isinstance(superres, pd.DataFrame):  # whose size on the image is set by the pixel size alone
+            raise ValueError(f"{error}. The table was placed with pixel_size={pixel_size:g} nm: check it") from None
+        raise
 
 
 def overlap(shape: tuple[int, ...], shift: tuple[int, int], times: int = 1) -> list[tuple[slice, slice]]:
