@@ -11,6 +11,10 @@ from punctum.camera import Camera
 from punctum.noise import choose_law
 from punctum.psf import Psf
 
+ANGLES = ("angle", "tilt")
+UNTURNED = 1e-12
+"""An image that changes by less than this part of itself per radian does so only by the rounding of sin and cos."""
+
 
 def fisher_information(
     psf: Psf,
@@ -47,6 +51,10 @@ def fisher_information(
     full = _core.fisher(
         scenes.model.core, scenes.rows, *scenes.shape, core_camera, _core.Precision.float64, threads, law.is_exact
     )
+    photons = scenes.model.names.index("photons")
+    for turn in (scenes.model.names.index(name) for name in names if name in ANGLES):
+        rounding = full[:, turn, turn] < (UNTURNED * scenes.rows[:, photons]) ** 2 * full[:, photons, photons]
+        full[rounding, turn, :] = full[rounding, :, turn] = 0
     index, units = scenes.locate(names)
     return np.asarray(full[:, index[:, None], index] / np.outer(units, units)).reshape(
         *scenes.leading, len(names), len(names)

@@ -68,3 +68,23 @@ def test_a_figure_follows_the_microscope():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         compare(SETUP, **arguments)
+
+
+@pytest.mark.parametrize(("z", "tilt"), [(0, 0.8), (-40, 2.2), (400, -0.8), (400, 0), (-400, 0)])
+def test_a_pair_is_compared_with_the_truth_that_its_image_shows(z, tilt):
+    setup = Setup(BornWolf(520, 1.3, 1.515), CAMERA, 20_000, 2, box=15, z=z, distance=400, tilt=tilt)
+    table = compare(setup, [Estimator()], n=30, seed=1).set_index("parameter")
+    lengths = table.loc[["z", "distance"]]
+    assert np.all(lengths.bias.abs() < 4 * lengths.bias_error + 0.1 * lengths.scatter)
+    assert table.rmse["tilt"] < 3 * table.limit["tilt"]
+
+
+def test_a_width_that_the_truth_lacks_has_a_mean():
+    estimator = Estimator("lsq", psf="gaussian", free=("x", "y", "photons", "sigma"))
+    row = compare(Setup(Airy(520, 1.3), CAMERA, 5000), [estimator], n=50, seed=1).iloc[-1]
+    assert row.parameter == "sigma" and np.isnan(row.bias) and row["mean"] == pytest.approx(84.2, rel=0.05)
+
+
+def test_a_figure_frees_the_width_of_either_profile():
+    table = paper_figure(1, n=5, seed=1, free=("x", "y", "alpha"))
+    assert list(table.groupby("panel", sort=False).parameter.last()) == ["alpha", "sigma"]

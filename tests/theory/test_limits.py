@@ -188,3 +188,18 @@ def test_varying_the_optics_keeps_the_sample():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("z", "tilt", "name"), [(400, 0, "angle"), (400, np.pi, "angle"), (0, 0, "tilt")])
+def test_a_turn_that_leaves_the_image_as_it_is_has_no_limit(z, tilt, name):
+    scene = pt.BornWolf(520, 1.3, 1.515), pt.Camera(100), (15, 15), ("x", name)
+    values = {"photons": [1, 5000, 1e9], "background": 2, "distance": 300, "z": z}
+    for limit in (pt.crlb, lambda *scene, **values: theory.sandwich(*scene, **values).std):
+        along_the_axis = limit(*scene, tilt=tilt, **values)
+        assert np.isinf(along_the_axis[name]).all() and np.isfinite(along_the_axis["x"]).all()
+        assert np.isfinite(limit(*scene, tilt=abs(tilt - 1e-3), **values)[name]).all()
+
+
+def test_a_sweep_of_the_pixel_size_keeps_the_emitter_on_a_centre():
+    table = theory.sweep_limits(Setup(AIRY, pt.Camera(100), 1000, 5), "pixel_size", np.arange(100, 301, 20))
+    assert table.plam_x.pct_change().min() > -0.01  # the field is kept only as nearly as whole pixels can

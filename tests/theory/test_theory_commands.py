@@ -182,3 +182,26 @@ def test_the_picture_shows_residuals_in_standard_deviations_and_failed_fits():
     assert "spot 1: no_data" in figure.axes[2].get_title()
     residuals = np.array([axes.images[0].get_array() for axes in figure.axes[6:8]])
     assert residuals.std() == pytest.approx(1, abs=4 / np.sqrt(2 * residuals.size))
+
+
+def test_a_sweep_states_the_box_that_it_used(run):
+    optics = "--sigma 130 --pixel-size 100 --sweep sigma=130,300"
+    assert "25 x 25 pixels" in run(f"limits {optics}").out
+    assert "25 x 25 pixels" in run(f"study {optics} --images 5").out
+    assert pt.read("limits.csv").attrs["scene"]["box"] == 25
+
+
+def test_the_options_of_a_gaussian_can_be_swept(run):
+    run("limits --model gaussian --wavelength 520 --na 1.3 --pixel-size 100 --sweep wavelength=520,780 -o a.csv")
+    table = pt.read("a.csv")
+    assert list(table.wavelength) == [520, 780] and table.flam_x[1] == pytest.approx(1.5 * table.flam_x[0])
+    run("limits --sigma 130 --sigma-y 200 --pixel-size 100 --photons 100 --sweep sigma=100,150 -o b.csv")
+    np.testing.assert_allclose(pt.read("b.csv")[["flam_x", "flam_y"]], [[10, 20], [15, 20]])
+
+
+def test_a_born_wolf_pair_is_said_to_have_two_distances(run):
+    values = {"photons": 5000, "background": 2, "z": 0, "distance": 400, "tilt": 0.8}
+    np.save("pair.npy", pt.simulate_spots(BornWolf(520, 1.3, 1.515), CAMERA, (13, 13), 1, seed=1, **values))
+    optics = "--model born-wolf --wavelength 520 --na 1.3 --index 1.515"
+    assert "mirror_distance" in run(f"fit pair.npy {optics} {COUNTS} --pair").out
+    assert pt.read("pair_fits.parquet").mirror_distance[0] == pytest.approx(400, abs=50)

@@ -111,6 +111,7 @@ def parse_sweep(text: str, optics: PsfFlags, flags: SetupFlags) -> Swept:
     import numpy as np
 
     from punctum import _checks
+    from punctum.theory.profiles import gaussian_widths
     from punctum.theory.setup import MOST_STEPS
 
     name, _, listed = (part.strip() for part in text.lower().partition("="))
@@ -131,6 +132,12 @@ def parse_sweep(text: str, optics: PsfFlags, flags: SetupFlags) -> Swept:
         values = np.linspace(first, last, count).round(9) if spaced == listed else np.geomspace(first, last, count)
     if name == "na" and optics.index is not None:  # an Airy pattern does not keep the index that bounds its NA
         replace(optics, na=float(values.max())).psf()
+    if name in ("wavelength", "na") and optics.kind == "gaussian" and optics.sigma is None:
+        changes: list[dict[str, Any]] = [{name: float(value)} for value in values]
+        sigmas = np.array([gaussian_widths(replace(optics, **change).psf())[0] for change in changes])
+        return Swept("sigma" if optics.sigma_y is None else "sigma_x", sigmas, name, values)
+    if name == "sigma" and optics.kind == "gaussian" and optics.sigma_y is not None:
+        return Swept("sigma_x", values, name, values)
     if name in _DEGREES:
         return Swept(name, np.radians(values), f"{name}_degrees", values)
     if name not in _CONVERTED:

@@ -58,7 +58,7 @@ def compare(
     -------
     DataFrame
         A row for each value, ``estimator`` and free ``parameter``. Over the ``fits`` that converged inside the image:
-        ``bias`` and ``scatter`` with their standard errors, ``rmse``, and the rms of the fits' ``reported_error``.
+        the ``mean``, ``bias`` and ``scatter`` with their standard errors, ``rmse``, and the rms ``reported_error``.
         The others are counted as ``dropped``. Beside them stand the ``truth``, the ``limit`` (the PLAM of the true
         model) and the ``predicted_bias`` and ``predicted_scatter`` for many photons.
     """
@@ -74,7 +74,7 @@ def compare(
     rows = []
     streams = np.random.default_rng(seed).spawn(len(steps))
     for done, ((swept, step, variants), rng) in enumerate(zip(steps, streams, strict=True), 1):
-        step = _above_focus(step)
+        step = _as_reported(step)
         tables: list[list[pd.DataFrame]] = [[] for _ in variants]
         chunk = max(_PIXELS_AT_ONCE // math.prod(step.shape), 1)
         for first in range(0, n, chunk):
@@ -92,7 +92,7 @@ def compare(
         for estimator in estimators
     }
     settings = {"estimators": described, "images": n, "seed": seed if isinstance(seed, int) else None, "start": start}
-    table.attrs = setup.describe() | {"settings": settings, "version": __version__}
+    table.attrs = setup.describe(step for _, step, _ in steps) | {"settings": settings, "version": __version__}
     return table
 
 
@@ -114,10 +114,34 @@ def _steps(
     ]
 
 
-def _above_focus(setup: Setup) -> Setup:
-    """A Born-Wolf image is that of its mirror image too, and fits report the one above the focus."""
-    mirrored = isinstance(setup.psf, BornWolf) and setup.z < 0
-    return replace(setup, z=-setup.z, tilt=np.pi - setup.tilt) if mirrored else setup
+def _as_reported(setup: Setup) -> Setup:
+    """The same image, in the terms in which fits report it.
+
+    A tilt lies between 0 and pi. A Born-Wolf emitter looks like its mirror image, and each counts as above the focus.
+    """
+    if not 0 <= setup.tilt <= math.pi:
+        tilt = math.remainder(setup.tilt, 2 * math.pi)
+        setup = replace(setup, tilt=abs(tilt), angle=setup.angle + math.pi * (tilt < 0))
+    if not isinstance(setup.psf, BornWolf):
+        return setup
+    distance = setup.distance or 0
+    rise = distance * round(math.cos(setup.tilt), 15) / 2
+    if abs(rise) <= abs(setup.z):
+        return replace(setup, z=-setup.z, tilt=math.pi - setup.tilt) if setup.z < 0 else setup
+    across, up = distance * math.sin(setup.tilt), abs(setup.z + rise) - abs(setup.z - rise)
+    tilt = math.atan2(across, up)
+    return replace(setup, box=setup.shape[0], z=abs(rise), distance=math.hypot(across, up), tilt=tilt)
+
+
+def _in_true_order(fits: pd.DataFrame, setup: Setup, free: tuple[str, ...]) -> pd.DataFrame:
+    """The angle cannot tell apart two emitters that lie above one another, so that fits name either one first."""
+    if "tilt" not in free or "angle" not in free:
+        return fits
+    along = np.sin(fits.tilt) * math.sin(setup.tilt) * np.cos(fits.angle - setup.angle)
+    swapped = along + np.cos(fits.tilt) * math.cos(setup.tilt) < 0
+    others = {"tilt": np.pi - fits.tilt, "angle": fits.angle - np.copysign(np.pi, fits.angle - setup.angle)}
+    others |= {"imbalance": -fits.imbalance} if "imbalance" in free else {}
+    return fits.assign(**{name: fits[name].mask(swapped, other) for name, other in others.items()})
 
 
 def _unknowns(setup: Setup, estimator: Estimator) -> tuple[str, ...]:
@@ -145,9 +169,9 @@ def _fit(spots: ArrayLike, setup: Setup, estimator: Estimator, start: float | No
 
 
 def _summarize(parts: list[pd.DataFrame], setup: Setup, estimator: Estimator) -> Iterator[dict[str, Any]]:
-    table = pd.concat(parts)
-    good = table[table.status == "ok"]
+    table = pd.concat(parts, ignore_index=True)
     psf, free = estimator.fitted(setup.psf), _unknowns(setup, estimator)
+    good = _in_true_order(table[table.status == "ok"], setup, free)
     truth, scene = _truth(setup, free), (setup.psf, setup.camera, setup.shape)
     shared = [name for name in free if name in truth]
     limit = crlb(*scene, shared, **setup.parameters) if shared else {}
@@ -158,6 +182,7 @@ def _summarize(parts: list[pd.DataFrame], setup: Setup, estimator: Estimator) ->
         yield {
             "parameter": name,
             "truth": true,
+            "mean": fitted.mean(),
             "bias": fitted.mean() - true,
             "bias_error": fitted.sem(),
             "scatter": fitted.std(),

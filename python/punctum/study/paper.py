@@ -86,7 +86,8 @@ def paper_figure(
     tables = []
     for done, (panel, rng) in enumerate(zip(panels, streams, strict=True), 1):
         sweep = {panel.swept: panel.values}
-        table = compare(panel.setup, panel.estimators, sweep, n, rng, start=_START, threads=threads)
+        estimators = [_with_own_width(estimator, panel.setup) for estimator in panel.estimators]
+        table = compare(panel.setup, estimators, sweep, n, rng, start=_START, threads=threads)
         table = table.rename(columns={panel.swept: "value"})
         table.insert(0, "swept", panel.swept)
         table.insert(0, "panel", panel.title)
@@ -103,6 +104,13 @@ def paper_figure(
     result = pd.concat(tables, ignore_index=True)
     result.attrs = {"title": f"{number}. {FIGURES[number][1]}", "seed": seed, "panels": records}
     return result
+
+
+def _with_own_width(estimator: Estimator, setup: Setup) -> Estimator:
+    """A figure fits both profiles, so a free "alpha" or "sigma" is the width of whichever is fitted."""
+    width = "alpha" if isinstance(estimator.fitted(setup.psf), Airy) else "sigma"
+    free = (width if name in ("alpha", "sigma") else name for name in estimator.free or ())
+    return replace(estimator, free=dict.fromkeys(free))
 
 
 def _panels(number: int, setup: Setup, free: tuple[str, ...]) -> Iterator[_Panel]:

@@ -21,6 +21,8 @@ _LABELS = {
     "y": "y from the centre (nm)",
     "exposure": "exposure (s)",
     "na": "NA",
+    "sigma_x": "sigma x (nm)",
+    "sigma_y": "sigma y (nm)",
     "n": "immersion index",
     "width_ratio": "fitted width / true width",
     "fit_sigma": "fitted sigma (nm)",

@@ -1,7 +1,7 @@
 """All limits of one set-up side by side, and what it takes to reach a precision."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -52,10 +52,11 @@ def sweep_limits(
     setup: Setup, name: str, values: ArrayLike, free: Iterable[str] | None = None, noise: str | None = None
 ) -> pd.DataFrame:
     """`limits` with a row for each value of one parameter (see `Setup.vary`), in columns such as "plam_x"."""
-    rows = [limits(step, free, noise).stack().dropna() for step in setup.sweep(name, values)]
+    steps = setup.sweep(name, values)
+    rows = [limits(step, free, noise).stack().dropna() for step in steps]
     table = pd.DataFrame([{"_".join(key): value for key, value in row.items()} for row in rows])
     table.insert(0, name, np.asarray(values, float))
-    table.attrs = setup.describe() | {"settings": {"free": list(all_unknowns(setup, free)), "noise": noise}}
+    table.attrs = setup.describe(steps) | {"settings": {"free": list(all_unknowns(setup, free)), "noise": noise}}
     table.attrs["version"] = __version__
     return table
 
@@ -113,7 +114,7 @@ def best_pixel_size(setup: Setup, free: Iterable[str] | None = None, noise: str 
     sizes = setup.field / np.unique(np.geomspace(3, finest, 48).round())[::-1]
     places = (np.arange(4) + 0.5) / 4 - 0.5
     found = []
-    for size, step in zip(sizes, setup.sweep("pixel_size", sizes), strict=True):
+    for size, step in zip(sizes, replace(setup, box=setup.shape[0]).sweep("pixel_size", sizes), strict=True):
         where = {"x": step.field / 2 + size * places, "y": step.field / 2 + size * places[[1, 3, 0, 2]]}
         bounds = crlb(step.psf, step.camera, step.shape, names, noise, **step.parameters | where)
         found.append(np.sqrt(np.mean([bounds[name] ** 2 for name in lengths])))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from punctum import _checks, _parameters
-from punctum.bounds import standard_deviations
+from punctum.bounds import ANGLES, UNTURNED, standard_deviations
 from punctum.camera import Camera
 from punctum.fitting import fit
 from punctum.psf import Psf
@@ -79,6 +79,8 @@ def sandwich(
         dark = values | {"background": np.zeros(())}  # least squares may fit a negative one
         mean = expected_image(model, camera, shape, **dark) + values["background"][:, None, None]
         slope = image_gradients(model, camera, shape, names, **dark)
+        for k in (k for k, name in enumerate(names) if name in ANGLES):
+            slope[np.abs(slope[..., k]).max(axis=(1, 2)) < UNTURNED * mean.max(axis=(1, 2)), ..., k] = 0
         return mean, slope, slope if method == "lsq" else slope / np.maximum(mean + shift, 1e-300)[..., None]
 
     mean, slope, u = weights(at)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from punctum import _checks, _core, _parameters
 from punctum.camera import Camera
-from punctum.psf import Psf
+from punctum.psf import Gaussian, Psf
 from punctum.theory.profiles import check_depth, check_widths, has_depth, has_profile, spot_radius
 
 FLAT = math.pi / 2
@@ -126,10 +126,12 @@ class Setup:
         """With one number changed: a field of this class or of its PSF, "pixel_size", "read_noise" or "em_gain".
 
         A new pixel size or magnification keeps the width of the box, as nearly as whole pixels can, and the
-        background per area. A new exposure keeps the photons and the background per second.
+        background per area. A box that was not given stays odd, so that the emitter keeps its place in the central
+        pixel. A new exposure keeps the photons and the background per second.
         """
         own = [field.name for field in fields(self)[2:]]
         optical: list[str] = list(getattr(self.psf, "__match_args__", ()))
+        optical += ["sigma_x", "sigma_y"] if isinstance(self.psf, Gaussian) else []
         _checks.choice("the swept parameter", name, [*own, "pixel_size", "read_noise", "em_gain", *optical])
         positive = name in ("exposure", "magnification", "pixel_size")
         value = _checks.number(name, value, above=0 if positive else None)
@@ -144,13 +146,17 @@ class Setup:
             if not has_profile(self.psf):
                 raise ValueError("this PSF is known on its camera's pixels only, so they cannot be varied")
             ratio = value / self.camera.pixel_size
+            across = self.field / value
             return replace(
                 self,
                 camera=replace(self.camera, pixel_size=value),
-                box=max(round(self.field / value), 2),
+                box=max(round(across), 2) if self.box else max(2 * round((across - 1) / 2) + 1, 3),
                 background=self.background * ratio**2,
                 magnification=self.magnification and self.magnification / ratio,
             )
+        if isinstance(self.psf, Gaussian) and name in ("sigma_x", "sigma_y"):
+            widths = (value, self.psf.sigma_y) if name == "sigma_x" else (self.psf.sigma_x, value)
+            return replace(self, psf=Gaussian(widths))
         change: dict[str, Any] = {name: int(value) if name == "box" and value.is_integer() else value}
         if name in own:
             return replace(self, **change)
@@ -163,7 +169,9 @@ class Setup:
         box = max(setup.shape[0] for setup in setups)
         return [replace(setup, box=setup.box or box) for setup in setups]
 
-    def describe(self) -> dict[str, Any]:
-        """Plain values for a table's attrs."""
-        scene = {field.name: getattr(self, field.name) for field in fields(self)[2:]} | {"box": self.shape[0]}
+    def describe(self, steps: Iterable["Setup"] = ()) -> dict[str, Any]:
+        """Plain values for a table's attrs. The box is that of the `steps` of a sweep, if they share it."""
+        boxes = {step.shape[0] if step.camera.pixel_size == self.camera.pixel_size else 0 for step in steps}
+        box = (boxes.pop() if len(boxes) == 1 else 0) or self.shape[0]
+        scene = {field.name: getattr(self, field.name) for field in fields(self)[2:]} | {"box": box}
         return {"psf": self.psf.describe(), "camera": self.camera.describe(), "scene": scene}

@@ -111,6 +111,8 @@ def _summarize(table: "pd.DataFrame") -> None:
     print(f"{len(table)} spots by {settings['method']} under the {laws} law: {verdicts}")
     if "z_sign" in settings:
         print("z is the distance from the focus: one plane does not tell on which side.")
+        if "mirror_distance" in table:
+            print("The distance is for emitters on one side; the column mirror_distance is for opposite sides.")
     good = table[table.status == "ok"]
     if len(good):
         rows = {

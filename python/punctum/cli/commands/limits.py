@@ -65,6 +65,8 @@ def limits(
     if choice is not None:
         print(f"\n{_advice(choice, setup.camera.pixel_size * (setup.magnification or 0))}")
     if output is not None:
+        if (box := table.attrs.get("scene", {}).get("box", setup.shape[0])) != setup.shape[0]:
+            print(f"\nThe sweep takes {box} x {box} pixels, to hold the spot at every value.")
         write(table, output, overwrite=overwrite)
         if plot is not None:
             from punctum.theory.figures import draw_limits

@@ -13,7 +13,7 @@ from punctum.cli.setup_flags import SetupFlags, Sweep, describe, names, parse_sw
 if TYPE_CHECKING:
     from punctum.psf import Psf
 
-_SHOWN = ["estimator", "parameter", "bias", "bias_error", "scatter", "reported_error", "limit", "dropped"]
+_SHOWN = ["estimator", "parameter", "mean", "bias", "bias_error", "scatter", "reported_error", "limit", "dropped"]
 
 
 @option_groups
@@ -93,6 +93,7 @@ def study(
         if own:
             varied = {swept.name: swept.values} if swept else None
             table = compare(setup, chosen, varied, images, seed, threads=threads, progress=update)
+            setup = replace(setup, box=table.attrs["scene"]["box"])
             tables = {0: swept.as_typed(table) if swept else table}
         else:
             tables = {}
