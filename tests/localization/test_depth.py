@@ -3,6 +3,7 @@ import pytest
 
 import punctum as pt
 from punctum.movie_simulation import score, simulate_movie
+from scenes_in_depth import double_helix, tabulate, tetrapod
 from scenes_of_spots import EMCCD, SCMOS, UNKNOWN, scatter_emitters, score_isolated
 
 ASTIGMATIC = pt.Astigmatic(130, 130, 300, 400, z_range=(-500, 500))
@@ -42,3 +43,15 @@ def test_an_airy_psf_counts_the_photons_in_its_rings():
     )
     assert result.found["photons"].mean() == pytest.approx(2000, rel=0.02)
     assert result.scatter("x", "y") == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize(("draw", "side", "depth", "per_frame"), [(double_helix, 25, 600, 4), (tetrapod, 41, 1200, 2)])
+def test_lobed_psfs_are_found_by_their_own_shape(draw, side, depth, per_frame):
+    psf = tabulate(draw, side, 1.25 * depth, 50)
+    rng, shape = np.random.default_rng(2), (60, 128, 128)
+    truth = scatter_emitters(shape, per_frame, 8000, rng, margin=12)
+    truth["z"] = rng.uniform(-depth, depth, len(truth))
+    table = pt.localize(simulate_movie(truth, psf, SCMOS, shape, 10, rng, box=side + 4), SCMOS, psf)
+    result = score_isolated(table, truth, 60 * side)
+    assert score(table, truth, 100).jaccard > 0.9
+    assert result.scatter("x", "y", "z") == pytest.approx(1, abs=0.15)

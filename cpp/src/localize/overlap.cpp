@@ -172,6 +172,8 @@ private:
         }
         float *parent = group.fit.theta + nearest(group, peak, -1) * each_,
               *added = group.fit.theta + group.size * each_;
+        // A member that stood for two has made itself wide, and both start nearer to their usual shape.
+        for (int p = kShape; p < each_; ++p) parent[p] = (parent[p] + groups_.single().limits[p].start) / 2;
         std::copy_n(parent, each_, added);
         const float distance = std::sqrt(squared_distance(parent, peak));
         if (distance > 2.4f * width_) {
@@ -189,7 +191,8 @@ private:
 
     /// How much of the box no model explains. Bright spots never quite match their PSF, and a gain counts against that.
     static float misfit(const CrowdFit& fit) {
-        return 1 + max(fit.deviance - fit.usable - 2 * std::sqrt(2 * fit.usable), 0.0f) / 60;
+        return 1 +
+               max(fit.deviance - fit.usable - 2 * std::sqrt(2 * fit.usable), 0.0f) / (0.5f * max(fit.usable, 120.0f));
     }
 
     /// A sloping background must not pass for an emitter at its high side.

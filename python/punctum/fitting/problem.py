@@ -88,7 +88,9 @@ class Problem:
                 )
         for name in _parameters.BASIC + ("distance", "angle") * pair:
             if name not in self.free and name not in self.given:
-                raise ValueError(f"{name} is not free, so it needs a value: initial={{{name!r}: ...}}")
+                raise ValueError(
+                    f"{name} is not free, so it needs a value: initial={{{name!r}: ...}} (--initial {name}=...)"
+                )
         scope = Scope(max(self.stack.shape[1:]) * camera.pixel_size, self.given, self.free)
         self.model = _parameters.choose_model(psf, camera, [*self.free, *self.given], scope, pair)
 
