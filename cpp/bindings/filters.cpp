@@ -37,6 +37,12 @@ void bind(py::module_& parent) {
         },
         "images"_a.noconvert(), "down"_a, "across"_a, "threads"_a);
     module.def(
+        "within",
+        [](const py::array& images, const Packed<float>& down, const Packed<float>& across, int step) {
+            return run({to_stack(images), sliding(down), sliding(across), step}, 1);
+        },
+        "images"_a.noconvert(), "down"_a, "across"_a, "step"_a);
+    module.def(
         "resample",
         [](const py::array& images, const Band& down, const Band& across, int threads) {
             return run({to_stack(images), banded(down), banded(across)}, threads);

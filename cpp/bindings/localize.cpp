@@ -1,7 +1,6 @@
 #include "punctum/localize.hpp"
 
 #include "convert.hpp"
-#include "punctum/filter.hpp"
 
 namespace punctum::bindings {
 namespace {
@@ -39,28 +38,15 @@ py::tuple localize_frames(const Emitter& psf, const py::array& frames, const Cam
         integers(&Localizations::iterations), join<std::int8_t>(parts, &Localizations::status).reshape({-1}));
 }
 
-Packed<float> filter_images(const py::array& images, const Packed<float>& down, const Packed<float>& across, int step,
-                            int threads) {
-    FilterJob job{to_stack(images), {down.data(), int(down.size())}, {across.data(), int(across.size())}, step};
-    const Box size = filtered_size(job);
-    Packed<float> result({py::ssize_t(job.images.size), py::ssize_t(size.rows), py::ssize_t(size.columns)});
-    job.out = result.mutable_data();
-    {
-        const py::gil_scoped_release released;
-        filter(job, interruptible(threads));
-    }
-    return result;
-}
-
 void bind(py::module_& module) {
     py::class_<Detection>(module, "Detection")
         .def(py::init<int, double, float, bool>(), "reach"_a, "false_rate"_a, "narrowest"_a, "has_z"_a);
     py::class_<Overlap>(module, "Overlap")
-        .def(py::init<bool, float, float, float>(), "modelled"_a, "typical_photons"_a, "photon_spread"_a, "split_odds"_a);
+        .def(py::init<bool, float, float, float>(), "modelled"_a, "typical_photons"_a, "photon_spread"_a,
+             "split_odds"_a);
     module.attr("MAX_REACH") = kMaxReach;
     module.def("localize", &localize_frames, "psf"_a, "frames"_a.noconvert(), "camera"_a, "detection"_a,
                "bad_pixels"_a.noconvert(), "settings"_a, "overlap"_a, "threads"_a);
-    module.def("filter", &filter_images, "images"_a.noconvert(), "down"_a, "across"_a, "step"_a, "threads"_a);
 }
 
 const Bindings kBindings(bind);

@@ -155,6 +155,3 @@ def localize(
 ) -> tuple[
     NDArray[np.int32], NDArray[np.int32], NDArray[np.int32], NDArray[np.float32], NDArray[np.int32], NDArray[np.int8]
 ]: ...
-def filter(
-    images: NDArray[Any], down: ArrayLike, across: ArrayLike, step: int, threads: int
-) -> NDArray[np.float32]: ...

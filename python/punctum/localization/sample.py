@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from punctum import _core
+from punctum._core import filters
 from punctum.localization.source import Frames, Source
 
 _RUN = 8  # successive frames; their differences cancel fixed patterns
@@ -83,4 +83,4 @@ def correlate(
     if min(images.shape[1:]) < len(down):
         return np.empty((len(images), 0, 0), np.float32)
     across = down if across is None else across
-    return _core.filter(images, down.astype(np.float32), across.astype(np.float32), step, 1)
+    return filters.within(images, down.astype(np.float32), across.astype(np.float32), step)
