@@ -47,11 +47,10 @@ void sort_by_key(std::span<Entry> entries, std::vector<Entry>& spare, const Befo
     }
 }
 
+constexpr double kLimit = 1 << 29;
+
 /// Rounds down, within a range that leaves room for the neighbours of a key.
-std::int64_t step(double value) {
-    constexpr double kLimit = 1 << 29;
-    return std::int64_t(std::clamp(value, -kLimit, kLimit) + kLimit);
-}
+std::int64_t step(double value) { return std::int64_t(std::clamp(value, -kLimit, kLimit) + kLimit); }
 
 }  // namespace
 
@@ -98,6 +97,47 @@ Neighbours::Neighbours(const Points& points, double reach) {
 Neighbours::Run Neighbours::layer(std::int64_t id) const {
     const auto found = std::ranges::lower_bound(layers_, id, {}, &Layer::id);
     return found != layers_.end() && found->id == id ? found->places : Run{0, 0};
+}
+
+Cells::Cells(const Points& points, double radius) {
+    if (!(radius > 0)) throw std::invalid_argument("the radius of a search must be positive");
+    if (points.size > std::numeric_limits<int>::max() / 2) throw std::invalid_argument("too many rows to search");
+    const auto [x, y, z] = points.position;
+    const double scale = std::sqrt(z ? 3.0 : 2.0) * (1 + 1e-6) / radius;  // the margin covers rounding
+    std::vector<Entry> entries, spare;
+    reserve_large(entries, points.size), reserve_large(spare, points.size);
+    for (int row = 0; row < points.size; ++row) {
+        const double far = std::abs(x[row]) + std::abs(y[row]) + (z ? std::abs(z[row]) : 0);
+        if (!std::isfinite(far)) continue;
+        if (!(far * scale < kLimit))
+            throw std::invalid_argument("a position lies over 300 million times the radius from the origin");
+        entries.push_back({step(y[row] * scale) * kStrip + step(x[row] * scale), row});
+    }
+    const auto sort = [&](std::span<Entry> some) {
+        sort_by_key(some, spare, [](Entry a, Entry b) { return a.key < b.key; }, [](auto) {});
+    };
+    sort(entries);
+    const int count = int(entries.size());
+    reserve_large(points_, count), reserve_large(cells_, count + 1), reserve_large(columns_, count + 1);
+    for (const Entry entry : entries)
+        points_.push_back({{x[entry.row], y[entry.row], z ? z[entry.row] : 0}, entry.row});
+    for (int begin = 0, end = 0; begin < count; begin = end) {
+        while (end < count && entries[end].key == entries[begin].key) ++end;
+        columns_.push_back({entries[begin].key, int(cells_.size())});
+        if (!z) {
+            cells_.push_back({0, begin});
+            continue;
+        }
+        for (int place = begin; place < end; ++place) entries[place].key = step(points_[place].at[2] * scale);
+        sort({entries.data() + begin, entries.data() + end});
+        for (int place = begin; place < end; ++place) {
+            const Entry entry = entries[place];
+            if (place == begin || entry.key != cells_.back().key) cells_.push_back({entry.key, place});
+            points_[place] = {{x[entry.row], y[entry.row], z[entry.row]}, entry.row};
+        }
+    }
+    columns_.push_back({std::numeric_limits<std::int64_t>::max(), int(cells_.size())});
+    cells_.push_back({0, count});
 }
 
 }  // namespace punctum

@@ -59,6 +59,14 @@ def select(table: pd.DataFrame, conditions: str | Iterable[str] | None) -> pd.Da
     return result
 
 
+def keep(table: pd.DataFrame, kept: NDArray[np.bool_], condition: str) -> pd.DataFrame:
+    """The rows of a mask, recorded as `select` would. `condition` completes "only those with"."""
+    result = table[kept].reset_index(drop=True)
+    step = {"condition": condition, "removed": len(table) - len(result)}
+    result.attrs = {**result.attrs, "selection": [*table.attrs.get("selection", ()), step]}
+    return result
+
+
 def _meets(table: pd.DataFrame, condition: str) -> NDArray[np.bool_]:
     match [part.strip() for part in _SIGN.split(condition)]:
         case [value, sign, name] if name in table and value not in table:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -90,6 +91,75 @@ private:
     std::vector<Entry> entries_;
     std::vector<Layer> layers_;
     bool in_strips_ = false;  // layers of few points are searched faster as one strip
+};
+
+/// The same strips for points that may be arbitrarily dense: cut into cubes so small that the points of one are all
+/// within a radius of each other, and need not be compared. Only occupied cells are stored, in an order that does not
+/// depend on the rows. Layers are ignored, and rows with a position that is not finite are left out.
+class Cells {
+public:
+    using Run = Neighbours::Run;
+    struct Point {
+        std::array<double, 3> at;  ///< z is 0 in a plane
+        int row;
+        int count = 0;  ///< the caller's, to note a number of neighbours
+    };
+
+    Cells(const Points& points, double radius);
+
+    int size() const { return int(cells_.size()) - 1; }
+    /// A column is the cells above one square of the plane.
+    int columns() const { return int(columns_.size()) - 1; }
+    std::span<Point> operator[](int cell) {
+        return {points_.data() + cells_[cell].begin, points_.data() + cells_[cell + 1].begin};
+    }
+
+    /// Calls visit(cell, near) for each cell of the columns that is wanted(cell). `near` lists the other cells that may
+    /// hold a point within the radius of one of its own.
+    template <class Wanted, class Visit>
+    void sweep(Run columns, Wanted&& wanted, Visit&& visit) const {
+        const auto corner = [&](int column, int strip) {
+            return columns_[column].key + (strip - kFar) * kStrip - kFar;
+        };
+        int first[kWide], near[kWide * kWide * kWide];
+        for (int strip = 0; strip < kWide; ++strip) {
+            first[strip] = int(std::ranges::lower_bound(columns_, corner(columns.begin, strip), {}, &Mark::key) -
+                               columns_.begin());
+        }
+        for (int column = columns.begin; column < columns.end; ++column) {
+            Run around[kWide * kWide];
+            int found = 0;
+            for (int cell = columns_[column].begin; cell < columns_[column + 1].begin; ++cell) {
+                if (!wanted(cell)) continue;
+                for (int strip = found ? kWide : 0; strip < kWide; ++strip) {
+                    const std::int64_t low = corner(column, strip);
+                    while (columns_[first[strip]].key < low) ++first[strip];
+                    for (int other = first[strip]; columns_[other].key < low + kWide; ++other)
+                        around[found++] = {columns_[other].begin, columns_[other + 1].begin};
+                }
+                const std::int64_t level = cells_[cell].key;
+                int count = 0;
+                for (Run& run : std::span(around, found)) {
+                    while (run.begin < run.end && cells_[run.begin].key < level - kFar) ++run.begin;
+                    for (int other = run.begin; other < run.end && cells_[other].key <= level + kFar; ++other)
+                        if (other != cell) near[count++] = other;
+                }
+                visit(cell, std::span<const int>(near, count));
+            }
+        }
+    }
+
+private:
+    static constexpr std::int64_t kStrip = std::int64_t(1) << 32;
+    static constexpr int kFar = 2, kWide = 2 * kFar + 1;  // cells in a radius, and across a search
+    struct Mark {
+        std::int64_t key;
+        int begin;
+    };
+
+    std::vector<Point> points_;
+    std::vector<Mark> cells_;    // a level in z and the first point; one more marks the end
+    std::vector<Mark> columns_;  // a place in the plane and the first cell; likewise
 };
 
 }  // namespace punctum

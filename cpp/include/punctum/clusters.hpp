@@ -1,0 +1,17 @@
+// Local density, and DBSCAN (Ester et al. 1996) on a grid of cells (Gunawan 2013).
+#pragma once
+
+#include "punctum/neighbours.hpp"
+#include "punctum/stack.hpp"  // Execution
+
+namespace punctum {
+
+/// For each row, the number of points within `radius`, itself included, counted up to `most`. 0 without a position.
+void count_neighbours(const Points& points, double radius, int most, const Execution& execution, int* counts);
+
+/// Labels each row with its cluster, or with -1. A core point has `min_points`
+/// within `radius`, itself included. Core points within `radius` of each other share a cluster, and any other point
+/// joins the nearest core point within `radius`. No label depends on the rows' order or on the threads.
+void dbscan(const Points& points, double radius, int min_points, const Execution& execution, int* labels);
+
+}  // namespace punctum

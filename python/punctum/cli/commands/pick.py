@@ -1,0 +1,64 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from punctum.cli import structures
+from punctum.cli.options import Overwrite, Threads
+from punctum.cli.selection import Where
+from punctum.cli.tables import Table, beside, check_outputs, load
+
+
+def pick(
+    table: Table,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_picked.parquet]")
+    ] = None,
+    summary: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A row for each pick. [default: OUTPUT_summary.csv]")
+    ] = None,
+    picks: structures.Picks = None,
+    drawn_on: structures.DrawnOn = None,
+    pick_pixel_size: structures.PickPixelSize = None,
+    circle: structures.Circles = None,
+    rectangle: structures.Rectangles = None,
+    polygon: structures.Polygons = None,
+    density: structures.Density = None,
+    axes: structures.Axes = None,
+    mix_channels: structures.MixChannels = False,
+    max_gap: structures.MaxGap = 1,
+    where: Where = None,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Keep the localizations in regions and measure each region, or filter by local density."""
+    from punctum import picks as picking
+    from punctum.clustering import summarize
+    from punctum.io.tables import write
+
+    output = output or beside(table, "_picked.parquet")
+    if picks or circle or rectangle or polygon:
+        summary = summary or beside(output, "_summary.csv")
+    elif summary or not density:
+        also = "" if summary else ", or filter with --density"
+        raise ValueError(f"give regions with --picks, --circle, --rectangle or --polygon{also}")
+    check_outputs(table, overwrite, tables=[output, summary])
+    rows = load(table, where)
+    shapes = structures.regions(
+        rows, picks, drawn_on, pick_pixel_size, circle=circle, rectangle=rectangle, polygon=polygon
+    )
+    kept = structures.thinned(rows, density, threads, axes, mix_channels)
+    if summary is None:
+        write(kept, output, overwrite=overwrite)
+        print(f"Kept {len(kept):,} of {len(rows):,} rows: {output}")
+        return
+    picked = picking.pick(kept, shapes)
+    structures.check_inside(picked, kept, shapes)
+    found = summarize(picked, "pick", max_gap=max_gap, mix_channels=mix_channels)
+    write(picked, output, overwrite=overwrite)
+    write(found, summary, overwrite=overwrite)
+    inside = len(kept) - picked.attrs["selection"][-1]["removed"]
+    print(f"{inside:,} of {len(rows):,} rows lie in {picked['pick'].nunique():,} of {len(shapes):,} picks: {output}")
+    if len(picked) > inside:
+        print(f"Picks overlap, and each lists all its rows: {len(picked) - inside:,} are repeats.")
+    print(f"A row for each pick that is not empty: {summary}")

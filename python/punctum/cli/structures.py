@@ -1,0 +1,81 @@
+"""What the commands for picks and clusters share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from punctum.picks import Region
+
+Picks = Annotated[Path | None, typer.Option(metavar="FILE", help="Regions: ImageJ's .roi or .zip, or Picasso's .yaml.")]
+DrawnOn = Annotated[Path | None, typer.Option(metavar="TIFF", help="The image that ImageJ's regions were drawn on.")]
+PickPixelSize = Annotated[
+    float | None, typer.Option(metavar="NM", help="Of the pixels in --picks. [default for Picasso: the camera's]")
+]
+Circles = Annotated[list[str] | None, typer.Option(metavar="X,Y,RADIUS", help="A region, in nm. Repeatable.")]
+Rectangles = Annotated[list[str] | None, typer.Option(metavar="X0,X1,Y0,Y1", help="A region, in nm. Repeatable.")]
+Polygons = Annotated[list[str] | None, typer.Option(metavar="X,Y,X,Y,...", help="A region, in nm. Repeatable.")]
+Density = Annotated[
+    tuple[int, float] | None, typer.Option(metavar="N NM", help="Keep only rows with N others within NM.")
+]
+Axes = Annotated[str | None, typer.Option(metavar="xy|xyz", help="Of distances. [default: with z, if it varies]")]
+MaxGap = Annotated[int, typer.Option(metavar="N", help="Frames in a row that a blink may miss.")]
+MixChannels = Annotated[bool, typer.Option("--mix-channels", help="Treat all channels as one.")]
+
+
+def regions(
+    table: "pd.DataFrame",
+    picks: Path | None,
+    drawn_on: Path | None,
+    pixel_size: float | None,
+    **typed: list[str] | None,
+) -> "list[Region]":
+    """Those of the file, then the typed ones by kind."""
+    from punctum.io.picks import read_picks
+
+    if picks is None and (drawn_on or pixel_size is not None):
+        raise ValueError("--drawn-on and --pick-pixel-size describe a file of regions; name it with --picks")
+    found = read_picks(picks, table, pixel_size=pixel_size, image=drawn_on) if picks else []
+    for kind, texts in typed.items():
+        for text in texts or ():
+            try:
+                found.append(_typed(kind, [float(part) for part in text.split(",")]))
+            except ValueError as error:
+                raise ValueError(f"--{kind} {text}: {error}") from None
+    return found
+
+
+def _typed(kind: str, values: list[float]) -> "Region":
+    from punctum.picks import Circle, Polygon, Rectangle
+
+    match kind, values:
+        case "circle", [x, y, radius]:
+            return Circle(x, y, radius)
+        case "rectangle", [x0, x1, y0, y1]:
+            return Rectangle(x0, x1, y0, y1)
+        case "polygon", _ if len(values) % 2 == 0:
+            return Polygon(list(zip(values[::2], values[1::2], strict=True)))
+    raise ValueError(f"{len(values)} numbers make no {kind}; see --help")
+
+
+def thinned(
+    table: "pd.DataFrame", density: tuple[int, float] | None, threads: int | None, axes: str | None, mix_channels: bool
+) -> "pd.DataFrame":
+    from punctum.clustering import filter_by_density
+
+    if density is None:
+        return table
+    kept = filter_by_density(table, density[1], density[0], threads, axes=axes, mix_channels=mix_channels)
+    if kept.empty:
+        raise ValueError(f"no row has {density[0]} others within {density[1]:g} nm")
+    return kept
+
+
+def check_inside(picked: "pd.DataFrame", table: "pd.DataFrame", shapes: "list[Region]") -> None:
+    if picked.empty:
+        spans = table["x"].min(), table["x"].max(), table["y"].min(), table["y"].max()
+        theirs, ours = ("x {:.0f} to {:.0f} and y {:.0f} to {:.0f}".format(*box) for box in (shapes[0].extent, spans))
+        raise ValueError(f"no row lies in a region: the first spans {theirs} nm, and the table {ours}")

@@ -1,0 +1,132 @@
+"""Choosing localizations by regions of the plane. Lengths are nm, and z is not looked at."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from punctum._checks import number, numbers
+from punctum._points import Floats, Points
+from punctum.selection import keep
+
+Mask = NDArray[np.bool_]
+Extent = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Circle:
+    """With its edge. `y_radius` makes it an ellipse along the axes."""
+
+    x: float
+    y: float
+    radius: float
+    y_radius: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if name != "y_radius" or value is not None:
+                number(name, value, above=0 if "radius" in name else None)
+
+    @property
+    def extent(self) -> Extent:
+        height = self.y_radius or self.radius
+        return self.x - self.radius, self.x + self.radius, self.y - height, self.y + height
+
+    def contains(self, x: Floats, y: Floats) -> Mask:
+        return np.hypot(x - self.x, (y - self.y) * (self.radius / (self.y_radius or self.radius))) <= self.radius
+
+
+@dataclass(frozen=True)
+class Rectangle:
+    """x0 <= x < x1 and y0 <= y < y1, in the order of `render`'s extent."""
+
+    x0: float
+    x1: float
+    y0: float
+    y1: float
+
+    def __post_init__(self) -> None:
+        number("x1", self.x1, above=number("x0", self.x0))
+        number("y1", self.y1, above=number("y0", self.y0))
+
+    @property
+    def extent(self) -> Extent:
+        return self.x0, self.x1, self.y0, self.y1
+
+    def contains(self, x: Floats, y: Floats) -> Mask:
+        return (x >= self.x0) & (x < self.x1) & (y >= self.y0) & (y < self.y1)
+
+
+class Polygon:
+    """Corners of shape (n, 2), x first. Further outlines are holes where they lie inside it, and islands elsewhere."""
+
+    def __init__(self, corners: ArrayLike, *outlines: ArrayLike) -> None:
+        self.outlines = [numbers("corners", outline) for outline in (corners, *outlines)]
+        for outline in self.outlines:
+            if outline.ndim != 2 or outline.shape[1] != 2 or len(outline) < 3:
+                raise ValueError(f"corners has the shape {outline.shape}, but must hold x and y of 3 or more points")
+
+    def __repr__(self) -> str:
+        return f"Polygon({', '.join(str(outline.tolist()) for outline in self.outlines)})"
+
+    @property
+    def extent(self) -> Extent:
+        x, y = np.concatenate(self.outlines).T
+        return x.min(), x.max(), y.min(), y.max()
+
+    def contains(self, x: Floats, y: Floats) -> Mask:
+        from matplotlib.path import Path
+
+        inside, points = np.zeros(len(x), bool), np.column_stack([x, y])
+        for outline in self.outlines:
+            inside ^= Path(outline).contains_points(points)
+        return inside
+
+
+Region = Circle | Rectangle | Polygon
+Regions = Region | Iterable[Region] | str | os.PathLike[str]
+
+
+def pick(table: pd.DataFrame, regions: Regions) -> pd.DataFrame:
+    """The rows in each region, with its number from 0 in a column ``pick``.
+
+    A row that lies in two regions is listed for both, so that each pick is whole; `crop` lists it once. `regions` are
+    one or several shapes, or the path of a Picasso pick file. For ImageJ's files, see `punctum.io.picks.read_picks`.
+    """
+    found = list(_rows_in(table, regions))
+    rows = np.concatenate(found)
+    result = table.take(rows).reset_index(drop=True)
+    result["pick"] = np.repeat(np.arange(len(found), dtype=np.int32), list(map(len, found)))
+    step = {"condition": "a place in a pick", "removed": len(table) - len(pd.unique(rows))}
+    result.attrs = {**result.attrs, "selection": [*table.attrs.get("selection", ()), step]}
+    return result
+
+
+def crop(table: pd.DataFrame, regions: Regions) -> pd.DataFrame:
+    """The rows that lie in any of the regions, each once and in their order."""
+    found = np.concatenate(list(_rows_in(table, regions)))
+    return keep(table, np.bincount(found, minlength=len(table)) > 0, "a place in a pick")
+
+
+def _rows_in(table: pd.DataFrame, regions: Any) -> Iterator[NDArray[np.intp]]:
+    points = Points(table)
+    if isinstance(regions, str | os.PathLike):
+        from punctum.io.picks import read_picks
+
+        regions = read_picks(regions, table)
+    regions = list(regions) if isinstance(regions, Iterable) else [regions]
+    if not regions:
+        raise ValueError("regions is empty; give at least one Circle, Rectangle or Polygon")
+    order = np.argsort(points.column("x"))
+    x, y = points.column("x")[order], points.column("y")[order]
+    for region in regions:
+        if not isinstance(region, Region):
+            raise TypeError(f"regions holds {region!r:.60}, but must hold shapes such as Circle(x, y, radius)")
+        left, right, top, bottom = region.extent
+        first, last = np.searchsorted(x, left), np.searchsorted(x, right, side="right")
+        near = first + np.flatnonzero((y[first:last] >= top) & (y[first:last] <= bottom))
+        yield np.sort(order[near[region.contains(x[near], y[near])]])
