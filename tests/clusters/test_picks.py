@@ -3,6 +3,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 import yaml
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
@@ -105,11 +106,12 @@ def saved(tmp_path, monkeypatch):
 
 
 def test_a_region_drawn_on_a_rendering_picks_what_it_shows(saved, cli):
-    import tifffile
-
-    assert cli("render", "cell.parquet", "-o", "cell.tif", "--pixel-size", 10).status == 0
+    assert (
+        cli("render", "cell.parquet", "-o", "cell.tif", "--pixel-size", 10, "--extent", 2500, 4000, 1500, 3000).status
+        == 0
+    )
     image = tifffile.imread("cell.tif")
-    row, column = map(int, np.unravel_index(image[:20].argmax(), image[:20].shape))
+    row, column = map(int, np.unravel_index(image.argmax(), image.shape))
     box(ROI_TYPE.OVAL, left=column - 8, right=column + 8, top=row - 6, bottom=row + 6).tofile("a.roi")
     assert cli("pick", "cell.parquet", "--picks", "a.roi", "--drawn-on", "cell.tif").status == 0
     picked = pt.read("cell_picked.parquet")

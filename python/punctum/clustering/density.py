@@ -14,7 +14,7 @@ from punctum.resolution import nena
 from punctum.selection import keep
 
 _ERRORS_IN_RADIUS = 2.5
-_LEAST_POINTS, _MOST_POINTS, _SHARE = 3, 10, 10
+_LEAST_POINTS, _MOST_POINTS, _SHARE = 3, 100, 10
 
 
 def cluster(
@@ -40,7 +40,7 @@ def cluster(
         In nm. By default 2.5 times the median error, which finds single sites; along z that is 2.5 times the error
         in z. For structures of several molecules, give a radius above the distance between these.
     min_points : int, optional
-        By default a tenth of what the median row has within the radius, but from 3 to 10.
+        By default a tenth of the number that three rows in four have within the radius, but from 3 to 100.
     axes : "xy" or "xyz", optional
         By default z counts if it varies.
     mix_channels : bool, default False
@@ -131,6 +131,9 @@ def _default_radii(points: Points) -> tuple[float, float]:
 
 
 def _default_points(positions: list[Floats], radius: float, threads: int) -> int:
-    """Rises with the sampling, so that the outskirts of well-sampled sites form no clusters of their own."""
+    """Rises with the sampling, so that the outskirts of well-sampled sites neither form clusters nor join two.
+
+    The lower quartile is not moved by beads, unless they hold three quarters of the rows.
+    """
     counts = core.count_neighbours(positions, radius, _SHARE * _MOST_POINTS, threads)
-    return max(int(np.median(counts)) // _SHARE, _LEAST_POINTS)
+    return max(int(np.quantile(counts, 0.25)) // _SHARE, _LEAST_POINTS)

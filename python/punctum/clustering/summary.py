@@ -92,7 +92,7 @@ def _centre(blinks: Points, owner: Codes, axis: str) -> tuple[Floats, Floats]:
     weights = blinks.column("detections") if errors is None else errors**-2.0
     total = np.bincount(owner, weights)
     centre, shares = np.bincount(owner, weights * values) / total, weights / total[owner]
-    # A blink pulls the centre towards itself by its share, which shrinks its residual.
+    # The jackknife: how far the centre moves when each blink is left out.
     rest = np.where(shares < 1 - 1e-9, 1 - shares, np.nan)
-    scatter = np.bincount(owner, (shares * (values - centre[owner])) ** 2 / rest)
+    scatter = np.bincount(owner, (shares * (values - centre[owner]) / rest) ** 2)
     return centre, np.sqrt(scatter if errors is None else np.fmax(scatter, 1 / total))

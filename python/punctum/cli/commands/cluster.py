@@ -21,7 +21,7 @@ def cluster(
         float | None, typer.Option(metavar="NM", help="[default: 2.5 times the median error, for single sites]")
     ] = None,
     min_points: Annotated[
-        int | None, typer.Option(metavar="N", help="Within the radius of a core point. [default: 3 to 10, by the data]")
+        int | None, typer.Option(metavar="N", help="Within the radius of a core point. [default: by the sampling]")
     ] = None,
     axes: structures.Axes = None,
     mix_channels: structures.MixChannels = False,
