@@ -20,6 +20,7 @@ def run_example(heading, **names):
     return names
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:trackpy")  # pandas warns of how trackpy calls it
 def test_trackpy_finds_the_tracks_and_their_diffusion():
     rng, frames, molecules, step = np.random.default_rng(1), 60, 30, 60
     walks = rng.normal(0, step, (frames, molecules, 2)).cumsum(axis=0) + 5000 * np.arange(molecules)[:, None]

@@ -109,7 +109,7 @@ class _Loader(yaml.SafeLoader):
     """Reads Python's tuples too, which Picasso writes."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:python/tuple", lambda loader, node: loader.construct_sequence(node))
+_Loader.add_constructor("tag:yaml.org,2002:python/tuple", yaml.SafeLoader.construct_yaml_seq)
 
 
 def _picasso(path: Path, pixel: float) -> Iterator[Region]:
