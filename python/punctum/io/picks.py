@@ -109,7 +109,11 @@ class _Loader(yaml.SafeLoader):
     """Reads Python's tuples too, which Picasso writes."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:python/tuple", yaml.SafeLoader.construct_yaml_seq)
+def _sequence(loader: _Loader, node: Any) -> Any:
+    return loader.construct_sequence(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _sequence)
 
 
 def _picasso(path: Path, pixel: float) -> Iterator[Region]:
