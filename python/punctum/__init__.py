@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from punctum.bounds import fisher_information as fisher_information
     from punctum.calibration import calibrate as calibrate
     from punctum.camera import Camera as Camera
+    from punctum.clustering import cluster as cluster
     from punctum.drift import undrift as undrift
     from punctum.fitting import fit as fit
     from punctum.fitting import fit_pair as fit_pair
@@ -47,6 +48,7 @@ _MODULES = {
     "Gaussian": "psf",
     "Spline": "psf",
     "calibrate": "calibration",
+    "cluster": "clustering",
     "crlb": "bounds",
     "expected_image": "simulation",
     "fisher_information": "bounds",
