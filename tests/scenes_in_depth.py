@@ -53,6 +53,7 @@ def _from_pupil(phase):
 
 cylinder = _from_pupil(lambda u, v: 1.9 * (u**2 - v**2) + 0.9 * u * v + 0.4 * u * (u**2 + v**2))
 tetrapod = _from_pupil(lambda u, v: (u**2 - v**2) * (11 - 9 * (u**2 + v**2)))
+deep_tetrapod = _from_pupil(lambda u, v: (u**2 - v**2) * (21 - 20 * (u**2 + v**2)))
 
 
 @cache

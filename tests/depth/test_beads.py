@@ -57,6 +57,19 @@ def test_a_spline_takes_any_shape(images, z, spacing, side, reach, photons):
     assert_tells_z(psf, images, side, reach, photons, 1000, zero=40)
 
 
+@pytest.mark.parametrize("z", [np.arange(-2000, 2001, 100.0), np.arange(-1200, 1801, 100.0)])
+def test_a_tetrapod_is_in_focus_between_its_sharpest_planes(z):
+    counts = scenes.bead_stack(scenes.deep_tetrapod, [[22.3, 21.6, 0]], (44, 44), z, photons=100000)
+    assert calibrate(counts, CAMERA, 100).calibration.beads.focus[0] == pytest.approx(-z[0], abs=20)
+
+
+@pytest.mark.parametrize("model", ["spline", "astigmatic"])
+def test_both_models_put_zero_midway_between_the_foci(model):
+    true = pt.Astigmatic(130, 130, 300, 400, 0.1, 0.1, 0.05, 0.05)
+    counts = pt.simulate_spots(true, CAMERA, (31, 33), len(Z), 0, x=1630, y=1470, z=Z, photons=1e5, background=20)
+    assert calibrate(counts, CAMERA, 25, model).calibration.beads.focus[0] == pytest.approx(-Z[0], abs=5)
+
+
 @pytest.mark.parametrize("angle", [0.4, -0.7])
 def test_the_curves_and_the_angle_come_back(angle):
     true = pt.Astigmatic(125, 140, -250, 450, angle=angle)
@@ -156,6 +169,8 @@ def test_the_command_writes_the_psf_and_its_figure(cli, tmp_path, monkeypatch):
     assert (tmp_path / "beads_psf.png").read_bytes()[1:4] == b"PNG"
     assert load_psf("beads_psf.h5").describe() == calibrate(stack(), CAMERA, 25, z_scale=0.8).describe()
     assert "--overwrite" in cli(*arguments).err
+    tifffile.imwrite("twice.tif", np.stack([stack()] * 2), imagej=True, metadata={"axes": "TZYX"})
+    assert "save one time point" in cli("calibrate", "twice.tif", "--z-step", 25).err
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from punctum import _checks
 from punctum.calibration.averaging import Average, average
 from punctum.calibration.beads import Bead, find_beads, read_stack
 from punctum.calibration.result import Calibration
-from punctum.calibration.widths import BACKGROUND, fit_astigmatic, measure_widths
+from punctum.calibration.widths import BACKGROUND, astigmatic_focus, fit_astigmatic, measure_widths
 from punctum.camera import Camera
 from punctum.fitting import fit
 from punctum.psf import Astigmatic, Spline
@@ -75,10 +75,11 @@ def calibrate(
     widths, angle = measure_widths(mean, pixel_size)
     psf: Spline | Astigmatic
     if model == "spline":
-        psf = Spline(mean.samples, mean.z[1] - mean.z[0], mean.z[0], mean.centre, pixel_size=pixel_size)
+        focus = astigmatic_focus(widths)  # so that both models of one lens have one zero
+        psf = Spline(mean.samples, mean.z[1] - mean.z[0], mean.z[0] - focus, mean.centre, pixel_size=pixel_size)
     else:
         psf, focus = fit_astigmatic(widths, angle)
-        mean, widths = mean.refocused(focus), widths.assign(z=widths.z - focus)
+    mean, widths = mean.refocused(focus), widths.assign(z=widths.z - focus)
     slices = _refit(psf, beads, mean, pixel_size, z_step, threads)
     z_range = _usable_range(slices, mean, z_step)
     psf = replace(psf, z_range=z_range).with_z_scale(z_scale)
@@ -123,7 +124,7 @@ def _usable_range(slices: pd.DataFrame, mean: Average, z_step: float) -> tuple[f
     if np.max(stops - starts, initial=0) < max(3, len(good) / 5):
         raise ValueError(
             f"the beads' shape does not tell z: fitted back, they miss the stage by {np.median(miss):.0f} nm. "
-            "Check that the stack steps through focus, with the 3D optics in place and bright beads"
+            "Check that the stack steps through focus with one image a step, with the 3D optics and bright beads"
         )
     longest = np.argmax(stops - starts)
     return float(mean.z[starts[longest]]), float(mean.z[stops[longest] - 1])

@@ -146,6 +146,10 @@ def _standardize(samples: Floats, z: Floats) -> Average:
     light = samples - rim[:, None, None]
     sharpness = np.sum(light**4, axis=(1, 2)) / (np.sum(light**2, axis=(1, 2)) ** 2 + 1e-300)  # whatever the brightness
     weights = np.maximum(sharpness - (sharpness.max() + max(sharpness[0], sharpness[-1])) / 2, 0)
+    # A tetrapod is sharpest on either side of its focus. The valley between has a middle, whichever peak is higher.
+    valley = np.minimum(np.maximum.accumulate(sharpness), np.maximum.accumulate(sharpness[::-1])[::-1]) - sharpness
+    if valley.max() > 0.25 * sharpness.max():
+        weights = valley
     change = np.ptp(sharpness) / sharpness.max()
     if change > 0.4 and not weights.any():
         raise ValueError("the beads are sharpest at one end of the stack; record one that steps through their focus")

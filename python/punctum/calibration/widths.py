@@ -73,3 +73,14 @@ def fit_astigmatic(widths: pd.DataFrame, angle: float) -> tuple[Astigmatic, floa
     *values, focus = least_squares(rest, start, bounds=(lower, np.inf), x_scale="jac").x
     psf = Astigmatic(*values, z_range=(z[0] - focus, z[-1] - focus))
     return replace(psf, angle=angle), float(focus)
+
+
+def astigmatic_focus(widths: pd.DataFrame) -> float:
+    """The z midway between two foci that lie within the stack, or 0 if the widths are not a cylindrical lens's."""
+    try:
+        psf, focus = fit_astigmatic(widths, 0)
+    except ValueError:
+        return 0
+    z = widths.z.to_numpy() - focus
+    misses = np.array(psf.widths(z)[:2]) / widths[["sigma_x", "sigma_y"]].to_numpy().T - 1
+    return focus if np.sqrt(np.mean(misses**2)) < 0.05 and abs(psf.gamma) < min(-z[0], z[-1]) else 0

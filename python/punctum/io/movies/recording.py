@@ -112,7 +112,7 @@ def _choose(axis: str, choice: int | str | None, present: list[int], names: Sequ
         if len(present) > 1:
             raise ValueError(
                 f"it has {len(present)} {_PLURALS[axis]}: {options}; choose one with {axis}= in Python "
-                f"or --{axis} on the command line"
+                f"or --{axis} on the command line{' (to calibrate, save one time point alone)' * (axis == 'z')}"
             )
         return present[0]
     if isinstance(choice, str):
