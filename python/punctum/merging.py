@@ -12,6 +12,7 @@ from punctum._points import Floats, Points
 from punctum.resolution import check_error_bars, nena
 
 _SUMMED = ("photons", "counts", "detections")
+_AVERAGED = ("x", "y", "z", "background", "background_counts", "sigma", "sigma_x", "sigma_y")
 _LONGEST_GAP = 1000
 _TOLERATED = 1.15  # errors too small by this factor break one link in 400
 
@@ -35,7 +36,7 @@ def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None)
     DataFrame
         ``frame`` is the blink's first, ``last_frame`` its last and ``detections`` its number of localizations.
         Positions are means weighted by 1 / error^2, with the errors of those means. Photons and counts add up.
-        Other columns of floats are averaged, and the rest keep their first value.
+        The background, widths and other columns of floats are averaged, and the rest keep their first value.
     """
     max_gap = whole("max_gap", max_gap, 0, _LONGEST_GAP)
     points, widening = Points(table), 1.0
@@ -53,8 +54,8 @@ def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None)
         blinks = link_by_distance(points, radius or 1, max_gap)
 
     columns: dict[Any, Any] = {}
-    for name, dtype in table.dtypes.items():
-        if name in _SUMMED or (dtype.kind == "f" and name not in ("frame", "channel") and not _is_error(name, table)):
+    for name in table.columns:
+        if _is_measured(name, table) and not _is_error(name, table):
             columns |= _combine(points, blinks, name)
     first, last = blinks.first_row.astype(np.intp), blinks.last_row.astype(np.intp)
     if "last_frame" in table:
@@ -93,10 +94,15 @@ def _understatement(points: Points, blinks: Blinks) -> float:
     return measured if measured > _TOLERATED else 1.0
 
 
+def _is_measured(name: Any, table: pd.DataFrame) -> bool:
+    """Whether the column is summed or averaged. Ours are, even if they have been rounded to whole numbers."""
+    return name in (*_SUMMED, *_AVERAGED) or (table.dtypes[name].kind == "f" and name not in ("frame", "channel"))
+
+
 def _is_error(name: Any, table: pd.DataFrame) -> bool:
     """Whether the column is worked out together with the one that it is the error of."""
     owner = str(name).removesuffix("_error")
-    return owner != str(name) and owner in table and (owner in _SUMMED or table.dtypes[owner].kind == "f")
+    return owner != str(name) and owner in table and _is_measured(owner, table)
 
 
 def _combine(points: Points, blinks: Blinks, name: str) -> dict[str, Floats]:

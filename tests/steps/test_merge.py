@@ -136,3 +136,10 @@ def test_merging_again_adds_the_detections():
 def test_bad_input(table, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         merge(table, **options)
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint16, "Int32", object])
+def test_whole_numbers_are_averaged_too(dtype):
+    table = rows([7, 8], [100, 111], x_error=[3, 6], photons=[900, 300], background=[10, 13])
+    merged = merge(table.astype(np.int64).astype(dtype))
+    assert merged.loc[0, ["x", "x_error", "background"]].tolist() == pytest.approx([102.2, 6 / np.sqrt(5), 11.5])
