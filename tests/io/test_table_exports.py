@@ -198,3 +198,18 @@ def test_convert_refuses_in_one_line_and_loses_nothing(cli, tmp_path, monkeypatc
     result = cli("convert", "in.csv", *arguments)
     assert (result.status, result.err.count("\n"), cause in result.err) == (2, 1, True)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"in.csv": "x,y\n1,2\n"}
+
+
+@pytest.mark.parametrize("format", NAMES)
+def test_whole_nanometres_come_back_exactly(format, tmp_path):
+    table = localizations("bare", 200).astype(np.int64)
+    write(table, tmp_path / NAMES[format], format)
+    pd.testing.assert_frame_equal(read(tmp_path / NAMES[format]), table)
+
+
+@pytest.mark.parametrize("format", NAMES)
+def test_a_file_that_could_not_be_read_back_is_not_written(format, tmp_path):
+    table = localizations("bare")
+    with pytest.raises(ValueError, match=r"2 row\(s\) have no frame"):
+        write(table.assign(frame=table.frame.where(table.frame != 4)), tmp_path / NAMES[format], format)
+    assert not list(tmp_path.iterdir())

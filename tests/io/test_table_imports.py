@@ -122,6 +122,12 @@ def test_a_requoted_header_in_capitals(opened):
     assert_spot(opened('"FRAME,""X [NM]"",""Y[nm]"""\n5,3050,1050\n'), "ThunderSTORM")
 
 
+def test_rapidstorm_in_capitals(opened):
+    text, _, others = TEXTS["rapidSTORM"]
+    table = opened(text.upper(), pixel_size=100).rename(columns={name.upper(): name for name in others if "-" in name})
+    assert_spot(table, "rapidSTORM", **others)
+
+
 def test_frames_start_where_the_file_or_the_user_says(opened):
     text = "frame,x [nm],y [nm]\n{},1,2\n7,1,2\n"
     assert opened(text.format(1)).frame.tolist() == [0, 6]

@@ -27,6 +27,8 @@ class Export:
         self._record: dict[str, Any] = {"added": {}, "empty": [], "labels": {}}
         for name, values in pd.DataFrame(table, copy=False).items():
             self._take(name, values)
+        if "frame" in self.columns and (lacking := np.count_nonzero(~np.isfinite(self.columns["frame"]))):
+            raise ValueError(f"{lacking} row(s) have no frame, which this format needs; keep those with 'frame>=0'")
 
     def require(self, *names: str) -> None:
         """Add those that the table lacks: widths from other widths or from the PSF, and zeros for the rest."""

@@ -166,6 +166,8 @@ def _as_exported(columns: dict[str, Any], note: Description, sides: tuple[float,
             values = pd.Series(pd.Categorical.from_codes(values.fillna(-1).astype(int), note.export["labels"][name]))
         if column.categories is not None:
             values = values.astype(pd.CategoricalDtype(column.categories, column.ordered))
+        elif values.dtype.kind == "f" and pd.api.types.is_integer_dtype(column.dtype):
+            values = values.round()  # a whole number of nm is not whole any more after a trip through pixels
         restored[name] = values.astype(column.dtype)
     table = pd.DataFrame(restored | columns)
     table.attrs = note.attrs

@@ -168,10 +168,12 @@ def _elyra_footer(path: Path, header: Header) -> tuple[int | None, tuple[float, 
 
 def _read_rapidstorm(path: Path, head: Head) -> Source | None:
     """Its header is one line of XML. That is searched, not parsed, because a spreadsheet cuts and quotes it."""
-    index = next((i for i, line in enumerate(head.lines) if re.match(r"\W*<localizations\b", line)), None)
+    index = next((i for i, line in enumerate(head.lines) if re.match(r"(?i)\W*<localizations\b", line)), None)
     if index is None:
         return None
-    fields = re.findall(r"\bidentifier=\W*([\w-]+)(?:[^>]*?\bunit=\W*(\w+))?", head.lines[index])
+    fields = re.findall(r"(?i)\bidentifier=\W*([\w-]+)(?:[^>]*?\bunit=\W*(\w+))?", head.lines[index])
+    spelling = {name.lower(): name for name in _RAPIDSTORM}
+    fields = [(spelling.get(name.lower(), name), unit) for name, unit in fields]
     row = next((line for line in head.lines[index + 1 :] if re.search(r"\d", line)), "")
     separator = next((mark for mark in "\t; " if mark in row.strip()), ",")
     padding = [""] * (row.count(separator) + 1 - len(fields)) if row.endswith(separator) else []
