@@ -154,3 +154,16 @@ def test_other_files_get_one_line(tmp_path, content, words):
         load_psf(path)
     assert str(error.value).startswith(str(path))
     assert "\n" not in str(error.value)
+
+
+def test_a_cut_file_is_named(tmp_path):
+    save_psf(pt.Spline(SAMPLES, 50), path := tmp_path / "psf.h5")
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(ValueError, match=r"psf\.h5: the file is damaged"):
+        load_psf(path)
+
+
+def test_picasso_curves_need_no_magnification_factor(tmp_path):
+    text = "X Coefficients: [0, 0, 0, 0, 2e-6, 1e-3, 1.5]\nY Coefficients: [0, 0, 0, 0, 2e-6, -1e-3, 1.5]"
+    (path := tmp_path / "calib.yaml").write_text(text)
+    assert load_psf(path).z_scale == 1

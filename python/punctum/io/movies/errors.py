@@ -17,9 +17,9 @@ def reading(path: Path) -> Iterator[None]:
     token = _reading.set(True)
     try:
         yield
-    except OSError:
-        raise
     except Exception as error:  # Parsers and codecs raise types of their own, with no common base.
+        if isinstance(error, OSError) and (error.errno or type(error) is not OSError):  # not a parser's complaint
+            raise
         cause = " ".join(str(error).split())
         if type(error) is not ValueError:
             cause = f"the file is damaged or is not what its name says ({type(error).__name__}: {cause})"

@@ -69,7 +69,7 @@ def _picasso(entries: _Entries) -> WidthCurves:
     )
     scanned = (entries.number("Number of frames", np.inf) - 1) * entries.number("Step size in nm", np.inf)
     reach = min(abs(scanned) / entries.number("Frames per step", 1) / 2, _DEPTH)
-    return WidthCurves(x, y, _z_range(x, y, reach)).with_z_scale(entries.number("Magnification factor"))
+    return WidthCurves(x, y, _z_range(x, y, reach)).with_z_scale(entries.number("Magnification factor", 1))
 
 
 def _thunderstorm(kind: str, entries: _Entries) -> WidthCurves:
