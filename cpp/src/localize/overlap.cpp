@@ -36,6 +36,13 @@ public:
             try_adding(doubtful);
             for (Frame& frame : frames) groups_.wake(frame, false);
         }
+        // Several emitters within the range can mimic one beyond it, though not well.
+        for (Frame& frame : frames) {
+            for (Spot& spot : frame.spots) {
+                const bool mimic = (spot.beyond && spot.p_value < kPoorFit) || (spot.unlike && job_.detection.has_z);
+                if (mimic && spot.status == Status::ok) spot.status = Status::at_limit;
+            }
+        }
     }
 
 private:
@@ -120,12 +127,20 @@ private:
     /// Writes a group's fit into its spots. Returns whether all members stand.
     bool take(const Group& group) {
         const CrowdFit& fit = group.fit;
+        float counts = 0;
+        for (int k = 0; k < group.size; ++k) counts += member(group, k)[kPhotons] / job_.camera.excess;
+        for (int k = 0; k < group.size; ++k) group.spot(k).unlike = (misfit(fit) - 1) * fit.usable > 0.5f * counts;
         if (group.size == 1 && fit.known == 0 && group.spot(0).status == Status::ok && !group.spot(0).crowded) {
             return true;  // alone after all: the first fit stands, like that of every isolated spot
         }
         const auto needless = find_needless(group);
+        bool beyond = false;
+        for (int k = 0; k < group.size; ++k) {
+            beyond |= group.spot(k).beyond || (fit.known == 0 && group.spot(k).status == Status::at_limit);
+        }
         for (int k = 0; k < group.size; ++k) {
             Spot& spot = group.spot(k);
+            spot.beyond = beyond && job_.detection.has_z;
             if (needless && (needless->first == k || !std::isfinite(fit.deviance))) {
                 spot.status = needless->second, spot.shines = false, spot.active = true;
                 continue;
@@ -277,7 +292,7 @@ private:
                 return;
             }
         }
-        added.active = true;
+        added.active = true, added.beyond = trial.spot(0).beyond;
         for (int k = 0; k + 1 < trial.size; ++k) {
             Spot& spot = trial.spot(k);
             write(trial, k, spot), spot.active = true, spot.doubt[kX] = spot.doubt[kY] = 0;

@@ -20,6 +20,8 @@ struct Spot {
 
     bool shines = false;   ///< it is part of the frame's model, whether or not it is fit to report
     bool crowded = false;  ///< it has been fitted with its neighbours
+    bool beyond = false;   ///< it began as, or was split from, a lone spot at the end of the range of z
+    bool unlike = false;   ///< its group leaves about as much unexplained as it explains
     bool active = false;   ///< it or a neighbour has changed since it was fitted
     bool tried = false;    ///< and since adding an emitter beside it was in vain
 

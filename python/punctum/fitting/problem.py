@@ -51,8 +51,8 @@ class Fits(NamedTuple):
         return np.asarray((self.status != _core.Status.ok.value) | (self.values[-1] < p_value))
 
     def take(self, other: "Fits", spots: NDArray[np.intp]) -> None:
-        for kept, new in zip(self, other, strict=True):
-            kept[..., spots] = new[..., spots]
+        for name in self._fields:
+            getattr(self, name)[..., spots] = getattr(other, name)[..., spots]
 
 
 class Problem:
