@@ -164,3 +164,11 @@ def test_bad_input_is_named(changes, message):
 def test_exact_refuses_an_image():
     with pytest.raises(ValueError, match="states"):
         exact_posterior(np.ones((5, 20, 20)), PSF, brightness=1, most=3)
+
+
+def test_an_offset_that_nobody_stated_is_not_taken_for_emitters():
+    history, counts = bleaching_series("ring", 0)
+    found = deconvolve_series(counts[:, 6:-6, 6:-6] + 100, PSF, 60)
+    assert found.dose.item() == pytest.approx(KNOWN["dose"], rel=3 / np.sqrt(150))
+    assert found.image.sum() / 200 == pytest.approx(history[0].sum(), rel=0.05)
+    assert estimate_dose(counts + 100, background=0).item() < 0.5 * KNOWN["dose"]

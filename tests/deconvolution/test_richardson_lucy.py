@@ -231,3 +231,40 @@ def test_the_bars_come_closer_to_their_truth_than_by_the_textbook(data):
         return error(found * (np.vdot(found, truth) / np.vdot(found, found)), truth)
 
     assert scaled_error(richardson_lucy(image, psf, 30)) < scaled_error(textbook(image, psf / psf.sum(), 30))
+
+
+@pytest.mark.parametrize("kind", ["raw bead", "bead less its mean", "wrapped"])
+def test_a_psf_as_it_was_saved(kind):
+    truth, data, _ = filaments((128, 128), PSF)
+    wide = np.pad(PSF, 12)
+    bead = np.random.default_rng(0).poisson(100 + 1e5 * wide)
+    psf = {"raw bead": bead, "bead less its mean": bead - 100, "wrapped": np.fft.ifftshift(wide)}[kind]
+    assert error(richardson_lucy(data, psf), truth) < 1.15 * error(richardson_lucy(data, PSF), truth)
+
+
+def test_hot_pixels_do_not_prolong_the_run():
+    data = filaments((128, 128), PSF)[1]
+    usual = deconvolve(data, PSF).iterations
+    data[40, 40] = data[90, 20] = 5000
+    assert deconvolve(data, PSF).iterations < 1.5 * usual
+
+
+def test_views_may_differ_in_the_size_and_origin_of_their_psfs():
+    psfs = gaussian(1, 4, reach=16), gaussian(4, 1, reach=16)
+    truth, first, wide = filaments((128, 128), psfs[0])
+    images = [first, np.random.default_rng(1).poisson(signal.fftconvolve(wide, psfs[1], "valid"))]
+    same, cut = (
+        richardson_lucy(images, Views(*(Convolution(psf, truth.shape) for psf in pair)), 12)
+        for pair in (psfs, (psfs[0][10:], psfs[1][:, :23]))
+    )
+    assert error(cut, same) < 0.01
+
+
+@pytest.mark.parametrize("unit", [0.002, 30])
+def test_views_stop_as_well_in_any_unit(unit):
+    truth, _, wide = filaments((128, 128), PSF)
+    blur = Convolution(PSF, truth.shape)
+    model = Views(blur, blur)
+    data = np.random.default_rng(0).poisson(model.forward(wide))
+    found = richardson_lucy(unit * data.reshape(2, 128, 128), model) / unit
+    assert error(found, truth) < 1.15 * best_error(model, data, truth, 40)

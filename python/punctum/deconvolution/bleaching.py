@@ -57,7 +57,7 @@ def deconvolve_series(
     dose: ArrayLike | None = None,
     camera: Camera | None = None,
     z_step: float | None = None,
-    background: ArrayLike = 0,
+    background: ArrayLike | None = None,
     penalty: float = 1,
     projected: bool = False,
     prior: ArrayLike | None = None,
@@ -72,8 +72,10 @@ def deconvolve_series(
     Parameters
     ----------
     frames : array_like, shape (frames, ...)
-    psf, camera, z_step, background, seed, progress
+    psf, camera, z_step, seed, progress
         As for `deconvolve`, for one frame. An operator must be linear.
+    background : float or array_like, optional
+        As for `estimate_dose`.
     iterations : int, optional
         By default "monotone" stops by itself, "joint" and "penalty" take 300, and "posterior" makes a million moves
         for each 24 x 24 pixels or 1250 emitters.

@@ -14,7 +14,7 @@ from punctum._core import deconvolution as _core
 from punctum._core import filters
 from punctum._filters import Band, band
 from punctum.deconvolution.kernels import normalized, origin_of
-from punctum.deconvolution.operators import Array, Operator, Shape, floats, shape_of
+from punctum.deconvolution.operators import Array, Model, Operator, Shape, floats, shape_of
 
 _BLOCK = 1 << 18  # floats that are transformed together, and stay in the cache meanwhile
 _MOST_TAPS = 400  # over all axes; beyond, an FFT is faster
@@ -90,6 +90,17 @@ class Convolution(Operator):
         if self.edges != "open":
             return x
         return np.pad(x, [(0, 0)] * (x.ndim - self.psf.ndim) + self._margins, "edge")
+
+    def blurred(self, data: Array) -> Array:
+        return data
+
+    def aligned(self, others: Sequence[Model]) -> "Convolution":
+        alike = [other for other in others if isinstance(other, Convolution) and other.edges == "open"]
+        if len(alike) < len(others) or any(other.output_shape != self.output_shape for other in alike):
+            return self
+        padding = (np.max([other._margins for other in alike], 0) - self._margins)[:, ::-1]
+        origin = (self.origin + padding[:, 0]).tolist()
+        return Convolution(np.pad(self.psf, padding), self.output_shape, origin=origin, separable=self.separable)
 
     def batch(self, count: int, shape: Shape | None = None) -> "Convolution":
         """The same blur for each of `count` images, of this or another shape."""

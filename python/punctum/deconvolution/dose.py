@@ -1,29 +1,53 @@
 """How fast a movie bleaches."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from punctum import _checks
 from punctum.camera import Camera
-from punctum.deconvolution.counts import Counts
+from punctum.deconvolution.counts import Counts, packed
 from punctum.deconvolution.operators import Array
 
 _DOSES = np.geomspace(1e-6, 10, 1500)
 
 
-def series_counts(frames: ArrayLike, camera: Camera | None, background: ArrayLike) -> Counts:
-    counts = Counts.of("frames", frames, camera, background)
+def series_counts(frames: ArrayLike, camera: Camera | None, background: ArrayLike | None) -> Counts:
+    counts = Counts.of("frames", frames, camera, 0 if background is None else background)
     if counts.data.ndim < 2 or len(counts.data) < 2:
         raise ValueError(f"frames has shape {counts.data.shape}, but a bleaching series needs two images or more")
+    if background is None and (level := _lasting_level(counts)):
+        return replace(counts, background=packed(counts.background + level))
     return counts
+
+
+def _lasting_level(counts: Counts) -> float:
+    """The flat light that does not bleach, such as a camera's offset; 0 if it is slight, or the decay shows no end."""
+    length, dark = len(counts.data), float(counts.background.mean())
+    if length < 6 or counts.data[0].size < 256:
+        return 0
+    means = counts.data.reshape(length, -1).mean(1, np.float64) - dark
+    lifetimes = np.geomspace(0.1, 3 * length, 400)  # of the whole movie
+    decays = np.exp(-np.outer(lifetimes, np.arange(length) / length))
+    centred = decays - decays.mean(1, keepdims=True)
+    heights = centred @ means / np.sum(centred**2, 1)
+    misfits = np.sum((means - means.mean() - heights[:, None] * centred) ** 2, 1)
+    best = misfits.argmin()
+    if lifetimes[best] < 1.5 or heights[best] <= 0 or misfits[best] > 0.2 * length * means.var():
+        return 0
+    # A decay may also level off because a part of the sample lasts longer, so the darkest places must agree.
+    darkest = np.quantile(ndimage.uniform_filter(counts.data[-(length // 4) :].mean(0), 5), 0.05) - dark
+    level = float(min(means.mean() - heights[best] * decays[best].mean(), darkest))
+    return level if level > 0.02 * heights[best] else 0
 
 
 def estimate_dose(
     frames: ArrayLike,
     *,
     camera: Camera | None = None,
-    background: ArrayLike = 0,
+    background: ArrayLike | None = None,
     smoothing: float | None = None,
     by_frame: bool = False,
 ) -> Array:
@@ -32,8 +56,8 @@ def estimate_dose(
     Parameters
     ----------
     frames : array_like, shape (frames, ...)
-    background : float or array_like
-        Photons in a pixel that do not bleach.
+    background : float or array_like, optional
+        Photons in a pixel that do not bleach. By default the flat level at which the decay ends, if the movie shows it.
     smoothing : float, optional
         Gives a dose for each pixel, from the light within a Gaussian of this many pixels around it.
     by_frame : bool

@@ -55,7 +55,7 @@ def fuse(
     dose: float | None = None,
     camera: Camera | None = None,
     z_step: float | None = None,
-    background: ArrayLike = 0,
+    background: ArrayLike | None = None,
     simple: bool = False,
     periodic: bool = False,
     threads: int | None = None,

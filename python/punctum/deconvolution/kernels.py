@@ -40,7 +40,8 @@ def origin_of(psf: Array) -> Shape:
 def kernel_for(psf: Any, shape: Shape, camera: Camera | None, z_step: float | None = None) -> Array:
     """An array or a model, as an array for images of `shape`."""
     if not isinstance(psf, Psf):
-        return normalized(psf, shape)
+        array = _unwrapped(_checks.numbers("psf", psf))
+        return normalized(bead_psf(array) if _is_measured(array) else array, shape)
     if camera is None:
         raise ValueError(f"a {type(psf).__name__} PSF is in nm, so it needs camera=Camera(pixel_size)")
     if len(shape) == 3 and z_step is None and "z" in psf.own_names:
@@ -95,8 +96,35 @@ def bead_psf(image: ArrayLike) -> Array:
     bead = _checks.numbers("psf", image)
     if bead.ndim < 2 or min(bead.shape[-2:]) < 9:
         return bead
-    rim = np.concatenate([bead[..., [0, -1], :].ravel(), bead[..., 1:-1, [0, -1]].ravel()])
-    low, level = np.quantile(rim, [0.16, 0.5])
-    if not (level / 2 < low and level < 0.9 * bead.max()):
+    low, level, high = np.quantile(_rim(bead), [0.16, 0.5, 0.84])
+    measured = _is_measured(bead)
+    if not (measured or (level / 2 < low and level < 0.9 * bead.max())):
         return bead
-    return np.where(bead - level > 3 * (level - low), bead - level, 0)
+    noise = max(level - low, high - level) if measured else level - low
+    return np.where(bead - level > 3 * noise, bead - level, 0)
+
+
+def _rim(image: Array) -> Array:
+    """The outermost pixels of each plane, side after side."""
+    return np.concatenate([image[..., 0, :], image[..., 1:, -1], image[..., -1, -2::-1], image[..., -2:0:-1, 0]], -1)
+
+
+def _is_measured(psf: Array) -> bool:
+    """Whether a peak stands over a rim of white noise. A computed rim is smooth or symmetric."""
+    if psf.ndim < 2 or min(psf.shape[-2:]) < 9 or not psf.size:
+        return False
+    rim = _rim(psf)
+    others = np.roll(rim, 1, -1), _rim(psf[..., ::-1, :]), _rim(psf[..., ::-1]), _rim(psf[..., ::-1, ::-1])
+    unrelated = all(np.mean((rim - other) ** 2) > rim.var() for other in others)
+    return unrelated and bool(psf.max() - rim.mean() > 10 * rim.std() > 1e-5 * psf.max())
+
+
+def _unwrapped(psf: Array) -> Array:
+    """A PSF that was stored for an FFT has its peak in the corners."""
+    for axis in range(psf.ndim if psf.size else 0):
+        line = np.moveaxis(psf, axis, 0).reshape(psf.shape[axis], -1).max(1)
+        if len(line) > 4 and line.argmax() in (0, len(line) - 1):
+            ends = line[[0, -1]] - line.min()
+            if ends.min() > max(ends.max() / 20, 4 * (line[len(line) // 2] - line.min())):
+                psf = np.fft.fftshift(psf, axis)
+    return psf

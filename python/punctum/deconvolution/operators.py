@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -53,6 +53,14 @@ class Model(ABC):
         """Undoes `crop`, by repeating the edges."""
         return x
 
+    def blurred(self, data: Array) -> Array | None:
+        """The images among the data whose finest detail is only noise, if there are any."""
+        return None
+
+    def aligned(self, others: Sequence["Model"]) -> "Model":
+        """The same model, with margins that make its object the one that `others` see."""
+        return self
+
     def __matmul__(self, inner: "Model") -> "Model":
         return (_LinearChain if self.linear and inner.linear else _Chain)(self, inner)
 
@@ -95,6 +103,9 @@ class _Chain(Model):
     def widen(self, x: Array) -> Array:
         return self._framing.widen(x)
 
+    def blurred(self, data: Array) -> Array | None:
+        return cast(Model, self.outer).blurred(data)
+
 
 class _LinearChain(_Chain, Operator):
     def forward(self, x: Array, threads: int = 1) -> Array:
@@ -110,6 +121,7 @@ class Views(Operator):
     def __init__(self, *views: Operator) -> None:
         for view in views:
             _checks.instance("view", view, Operator, "Convolution(psf, image.shape)")
+        views = tuple(cast(Operator, view.aligned(views)) for view in views)
         if len(shapes := {view.input_shape for view in views}) != 1:
             raise ValueError(
                 f"the views must take objects of one shape, not {sorted(shapes)}; pad their PSFs to one size"
@@ -137,6 +149,11 @@ class Views(Operator):
 
     def widen(self, x: Array) -> Array:
         return self.views[0].widen(x)
+
+    def blurred(self, data: Array) -> Array | None:
+        if data.shape != self.output_shape:
+            return None
+        return self.views[0].blurred(data[: self._stops[0]].reshape(self.views[0].output_shape))
 
 
 class Mask(Operator):

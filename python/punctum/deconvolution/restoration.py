@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from punctum import _checks
 from punctum.camera import Camera
 from punctum.deconvolution.convolution import Convolution
-from punctum.deconvolution.counts import Counts, packed
+from punctum.deconvolution.counts import Counts, measure_noise, packed
 from punctum.deconvolution.iteration import Progress, Settings, best_iterations, iterate, run
 from punctum.deconvolution.kernels import kernel_for
 from punctum.deconvolution.operators import Array, Model, Views
@@ -141,7 +141,8 @@ def _count_iterations(
     progress: Progress | None,
 ) -> int:
     if not isinstance(model, Convolution):
-        counts = replace(counts, noise=counts.noise or (1, 0))
+        images = None if counts.noise else model.blurred(counts.data)
+        counts = replace(counts, noise=counts.noise or ((1, 0) if images is None else measure_noise(images)))
     elif (
         model.edges == "open"
         and start is None
@@ -153,12 +154,37 @@ def _count_iterations(
             for array in (counts.data, counts.background)
         )
         model, counts = model.batch(len(tiles), data.shape[1:]), Counts(data, background, counts.noise)
+    if isinstance(model, Convolution):
+        counts = _without_hot_pixels(counts, model.psf)
 
     def fit(part: Counts) -> Iterator[Array]:
         x = flat_start(model, part, settings.threads) if start is None else start * (part.signal / counts.signal)
         return iterate(model, part, x, settings)
 
     return best_iterations(model, counts, fit, rng, settings.threads, progress)
+
+
+def _without_hot_pixels(counts: Counts, psf: Array) -> Counts:
+    """The fit of a pixel that is sharper than the PSF never stops improving, and would keep the whole image going."""
+    if psf.ndim < 2 or min(psf.shape[-2:] + counts.data.shape[-2:]) < 3:
+        return counts
+    # A pixel's neighbours have at least this share of its light.
+    share = float((_neighbours(psf, "constant")[psf > psf.max() / 2] / psf[psf > psf.max() / 2]).min())
+    if share < 0.3:
+        return counts
+    around, dark = _neighbours(counts.data, "reflect"), np.quantile(counts.data.flat[::7], 0.05)
+    step = np.abs(counts.data - around)
+    noise = max(float(np.quantile(step.flat[::7], 0.98)), 1e-3 * counts.mean)
+    hot = (share * (counts.data - dark) > 2 * (around - dark)) & (step > 8 * noise)
+    if np.count_nonzero(hot) > 1e-3 * hot.size + 1:  # so many are single photons
+        return counts
+    return replace(counts, data=np.where(hot, around, counts.data)) if hot.any() else counts
+
+
+def _neighbours(images: Array, edges: Any) -> Array:
+    """The mean of the four pixels around each."""
+    wide = np.pad(images, [(0, 0)] * (images.ndim - 2) + [(1, 1)] * 2, edges)
+    return np.asarray((wide[..., :-2, 1:-1] + wide[..., 2:, 1:-1] + wide[..., 1:-1, :-2] + wide[..., 1:-1, 2:]) / 4)
 
 
 def _tiles(model: Convolution, data: Array) -> list[tuple[Any, ...]]:

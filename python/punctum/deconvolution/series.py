@@ -39,7 +39,7 @@ class Series(Operator):
         brightness: float,
         dose: ArrayLike | None,
         camera: Camera | None,
-        background: ArrayLike,
+        background: ArrayLike | None,
         z_step: float | None = None,
     ) -> None:
         self.counts = series_counts(frames, camera, background)

@@ -40,7 +40,9 @@ def deconvolve(
     read_noise: options.ReadNoise = None,
     em_gain: options.EmGain = None,
     saturation: Annotated[_Number, typer.Option(metavar="COUNTS", help="Pixels this bright may be brighter.")] = None,
-    background: Annotated[float, typer.Option(metavar="N", help="Photons per pixel that are not the object's.")] = 0,
+    background: Annotated[
+        _Number, typer.Option(metavar="N", help="Photons per pixel that are not the object's.")
+    ] = None,
     tikhonov: Annotated[float, typer.Option(metavar="WEIGHT", help="A penalty on bright peaks; try 0.001.")] = 0,
     total_variation: Annotated[float, typer.Option(metavar="WEIGHT", help="A penalty on ripples; try 0.003.")] = 0,
     bleaching: Annotated[
@@ -110,7 +112,7 @@ def deconvolve(
     shape = tuple(stack.pixels.shape[axis] for axis in joined if axis != time)
     kernels = _kernels(optics, stack, shape, pixel_size, z_step)
     channel = next((i for i, axis in enumerate(apart) if stack.meanings[axis] in "CS"), None)
-    common: dict[str, Any] = {"camera": camera, "background": background}
+    common: dict[str, Any] = {"camera": camera, "background": background if bleaching else background or 0}
 
     def restore(data: Any, kernel: Any, progress: Any) -> tuple[Any, str]:
         running: dict[str, Any] = common | {"seed": seed, "progress": progress}
