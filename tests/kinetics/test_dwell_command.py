@@ -125,12 +125,13 @@ def test_named_states_stay_text(cli, saved):
     assert "rate (1/frame)" in run.out
 
 
-def test_sites_of_a_localization_table(cli):
+@pytest.mark.parametrize(("name", "column"), [("locs.parquet", "cluster"), ("a.csv", "cluster"), ("a.csv", "group")])
+def test_sites_of_a_localization_table(cli, name, column):
     site, frame = np.nonzero(TRACES > 0.5)
     table = pd.DataFrame({"frame": frame, "x": 1.0, "y": 1.0, "cluster": site})
-    pt.write(table, "locs.parquet")
+    pt.write(table.rename(columns={"cluster": column}), name)
     dark = kinetics.fit_each_state(kinetics.site_dwells(table, 0.1))["dark"]
-    assert f"{dark.rates[0]:.4g} +- " in cli("dwell", "locs.parquet", "--frame-time", 0.1).out.split("state dark")[1]
+    assert f"{dark.rates[0]:.4g} +- " in cli("dwell", name, "--frame-time", 0.1).out.split("state dark")[1]
 
 
 @pytest.mark.parametrize(
@@ -164,3 +165,15 @@ def test_other_programs_files(cli, data):
     run = cli("dwell", *data.glob("traces/mash_alex_GPL/*.txt"), "--states", 3, "--table", "rates.csv")
     assert "3 FRET traces, at 0.1 s a frame" in run.out
     assert pt.read("rates.csv").from_level.unique() == pytest.approx([0.12, 0.57, 0.92], abs=0.03)
+
+
+def test_a_threshold_can_leave_out_the_bleached_tails(cli, saved):
+    traces = np.pad(TRACES, ((0, 0), (0, 300)), constant_values=0.2)
+    path = saved(csv(pd.DataFrame(traces.T, columns=["intensity1", "intensity2", "intensity3"])))
+    dark = kinetics.fit_each_state(kinetics.find_dwells(traces > 0.5, 1, bleached=0))[0]
+    assert dark.components == 1
+    assert f"{dark.rates[0]:.4g} +- " in cli("dwell", path, "--threshold", 0.5, "--bleached", 0).out
+
+
+def test_a_movie_is_named_as_one(cli, saved):
+    assert "extract_traces" in cli("dwell", saved("II*", "movie.tif")).err

@@ -186,3 +186,20 @@ def test_the_callers_array_is_left_alone():
 def test_bad_input_names_its_cause(dwells, settings, cause):
     with pytest.raises(ValueError, match=cause):
         fit_dwell_times(dwells, **settings)
+
+
+@pytest.mark.parametrize("frame_time", [None, 1 / 30])
+@pytest.mark.parametrize("jitter", [False, True])
+def test_rounded_or_jittering_times_are_still_frames(jitter, frame_time):
+    table = simulate_dwells([0.1, 2], [0.7, 0.3], 2000, 1 / 30, seed=3)
+    times = table.duration.to_numpy()
+    times = times + np.random.default_rng(0).normal(0, 2e-4, len(times)) if jitter else times.round(2)
+    fit = fit_dwell_times(times, frame_time=frame_time, censored=table.censored)
+    assert fit.rates == pytest.approx(fit_dwell_times(table).rates, rel=1e-3)
+
+
+def test_a_frame_time_that_does_not_suit_the_dwells_is_refused():
+    with pytest.raises(ValueError, match=r"multiple of 0\.1 s"):
+        fit_dwell_times(simulate_dwells([1], [1], 200, 0.1, seed=3), frame_time=0.05)
+    with pytest.raises(ValueError, match="off the frame grid"):
+        fit_dwell_times([0.2, 0.31, 0.5], frame_time=0.1)

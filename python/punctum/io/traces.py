@@ -42,7 +42,8 @@ class Kinetics:
     """What a file holds: `dwells`, or else `traces`."""
 
     kind: str
-    """One of "dwells", "states", "signal", "fret" and "pairs" (donors in `traces`, beside `acceptors`)."""
+    """One of "dwells", "states", "signal", "fret" and "pairs" (donors in `traces`, beside `acceptors`); or
+    "localizations", which are for `punctum.read` and `site_dwells`."""
     dwells: pd.DataFrame | None = None
     """With ``duration``, ``censored`` and ``state``."""
     in_frames: bool = False
@@ -70,6 +71,9 @@ def read_kinetics(path: str | os.PathLike[str], *, kind: str | None = None, colu
         names, rows = read_text(
             path, lambda name: any(map(_role, [name, *name.split()[:1]])), lambda name: _role(name) in _LABELS
         )
+        plain = {re.sub(r"\W.*", "", name.strip().lower()) for name in names}
+        if not (kind or column) and {"frame", "x", "y"} <= plain and plain & {"cluster", "group"}:
+            return Kinetics("localizations")
         sheet = _Sheet(names, rows, column)
         if (kind or sheet.likely_kind()) == "dwells":
             return sheet.dwells()

@@ -94,7 +94,9 @@ def site_dwells(
     _checks.instance("table", table, pd.DataFrame, "localize() returns")
     for name in ("frame", site):
         if name not in table:
-            raise ValueError(f"the table has no column {name!r}; it needs 'frame' and one that names each site (site=)")
+            raise ValueError(
+                f"the table has no column {name!r}; it needs 'frame' and one that names each site (--site)"
+            )
     if "detections" in table and (table["detections"] > 1).any():
         raise ValueError("the table is merged into blinks; bright and dark times need a row for each frame")
     frame_time = table.attrs.get("movie", {}).get("frame_time") if frame_time is None else frame_time

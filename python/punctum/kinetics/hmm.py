@@ -118,6 +118,9 @@ def fit_hmm(
     doubts = {
         "the fit did not converge": not best.converged,
         "the traces show one state, and no switching": count == 1,
+        f"{count + 1} states have a lower BIC, but one of them only mimics the noise; states={count + 1} shows them": (
+            bics.get(count + 1, math.inf) < bics[count]
+        ),
         "the Hessian is singular: the traces do not support this many states": np.isinf(root_errors).any(),
         "a state lasts under half a frame, which is too short to measure well": exits.max() > 0.4 * FASTEST,
         "two states share a level, so its dwells have two lifetimes": np.count_nonzero(roots == 0) > count,

@@ -105,6 +105,14 @@ def observe(
                 f"frame_time={step:g} s. Check the units; for times that are not counted in frames, pass "
                 "continuous=True (--continuous)"
             )
+        some = np.unique(values[:256]).astype(int)
+        if (
+            len(values) >= 30
+            and len(some) >= 5
+            and np.gcd.reduce(some) > 1
+            and (common := np.gcd.reduce(values.astype(int))) > 1
+        ):
+            raise ValueError(f"every dwell is a multiple of {common * step:g} s, so frame_time={step:g} is too short")
         lower = _checks.whole("min_frames", min_frames, 1) if lower is None else max(math.ceil(lower / step - 1e-6), 1)
         upper = float(np.floor(upper / step + 1e-6))
     else:
@@ -164,7 +172,15 @@ def _on_grid(times: Floats, step: float) -> tuple[Floats, float | None]:
     frames = np.rint(off)
     off -= frames
     worst = np.argmax(np.abs(off, out=off))
-    return frames, float(times[worst]) if off[worst] > _GRID_TOLERANCE + 2e-7 * frames[worst] else None
+    if off[worst] <= _GRID_TOLERANCE + 2e-7 * frames[worst]:
+        return frames, None
+    digit = 10.0 ** math.floor(math.log10(0.4 * step))  # times rounded to this still name their frames
+    rounded = _off_whole(times / digit) < 0.01 < _off_whole(step / digit)
+    return frames, None if rounded and off[worst] < digit / step / 2 + 0.02 else float(times[worst])
+
+
+def _off_whole(values: Any) -> float:
+    return float(np.abs(values - np.rint(values)).max())
 
 
 def _find_grid(times: Floats) -> float | None:
@@ -172,9 +188,29 @@ def _find_grid(times: Floats) -> float | None:
     some = np.sort(times[:: len(times) // 4096 + 1])
     distinct = some[np.diff(some, prepend=0) > 1e-6 * some]
     if len(some) < 20 or not 2 <= len(distinct) <= 0.97 * np.count_nonzero(some):
-        return None
+        return _find_rough_grid(times, some)
     step = float(np.diff(distinct, prepend=0).min())
     for power in range(1, len(distinct).bit_length() + 1):  # each longer dwell gives the step more digits
         multiple = float(distinct[: 2**power][-1])
         step = multiple / max(round(multiple / step), 1)
+    if _off_whole(distinct / step) > 1e-3 or distinct[0] > 2.5 * step:
+        step = _find_rough_grid(times, some) or step  # or else rounding's last digit passes for the frame time
     return float(f"{step:.12g}") if _on_grid(times, step)[1] is None else None
+
+
+def _find_rough_grid(times: Floats, some: Floats) -> float | None:
+    """For times that were rounded, or taken from a clock that jitters. The shortest is one to three frames long."""
+    if len(some := some[some > 0]) < 20 or some[-1] < 2.5 * some[0]:
+        return None
+    for shortest in (1, 2, 3):
+        step, part, reach = some[0] / shortest, some[:0], shortest + 0.5
+        while len(part) < len(some):
+            part, reach = some[: np.searchsorted(some, reach * step)], 1.5 * reach
+            frames = np.rint(part / step)
+            step = float(part @ frames / (frames @ frames))
+            if np.abs(part / step - frames).max() > 0.25:
+                break
+        else:
+            if _on_grid(times, step)[1] is None:
+                return float(step)
+    return None

@@ -63,9 +63,11 @@ def draw(
     figure = Figure((9.5, sum(heights)), 100, layout="constrained")
     rows = list(figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0])
     if traces:
-        index, ax = int(np.argmax([np.count_nonzero(np.diff(path[:1000])) for path in states])), rows.pop(0).subplots()
+        usable = [path[:1000][path[:1000] >= 0] for path in states]
+        index = max(range(len(usable)), key=lambda i: (np.count_nonzero(np.diff(usable[i])), len(usable[i])))
+        ax, end = rows.pop(0).subplots(), np.flatnonzero(states[index][:1000] >= 0).max(initial=1) + 1
         levels = hmm.levels if hmm else None
-        plot_trace(traces[index][:1000], ax, states[index][:1000], frame_time=frame_time, levels=levels)
+        plot_trace(traces[index][:end], ax, states[index][:end], frame_time=frame_time, levels=levels)
         ax.set_title(f"trace {index + 1} of {len(traces)}", loc="left", fontsize="medium")
     for row, (state, fit) in zip(rows, shown, strict=True):
         (left, right), below = row.subplots(2, 2, height_ratios=(3, 1), sharex="col")

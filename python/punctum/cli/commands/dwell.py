@@ -60,6 +60,9 @@ def dwell(
     states: Annotated[int | None, typer.Option(metavar="N", help="Of the traces. [default: by BIC]")] = None,
     exposure: Annotated[float | None, _seconds("If it is shorter than the frame time.")] = None,
     threshold: Annotated[list[float] | None, typer.Option(help="Find states by this level, not by the HMM.")] = None,
+    bleached: Annotated[
+        int | None, typer.Option(metavar="STATE", help="Without the HMM: a trace's last run of it is bleaching.")
+    ] = None,
     normalize: Annotated[bool, typer.Option("--normalize", help="Divide each trace by its bright level.")] = False,
     gamma: Annotated[float | None, typer.Option(help="FRET: the acceptor's yield over the donor's.")] = None,
     leakage: Annotated[float | None, typer.Option(help="FRET: the donor's share in the acceptor's channel.")] = None,
@@ -95,6 +98,7 @@ def dwell(
         ("--states", states, by_hmm),
         ("--exposure", exposure, by_hmm and step),
         ("--threshold", threshold, found.traces),
+        ("--bleached", bleached, found.traces and not by_hmm),
         ("--normalize", normalize or None, found.kind == "signal"),
         ("--gamma", gamma, found.kind == "pairs"),
         ("--leakage", leakage, found.kind == "pairs"),
@@ -119,7 +123,7 @@ def dwell(
     elif threshold:
         paths = kinetics.threshold_states(traces, threshold)
     if dwells is None:
-        dwells = kinetics.find_dwells(paths, step or 1, names=found.names, min_frames=1)
+        dwells = kinetics.find_dwells(paths, step or 1, names=found.names, bleached=bleached, min_frames=1)
         dwells.attrs["min_frames"] = None
     elif found.in_frames:
         dwells["duration"] *= step or 1
@@ -143,7 +147,7 @@ def dwell(
     if hmm:
         print(report.describe_hmm(hmm, unit))
     if not hmm or components or min_time or continuous or truncation:
-        if traces:
+        if traces or "site" in dwells:
             print("  a visit too short to see joins two dwells, so these lifetimes may be too long")
         print(*(report.describe_dwells(state, fit, unit) for state, fit in fits.items()), *failures, sep="\n")
     save_figure(figure, output, overwrite)
@@ -178,14 +182,21 @@ def _read(
     """All the files as one."""
     import pandas as pd
 
+    from punctum.io.movies.names import is_tiff
     from punctum.io.tables import read
     from punctum.io.traces import Kinetics, read_kinetics
     from punctum.kinetics import site_dwells
 
     def one(path: Path) -> Kinetics:
+        if is_tiff(path):
+            raise ValueError(f"{path} is a movie; punctum.kinetics.extract_traces turns it into traces")
         if site is None and path.suffix.lower() not in (".parquet", ".hdf5"):
-            return read_kinetics(path, kind=kind and kind.value, column=column)
-        dwells = site_dwells(read(path), frame_time, site=site or "cluster", max_gap=1 if max_gap is None else max_gap)
+            found = read_kinetics(path, kind=kind and kind.value, column=column)
+            if found.kind != "localizations":
+                return found
+        table = read(path)
+        name = site or next((name for name in ("cluster", "group", "site") if name in table), "cluster")
+        dwells = site_dwells(table, frame_time, site=name, max_gap=1 if max_gap is None else max_gap)
         return Kinetics("dwells", dwells, frame_time=dwells.attrs["frame_time"])
 
     files = list({path.resolve(): path for path in files}.values())
