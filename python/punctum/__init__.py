@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from punctum.bounds import fisher_information as fisher_information
     from punctum.calibration import calibrate as calibrate
     from punctum.camera import Camera as Camera
+    from punctum.channels import Channel as Channel
+    from punctum.channels import split_movie as split_movie
     from punctum.clustering import cluster as cluster
     from punctum.drift import undrift as undrift
     from punctum.fitting import fit as fit
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
     from punctum.psf import BornWolf as BornWolf
     from punctum.psf import Gaussian as Gaussian
     from punctum.psf import Spline as Spline
+    from punctum.registration import load_map as load_map
+    from punctum.registration import register as register
     from punctum.rendering import render as render
     from punctum.reporting import report as report
     from punctum.resolution import frc as frc
@@ -45,6 +49,7 @@ _MODULES = {
     "Astigmatic": "psf",
     "BornWolf": "psf",
     "Camera": "camera",
+    "Channel": "channels",
     "Gaussian": "psf",
     "Spline": "psf",
     "calibrate": "calibration",
@@ -55,6 +60,7 @@ _MODULES = {
     "fit": "fitting",
     "fit_pair": "fitting",
     "frc": "resolution",
+    "load_map": "registration",
     "load_psf": "io.psfs",
     "localize": "localization",
     "log_likelihood": "noise",
@@ -62,10 +68,12 @@ _MODULES = {
     "nena": "resolution",
     "open_movie": "io.movies",
     "read": "io.tables",
+    "register": "registration",
     "render": "rendering",
     "report": "reporting",
     "save_psf": "io.psfs",
     "simulate_spots": "simulation",
+    "split_movie": "channels",
     "undrift": "drift",
     "write": "io.tables",
 }

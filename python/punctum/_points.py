@@ -110,6 +110,25 @@ class Points:
             raise ValueError(f"the column 'channel' has {len(names)} values; the limit is {_MOST_CHANNELS}")
         return codes.astype(np.int64), names.tolist()
 
+    def channel_index(self, name: Any, argument: str = "channel") -> int:
+        """The place in `channels` of the one with this name. A number may be given as text."""
+        names = list(map(str, self.channels[1]))
+        if "channel" not in self.table:
+            raise ValueError(f"{argument}={name!r} is given, but the table has no column 'channel'")
+        if str(name) not in names:
+            problem = "choose one" if name is None else f"none is named {name}; choose one"
+            raise ValueError(
+                f"the table has the channels {', '.join(names[:12])}; {problem} with {argument} (--{argument})"
+            )
+        return names.index(str(name))
+
+    def need_one_channel(self, purpose: str) -> None:
+        if len(names := self.channels[1]) > 1:
+            raise ValueError(
+                f"the table has {len(names)} channels, and {purpose} takes one at a time; choose its rows, as with "
+                f"--where channel={names[0]} in punctum convert or report"
+            )
+
     @cached_property
     def layers(self) -> NDArray[np.int64]:
         """The frames, with each channel's put so far from the others' that no search joins them."""

@@ -18,6 +18,7 @@ import punctum
 from punctum import _checks
 from punctum._core import artifacts as _kernels
 from punctum._filters import Band, Image, band, blur, resample
+from punctum._points import Points
 from punctum.artifacts import robust
 from punctum.camera import Camera
 
@@ -166,6 +167,7 @@ def positions(table: pd.DataFrame, *more: str) -> list[NDArray[np.float64]]:
         raise ValueError(f"superres is a table without the column {missing[0]!r}")
     if table.empty:
         raise ValueError("superres is blank: the table has no rows")
+    Points(table).need_one_channel("a comparison with a wide-field image")
     return [_checks.numbers(f"superres[{name!r}]", table[name].to_numpy()) for name in names]
 
 

@@ -1,6 +1,7 @@
 """Measuring a sample's drift, and taking it out of a table."""
 
 import warnings
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from punctum._points import Points
 from punctum.drift.curves import Estimate, UndeterminedError
 from punctum.drift.fiducials import from_fiducials
 from punctum.drift.likelihood import from_localizations
+from punctum.drift.rounds import join_rounds, rounds_of, undrift_rounds
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,14 +30,20 @@ class DriftWarning(UserWarning):
 
 
 def undrift(
-    table: pd.DataFrame, *, fiducials: bool | ArrayLike = False, max_jump: float = 500, threads: int | None = None
+    table: pd.DataFrame | Sequence[pd.DataFrame] | Mapping[Any, pd.DataFrame],
+    *,
+    fiducials: bool | ArrayLike = False,
+    max_jump: float = 500,
+    threads: int | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Measure the drift and subtract it. How smooth it is, is measured too.
 
     Parameters
     ----------
-    table : DataFrame
-        Needs frame, x and y; z and the errors are used if it has them. Channels share one drift.
+    table : DataFrame, or a list or dict of them
+        Needs frame, x and y; z and the errors are used if it has them. Channels recorded together share one drift.
+        Those whose frames follow one another are rounds: each is corrected alone, and then aligned to the first.
+        Several tables are rounds too, and become one table with a channel for each and the frames counted on.
     fiducials : bool or array_like of shape (n, 2), default False
         Follow beads in place of the sample: all that are found, or those at these x and y.
     max_jump : float, default 500
@@ -56,15 +64,32 @@ def undrift(
     DriftWarning
         If the data cannot determine the drift. The table is then unchanged, and the errors are infinite.
     """
+    if isinstance(table, list | tuple | Mapping):
+        table = join_rounds(table)
     points, threads = Points(table), thread_count(threads)
     max_jump = number("max_jump", max_jump, least=100)
-    frames, positions = points.frames, points.positions
-    span = int(frames.max(initial=-1)) + 1
+    span = int(points.frames.max(initial=-1)) + 1
     if span > _MOST_FRAMES:
         raise ValueError(
             f"the table's frames run from {points.first_frame} to {points.first_frame + span - 1}, "
             f"and the limit is {_MOST_FRAMES:,} frames; filter out stray rows"
         )
+    if len(rounds := rounds_of(points)) > 1:
+        result, drift = undrift_rounds(
+            points, rounds, lambda rows: _correct(Points(rows), fiducials, max_jump, threads)
+        )
+    else:
+        result, drift = _correct(points, fiducials, max_jump, threads)
+    if drift.attrs["note"]:
+        warnings.warn(drift.attrs["note"], DriftWarning, stacklevel=2)
+    return result, drift
+
+
+def _correct(
+    points: Points, fiducials: bool | ArrayLike, max_jump: float, threads: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    table, frames, positions = points.table, points.frames, points.positions
+    span = int(frames.max(initial=-1)) + 1
     by_beads = not (fiducials is None or (isinstance(fiducials, bool | np.bool_) and not fiducials))
     record: dict[str, Any] = {"method": "fiducials" if by_beads else "localizations", "max_jump": max_jump}
     try:
@@ -87,8 +112,6 @@ def undrift(
         note = f"the drift is uncertain by over {_WIDE_BAND:g} nm in {unsure.sum():,} frames from {first} to {last}"
     if not note and np.isinf(bands[2:]).any():
         note = "the drift in z cannot be determined, and z is unchanged"
-    if note:
-        warnings.warn(note, DriftWarning, stacklevel=2)
 
     drift = pd.DataFrame(
         {"frame": frame, "x": curves[0], "y": curves[1], "z": curves[2] if len(curves) == 3 else 0.0}, index=frame

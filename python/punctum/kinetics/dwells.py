@@ -108,6 +108,10 @@ def site_dwells(
     rows = np.flatnonzero((codes >= 0) & ~labels.isin([-1]).to_numpy())
     if not len(rows):
         raise ValueError(f"no row of the table belongs to a site: {site!r} is -1 or missing throughout")
+    if "channel" in table and table["channel"].iloc[rows].groupby(codes[rows]).nunique(dropna=False).max() > 1:
+        raise ValueError(
+            "some sites have rows of several channels; choose the rows of one, or drop the column 'channel'"
+        )
     needed = int(frame.max()) + 1
     begin, recorded = table.attrs.get("settings", {}).get("frames") or (0, needed)
     stop = max(recorded, needed) if stop is None else _checks.whole("stop", stop, needed)

@@ -1,13 +1,13 @@
 """From a movie to a table of localizations."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from punctum.camera import Camera
-from punctum.fitting import STATUSES
+from punctum.channels.layout import Split
 from punctum.localization.run import Progress, Run, Span
 from punctum.localization.search import FALSE_RATE
 from punctum.psf import Psf
@@ -17,10 +17,11 @@ __all__ = ["Run", "localize"]
 
 def localize(
     movie: Any,
-    camera: Camera | None = None,
-    psf: Psf | None = None,
+    camera: Camera | Sequence[Camera | None] | None = None,
+    psf: Psf | Sequence[Psf | None] | None = None,
     threads: int | None = None,
     *,
+    split: Split | None = None,
     free: str | Iterable[str] | None = None,
     frames: Span | None = None,
     region: tuple[int, int, int, int] | None = None,
@@ -35,13 +36,18 @@ def localize(
     Parameters
     ----------
     movie : path, Movie, array_like of shape (frames, rows, columns), or iterable of frames
-        Camera counts. It is read in blocks, so its length costs no memory.
+        Camera counts. It is read in blocks, so its length costs no memory. All the channels of a file are localized,
+        and so are those of a dict of movies by name; `camera` and `psf` may then be lists, with one for each.
     camera : Camera, optional
         Only the pixel size is needed, and only if the file lacks it. The rest comes from the file or is measured.
     psf : Psf, optional
         By default a Gaussian whose width is measured. With a 3D PSF, such as one from `calibrate`, z is fitted too.
     threads : int, optional
         By default, the cores that this process may use. The table does not depend on it.
+    split : str, Channel or list of them, optional
+        Divides the movie into channels, each with its own measured PSF: "left-right", "top-bottom", either with
+        "-mirrored", "alternating", or a `Channel` for each. Positions, frames, `frames` and `region` then count
+        within each channel.
     free : str or sequence of str, optional
         "sigma", or ("sigma_x", "sigma_y"), to fit each spot's width beside x, y, photons and background.
     frames : (start, stop), optional
@@ -67,10 +73,14 @@ def localize(
     DataFrame
         A row for each good fit: ``frame``, and the columns of `fit` with x and y in nm from the movie's corner.
         If the movie cannot tell how many counts a photon gives, photons and background are NaN, and the signal is
-        in ``counts``. ``attrs`` records what was given, measured and dropped.
+        in ``counts``. ``attrs`` records what was given, measured and dropped. Several channels add the column
+        ``channel``, and each one's record in ``attrs["channels"]``.
     """
-    run = Run(
+    from punctum.channels.runs import start_run  # which builds on this package
+
+    run = start_run(
         movie,
+        split,
         camera,
         psf,
         threads,
@@ -86,8 +96,10 @@ def localize(
     columns: dict[str, Any] = {}
     for name in list(chunks[0]):
         parts = [chunk.pop(name) for chunk in chunks]
-        if name == "status":
-            columns[name] = pd.Categorical.from_codes(np.concatenate([part.codes for part in parts]), dtype=STATUSES)
+        if isinstance(parts[0], pd.Categorical):
+            columns[name] = pd.Categorical.from_codes(
+                np.concatenate([part.codes for part in parts]), dtype=parts[0].dtype
+            )
         else:
             columns[name] = np.concatenate(parts)
     table = pd.DataFrame(columns, copy=False)

@@ -60,12 +60,21 @@ def describe_dropped(attrs: Mapping[str, Any]) -> str:
     return ", ".join(f"{count:,} {REASONS[reason]}" for reason, count in dropped) or "nothing"
 
 
+def channel_records(attrs: Mapping[str, Any], names: list[Any]) -> dict[str, Mapping[str, Any]]:
+    """The attrs of each of these channels by its name, as far as the table has them."""
+    records = {str(record["channel"]["name"]): record for record in attrs.get("channels", ())}
+    return {name: records[name] for name in map(str, names) if name in records}
+
+
 def summarize(attrs: Mapping[str, Any]) -> str:
     """From the attrs of a table that `localize` made."""
+    if "channels" in attrs:
+        return "\n".join(map(summarize, attrs["channels"]))
+    channel = f", channel {attrs['channel']['name']}" if "channel" in attrs else ""
     (start, stop), (_, _, width, height) = attrs["settings"]["frames"], attrs["settings"]["region"]
     kept = attrs["summary"]["kept"]
     return (
-        f"{attrs['movie']['name'] or 'movie'}: {stop - start:,} frames of {height} x {width} pixels\n"
+        f"{attrs['movie']['name'] or 'movie'}{channel}: {stop - start:,} frames of {height} x {width} pixels\n"
         f"  camera   {describe_camera(attrs)}\n"
         f"  PSF      {describe_psf(attrs)}\n"
         f"  kept     {kept:,} localizations, {kept / (stop - start):.1f} a frame\n"

@@ -33,6 +33,9 @@ def render(
 ) -> NDArray[np.float32]:
     """The number of localizations in each pixel: ``[y, x]``, a section ``[z, x]`` or ``[z, y]``, or ``[z, y, x]``.
 
+    A table of several channels gives an image for each, along a first axis and in the order of their sorted names.
+    To add them up, drop the column ``channel``.
+
     Parameters
     ----------
     table : DataFrame
@@ -59,7 +62,9 @@ def render(
         If the image would have over 2^29 pixels. The message gives a pixel size that works.
     """
     scene = Scene.of(Region.asked(Points(table), extent, view, z_range, z_step), mode, sigma, weights, threads)
-    return scene.draw(scene.region.grid(scene.region.spans(scene.widths), pixel_size, MOST_PIXELS))
+    count = max(len(scene.region.points.channels[1]), 1)
+    grid = scene.region.grid(scene.region.spans(scene.widths), pixel_size, MOST_PIXELS // count)
+    return scene.draw(grid) if count == 1 else scene.draw_channels(grid)
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,13 @@ class Scene:
         size, origin, step = (*grid.size, 1)[:3], (*grid.origin, 0)[:3], (*grid.step, 1)[:3]
         image = core.render(self.positions, self.widths, weights, size, origin, step, self.threads)[..., : size[0]]
         return np.ascontiguousarray(image if len(grid.size) == 3 else image[0])
+
+    def draw_channels(self, grid: Grid) -> NDArray[np.float32]:
+        codes, names = self.region.points.channels
+        images = np.empty((len(names), *grid.size[::-1]), np.float32)
+        for index, image in enumerate(images):
+            image[:] = self.draw(grid, np.where(codes == index, 1.0, np.nan))
+        return images
 
 
 def _widths(points: Points, axes: str, mode: str | None, sigma: float | None) -> list[Floats]:

@@ -15,6 +15,7 @@ from punctum._points import Points, finite_range
 from punctum.io.output import whole_file
 from punctum.rendering.density import Scene
 from punctum.rendering.grid import MOST_PIXELS, Grid, Interval, Region, intervals, round_up
+from punctum.rendering.palette import channel_colours
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,6 +38,8 @@ class Picture:
         Its axes, origin, steps and extent.
     colour, colour_range, tint
         The column shown as colour, the values at the ends of the colour bar, and each pixel's mean colour.
+    channels : tuple
+        Their names, if `image` has a first axis of channels.
     """
 
     image: NDArray[np.float32]
@@ -44,21 +47,30 @@ class Picture:
     colour: str | None = None
     colour_range: Interval = (0, 1)
     tint: NDArray[np.uint8] | None = None
+    channels: tuple[Any, ...] = ()
+
+    @property
+    def legend(self) -> list[tuple[str, str]]:
+        """Each channel's name, and its colour as #rrggbb."""
+        colours = channel_colours(len(self.channels))
+        return [(str(name), f"#{colour.tobytes().hex()}") for name, colour in zip(self.channels, colours, strict=True)]
 
     def rgb(self, white: float | None = None) -> NDArray[np.uint8]:
-        """``[..., 3]`` for a screen. `white` is the value shown brightest; by default 0.5% of lit pixels exceed it."""
+        """``[..., 3]`` for a screen. `white` is the value shown brightest; by default 0.5% of lit pixels exceed it.
+
+        By default each channel has a contrast of its own. Their colours add up.
+        """
         from matplotlib import colormaps
 
         if self.image.size > _MOST_SHOWN:
             raise ValueError(
                 f"{self.image.size:,} pixels are too many to show (the limit is {_MOST_SHOWN:,}); save a TIFF"
             )
-        if white is None:
-            sample = self.image.ravel()[:: self.image.size // 2**21 | 1]
-            lit = sample[sample > 0]
-            white = float(np.percentile(lit, _WHITE_PERCENTILE)) if len(lit) else max(float(self.image.max()), 1e-30)
-        level = np.clip(self.image * np.float32(1 / number("white", white, above=0)), 0, 1)
-        level **= _GAMMA
+        if self.channels:
+            levels = np.stack([_levels(image, white) for image in self.image], axis=-1)
+            mixed = levels.reshape(-1, len(self.channels)) @ channel_colours(len(self.channels)).astype(np.float32)
+            return np.asarray(np.minimum(mixed + 0.5, 255), np.uint8).reshape(*levels.shape[:-1], 3)
+        level = _levels(self.image, white)
         if self.tint is not None:
             return np.asarray(self.tint * level[..., None] + 0.5, np.uint8)
         palette: NDArray[np.uint8] = colormaps["inferno"](np.arange(256), bytes=True)[:, :3]
@@ -82,7 +94,7 @@ class Picture:
     ) -> None:
         """Write a PNG to look at, or a TIFF that ImageJ opens at the right scale, pixel for pixel.
 
-        A TIFF holds the numbers, or RGB if the picture is coloured, and nothing is drawn over it.
+        A TIFF holds the numbers, channel by channel, or RGB if a column gives the colours. Nothing is drawn over it.
         """
         is_png = image_format(path) == "png"
         with whole_file(path, overwrite) as partial:
@@ -92,14 +104,14 @@ class Picture:
                 self._write_tiff(partial, white)
 
     def _need_plane(self) -> None:
-        if self.image.ndim != 2:
+        if len(self.grid.size) != 2:
             raise ValueError("a volume cannot be shown as one picture; save it as a TIFF")
 
     def _write_tiff(self, path: Path, white: float | None) -> None:
         import tifffile
 
         grid, coloured = self.grid, self.tint is not None
-        metadata: dict[str, Any] = {"axes": "ZYX"[-self.image.ndim :] + "S" * coloured, "unit": "um"}
+        metadata: dict[str, Any] = {"axes": "ZYX"[-len(grid.size) :] + "S" * coloured, "unit": "um"}
         metadata |= {
             f"{name}origin": 0 - at / step for name, at, step in zip("xyz", grid.origin, grid.step, strict=False)
         }
@@ -107,6 +119,16 @@ class Picture:
             metadata["spacing"] = grid.step[2] / 1000
         per_micron = 1000 / grid.step[0]
         pixels = self.rgb(white) if coloured else self.image
+        if self.channels:
+            pixels = np.moveaxis(self.image, 0, -3)
+            ramps = channel_colours(len(self.channels))[..., None] * np.linspace(0, 1, 256)
+            metadata |= {
+                "axes": "ZCYX"[-pixels.ndim :],
+                "mode": "composite",
+                "LUTs": list(ramps.astype(np.uint8)),
+                "Ranges": [end for image in self.image for end in (0.0, white or _white(image))],
+                "Labels": [name for name, _ in self.legend] * (len(pixels) if pixels.ndim == 4 else 1),
+            }
         tifffile.imwrite(path, pixels, imagej=True, resolution=(per_micron, per_micron), metadata=metadata)
 
     def _write_png(self, path: Path, scale_bar: bool, white: float | None) -> None:
@@ -147,6 +169,10 @@ class Picture:
             bar = AuxTransformBox(blended_transform_factory(ax.transData, inches))
             bar.add_artist(Rectangle((0, 0), length, font_size / 3, color="white", linewidth=0))
             add("lower right", f"{length / 1000:g} µm" if length >= 1000 else f"{length:g} nm", bar)
+        if self.channels:
+            style = {"size": font_size, "parse_math": False}
+            names: list[Any] = [TextArea(name, textprops=style | {"color": colour}) for name, colour in self.legend]
+            add("lower left", "channel", VPacker(children=names, align="left", sep=font_size / 4))
         if self.colour is not None:
             colours, width = _hues(np.linspace(0, 1, 48)), font_size / 5
             ramp = DrawingArea(len(colours) * width, font_size / 3)
@@ -179,16 +205,21 @@ def picture(
     pixel_size : float, optional
         By default a round number of nm that gives at most 4096 pixels a side, or 1024 in a volume.
     colour : str, optional
-        "z", "time" or any other column of numbers. Brightness still shows the density.
+        "z", "time" or any other column of numbers. Brightness still shows the density. By default, several
+        channels get one colour each; any other colour pools them.
     colour_range : (low, high), optional
         The values at the ends of the colour bar. By default they leave 1% of the rows beyond each, or none for time.
     """
     scene = Scene.of(Region.asked(Points(table), extent, view, z_range, z_step), mode, sigma, weights, threads)
-    spans = scene.region.spans(scene.widths)
+    spans, names = scene.region.spans(scene.widths), scene.region.points.channels[1]
     if pixel_size is None:
         _refuse_strays(scene.region, spans)
         longest = max(high - low for low, high in spans[:2])
-        pixel_size = round_up(max(longest / _DEFAULT_SIDE * (1 if z_step is None else 4), 1))
+        side = min(_DEFAULT_SIDE, (_MOST_SHOWN / (len(names) + 1)) ** 0.5)
+        pixel_size = round_up(max(longest / side * (1 if z_step is None else 4), 1))
+    if colour_range is None and ((colour is None and len(names) > 1) or (colour == "channel" and "channel" in table)):
+        grid = scene.region.grid(spans, pixel_size, MOST_PIXELS // max(len(names), 1))
+        return Picture(scene.draw_channels(grid), grid, channels=tuple(names))
     grid = scene.region.grid(spans, pixel_size, MOST_PIXELS if colour is None else _MOST_SHOWN)
     if colour is None:
         if colour_range is not None:
@@ -217,6 +248,19 @@ def image_format(path: str | os.PathLike[str]) -> str:
     if not (name := {".png": "png", ".tif": "tiff", ".tiff": "tiff"}.get(Path(path).suffix.lower())):
         raise ValueError(f"{path}: a picture's name must end in .png, .tif or .tiff")
     return name
+
+
+def _white(image: NDArray[np.float32]) -> float:
+    sample = image.ravel()[:: image.size // 2**21 | 1]
+    lit = sample[sample > 0]
+    return float(np.percentile(lit, _WHITE_PERCENTILE)) if len(lit) else max(float(image.max()), 1e-30)
+
+
+def _levels(image: NDArray[np.float32], white: float | None) -> NDArray[np.float32]:
+    """Brightness from 0 to 1."""
+    level = np.clip(image * np.float32(1 / number("white", _white(image) if white is None else white, above=0)), 0, 1)
+    level **= _GAMMA
+    return level
 
 
 def _hues(fractions: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from punctum._points import Points, finite_range
+from punctum._points import Points
 from punctum.drift import DriftWarning, undrift
+from punctum.localization.summary import channel_records
 from punctum.rendering import Picture, picture
 from punctum.rendering.grid import Region
 from punctum.reporting.course import Course, Quantity, quantities_of
@@ -45,6 +46,10 @@ class Analysis:
         self.own = self.attrs.keys() >= _RECORD
         """Whether the table carries the record that `localize` leaves."""
         given, movie = Points(table), as_movie(movie)
+        self.records = channel_records(self.attrs, given.channels[1]) if self.own else {}
+        """What `localize` recorded for each of the table's channels, if it had several."""
+        if len(self.records) == 1:
+            self.attrs = {**self.attrs, **next(iter(self.records.values()))}
         placed = np.isfinite(given.column("x")) & np.isfinite(given.column("y"))
         self.unplaced = len(table) - int(np.count_nonzero(placed))
         self.empty = not placed.any()
@@ -74,7 +79,7 @@ class Analysis:
         compared = self._attempt("artifacts", lambda: compare_with_mean(movie, given, placed, threads))
         self.artifacts = compared[0] if compared else None
         self.corner = compared[1] if compared else (0.0, 0.0)
-        self.has_movie = movie is not None
+        self.has_movie = movie is not None and len(given.channels[1]) < 2
 
     @property
     def drift_sizes(self) -> dict[str, float]:
@@ -119,16 +124,13 @@ class Analysis:
         self.strays = len(x) - int(np.count_nonzero(inside)) - self.unplaced
         longest = max(right - left, bottom - top)
         margin = max(longest / 50, 100)
-        side = _MOST_COLOURED_SIDE if self._colours() else _MOST_SIDE
+        side: float = _MOST_COLOURED_SIDE if self._colours() else _MOST_SIDE
+        side = min(side, 2 * side / max(len(self.points.channels[1]), 1) ** 0.5)
         pixel = math.ceil(max((longest + 2 * margin) / side, self._sharpness / 3))
         extent = left - margin, right + margin, top - margin, bottom + margin
         return picture(self.table, pixel, extent, sigma=self.sigma, threads=self._threads, **self._colours())
 
     def _colours(self) -> dict[str, Any]:
-        if "z" in self.points.axes:
-            return {"colour": "z"}
-        if "channel" in self.table and pd.api.types.is_numeric_dtype(self.table["channel"]):
-            low, high = finite_range(self.points.column("channel"))
-            if low < high:
-                return {"colour": "channel", "colour_range": (low, high)}
-        return {}
+        if len(self.points.channels[1]) > 1:
+            return {"colour": "channel"}
+        return {"colour": "z"} if "z" in self.points.axes else {}

@@ -1,7 +1,8 @@
 """What looks wrong, in plain sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -93,6 +94,13 @@ def _camera(seen: Analysis) -> Iterator[str]:
             "The movie does not show how many counts a photon gives, so signals are in camera counts. Positions are "
             "not affected. For photons, give --em-gain or --electrons-per-count."
         )
+    if len(seen.records) < 2:
+        yield from _psf(attrs)
+    else:
+        yield from (f"Channel {name}: {text}" for name, record in seen.records.items() for text in _psf(record))
+
+
+def _psf(attrs: Mapping[Any, Any]) -> Iterator[str]:
     if attrs["sources"]["psf"] == "assumed":
         yield "There were too few spots to measure the PSF, so its width was assumed. Give it with --sigma."
     elif attrs["sources"]["psf"] == "measured":

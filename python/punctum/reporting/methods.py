@@ -55,9 +55,10 @@ def _origin(seen: Analysis) -> Iterator[str]:
     settings = attrs["settings"]
     (start, stop), (_, _, width, height), box = settings["frames"], settings["region"], settings["box"]
     yield f"{stop - start:,} frames of {height} x {width} pixels were analysed with punctum {attrs['version']}."
-    yield f"Camera: {describe_camera(attrs)}."
-    paper = _PSF_PAPERS.get(attrs["psf"]["type"])
-    yield f"PSF: {describe_psf(attrs)}{f', after {paper}' if paper else ''}."
+    for channel, record in ({f" of channel {name}": own for name, own in seen.records.items()} or {"": attrs}).items():
+        yield f"Camera{channel}: {describe_camera(record)}."
+        paper = _PSF_PAPERS.get(record["psf"]["type"])
+        yield f"PSF{channel}: {describe_psf(record)}{f', after {paper}' if paper else ''}."
     yield (
         f"Spots were detected by a likelihood-ratio test, set to {settings['false_rate']:g} false detections per pixel "
         f"and frame, and fitted in {box} x {box} pixels by maximum likelihood (Abraham et al., 2009) for "
@@ -76,6 +77,12 @@ def _earlier_steps(seen: Analysis) -> Iterator[str]:
         yield f"Only those with {listed(step['condition'] for step in selection)} were kept."
     if scale := attrs.get("error_scale"):
         yield f"The errors were multiplied by {listed(f'{by:.2f} in {axis}' for axis, by in scale.items())}."
+    for done in attrs.get("registration", ()):
+        moved = "Positions were" if done["channel"] is None else f"Channel {done['channel']} was"
+        yield (
+            f"{moved} registered on {done['beads']:,} beads ({done['model']} map), with a median error of "
+            f"{figure(done['error'])} nm on beads left out of the fit."
+        )
     if merge := attrs.get("merge"):
         yield f"The frames of each blink were merged, across gaps of up to {merge['max_gap']}."
 
@@ -95,6 +102,9 @@ def _drift(seen: Analysis) -> Iterator[str]:
     else:
         done = "and subtracted" if seen.corrected else "but not subtracted"
         yield f"Drift of {by_axis(seen.drift_sizes)} was measured {how}, {done}."
+    record = seen.attrs["undrift"] if seen.corrected_before else seen.table.attrs.get("undrift", {})
+    if aligned := [later["name"] for later in record.get("rounds", ())[1:] if later["shift"]]:
+        yield f"Later rounds ({listed(aligned)}) were aligned to the first by cross-correlation."
 
 
 def _measures(seen: Analysis) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from punctum import __version__
@@ -18,18 +19,48 @@ _OVERVIEW_SIDE = 900
 def page_of(seen: Analysis, findings: list[Finding], methods: Methods) -> str:
     templates = Environment(loader=PackageLoader("punctum.reporting"), autoescape=True, undefined=StrictUndefined)
     templates.filters |= {"figure": words.figure, "by_axis": words.by_axis, "counted": words.counted}
-    described = {"Camera": describe_camera, "PSF": describe_psf} if seen.own else {}
     return templates.get_template("page.html").render(
         seen=seen,
         findings=findings,
         methods=methods,
         plots=figures.plots_of(seen),
         view=_view(seen),
-        instrument={name: describe(seen.attrs).replace("+-", "±") for name, describe in described.items()},
+        instrument=_instrument(seen),
+        channels=_channels(seen),
         dropped=_dropped(seen),
         honest=HONEST,
         version=__version__,
     )
+
+
+def _instrument(seen: Analysis) -> dict[str, str]:
+    records = {f", channel {name}": record for name, record in seen.records.items()} or {"": seen.attrs}
+    return {
+        part + channel: describe(record).replace("+-", "±")
+        for channel, record in records.items()
+        for part, describe in (("Camera", describe_camera), ("PSF", describe_psf))
+        if seen.own
+    }
+
+
+def _channels(seen: Analysis) -> dict[str, str]:
+    """Each channel's own figures, where there are several."""
+    codes, names = seen.points.channels
+    lines = {}
+    for index, name in enumerate(names if len(names) > 1 else ()):
+        rows = codes == index
+        figures = {
+            f"median {quantity.label[0].lower()}{quantity.label[1:]}": np.median(values)
+            for key, quantity in seen.quantities.items()
+            if key != "z" and len(values := quantity.values[rows & np.isfinite(quantity.values)])
+        }
+        if seen.nena and name in seen.nena.channels:
+            figures["NeNA precision (nm)"] = seen.nena.channels[name].precision
+        if seen.frc and name in seen.frc.channels:
+            figures["FRC resolution (nm)"] = seen.frc.channels[name].resolution
+        known = (f"{label} {words.figure(value)}" for label, value in figures.items() if np.isfinite(value))
+        lines[f"Channel {name}"] = ", ".join([words.counted(int(rows.sum()), "localization"), *known])
+    return lines
 
 
 def _view(seen: Analysis) -> dict[str, Any] | None:

@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from punctum import _checks
 from punctum._points import Points
+from punctum.channels import Channel
 from punctum.io.movies import Movie
 from punctum.io.tables.programs.source import recorded_pixel_size
+from punctum.localization.summary import channel_records
 
 if TYPE_CHECKING:
     from punctum.artifacts.residual_test import FindResult
@@ -31,11 +33,19 @@ def compare_with_mean(
     movie: Any, points: Points, placed: NDArray[np.bool_], threads: int
 ) -> "tuple[FindResult, tuple[float, float]]":
     """The result, and the x and y in nm of the corner of the part that was compared."""
+    points.need_one_channel("the artifact map")
     if movie is None:
         raise ValueError("the artifact map needs the movie (--movie)")
     from punctum.artifacts import find
 
-    attrs, (length, rows, columns) = points.table.attrs, movie.shape
+    attrs = points.table.attrs
+    if any(done["channel"] in points.channels[1] for done in attrs.get("registration", ())):
+        raise ValueError("the table was moved into another channel's frame; use it as it was before punctum register")
+    for record in channel_records(attrs, points.channels[1]).values():
+        attrs = dict(record)
+        if list(movie.shape) != record["movie"]["shape"]:  # else it is the channel's own view already
+            movie = Channel(**record["channel"]).view(movie)
+    length, rows, columns = movie.shape
     pixel = recorded_pixel_size(attrs) or (movie.pixel_size if isinstance(movie, Movie) else None)
     if pixel is None:
         raise ValueError("neither the table nor the movie states the camera's pixel size (--pixel-size)")

@@ -1,4 +1,5 @@
 import re
+from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -6,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from punctum.cli import options
+from punctum.cli.channel_flags import Split
 
 if TYPE_CHECKING:
     from punctum.psf import Psf
@@ -37,9 +39,15 @@ def localize(
     read_noise: options.ReadNoise = None,
     em_gain: options.EmGain = None,
     saturation: options.Saturation = None,
-    sigma: Annotated[float | None, typer.Option(metavar="NM", help="Standard deviation of the PSF.")] = None,
+    sigma: Annotated[
+        list[float] | None, typer.Option(metavar="NM", help="Standard deviation of the PSF; once, or for each channel.")
+    ] = None,
     psf: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A 3D calibration: ours, Picasso's, ThunderSTORM's or SMAP's.")
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE",
+            help="A 3D calibration: ours, Picasso's, ThunderSTORM's or SMAP's; once, or for each channel.",
+        ),
     ] = None,
     z_scale: Annotated[
         float | None, typer.Option(metavar="FACTOR", help="For index mismatch, with --psf. [default: the file's]")
@@ -51,6 +59,7 @@ def localize(
     box: Annotated[int | None, typer.Option(metavar="PIXELS", help="Side of the fitted square.")] = None,
     overlap: Annotated[bool, typer.Option(help="Fit close emitters together, and find those they hide.")] = True,
     check_camera: Annotated[bool, typer.Option(help="Stop if the noise contradicts the camera's numbers.")] = True,
+    split: Split = None,
     channel: options.Channel = None,
     position: options.Position = None,
     z: options.Slice = None,
@@ -60,15 +69,17 @@ def localize(
     """Turn movies into tables of localizations.
 
     Only the pixel size is needed, and only if the file lacks it. The camera and the PSF are measured on the movie.
+    Several channels go into one table, with a column that names them.
     """
-    from punctum import Camera, open_movie, read
+    from punctum import Camera, read
+    from punctum.channels.layout import open_channels
+    from punctum.channels.runs import start_run
     from punctum.cli.progress import progress_bar
     from punctum.io.movies import Movie
     from punctum.io.tables import TableWriter
-    from punctum.localization import Run
     from punctum.localization.summary import summarize
 
-    model = _model(sigma, psf, z_scale)
+    model = _models(sigma, psf, z_scale)
     settings: dict[str, Any] = {
         "free": _FREE[widths],
         "frames": _integers("--frames", frames, ":", "START:STOP", may_be_open=True),
@@ -78,16 +89,17 @@ def localize(
         "overlap": overlap,
         "check_camera": check_camera,
     }
-    opened: dict[Path, Movie] = {}
+    opened: dict[Path, dict[str | int, Movie]] = {}
     for path in movies:  # the parts of a series are one movie
-        movie = open_movie(path, channel=channel, position=position, z=z)
-        opened.setdefault(movie.files[0], movie)
+        channels = open_channels(path, channel=channel, position=position, z=z)
+        opened.setdefault(next(iter(channels.values())).files[0], channels)
+    firsts = [next(iter(channels.values())) for channels in opened.values()]
     chosen = [
         f"{name}{value}"
         for name, value in (("channel", channel), ("position", position), ("z", z))
         if value is not None
     ]
-    targets = _targets([movie.path for movie in opened.values()], output, chosen)
+    targets = _targets([movie.path for movie in firsts], output, chosen)
     writers = [TableWriter(target, overwrite=overwrite) for target in targets]
     endings = {}
     if report:
@@ -96,13 +108,15 @@ def localize(
         endings = {target: Ending(target, overwrite) for target in targets}
 
     failures = []
-    for movie, target, writer in zip(opened.values(), targets, writers, strict=True):
+    for movie, channels, target, writer in zip(firsts, opened.values(), targets, writers, strict=True):
         size = movie.pixel_size if pixel_size is None else pixel_size
         camera = None if size is None else Camera(size, offset, electrons_per_count, read_noise, em_gain, saturation)
         try:
-            with movie:
+            with ExitStack() as files:
+                for part in channels.values():
+                    files.enter_context(part)
                 with progress_bar(movie.path.name) as progress, writer:
-                    run = Run(movie, camera, model, threads, **settings)
+                    run = start_run(channels, split, camera, model, threads, **settings)
                     for chunk in run.chunks(progress):
                         writer.append(chunk)
                     writer.attrs = run.attrs
@@ -115,18 +129,18 @@ def localize(
         raise ValueError("\n".join(failures))
 
 
-def _model(sigma: float | None, file: Path | None, z_scale: float | None) -> "Psf | None":
+def _models(sigmas: list[float] | None, files: list[Path] | None, z_scale: float | None) -> "list[Psf] | None":
     from punctum import Gaussian
 
-    if file is None:
+    if not files:
         if z_scale is not None:
             raise ValueError(f"--z-scale {z_scale:g} needs a calibration, given with --psf")
-        return None if sigma is None else Gaussian(sigma)
-    if sigma is not None:
-        raise ValueError(f"--sigma {sigma:g} cannot go with --psf {file}, which has its own widths")
+        return [Gaussian(sigma) for sigma in sigmas] if sigmas else None
+    if sigmas:
+        raise ValueError(f"--sigma {sigmas[0]:g} cannot go with --psf {files[0]}, which has its own widths")
     from punctum.io.psfs import load_psf
 
-    return load_psf(file, z_scale=z_scale)
+    return [load_psf(file, z_scale=z_scale) for file in files]
 
 
 def _integers(flag: str, text: str | None, separator: str, form: str, may_be_open: bool = False) -> Any:

@@ -31,7 +31,8 @@ def render(
         float | None, typer.Option(metavar="NM", help="One width for all, in place of the errors.")
     ] = None,
     colour: Annotated[
-        str | None, typer.Option("--colour", "--color", metavar="COLUMN", help="z, time or another column.")
+        str | None,
+        typer.Option("--colour", "--color", metavar="COLUMN", help="z, time or another column. [default: channel]"),
     ] = None,
     colour_range: Annotated[
         Pair, typer.Option("--colour-range", "--color-range", metavar="LOW HIGH", help="The ends of the colour bar.")

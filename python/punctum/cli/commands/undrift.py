@@ -6,11 +6,13 @@ import typer
 
 from punctum.cli.options import Overwrite, Threads
 from punctum.cli.selection import Where
-from punctum.cli.tables import Table, beside, check_outputs, load, plot_file
+from punctum.cli.tables import beside, check_outputs, load, plot_file
 
 
 def undrift(
-    table: Table,
+    tables: Annotated[
+        list[Path], typer.Argument(metavar="TABLE...", help="A table of localizations, or one for each round.")
+    ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_undrifted.parquet]")
     ] = None,
@@ -25,16 +27,26 @@ def undrift(
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Measure the drift on the localizations or on beads, and subtract it."""
+    """Measure the drift on the localizations or on beads, and subtract it.
+
+    Several tables are successive rounds. They are aligned to the first, and become the channels of one table.
+    """
     from punctum.drift import DriftWarning, plot_drift, undrift
     from punctum.io.tables import write
 
+    table = tables[0]
     output = output or beside(table, "_undrifted.parquet")
     places = [_place(text) for text in bead or ()]
-    check_outputs(table, overwrite, tables=[output, drift], plot=plot)
+    for path in tables:
+        check_outputs(path, overwrite, tables=[output, drift], plot=plot)
+    distinct = len({path.stem for path in tables}) == len(tables)
+    rounds = {path.stem if distinct else index: load(path, where) for index, path in enumerate(tables)}
     with warnings.catch_warnings(action="ignore", category=DriftWarning):
         corrected, curve = undrift(
-            load(table, where), fiducials=places or fiducials, max_jump=max_jump, threads=threads
+            rounds if len(tables) > 1 else rounds[table.stem],
+            fiducials=places or fiducials,
+            max_jump=max_jump,
+            threads=threads,
         )
     if curve.attrs["status"] == "undetermined":
         raise ValueError(f"{table}: {curve.attrs['note']}")
@@ -47,6 +59,9 @@ def undrift(
         plot_file(plot, [lambda ax: plot_drift(curve, ax)], overwrite)
     for found in curve.attrs.get("fiducials", ()):
         print("Bead at {x:.0f}, {y:.0f} nm: {detections:,} frames, {scatter:.1f} nm about the curve".format(**found))
+    for later in curve.attrs.get("rounds", ())[1:]:
+        if later["shift"]:
+            print(f"Round {later['name']} lay {', '.join(f'{by:.1f}' for by in later['shift'])} nm from the first")
     for axis in "xyz":
         if f"{axis}_error" in curve and (error := curve[f"{axis}_error"].median()) < float("inf"):
             size = curve[axis].max() - curve[axis].min()

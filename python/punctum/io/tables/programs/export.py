@@ -24,6 +24,7 @@ class Export:
         self.attrs = description.attrs
         self.columns: dict[str, NDArray[Any]] = {}
         self._description = description
+        self._channel = table.get("channel")
         self._record: dict[str, Any] = {"added": {}, "empty": [], "labels": {}}
         for name, values in pd.DataFrame(table, copy=False).items():
             self._take(name, values)
@@ -32,17 +33,17 @@ class Export:
 
     def require(self, *names: str) -> None:
         """Add those that the table lacks: widths from other widths or from the PSF, and zeros for the rest."""
-        psf = self.attrs.get("psf") or {}
         for name in (name for name in names if name not in self.columns):
             constant: float | None = None
             if name == "sigma" and {"sigma_x", "sigma_y"} <= self.columns.keys():
                 values = np.sqrt(np.abs(self.columns["sigma_x"] * self.columns["sigma_y"]))
             elif name.startswith("sigma") and "sigma" in self.columns:
                 values = self.columns["sigma"]
+            elif name.startswith("sigma") and self._channel is not None and "channels" in self.attrs:
+                widths = {str(own["channel"]["name"]): _fixed(own, name) for own in self.attrs["channels"]}
+                values = self._channel.astype(str).map(widths).fillna(0).to_numpy(np.float32)
             else:
-                widths = np.resize(psf.get("sigma", 0), 2)
-                fixed = {"sigma": np.sqrt(widths.prod()), "sigma_x": widths[0], "sigma_y": widths[1]}
-                constant = float(fixed.get(name, 0))
+                constant = _fixed(self.attrs, name)
                 values = np.full(self.rows, constant, np.int64 if name == "frame" else np.float32)
             self.columns[name] = values
             self._record["added"][name] = constant
@@ -78,3 +79,9 @@ class Export:
             self.columns[name] = labels.codes.to_numpy(np.int32)
         else:
             self.leave_out([name], "this format holds only numbers and labels")
+
+
+def _fixed(attrs: Mapping[str, Any], name: str) -> float:
+    """A width of the recorded PSF, and 0 for any other column."""
+    widths = np.resize((attrs.get("psf") or {}).get("sigma", 0), 2)
+    return float({"sigma": np.sqrt(widths.prod()), "sigma_x": widths[0], "sigma_y": widths[1]}.get(name, 0))

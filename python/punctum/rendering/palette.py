@@ -1,0 +1,25 @@
+"""A colour for each channel, which colour-blind readers can tell apart."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+_GREEN_AND_MAGENTA = [(0, 255, 0), (255, 0, 255)]  # white where they overlap
+# Okabe and Ito, "Color Universal Design" (2002), without black.
+_UNIVERSAL = [
+    (86, 180, 233),
+    (213, 94, 0),
+    (240, 228, 66),
+    (0, 158, 115),
+    (204, 121, 167),
+    (0, 114, 178),
+    (230, 159, 0),
+]
+
+
+def channel_colours(count: int) -> NDArray[np.uint8]:
+    """``[channel, 3]``. Past seven, they are steps along a scale that rises in lightness."""
+    if count <= len(_UNIVERSAL):
+        return np.array((_GREEN_AND_MAGENTA if count <= 2 else _UNIVERSAL)[:count], np.uint8)
+    from matplotlib import colormaps
+
+    return np.asarray(colormaps["viridis"](np.linspace(0.25, 1, count), bytes=True)[:, :3])
