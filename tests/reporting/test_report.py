@@ -139,7 +139,7 @@ def test_a_movie_that_cannot_be_compared_becomes_a_sentence(still, localized):
         (lambda t: t[["x", "y"]], "the table has no frame numbers"),
         (lambda t: t[["frame", "x", "y"]], "Gaussian of sigma"),
         (lambda t: t[:300].assign(photons="bright", x_error=np.nan, z=0.0), "300 localizations"),
-        (lambda t: t[:300].assign(channel=np.arange(300) // 299), "channel: 0 to 1"),
+        (lambda t: t[:300].assign(channel=np.arange(300) // 299), "Channel 1</dt><dd>1 localization"),
         (lambda t: t[:300].assign(frame=np.arange(300) * 10**8), "filter out stray rows"),
         (lambda t: rings(depth=600), "z: -"),
     ],

@@ -38,7 +38,7 @@ class ChannelRuns:
         threads: int | None,
         settings: dict[str, Any],
     ) -> None:
-        # Pixels are fitted as the sensor has them, which is how a calibration knows them; only the results are mirrored.
+        # Pixels are fitted as the sensor has them, and as a calibration knows them. Only the results are mirrored.
         views = [replace(channel, mirror="").view(movie) for channel, movie in parts]
         self._channels = [channel for channel, _ in parts]
         self._runs: list[Run] = []

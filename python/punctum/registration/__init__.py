@@ -33,7 +33,7 @@ def register(
 ) -> Registration:
     """Find the map that takes one channel's positions to another's.
 
-    No starting guess is needed: the channels may be shifted, turned, mirrored and magnified, and have beads of their own.
+    It needs no guess: the channels may be shifted, turned, mirrored and magnified, and have beads of their own.
 
     Parameters
     ----------

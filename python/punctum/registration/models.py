@@ -21,6 +21,11 @@ class Polynomial:
     scale: Floats
     coefficients: Floats
 
+    def __post_init__(self) -> None:
+        shapes = self.centre.shape, self.scale.shape, self.coefficients.shape
+        if shapes not in [((2,), (2,), (terms, 2)) for terms in (3, 6, 10)] or not self.scale.all():
+            raise ValueError(f"a map cannot have parts of the shapes {shapes}, or a scale of 0")
+
     def __call__(self, points: Floats) -> Floats:
         result = np.zeros(points.shape)
         for term, coefficient in zip(self.terms(points), self.coefficients, strict=True):

@@ -1,0 +1,149 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import punctum as pt
+
+SIDE, NOISE = 50_000, 5
+FLOOR = NOISE * np.sqrt(2) * 1.1774  # the median distance between two noisy copies
+
+
+def table(points):
+    return pd.DataFrame(points, columns=["x", "y"])
+
+
+def turned(degrees, scale=1.0, mirror=1):
+    c, s = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return lambda p: (p - SIDE / 2) * [mirror, 1] @ (scale * np.array([[c, s], [-s, c]])) + SIDE / 2 + [1200, -700]
+
+
+def bent(p):
+    u, v = (p / SIDE - 0.5).T
+    return turned(1)(p) + 600 * np.column_stack([u * v, u * u])
+
+
+def beads(truth, shared=150, alone=60, seed=0):
+    rng = np.random.default_rng(seed)
+    both, ours, theirs = (rng.uniform(0, SIDE, (n, 2)) for n in (shared, alone, alone))
+    sides = np.vstack([both, ours]), truth(np.vstack([both, theirs]))
+    return [table(rng.permutation(side + rng.normal(0, NOISE, side.shape))) for side in sides]
+
+
+@pytest.fixture(scope="module")
+def found():
+    return pt.register(*beads(bent))
+
+
+@pytest.mark.parametrize(
+    ("truth", "model"),
+    [
+        (turned(0), "shift"),
+        (turned(0, mirror=-1), "shift"),
+        (turned(4, 1.02), "affine"),
+        (turned(-3, mirror=-1), "affine"),
+        (turned(130, 1.6), "affine"),
+        (bent, "quadratic"),
+    ],
+)
+def test_the_map_and_its_model_are_found_without_a_guess(truth, model):
+    result = pt.register(*beads(truth))
+    probe = np.random.default_rng(1).uniform(0.1 * SIDE, 0.9 * SIDE, (200, 2))
+    assert result.model == model
+    assert 147 <= len(result.pairs) <= 151
+    assert np.hypot(*(result.apply(table(probe)).to_numpy() - truth(probe)).T).mean() < 3
+    assert np.hypot(*(result.inverse().apply(table(truth(probe))).to_numpy() - probe).T).mean() < 3
+
+
+def test_the_error_is_that_of_new_beads(found):
+    assert found.error == pytest.approx(FLOOR, rel=3 * 0.72 / np.sqrt(150))
+    assert found.errors["affine"] > 3 * found.error
+
+
+@pytest.mark.parametrize(("shared", "alone"), [(7, 0), (12, 6), (60, 120), (2000, 500)])
+def test_few_many_and_mostly_unpaired_beads(shared, alone):
+    result = pt.register(*beads(turned(3, mirror=-1), shared, alone))
+    assert result.mirrored
+    assert 0.95 * shared <= len(result.pairs) <= 1.02 * shared
+
+
+@pytest.mark.parametrize("count", [7, 20, 300])
+def test_unrelated_beads_get_no_map(count):
+    with pytest.raises(ValueError, match="no better than by chance"):
+        pt.register(*beads(turned(0), 0, count))
+
+
+@pytest.mark.parametrize("count", [0, 1, 5])
+def test_too_few_beads_get_no_map(count):
+    with pytest.raises(ValueError, match=f"too few beads: moving has {count}"):
+        pt.register(*beads(turned(0), count, 0))
+
+
+def test_a_regular_grid_is_ambiguous():
+    rng = np.random.default_rng(0)
+    grid = np.mgrid[:10, :10].reshape(2, -1).T * 2000.0
+    with pytest.raises(ValueError, match="several ways"):
+        pt.register(*(table(grid + shift + rng.normal(0, NOISE, grid.shape)) for shift in (0, 700)))
+
+
+def test_it_says_where_it_extrapolates(found):
+    probe = table([[SIDE / 2, SIDE / 2], [-5000, 0], [np.nan, 0]])
+    assert found.extrapolates(probe).tolist() == [False, True, False]
+    assert found.apply(probe).attrs["registration"][0]["extrapolated"] == 1
+
+
+def test_only_the_moving_channel_moves_and_only_once():
+    red, green = beads(turned(90))
+    both = pd.concat([green.assign(channel="green"), red.assign(channel="red")], ignore_index=True)
+    both = both.assign(x_error=1.0, y_error=2.0)
+    result = pt.register(both)
+    moved = result.apply(both)
+    assert result.channels == ("red", "green")
+    assert moved[: len(green)].equals(both[: len(green)])
+    np.testing.assert_allclose(moved[["x", "y"]][len(green) :], turned(90)(red.to_numpy()), atol=3)
+    np.testing.assert_allclose(moved[["x_error", "y_error"]].iloc[-1], [2, 1])
+    with pytest.raises(ValueError, match="already"):
+        result.apply(moved)
+    with pytest.raises(ValueError, match="the map's reference"):
+        result.apply(both[: len(green)])
+    with pytest.raises(ValueError, match="channels green, red; choose one"):
+        pt.register(red, green).apply(both)
+
+
+def test_a_difference_in_focus_is_taken_out():
+    rng = np.random.default_rng(0)
+    red, green = (side.assign(z=z + rng.normal(0, 10, len(side))) for side, z in zip(beads(bent), (80, 0), strict=True))
+    assert pt.register(red, green).apply(red)["z"].mean() == pytest.approx(0, abs=5)
+
+
+def test_the_file_gives_the_same_map(found, tmp_path):
+    found.save(path := tmp_path / "map.json")
+    probe = beads(bent)[0]
+    assert pt.load_map(path).apply(probe).equals(found.apply(probe))
+    record = json.loads(path.read_text())
+    cut = record | {"polynomial": record["polynomial"] | {"coefficients": [[1, 2]]}}
+    for text, message in [(record | {"version": 2}, "version 2"), ([], "not a map"), (cut, "damaged")]:
+        path.write_text(json.dumps(text))
+        with pytest.raises(ValueError, match=message):
+            pt.load_map(path)
+
+
+def test_the_command_saves_draws_and_applies(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    red, green = beads(bent)
+    for name, rows in {"red": red, "green": green, "other": beads(bent, seed=1)[0]}.items():
+        pt.write(rows, f"{name}.csv")
+    assert "quadratic" in cli("register", "red.csv", "green.csv", "--plot", "map.svg").out
+    assert "extrapolated" in (tmp_path / "map.svg").read_text()
+    assert cli("register", "red_map.json", "--apply", "red.csv").status == 0
+    assert np.median(abs(pt.read("red_registered.parquet") - bent(red.to_numpy()))) < 2
+    assert cli("register", "other.csv", "green.csv").status == 2
+    assert not (tmp_path / "other_map.json").exists()
+
+
+def test_real_beads_do_better_than_an_affine_map(data):
+    folder = data / "beads/exp_two_colour_beads"
+    result = pt.register(folder / "rapidSTORM_beads_red.txt", folder / "rapidSTORM_beads_green.txt")
+    assert len(result.pairs) >= 245
+    assert result.error <= result.errors["affine"] < 19
