@@ -40,7 +40,9 @@ def found(mirrored):
 
 def check(table, truths, names):
     assert table["channel"].unique().tolist() == names
-    for name, truth, sigma, level, record in zip(names, truths, SIGMAS, BACKGROUNDS, table.attrs["channels"], strict=True):
+    for name, truth, sigma, level, record in zip(
+        names, truths, SIGMAS, BACKGROUNDS, table.attrs["channels"], strict=True
+    ):
         rows = table[table["channel"] == name]
         result = score(rows, truth, 50)
         assert result.jaccard > 0.99

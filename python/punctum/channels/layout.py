@@ -125,7 +125,8 @@ def parts_of(movies: dict[str | int, Any], split: Split | None) -> list[tuple[Ch
 
 
 def _shape(movie: Any) -> tuple[int, int, int]:
-    if len(shape := getattr(movie, "shape", ())) != 3:
+    shape: tuple[int, ...] = getattr(movie, "shape", ())
+    if len(shape) != 3:
         raise ValueError("a movie that is split into channels must be a file, or an array of (frames, rows, columns)")
     return shape[0], shape[1], shape[2]
 

@@ -22,7 +22,8 @@ def view(movie: Any, first: int, every: int, region: Window, mirror: str) -> Any
 
 def _cut(frames: NDArray[Any], region: Window, mirror: str) -> NDArray[Any]:
     x, y, width, height = region
-    return np.flip(frames[..., y : y + height, x : x + width], [{"x": -1, "y": -2}[axis] for axis in mirror])
+    down, across = (-1 if axis in mirror else 1 for axis in "yx")
+    return frames[..., y : y + height, x : x + width][..., ::down, ::across]
 
 
 class _MoviePart(Movie):

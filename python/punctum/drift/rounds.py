@@ -70,7 +70,8 @@ def rounds_of(points: Points) -> list[NDArray[np.intp]]:
 def undrift_rounds(points: Points, rounds: list[NDArray[np.intp]], undrift: Callable[[pd.DataFrame], Result]) -> Result:
     """The drift's ``attrs`` have a "status", a "note", and under "rounds" each one's shift from the first."""
     table, axes = points.table, list(points.axes)
-    positions, curves, notes, records = np.array(points.positions), [], [], []
+    positions, notes, records = np.array(points.positions), [], []
+    curves: list[pd.DataFrame] = []
     for rows in rounds:
         corrected, curve = undrift(table.iloc[rows])
         places = np.array([Points(corrected).column(axis) for axis in axes])

@@ -10,7 +10,7 @@ from punctum._points import Floats, Points
 
 _CELL, _LINK = 40.0, 100.0  # nm
 _WIDEST = 200.0  # nm rms: anything wider is a structure
-_RAREST = 0.1  # of a typical bead's localizations: anything rarer is noise
+_RAREST = 0.2  # of a typical bead's localizations: anything rarer is noise
 _MOST_BEADS = 100_000
 
 

@@ -1,10 +1,12 @@
 """Which bead is which, with no starting guess.
 
 Triangles of neighbours keep their shape under any shift, turn, mirror and magnification. Each pair of like triangles
-proposes a map; the best proposals are grown over the field, and one must pair more beads than chance could.
+proposes a map, and so does the commonest shift, which still shows where few beads are shared. The best proposals are
+grown over the field, and one must pair more beads than chance could.
 """
 
 import math
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
@@ -20,7 +22,8 @@ Indices = NDArray[np.intp]
 FEWEST = FEWEST_PAIRS["shift"]
 _NEIGHBOURS, _WITNESSES = 7, 12
 _MOST_TRIANGLES, _PROPOSALS = 6000, 16
-_REACH = 0.2  # of the usual distance between beads
+_MOST_SHIFTS = 200_000
+_REACH, _LEAST_REACH = 0.2, 150.0  # of the usual distance between beads, and in nm
 _OUTLIER = 8  # median misses
 _CHANCE = 1e-4  # that unrelated beads get a map
 
@@ -33,15 +36,15 @@ def pair_beads(moving: Floats, reference: Floats) -> tuple[Indices, Indices]:
             f"{FEWEST} that show in both; record more fields of beads"
         )
     tree = KDTree(reference)
-    reach = _REACH * float(np.median(tree.query(reference, [2])[0]))
+    reach = max(_REACH * float(np.median(tree.query(reference, [2])[0])), _LEAST_REACH)
     seeds, tried = _proposals(moving, reference, tree, reach)
     found: list[tuple[Indices, Indices]] = []
     partners = np.full((1, len(moving)), -1)
-    for ours, theirs in seeds:
+    for ours, theirs in [*seeds, *_common_shifts(moving, reference, reach)]:
         if (partners[:, ours] == theirs).sum(axis=1).max() >= 2:
             continue
         pairs = _grow(moving, tree, ours, theirs, reach)
-        if len(pairs[0]) >= FEWEST and tried * _chance(moving, tree, *pairs) < _CHANCE:
+        if len(pairs[0]) >= FEWEST and max(tried, 100) * _chance(moving, tree, *pairs) < _CHANCE:
             found.append(pairs)
             partners = np.vstack([partners, np.full(len(moving), -1)])
             partners[-1, pairs[0]] = pairs[1]
@@ -92,11 +95,24 @@ def _proposals(moving: Floats, reference: Floats, tree: KDTree, reach: float) ->
     return [np.stack([ours[i], theirs[i]]) for i in np.argsort(-votes, kind="stable")[:_PROPOSALS]], len(ours)
 
 
+def _common_shifts(moving: Floats, reference: Floats, reach: float) -> Iterator[Indices]:
+    """For the channel as it is and each mirror image of it, the pairs that agree on the commonest shift."""
+    step = len(moving) * len(reference) // _MOST_SHIFTS + 1
+    for signs in ((1, 1), (-1, 1), (1, -1), (-1, -1)):
+        shifts = (reference - moving[::step, None] * signs) @ [1, 1j]
+        _, cell, counts = np.unique(np.round(shifts.ravel() / (2 * reach)), return_inverse=True, return_counts=True)
+        near = cell.reshape(shifts.shape) == counts.argmax()
+        for _ in range(4):
+            near = abs(shifts - shifts[near].mean()) < 1.5 * reach
+        if np.count_nonzero(near) >= FEWEST:
+            yield np.array(np.nonzero(near)) * [[step], [1]]
+
+
 def _grow(moving: Floats, tree: KDTree, ours: Indices, theirs: Indices, reach: float) -> tuple[Indices, Indices]:
-    """Pairs ever more of the beads around a triangle, refitting the map as it goes."""
+    """Pairs ever more of the beads around the first pairs, refitting the map as it goes."""
     order = np.argsort(np.hypot(*(moving - moving[ours].mean(axis=0)).T), kind="stable")
     doublings = max(math.ceil(math.log2(len(moving) / _WITNESSES)), 0)
-    for count in _WITNESSES * 2 ** np.arange(doublings + 3):
+    for count in _WITNESSES * 2 ** np.arange(0 if len(ours) == 3 else doublings, doublings + 3):
         model = "quadratic" if len(ours) >= 2 * FEWEST_PAIRS["quadratic"] else "affine"
         model = "cubic" if count > 2 * len(moving) and len(ours) >= 2 * FEWEST_PAIRS["cubic"] else model
         landed = fit_map(moving[ours], tree.data[theirs], model)(moving[order[:count]])

@@ -260,7 +260,7 @@ def _levels(image: NDArray[np.float32], white: float | None) -> NDArray[np.float
     """Brightness from 0 to 1."""
     level = np.clip(image * np.float32(1 / number("white", _white(image) if white is None else white, above=0)), 0, 1)
     level **= _GAMMA
-    return level
+    return np.asarray(level)
 
 
 def _hues(fractions: NDArray[np.float64]) -> NDArray[np.float64]:
