@@ -87,6 +87,12 @@ def test_a_regular_grid_is_ambiguous():
         pt.register(*(table(grid + shift + rng.normal(0, NOISE, grid.shape)) for shift in (0, 700)))
 
 
+def test_beads_in_a_line_get_no_map():
+    line = np.random.default_rng(0).uniform(0, SIDE, (80, 1)) * [1, 0]
+    with pytest.raises(ValueError, match="one line"):
+        pt.register(table(line), table(line + 500))
+
+
 def test_it_says_where_it_extrapolates(found):
     probe = table([[SIDE / 2, SIDE / 2], [-5000, 0], [np.nan, 0]])
     assert found.extrapolates(probe).tolist() == [False, True, False]

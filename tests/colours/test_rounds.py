@@ -39,8 +39,15 @@ def test_beads_align_rounds_of_different_targets(cli, tmp_path):
     np.testing.assert_allclose(shift, [403, 77], atol=1)
 
 
-def test_unrelated_rounds_are_not_moved():
-    rounds = [recorded(ring_sites(60, 8000, seed=seed), 0, [0, 0, 0], seed) for seed in (1, 2)]
-    with pytest.warns(DriftWarning, match="round 1 shares no beads or structure"):
+def test_a_long_blink_in_each_round_is_no_bead():
+    rounds = [simulate_table(SITES[[site], :2], 1, 20, on_frames=50, seed=2) for site in (0, 100)]
+    with pytest.warns(DriftWarning):
         table, _ = pt.undrift(rounds)
-    np.testing.assert_allclose(table["x"], pd.concat(rounds)["x"], atol=2)
+    np.testing.assert_array_equal(table["x"], pd.concat(rounds)["x"])
+
+
+def test_an_unrelated_round_carries_on_from_the_one_before():
+    rounds = [recorded(ring_sites(60, 8000, seed=seed), [50 * seed, 0, 0], [50, 0, 0], seed) for seed in (1, 2)]
+    with pytest.warns(DriftWarning, match="round 1 shares no beads or structure"):
+        _, drift = pt.undrift(rounds)
+    np.testing.assert_allclose(drift["x"], np.linspace(-25, 75, 2 * FRAMES), atol=4)

@@ -134,10 +134,10 @@ def plot_drift(drift: pd.DataFrame, ax: "Axes") -> None:
     for axis in "xyz":
         if f"{axis}_error" in shown:
             curve, band = shown[axis], 2 * shown[f"{axis}_error"]
-            known = bool(np.isfinite(band).all())
+            known = bool(np.isfinite(band).any())
             (line,) = ax.plot(
                 shown["frame"],
-                curve if known else curve * np.nan,
+                curve.where(np.isfinite(band)),
                 linewidth=1,
                 label=axis if known else f"{axis}: undetermined",
             )

@@ -18,6 +18,8 @@ _BIN, _BINS = 10.0, 2048  # nm. Positions wrap around, so any field fits, and sh
 _FINE, _BROAD = 20.0, 150.0  # nm: the correlation keeps the detail between these
 _CLEAR = 1.5  # times any other peak
 _ELSEWHERE = 30  # bins
+_CELL = 50.0  # nm
+_FEWEST_CELLS, _FEWEST_BEAD_ROWS = 10, 25
 
 
 def join_rounds(rounds: Sequence[pd.DataFrame] | Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
@@ -78,15 +80,20 @@ def undrift_rounds(points: Points, rounds: list[NDArray[np.intp]], undrift: Call
         name = " and ".join(map(str, corrected["channel"].unique()))
         if curve.attrs["note"]:
             notes.append(f"in round {name}, {curve.attrs['note']}")
-        shift = _shift(places, positions[:, rounds[0]]) if curves else np.zeros(len(axes))
+        shift = (
+            _shift(places, positions[:, rounds[0]], min(len(curve), len(curves[0]))) if curves else np.zeros(len(axes))
+        )
+        records.append(curve.attrs | {"name": name, "shift": None if shift is None else shift.tolist()})
         if shift is None:
-            notes.append(f"round {name} shares no beads or structure with the first, and is not aligned to it")
-        else:
-            places -= shift[:, None]
-            curve[axes] += shift
+            notes.append(
+                f"round {name} shares no beads or structure with the first, so it is taken to start where the "
+                "round before it ended"
+            )
+            shift = curves[-1][axes].to_numpy()[-1] - curve[axes].to_numpy()[0]
+        places -= shift[:, None]
+        curve[axes] += shift
         positions[:, rows] = places
         curves.append(curve)
-        records.append(curve.attrs | {"name": name, "shift": None if shift is None else shift.tolist()})
     frames = pd.RangeIndex(curves[0].index[0], curves[-1].index[-1] + 1)
     drift = pd.concat(curves).reindex(frames, method="ffill").assign(frame=frames)
     status = "corrected" if drift[axes].to_numpy().any() else "none found"
@@ -100,7 +107,7 @@ def undrift_rounds(points: Points, rounds: list[NDArray[np.intp]], undrift: Call
     return result, drift
 
 
-def _shift(later: Floats, first: Floats) -> Floats | None:
+def _shift(later: Floats, first: Floats, frames: int) -> Floats | None:
     """Where the two correlate best, if that stands out. Beads, which show in every frame, outweigh all else."""
     later, first = (places[:, np.isfinite(places[:2]).all(axis=0)] for places in (later, first))
     squares = (
@@ -116,14 +123,17 @@ def _shift(later: Floats, first: Floats) -> Floats | None:
         return None
     within = [(line[2] - line[0]) / (2 * (2 * line[1] - line[0] - line[2])) for line in (top[:, 1], top[1])]
     shift = ((peak + _BINS // 2) % _BINS - _BINS // 2 + within) * _BIN
-    if len(first) == 2:
-        return np.asarray(shift)
     cells = [
-        pd.Series(places[2]).groupby(list(np.floor((places[:2] - by[:, None]) / (5 * _BIN)))).agg(["mean", "count"])
+        pd.Series(places[-1]).groupby(list(np.floor((places[:2] - by[:, None]) / _CELL))).agg(["mean", "count"])
         for places, by in ((later, shift), (first, 0 * shift))
     ]
-    weights = cells[0]["count"] * cells[1]["count"]
-    return np.append(shift, ((cells[0]["mean"] - cells[1]["mean"]) * weights).sum() / max(weights.sum(), 1))
+    ours, theirs = cells[0].align(cells[1], join="inner")
+    weights = ours["count"] * theirs["count"].astype(float)
+    # A few long blinks can meet by chance. A bead lasts, though its rows may be spread over four cells.
+    has_bead = (np.minimum(ours["count"], theirs["count"]) >= max(frames / 8, _FEWEST_BEAD_ROWS)).any()
+    if not has_bead and weights.sum() ** 2 <= _FEWEST_CELLS * (weights**2).sum():
+        return None
+    return np.append(shift, ((ours["mean"] - theirs["mean"]) * weights).sum() / weights.sum())[: len(first)]
 
 
 def _spectrum(places: Floats) -> Any:

@@ -57,6 +57,9 @@ def pair_beads(moving: Floats, reference: Floats) -> tuple[Indices, Indices]:
     sizes, shared = (partners >= 0).sum(axis=1), (partners[:, ours] == theirs).sum(axis=1)
     if np.any((sizes > 0.7 * len(ours)) & (shared < sizes / 2)):
         raise ValueError("the beads match in several ways, as on a regular grid; use beads that lie at random")
+    along, across = np.linalg.svd(moving[ours] - moving[ours].mean(axis=0), compute_uv=False)
+    if across < along / 50:
+        raise ValueError("the paired beads lie along one line; a map needs beads all over the field")
     return ours, theirs
 
 

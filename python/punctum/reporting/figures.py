@@ -48,7 +48,8 @@ def plots_of(seen: Analysis) -> dict[str, str]:
             wanted[name] = partial(_histogram, seen.quantities[key], key != "z"), _PLOT
     if seen.drift is not None:
         wanted["drift"] = partial(plot_drift, seen.drift), _WIDE
-        wanted["drift_error"] = partial(_drift_error, seen.drift), _WIDE
+        if np.isfinite(seen.drift["x_error"]).any():
+            wanted["drift_error"] = partial(_drift_error, seen.drift), _WIDE
     for name, result in {"frc": seen.frc, "nena": seen.nena, "error_bars": seen.error_bars}.items():
         if result:
             wanted[name] = result.plot, _WIDE
@@ -130,7 +131,7 @@ def _histogram(quantity: Quantity, from_zero: bool, ax: Axes) -> None:
 def _drift_error(drift: pd.DataFrame, ax: Axes) -> None:
     shown = drift.iloc[:: len(drift) // 1000 + 1]
     for axis in "xyz":
-        if f"{axis}_error" in shown and np.isfinite(error := shown[f"{axis}_error"]).all():
+        if f"{axis}_error" in shown and np.isfinite(error := shown[f"{axis}_error"]).any():
             ax.plot(shown["frame"], error, linewidth=1, label=axis)
     ax.set(xlabel="Frame", ylabel="Standard error of the drift (nm)", ylim=(0, 1.2 * ax.get_ylim()[1]))
     ax.legend(frameon=False, loc="upper center", ncols=3)
