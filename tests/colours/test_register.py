@@ -117,6 +117,16 @@ def test_only_the_moving_channel_moves_and_only_once():
         pt.register(red, green).apply(both)
 
 
+def test_a_map_and_its_inverse_cancel_and_a_saved_table_remembers(tmp_path):
+    red = beads(bent)[0].round()
+    result = pt.register(red, red + 512)
+    pt.write(result.apply(red), tmp_path / "moved.parquet")
+    moved = pt.read(tmp_path / "moved.parquet")
+    np.testing.assert_allclose(result.inverse().apply(moved), red, atol=1e-6)
+    with pytest.raises(ValueError, match="already"):
+        result.apply(moved)
+
+
 def test_a_difference_in_focus_is_taken_out():
     rng = np.random.default_rng(0)
     red, green = (side.assign(z=z + rng.normal(0, 10, len(side))) for side, z in zip(beads(bent), (80, 0), strict=True))

@@ -108,7 +108,8 @@ def _common_shifts(moving: Floats, reference: Floats, reach: float) -> Iterator[
         for _ in range(4):
             near = abs(shifts - shifts[near].mean()) < 1.5 * reach
         if np.count_nonzero(near) >= FEWEST:
-            yield np.array(np.nonzero(near)) * [[step], [1]]
+            ours, theirs = np.nonzero(near)
+            yield np.stack([ours * step, theirs])
 
 
 def _grow(moving: Floats, tree: KDTree, ours: Indices, theirs: Indices, reach: float) -> tuple[Indices, Indices]:

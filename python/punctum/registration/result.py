@@ -93,6 +93,7 @@ class Registration:
         points = Points(table)
         rows, name = self._rows_to_move(points, channel)
         record = {"channel": name, "model": self.model, "error": self.error, "beads": len(self.pairs)}
+        record["coefficients"] = self.polynomial.coefficients.tolist()
         earlier = table.attrs.get("registration", [])
         if any(record.items() <= done.items() for done in earlier):
             raise ValueError("this map has been applied to the table already")
@@ -152,7 +153,7 @@ class Registration:
         places = self._places("")
         (left, top), (right, bottom) = places.min(axis=0) / 1000, places.max(axis=0) / 1000
         x, y = np.median(self._places("_reference") - places, axis=0)
-        moves = "mirrors the channel" if self.mirrored else f"moves them by about {x:.0f}, {y:.0f} nm"
+        moves = "mirrors the channel" if self.mirrored else f"moves them by about {x:z.0f}, {y:z.0f} nm"
         others = ", ".join(f"{name} {error:.1f}" for name, error in self.errors.items() if name != self.model)
         return (
             f"Paired {len(places):,} beads; the {self.model} map {moves}"
