@@ -250,3 +250,10 @@ def test_origami_sites_are_resolved_by_default(data):
     blinks = merge(undrift(pt.localize(folder / "testdata.raw", pt.Camera(160)))[0])
     distance = np.linalg.norm(blinks[["x", "y"]].to_numpy()[:, None] - sites, axis=2)
     assert np.median(distance.min(axis=1)) < 2.5 and np.mean(distance.min(axis=0) < 5) > 0.75
+
+
+def test_one_chance_match_is_no_jump(data):
+    table = pt.read(data / "tables/formats/Nanoimager_dstorm_data.csv")
+    _, drift = undrift(table[table["channel"] == 1])
+    assert not drift.attrs["jumps"]
+    assert np.ptp(drift["x"]) < 20

@@ -98,7 +98,7 @@ def _correct(
             if by_beads
             else from_localizations(points, span, max_jump, threads)
         )
-        status, note = "corrected" if estimate.drift.any() else "none found", ""
+        status, note = "corrected" if estimate.drift.any() or estimate.jumps else "none found", ""
     except UndeterminedError as reason:
         estimate = Estimate(np.zeros((len(positions), 1)), np.full((len(positions), 1), np.inf), {})
         status, note = "undetermined", f"the drift cannot be determined: {reason}"

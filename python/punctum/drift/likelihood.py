@@ -150,7 +150,17 @@ def _rough(blinks: _Blinks, span: int, max_jump: float, bins: int, threads: int)
         jumps += new
         if not new and np.ptp(path, axis=1).max() < 500:
             break
-    return drift, jumps
+
+    def sharpness(kept: Jumps) -> float:
+        view = _View.of(blinks.without(kept), drift, (_BLURS[0][0], *_BLURS[0]), threads)
+        return float(view.curvature[:2].sum())
+
+    # Near either end, one chance match can pass for a jump, though it parts more blinks than it joins.
+    return drift, [
+        jump
+        for i, jump in enumerate(jumps)
+        if abs(jump[0] - 0.5) < 0.45 or sharpness(jumps) > sharpness(jumps[:i] + jumps[i + 1 :])
+    ]
 
 
 def _lasting(jumps: Jumps, drift: Floats) -> Jumps:
