@@ -78,7 +78,7 @@ def test_a_region_counts_within_each_channel(mirrored, found):
 def test_camera_maps_and_psfs_go_to_their_channels(mirrored, found):
     ramp = np.broadcast_to(np.arange(128, dtype=np.uint16) * 3, (80, 128))
     camera, psfs = pt.Camera(100, 100 + ramp, 1, 1, 1), [pt.Gaussian(sigma) for sigma in SIGMAS]
-    table = pt.localize(tifffile.imread(mirrored) + ramp, camera, psfs, split="left-right-mirrored", check_camera=False)
+    table = pt.localize(tifffile.imread(mirrored) + ramp, camera, psfs, split="left-right-mirrored")
     np.testing.assert_allclose(table["x"], found["x"], atol=1)
 
 

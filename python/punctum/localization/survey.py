@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from punctum.camera import Camera
 from punctum.localization.camera_choice import ChosenCamera, choose_camera
 from punctum.localization.photon_transfer import Noise
 from punctum.localization.residual_noise import measure_blind, measure_on_fits
-from punctum.localization.sample import Sample, draw_sample, find_saturation, is_padded
+from punctum.localization.sample import Sample, draw_sample, find_saturation, is_padded, readable
 from punctum.localization.search import Search, Singles
 from punctum.localization.source import SAMPLE_PIXELS, Source
 from punctum.localization.width import USUAL_WIDTH, Width, measure_width
@@ -66,8 +67,9 @@ def _survey_sample(
             given, sources = replace(given, saturation=saturation), sources | {"saturation": "measured"}
         elif (bits := source.info.bit_depth) and np.fmax.reduce(sample.frames, axis=None) < 2**bits:
             given, sources = replace(given, saturation=2**bits - 1), sources | {"saturation": "file"}
-    pixel = given.pixel_size
-    noise = measure_blind(sample, given.saturation)
+    pixel, recorded = given.pixel_size, sample
+    sample, even = _without_maps(recorded, given)
+    noise = measure_blind(sample, even.saturation)
     if noise is None and not np.any(np.fmax.reduce(sample.frames, (1, 2)) > np.fmin.reduce(sample.frames, (1, 2))):
         ideal = {name: value for name, value in (("offset", 0), ("electrons_per_count", 1)) if name not in sources}
         blank = choose_camera(replace(given, **ideal), sources, None)
@@ -78,7 +80,7 @@ def _survey_sample(
 
     # Until the noise has vouched for the given numbers, it alone guides the search.
     noise = None if noise is None or noise.is_absent else noise
-    rough = _plain_camera(given, noise) if noise else choose_camera(given, sources, None).camera
+    rough = _plain_camera(even, noise) if noise else choose_camera(even, sources, None).camera
     search = Search(rough, Gaussian(pixel), source.frame_shape, _TWO_WIDTHS, narrowest=0.25, max_iterations=30)
     width, likeness = None, psf
     if not isinstance(likeness, Gaussian):  # Gaussians stand in for any PSF while the noise is measured
@@ -92,15 +94,28 @@ def _survey_sample(
 
     for _ in range(4 if noise else 0):  # the fits need the gain, so repeat them while it moves
         assert noise
-        search = replace(
-            search, camera=_plain_camera(given, noise), psf=likeness, narrowest=None, bad_pixels=bad_pixels
-        )
+        search = replace(search, camera=_plain_camera(even, noise), psf=likeness, narrowest=None, bad_pixels=bad_pixels)
         before, noise = noise.working_gain, measure_on_fits(sample, search, search(sample.frames, threads), noise)
         if abs(noise.working_gain / before - 1) < 0.15:
             break
     chosen = choose_camera(given, sources, noise, check)
-    singles = _describe_singles(sample, Search(chosen.camera, psf, source.frame_shape, bad_pixels=bad_pixels), threads)
+    singles = _describe_singles(
+        recorded, Search(chosen.camera, psf, source.frame_shape, bad_pixels=bad_pixels), threads
+    )
     return Survey(chosen, psf, width, bad_pixels, len(sample.frames), singles)
+
+
+def _without_maps(sample: Sample, camera: Camera) -> tuple[Sample, Camera]:
+    """The sample as a sensor of median pixels would have recorded it, and that sensor."""
+    if "offset" not in camera.maps:
+        return sample, camera
+    medians: dict[str, Any] = {name: float(np.median(values)) for name, values in camera.maps.items()}
+    even = replace(camera, saturation=None, **medians)
+    counts = readable(sample.frames, camera.saturation)
+    counts -= camera.dark_counts
+    counts *= camera.photons_per_count / even.photons_per_count
+    counts += even.dark_counts
+    return replace(sample, frames=counts), even
 
 
 def _among_neighbours(width: Width, sample: Sample, search: Search, threads: int) -> Width:
