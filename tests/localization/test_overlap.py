@@ -81,7 +81,7 @@ def test_the_rings_of_a_bright_molecule_are_not_emitters(psf):
     truth = scatter_emitters((200, 32, 32), 1, 20000, rng, margin=14)
     if isinstance(psf, pt.BornWolf):
         truth["z"] = rng.uniform(0, 350, 200)
-    table = pt.localize(simulate_movie(truth, psf, SCMOS, (200, 32, 32), 20, rng, box=37), UNKNOWN)
+    table = pt.localize(simulate_movie(truth, psf, SCMOS, (200, 32, 32), 20, rng, box=37), pt.Camera(100, em_gain=1))
     assert score(table, truth, 50).jaccard > 0.97
 
 

@@ -5,7 +5,8 @@ import pytest
 from scipy import ndimage, stats
 
 import punctum as pt
-from scenes_of_spots import EMCCD, SCMOS, UNKNOWN, record, score_isolated
+from punctum.movie_simulation import simulate_movie
+from scenes_of_spots import EMCCD, SCMOS, UNKNOWN, record, scatter_emitters, score_isolated
 
 
 @pytest.mark.parametrize("camera", [SCMOS, EMCCD], ids=["scmos", "emccd"])
@@ -107,3 +108,14 @@ def test_a_movie_without_noise_needs_its_camera():
     )
     with pytest.raises(ValueError, match="no noise"):
         pt.localize(movie, UNKNOWN)
+
+
+@pytest.mark.parametrize("camera", [SCMOS, EMCCD], ids=["scmos", "emccd"])
+@pytest.mark.parametrize(("wavelength", "photons"), [(520, 5000), (670, 20000)])
+def test_the_rings_of_a_narrow_bright_psf_are_not_noise(camera, wavelength, photons):
+    rng, shape = np.random.default_rng(1), (200, 96, 96)
+    truth = scatter_emitters(shape, 4, photons, rng)
+    table = pt.localize(simulate_movie(truth, pt.Airy(wavelength, 1.45), camera, shape, 20, rng, box=37), UNKNOWN)
+    measured = table.attrs["measured"]["counts_per_photon"]["value"]
+    assert measured == pytest.approx(1 / camera.photons_per_count, rel=0.1)
+    assert score_isolated(table, truth).scatter("x", "y") == pytest.approx(1, abs=0.1)

@@ -9,7 +9,7 @@ import numpy as np
 from punctum.camera import Camera
 from punctum.localization.photon_transfer import UNKNOWN, Estimate, Noise
 
-MAX_SCALE_ERROR = 0.12
+MAX_SCALE_ERROR = 0.08
 """Signals are stated in photons only if counts per photon are known this well."""
 
 _NOMINAL_EM_GAIN = 100.0  # noise shows only the product of the two gains, and nothing else matters to a fit

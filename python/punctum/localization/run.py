@@ -101,7 +101,7 @@ class Run:
         if not self._frames_done:
             raise ValueError(f"frames starts at {self._start}, after the movie's end")
         kept, spikes = (self._counts[status.value] for status in (_core.Status.ok, _core.Status.spike))
-        if self._psf_source == "given" and spikes > max(5 * kept, 100) and not self._search.camera.maps:
+        if self._psf_source == "given" and spikes > max(3 * kept, 100) and not self._search.camera.maps:
             warnings.warn(
                 "most spots are far sharper than the given PSF, and were dropped; is it too wide?", stacklevel=3
             )
