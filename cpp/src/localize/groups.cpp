@@ -135,6 +135,7 @@ void Groups::freeze(Group& group, int k) {
 void Groups::fit(std::vector<Group>& groups, bool as_blob) {
     SolverSettings solver = setting_.job.settings.solver;
     solver.max_iterations = kMaxIterations;
+    solver.tolerance *= 3;  // the step spans up to thirteen parameters, and the fit starts near its end
     const std::size_t at_once = 16 * std::max(1024 / boxes_.box().pixels(), 1);
     std::vector<CrowdFit> fits;
     for (int size = 1; size <= max_size_; ++size) {
