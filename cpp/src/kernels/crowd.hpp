@@ -14,7 +14,7 @@ struct CrowdFit {
 
     float error[Crowd::kCount];  ///< infinite if the fit is singular
     float deviance, p_value, usable, iterations, converged;
-    float tilt;  ///< how much of the deviance a sloping background would take away
+    float tilt;            ///< how much of the deviance a sloping background would take away
     float peak_x, peak_y;  ///< where the residual is highest
 };
 
