@@ -137,3 +137,11 @@ def test_awkward_tables():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         cluster(pd.DataFrame({"x": [1.0, 2], "y": 0.0}), **options)
+
+
+def test_a_flat_channel_is_clustered_beside_one_with_z():
+    rng = np.random.default_rng(0)
+    places = np.repeat(np.arange(40)[:, None] * [300, 100, 10], 30, axis=0) + rng.normal(0, 3, (1200, 3))
+    deep = pd.DataFrame(places, columns=["x", "y", "z"]).assign(channel="a")
+    found = pt.cluster(pd.concat([deep, deep.assign(z=np.nan, channel="b")]), radius=12, min_points=5)
+    assert [channel["clusters"] for channel in found.attrs["cluster"]["channels"]] == [40, 40]

@@ -163,3 +163,22 @@ def test_real_beads_do_better_than_an_affine_map(data):
     result = pt.register(folder / "rapidSTORM_beads_red.txt", folder / "rapidSTORM_beads_green.txt")
     assert len(result.pairs) >= 245
     assert result.error <= result.errors["affine"] < 19
+
+
+def test_pooled_recordings_of_different_lengths_keep_all_their_beads():
+    rng = np.random.default_rng(0)
+    places = np.repeat(rng.uniform(0, SIDE, (60, 2)), [600] * 5 + [20] * 55, axis=0)
+    moving, reference = (table(p + rng.normal(0, NOISE, p.shape)) for p in (places, turned(2)(places)))
+    assert len(pt.register(moving, reference).pairs) == 60
+
+
+def test_the_way_back_must_name_its_channel_and_a_missing_error_spares_the_other():
+    places = np.random.default_rng(0).uniform(0, SIDE, (60, 2))
+    red, green = table(places).assign(channel="red"), table(places + 500).assign(channel="green")
+    there = pt.register(red, green)
+    both = pd.concat([red, green], ignore_index=True).assign(x_error=5.0, y_error=np.nan)
+    moved = there.apply(both)
+    with pytest.raises(ValueError, match="channel="):
+        there.inverse().apply(moved)
+    np.testing.assert_allclose(there.inverse().apply(moved, "red")["x"], both["x"], atol=1e-3)
+    assert (moved["x_error"] == 5).all()

@@ -54,9 +54,10 @@ def cluster(
     radius = None if radius is None else number("radius", radius, above=0)
     min_points = None if min_points is None else whole("min_points", min_points, 1)
     points, threads = Points(table), thread_count(threads)
-    axes = _axes(points, axes)
+    asked, overall = axes, _axes(points, axes)
     labels, used, records = np.full(len(table), -1, np.int32), 0, []
     for name, rows, part in _channels(points, mix_channels):
+        axes = _axes(part, asked)
         positions = [part.column(axis) for axis in axes]
         reach, z_reach = (radius, radius) if radius else _default_radii(part)
         if axes == "xyz" and z_reach != reach:
@@ -75,7 +76,7 @@ def cluster(
             }
         )
     result = table.assign(cluster=labels)
-    result.attrs = {**deepcopy(table.attrs), "cluster": {"axes": axes, "channels": records}}
+    result.attrs = {**deepcopy(table.attrs), "cluster": {"axes": overall, "channels": records}}
     return result
 
 
@@ -94,9 +95,10 @@ def filter_by_density(
     """
     radius, least = number("radius", radius, above=0), whole("min_neighbours", min_neighbours, 0, 2**31 - 2)
     points, threads = Points(table), thread_count(threads)
-    axes, kept = _axes(points, axes), np.zeros(len(table), bool)
+    kept = np.zeros(len(table), bool)
     for _, rows, part in _channels(points, mix_channels):
-        kept[rows] = core.count_neighbours([part.column(axis) for axis in axes], radius, least + 1, threads) > least
+        positions = [part.column(axis) for axis in _axes(part, axes)]
+        kept[rows] = core.count_neighbours(positions, radius, least + 1, threads) > least
     return keep(table, kept, f"{least} or more neighbours within {radius:g} nm")
 
 

@@ -11,6 +11,7 @@ from punctum._points import Floats, Points
 _CELL, _LINK = 40.0, 100.0  # nm
 _WIDEST = 200.0  # nm rms: anything wider is a structure
 _RAREST = 0.2  # of a typical bead's localizations: anything rarer is noise
+_ENOUGH = 5  # but this many make a bead, since pooled recordings differ in length
 _MOST_BEADS = 100_000
 
 
@@ -30,7 +31,7 @@ def find_beads(table: pd.DataFrame, name: str) -> Floats:
     rows, total = np.bincount(bead), np.bincount(bead, weights)
     centres = np.column_stack([np.bincount(bead, weights * axis) / total for axis in places.T])
     spread = np.bincount(bead, weights * ((places - centres[bead])[:, :2] ** 2).sum(axis=1)) / total
-    beads = centres[(rows >= _RAREST * np.median(rows[bead])) & (spread < _WIDEST**2)]
+    beads = centres[(rows >= min(_RAREST * np.median(rows[bead]), _ENOUGH)) & (spread < _WIDEST**2)]
     if len(beads) > _MOST_BEADS:
         raise ValueError(f"{name} has {len(beads):,} spots, and the limit is {_MOST_BEADS:,}; is it of beads?")
     return np.asarray(beads)

@@ -103,7 +103,8 @@ class Registration:
         for names in (("x_error", "y_error"), ("sigma_x", "sigma_y")):
             if set(names) <= set(table.columns):
                 squares = np.column_stack([points.column(column)[rows] ** 2 for column in names])
-                moved |= dict(zip(names, np.sqrt(squares @ self.polynomial.linear**2).T, strict=True))
+                turned = squares @ self.polynomial.linear**2  # NaN in both if either is
+                moved |= dict(zip(names, np.sqrt(np.where(np.isnan(turned), squares, turned)).T, strict=True))
         result = table.copy()
         for column, values in moved.items():
             whole = points.column(column).astype(np.float32 if table.dtypes[column] == np.float32 else np.float64)
@@ -119,6 +120,12 @@ class Registration:
             if names and names[0] is not None and names[0] == self.channels[1] != self.channels[0]:
                 raise ValueError(f"the table holds only channel {names[0]}, which is the map's reference")
             return np.ones(len(codes), bool), next(iter(names), None)
+        moved = [str(done["channel"]) for done in points.table.attrs.get("registration", [])]
+        if channel is None and str(self.channels[1]) in moved:
+            raise ValueError(
+                f"channel {self.channels[1]}, this map's reference, has itself been moved; "
+                "say which to move, with channel="
+            )
         index = points.channel_index(self.channels[0] if channel is None else channel)
         return codes == index, names[index]
 
