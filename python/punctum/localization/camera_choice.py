@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from punctum.camera import Camera
-from punctum.localization.photon_transfer import UNKNOWN, Estimate, Noise
+from punctum.localization.photon_transfer import Estimate, Noise
 
 MAX_SCALE_ERROR = 0.08
 """Signals are stated in photons only if counts per photon are known this well."""
@@ -164,8 +164,7 @@ def _better_gain(noise: Noise, offset: float | None) -> Estimate:
 def _read_variance(noise: Noise, gain: Estimate, emccd: bool) -> tuple[float, float]:
     """The part of the background's variance that has no skew, and its error. Zero unless it stands out."""
     full = gain.value * (1.5 if emccd else 1)
-    skew = noise.skew if math.isfinite(noise.skew.error) else UNKNOWN
-    share, error = 1 - skew.value / full, min(math.hypot(skew.error / full, gain.relative_error), 1)
+    share, error = 1 - noise.skew.value / full, min(math.hypot(noise.skew.error / full, gain.relative_error), 1)
     return (min(share, 1) if share > 2 * error else 0) * noise.variance.value, error * noise.variance.value
 
 

@@ -285,7 +285,7 @@ def _slope(
     if len(excess) < 10:
         return UNKNOWN
     thinning = len(excess) // _MAX_POINTS + 1
-    excess, square, guide = (values[::thinning].copy() for values in (excess, square, guide))
+    excess, square, guide = (values[::thinning] for values in (excess, square, guide))
     weight = guide if trust is None else guide * trust[::thinning]
     variance, few = background.value, slice(None, None, len(excess) // 10_000 + 1)
     far = np.abs(guide[few]) >= np.quantile(np.abs(guide[few]), 0.7)

@@ -31,7 +31,7 @@ def measure_on_fits(sample: Sample, search: Search, found: Detections, rough: No
         counts = readable(frames, search.camera.saturation)
         counts.reshape(len(counts), -1)[:, search.bad_pixels] = np.nan
         here = found.where((found.frame >= first) & (found.frame < first + len(frames)))
-        _blank(counts, here.where(here.has(_core.Status.spike)), first, 2)
+        _blank(counts, here.only(_core.Status.spike), first, 2)
 
         drawn = _can_be_drawn(here, search)
         spots = rough.working_gain * images.draw(here.where(drawn), first, counts.shape)

@@ -95,7 +95,7 @@ class Run:
                 found = found.where((x >= left) & (x < left + width) & (y >= top) & (y < top + height))
             self._counts += np.bincount(found.status, minlength=len(self._counts))
             self._frames_done += len(block)
-            yield self._with_camera_errors(found.where(found.has(_core.Status.ok)).to_columns(first))
+            yield self._with_camera_errors(found.only(_core.Status.ok).to_columns(first))
             if progress:
                 progress(self._frames_done, min(ends) - self._start if ends else None)
         if not self._frames_done:

@@ -58,6 +58,9 @@ class Detections:
     def has(self, status: _core.Status) -> NDArray[np.bool_]:
         return np.equal(self.status, status.value)
 
+    def only(self, status: _core.Status) -> "Detections":
+        return self.where(self.has(status))
+
     def where(self, keep: NDArray[np.bool_]) -> "Detections":
         members: tuple[Any, ...] = (self.frame, self.top, self.left, self.values, self.iterations, self.status)
         rows = np.flatnonzero(keep)
@@ -96,7 +99,6 @@ class Search:
     lowest_background: float = 0
     overlap: Singles | None = None
     """None fits every spot as if it were alone."""
-    tolerance: float = _core.TOLERANCE
     max_iterations: int = _core.MAX_ITERATIONS
 
     @property
@@ -160,7 +162,7 @@ class Search:
             self._core_camera(frames.dtype, (left, top, columns, rows)),
             _core.Detection(self.reach, self.false_rate, self._narrowest, "z" in self.free),
             (bad_rows * columns + bad_columns)[within].astype(np.int32),
-            core_settings(self.model, self.free, "mle", self.tolerance, self.max_iterations, self.lowest_background),
+            core_settings(self.model, self.free, "mle", _core.TOLERANCE, self.max_iterations, self.lowest_background),
             _core.Overlap(self.overlap is not None, singles.typical_photons, singles.photon_spread, singles.split_odds),
             threads,
         )

@@ -92,17 +92,25 @@ def _survey_sample(
     psf, width = (likeness, width) if psf is None else (psf, None)
     bad_pixels = _find_hot_pixels(sample, Search(rough, psf, source.frame_shape))
 
-    for _ in range(4 if noise else 0):  # the fits need the gain, so repeat them while it moves
-        assert noise
-        search = replace(search, camera=_plain_camera(even, noise), psf=likeness, narrowest=None, bad_pixels=bad_pixels)
-        before, noise = noise.working_gain, measure_on_fits(sample, search, search(sample.frames, threads), noise)
-        if abs(noise.working_gain / before - 1) < 0.15:
-            break
+    if noise:
+        noise = _refine_noise(
+            noise, sample, replace(search, psf=likeness, narrowest=None, bad_pixels=bad_pixels), threads
+        )
     chosen = choose_camera(given, sources, noise, check)
     singles = _describe_singles(
         recorded, Search(chosen.camera, psf, source.frame_shape, bad_pixels=bad_pixels), threads
     )
     return Survey(chosen, psf, width, bad_pixels, len(sample.frames), singles)
+
+
+def _refine_noise(noise: Noise, sample: Sample, search: Search, threads: int) -> Noise:
+    """The fits need the gain, so they are repeated while it moves."""
+    for _ in range(4):
+        search = replace(search, camera=_plain_camera(search.camera, noise))
+        before, noise = noise.working_gain, measure_on_fits(sample, search, search(sample.frames, threads), noise)
+        if abs(noise.working_gain / before - 1) < 0.15:
+            break
+    return noise
 
 
 def _without_maps(sample: Sample, camera: Camera) -> tuple[Sample, Camera]:
@@ -129,7 +137,7 @@ def _among_neighbours(width: Width, sample: Sample, search: Search, threads: int
     psf = Gaussian((width.x * pixel, width.y * pixel))
     search = replace(search, psf=psf, widths_to_fit=tuple(dict.fromkeys(names)), overlap=Singles())
     found = search(sample.frames[:: width.detections // _ENOUGH_SPOTS + 1], threads)
-    found = found.where(found.has(_core.Status.ok))
+    found = found.only(_core.Status.ok)
     if len(found.frame) < 30:
         return width
     x, y = (float(np.median(found.value(name))) for name in names)
@@ -144,7 +152,7 @@ def _describe_singles(sample: Sample, search: Search, threads: int) -> Singles:
     alone = search(sample.frames, threads)
     step = len(alone.frame) // _ENOUGH_SPOTS + 1
     together = replace(search, overlap=Singles(split_odds=0))(sample.frames[::step], threads)
-    alone, together = (found.where(found.has(_core.Status.ok)) for found in (alone, together))
+    alone, together = (found.only(_core.Status.ok) for found in (alone, together))
     if min(len(alone.frame), len(together.frame)) < 30:
         return Singles()
     match = np.mean(together.p_value < 1e-3) < 0.02 + 0.35 * np.mean(alone.p_value < 1e-3)
