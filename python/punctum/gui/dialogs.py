@@ -1,0 +1,60 @@
+"""Every question to the user. Call these as ``dialogs.ask(...)``, so that tests can answer them."""
+
+import re
+from pathlib import Path
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+PICTURES = ("PNG (*.png)", "PDF (*.pdf)", "SVG (*.svg)")
+
+
+def ask(parent: QWidget | None, question: str, yes: str) -> bool:
+    """Whether the user presses the button labelled `yes`. The other one, and the default, is Cancel."""
+    box = QMessageBox(QMessageBox.Icon.Question, "punctum", question, QMessageBox.StandardButton.Cancel, parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    accept = box.addButton(yes, QMessageBox.ButtonRole.DestructiveRole)
+    box.setDefaultButton(QMessageBox.StandardButton.Cancel)
+    box.exec()
+    return box.clickedButton() is accept
+
+
+def open_path(parent: QWidget | None, title: str, kinds: tuple[str, ...] = ()) -> Path | None:
+    """A file to read, or None. `kinds` are Qt's name filters, as in `PICTURES`."""
+    name, _ = QFileDialog.getOpenFileName(parent, title, "", ";;".join([*kinds, "All files (*)"]))
+    return Path(name) if name else None
+
+
+def name_to_save(parent: QWidget | None, title: str, suggestion: Path, kinds: tuple[str, ...]) -> tuple[str, str]:
+    """The name, which is empty if the user cancels, and the kind. Nothing is asked about files that exist."""
+    options = QFileDialog.Option.DontConfirmOverwrite
+    return QFileDialog.getSaveFileName(parent, title, str(suggestion), ";;".join(kinds), options=options)
+
+
+def save_target(
+    parent: QWidget | None, title: str, suggestion: str | Path, kinds: tuple[str, ...]
+) -> tuple[Path, str] | None:
+    """A path that may be written or replaced, and which of `kinds` it is; None if the user declines.
+
+    A name that ends as one of the kinds does is of that kind, and any other gets the ending of the chosen kind.
+    """
+    name, kind = name_to_save(parent, title, Path(suggestion), kinds)
+    if not name:
+        return None
+    endings = {each: tuple(re.findall(r"\*(\.[\w.]+)", each)) for each in (kind or kinds[0], *kinds)}
+    fitting = [each for each in endings if name.lower().endswith(endings[each])]
+    kind = (fitting or list(endings))[0]
+    path = Path(name if fitting else name + "".join(endings[kind][:1])).absolute()
+    return (path, kind) if may_write(parent, path) else None
+
+
+def save_path(parent: QWidget | None, title: str, suggestion: str | Path, kinds: tuple[str, ...]) -> Path | None:
+    """As `save_target`, for files whose ending tells their kind. Write it with ``overwrite=True``."""
+    target = save_target(parent, title, suggestion, kinds)
+    return target[0] if target else None
+
+
+def may_write(parent: QWidget | None, *paths: Path) -> bool:
+    """Asks first if any of these files exist."""
+    taken = " and ".join(path.name for path in paths if path.exists())
+    return not taken or ask(parent, f"There is already {taken} in that folder. Replace it?", "Replace")

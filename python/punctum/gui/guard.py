@@ -1,0 +1,63 @@
+"""The questions that stand between unsaved results and their loss."""
+
+from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
+
+from napari import Viewer
+from qtpy.QtCore import QEvent, QObject, QTimer
+from qtpy.QtWidgets import QMainWindow
+
+from punctum.gui import dialogs, layers
+
+if TYPE_CHECKING:
+    from punctum.gui.panel import Panel
+
+
+def main_window(viewer: Viewer) -> QMainWindow:
+    """napari has no public name for it."""
+    window: QMainWindow = viewer.window._qt_window
+    return window
+
+
+def guard(viewer: Viewer) -> "Guard":
+    """The viewer's one guard."""
+    return main_window(viewer).findChild(Guard) or Guard(viewer)
+
+
+class Guard(QObject):
+    """Asks before the window closes on unsaved layers or running jobs, and when an unsaved layer is deleted."""
+
+    def __init__(self, viewer: Viewer) -> None:
+        self._viewer, self._window = viewer, main_window(viewer)
+        self._panels: WeakSet[Panel] = WeakSet()
+        self._deleted: list[Any] = []
+        super().__init__(self._window)
+        self._window.installEventFilter(self)
+        viewer.layers.events.removed.connect(self._removed)
+
+    def watch(self, panel: "Panel") -> None:
+        self._panels.add(panel)
+
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        if event is None or event.type() != QEvent.Type.Close:
+            return False
+        names = ", ".join(layer.name for layer in layers.unsaved(self._viewer))
+        losses = [f"Not saved: {names}."] * bool(names)
+        losses += ["A job is still running."] * any(panel.busy for panel in self._panels)
+        if losses and not dialogs.ask(self._window, f"{' '.join(losses)} Close all the same?", "Close"):
+            event.ignore()
+            return True
+        self._deleted.clear()
+        return False
+
+    def _removed(self, event: Any) -> None:
+        """napari cannot be stopped from deleting a layer, so it is put back if the user says so."""
+        if layers.record(event.value).unsaved:
+            self._deleted.append(event.value)
+            QTimer.singleShot(0, self._confirm)
+
+    def _confirm(self) -> None:
+        deleted, self._deleted = [layer for layer in self._deleted if layer not in self._viewer.layers], []
+        names = ", ".join(layer.name for layer in deleted)
+        if deleted and not dialogs.ask(self._window, f"Not saved: {names}. Delete all the same?", "Delete"):
+            self._viewer.layers.extend(deleted)

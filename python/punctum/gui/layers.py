@@ -1,0 +1,235 @@
+"""Movies, pictures and tables as napari layers, and the way back.
+
+The world's axes are (frame, y, x), with y and x in nm from the corner of the first pixel. A movie whose pixel size is
+not known lies in pixels until `set_pixel_size` is called. What punctum knows of a layer is its `Record`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from napari import Viewer
+from napari.layers import Image, Layer, Points
+
+from punctum.gui.markers import Markers
+
+COLOURS = ("magenta", "green", "cyan", "yellow", "red", "blue")
+"""Of channels, in order."""
+
+_KEY = "punctum"
+
+
+@dataclass
+class Record:
+    """Kept in ``layer.metadata["punctum"]``; get it with `record`.
+
+    Attributes
+    ----------
+    path : Path or None
+        The file that holds what the layer shows, if one does.
+    choices : dict
+        Which part of that file it is: the options ``channel``, ``position`` and ``z`` of `open_movie`.
+    pixel_size : float or None
+        Of an image, in nm.
+    table : DataFrame or None
+        Of a table layer. Change it with `set_table`, never in place.
+    unsaved : bool
+        Whether it is a result that no file holds. The user is asked before such a layer is lost.
+    helper : bool
+        Whether it only serves a panel, as a preview does. Such layers are not offered as inputs.
+    """
+
+    path: Path | None = None
+    choices: dict[str, Any] = field(default_factory=dict)
+    pixel_size: float | None = None
+    table: pd.DataFrame | None = None
+    unsaved: bool = False
+    helper: bool = False
+    markers: Markers | None = None
+
+
+def record(layer: Layer) -> Record:
+    """Any layer has one, though it may be empty."""
+    found: Record = layer.metadata.setdefault(_KEY, Record())
+    return found
+
+
+def is_image(layer: Layer) -> bool:
+    """A grey picture, a movie or a stack, whoever made it."""
+    return isinstance(layer, Image) and not (layer.rgb or layer.multiscale or record(layer).helper)
+
+
+def is_movie(layer: Layer) -> bool:
+    """An image with frames or slices. A file of one picture opens as a movie of one frame."""
+    return is_image(layer) and layer.ndim == 3
+
+
+def is_table(layer: Layer) -> bool:
+    return record(layer).table is not None and not record(layer).helper
+
+
+def unsaved(viewer: Viewer) -> list[Layer]:
+    return [layer for layer in viewer.layers if record(layer).unsaved]
+
+
+def current_frame(viewer: Viewer) -> int:
+    return round(viewer.dims.point[-3]) if viewer.dims.ndim > 2 else 0
+
+
+class _Lazy:
+    """A movie with the one attribute more that napari asks of an array."""
+
+    def __init__(self, movie: Any) -> None:
+        self.movie, self.shape, self.dtype = movie, movie.shape, movie.dtype
+        self.ndim, self.size = len(self.shape), int(np.prod(self.shape))
+
+    def __len__(self) -> int:
+        return len(self.movie)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.movie[key]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self.movie, dtype)
+
+    def __deepcopy__(self, memo: Any) -> "_Lazy":
+        return self
+
+
+def placement(ndim: int, pixel_size: float | None, origin: tuple[float, float] = (0, 0)) -> dict[str, Any]:
+    """``scale``, ``translate`` and ``units`` of an image layer whose first pixel has its corner at `origin` (x, y)."""
+    side, lead = pixel_size or 1.0, ndim - 2
+    return {
+        "scale": (1,) * lead + (side, side),
+        "translate": (0,) * lead + (origin[1] + side / 2, origin[0] + side / 2),  # napari places a pixel's centre
+        "units": ("pixel",) * lead + ("nm" if pixel_size else "pixel",) * 2,
+    }
+
+
+def image_layer(
+    pixels: Any,
+    name: str,
+    pixel_size: float | None = None,
+    *,
+    origin: tuple[float, float] = (0, 0),
+    path: Path | None = None,
+    unsaved: bool = False,
+    helper: bool = False,
+    **style: Any,
+) -> Image:
+    """A layer for an array or a `Movie`, which stays on disk and brings its pixel size and path.
+
+    `style` goes to napari's `Image`. Show the result with ``viewer.add_layer`` or `Panel.put`.
+    """
+    pixel_size = pixel_size or getattr(pixels, "pixel_size", None)
+    path = path or getattr(pixels, "path", None)
+    known = Record(path and path.absolute(), pixel_size=pixel_size, unsaved=unsaved, helper=helper)
+    ndim = len(pixels.shape) - bool(style.get("rgb"))
+    data = pixels if hasattr(pixels, "size") else _Lazy(pixels)
+    style = {"rgb": False, "name": name, "metadata": {_KEY: known}} | placement(ndim, pixel_size, origin) | style
+    return Image(data, **style)
+
+
+def pixels_of(layer: Image) -> Any:
+    """The `Movie` or the array that an image layer shows."""
+    return layer.data.movie if isinstance(layer.data, _Lazy) else layer.data
+
+
+def pixel_size_of(layer: Layer) -> float | None:
+    """In nm: an image's, or that of the camera behind a table. None if it is not known; it is never guessed."""
+    known = record(layer)
+    if known.table is not None:
+        size: float | None = (known.table.attrs.get("camera") or {}).get("pixel_size")
+        return size
+    if known.pixel_size is None and all(unit.is_compatible_with("nm") for unit in layer.units[-2:]):
+        y, x = (float((side * unit).m_as("nm")) for side, unit in zip(layer.scale[-2:], layer.units[-2:], strict=True))
+        return x if x == y else None
+    return known.pixel_size
+
+
+def set_pixel_size(layer: Image, pixel_size: float | None) -> None:
+    """Lays an image out anew, with its corner at the origin."""
+    record(layer).pixel_size = pixel_size
+    for name, value in placement(layer.ndim, pixel_size).items():
+        setattr(layer, name, value)
+
+
+def path_of(layer: Layer) -> Path | None:
+    """The file that holds what the layer shows; None for an unsaved result."""
+    return None if record(layer).unsaved else record(layer).path
+
+
+def table_layer(
+    table: pd.DataFrame,
+    name: str,
+    *,
+    path: Path | None = None,
+    unsaved: bool | None = None,
+    helper: bool = False,
+    colour: str = "yellow",
+) -> Points:
+    """A layer that rings each localization on its frame. It is unsaved unless it has a `path` or is a helper.
+
+    However long the table, the layer holds only the rows near the current frame: use `table_of`, not ``layer.data``.
+    """
+    markers = Markers(table, colour, COLOURS)
+    unsaved = not (path or helper) if unsaved is None else unsaved
+    known = Record(path and path.absolute(), table=table, unsaved=unsaved, helper=helper, markers=markers)
+    layer = Points(
+        ndim=3,
+        name=name,
+        metadata={_KEY: known},
+        units=("pixel", "nm", "nm"),
+        face_color="transparent",
+        border_width=0.08,
+        canvas_size_limits=(6, 10000),
+        blending="translucent_no_depth",
+        projection_mode="none",
+    )
+    markers.show(layer, 0)
+    return layer
+
+
+def table_of(layer: Layer) -> pd.DataFrame:
+    if (table := record(layer).table) is None:
+        raise ValueError(f"the layer {layer.name!r} is not a table of localizations")
+    return table
+
+
+def set_table(layer: Points, table: pd.DataFrame, *, unsaved: bool = True) -> None:
+    """Gives a table layer other rows, and emits ``layer.events.metadata``."""
+    known = record(layer)
+    assert known.markers is not None
+    markers, frame = Markers(table, known.markers.colour, COLOURS), known.markers.frame
+    known.table, known.markers, known.unsaved = table, markers, unsaved and not known.helper
+    markers.show(layer, frame)
+    layer.events.metadata()
+
+
+def mark_saved(layer: Layer, path: Path) -> None:
+    known = record(layer)
+    known.path, known.unsaved = path.absolute(), False
+    layer.events.metadata()
+
+
+def follow_frames(viewer: Viewer) -> None:
+    """Keeps this viewer's table layers on its current frame. The reader and every panel call it."""
+    if not any(isinstance(callback, _Follower) for callback in viewer.dims.events.point.callbacks):
+        follower = _Follower(viewer)
+        viewer.dims.events.point.connect(follower)
+        viewer.layers.events.inserted.connect(follower, position="last")
+
+
+class _Follower:
+    def __init__(self, viewer: Viewer) -> None:
+        self._viewer = viewer
+
+    def __call__(self, event: Any) -> None:
+        for layer, markers in self._tables():
+            markers.show(layer, current_frame(self._viewer))
+
+    def _tables(self) -> Iterator[tuple[Points, Markers]]:
+        return ((layer, markers) for layer in self._viewer.layers if (markers := record(layer).markers))

@@ -1,0 +1,28 @@
+name: punctum
+display_name: punctum
+contributions:
+  commands:
+    - {id: punctum.read, title: Open a movie or a table, python_name: "punctum.gui.reader:reader"}
+    - {id: punctum.localize, title: Localize, python_name: "punctum.gui.localize:LocalizePanel"}
+    - {id: punctum.explore, title: Explore, python_name: "punctum.gui.explore:ExplorePanel"}
+    - {id: punctum.fit, title: Fit, python_name: "punctum.gui.fit:FitPanel"}
+    - {id: punctum.limits, title: Limits, python_name: "punctum.gui.limits:LimitsPanel"}
+    - {id: punctum.calibrate, title: Calibrate, python_name: "punctum.gui.calibrate:CalibratePanel"}
+    - {id: punctum.artifacts, title: Artifacts, python_name: "punctum.gui.artifacts:ArtifactsPanel"}
+    - {id: punctum.deconvolve, title: Deconvolve, python_name: "punctum.gui.deconvolve:DeconvolvePanel"}
+  readers:
+    - command: punctum.read
+      accepts_directories: true
+      filename_patterns: [
+        "*.tif", "*.tiff", "*.btf", "*.tf8", "*.tf2", "*.stk", "*.raw", "*.dax", "*.npy", "*.npz", "*.nd2", "*.czi",
+        "*.spe", "*.sif", "*.zarr", "*.index",
+        "*.parquet", "*.csv", "*.tsv", "*.txt", "*.xls", "*.hdf5", "*.h5", "*.mat", "*.smlm",
+      ]
+  widgets:
+    - {command: punctum.localize, display_name: Localize}
+    - {command: punctum.explore, display_name: Explore}
+    - {command: punctum.fit, display_name: Fit}
+    - {command: punctum.limits, display_name: Limits}
+    - {command: punctum.calibrate, display_name: Calibrate}
+    - {command: punctum.artifacts, display_name: Artifacts}
+    - {command: punctum.deconvolve, display_name: Deconvolve}

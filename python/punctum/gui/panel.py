@@ -1,0 +1,283 @@
+"""What every panel is built on."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from matplotlib.figure import Figure
+from napari import Viewer
+from napari.layers import Layer
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import (
+    QApplication,
+    QFrame,
+    QPlainTextEdit,
+    QProgressBar,
+    QPushButton,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt import QCollapsible
+
+from punctum.cli.results import save_figure
+from punctum.gui import dialogs, layers
+from punctum.gui.commands import quoted
+from punctum.gui.fields import Text, row
+from punctum.gui.guard import guard
+from punctum.gui.jobs import Job, Progress, noting, sentence
+from punctum.io.tables import write
+from punctum.io.tables.formats import FORMATS
+
+Result = TypeVar("Result")
+
+TABLES = {
+    "Parquet (*.parquet)": "parquet",
+    "CSV (*.csv)": "csv",
+    "ThunderSTORM (*.csv)": "thunderstorm",
+    "Picasso (*.hdf5)": "picasso",
+    "ShareLoc (*.smlm)": "shareloc",
+}
+
+
+class Panel(QWidget):
+    """A scrolling column of controls, above a footer for messages, progress and the command line.
+
+    A subclass takes ``napari_viewer``, by that name, and fills the column with `add` and `section`. Everything that the
+    user sets off goes through `button` or `on`, which turn an exception into one sentence and the library's warnings
+    into notes. Work that may take more than a moment goes through `run`.
+
+    Attributes
+    ----------
+    viewer : napari.Viewer
+    error, status : str
+        What the footer says of the last action.
+    notes : list of str
+        Its warnings.
+    commands : list of list of str
+        The words of the command lines that repeat it.
+    """
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__()
+        self.viewer: Viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)  # a proxy's layers are proxies too
+        self.error = self.status = ""
+        self.notes: list[str] = []
+        self.commands: list[list[str]] = []
+        self._job: tuple[Job, Callable[[Any], object], str] | None = None
+        self._depth = 0
+        self._timer = QTimer(self)
+        self._timer.setInterval(40)
+        self._timer.timeout.connect(self._poll)
+
+        column, self.scroll_area = QWidget(), QScrollArea()
+        self._column = QVBoxLayout(column)
+        self._column.setContentsMargins(4, 4, 4, 4)
+        self._column.setSpacing(4)
+        self._column.addStretch()
+        self.scroll_area.setWidget(column)
+        self.scroll_area.setWidgetResizable(True)
+        self.scroll_area.setFrameShape(QFrame.Shape.NoFrame)
+        self.scroll_area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+        self._status, self._notes, self._error = Text(), Text(colour="#d9a520"), Text(colour="#ff6b6b")
+        self._bar, self.cancel_button = QProgressBar(), QPushButton("Cancel")
+        self.cancel_button.clicked.connect(self.cancel)
+        self._progress = row(self._bar, self.cancel_button)
+        self._reveal, self._copy = QPushButton("Show the command line"), QPushButton("Copy")
+        self.command_text = QPlainTextEdit()
+        self.command_text.setReadOnly(True)
+        self.command_text.setFixedHeight(72)
+        self._reveal.setCheckable(True)
+        self._reveal.toggled.connect(self._show_footer)
+        self._copy.clicked.connect(lambda: QApplication.clipboard().setText(self.command_text.toPlainText()))
+        self._footer = QVBoxLayout(self)
+        self._footer.setContentsMargins(2, 2, 2, 2)
+        self._footer.setSpacing(3)
+        self._footer.addWidget(self.scroll_area, 1)
+        parts = self._progress, self._status, self._notes, self._error, self.command_text, row(self._reveal, self._copy)
+        for part in parts:
+            self._footer.addWidget(part)
+        self._show_footer()
+        self.setMinimumWidth(340)
+        layers.follow_frames(self.viewer)
+        guard(self.viewer).watch(self)
+
+    def add(self, *widgets: QWidget) -> None:
+        """Appends to the column."""
+        for widget in widgets:
+            self._column.insertWidget(self._column.count() - 1, widget)
+
+    def pin(self, widget: QWidget) -> None:
+        """Puts the main buttons just below the column, where they never scroll out of sight."""
+        self._footer.insertWidget(self._footer.indexOf(self._progress), widget)
+
+    def section(self, title: str, *widgets: QWidget, expanded: bool = True) -> QCollapsible:
+        """Appends a group that folds away."""
+        group = QCollapsible(title)
+        group.setDuration(0)
+        for layout in (group.layout(), group.content().layout()):
+            layout.setContentsMargins(0, 0, 0, 0)
+            layout.setSpacing(3)
+        for widget in widgets:
+            group.addWidget(widget)
+        if expanded:
+            group.expand(animate=False)
+        self.add(group)
+        return group
+
+    def button(self, text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
+        """A button, still to be placed, whose action is `guarded`."""
+        button = QPushButton(text)
+        button.setToolTip(tip)
+        self.on(button.clicked, action)
+        return button
+
+    def on(self, signal: Any, action: Callable[[], object], *, clear: bool = True) -> None:
+        """Calls `action`, `guarded` and without arguments, upon a Qt signal or a napari event."""
+
+        def call(*_: Any) -> None:
+            with self.guarded(clear=clear):
+                action()
+
+        signal.connect(call)
+        if hasattr(signal, "callbacks"):  # napari's events outlive a panel that is closed
+            self.destroyed.connect(lambda: signal.disconnect(call))
+
+    @contextmanager
+    def guarded(self, *, clear: bool = True) -> Iterator[None]:
+        """Shows an exception as one sentence, and warnings as notes. The last ones go first, unless not `clear`."""
+        if clear and not self._depth:
+            self.error, self.notes = "", []
+        self._depth += 1
+        try:
+            with noting(self.notes):
+                yield
+        except Exception as error:
+            self.error, self.status = sentence(error), ""
+            if self.error.startswith("Unexpected"):
+                logging.getLogger("punctum").exception(self.error)
+        finally:
+            self._depth -= 1
+            self._show_footer()
+
+    def say(self, status: str) -> None:
+        """Tells the outcome in a line or two."""
+        self.status = status
+        self._show_footer()
+
+    def set_commands(self, *commands: Sequence[str], remark: str = "") -> None:
+        """Offers the command lines, made by `commands.command`, that repeat what was done. None withdraws them.
+
+        `remark` is shown above them as a comment, such as "Save the table first".
+        """
+        self.commands = [list(words) for words in commands]
+        comment = [f"# {' '.join(remark.split())}"] if remark else []
+        self.command_text.setPlainText("\n".join([*comment, *map(quoted, self.commands)]))
+        self._show_footer()
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None
+
+    def run(
+        self, label: str, work: Callable[[Progress], Result], done: Callable[[Result], object], *, replace: bool = False
+    ) -> None:
+        """Calls ``work(progress)`` in the background, and then ``done(result)`` here, both `guarded`.
+
+        `work` must touch no widget or layer: read them first. ``progress(done, total)`` moves the bar, and raises
+        `jobs.Cancelled` once the user has cancelled; `done` is then called only if `work` catches that and returns.
+        A panel runs one job at a time: another is refused or, with `replace`, takes the place of the first.
+        """
+        if self._job and not replace:
+            raise ValueError(f"{self._job[2]} is still under way; wait for it, or cancel it.")
+        if self._job:
+            self._job[0].cancelled = True
+        self._job = Job(work), done, label
+        self._bar.setRange(0, 0)
+        self._timer.start()
+        self.say(f"{label}\u2026")
+
+    def cancel(self) -> None:
+        if self._job:
+            self._job[0].cancelled = True
+            self.say("Cancelling\u2026")
+
+    def wait(self) -> None:
+        """Blocks until the job, and any that it leads to, has ended and been shown. For scripts and tests."""
+        while self._job:
+            self._job[0].thread.join()
+            self._poll()
+
+    def may_replace(self, layer: Layer | None) -> bool:
+        """Asks first if the layer is in the viewer and holds an unsaved result."""
+        if layer is None or layer not in self.viewer.layers or not layers.record(layer).unsaved:
+            return True
+        return dialogs.ask(self, f"{layer.name} is not saved. Replace it?", "Replace")
+
+    def put(self, layer: Layer, instead_of: Layer | None = None) -> Layer:
+        """Adds a layer, and drops an earlier one without a question: ask `may_replace` before the work starts."""
+        if instead_of is not None and instead_of in self.viewer.layers:
+            layers.record(instead_of).unsaved = False
+            self.viewer.layers.remove(instead_of)
+        self.viewer.add_layer(layer)
+        return layer
+
+    def save_table(self, layer: Layer, then: Callable[[Path, str], object] | None = None) -> None:
+        """Asks where, writes a table layer in the background, marks it saved, and calls ``then(path, format)``."""
+        table, known = layers.table_of(layer), layers.record(layer).path
+        suggestion = (known.parent if known else Path()) / f"{layer.name}.parquet"
+        if not (target := dialogs.save_target(self, "Save the table", suggestion, tuple(TABLES))):
+            return
+        path, format = target[0], TABLES[target[1]]
+        if not path.exists() and not dialogs.may_write(self, *FORMATS[format].files(path)):
+            return
+
+        def saved(_: None) -> None:
+            if layers.table_of(layer) is table:
+                layers.mark_saved(layer, path)
+            self.say(f"Saved {len(table):,} rows to {path}")
+            if then:
+                then(path, format)
+
+        self.run("Saving", lambda _: write(table, path, format, overwrite=True), saved)
+
+    def save_figure(self, figure: Figure | None, suggestion: str | Path) -> Path | None:
+        """Asks where, and writes a PNG, PDF or SVG."""
+        if figure is None:
+            raise ValueError("There is no plot to save yet.")
+        if path := dialogs.save_path(self, "Save the plot", suggestion, dialogs.PICTURES):
+            save_figure(figure, path, overwrite=True)
+            self.say(f"Saved {path}")
+        return path
+
+    def _poll(self) -> None:
+        if not self._job:
+            return
+        job, done, _ = self._job
+        if job.thread.is_alive():
+            count, total = job.count
+            self._bar.setRange(0, 1000 if total else 0)
+            self._bar.setValue(1000 * count // total if total else 0)
+            return
+        self._job = None
+        self._timer.stop()
+        self.status = "" if job.wanted else "Cancelled."
+        with self.guarded(clear=False):
+            self.notes += [note for note in job.notes if note not in self.notes]
+            if job.wanted:
+                if job.error:
+                    raise job.error
+                done(job.result)
+
+    def _show_footer(self) -> None:
+        self._status.setText(self.status)
+        self._notes.setText("\n".join(self.notes))
+        self._error.setText(self.error)
+        self._progress.setVisible(self.busy)
+        offered = bool(self.command_text.toPlainText())
+        self._reveal.setVisible(offered)
+        for part in (self.command_text, self._copy):
+            part.setVisible(offered and self._reveal.isChecked())

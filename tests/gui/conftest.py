@@ -1,0 +1,155 @@
+"""One real viewer on a display of its own, and answers to the dialogs."""
+
+import os
+import shutil
+import subprocess
+import sys
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+_LACKING = [name for name in ("napari", "PySide6") if not find_spec(name)]
+_LACKING += ["Xvfb"] * (sys.platform == "linux" and not shutil.which("Xvfb"))
+
+if not _LACKING:
+    with warnings.catch_warnings():  # napari's models use an option that pydantic has deprecated
+        warnings.filterwarnings("ignore", "`json_encoders` is deprecated")
+        import napari.components
+        import napari.settings
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    if _LACKING and not os.environ.get("CI"):
+        return _Skipped.from_parent(parent, path=module_path)
+
+
+class _Skipped(pytest.Module):
+    def collect(self):
+        pytest.skip(f"needs {' and '.join(_LACKING)}")
+
+
+@pytest.fixture(scope="session")
+def display(tmp_path_factory):
+    """A laptop's screen, and a home for napari's settings."""
+    with pytest.MonkeyPatch.context() as patch:
+        home = tmp_path_factory.mktemp("napari")
+        patch.setenv("NAPARI_CONFIG", str(home / "settings.yaml"))
+        for name in ("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"):
+            patch.setenv(name, str(home))
+        if sys.platform != "linux":
+            yield
+            return
+        # The server ends with its last client, which is this process: Qt aborts if it goes any sooner.
+        command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1366x768x24", "-nolisten", "tcp", "-terminate"]
+        server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+        with server.stdout:
+            patch.setenv("DISPLAY", f":{int(server.stdout.readline())}")
+        server.returncode = 0
+        patch.setenv("QT_QPA_PLATFORM", "xcb")
+        from napari.qt import get_qapp
+        from napari.settings import get_settings
+
+        get_settings(home / "settings.yaml").application.confirm_close_window = False
+        yield get_qapp()
+
+
+@pytest.fixture(scope="session")
+def shared_viewer(display):
+    from punctum.gui.guard import main_window
+
+    viewer = napari.Viewer()
+    main_window(viewer).setGeometry(0, 0, 1366, 740)
+    yield viewer
+    viewer.close()
+
+
+class Answers:
+    """Stands in for the user. A dialog that has no answer waiting fails the test.
+
+    Append True or False to `replies` for a question, and to `files` a path for a file dialog: None cancels it, and
+    ``(path, kind)`` also picks a kind. `asked` collects the questions.
+    """
+
+    def __init__(self):
+        self.replies, self.files, self.asked, self.unexpected = [], [], [], []
+
+    def _next(self, answers, question):
+        if not answers:
+            self.unexpected.append(question)
+        return answers.pop(0) if answers else None
+
+    def ask(self, parent, question, yes):
+        self.asked.append(question)
+        return bool(self._next(self.replies, question))
+
+    def open_path(self, parent, title, kinds=()):
+        path = self._next(self.files, title)
+        return path and Path(path)
+
+    def name_to_save(self, parent, title, suggestion, kinds):
+        answer = self._next(self.files, title)
+        path, kind = answer if isinstance(answer, tuple) else (answer, kinds[0])
+        return str(path or ""), kind
+
+
+@pytest.fixture
+def answers(display, monkeypatch):
+    from punctum.gui import dialogs
+
+    user = Answers()
+    for name in ("ask", "open_path", "name_to_save"):
+        monkeypatch.setattr(dialogs, name, getattr(user, name))
+    yield user
+    assert not user.unexpected
+
+
+@pytest.fixture
+def settle(display):
+    """Lets Qt handle all that is pending, painting included."""
+    from qtpy.QtCore import QEvent
+    from qtpy.QtWidgets import QApplication
+
+    def settle():
+        for _ in range(2):
+            QApplication.processEvents()
+            QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+    return settle
+
+
+@pytest.fixture
+def viewer(shared_viewer, answers, settle, monkeypatch):
+    """The shared viewer, with no layers. An exception that escapes into Qt fails the test."""
+    from punctum.gui import layers
+
+    escaped = []
+    monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: escaped.append(error))
+    yield shared_viewer
+    for layer in shared_viewer.layers:
+        layers.record(layer).unsaved = False
+    shared_viewer.layers.clear()
+    shared_viewer.dims.ndisplay = 2
+    settle()
+    if escaped:
+        raise escaped[0]
+
+
+@pytest.fixture
+def dock(viewer, settle):
+    """``dock(PanelClass)`` makes a panel and shows it in the window until the test ends."""
+    panels = []
+
+    def dock(kind):
+        panels.append(kind(viewer))
+        viewer.window.add_dock_widget(panels[-1], name=f"panel {len(panels)}", add_vertical_stretch=False)
+        return panels[-1]
+
+    yield dock
+    for panel in panels:
+        panel.cancel()
+        panel.wait()
+        viewer.window.remove_dock_widget(panel)
+        panel.deleteLater()
+    settle()
