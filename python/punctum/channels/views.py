@@ -32,7 +32,10 @@ class _MoviePart(Movie):
         info = replace(whole.info, frame_time=whole.frame_time and whole.frame_time * every, roi=None)
         super().__init__(whole.path, whole._images, TimeSeries(frames, len(frames), whole.files), info)
         self.shape = (len(frames), region[3], region[2])
-        self._whole, self._region, self._mirror = whole, region, mirror
+        self._whole, self._first, self._every, self._region, self._mirror = whole, first, every, region, mirror
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _MoviePart, (self._whole, self._first, self._every, self._region, self._mirror)
 
     def _read(self, frames: Indices, out: Pixels | None = None) -> Pixels:
         if out is None:

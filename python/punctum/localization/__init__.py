@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from punctum.camera import Camera
 from punctum.channels.layout import Split
+from punctum.localization.localizer import to_table
 from punctum.localization.run import Progress, Run, Span
 from punctum.localization.search import FALSE_RATE
 from punctum.psf import Psf
 
-__all__ = ["Run", "localize"]
+__all__ = ["Run", "localize", "to_table"]
 
 
 def localize(
@@ -29,6 +29,8 @@ def localize(
     box: int | None = None,
     overlap: bool = True,
     check_camera: bool = True,
+    measure_on: Any = None,
+    scheduler: Any = None,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
     """Find and fit the emitters in every frame of a movie.
@@ -65,6 +67,11 @@ def localize(
     check_camera : bool
         Whether to stop if the movie's noise clearly contradicts the camera's numbers. Turn it off for movies that
         were filtered or rescaled after recording.
+    measure_on : int or movie, optional
+        Measure the camera and the PSF on this many frames from the movie's start, or on another movie of the same
+        camera and sample. By default, on frames from all over the movie.
+    scheduler : str or distributed.Client, optional
+        A Dask cluster, whose workers then read and localize the frames. The movie must be a file that they can see.
     progress : callable, optional
         Called now and then with the frames done and their total.
 
@@ -91,17 +98,11 @@ def localize(
         box=box,
         overlap=overlap,
         check_camera=check_camera,
+        measure_on=measure_on,
     )
-    chunks = list(run.chunks(progress))
-    columns: dict[str, Any] = {}
-    for name in list(chunks[0]):
-        parts = [chunk.pop(name) for chunk in chunks]
-        if isinstance(parts[0], pd.Categorical):
-            columns[name] = pd.Categorical.from_codes(
-                np.concatenate([part.codes for part in parts]), dtype=parts[0].dtype
-            )
-        else:
-            columns[name] = np.concatenate(parts)
-    table = pd.DataFrame(columns, copy=False)
-    table.attrs = run.attrs
-    return table
+    if scheduler is None:
+        return to_table(list(run.chunks(progress)), run.attrs)
+    from punctum.pipelines.cluster import connect
+
+    with connect(scheduler) as cluster:
+        return to_table(list(run.chunks(progress, cluster.blocks)), run.attrs)

@@ -1,8 +1,9 @@
 """One movie's way from frames to rows."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from punctum import __version__, _checks, _core, _parameters
 from punctum.camera import Camera
 from punctum.fitting import STATUSES
 from punctum.localization.camera_choice import MAX_SCALE_ERROR
+from punctum.localization.localizer import Block, Columns, Localizer
 from punctum.localization.search import FALSE_RATE, Search
 from punctum.localization.source import Source
 from punctum.localization.survey import survey
@@ -24,6 +26,13 @@ class Run:
     """Measures what it is not given when it is made; `chunks` then yields the table in parts.
 
     The arguments are those of `localize`.
+
+    Attributes
+    ----------
+    start, position : int
+        The first frame of the run, and the first that it has not recorded yet.
+    counts : ndarray
+        Of the recorded fits with each status.
     """
 
     def __init__(
@@ -40,11 +49,14 @@ class Run:
         box: int | None = None,
         overlap: bool = True,
         check_camera: bool = True,
+        measure_on: Any = None,
+        label: str = "",
     ) -> None:
-        self._threads = _checks.thread_count(threads)
-        self._source = source = Source(movie)
-        self._start, self._stop = _frame_range(frames, source.length)
-        self._region = _pixel_region(region, source.frame_shape)
+        self.threads, self._label = _checks.thread_count(threads), label
+        first_frames = _checks.whole("measure_on", measure_on, 1) if isinstance(measure_on, Real) else None
+        self.source = source = Source(movie, first_frames)
+        self.start, self._stop = _frame_range(frames, source.length)
+        region = _pixel_region(region, source.frame_shape)
         names = () if free is None else (free,) if isinstance(free, str) else tuple(free)
         widths = tuple(name for name in dict.fromkeys(names) if name not in (*_parameters.BASIC, "z"))
         if not 0 < _checks.number("false_rate", false_rate) <= 0.01:
@@ -57,14 +69,19 @@ class Run:
             _checks.choice("free", name, _parameters.BASIC + planned.own_names)
         Search(given, planned, source.frame_shape, widths).model  # noqa: B018  (raises before the long part)
 
-        self._survey = seen = survey(source, given, sources, psf, check_camera, self._threads)
+        measured = source if measure_on is None or first_frames else Source(measure_on)
+        if measured.frame_shape != source.frame_shape:
+            raise ValueError(f"measure_on has frames of {measured.frame_shape}, and the movie of {source.frame_shape}")
+        self._measured_on = None if measure_on is None else first_frames or measured.name or measured.sampled
+        self.survey = seen = survey(measured, given, sources, psf, check_camera, self.threads, overlap)
+        source.padded = measured.padded
         self._psf_source = "given" if psf else "measured" if seen.width else "assumed"
         psf, chosen = seen.psf, seen.camera.camera
         if "sigma" in names and self._psf_source != "given" and isinstance(psf, Gaussian):
             psf = Gaussian((psf.sigma_x + psf.sigma_y) / 2)
         # A measured offset may be a little high, and a background held at zero would then bias the fit.
         lowest = -0.9 * float(chosen.read_variance.min()) / chosen.excess if given.offset is None else 0
-        self._search = Search(
+        search = Search(
             chosen,
             psf,
             source.frame_shape,
@@ -76,58 +93,64 @@ class Run:
             lowest,
             seen.singles if overlap else None,
         )
-        self._counts = np.zeros(len(STATUSES.categories), np.int64)
-        self._frames_done = 0
+        self.localizer = Localizer(search, seen.camera, region)
+        self.position, self.counts = self.start, np.zeros(len(STATUSES.categories), np.int64)
 
-    def chunks(self, progress: Progress | None = None) -> Iterator[dict[str, Any]]:
-        """Columns for a block of frames at a time. There is always at least one chunk."""
-        search, (left, top, width, height) = self._search, self._region
-        rows, columns = self._source.frame_shape
-        # With this margin, a spot in the region has the same box and neighbours as in the whole frame.
-        margin = 16 * search.reach
-        first_row, first_column = max(top - margin, 0), max(left - margin, 0)
-        window = np.s_[:, first_row : top + height + margin, first_column : left + width + margin]
-        ends = [end for end in (self._stop, self._source.length) if end is not None]
-        for first, block in self._source.blocks(self._start, self._stop, self._threads):
-            found = search(block[window], self._threads, first_row, first_column)
-            if (height, width) != (rows, columns):
-                x, y = found.x, found.y
-                found = found.where((x >= left) & (x < left + width) & (y >= top) & (y < top + height))
-            self._counts += np.bincount(found.status, minlength=len(self._counts))
-            self._frames_done += len(block)
-            yield self._with_camera_errors(found.only(_core.Status.ok).to_columns(first))
-            if progress:
-                progress(self._frames_done, min(ends) - self._start if ends else None)
-        if not self._frames_done:
-            raise ValueError(f"frames starts at {self._start}, after the movie's end")
-        kept, spikes = (self._counts[status.value] for status in (_core.Status.ok, _core.Status.spike))
-        if self._psf_source == "given" and spikes > max(3 * kept, 100) and not self._search.camera.maps:
-            warnings.warn(
-                "most spots are far sharper than the given PSF, and were dropped; is it too wide?", stacklevel=3
-            )
-        elif kept:
-            for doubt in self._doubts():
-                warnings.warn(doubt, stacklevel=3)
+    @property
+    def camera(self) -> Camera:
+        """With the numbers that were measured."""
+        return self.localizer.search.camera
 
-    def _with_camera_errors(self, columns: dict[str, Any]) -> dict[str, Any]:
-        """Signals inherit the errors of a measured camera, and are in counts if photons cannot be told."""
-        chosen = self._survey.camera
-        if not chosen.knows_photons:
-            per_photon = np.float32(1 / np.median(chosen.camera.photons_per_count))
-            columns |= {
-                "counts": columns["photons"] * per_photon,
-                "counts_error": columns["photons_error"] * per_photon,
-            }
-            for name in ("photons", "photons_error", "background", "background_error"):
-                columns[name][:] = np.nan
-        elif chosen.scale_error or chosen.offset_error:
-            for name, fixed in (("photons", 0.0), ("background", chosen.offset_error)):
-                error = columns[f"{name}_error"]
-                np.sqrt(error**2 + (chosen.scale_error * columns[name]) ** 2 + fixed**2, out=error)
-        return columns
+    @property
+    def psf(self) -> Psf:
+        return self.localizer.search.psf
 
-    def _doubts(self) -> Iterator[str]:
-        chosen = self._survey.camera
+    @property
+    def runs(self) -> Sequence["Run"]:
+        """One for each channel."""
+        return [self]
+
+    @property
+    def stop(self) -> int | None:
+        """The frame after the last, if it is known."""
+        return min((end for end in (self._stop, self.source.length) if end is not None), default=None)
+
+    def chunks(self, progress: Progress | None = None, supply: "Supply | None" = None) -> Iterator[Columns]:
+        """Columns for a block of frames at a time, from the first frame. There is always at least one chunk."""
+        return chunks_of(self.runs, progress, supply)
+
+    def rows(self, frames: Any, first_frame: int) -> Columns:
+        """Columns for any frames of the movie's size, numbered from `first_frame`. They are not recorded."""
+        return self.block_of(frames, first_frame).columns
+
+    def block_of(self, frames: Any, first_frame: int) -> Block:
+        pixels = self.source.counts(frames)
+        if pixels.ndim not in (2, 3) or pixels.shape[-2:] != self.source.frame_shape:
+            raise ValueError(f"frames has shape {pixels.shape}, but the movie's frames have {self.source.frame_shape}")
+        return self.localizer(pixels[None] if pixels.ndim == 2 else pixels, first_frame, self.threads)
+
+    def blocks(self) -> Iterator[Block]:
+        """Of the frames that are not recorded yet."""
+        for first, frames in self.source.blocks(self.position, self._stop, self.threads):
+            yield self.localizer(frames, first, self.threads)
+
+    def record(self, block: Block) -> Columns:
+        self.position, self.counts = block.stop, self.counts + block.counts
+        return block.columns
+
+    def conclude(self) -> None:
+        """Warns of what the user should know about the rows."""
+        if self.position == self.start:
+            raise ValueError(f"{self._label}frames starts at {self.start}, after the movie's end")
+        kept, spikes = (self.counts[status.value] for status in (_core.Status.ok, _core.Status.spike))
+        doubts = list(self.doubts()) if kept else []
+        if self._psf_source == "given" and spikes > max(3 * kept, 100) and not self.camera.maps:
+            doubts = ["most spots are far sharper than the given PSF, and were dropped; is it too wide?"]
+        for doubt in doubts:
+            warnings.warn(self._label + doubt, stacklevel=4)
+
+    def doubts(self) -> Iterator[str]:
+        chosen = self.survey.camera
         if not chosen.knows_photons:
             cause, cure = "the camera's gain", "electrons_per_count (--electrons-per-count)"
             if chosen.scale_error <= MAX_SCALE_ERROR:
@@ -137,17 +160,17 @@ class Run:
                 f"column 'counts'; positions are not affected. To get photons, give {cure}"
             )
         if self._psf_source == "assumed":
-            sigma = self._search.psf.describe()["sigma"]
+            sigma = self.psf.describe()["sigma"]
             yield f"too few spots to measure the PSF, so sigma={sigma:g} nm was assumed; give psf (--sigma)"
 
     @property
     def attrs(self) -> dict[str, Any]:
         """What was used, measured, kept and dropped so far."""
-        search, seen, source = self._search, self._survey, self._source
+        search, seen, source = self.localizer.search, self.survey, self.source
         measured = seen.camera.measured | {"frames": seen.frames, "hot_pixels": len(seen.bad_pixels)}
         if seen.width:
             measured["sigma"] = {"error": seen.width.error * search.camera.pixel_size, "spots": seen.width.spots}
-        counts = dict(zip(STATUSES.categories, self._counts.tolist(), strict=True))
+        counts = dict(zip(STATUSES.categories, self.counts.tolist(), strict=True))
         return {
             "camera": search.camera.describe(),
             "psf": search.psf.describe(),
@@ -165,12 +188,33 @@ class Run:
                 "box": 2 * search.reach + 1,
                 "false_rate": search.false_rate,
                 "overlap": search.overlap is not None,
-                "frames": [self._start, self._start + self._frames_done],
-                "region": list(self._region),
+                "frames": [self.start, self.position],
+                "region": list(self.localizer.region),
+                "measure_on": self._measured_on,
             },
             "summary": {"kept": counts.pop("ok"), "dropped": {reason: n for reason, n in counts.items() if n}},
             "version": __version__,
         }
+
+
+Supply = Callable[[Run], Iterator[Block]]
+"""Computes, wherever it likes, what `Run.blocks` would."""
+
+
+def chunks_of(runs: Sequence[Run], progress: Progress | None, supply: Supply | None) -> Iterator[Columns]:
+    for run in runs:
+        run.position, run.counts = run.start, np.zeros_like(run.counts)
+    for run in runs:
+        for block in (supply or Run.blocks)(run):
+            yield run.record(block)
+            show_progress(runs, progress)
+        run.conclude()
+
+
+def show_progress(runs: Sequence[Run], progress: Progress | None) -> None:
+    if progress:
+        totals = [run.stop - run.start for run in runs if run.stop is not None]
+        progress(sum(run.position - run.start for run in runs), sum(totals) if len(totals) == len(runs) else None)
 
 
 def known_camera(camera: Camera | None, source: Source) -> tuple[Camera, dict[str, str]]:

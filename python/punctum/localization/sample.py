@@ -31,7 +31,7 @@ class Sample:
 
 def draw_sample(source: Source, pixels: float) -> Sample:
     """About `pixels` pixels, but never under two runs of three frames."""
-    length = source.stored.shape[0]
+    length = source.sampled
     wanted = max(math.ceil(pixels / math.prod(source.frame_shape)), 6)
     if length <= 1.5 * wanted and length * math.prod(source.frame_shape) <= 4 * _GROUP_PIXELS:
         return Sample(source.read(0, length), length, True)

@@ -1,7 +1,7 @@
 """Detection and fitting in a block of frames, with everything about the camera and the PSF known."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -100,6 +100,10 @@ class Search:
     overlap: Singles | None = None
     """None fits every spot as if it were alone."""
     max_iterations: int = _core.MAX_ITERATIONS
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the core's objects, which are built again where they are needed."""
+        return Search, tuple(getattr(self, member.name) for member in fields(self))
 
     @property
     def free(self) -> tuple[str, ...]:

@@ -21,9 +21,12 @@ _BLOCK_PIXELS = 2**22
 
 
 class Source:
-    """`stored` can be read in any order. Of an iterable it holds the first frames, and the rest come once."""
+    """`stored` can be read in any order. Of an iterable it holds the first frames, and the rest come once.
 
-    def __init__(self, movie: Any) -> None:
+    Measurements look at its first `sampled` frames: all, or as many as are asked for.
+    """
+
+    def __init__(self, movie: Any, sampled: int | None = None) -> None:
         self._rest: Iterator[Frames] | None = None
         self.stored: Any
         self.padded = False
@@ -36,7 +39,8 @@ class Source:
             self._rest = _same_size(movie)
             if (first := next(self._rest, None)) is None:
                 raise ValueError("movie has no frames")
-            self.stored = np.stack([first, *itertools.islice(self._rest, max(SAMPLE_PIXELS // first.size, 8) - 1)])
+            held = sampled or most_sampled(first.size)
+            self.stored = np.stack([first, *itertools.islice(self._rest, held - 1)])
         else:
             raise TypeError(f"movie={movie!r:.60} must be a path, an array or an iterable of frames")
         shape = tuple(self.stored.shape)
@@ -48,14 +52,15 @@ class Source:
         if not shape[0]:
             raise ValueError("movie has no frames")
         self.frame_shape: tuple[int, int] = shape[1:]
+        self.sampled: int = min(sampled or shape[0], shape[0])
         self.length: int | None = shape[0] if self._rest is None else None
         self.info = self.stored.info if isinstance(self.stored, Movie) else MovieInfo()
         self.name = self.stored.path.name if isinstance(self.stored, Movie) else None
 
     def read(self, start: int, stop: int) -> Frames:
-        return self._counts(self.stored[start:stop])
+        return self.counts(self.stored[start:stop])
 
-    def _counts(self, frames: Any) -> Frames:
+    def counts(self, frames: Any) -> Frames:
         pixels = _checks.pixels("movie", frames)
         if not self.padded:
             return pixels
@@ -78,14 +83,14 @@ class Source:
             first = max(start, stored)
             rest = itertools.islice(self._rest, first - stored, None if stop is None else max(stop - stored, 0))
             while frames := list(itertools.islice(rest, step)):
-                yield first, self._counts(np.stack(frames))
+                yield first, self.counts(np.stack(frames))
                 first += len(frames)
 
     def _from_file(self, spans: list[tuple[int, int]], step: int, read_ahead: bool) -> Iterator[tuple[int, Frames]]:
         buffers = np.empty((1 + read_ahead, min(step, len(self.stored)), *self.frame_shape), self.stored.dtype)
 
         def read(index: int) -> tuple[int, Frames]:
-            return spans[index][0], self._counts(self.stored.read(*spans[index], buffers[index % len(buffers)]))
+            return spans[index][0], self.counts(self.stored.read(*spans[index], buffers[index % len(buffers)]))
 
         if not read_ahead or not spans:
             yield from map(read, range(len(spans)))
@@ -97,6 +102,11 @@ class Source:
                 yield block
                 block = pending.result()
             yield block
+
+
+def most_sampled(frame_pixels: int) -> int:
+    """How many frames of a stream are worth holding for the measurements."""
+    return max(SAMPLE_PIXELS // frame_pixels, 8)
 
 
 def _same_size(frames: Iterable[Any]) -> Iterator[Frames]:

@@ -18,7 +18,7 @@ from punctum.localization.source import SAMPLE_PIXELS, Source
 from punctum.localization.width import USUAL_WIDTH, Width, measure_width
 from punctum.psf import Gaussian, Psf
 
-_FIRST_PIXELS = 2**21
+FIRST_PIXELS = 2**21
 _WANTED_ERROR = 0.02  # relative, of the gain and of the width
 _ENOUGH_SPOTS = 4000
 _TWO_WIDTHS = ("sigma_x", "sigma_y")
@@ -34,23 +34,37 @@ class Survey:
     bad_pixels: NDArray[np.int32]
     frames: int
     singles: Singles = Singles()  # noqa: RUF009
+    shortfall: float = math.inf
+    """The largest error of what was measured, over the error that is wanted."""
+
+    @property
+    def is_sure(self) -> bool:
+        return self.shortfall <= 1.2
 
 
 def survey(
-    source: Source, camera: Camera, sources: dict[str, str], psf: Psf | None, check: bool, threads: int
+    source: Source,
+    camera: Camera,
+    sources: dict[str, str],
+    psf: Psf | None,
+    check: bool,
+    threads: int,
+    overlap: bool = False,
 ) -> Survey:
     """Looks at a small sample, and at a larger one if that leaves the camera or the PSF uncertain."""
-    sample = draw_sample(source, _FIRST_PIXELS)
+    sample = draw_sample(source, FIRST_PIXELS)
     if is_padded(sample.frames):
         source.padded = True
-        sample = draw_sample(source, _FIRST_PIXELS)
+        sample = draw_sample(source, FIRST_PIXELS)
     found = _survey_sample(sample, source, camera, sources, psf, check, threads)
-    width_error = 0 if psf else found.width.error / found.width.x if found.width else math.inf
-    shortfall = math.inf if found.camera.kind_is_open else max(found.camera.scale_error, width_error) / _WANTED_ERROR
-    if shortfall > 1.2 and not sample.whole:
-        sample = draw_sample(source, min(1.5 * min(shortfall, 100) ** 2 * sample.frames.size, SAMPLE_PIXELS))
-        return _survey_sample(sample, source, camera, sources, psf, check, threads)
-    return found
+    if not found.is_sure and not sample.whole:
+        pixels = min(1.5 * min(found.shortfall, 100) ** 2 * sample.frames.size, SAMPLE_PIXELS)
+        sample = draw_sample(source, pixels)
+        found = _survey_sample(sample, source, camera, sources, psf, check, threads)
+    if not overlap or not found.frames:
+        return found
+    search = Search(found.camera.camera, found.psf, source.frame_shape, bad_pixels=found.bad_pixels)
+    return replace(found, singles=_describe_singles(sample, search, threads))
 
 
 def _survey_sample(
@@ -67,8 +81,8 @@ def _survey_sample(
             given, sources = replace(given, saturation=saturation), sources | {"saturation": "measured"}
         elif (bits := source.info.bit_depth) and np.fmax.reduce(sample.frames, axis=None) < 2**bits:
             given, sources = replace(given, saturation=2**bits - 1), sources | {"saturation": "file"}
-    pixel, recorded = given.pixel_size, sample
-    sample, even = _without_maps(recorded, given)
+    pixel = given.pixel_size
+    sample, even = _without_maps(sample, given)
     noise = measure_blind(sample, even.saturation)
     if noise is None and not np.any(np.fmax.reduce(sample.frames, (1, 2)) > np.fmin.reduce(sample.frames, (1, 2))):
         ideal = {name: value for name, value in (("offset", 0), ("electrons_per_count", 1)) if name not in sources}
@@ -89,6 +103,7 @@ def _survey_sample(
             width = _among_neighbours(width, sample, search, threads)
         x, y = (width.x, width.y) if width else (USUAL_WIDTH, USUAL_WIDTH)
         likeness = Gaussian(x * pixel if x == y else (x * pixel, y * pixel))
+    width_error = 0 if psf else width.error / width.x if width else math.inf
     psf, width = (likeness, width) if psf is None else (psf, None)
     bad_pixels = _find_hot_pixels(sample, Search(rough, psf, source.frame_shape))
 
@@ -97,10 +112,8 @@ def _survey_sample(
             noise, sample, replace(search, psf=likeness, narrowest=None, bad_pixels=bad_pixels), threads
         )
     chosen = choose_camera(given, sources, noise, check)
-    singles = _describe_singles(
-        recorded, Search(chosen.camera, psf, source.frame_shape, bad_pixels=bad_pixels), threads
-    )
-    return Survey(chosen, psf, width, bad_pixels, len(sample.frames), singles)
+    shortfall = math.inf if chosen.kind_is_open else max(chosen.scale_error, width_error) / _WANTED_ERROR
+    return Survey(chosen, psf, width, bad_pixels, len(sample.frames), shortfall=shortfall)
 
 
 def _refine_noise(noise: Noise, sample: Sample, search: Search, threads: int) -> Noise:

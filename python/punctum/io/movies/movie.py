@@ -32,6 +32,8 @@ class Movie:
     """
 
     ndim = 3
+    origin: tuple[Path, dict[str, Any]]
+    """The absolute path and the choices with which it was opened."""
 
     def __init__(self, path: Path, images: Images, series: TimeSeries, info: MovieInfo) -> None:
         self.path = path
@@ -115,6 +117,12 @@ class Movie:
         if copy is False:
             raise ValueError("a movie on disk cannot become an array without a copy")
         return np.asarray(self._read(self._frames), dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets the way to the file, and opens it itself."""
+        from punctum.io.movies.opening import reopen
+
+        return reopen, (*self.origin, self.shape)
 
     def __enter__(self) -> Self:
         return self

@@ -5,6 +5,7 @@ import os
 import warnings
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 from punctum.io.movies.errors import reading
 from punctum.io.movies.folders import read_folder
@@ -19,6 +20,7 @@ def open_movie(
     channel: int | str | None = None,
     position: int | str | None = None,
     z: int | None = None,
+    growing: bool = False,
 ) -> Movie:
     """Open a movie without reading its pixels.
 
@@ -30,6 +32,8 @@ def open_movie(
         frame. Any part of a series opens the whole series.
     channel, position, z : int, optional
         Which one to read, counted from 0, where there are several. A channel or a position may be given by its name.
+    growing : bool
+        The movie may still be being written, so frames that are missing are no cause for a warning.
 
     Returns
     -------
@@ -58,6 +62,9 @@ def open_movie(
         recording = read_folder(source) if source.is_dir() else read_file(source, all_positions=position is not None)
         series = select(recording, source, choices)
         movie = Movie(path, recording.images, series, recording.describe(series.frames))
+    movie.origin = (source, choices)
+    if growing:
+        return movie
     if len(movie) < series.planned:
         loss = f"only {len(movie)} of {series.planned} frames are there (stopped early, or a file is cut or missing)"
     elif recording.cut:
@@ -65,4 +72,12 @@ def open_movie(
     else:
         return movie
     warnings.warn("; ".join(filter(None, [f"{path}: {loss}", recording.caveat])), stacklevel=2)
+    return movie
+
+
+def reopen(source: Path, choices: dict[str, Any], shape: tuple[int, int, int]) -> Movie:
+    """A movie that another process had open."""
+    movie = open_movie(source, growing=True, **choices)
+    if movie.shape[1:] != shape[1:] or len(movie) < shape[0]:
+        raise ValueError(f"{source} has the shape {movie.shape} here, but had {shape} where it was first opened")
     return movie
