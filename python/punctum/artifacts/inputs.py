@@ -3,7 +3,7 @@
 import itertools
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,16 +58,29 @@ def open_superres(source: Superres) -> Any:
 
 def named(paths: Iterable[Path]) -> dict[str, Any]:
     """The reconstructions in these files, under names that differ. Each slice of a stack is one."""
+    return numbered(
+        (path.resolve().stem.removesuffix(".ome"), [open_superres(path)] if _is_table(path) else _slices(path))
+        for path in paths
+    )
+
+
+def numbered(groups: Iterable[tuple[str, Sequence[Any]]]) -> dict[str, Any]:
+    """Each part of each group, under the group's name and, if it has several, a number from 1."""
     found: dict[str, Any] = {}
-    for path in paths:
-        parts = [open_superres(path)] if _is_table(path) else _slices(path)
+    for stem, parts in groups:
         for index, part in enumerate(parts, 1):
-            stem = path.resolve().stem.removesuffix(".ome")
             name = stem if len(parts) == 1 else f"{stem}_{index}"
             while name.casefold() in map(str.casefold, found):
                 name += f"_{len(found) + 1}"
             found[name] = part
     return found
+
+
+def each_image(name: object, *stacks: Any) -> list[Any]:
+    """The slices of stacks of reconstructions."""
+    if (count := sum(map(len, stacks))) > _MOST_SLICES:
+        raise ValueError(f"{name} holds {count} images, too many to be reconstructions; the raw movie comes first")
+    return [image for stack in stacks for image in stack]
 
 
 def _is_table(path: Path) -> bool:
@@ -87,9 +100,7 @@ def _slices(path: Path) -> list[Any]:
                 movies.append(punctum.open_movie(path, channel=channel))
         if not movies:
             raise
-    if (count := sum(map(len, movies))) > _MOST_SLICES:
-        raise ValueError(f"{path} holds {count} images, too many to be reconstructions; the raw movie comes first")
-    return [image for movie in movies for image in movie]
+    return each_image(path, *movies)
 
 
 def as_stack(name: str, source: Any) -> Any:
@@ -107,7 +118,7 @@ def as_stack(name: str, source: Any) -> Any:
     return stack
 
 
-def reference(widefield: Widefield) -> Reference:
+def reference(widefield: Widefield, progress: Callable[[int, int], object] = lambda done, total: None) -> Reference:
     """Reads the wide-field image, or averages a movie."""
     if isinstance(widefield, Reference):
         return widefield
@@ -117,6 +128,7 @@ def reference(widefield: Widefield) -> Reference:
     step = max(_CHUNK_PIXELS // mean.size, 1)
     with np.errstate(invalid="ignore"):
         for start in range(0, len(stack), step):
+            progress(start, len(stack))
             mean += _checks.pixels("widefield", stack[start : start + step]).sum(axis=0, dtype=np.float64)
     mean /= len(stack)
     value_range("widefield", mean)

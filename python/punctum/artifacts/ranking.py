@@ -80,12 +80,17 @@ def rank(
 
 
 def register_all(
-    widefield: Widefield, reconstructions: Mapping[Any, Superres], pixel_size: float | None, threads: int | None
+    widefield: Widefield,
+    reconstructions: Mapping[Any, Superres],
+    pixel_size: float | None,
+    threads: int | None,
+    progress: Callable[[int], object] = lambda done: None,
 ) -> dict[Any, Pair]:
     if not reconstructions:
         raise ValueError("reconstructions is empty")
     reference, pairs = inputs.reference(widefield), {}
     for name, superres in reconstructions.items():
+        progress(len(pairs))
         try:
             pairs[name] = register(reference, superres, pixel_size, threads)
         except ValueError as error:

@@ -1,6 +1,7 @@
 """From stacks of bead images to a 3D PSF."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from punctum import _checks
-from punctum.calibration.averaging import Average, average
+from punctum.calibration.averaging import ROUNDS, Average, average
 from punctum.calibration.beads import Bead, find_beads, read_stack
 from punctum.calibration.result import Calibration
 from punctum.calibration.widths import BACKGROUND, astigmatic_focus, fit_astigmatic, measure_widths
@@ -32,6 +33,7 @@ def calibrate(
     z_scale: float = 1,
     size: int | None = None,
     threads: int | None = None,
+    progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Spline | Astigmatic:
     """Measure a 3D PSF on beads.
 
@@ -52,6 +54,8 @@ def calibrate(
         The factor for refractive-index mismatch: about 0.8 for an oil objective and a sample in water.
     size : int, optional
         The odd side of the PSF in pixels. By default it holds the light, as far as the beads' spacing allows.
+    progress : callable, optional
+        Called with the steps done and their greatest number.
 
     Returns
     -------
@@ -65,13 +69,19 @@ def calibrate(
     z_scale, threads = check_z_scale(z_scale), _checks.thread_count(threads)
     if size is not None and _checks.whole("size", size, 7, MAX_SIDE) % 2 == 0:
         raise ValueError(f"size={size} must be odd")
-    stacks = [read_stack(one, camera) for one in _stacks(bead_stack)]
+    given, stacks = _stacks(bead_stack), []
+    steps = len(given) + ROUNDS + 1
+    for one in given:
+        stacks.append(read_stack(one, camera))
+        progress(len(stacks), steps)
     if len(sizes := {stack.camera.pixel_size for stack in stacks}) > 1:
         raise ValueError(f"the stacks have different pixel sizes, {sorted(sizes)} nm; calibrate them apart")
     pixel_size = sizes.pop()
 
     beads = find_beads(stacks, size)
-    mean = average([bead for bead in beads if bead.status == "ok"], z_step)
+    mean = average(
+        [bead for bead in beads if bead.status == "ok"], z_step, lambda turn: progress(len(stacks) + turn, steps)
+    )
     widths, angle = measure_widths(mean, pixel_size)
     psf: Spline | Astigmatic
     if model == "spline":
@@ -80,11 +90,12 @@ def calibrate(
     else:
         psf, focus = fit_astigmatic(widths, angle)
     mean, widths = mean.refocused(focus), widths.assign(z=widths.z - focus)
+    progress(steps - 1, steps)
     slices = _refit(psf, beads, mean, pixel_size, z_step, threads)
     z_range = _usable_range(slices, mean, z_step)
     psf = replace(psf, z_range=z_range).with_z_scale(z_scale)
     table = _bead_table(beads, slices, mean, pixel_size, z_range)
-    vars(psf)["calibration"] = Calibration(psf, table, slices, widths, angle, mean)
+    vars(psf)["calibration"] = Calibration(psf, table, slices, widths, angle, mean, pixel_size, z_step)
     return psf
 
 

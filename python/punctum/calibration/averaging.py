@@ -1,6 +1,7 @@
 """Aligning beads to their own average, which is smoothed along z."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,9 +11,10 @@ from scipy.interpolate import BSpline, make_interp_spline
 from punctum.calibration.beads import Bead
 from punctum.psf.depth import Floats
 
+ROUNDS = 12
+
 _KNOT_SPACING = 50  # nm; light changes along z over hundreds
 _SAMPLE_SPACING = 25
-_ROUNDS = 12
 _STIFFNESS = 10 ** np.arange(-4, 7.1, 0.5)
 _ALL_NOISE = 0.8  # a residual
 _LEAST_OUTLIER = 0.03  # the misfit below which a bead is never rejected
@@ -34,10 +36,11 @@ class Average:
         return replace(self, z=self.z - z, focus=self.focus + z)
 
 
-def average(beads: list[Bead], z_step: float) -> Average:
+def average(beads: list[Bead], z_step: float, progress: Callable[[int], object]) -> Average:
     """Also gives each bead its shift, brightness and residual, and marks those that are unlike the others."""
     _align_roughly(beads, z_step)
-    for turn in range(_ROUNDS):
+    for turn in range(ROUNDS):
+        progress(turn)
         spline = _smooth([bead for bead in beads if bead.status == "ok"], z_step)
         moved = max(_align(bead, spline, z_step) * (bead.status == "ok") for bead in beads)
         limit = max(2 * float(np.median([bead.misfit for bead in beads])), _LEAST_OUTLIER)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,7 +10,11 @@ import pandas as pd
 
 from punctum.calibration.averaging import Average
 from punctum.calibration.beads import count_verdicts
+from punctum.camera import Camera
+from punctum.io.output import whole_file
 from punctum.psf import Astigmatic, Spline
+from punctum.psf.depth import Floats
+from punctum.simulation import expected_image
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,6 +44,8 @@ class Calibration:
     widths: pd.DataFrame
     angle: float
     average: Average
+    pixel_size: float
+    z_step: float
 
     @property
     def stage_range(self) -> tuple[float, float]:
@@ -55,6 +62,28 @@ class Calibration:
             f"  z range  {low:.0f} to {high:.0f} nm, with a factor of {self.psf.z_scale:g} for index mismatch\n"
             f"  refit    the beads come back within {good.z_rmse.median():.1f} nm rms of the stage"
         )
+
+    def image_of(self, bead: int, slices: int) -> tuple[Floats, tuple[int, int, int]]:
+        """The PSF as a used bead shows it, in photons, and the slice, row and column at which that starts in its stack.
+
+        It covers those of the stack's `slices` that lie in the usable range.
+        """
+        found, side, (low, high) = self.beads.loc[bead], self.average.samples.shape[1], self.stage_range
+        stage = self.z_step * np.arange(slices) - found.focus
+        inside = np.flatnonzero((low <= stage) & (stage <= high))
+        top, left = (int(found[axis] // self.pixel_size) - side // 2 for axis in "yx")
+        place = {"x": found.x - left * self.pixel_size, "y": found.y - top * self.pixel_size}
+        place["z"] = stage[inside] * self.psf.z_scale
+        images = expected_image(self.psf, Camera(self.pixel_size), (side, side), photons=found.photons, **place)
+        return images, (int(inside[0]), top, left)
+
+    def save(self, path: Path, *, overwrite: bool = False) -> None:
+        """Write the PSF as `save_psf` does, and the figure beside it as a PNG."""
+        from punctum.io.psfs import save_psf
+
+        with whole_file(path.with_suffix(".png"), overwrite) as partial:
+            self.figure().savefig(partial, dpi=100)
+            save_psf(self.psf, path, overwrite=overwrite)
 
     def figure(self) -> "Figure":
         """The average bead, its widths, each bead's residual, and fitted against true z."""

@@ -1,11 +1,14 @@
-"""The picture of signal-to-noise against exposure."""
+"""The pictures of signal-to-noise against exposure, and of what a deconvolution changed."""
 
 from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike, NDArray
 
 from punctum.deconvolution.exposure import best_exposure, exposure_snr, fused_snr
+
+_REACH = 12  # pixels to each side in a profile
 
 
 def draw_exposure(photons: float, transfers: Mapping[str, float], lifetime: float | None = None) -> Figure:
@@ -28,3 +31,41 @@ def draw_exposure(photons: float, transfers: Mapping[str, float], lifetime: floa
     )
     axes.legend(fontsize="small", loc="upper right", framealpha=1)
     return figure
+
+
+def draw_restoration(before: ArrayLike, after: ArrayLike, pixel_size: float | None) -> Figure:
+    """A profile through the brightest point of the result, and the spectrum of its plane, for data and result.
+
+    Both are stacks or images of one shape. Each curve is scaled by itself, since their units may differ.
+    """
+    data, result = np.asarray(before), np.asarray(after)
+    rim = min(min(result.shape[-2:]) // 4, _REACH)  # light from outside the image piles up there
+    inner = result[..., rim : result.shape[-2] - rim, rim : result.shape[-1] - rim]
+    *plane, row, column = (int(index) for index in np.unravel_index(np.argmax(inner), inner.shape))
+    row, column, side = row + rim, column + rim, pixel_size or 1
+    columns = np.arange(max(column - _REACH, 0), min(column + _REACH + 1, result.shape[-1]))
+    figure = Figure((4.6, 2.5), layout="constrained")
+    profile, spectrum = figure.subplots(1, 2)
+    for label, stack, colour in (("data", data, "0.5"), ("result", result, "C0")):
+        image = stack[tuple(plane)].astype(np.float64)
+        line = image[row, columns] - image.min()
+        profile.plot((columns - column) * side, line / (line.max() or 1), color=colour, label=label)
+        frequency, amplitude = _spectrum(image)
+        if amplitude.size and amplitude.min() > 0:
+            spectrum.semilogy(frequency * (1000 / pixel_size if pixel_size else 1), amplitude / amplitude[0], colour)
+    profile.set(xlabel=f"x ({'nm' if pixel_size else 'pixels'})", ylabel="share of the peak")
+    profile.set_title("Brightest point", fontsize="medium")
+    spectrum.set(xlabel=f"cycles per {'µm' if pixel_size else 'pixel'}", ylabel="relative amplitude")
+    spectrum.set_title("Spectrum", fontsize="medium")
+    figure.legend(fontsize="small", loc="outside lower center", ncols=2, frameon=False, borderpad=0)
+    return figure
+
+
+def _spectrum(image: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Cycles per pixel, and the rms amplitude in the ring around each."""
+    rows, columns = image.shape
+    power = np.abs(np.fft.rfft2((image - image.mean()) * np.outer(np.hanning(rows), np.hanning(columns)))) ** 2
+    steps = min(rows, columns, 128)
+    ring = np.rint(steps * np.hypot(np.fft.fftfreq(rows)[:, None], np.fft.rfftfreq(columns))).astype(int).ravel()
+    kept = np.arange(1, steps // 2)
+    return kept / steps, np.sqrt(np.bincount(ring, power.ravel())[kept] / np.bincount(ring)[kept])

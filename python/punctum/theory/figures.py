@@ -10,7 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
+from punctum.simulation import expected_image, simulate_spots
 from punctum.theory.planning import LENGTHS, TITLES
+from punctum.theory.setup import Setup
 
 _LABELS = {
     "background": "background (photons per pixel)",
@@ -45,29 +47,62 @@ STYLES |= {"frem": STYLES["flam"], "prem": STYLES["plam"]}
 
 
 def draw_limits(table: pd.DataFrame, figure: Figure | None = None) -> Figure:
-    """The result of `sweep_limits`, with a panel for each length. y is left out where its limits are those of x."""
-    swept = table.columns[0]
+    """The result of `sweep_limits`, with a panel for each of its `shown_lengths`."""
+    lengths = shown_lengths(table)
+    figure = figure or Figure((5.6 * len(lengths), 4.6), layout="constrained")
+    for axes, length in zip(figure.subplots(1, len(lengths), squeeze=False)[0], lengths, strict=True):
+        _draw_length(axes, table, length)
+        axes.legend(fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2, frameon=False)
+    return figure
+
+
+def draw_beside_spot(table: pd.DataFrame, length: str, setup: Setup, seed: int = 0) -> Figure:
+    """One length of a sweep, small, beside the set-up's image without noise and with it."""
+    figure = Figure((4.6, 3.2), layout="constrained")
+    panels = figure.subplot_mosaic([["limits", "Mean"], ["limits", "Simulated"]], width_ratios=[3, 1])
+    _draw_length(panels["limits"], table, length)
+    panels["limits"].set_ylabel(panels["limits"].get_ylabel().replace("standard deviation", "s.d."))
+    figure.legend(fontsize="small", loc="outside lower center", ncols=2, frameon=False, labelspacing=0.2, borderpad=0)
+    scene = setup.psf, setup.camera, setup.shape
+    noisy = setup.camera.to_photons(simulate_spots(*scene, 1, seed, **setup.parameters))[0]
+    for title, image in (("Mean", expected_image(*scene, **setup.parameters)), ("Simulated", noisy)):
+        panels[title].imshow(image, cmap="magma", vmin=noisy.min(), vmax=noisy.max())
+        panels[title].set(xticks=[], yticks=[])
+        panels[title].set_title(title, fontsize="medium")
+    panels["Simulated"].set_xlabel(f"{setup.field:.0f} nm")
+    return figure
+
+
+def shown_lengths(table: pd.DataFrame) -> list[str]:
+    """Those that a sweep is about. y is left out where its limits are those of x."""
+    curves = _curves(table)
+    wanted = ("distance",) if table.columns[0].startswith(("distance", "angle", "tilt")) else LENGTHS
+    shown = [name for name in wanted if name in curves] or list(curves)
+    if {"x", "y"} <= set(shown) and np.allclose(curves["x"]["plam"], curves["y"]["plam"], rtol=1e-4):
+        shown.remove("y")
+    return shown
+
+
+def _curves(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """By parameter, and then by limit."""
     curves: dict[str, dict[str, Any]] = {}
     for limit, column in product(TITLES, table.columns):
         if column.startswith(f"{limit}_"):
             curves.setdefault(column.removeprefix(f"{limit}_"), {})[limit] = table[column]
-    shown = ("distance",) if swept.startswith(("distance", "angle", "tilt")) else LENGTHS
-    curves = {name: curves[name] for name in shown if name in curves} or curves
-    if {"x", "y"} <= set(curves) and np.allclose(curves["x"]["plam"], curves["y"]["plam"], rtol=1e-4):
-        del curves["y"]
-    figure = figure or Figure((5.6 * len(curves), 4.6), layout="constrained")
-    for axes, (length, lines) in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):
-        order = np.argsort(table[swept].to_numpy())
-        for limit, values in lines.items():
-            marker = "o" if np.isfinite(values).sum() < 8 else None
-            axes.plot(
-                table[swept].iloc[order], values.iloc[order], marker=marker, ms=3, label=TITLES[limit], **STYLES[limit]
-            )
-        scale_axis(axes, "y", np.concatenate(list(lines.values())), 5)
-        label_sweep(axes, swept, table[swept])
-        axes.set_ylabel(f"standard deviation of {length}{' (nm)' if length in LENGTHS else ''}")
-        axes.legend(fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2, frameon=False)
-    return figure
+    return curves
+
+
+def _draw_length(axes: Axes, table: pd.DataFrame, length: str) -> None:
+    swept, lines = table.columns[0], _curves(table)[length]
+    order = np.argsort(table[swept].to_numpy())
+    for limit, values in lines.items():
+        marker = "o" if np.isfinite(values).sum() < 8 else None
+        axes.plot(
+            table[swept].iloc[order], values.iloc[order], marker=marker, ms=3, label=TITLES[limit], **STYLES[limit]
+        )
+    scale_axis(axes, "y", np.concatenate(list(lines.values())), 5)
+    label_sweep(axes, swept, table[swept])
+    axes.set_ylabel(f"standard deviation of {length}{' (nm)' if length in LENGTHS else ''}")
 
 
 def label_sweep(axes: Axes, name: str, values: ArrayLike) -> None:

@@ -49,11 +49,19 @@ def limits(setup: Setup, free: Iterable[str] | None = None, noise: str | None = 
 
 
 def sweep_limits(
-    setup: Setup, name: str, values: ArrayLike, free: Iterable[str] | None = None, noise: str | None = None
+    setup: Setup,
+    name: str,
+    values: ArrayLike,
+    free: Iterable[str] | None = None,
+    noise: str | None = None,
+    *,
+    progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> pd.DataFrame:
     """`limits` with a row for each value of one parameter (see `Setup.vary`), in columns such as "plam_x"."""
-    steps = setup.sweep(name, values)
-    rows = [limits(step, free, noise).stack().dropna() for step in steps]
+    steps, rows = setup.sweep(name, values), []
+    for step in steps:
+        rows.append(limits(step, free, noise).stack().dropna())
+        progress(len(rows), len(steps))
     table = pd.DataFrame([{"_".join(key): value for key, value in row.items()} for row in rows])
     table.insert(0, name, np.asarray(values, float))
     table.attrs = setup.describe(steps) | {"settings": {"free": list(all_unknowns(setup, free)), "noise": noise}}
@@ -99,6 +107,17 @@ class PixelChoice:
     """The pixel sizes whose limit is within 5% of it."""
     table: pd.DataFrame
     """Each pixel_size tried, and its limit."""
+
+    def advice(self, setup: Setup) -> str:
+        """In two lines, with magnifications if `setup` has one."""
+        (finest, coarsest), pitch = self.good, setup.camera.pixel_size * (setup.magnification or 0)
+
+        def size(value: float) -> str:
+            return f"{value:.0f} nm" + (f" (magnification {pitch / value:.0f})" if pitch else "")
+
+        good = f"from {size(finest)} to {size(coarsest)}" if finest else f"up to {size(coarsest)}"
+        best = f"The best pixel size is {size(self.best)}" if self.best else "On this camera, finer pixels are better"
+        return f"{best}: the limit falls to {self.limit:.3g} nm.\nPixels {good} come within 5% of that."
 
 
 def best_pixel_size(setup: Setup, free: Iterable[str] | None = None, noise: str | None = None) -> PixelChoice:

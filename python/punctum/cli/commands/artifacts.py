@@ -1,15 +1,11 @@
 """`punctum artifacts`."""
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from punctum.cli import options
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 def artifacts(
@@ -43,87 +39,28 @@ def artifacts(
 
     Writes NAME_artifacts.tif (the map), NAME_artifacts.csv (the regions) and NAME_artifacts.png for each.
     """
-    from dataclasses import replace
-
-    import pandas as pd
-
-    from punctum import _checks
-    from punctum.artifacts import inputs, masked_ssim, ranking, residual_test, scaled_error
+    from punctum.artifacts import inputs, masked_ssim
+    from punctum.artifacts.assessment import Assessment, ranked
+    from punctum.cli.progress import progress_bar
     from punctum.io.movies import open_movie
-    from punctum.io.output import whole_file
-
-    _checks.choice("method", method, ranking.SCORES)
-    tolerance = residual_test.TOLERANCE if tolerance is None else _checks.number("tolerance", tolerance, least=1)
-    settings = masked_ssim.Settings(spatial_radius, range_radius, window, mask)
-    movie, sources = open_movie(widefield, channel=channel, position=position, z=z), inputs.named(superres)
-    if frames and not all(isinstance(source, pd.DataFrame) for source in sources.values()):
-        raise ValueError("--frames needs tables of localizations, not images")
-    folder = output or superres[0].parent
-    endings = ["artifacts.tif", "artifacts.csv", "artifacts.png", *["frames.png"] * frames]
-    paths = {(name, ending): folder / f"{name}_{ending}" for name in sources for ending in endings}
-    _prepare(folder, paths.values(), [*movie.files, *superres, beads or widefield], overwrite)
-
-    reference = inputs.reference(movie)
-    pairs = ranking.register_all(reference, sources, pixel_size, threads)
-    known = ranking.calibrated(pairs)
-    given, width = masked_ssim.psf_sigma(known, fwhm, beads)
-    if width:
-        unit = "nm" if known.pixel_size else "pixels"
-        scatter = (
-            f" ± {width.spread:.2g} {unit} over {len(width.beads)} beads"
-            if len(width.beads) > 1
-            else f" {unit}, on one bead"
-        )
-        print(f"FWHM: {width.fwhm:.4g}{scatter}")
-    sigma = given or max(pair.sigma for pair in pairs.values())
-    curves = {
-        name: ranking.frame_scores(replace(pairs[name], sigma=given or pairs[name].sigma), source, method)
-        for name, source in sources.items()
-        if frames
-    }
-    rows: dict[str, dict[str, Any]] = {}
-    for name, pair in pairs.items():
-        found = residual_test.residual_test(pair, tolerance)
-        detected, scaled = masked_ssim.masked_ssim(pair, sigma, settings), scaled_error.scaled_error(pair, given)
-        correlation = found.score if sigma == pair.sigma else ranking.SCORES["find"](replace(pair, sigma=sigma))
-        rows[name] = {"correlation": correlation, "MASK-SSIM": detected.score, "RSP": scaled.rsp, "RSE": scaled.rse}
-        rows[name] |= {kind: (found.regions["kind"] == kind).sum() for kind in residual_test.COLOURS}
-        rows[name] |= {"flagged": f"{found.flagged:.1%}", "shift x, y": _shift(found.shift, pair.pixel_size)}
-
-        shown = {"find": found, "detector": detected, "squirrel": scaled}[method]
-        shown.save(paths[name, "artifacts.tif"], intermediates=intermediates, overwrite=overwrite)
-        with whole_file(paths[name, "artifacts.csv"], overwrite) as partial:
-            found.regions.to_csv(partial, index=False, float_format="%.2f")
-        title = f"{name}: {ranking.SCORE_NAMES[method]} {rows[name][ranking.SCORE_NAMES[method]]:.3f}"
-        _save(shown.figure(title), paths[name, "artifacts.png"], overwrite)
-        if frames:
-            _save(curves[name].figure(), paths[name, "frames.png"], overwrite)
-
-    table = pd.DataFrame.from_dict(rows, orient="index")
-    print(table.sort_values(ranking.SCORE_NAMES[method], ascending=False).to_string(float_format="{:.4g}".format))
-    for name, curve in curves.items():
-        print(f"{name}: {curve.verdict()}")
-    print(f"Wrote {len(paths)} files to {folder.resolve()}")
-
-
-def _prepare(folder: Path, paths: Iterable[Path], sources: list[Path], overwrite: bool) -> None:
     from punctum.io.output import check_output
 
+    settings = masked_ssim.Settings(spatial_radius, range_radius, window, mask)
+    assessment = Assessment(method, pixel_size, fwhm, beads, tolerance, settings, frames, intermediates)
+    movie, sources = open_movie(widefield, channel=channel, position=position, z=z), inputs.named(superres)
+    folder = output or superres[0].parent
+    paths = [path for name in sources for path in assessment.files(folder, name)]
     folder.mkdir(parents=True, exist_ok=True)
     for path in paths:
-        if path.exists() and any(map(path.samefile, sources)):
+        if path.exists() and any(map(path.samefile, [*movie.files, *superres, beads or widefield])):
             raise ValueError(f"{path} is one of the inputs; give another folder with --output")
         check_output(path, overwrite)
 
-
-def _shift(shift: tuple[float, float], pixel_size: float | None) -> str:
-    if pixel_size is None:
-        return f"{shift[1]:z.2f}, {shift[0]:z.2f} px"
-    return f"{shift[1] * pixel_size:z.0f}, {shift[0] * pixel_size:z.0f} nm"
-
-
-def _save(figure: "Figure", path: Path, overwrite: bool) -> None:
-    from punctum.io.output import whole_file
-
-    with whole_file(path, overwrite) as partial:
-        figure.savefig(partial, dpi=120)
+    rows, remarks = {}, {}
+    with progress_bar("Comparing") as progress:
+        for verdict in assessment.verdicts(movie, sources, threads, progress):
+            assessment.save(verdict, folder, overwrite)
+            rows[verdict.name] = verdict.scores
+            remarks |= dict.fromkeys(verdict.remarks)
+    print(ranked(rows, method).to_string(float_format="{:.4g}".format), *remarks, sep="\n")
+    print(f"Wrote {len(paths)} files to {folder.resolve()}")

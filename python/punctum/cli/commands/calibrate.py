@@ -39,8 +39,8 @@ def calibrate(
     z rises with the slice number, and is 0 in focus. Look at the figure before you trust the result.
     """
     from punctum import Camera, calibration, open_movie
-    from punctum.io.output import check_output, whole_file
-    from punctum.io.psfs import save_psf
+    from punctum.cli.progress import progress_bar
+    from punctum.io.output import check_output
 
     # The parts of a series are one stack.
     opened = (open_movie(path, channel=channel, position=position) for path in stacks)
@@ -56,9 +56,10 @@ def calibrate(
         pixel_size = stated.pop()
     camera = None if pixel_size is None else Camera(pixel_size, offset, electrons_per_count, None, em_gain, saturation)
 
-    psf = calibration.calibrate(movies, camera, z_step, model.value, z_scale=z_scale, size=size, threads=threads)
+    with progress_bar("Calibrating") as progress:
+        psf = calibration.calibrate(
+            movies, camera, z_step, model.value, z_scale=z_scale, size=size, threads=threads, progress=progress
+        )
     assert psf.calibration
-    save_psf(psf, output, overwrite=overwrite)
-    with whole_file(picture, overwrite) as partial:
-        psf.calibration.figure().savefig(partial, dpi=100)
+    psf.calibration.save(output, overwrite=overwrite)
     print(f"{psf.calibration}\n  wrote    {output} and {picture}")

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -7,9 +7,6 @@ from punctum.cli import options, results
 from punctum.cli.groups import option_groups
 from punctum.cli.psf_flags import PsfFlags
 from punctum.cli.setup_flags import Free, SetupFlags, Sweep, describe, names, parse_sweep
-
-if TYPE_CHECKING:
-    from punctum.theory.planning import PixelChoice
 
 
 @option_groups
@@ -63,7 +60,7 @@ def limits(
         print(f"\n{title}")
         results.show(answer.rename(index=TITLES))
     if choice is not None:
-        print(f"\n{_advice(choice, setup.camera.pixel_size * (setup.magnification or 0))}")
+        print(f"\n{choice.advice(setup)}")
     if output is not None:
         if (box := table.attrs.get("scene", {}).get("box", setup.shape[0])) != setup.shape[0]:
             print(f"\nThe sweep takes {box} x {box} pixels, to hold the spot at every value.")
@@ -73,15 +70,3 @@ def limits(
 
             results.save_figure(draw_limits(table), plot, overwrite)
         print(f"\nWrote {output}{f' and {plot}' if plot else ''}")
-
-
-def _advice(choice: "PixelChoice", pitch: float) -> str:
-    """`pitch` is in nm, and 0 if it is not known."""
-    finest, coarsest = choice.good
-
-    def size(value: float) -> str:
-        return f"{value:.0f} nm" + (f" (magnification {pitch / value:.0f})" if pitch else "")
-
-    good = f"from {size(finest)} to {size(coarsest)}" if finest else f"up to {size(coarsest)}"
-    best = f"The best pixel size is {size(choice.best)}" if choice.best else "On this camera, finer pixels are better"
-    return f"{best}: the limit falls to {choice.limit:.3g} nm.\nPixels {good} come within 5% of that."
