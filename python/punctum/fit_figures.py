@@ -69,12 +69,10 @@ def draw_fits(
         maps: dict[str, Any] = {name: np.broadcast_to(value, stack.shape)[index] for name, value in camera.maps.items()}
         own = replace(camera, **maps)
         data, model = own.to_photons(stack[index]), model_image(row, psf, own, (height, width))
-        residual = (data - model) / np.sqrt(np.maximum(own.excess * model + own.read_variance, 1))
-        both = np.append([data, model], [0, 1])
-        low, high = both[np.isfinite(both)].min(), both[np.isfinite(both)].max()
+        residual, (low, high) = _residual(data, model, own), _span(data, model)
         for axes, image in zip(column, (data, model), strict=False):
             photons = axes.imshow(image, "magma", vmin=low, vmax=high, extent=extent)
-            axes.plot(*_positions(row), "+", color="deepskyblue", scalex=False, scaley=False)
+            axes.plot(*positions(row), "+", color="deepskyblue", scalex=False, scaley=False)
         deviations = column[2].imshow(residual, "RdBu_r", vmin=-_RESIDUAL_RANGE, vmax=_RESIDUAL_RANGE, extent=extent)
         figure.colorbar(photons, ax=column[1], location="bottom", shrink=0.9, aspect=14, pad=0.03)
         figure.colorbar(deviations, ax=column[2], location="bottom", shrink=0.9, aspect=14, pad=0.03)
@@ -91,6 +89,43 @@ def check_rows(rows: Iterable[int], count: int) -> list[int]:
     return chosen
 
 
-def _positions(row: "pd.Series[Any]") -> tuple[list[float], list[float]]:
-    emitters = ("1", "2") if "distance" in row else ("",)
-    return [row[f"x{emitter}"] for emitter in emitters], [row[f"y{emitter}"] for emitter in emitters]
+def draw_spot(
+    counts: ArrayLike, model: NDArray[np.float64], camera: Camera, marks: tuple[Any, Any], in_photons: bool = True
+) -> Figure:
+    """One spot's data, model and residual side by side, with crosses at `marks` (x and y, in nm)."""
+    data = camera.to_photons(counts)
+    residual, unit = _residual(data, model, camera), "photons"
+    if not in_photons:
+        data, model, unit = np.asarray(counts, float), model / camera.photons_per_count + camera.dark_counts, "counts"
+    figure, (low, high) = Figure((4, 1.75)), _span(data, model)
+    extent = (0, data.shape[1] * camera.pixel_size, data.shape[0] * camera.pixel_size, 0)
+    scales = [("magma", low, high)] * 2 + [("RdBu_r", -_RESIDUAL_RANGE, _RESIDUAL_RANGE)]
+    titles = f"data ({unit})", "model", "residual (s.d.)"
+    for place, (image, title, (colours, bottom, top)) in enumerate(
+        zip((data, model, residual), titles, scales, strict=True)
+    ):
+        axes = figure.add_axes((0.02 + 0.33 * place, 0.19, 0.3, 0.69), xticks=[], yticks=[])
+        shown = axes.imshow(image, colours, vmin=bottom, vmax=top, extent=extent)
+        axes.set_title(title, fontsize=9, pad=3)
+        if place < 2:
+            axes.plot(*marks, "+", color="deepskyblue", scalex=False, scaley=False)
+        if place:
+            bar = figure.add_axes((0.04, 0.12, 0.59, 0.04) if place == 1 else (0.7, 0.12, 0.26, 0.04))
+            figure.colorbar(shown, bar, orientation="horizontal").ax.tick_params(labelsize=8, length=2, pad=1)
+    return figure
+
+
+def positions(fits: "pd.Series[Any] | pd.DataFrame") -> tuple[Any, Any]:
+    """x and y of the emitters in a row or a table."""
+    emitters = ("1", "2") if "distance" in fits else ("",)
+    x, y = (np.ravel([fits[f"{axis}{emitter}"] for emitter in emitters]) for axis in "xy")
+    return x, y
+
+
+def _residual(data: NDArray[np.float64], model: NDArray[np.float64], camera: Camera) -> NDArray[np.float64]:
+    return np.asarray((data - model) / np.sqrt(np.maximum(camera.excess * model + camera.read_variance, 1)))
+
+
+def _span(data: NDArray[np.float64], model: NDArray[np.float64]) -> tuple[float, float]:
+    both = np.append([data, model], [0, 1])
+    return both[np.isfinite(both)].min(), both[np.isfinite(both)].max()

@@ -68,8 +68,8 @@ def shared_viewer(display):
 class Answers:
     """Stands in for the user. A dialog that has no answer waiting fails the test.
 
-    Append True or False to `replies` for a question, and to `files` a path for a file dialog: None cancels it, and
-    ``(path, kind)`` also picks a kind. `asked` collects the questions.
+    Append True, False or a text to `replies` for a question, and to `files` a path for a file dialog: None cancels
+    it, and ``(path, kind)`` also picks a kind. `asked` collects the questions.
     """
 
     def __init__(self):
@@ -83,6 +83,10 @@ class Answers:
     def ask(self, parent, question, yes):
         self.asked.append(question)
         return bool(self._next(self.replies, question))
+
+    def enter(self, parent, question):
+        self.asked.append(question)
+        return self._next(self.replies, question) or ""
 
     def open_path(self, parent, title, kinds=()):
         path = self._next(self.files, title)
@@ -99,7 +103,7 @@ def answers(display, monkeypatch):
     from punctum.gui import dialogs
 
     user = Answers()
-    for name in ("ask", "open_path", "name_to_save"):
+    for name in ("ask", "enter", "open_path", "name_to_save"):
         monkeypatch.setattr(dialogs, name, getattr(user, name))
     yield user
     assert not user.unexpected

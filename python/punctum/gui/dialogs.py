@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
+from qtpy.QtWidgets import QFileDialog, QInputDialog, QLabel, QMessageBox, QWidget
 
 PICTURES = ("PNG (*.png)", "PDF (*.pdf)", "SVG (*.svg)")
 
@@ -17,6 +17,17 @@ def ask(parent: QWidget | None, question: str, yes: str) -> bool:
     box.setDefaultButton(QMessageBox.StandardButton.Cancel)
     box.exec()
     return box.clickedButton() is accept
+
+
+def enter(parent: QWidget | None, question: str) -> str:
+    """A line of text, which is empty if the user cancels."""
+    dialog = QInputDialog(parent)
+    dialog.setWindowTitle("punctum")
+    dialog.setLabelText(question)
+    for label in dialog.findChildren(QLabel):
+        label.setTextFormat(Qt.TextFormat.PlainText)
+        label.setWordWrap(True)
+    return dialog.textValue() if dialog.exec() else ""
 
 
 def open_path(parent: QWidget | None, title: str, kinds: tuple[str, ...] = ()) -> Path | None:

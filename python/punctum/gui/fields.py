@@ -172,6 +172,8 @@ class LayerChoice(Choice):
             getattr(self._layers.events, event).connect(self._refresh)
         self._layers.events.inserted.connect(self._inserted, position="last")
         self._refresh()
+        if self._newest:
+            self.setCurrentIndex(self.count() - 1)
 
     def needed(self) -> Any:
         """The layer, or a ValueError that asks for one."""
@@ -229,7 +231,9 @@ class Form(QWidget):
     def add(self, label: str, field: QWidget) -> None:
         """A field with no label takes the whole row."""
         if label:
-            self._layout.addRow(label, field)
+            name = QLabel(label)
+            name.setMinimumWidth(name.fontMetrics().horizontalAdvance("n" * 16))  # so that forms line up
+            self._layout.addRow(name, field)
         else:
             self._layout.addRow(field)
         for each in (field, *field.findChildren(QWidget)):

@@ -5,7 +5,8 @@ not known lies in pixels until `set_pixel_size` is called. What punctum knows of
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from punctum.gui.markers import Markers
 
 COLOURS = ("magenta", "green", "cyan", "yellow", "red", "blue")
 """Of channels, in order."""
+
+AXES = ("frame", "y", "x")
 
 _KEY = "punctum"
 
@@ -32,6 +35,10 @@ class Record:
         The file that holds what the layer shows, if one does.
     choices : dict
         Which part of that file it is: the options ``channel``, ``position`` and ``z`` of `open_movie`.
+    origin : Path or None
+        The file that a result was made from, beside which it is offered to be saved.
+    channels : dict
+        If the file has several, the movie of each by its name. Their layers share this dict.
     pixel_size : float or None
         Of an image, in nm.
     table : DataFrame or None
@@ -49,6 +56,12 @@ class Record:
     unsaved: bool = False
     helper: bool = False
     markers: Markers | None = None
+    origin: Path | None = None
+    channels: dict[str | int, Any] = field(default_factory=dict)
+
+    def __deepcopy__(self, memo: Any) -> "Record":
+        """For a layer that napari duplicates. Tables and movies never change, so they are shared."""
+        return replace(self, markers=copy(self.markers))
 
 
 def record(layer: Layer) -> Record:
@@ -183,6 +196,7 @@ def table_layer(
         name=name,
         metadata={_KEY: known},
         units=("pixel", "nm", "nm"),
+        axis_labels=AXES,
         face_color="transparent",
         border_width=0.08,
         canvas_size_limits=(6, 10000),

@@ -1,6 +1,7 @@
 """What every panel is built on."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,8 @@ from typing import Any, TypeVar
 from matplotlib.figure import Figure
 from napari import Viewer
 from napari.layers import Layer
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import Qt, QTimer, Signal
+from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import (
     QApplication,
     QFrame,
@@ -58,7 +60,13 @@ class Panel(QWidget):
         Its warnings.
     commands : list of list of str
         The words of the command lines that repeat it.
+    shown, hidden, idle : Signal
+        The panel has come to the front, has left it, or has finished a job.
     """
+
+    shown = Signal()
+    hidden = Signal()
+    idle = Signal()
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
@@ -110,9 +118,13 @@ class Panel(QWidget):
         for widget in widgets:
             self._column.insertWidget(self._column.count() - 1, widget)
 
-    def pin(self, widget: QWidget) -> None:
+    def pin(self, widget: QWidget, stretch: int = 0) -> None:
         """Puts the main buttons just below the column, where they never scroll out of sight."""
-        self._footer.insertWidget(self._footer.indexOf(self._progress), widget)
+        self._footer.insertWidget(self._footer.indexOf(self._progress), widget, stretch)
+
+    def scroll_to(self, widget: QWidget) -> None:
+        """Brings a part of the column to the top, once it has been laid out."""
+        QTimer.singleShot(30, self, lambda: self.scroll_area.verticalScrollBar().setValue(widget.y()))
 
     def section(self, title: str, *widgets: QWidget, expanded: bool = True) -> QCollapsible:
         """Appends a group that folds away."""
@@ -182,6 +194,10 @@ class Panel(QWidget):
     def busy(self) -> bool:
         return self._job is not None
 
+    @property
+    def job_label(self) -> str | None:
+        return self._job[2] if self._job else None
+
     def run(
         self, label: str, work: Callable[[Progress], Result], done: Callable[[Result], object], *, replace: bool = False
     ) -> None:
@@ -193,8 +209,7 @@ class Panel(QWidget):
         """
         if self._job and not replace:
             raise ValueError(f"{self._job[2]} is still under way; wait for it, or cancel it.")
-        if self._job:
-            self._job[0].cancelled = True
+        self.abandon()
         self._job = Job(work), done, label
         self._bar.setRange(0, 0)
         self._timer.start()
@@ -204,6 +219,14 @@ class Panel(QWidget):
         if self._job:
             self._job[0].cancelled = True
             self.say("Cancelling\u2026")
+
+    def abandon(self) -> None:
+        """Cancels the job, and forgets it at once."""
+        if self._job:
+            self._job[0].cancelled = True
+            self._job = None
+            self._timer.stop()
+            self.say("")
 
     def wait(self) -> None:
         """Blocks until the job, and any that it leads to, has ended and been shown. For scripts and tests."""
@@ -219,15 +242,19 @@ class Panel(QWidget):
 
     def put(self, layer: Layer, instead_of: Layer | None = None) -> Layer:
         """Adds a layer, and drops an earlier one without a question: ask `may_replace` before the work starts."""
-        if instead_of is not None and instead_of in self.viewer.layers:
-            layers.record(instead_of).unsaved = False
-            self.viewer.layers.remove(instead_of)
+        self.drop(instead_of)
         self.viewer.add_layer(layer)
         return layer
 
+    def drop(self, layer: Layer | None) -> None:
+        """Removes a layer, if it is in the viewer, without a question."""
+        if layer is not None and layer in self.viewer.layers:
+            layers.record(layer).unsaved = False
+            self.viewer.layers.remove(layer)
+
     def save_table(self, layer: Layer, then: Callable[[Path, str], object] | None = None) -> None:
         """Asks where, writes a table layer in the background, marks it saved, and calls ``then(path, format)``."""
-        table, known = layers.table_of(layer), layers.record(layer).path
+        table, known = layers.table_of(layer), layers.record(layer).path or layers.record(layer).origin
         suggestion = (known.parent if known else Path()) / f"{layer.name}.parquet"
         if not (target := dialogs.save_target(self, "Save the table", suggestion, tuple(TABLES))):
             return
@@ -271,13 +298,25 @@ class Panel(QWidget):
                 if job.error:
                     raise job.error
                 done(job.result)
+        self.idle.emit()
+
+    def showEvent(self, event: QShowEvent | None) -> None:
+        self.shown.emit()
+
+    def hideEvent(self, event: QHideEvent | None) -> None:
+        self.hidden.emit()
 
     def _show_footer(self) -> None:
         self._status.setText(self.status)
-        self._notes.setText("\n".join(self.notes))
-        self._error.setText(self.error)
+        self._notes.setText(_without_flags("\n".join(self.notes)))
+        self._error.setText(_without_flags(self.error))
         self._progress.setVisible(self.busy)
         offered = bool(self.command_text.toPlainText())
         self._reveal.setVisible(offered)
         for part in (self.command_text, self._copy):
             part.setVisible(offered and self._reveal.isChecked())
+
+
+def _without_flags(text: str) -> str:
+    """The library's messages name the command line's options in brackets, which mean nothing here."""
+    return re.sub(r" \(--[\w, -]*\)", "", text)

@@ -7,6 +7,7 @@ from typing import Any
 
 import napari
 import numpy as np
+import pandas as pd
 from napari.layers import Image, Layer
 
 from punctum.channels.layout import open_channels
@@ -28,32 +29,47 @@ def _read(paths: str | Sequence[str]) -> list[Layer]:
 
 def open_layers(path: str | os.PathLike[str], **options: Any) -> list[Layer]:
     """A layer for a table, or one for each channel of a movie. `options` are those of `read` or of `open_movie`."""
-    path = Path(path).expanduser().absolute()
-    if not (path.is_dir() or is_movie(path) or path.suffix.lower() == ".index"):
-        return [layers.table_layer(read(path, **options), path.stem, path=path)]
-    return channel_layers(open_channels(path, **options), path.stem.removesuffix(".ome"), options)
+    return as_layers(Path(path), load(Path(path), **options), options)
 
 
-def channel_layers(movies: dict[str | int, Any], name: str, choices: dict[str, Any]) -> list[Layer]:
+def load(path: Path, **options: Any) -> pd.DataFrame | dict[str | int, Any]:
+    """The slow half of `open_layers`, for any thread: a table, or each channel's movie."""
+    path = path.expanduser().absolute()
+    if path.is_dir() or is_movie(path) or path.suffix.lower() == ".index":
+        return open_channels(path, **options)
+    return read(path, **options)
+
+
+def as_layers(path: Path, content: pd.DataFrame | dict[str | int, Any], options: dict[str, Any]) -> list[Layer]:
+    if isinstance(content, pd.DataFrame):
+        return [layers.table_layer(content, path.stem, path=path.expanduser())]
+    return channel_layers(content, path.name if path.is_dir() else path.stem.removesuffix(".ome"), options)
+
+
+def channel_layers(
+    movies: dict[str | int, Any], name: str, choices: dict[str, Any], pixel_size: float | None = None
+) -> list[Layer]:
     """Several channels are laid over each other, each in its colour."""
     made: list[Layer] = []
     for index, (channel, movie) in enumerate(movies.items()):
         if len(movies) == 1:
-            layer = _movie_layer(movie, name)
+            layer = _movie_layer(movie, name, pixel_size)
+            layers.record(layer).choices = dict(choices)
         else:
             colour = layers.COLOURS[index % len(layers.COLOURS)]
-            layer = _movie_layer(movie, f"{name} {channel}", colormap=colour, blending="additive")
-        layers.record(layer).choices = choices | ({"channel": channel} if len(movies) > 1 else {})
+            layer = _movie_layer(movie, f"{name} {channel}", pixel_size, colormap=colour, blending="additive")
+            layers.record(layer).choices, layers.record(layer).channels = choices | {"channel": channel}, movies
         made.append(layer)
     return made
 
 
-def _movie_layer(movie: Any, name: str, **style: Any) -> Image:
+def _movie_layer(movie: Any, name: str, pixel_size: float | None, **style: Any) -> Image:
     """The contrast suits the middle of the movie: its first frames are often dark, or not yet blinking."""
-    frame = np.asarray(movie[movie.shape[0] // 2])
-    values = frame[np.isfinite(frame)]
-    low, high = map(float, np.quantile(values, [0.01, 0.9999])) if values.size else (0, 1)
-    layer = layers.image_layer(movie, name, contrast_limits=(low, high if high > low else low + 1), **style)
+    frames = np.stack([movie[movie.shape[0] * eighths // 8] for eighths in (3, 4, 5)])
+    values = frames[np.isfinite(frames)]
+    low, high = map(float, np.quantile(values, [0.01, 0.9998])) if values.size else (0, 1)
+    limits = (low, high if high > low else low + 1)
+    layer = layers.image_layer(movie, name, pixel_size, contrast_limits=limits, axis_labels=layers.AXES, **style)
     if values.size:
-        layer.contrast_limits_range = (min(float(values.min()), 0), max(2 * float(values.max()), low + 1))
+        layer.contrast_limits_range = (min(float(values.min()), 0), max(2 * float(values.max()), limits[1]))
     return layer

@@ -1,6 +1,5 @@
-import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -8,11 +7,6 @@ from punctum.cli import options, results
 from punctum.cli.groups import option_groups
 from punctum.cli.psf_flags import PsfFlags
 from punctum.cli.setup_flags import Free, describe_psf, names
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-_WIDEST = 255  # pixels: anything larger is a camera frame, not a cropped spot
 
 
 @option_groups
@@ -28,6 +22,9 @@ def fit(
     in_photons: Annotated[bool, typer.Option("--in-photons", help="The pixels hold photons, not counts.")] = False,
     method: Annotated[str, typer.Option(metavar="NAME", help="mle, or lsq for least squares.")] = "mle",
     noise: Annotated[str | None, typer.Option(metavar="LAW", help="[default: the one that suits the camera]")] = None,
+    accuracy: Annotated[
+        float | None, typer.Option(metavar="ERROR", help="Of the integration of a diffraction pattern. [default: 1e-6]")
+    ] = None,
     free: Free = None,
     initial: Annotated[
         list[str] | None,
@@ -52,19 +49,11 @@ def fit(
 
     Example: punctum fit spots.tif --wavelength 670 --na 1.45 --pixel-size 108 --offset 100 --electrons-per-count 0.46
     """
-    import numpy as np
-
-    from punctum import Camera, fitting, open_movie, write
+    from punctum import Camera, open_movie, write
     from punctum.fit_figures import check_rows, draw_fits
+    from punctum.fitting.stack import describe_fits, fit_stack, read_spots, stack_camera, statistics, with_accuracy
 
-    psf, given = optics.psf(), dict(map(_assignment, initial or ()))
-    if in_photons and (offset, electrons_per_count) != (None, None):
-        raise ValueError("--in-photons leaves no use for --offset and --electrons-per-count; give one or the other")
-    if not in_photons and None in (offset, electrons_per_count):
-        raise ValueError(
-            "counts are not photons: give the camera's --offset and --electrons-per-count, "
-            "or --in-photons if the stack has been converted"
-        )
+    psf, given = with_accuracy(optics.psf(), accuracy), dict(map(_assignment, initial or ()))
     with open_movie(stack, channel=channel, position=position, z=z) as movie:
         output = output or Path(f"{movie.path.resolve().stem}_fits.parquet")
         plot = plot or output.with_suffix(".png")
@@ -76,21 +65,20 @@ def fit(
         if pixel_size is None:
             raise ValueError(f"{stack} does not record its pixel size: give --pixel-size in nm")
         em_gain = movie.em_gain if em_gain is None else em_gain
-        if in_photons:
-            offset, electrons_per_count = 0, max(em_gain or 1, 1)
-        camera = Camera(pixel_size, offset, electrons_per_count, read_noise, em_gain, saturation)
-        if max(movie.shape[1:]) > _WIDEST:
-            raise ValueError(f"{stack} has frames of {movie.shape[1:]}: for whole frames, use `punctum localize`")
-        spots = np.asarray(movie)
+        camera = stack_camera(
+            Camera(pixel_size, offset, electrons_per_count, read_noise, em_gain, saturation), in_photons
+        )
+        spots = read_spots(movie, stack)
 
-    solver = fitting.fit_pair if pair else fitting.fit
-    table = solver(spots, psf, camera, names(free), method.lower(), noise, given, threads)
-    table.insert(0, "frame", np.arange(len(table)))
+    settings = {"free": names(free), "method": method.lower(), "noise": noise, "initial": given, "threads": threads}
+    table = fit_stack(spots, psf, camera, pair, **settings)
     write(table, output, overwrite=overwrite)
     results.save_figure(draw_fits(spots, table, psf, camera, rows), plot, overwrite)
     numbers = ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in vars(camera).items() if value)
-    print(f"{describe_psf(psf)}\nCamera: {numbers}")
-    _summarize(table)
+    print(f"{describe_psf(psf)}\nCamera: {numbers}\n{describe_fits(table)}")
+    if (summary := statistics(table)) is not None:
+        print()
+        results.show(summary)
     print(f"\nWrote {output} and {plot}")
 
 
@@ -100,29 +88,3 @@ def _assignment(text: str) -> tuple[str, float]:
         return name.strip().lower().replace("-", "_"), float(value)
     except ValueError:
         raise ValueError(f"--initial {text!r} must be like background=5") from None
-
-
-def _summarize(table: "pd.DataFrame") -> None:
-    import pandas as pd
-
-    settings, counts = table.attrs["settings"], table.status.value_counts()
-    verdicts = ", ".join(f"{count} {status}" for status, count in counts.items() if count)
-    laws = " or ".join(table.noise.unique()) if "noise" in table else settings["noise"]
-    print(f"{len(table)} spots by {settings['method']} under the {laws} law: {verdicts}")
-    if "z_sign" in settings:
-        print("z is the distance from the focus: one plane does not tell on which side.")
-        if "mirror_distance" in table:
-            print("The distance is for emitters on one side; the column mirror_distance is for opposite sides.")
-    good = table[table.status == "ok"]
-    if len(good):
-        rows = {
-            name: (good[name].median(), good[name].std(), good[f"{name}_error"].median()) for name in settings["free"]
-        }
-        print()
-        results.show(pd.DataFrame(rows, ["median", "scatter", "median error"]).T)
-        if (poor := (good.p_value < 0.001).mean()) > 0.5:
-            warnings.warn(
-                f"{poor:.0%} of the fits have p < 0.001, so their errors are too small: "
-                "check the PSF, --electrons-per-count, --em-gain and --read-noise",
-                stacklevel=1,
-            )

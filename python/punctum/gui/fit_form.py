@@ -1,0 +1,154 @@
+"""The choices that go into a fit: the model, the estimator and which parameters are free."""
+
+import math
+from typing import Any
+
+import pandas as pd
+from qtpy.QtWidgets import QWidget
+
+from punctum._parameters import free_names
+from punctum.cli.psf_flags import PsfFlags
+from punctum.fitting.stack import with_accuracy
+from punctum.gui.fields import Check, Choice, FileChoice, Form, Number, row
+from punctum.noise import LAWS
+from punctum.psf import Psf
+
+UNITS = dict.fromkeys(("x", "y", "z", "distance", "sigma", "sigma_x", "sigma_y"), "nm") | {
+    "alpha": "1/nm",
+    "angle": "rad",
+    "tilt": "rad",
+    "background": "per pixel",
+}
+
+_MODELS = {
+    "Gaussian": "gaussian",
+    "Airy": "airy",
+    "Born-Wolf (3D)": "born-wolf",
+    "Astigmatic (3D)": "astigmatic",
+    "3D calibration": "file",
+}
+_OPTICS = {
+    "sigma": ("Sigma (nm)", ("gaussian", "astigmatic")),
+    "sigma_y": ("Sigma in y (nm)", ("gaussian", "astigmatic")),
+    "wavelength": ("Wavelength (nm)", ("airy", "born-wolf")),
+    "na": ("NA", ("airy", "born-wolf")),
+    "index": ("Refractive index", ("born-wolf",)),
+    "gamma": ("Focus in x (nm)", ("astigmatic",)),
+    "depth": ("Depth of focus (nm)", ("astigmatic",)),
+    "z_scale": ("Scale of z", ("file",)),
+    "accuracy": ("Integration accuracy", ("airy", "born-wolf")),
+}
+_OPTIONAL = {"sigma_y": "as in x", "z_scale": "the file's", "accuracy": "1e-6 of the peak"}
+_OWN = {"gaussian": ("sigma", "sigma_x", "sigma_y"), "airy": ("alpha",), "born-wolf": ("z", "alpha")}
+_WIDTHS = ("sigma", "sigma_x", "sigma_y", "alpha")
+_PARAMETERS = ("x", "y", "z", "distance", "angle", "tilt", "imbalance", "photons", "background", *_WIDTHS)
+_USUALLY_FIXED = ("imbalance", *_WIDTHS)
+
+
+class FitForm(Form):
+    """With `usual`, the first model has that label, and stands for the PSF given to `offer`."""
+
+    def __init__(self, usual: str | None = None) -> None:
+        self._usual: Psf | None = None
+        self.model = Choice(({usual: None} if usual else {}) | _MODELS)
+        self.calibration = FileChoice("Open a 3D calibration")
+        self.optics = {name: Number(hint=_OPTIONAL.get(name, "needed")) for name in _OPTICS}
+        self.method = Choice({"maximum likelihood": "mle", "least squares": "lsq"})
+        self.noise = Choice({"the camera's": None} | {law.replace("_", " "): law for law in LAWS})
+        self.pair = Check("Two emitters, and their distance")
+        self.free = {name: Check(name, name not in _USUALLY_FIXED, tip="Untick to fix it") for name in _PARAMETERS}
+        self.values = {name: Number() for name in _PARAMETERS}
+        self._rows: dict[str, QWidget] = {name: row(self.free[name], self.values[name]) for name in _PARAMETERS}
+        super().__init__({"Profile": self.model, "File": self.calibration})
+        for name, field in self.optics.items():
+            self.add(_OPTICS[name][0], field)
+        self.add("Estimator", self.method)
+        self.add("Noise law", self.noise)
+        self.add("", self.pair)
+        for name, both in self._rows.items():
+            self.values[name].label = f"the value of {name}"
+            self.free[name].setFixedWidth(100)
+            self.add("Fit", both)
+        self.changed.connect(self._arrange)
+        self._arrange()
+
+    def offer(self, usual: Psf) -> None:
+        self._usual = usual
+        self._arrange()
+
+    def psf(self) -> Psf:
+        if self.model.value is None:
+            assert self._usual is not None
+            return self._usual
+        flags = self._psf_options()
+        accuracy = flags.pop("accuracy", None)
+        return with_accuracy(PsfFlags(file=flags.pop("psf", None), **flags).psf(), accuracy)
+
+    def settings(self) -> dict[str, Any]:
+        """The other arguments of `fit_stack`. Those that are as by default are None."""
+        names = self._names()
+        free = tuple(name for name in names if self.free[name].value)
+        initial = {
+            name: self.values[name].value if name in (*free, *_USUALLY_FIXED) else self.values[name].needed()
+            for name in names
+        }
+        return {
+            "pair": self.pair.value,
+            "free": None if free == free_names(None, self.psf(), self.pair.value) else free,
+            "method": self.method.value,
+            "noise": self.noise.value,
+            "initial": {name: value for name, value in initial.items() if value is not None},
+        }
+
+    def options(self) -> dict[str, Any]:
+        """The same as options of ``punctum fit``."""
+        settings = self.settings()
+        initial = [f"{name}={value!r}" for name, value in settings["initial"].items()]
+        return self._psf_options() | settings | {"initial": initial, "method": self.method.value == "lsq" and "lsq"}
+
+    def _psf_options(self) -> dict[str, Any]:
+        model = self.model.value
+        if model == "file" and self.calibration.value is None:
+            raise ValueError("Choose the file of a 3D calibration.")
+        return ({"psf": self.calibration.value} if model == "file" else {"model": model}) | {
+            name: field.value if name in _OPTIONAL else field.needed()
+            for name, field in self.optics.items()
+            if model in _OPTICS[name][1]
+        }
+
+    def _names(self) -> list[str]:
+        """The parameters that this model has."""
+        own = _OWN.get(self.model.value, ("z",)) if self.model.value else getattr(self._usual, "own_names", ())
+        pair = ("distance", "angle", "imbalance", *["tilt"] * ("z" in own)) * self.pair.value
+        return [name for name in _PARAMETERS if name in ("x", "y", "photons", "background", *own, *pair)]
+
+    def _arrange(self) -> None:
+        self.show_row(self.calibration, self.model.value == "file")
+        for name, field in self.optics.items():
+            self.show_row(field, self.model.value in _OPTICS[name][1])
+        names = self._names()
+        for name, both in self._rows.items():
+            self.show_row(both, name in names)
+            self._layout.labelForField(both).setText("Free" if name == "x" else "")
+            unit = f" ({UNITS[name]})" if name in UNITS else ""
+            fixed = "the profile's" if name in _WIDTHS else "0" if name == "imbalance" else f"value{unit}"
+            self.values[name].setPlaceholderText(f"start{unit}" if self.free[name].value else fixed)
+
+
+def describe_fit(fit: "pd.Series[Any]") -> str:
+    """Each fitted parameter with its error, to the digits that the error leaves."""
+    parts = []
+    for name in ("distance", *(name for name in _PARAMETERS if name != "distance"), "counts"):
+        if name in fit and math.isfinite(value := fit[name]):
+            error = fit[f"{name}_error"]
+            digits = max(1 - math.floor(math.log10(error)), 0) if 0 < error < math.inf else None
+            number = f"{value:.6g}" if digits is None else f"{value:.{digits}f} \u00b1 {error:.{digits}f}"
+            words = [name, number, UNITS.get(name, ""), "(fixed)" * bool(error == 0)]
+            parts.append(" ".join(filter(None, words)).replace(" ", "\u00a0"))
+    verdicts = [
+        f"p\u00a0=\u00a0{fit['p_value']:.2g}",
+        *[str(fit["status"]).replace("_", " ")] * (fit["status"] != "ok"),
+    ]
+    if "resolved" in fit and not fit["resolved"]:
+        verdicts.append("one emitter could have made this image")
+    return ",  ".join(parts + verdicts)

@@ -1,0 +1,240 @@
+"""The Localize panel: from a movie to a table."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from napari import Viewer
+from napari.layers import Layer
+
+from punctum import _checks
+from punctum.channels.layout import split_movie
+from punctum.channels.runs import ChannelRuns
+from punctum.gui import layers, reader
+from punctum.gui.camera_form import PixelSize
+from punctum.gui.fields import Check, Form, LayerChoice, Text, row
+from punctum.gui.jobs import Cancelled, Progress
+from punctum.gui.localize_form import Request, Settings
+from punctum.gui.panel import Panel
+from punctum.gui.spot import SpotView
+from punctum.inspection import Spot, frame_table, spot_at
+from punctum.localization import Run, to_table
+from punctum.localization.summary import describe_camera, describe_dropped
+
+_MEASURING = "Measuring the camera and the PSF"
+_CLICK = 4  # screen pixels that the mouse may slip
+_LARGEST_BOX = 101
+
+
+class LocalizePanel(Panel):
+    """While it is in front, it measures the chosen movie and previews the current frame."""
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(napari_viewer)
+        self.result: Layer | None = None
+        self.preview_layer: Layer | None = None
+        self._request: Request | None = None
+        self._measured: Run | ChannelRuns | None = None
+        self._stale = False
+        self._source: Layer | None = None
+        self._clicked: tuple[int, float, float] | None = None
+        self._views: tuple[Any, list[Layer], list[Layer]] = (None, [], [])
+
+        self.movie = LayerChoice(self.viewer, layers.is_movie, "a movie")
+        self.pixel_size, self.settings, self.spot, self.camera_text = PixelSize(), Settings(), SpotView(), Text()
+        self.preview, self.preview_text = Check("Preview on the current frame", True), Text()
+        self._top = Form({"Movie": self.movie, "Pixel size (nm)": self.pixel_size})
+        self.add(self._top)
+        self.section("Camera", self.camera_text, self.settings.camera)
+        self.section("PSF", self.settings.psf)
+        self.section("More options", self.settings.options, expanded=False)
+        self._spot_section = self.section("Spot", self.spot)
+        self.run_button = self.button("Localize all frames", self._localize)
+        self.save_button = self.button("Save table\u2026", self._save)
+        self.pin(row(self.preview, self.preview_text))
+        self.pin(row(self.run_button, self.save_button))
+
+        self.on(self.movie.changed, self._choose)
+        self.on(self.shown, self._choose, clear=False)
+        for form in (self.pixel_size, self.settings.camera, self.settings.psf, self.settings.options):
+            self.on(form.changed, self._measure)
+        self.on(self.idle, lambda: self._stale and self._measure(), clear=False)
+        self.on(self.preview.changed, self._preview, clear=False)
+        self.on(self.hidden, self._preview, clear=False)
+        self.on(self.viewer.dims.events.point, self._preview, clear=False)
+        self.on(self.spot.refit_button.clicked, self._refit)
+        clicks, callback = self.viewer.mouse_drag_callbacks, self._on_mouse
+        clicks.append(callback)
+        self.destroyed.connect(lambda: clicks.remove(callback))
+        self._choose()
+
+    def inspect(self, x: float, y: float) -> None:
+        """Shows the spot at this place in the current frame, as a click does."""
+        with self.guarded():
+            self._clicked = layers.current_frame(self.viewer), x, y
+            if spot := self._spot(None):
+                self.spot.show_spot(spot)
+                self._spot_section.expand(animate=False)
+                self.scroll_to(self._spot_section)
+            else:
+                self.spot.clear()
+
+    def _choose(self) -> None:
+        layer = self.movie.value
+        self.pixel_size.describe(layer)
+        self.settings.options.show_row(
+            self.settings.all_channels, layer is not None and bool(layers.record(layer).channels)
+        )
+        self._measure()
+
+    def _read_settings(self) -> Request:
+        layer = self.movie.needed()
+        if (size := self.pixel_size.apply(self.viewer)) is None:
+            self.pixel_size.setFocus()
+            raise ValueError(f"{layer.name} does not state its pixel size: type it in above, in nm.")
+        return self.settings.request(layer, size)
+
+    def _measure(self) -> None:
+        """Nothing but another measurement is interrupted for this."""
+        self._stale = self.busy and self.job_label != _MEASURING
+        if self._stale or not self.isVisible():
+            return
+        request = None
+        try:
+            request = None if self.movie.value is None else self._read_settings()
+        finally:  # what was measured with other settings is not shown beside a complaint about these
+            if changed := request is None or request != self._request or not (self._measured or self.busy):
+                self._adopt(request, None)
+                self.abandon()
+        if request and changed:
+            self.error = ""
+            self.run(_MEASURING, lambda _: request.start(), lambda run: self._show_measured(request, run))
+        self._preview()
+
+    def _show_measured(self, request: Request, run: Run | ChannelRuns) -> None:
+        self._adopt(request, run)
+        for each in run.runs:
+            for doubt in each.doubts():
+                warnings.warn(doubt, stacklevel=1)
+
+    def _adopt(self, request: Request | None, run: Run | ChannelRuns | None) -> None:
+        self._request, self._measured = request, run
+        self.settings.show_measured(run)
+        described = dict.fromkeys(describe_camera(each.attrs) for each in run.runs) if run else {}
+        self.camera_text.setText("\n".join(described).replace("+-", "\u00b1"))
+        self.spot.clear()
+        self._lay_out_channels(request if run else None)
+        self._preview()
+
+    def _lay_out_channels(self, request: Request | None) -> None:
+        """Positions in a split movie count from each channel's corner, so its channels are shown over each other."""
+        key = request and request.split and (request.layer, request.choices, request.split, request.pixel_size)
+        if (key or None) == self._views[0]:
+            return
+        (_, views, hidden), self._views = self._views, (None, [], [])
+        for layer in views:
+            self.drop(layer)
+        for layer in hidden:
+            layer.visible = True
+        if request and key:
+            hidden = [layer for layer in self.viewer.layers if layers.is_movie(layer) and layer.visible]
+            movies = split_movie(request.movies, request.split)
+            views = reader.channel_layers(movies, request.layer.name, {}, request.pixel_size)
+            self._views = key, views, hidden
+            for layer in hidden:
+                layer.visible = False
+            for layer in views:
+                layers.record(layer).helper = True
+                self.viewer.layers.insert(self.viewer.layers.index(request.layer) + 1, layer)
+
+    def _preview(self) -> None:
+        if self._measured is None or not (self.preview.value and self.isVisible()):
+            layer, self.preview_layer = self.preview_layer, None
+            self.preview_text.setText("")
+            return self.drop(layer)
+        table = frame_table(self._measured, layers.current_frame(self.viewer))
+        self.preview_text.setText(f"{len(table):,} spot{'s' * (len(table) != 1)}")
+        if self.preview_layer is not None and self.preview_layer in self.viewer.layers:
+            return layers.set_table(self.preview_layer, table)
+        selected = set(self.viewer.layers.selection)
+        self.preview_layer = layers.table_layer(table, "preview", helper=True, colour="cyan")
+        self.put(self.preview_layer)
+        self.viewer.layers.selection = selected  # the movie's contrast stays at hand
+
+    def _localize(self) -> None:
+        if self.busy and self.job_label != _MEASURING:
+            return
+        request = self._read_settings()
+        earlier = self.result if request.layer is self._source else None
+        if not self.may_replace(earlier):
+            return
+        measured = self._measured if request == self._request else None
+        agreed = None if earlier is None else layers.table_of(earlier)
+
+        def work(progress: Progress) -> tuple[Run | ChannelRuns, pd.DataFrame]:
+            run, chunks = measured or request.start(), []
+            progress(0, None)
+            with suppress(Cancelled):
+                for chunk in run.chunks(progress):
+                    chunks.append(chunk)
+            return run, to_table(chunks, run.attrs)
+
+        def done(outcome: tuple[Run | ChannelRuns, pd.DataFrame]) -> None:
+            untouched = earlier is not None and layers.table_of(earlier) is agreed
+            self._show_result(request, *outcome, earlier if untouched else None)
+
+        self.run("Localizing", work, done, replace=True)
+
+    def _show_result(
+        self, request: Request, run: Run | ChannelRuns, table: pd.DataFrame, earlier: Layer | None
+    ) -> None:
+        self.preview.value = False
+        if run is not self._measured:
+            self._adopt(request, run)
+        layer = layers.table_layer(table, f"{request.layer.name}_locs")
+        layers.record(layer).origin = request.path
+        self.result, self._source = self.put(layer, earlier), request.layer
+        frames = sum(each.position - each.start for each in run.runs)
+        found = f"{len(table):,} localizations in {frames:,} frames"
+        remark = "" if request.path else "Save the movie first"
+        if all(each.position == each.stop for each in run.runs):
+            self.say(f"{found}. Dropped: {describe_dropped(table.attrs)}. See them all in Explore.")
+        else:
+            self.say(f"Cancelled, and kept what was finished: {found}.")
+            if isinstance(run, Run):
+                request = replace(request, frames=(run.start, run.position))
+            else:
+                remark = "This gives the whole table, not only the part that was finished"
+        self.set_commands(request.command(), remark=remark)
+
+    def _save(self) -> None:
+        if self.result is None:
+            raise ValueError("There is no table to save yet: localize first.")
+        if self.job_label == _MEASURING:
+            self.abandon()
+            self._stale = True
+        self.save_table(self.result)
+
+    def _on_mouse(self, viewer: Viewer, event: Any) -> Iterator[None]:
+        start, position, button = np.array(event.pos), event.position, event.button
+        dragged = False
+        yield
+        while event.type == "mouse_move":
+            dragged |= bool(np.abs(event.pos - start).max() > _CLICK)
+            yield
+        upright = tuple(viewer.dims.displayed) and min(viewer.dims.displayed) == viewer.dims.ndim - 2
+        if button == 1 and not dragged and upright and self._measured and self.isVisible():
+            self.inspect(position[-1], position[-2])
+
+    def _spot(self, box: int | None) -> Spot | None:
+        return spot_at(self._measured, *self._clicked, box) if self._measured and self._clicked else None
+
+    def _refit(self) -> None:
+        box = self.spot.box.value
+        if spot := self._spot(None if box is None else _checks.whole("the box", box, 3, _LARGEST_BOX)):
+            self.spot.refit(spot)
+            self.scroll_to(self._spot_section)

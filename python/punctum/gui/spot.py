@@ -1,0 +1,56 @@
+"""The part of the Localize panel that shows a clicked spot, and fits it again."""
+
+from typing import Any
+
+import pandas as pd
+from qtpy.QtWidgets import QPushButton, QVBoxLayout, QWidget
+
+from punctum.fit_figures import draw_spot, positions
+from punctum.gui.fields import Form, Number, Text
+from punctum.gui.fit_form import FitForm, describe_fit
+from punctum.gui.plot import Plot
+from punctum.inspection import Spot
+
+
+class SpotView(QWidget):
+    """`fit` is the row that is shown. A refit never changes the table."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fit: pd.Series[Any] | None = None
+        self.plot, self.details, self.form = Plot(), Text(), FitForm(usual="as localized")
+        self.box = Number(hint="as localized", whole=True)
+        self.form.add("Box (pixels)", self.box)
+        self.refit_button = QPushButton("Fit this spot again")
+        self._controls = Form({"": self.refit_button})
+        self._controls.add("", self.form)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for part in (self.plot, self.details, self._controls):
+            layout.addWidget(part)
+        self.clear()
+
+    def clear(self) -> None:
+        self.fit = None
+        self.plot.show_figure(None)
+        self.details.setText("Click a spot in the picture to see its data, model and residual.")
+        self._controls.hide()
+
+    def show_spot(self, spot: Spot) -> None:
+        """As the table has it, with its neighbours. Where it has nothing, the pixels are fitted anyway."""
+        self.form.offer(spot.psf)
+        self._controls.show()
+        if spot.row is None:
+            return self._show(spot, *spot.refit(spot.psf), "Nothing was localized here. Fitted all the same")
+        others = len(spot.emitters) - 1
+        heading = f"As localized, with {others} neighbour{'s' * (others > 1)}" if others else "As localized"
+        self._show(spot, spot.row, spot.model(), heading, spot.emitters)
+
+    def refit(self, spot: Spot) -> None:
+        self._show(spot, *spot.refit(self.form.psf(), **self.form.settings()), "Fitted again")
+
+    def _show(self, spot: Spot, fit: "pd.Series[Any]", model: Any, heading: str, marked: Any = None) -> None:
+        self.fit = fit
+        marks = positions(spot.in_box(fit if marked is None else marked))
+        self.plot.show_figure(draw_spot(spot.counts, model, spot.camera, marks, in_photons=spot.knows_photons))
+        self.details.setText(f"{heading}:  {describe_fit(fit)}")

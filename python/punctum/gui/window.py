@@ -1,0 +1,164 @@
+"""All the panels as tabs of one dock, and the ways to open a file."""
+
+import re
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from napari import Viewer
+from napari.layers import Layer
+from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
+
+from punctum import demo
+from punctum.gui import dialogs, layers, reader
+from punctum.gui.fields import row
+from punctum.gui.panel import Panel
+
+TABS = {
+    "Localize": "Find and fit the spots of a movie",
+    "Explore": "Draw, filter, correct and export a table of localizations",
+    "Fit": "Fit a stack of cropped spots",
+    "Calibrate": "Make a 3D calibration from a stack of beads",
+    "Artifacts": "Check a super-resolved picture against a wide-field image",
+    "Deconvolve": "Restore a blurred image",
+    "Limits": "Work out the accuracy and resolution that a microscope can reach",
+}
+
+_PHOTOS = (".png", ".jpg", ".jpeg", ".bmp", ".gif")  # napari reads these, and we do not
+_QUESTIONS = {
+    "choose one with position=": ("position", str),
+    "choose one with z=": ("z", int),
+    "(unit= in Python": ("unit", str),
+    "(pixel_size= in Python": ("pixel_size", float),
+}
+
+
+def install(viewer: Viewer) -> "Workbench":
+    """Makes a viewer punctum's window."""
+    workbench = Workbench(viewer)
+    viewer.window.add_dock_widget(workbench, name="punctum", add_vertical_stretch=False)
+    viewer.canvas.overlays.scale_bar.visible = True
+    # napari's public way to prefer a reader would change the user's settings for all their other work with it.
+    canvas = viewer.window._qt_viewer
+    napari_open, napari_save = canvas._qt_open, canvas._save_layers_dialog
+
+    def open_files(names: list[str], stack: Any, choose_plugin: bool = False, **options: Any) -> None:
+        theirs = [name for name in names if choose_plugin or stack or name.lower().endswith(_PHOTOS)]
+        workbench.open_files([Path(name) for name in names if name not in theirs])
+        if theirs:
+            napari_open(theirs, stack, choose_plugin, **options)
+
+    def save(selected: bool = False) -> None:
+        """napari would write only the rows that a table's layer holds at the moment."""
+        if selected and (layer := viewer.layers.selection.active) is not None and layers.is_table(layer):
+            with workbench.guarded():
+                workbench.save_table(layer)
+        else:
+            napari_save(selected)
+
+    canvas._qt_open, canvas._save_layers_dialog = open_files, save
+    workbench.destroyed.connect(lambda: vars(canvas).update(_qt_open=napari_open, _save_layers_dialog=napari_save))
+    return workbench
+
+
+class Workbench(Panel):
+    """Each panel is made when its tab is first chosen."""
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(napari_viewer)
+        self._panels: dict[str, Panel] = {}
+        self._waiting: list[tuple[Path, dict[str, Any]]] = []
+        self.tabs = QTabWidget()
+        self.tabs.setUsesScrollButtons(False)
+        self.setMinimumWidth(0)  # as wide as the tabs need
+        self.tabs.setStyleSheet("QTabBar::tab { padding: 4px 3px; min-width: 0; }")
+        for name, purpose in TABS.items():
+            QVBoxLayout(page := QWidget()).setContentsMargins(0, 0, 0, 0)
+            self.tabs.setTabToolTip(self.tabs.addTab(page, name), purpose)
+        self.open_button = self.button("Open a movie or table\u2026", self._choose, "Or drop it on the picture")
+        self.demo_button = self.button("Try a simulated movie", self._simulate)
+        self.scroll_area.hide()
+        self.pin(row(self.open_button, self.demo_button))
+        self.pin(self.tabs, stretch=1)
+        self.on(self.tabs.currentChanged, lambda: self.show_panel(list(TABS)[self.tabs.currentIndex()]))
+        self.on(self.idle, self._open_next, clear=False)
+        self.show_panel("Localize")
+
+    def show_panel(self, name: str) -> Any:
+        """Brings a panel to the front, and returns it."""
+        index = list(TABS).index(name)
+        if name not in self._panels:
+            kind = getattr(import_module(f"punctum.gui.{name.lower()}"), f"{name}Panel")
+            self._panels[name] = kind(self.viewer)
+            self.tabs.widget(index).layout().addWidget(self._panels[name])
+        self.tabs.setCurrentIndex(index)
+        return self._panels[name]
+
+    def open_files(self, paths: Sequence[Path]) -> None:
+        """One after another, in the background. One that fails does not stop the rest."""
+        with self.guarded():
+            self._waiting += [(Path(path), {}) for path in paths]
+            self._open_next()
+
+    def _choose(self) -> None:
+        if path := dialogs.open_path(self, "Open a movie or a table"):
+            self.open_files([path])
+
+    def _open_next(self) -> None:
+        if self.busy or not self._waiting:
+            return
+        path, options = self._waiting.pop(0)
+
+        def load(_: object) -> Any:
+            try:
+                return reader.load(path, **options)
+            except ValueError as error:
+                return error
+
+        self.run(f"Opening {path.name}", load, lambda content: self._opened(path, options, content))
+
+    def _opened(self, path: Path, options: dict[str, Any], content: Any) -> None:
+        if isinstance(content, ValueError):
+            return self._ask(path, options, content)
+        made = reader.as_layers(path, content, options)
+        if any(_same_movie(made[0], layer) for layer in self.viewer.layers):  # the parts of a series are one movie
+            return self.say(f"{path.name} is open already.")
+        self._add(made)
+
+    def _add(self, made: list[Layer]) -> None:
+        for layer in made:
+            self.put(layer)
+        if layers.is_movie(made[0]):
+            self.viewer.reset_view()
+            self.viewer.dims.set_point(-3, made[0].data.shape[0] // 2)
+        elif not any(map(layers.is_movie, self.viewer.layers)):
+            self.show_panel("Explore")
+
+    def _ask(self, path: Path, options: dict[str, Any], error: ValueError) -> None:
+        """Some files can be opened only with a choice, or a fact, that the user must supply."""
+        asked = [question for cue, question in _QUESTIONS.items() if cue in str(error)]
+        if not asked or asked[0][0] in options:
+            raise error
+        name, kind = asked[0]
+        question = re.sub(r" (with \w+= in Python|\(\w+= in Python).*", "", str(error).replace(str(path), path.name))
+        if answer := dialogs.enter(self, f"{question}:").strip():
+            try:
+                value = kind(answer.replace(",", ".") if kind is float else answer)
+            except ValueError:
+                raise ValueError(f"{path.name}: {answer!r} is not a number") from None
+            self._waiting.insert(0, (path, options | {name: value}))
+
+    def _simulate(self) -> None:
+        def show(experiment: demo.Experiment) -> None:
+            self._add(reader.channel_layers({0: experiment.movie}, "simulated star", {}, demo.CAMERA.pixel_size))
+            self.show_panel("Localize")
+
+        self.run("Simulating", lambda _: demo.simulate_experiment(2000, seed=0), show)
+
+
+def _same_movie(one: Layer, other: Layer) -> bool:
+    if not (layers.is_movie(one) and layers.is_movie(other)):
+        return False
+    files = [getattr(layers.pixels_of(layer), "files", ())[:1] for layer in (one, other)]
+    return bool(files[0]) and files[0] == files[1] and layers.record(one).choices == layers.record(other).choices
