@@ -35,9 +35,10 @@ def save_figure(figure: "Figure", path: Path, overwrite: bool) -> None:
 
 
 def show(table: "pd.DataFrame", index: bool = True) -> None:
-    """Prints four digits of each number, and a dash for NaN."""
-
-    def digits(value: float) -> str:
-        return f"{value:.0f}" if 1000 <= abs(value) < 1e9 else f"{value:#.4g}" if value else "0"
-
+    """Prints the `digits` of each number, and a dash for NaN."""
     print(table.to_string(float_format=digits, na_rep="-", index=index, index_names=False, col_space=9))
+
+
+def digits(value: float) -> str:
+    """Four of them."""
+    return f"{value:.0f}" if 1000 <= abs(value) < 1e9 else f"{value:#.4g}" if value else "0"
