@@ -47,6 +47,12 @@ class Spot:
     """For x and y: where the box starts in the table's coordinates, and in which direction it runs."""
     knows_photons: bool
 
+    @property
+    def centre(self) -> dict[str, float]:
+        """Of the box."""
+        halves = dict(zip("yx", np.multiply(self.counts.shape, self.camera.pixel_size / 2), strict=True))
+        return {axis: start + direction * halves[axis] for axis, (start, direction) in self.corner.items()}
+
     def in_box(self, values: Any) -> Any:
         """A copy of a row, table or dict, with its positions counted from the box's corner."""
         moved = values.copy()

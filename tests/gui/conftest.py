@@ -1,17 +1,15 @@
 """One real viewer on a display of its own, and answers to the dialogs."""
 
 import os
-import shutil
-import subprocess
 import sys
 import warnings
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
-_LACKING = [name for name in ("napari", "PySide6") if not find_spec(name)]
-_LACKING += ["Xvfb"] * (sys.platform == "linux" and not shutil.which("Xvfb"))
+from bench.display import application, lacking
+
+_LACKING = lacking()
 
 if not _LACKING:
     with warnings.catch_warnings():  # napari's models use an option that pydantic has deprecated
@@ -31,28 +29,8 @@ class _Skipped(pytest.Module):
 
 
 @pytest.fixture(scope="session")
-def display(tmp_path_factory):
-    """A laptop's screen, and a home for napari's settings."""
-    with pytest.MonkeyPatch.context() as patch:
-        home = tmp_path_factory.mktemp("napari")
-        patch.setenv("NAPARI_CONFIG", str(home / "settings.yaml"))
-        for name in ("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"):
-            patch.setenv(name, str(home))
-        if sys.platform != "linux":
-            yield
-            return
-        # The server ends with its last client, which is this process: Qt aborts if it goes any sooner.
-        command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1366x768x24", "-nolisten", "tcp", "-terminate"]
-        server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
-        with server.stdout:
-            patch.setenv("DISPLAY", f":{int(server.stdout.readline())}")
-        server.returncode = 0
-        patch.setenv("QT_QPA_PLATFORM", "xcb")
-        from napari.qt import get_qapp
-        from napari.settings import get_settings
-
-        get_settings(home / "settings.yaml").application.confirm_close_window = False
-        yield get_qapp()
+def display():
+    return application()
 
 
 @pytest.fixture(scope="session")

@@ -54,9 +54,7 @@ class PixelSize(Number):
         """Gives it to the layer and to the other channels of its file, and returns it."""
         size = self._stated if self.value is None else Camera(self.value).pixel_size
         if self._layer is not None and size != layers.pixel_size_of(self._layer):
-            channels = layers.record(self._layer).channels
-            for layer in viewer.layers:
-                if layer is self._layer or (channels and layers.record(layer).channels is channels):
-                    layers.set_pixel_size(layer, size)
-            viewer.reset_view()
+            for layer in layers.channels_of(viewer, self._layer):
+                layers.set_pixel_size(layer, size)
+            layers.focus(viewer, self._layer)
         return size

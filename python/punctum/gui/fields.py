@@ -8,7 +8,7 @@ from typing import Any
 
 from napari import Viewer
 from napari.layers import Layer
-from qtpy.QtCore import Qt, Signal
+from qtpy.QtCore import Qt, QTimer, Signal
 from qtpy.QtGui import QWheelEvent
 from qtpy.QtWidgets import (
     QCheckBox,
@@ -53,6 +53,7 @@ class Number(QLineEdit):
         super().__init__()
         self.label, self._whole, self._seen = "the field", whole, ""
         self.setPlaceholderText(hint)
+        self.setStyleSheet("min-width: 30px")
         self.setToolTip(tip)
         self.value = value
         self.editingFinished.connect(self._finish)
@@ -168,8 +169,9 @@ class LayerChoice(Choice):
         self._layers, self._accepts, self._what = viewer.layers, accepts, what
         self._optional, self._newest = optional, newest and not optional
         self.setPlaceholderText(f"drop {what} on the window")
-        for event in ("removed", "reordered", "renamed"):
+        for event in ("reordered", "renamed"):
             getattr(self._layers.events, event).connect(self._refresh)
+        self._layers.events.removed.connect(self._removed)
         self._layers.events.inserted.connect(self._inserted, position="last")
         self._refresh()
         if self._newest:
@@ -184,6 +186,14 @@ class LayerChoice(Choice):
     def _refresh(self) -> None:
         none = {"(none)": None} if self._optional else {}
         self.offer(none | {layer.name: layer for layer in self._layers if self._accepts(layer)})
+
+    def _removed(self) -> None:
+        """`changed` waits until napari is done: its layer list breaks if a listener changes it meanwhile."""
+        before, blocked = self.value, self.blockSignals(True)
+        self._refresh()
+        self.blockSignals(blocked)
+        if self.value is not before:
+            QTimer.singleShot(0, self, self.changed.emit)
 
     def _inserted(self, event: Any) -> None:
         self._refresh()
@@ -232,7 +242,7 @@ class Form(QWidget):
         """A field with no label takes the whole row."""
         if label:
             name = QLabel(label)
-            name.setMinimumWidth(name.fontMetrics().horizontalAdvance("n" * 16))  # so that forms line up
+            name.setMinimumWidth(name.fontMetrics().horizontalAdvance("Integration accuracy"))  # so that forms line up
             self._layout.addRow(name, field)
         else:
             self._layout.addRow(field)

@@ -46,13 +46,14 @@ class FitPanel(Panel):
         self.next_button = self.button("Next", lambda: self._step(1))
         self.worst_button = self.button("Worst", self._show_worst, "The spot with the lowest p-value")
         steps = row(self.previous_button, self.next_button, self.worst_button)
-        self._results = self.section("Fits", self.summary, steps, self.plot, self.details)
+        self._results = self.section("Fits", steps, self.plot, self.details, self.summary)
         self._results.hide()
         self.fit_button = self.button("Fit all spots", self._fit)
         self.save_button = self.button("Save table\u2026", self._save)
         self.picture_button = self.button("Save picture\u2026", self._save_picture, "Six spots, from best to worst")
         self.pin(row(self.fit_button, self.save_button, self.picture_button))
         self.on(self.stack.changed, self._describe)
+        self.on(self.stack.activated, lambda: layers.focus(self.viewer, self.stack.value))
         self.on(self.in_photons.changed, self._describe)
         self.on(self.shown, self._describe, clear=False)
         self.on(self.pixel_size.changed, lambda: self.pixel_size.apply(self.viewer))
@@ -89,7 +90,9 @@ class FitPanel(Panel):
 
         def done(fits: _Fits) -> None:
             self._fits = fits
+            layers.focus(self.viewer, layer)
             self.result = self.put(layers.table_layer(fits.table, f"{name} fits"), self.result)
+            layers.record(self.result).origin = path
             numbers = statistics(fits.table)
             lines = [
                 f"{name}: median {median:.5g}, scatter {scatter:.3g}, median error {error:.3g}"

@@ -4,12 +4,11 @@ import math
 from typing import Any
 
 import pandas as pd
-from qtpy.QtWidgets import QWidget
 
 from punctum._parameters import free_names
 from punctum.cli.psf_flags import PsfFlags
 from punctum.fitting.stack import with_accuracy
-from punctum.gui.fields import Check, Choice, FileChoice, Form, Number, row
+from punctum.gui.fields import Check, Choice, FileChoice, Form, Number, Text
 from punctum.noise import LAWS
 from punctum.psf import Psf
 
@@ -58,17 +57,17 @@ class FitForm(Form):
         self.pair = Check("Two emitters, and their distance")
         self.free = {name: Check(name, name not in _USUALLY_FIXED, tip="Untick to fix it") for name in _PARAMETERS}
         self.values = {name: Number() for name in _PARAMETERS}
-        self._rows: dict[str, QWidget] = {name: row(self.free[name], self.values[name]) for name in _PARAMETERS}
         super().__init__({"Profile": self.model, "File": self.calibration})
         for name, field in self.optics.items():
             self.add(_OPTICS[name][0], field)
         self.add("Estimator", self.method)
         self.add("Noise law", self.noise)
         self.add("", self.pair)
-        for name, both in self._rows.items():
-            self.values[name].label = f"the value of {name}"
-            self.free[name].setFixedWidth(100)
-            self.add("Fit", both)
+        self.add("", Text("Ticked parameters are fitted, and the others fixed:"))
+        for name, field in self.values.items():
+            field.label = f"the value of {name}"
+            self._layout.addRow(self.free[name], field)
+            self.free[name].changed.connect(self.changed)
         self.changed.connect(self._arrange)
         self._arrange()
 
@@ -127,12 +126,11 @@ class FitForm(Form):
         for name, field in self.optics.items():
             self.show_row(field, self.model.value in _OPTICS[name][1])
         names = self._names()
-        for name, both in self._rows.items():
-            self.show_row(both, name in names)
-            self._layout.labelForField(both).setText("Free" if name == "x" else "")
+        for name, field in self.values.items():
+            self.show_row(field, name in names)
             unit = f" ({UNITS[name]})" if name in UNITS else ""
             fixed = "the profile's" if name in _WIDTHS else "0" if name == "imbalance" else f"value{unit}"
-            self.values[name].setPlaceholderText(f"start{unit}" if self.free[name].value else fixed)
+            field.setPlaceholderText(f"start{unit}" if self.free[name].value else fixed)
 
 
 def describe_fit(fit: "pd.Series[Any]") -> str:

@@ -170,6 +170,27 @@ def set_pixel_size(layer: Image, pixel_size: float | None) -> None:
         setattr(layer, name, value)
 
 
+def channels_of(viewer: Viewer, layer: Layer) -> list[Layer]:
+    """The layer, and those of the other channels of its file."""
+    channels = record(layer).channels
+    return [other for other in viewer.layers if other is layer or (channels and record(other).channels is channels)]
+
+
+def focus(viewer: Viewer, movie: Image) -> None:
+    """Fills the view with a movie, and hides the other movies and the tables that were made from them."""
+    own = channels_of(viewer, movie)
+    for layer in viewer.layers:
+        if is_movie(layer):
+            layer.visible = layer in own
+        elif is_table(layer) and record(layer).origin:
+            layer.visible = record(layer).origin == record(movie).path
+    sides = np.multiply(movie.data.shape[-2:], movie.scale[-2:])
+    viewer.scene.camera.center = (0, *movie.extent.world[:, -2:].mean(axis=0))
+    viewer.scene.camera.zoom = 0.95 * np.min(np.divide(viewer.canvas.size, sides))
+    if current_frame(viewer) >= movie.data.shape[0]:
+        viewer.dims.set_point(-3, 0)
+
+
 def path_of(layer: Layer) -> Path | None:
     """The file that holds what the layer shows; None for an unsaved result."""
     return None if record(layer).unsaved else record(layer).path
@@ -197,14 +218,23 @@ def table_layer(
         metadata={_KEY: known},
         units=("pixel", "nm", "nm"),
         axis_labels=AXES,
+        size=markers.size,
+        border_color=colour,
         face_color="transparent",
         border_width=0.08,
         canvas_size_limits=(6, 10000),
         blending="translucent_no_depth",
         projection_mode="none",
     )
+    layer.events.editable.connect(_keep_fixed)
+    layer.editable = False
     markers.show(layer, 0)
     return layer
+
+
+def _keep_fixed(event: Any) -> None:
+    """Moving a ring would not change the table, and napari allows it anew whenever the data change."""
+    event.source.editable = False
 
 
 def table_of(layer: Layer) -> pd.DataFrame:

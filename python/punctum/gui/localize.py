@@ -41,6 +41,7 @@ class LocalizePanel(Panel):
         self._measured: Run | ChannelRuns | None = None
         self._stale = False
         self._source: Layer | None = None
+        self._frame: Layer | None = None
         self._clicked: tuple[int, float, float] | None = None
         self._views: tuple[Any, list[Layer], list[Layer]] = (None, [], [])
 
@@ -59,12 +60,14 @@ class LocalizePanel(Panel):
         self.pin(row(self.run_button, self.save_button))
 
         self.on(self.movie.changed, self._choose)
+        self.on(self.movie.activated, lambda: layers.focus(self.viewer, self.movie.value), clear=False)
         self.on(self.shown, self._choose, clear=False)
         for form in (self.pixel_size, self.settings.camera, self.settings.psf, self.settings.options):
             self.on(form.changed, self._measure)
         self.on(self.idle, lambda: self._stale and self._measure(), clear=False)
         self.on(self.preview.changed, self._preview, clear=False)
         self.on(self.hidden, self._preview, clear=False)
+        self.on(self.hidden, lambda: self._mark(None), clear=False)
         self.on(self.viewer.dims.events.point, self._preview, clear=False)
         self.on(self.spot.refit_button.clicked, self._refit)
         clicks, callback = self.viewer.mouse_drag_callbacks, self._on_mouse
@@ -78,10 +81,11 @@ class LocalizePanel(Panel):
             self._clicked = layers.current_frame(self.viewer), x, y
             if spot := self._spot(None):
                 self.spot.show_spot(spot)
+                self._mark(spot)
                 self._spot_section.expand(animate=False)
                 self.scroll_to(self._spot_section)
             else:
-                self.spot.clear()
+                self._mark(None)
 
     def _choose(self) -> None:
         layer = self.movie.value
@@ -126,7 +130,7 @@ class LocalizePanel(Panel):
         self.settings.show_measured(run)
         described = dict.fromkeys(describe_camera(each.attrs) for each in run.runs) if run else {}
         self.camera_text.setText("\n".join(described).replace("+-", "\u00b1"))
-        self.spot.clear()
+        self._mark(None)
         self._lay_out_channels(request if run else None)
         self._preview()
 
@@ -152,18 +156,39 @@ class LocalizePanel(Panel):
                 self.viewer.layers.insert(self.viewer.layers.index(request.layer) + 1, layer)
 
     def _preview(self) -> None:
+        if self._request and self._request.layer not in self.viewer.layers:
+            return  # it is just being removed
+        if self.preview_layer is not None and self.preview_layer not in self.viewer.layers:
+            self.preview_layer = None
+            if self._measured:  # the user has deleted it, and only it
+                self.preview.value = False
         if self._measured is None or not (self.preview.value and self.isVisible()):
             layer, self.preview_layer = self.preview_layer, None
             self.preview_text.setText("")
             return self.drop(layer)
         table = frame_table(self._measured, layers.current_frame(self.viewer))
         self.preview_text.setText(f"{len(table):,} spot{'s' * (len(table) != 1)}")
-        if self.preview_layer is not None and self.preview_layer in self.viewer.layers:
+        if self.preview_layer is not None:
             return layers.set_table(self.preview_layer, table)
+        self.preview_layer = self._overlay(layers.table_layer(table, "preview", helper=True, colour="cyan"))
+
+    def _mark(self, spot: Spot | None) -> None:
+        """Frames the pixels that the Spot section shows."""
+        frame, self._frame = self._frame, None
+        self.drop(frame)
+        if spot is None or self._clicked is None:
+            return self.spot.clear()
+        place = pd.DataFrame([{"frame": self._clicked[0], **spot.centre}])
+        self._frame = layers.table_layer(place, "clicked spot", helper=True, colour="orange")
+        self._frame.symbol, self._frame.size = "square", len(spot.counts) * spot.camera.pixel_size
+        self._overlay(self._frame)
+
+    def _overlay(self, layer: Layer) -> Layer:
+        """The selection stays, and with it the movie's contrast stays at hand."""
         selected = set(self.viewer.layers.selection)
-        self.preview_layer = layers.table_layer(table, "preview", helper=True, colour="cyan")
-        self.put(self.preview_layer)
-        self.viewer.layers.selection = selected  # the movie's contrast stays at hand
+        self.put(layer)
+        self.viewer.layers.selection = selected
+        return layer
 
     def _localize(self) -> None:
         if self.busy and self.job_label != _MEASURING:
@@ -202,7 +227,7 @@ class LocalizePanel(Panel):
         found = f"{len(table):,} localizations in {frames:,} frames"
         remark = "" if request.path else "Save the movie first"
         if all(each.position == each.stop for each in run.runs):
-            self.say(f"{found}. Dropped: {describe_dropped(table.attrs)}. See them all in Explore.")
+            self.say(f"{found}. Explore shows the picture.\nDropped: {describe_dropped(table.attrs)}.")
         else:
             self.say(f"Cancelled, and kept what was finished: {found}.")
             if isinstance(run, Run):
@@ -226,7 +251,7 @@ class LocalizePanel(Panel):
         while event.type == "mouse_move":
             dragged |= bool(np.abs(event.pos - start).max() > _CLICK)
             yield
-        upright = tuple(viewer.dims.displayed) and min(viewer.dims.displayed) == viewer.dims.ndim - 2
+        upright = min(viewer.dims.displayed) == viewer.dims.ndim - 2
         if button == 1 and not dragged and upright and self._measured and self.isVisible():
             self.inspect(position[-1], position[-2])
 
@@ -237,4 +262,5 @@ class LocalizePanel(Panel):
         box = self.spot.box.value
         if spot := self._spot(None if box is None else _checks.whole("the box", box, 3, _LARGEST_BOX)):
             self.spot.refit(spot)
+            self._mark(spot)
             self.scroll_to(self._spot_section)

@@ -40,11 +40,10 @@ class Markers:
         columns = (self._sorted, self._y[rows], self._x[rows]) if len(rows) else ()
         self._outermost = rows[[end for column in columns for end in (column.argmin(), column.argmax())]]
         self._channels, names = points.channels
-        self._colours = to_rgba_array(
-            [colour] if len(names) < 2 else [c.replace("green", "lime") for c in channel_colours]
-        )
+        bright = [name.replace("green", "lime") for name in channel_colours]  # napari's green is matplotlib's lime
+        self._colours = to_rgba_array(bright) if len(names) > 1 else None
         pixel_size = (table.attrs.get("camera") or {}).get("pixel_size")
-        self._size = _RING_PIXELS * pixel_size if pixel_size else _RING_NM
+        self.size = _RING_PIXELS * pixel_size if pixel_size else _RING_NM
         self._covered = (np.inf, -np.inf)
 
     def rows_in(self, frame: int) -> NDArray[np.intp]:
@@ -65,10 +64,9 @@ class Markers:
         )
         rows = np.union1d(self._order[low : high : max(-((low - high) // MOST_ROWS), 1)], self._outermost)
         layer.data = np.column_stack([self._frames[rows], self._y[rows], self._x[rows]])
-        if len(rows) and self.frame == frame:  # new data may have moved the slider, and so refilled the layer
-            layer.size = self._size
+        # New data may have moved the slider, and so refilled the layer.
+        if len(rows) and self.frame == frame and self._colours is not None:
             layer.border_color = self._colours[self._channels[rows] % len(self._colours)]
-        layer.editable = False
 
     def _span(self, frame: int) -> tuple[int, int]:
         key = np.array(frame).astype(self._sorted.dtype)  # any other type would have the whole column converted

@@ -19,6 +19,7 @@ from qtpy.QtWidgets import (
     QProgressBar,
     QPushButton,
     QScrollArea,
+    QSizePolicy,
     QVBoxLayout,
     QWidget,
 )
@@ -85,6 +86,7 @@ class Panel(QWidget):
         self._column.setContentsMargins(4, 4, 4, 4)
         self._column.setSpacing(4)
         self._column.addStretch()
+        column.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)  # never wider than the panel
         self.scroll_area.setWidget(column)
         self.scroll_area.setWidgetResizable(True)
         self.scroll_area.setFrameShape(QFrame.Shape.NoFrame)
@@ -301,10 +303,12 @@ class Panel(QWidget):
         self.idle.emit()
 
     def showEvent(self, event: QShowEvent | None) -> None:
-        self.shown.emit()
+        if event and not event.spontaneous():  # as it is when the window is minimized or restored
+            self.shown.emit()
 
     def hideEvent(self, event: QHideEvent | None) -> None:
-        self.hidden.emit()
+        if event and not event.spontaneous():
+            self.hidden.emit()
 
     def _show_footer(self) -> None:
         self._status.setText(self.status)

@@ -130,7 +130,7 @@ class Workbench(Panel):
         for layer in made:
             self.put(layer)
         if layers.is_movie(made[0]):
-            self.viewer.reset_view()
+            layers.focus(self.viewer, made[0])
             self.viewer.dims.set_point(-3, made[0].data.shape[0] // 2)
         elif not any(map(layers.is_movie, self.viewer.layers)):
             self.show_panel("Explore")
