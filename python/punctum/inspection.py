@@ -18,7 +18,7 @@ from punctum.simulation import expected_image
 
 def frame_table(run: Run | ChannelRuns, frame: int) -> pd.DataFrame:
     """The rows that the run will give for this frame, in all its channels."""
-    chunks = [each.rows(each.source.stored[max(frame, 0) : frame + 1], frame) for each in run.runs]
+    chunks = [each.rows(each.source.stored[max(frame, 0) : max(frame + 1, 0)], frame) for each in run.runs]
     return to_table(chunks, {"camera": run.runs[0].camera.describe()})
 
 

@@ -6,7 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import napari
+from napari.qt import get_qapp
 from qtpy.QtCore import QtMsgType, qInstallMessageHandler
+
+from punctum.gui.guard import main_window
+from punctum.gui.window import install
 
 _NO_DISPLAY = (
     "error: no window can be opened; run this on a desktop or through ssh -X, where Linux needs Qt's libraries "
@@ -15,15 +19,9 @@ _NO_DISPLAY = (
 
 
 def main(files: Sequence[Path]) -> None:
-    qInstallMessageHandler(_explain_failure)
-    from napari.qt import get_qapp
-
+    usual = qInstallMessageHandler(_explain_failure)
     application = get_qapp()
-    qInstallMessageHandler(None)
-
-    from punctum.gui.guard import main_window
-    from punctum.gui.window import install
-
+    qInstallMessageHandler(usual)
     viewer = napari.Viewer(title="punctum", show=False)
     workbench = install(viewer)
     viewer.show()

@@ -39,7 +39,7 @@ class LocalizePanel(Panel):
         self.preview_layer: Layer | None = None
         self._request: Request | None = None
         self._measured: Run | ChannelRuns | None = None
-        self._stale = False
+        self._stale, self._previewed = False, 0
         self._source: Layer | None = None
         self._frame: Layer | None = None
         self._clicked: tuple[int, float, float] | None = None
@@ -64,11 +64,11 @@ class LocalizePanel(Panel):
         self.on(self.shown, self._choose, clear=False)
         for form in (self.pixel_size, self.settings.camera, self.settings.psf, self.settings.options):
             self.on(form.changed, self._measure)
-        self.on(self.idle, lambda: self._stale and self._measure(), clear=False)
+        self.on(self.idle, lambda: self._measure() if self._stale else None, clear=False)
         self.on(self.preview.changed, self._preview, clear=False)
         self.on(self.hidden, self._preview, clear=False)
         self.on(self.hidden, lambda: self._mark(None), clear=False)
-        self.on(self.viewer.dims.events.point, self._preview, clear=False)
+        self.on(self.viewer.dims.events.point, self._follow_frame, clear=False)
         self.on(self.spot.refit_button.clicked, self._refit)
         clicks, callback = self.viewer.mouse_drag_callbacks, self._on_mouse
         clicks.append(callback)
@@ -156,21 +156,26 @@ class LocalizePanel(Panel):
                 self.viewer.layers.insert(self.viewer.layers.index(request.layer) + 1, layer)
 
     def _preview(self) -> None:
-        if self._request and self._request.layer not in self.viewer.layers:
-            return  # it is just being removed
-        if self.preview_layer is not None and self.preview_layer not in self.viewer.layers:
-            self.preview_layer = None
-            if self._measured:  # the user has deleted it, and only it
-                self.preview.value = False
+        """Adds or removes the layer."""
         if self._measured is None or not (self.preview.value and self.isVisible()):
             layer, self.preview_layer = self.preview_layer, None
             self.preview_text.setText("")
-            return self.drop(layer)
-        table = frame_table(self._measured, layers.current_frame(self.viewer))
+            self.drop(layer)
+        elif self.preview_layer is None or self.preview_layer not in self.viewer.layers:
+            table = self._preview_table(self._measured)
+            self.preview_layer = self._overlay(layers.table_layer(table, "preview", helper=True, colour="cyan"))
+
+    def _follow_frame(self) -> None:
+        """napari also moves the slider while it changes its list of layers, which must then be left alone."""
+        layer, moved = self.preview_layer, layers.current_frame(self.viewer) != self._previewed
+        if moved and self._measured and layer is not None and layer in self.viewer.layers:
+            layers.set_table(layer, self._preview_table(self._measured))
+
+    def _preview_table(self, run: Run | ChannelRuns) -> pd.DataFrame:
+        self._previewed = layers.current_frame(self.viewer)
+        table = frame_table(run, self._previewed)
         self.preview_text.setText(f"{len(table):,} spot{'s' * (len(table) != 1)}")
-        if self.preview_layer is not None:
-            return layers.set_table(self.preview_layer, table)
-        self.preview_layer = self._overlay(layers.table_layer(table, "preview", helper=True, colour="cyan"))
+        return table
 
     def _mark(self, spot: Spot | None) -> None:
         """Frames the pixels that the Spot section shows."""

@@ -133,6 +133,7 @@ class Panel(QWidget):
         group = QCollapsible(title)
         group.setDuration(0)
         for layout in (group.layout(), group.content().layout()):
+            assert layout is not None
             layout.setContentsMargins(0, 0, 0, 0)
             layout.setSpacing(3)
         for widget in widgets:

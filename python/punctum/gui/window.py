@@ -68,13 +68,15 @@ class Workbench(Panel):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
         self._panels: dict[str, Panel] = {}
+        self._pages: dict[str, QVBoxLayout] = {}
         self._waiting: list[tuple[Path, dict[str, Any]]] = []
         self.tabs = QTabWidget()
         self.tabs.setUsesScrollButtons(False)
         self.setMinimumWidth(0)  # as wide as the tabs need
         self.tabs.setStyleSheet("QTabBar::tab { padding: 4px 3px; min-width: 0; }")
         for name, purpose in TABS.items():
-            QVBoxLayout(page := QWidget()).setContentsMargins(0, 0, 0, 0)
+            self._pages[name] = QVBoxLayout(page := QWidget())
+            self._pages[name].setContentsMargins(0, 0, 0, 0)
             self.tabs.setTabToolTip(self.tabs.addTab(page, name), purpose)
         self.open_button = self.button("Open a movie or table\u2026", self._choose, "Or drop it on the picture")
         self.demo_button = self.button("Try a simulated movie", self._simulate)
@@ -87,12 +89,11 @@ class Workbench(Panel):
 
     def show_panel(self, name: str) -> Any:
         """Brings a panel to the front, and returns it."""
-        index = list(TABS).index(name)
         if name not in self._panels:
             kind = getattr(import_module(f"punctum.gui.{name.lower()}"), f"{name}Panel")
             self._panels[name] = kind(self.viewer)
-            self.tabs.widget(index).layout().addWidget(self._panels[name])
-        self.tabs.setCurrentIndex(index)
+            self._pages[name].addWidget(self._panels[name])
+        self.tabs.setCurrentIndex(list(TABS).index(name))
         return self._panels[name]
 
     def open_files(self, paths: Sequence[Path]) -> None:

@@ -1,0 +1,77 @@
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from npe2 import PluginManifest
+from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
+from qtpy.QtGui import QDropEvent
+
+import punctum as pt
+from punctum.gui import layers
+from punctum.gui.guard import main_window
+from punctum.gui.window import TABS, install
+
+
+@pytest.fixture
+def window(viewer, settle):
+    workbench = install(viewer)
+    settle()
+    yield workbench
+    workbench.wait()
+    viewer.window.remove_dock_widget(workbench)
+    workbench.deleteLater()
+    settle()
+
+
+def drop(window, *paths):
+    dragged = QMimeData()
+    dragged.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
+    buttons = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+    window.viewer.window._qt_viewer.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dragged, *buttons))
+    window.wait()
+
+
+def test_every_panel_is_a_tab_and_a_plugin_widget_and_fits_a_laptop(window, viewer, settle):
+    manifest = PluginManifest.from_file(str(files("punctum.gui") / "napari.yaml"))
+    assert {widget.display_name for widget in manifest.contributions.widgets} == set(TABS)
+    names = {command.title: command.python_name for command in manifest.contributions.commands}
+    for name in TABS:
+        panel = window.show_panel(name)
+        settle()
+        assert names[name] == f"{type(panel).__module__.removesuffix('.panel')}:{type(panel).__name__}"
+        needed = main_window(viewer).minimumSizeHint()
+        assert needed.width() <= 1366 and needed.height() <= 740 and not panel.error
+
+
+def test_dropped_files_open_with_our_readers_and_a_bad_one_stops_nothing(window, viewer, tmp_path):
+    tifffile.imwrite(tmp_path / "two.TIF", np.ones((3, 2, 8, 8), np.uint16), imagej=True, metadata={"axes": "TCYX"})
+    (tmp_path / "broken.tif").write_text("not a picture")
+    (tmp_path / "theirs.csv").write_text('"frame","x [nm]","y [nm]","intensity [photon]"\n1,250.0,350.0,900\n')
+    drop(window, tmp_path / "two.TIF", tmp_path / "broken.tif", tmp_path / "theirs.csv", tmp_path / "two.TIF")
+    assert [layer.name for layer in viewer.layers] == ["two 0", "two 1", "theirs"]
+    assert "broken.tif" in window.error and "open already" in window.status
+    assert layers.pixel_size_of(viewer.layers[0]) is None
+    assert viewer.layers[2].data.tolist() == [[0, 350, 250]]
+
+
+def test_what_a_file_leaves_open_is_asked(window, viewer, answers, tmp_path):
+    stack = np.arange(3 * 2 * 8 * 8, dtype=np.uint16).reshape(3, 2, 8, 8)
+    tifffile.imwrite(tmp_path / "deep.tif", stack, imagej=True, metadata={"axes": "TZYX"})
+    (tmp_path / "plain.csv").write_text("x,y,mass\n1.5,2.5,9\n")
+    answers.replies += ["1", "px", "62,5"]
+    drop(window, tmp_path / "deep.tif", tmp_path / "plain.csv")
+    assert not window.error and not any("Python" in question for question in answers.asked)
+    np.testing.assert_array_equal(layers.pixels_of(viewer.layers[0]), stack[:, 1])
+    assert layers.record(viewer.layers[0]).choices == {"z": 1}
+    assert layers.table_of(viewer.layers[1]).x[0] == pt.read(tmp_path / "plain.csv", unit="px", pixel_size=62.5).x[0]
+
+
+def test_napari_s_own_save_writes_the_whole_table(window, viewer, answers, tmp_path):
+    table = pd.DataFrame({"frame": np.arange(50_000), "x": 1.0, "y": 2.0})
+    window.put(layers.table_layer(table, "long"))
+    answers.files.append(tmp_path / "long.parquet")
+    viewer.window._qt_viewer._save_layers_dialog(selected=True)
+    window.wait()
+    assert len(pt.read(tmp_path / "long.parquet")) == len(table)
