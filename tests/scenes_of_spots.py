@@ -33,3 +33,9 @@ def score_isolated(table, truth, distance=900, radius=150):
 def sampling_error(result):
     """Three standard errors of `result.scatter("x", "y")`."""
     return 3 / np.sqrt(4 * len(result.found))
+
+
+def assert_same_table(table, expected):
+    pd.testing.assert_frame_equal(table, expected, check_exact=True)
+    assert table.attrs == expected.attrs
+    assert len(table)

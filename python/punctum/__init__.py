@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from punctum.localization import localize as localize
     from punctum.merging import merge as merge
     from punctum.noise import log_likelihood as log_likelihood
+    from punctum.pipelines import Live as Live
+    from punctum.pipelines import localize_to_file as localize_to_file
     from punctum.psf import Airy as Airy
     from punctum.psf import Astigmatic as Astigmatic
     from punctum.psf import BornWolf as BornWolf
@@ -51,6 +53,7 @@ _MODULES = {
     "Camera": "camera",
     "Channel": "channels",
     "Gaussian": "psf",
+    "Live": "pipelines",
     "Spline": "psf",
     "calibrate": "calibration",
     "cluster": "clustering",
@@ -63,6 +66,7 @@ _MODULES = {
     "load_map": "registration",
     "load_psf": "io.psfs",
     "localize": "localization",
+    "localize_to_file": "pipelines",
     "log_likelihood": "noise",
     "merge": "merging",
     "nena": "resolution",

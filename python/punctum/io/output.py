@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+PARTIAL = ".partial-"
+"""How the name of a file starts while it is being written."""
+
 
 def check_output(path: str | os.PathLike[str], overwrite: bool) -> None:
     """Raise the `OSError` that writing `path` would end in. Call it before a long job."""
@@ -32,10 +35,22 @@ def whole_file(path: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
     check_output(path, overwrite)
     target = Path(path).resolve()  # a symbolic link is written through, not replaced
     # Only the end of the name is kept, so that a long one stays within the file system's limit.
-    partial = target.with_name(f".partial-{os.urandom(6).hex()}-{Path(path).name[-50:]}")
+    partial = target.with_name(f"{PARTIAL}{os.urandom(6).hex()}-{Path(path).name[-50:]}")
     try:
         yield partial
         check_output(path, overwrite)  # another job may have taken the name meanwhile
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def partials_of(path: Path) -> list[Path]:
+    """What `whole_file` has left of `path` in processes that were killed. A long name cannot be told from others."""
+    found = path.resolve().parent.glob(f"{PARTIAL}*")
+    return [file for file in found if file.name.split("-", 2)[-1] == path.name and len(path.name) < 50]
+
+
+def stamp(path: Path) -> list[int]:
+    """What changes when a file does."""
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns]

@@ -9,6 +9,7 @@ from punctum.camera import Camera
 from punctum.channels.layout import Split
 from punctum.localization.localizer import to_table
 from punctum.localization.run import Progress, Run, Span
+from punctum.localization.scheduler import supplier
 from punctum.localization.search import FALSE_RATE
 from punctum.psf import Psf
 
@@ -85,24 +86,20 @@ def localize(
     """
     from punctum.channels.runs import start_run  # which builds on this package
 
-    run = start_run(
-        movie,
-        split,
-        camera,
-        psf,
-        threads,
-        free=free,
-        frames=frames,
-        region=region,
-        false_rate=false_rate,
-        box=box,
-        overlap=overlap,
-        check_camera=check_camera,
-        measure_on=measure_on,
-    )
-    if scheduler is None:
-        return to_table(list(run.chunks(progress)), run.attrs)
-    from punctum.pipelines.cluster import connect
-
-    with connect(scheduler) as cluster:
-        return to_table(list(run.chunks(progress, cluster.blocks)), run.attrs)
+    with supplier(scheduler) as supply:
+        run = start_run(
+            movie,
+            split,
+            camera,
+            psf,
+            threads,
+            free=free,
+            frames=frames,
+            region=region,
+            false_rate=false_rate,
+            box=box,
+            overlap=overlap,
+            check_camera=check_camera,
+            measure_on=measure_on,
+        )
+        return to_table(list(run.chunks(progress, supply)), run.attrs)

@@ -27,6 +27,12 @@ class Block:
     counts: NDArray[np.int64]
     """Of the fits with each status, kept or not."""
 
+    @staticmethod
+    def join(blocks: "list[Block]") -> "Block":
+        """Of blocks that follow one another, which it uses up."""
+        counts = np.sum([block.counts for block in blocks], axis=0)
+        return Block(blocks[-1].stop, join([block.columns for block in blocks]), counts)
+
 
 @dataclass(frozen=True)
 class Localizer:

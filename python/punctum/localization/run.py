@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -94,6 +95,7 @@ class Run:
             seen.singles if overlap else None,
         )
         self.localizer = Localizer(search, seen.camera, region)
+        self._camera_record = chosen.describe()  # once, since it takes the median of each map
         self.position, self.counts = self.start, np.zeros(len(STATUSES.categories), np.int64)
 
     @property
@@ -131,7 +133,7 @@ class Run:
 
     def blocks(self) -> Iterator[Block]:
         """Of the frames that are not recorded yet."""
-        for first, frames in self.source.blocks(self.position, self._stop, self.threads):
+        for first, frames in self.source.blocks(self.position, self.stop, self.threads):
             yield self.localizer(frames, first, self.threads)
 
     def record(self, block: Block) -> Columns:
@@ -172,7 +174,7 @@ class Run:
             measured["sigma"] = {"error": seen.width.error * search.camera.pixel_size, "spots": seen.width.spots}
         counts = dict(zip(STATUSES.categories, self.counts.tolist(), strict=True))
         return {
-            "camera": search.camera.describe(),
+            "camera": deepcopy(self._camera_record),
             "psf": search.psf.describe(),
             "sources": seen.camera.sources | {"psf": self._psf_source},
             "measured": measured,

@@ -57,6 +57,10 @@ class Source:
         self.info = self.stored.info if isinstance(self.stored, Movie) else MovieInfo()
         self.name = self.stored.path.name if isinstance(self.stored, Movie) else None
 
+    def extend(self, movie: Movie, length: int) -> None:
+        """Takes the same movie after it has grown, and how many of its frames may be read."""
+        self.stored, self.length = movie, length
+
     def read(self, start: int, stop: int) -> Frames:
         return self.counts(self.stored[start:stop])
 

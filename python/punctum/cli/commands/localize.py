@@ -1,6 +1,6 @@
 import re
-from contextlib import ExitStack
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +10,7 @@ from punctum.cli import options
 from punctum.cli.channel_flags import Split
 
 if TYPE_CHECKING:
+    from punctum.io.movies import Movie
     from punctum.psf import Psf
 
 
@@ -63,21 +64,27 @@ def localize(
     channel: options.Channel = None,
     position: options.Position = None,
     z: options.Slice = None,
+    measure_on: Annotated[
+        str | None,
+        typer.Option(metavar="N|MOVIE", help="Measure the camera and the PSF on the first N frames, or on that movie."),
+    ] = None,
+    follow: Annotated[bool, typer.Option("--follow", help="The movie is still being written.")] = False,
+    wait: Annotated[float, typer.Option(metavar="SECONDS", help="With --follow: the pause that ends the movie.")] = 30,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a Dask cluster to do the work.")] = None,
     threads: options.Threads = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Turn movies into tables of localizations.
 
     Only the pixel size is needed, and only if the file lacks it. The camera and the PSF are measured on the movie.
-    Several channels go into one table, with a column that names them.
+    Several channels go into one table, with a column that names them. If the run is stopped, the same command
+    resumes it.
     """
-    from punctum import Camera, read
+    from punctum import Camera
     from punctum.channels.layout import open_channels
-    from punctum.channels.runs import start_run
-    from punctum.cli.progress import progress_bar
-    from punctum.io.movies import Movie
-    from punctum.io.tables import TableWriter
-    from punctum.localization.summary import summarize
+    from punctum.cli.batch import Task, run_batch
+    from punctum.pipelines import Target
+    from punctum.pipelines.following import watch
 
     model = _models(sigma, psf, z_scale)
     settings: dict[str, Any] = {
@@ -88,45 +95,35 @@ def localize(
         "box": box,
         "overlap": overlap,
         "check_camera": check_camera,
+        "split": split,
+        "measure_on": int(measure_on) if measure_on and measure_on.isdecimal() else measure_on,
     }
+    choices = {"channel": channel, "position": position, "z": z}
+    if isinstance(settings["measure_on"], str):
+        settings["measure_on"] = open_channels(measure_on, **choices)
+    if follow:
+        if len(movies) > 1:
+            raise ValueError(
+                f"--follow takes one movie, not {len(movies)}; the parts of a series are found by themselves"
+            )
+        settings |= choices | {"follow": wait}
+        next(watch(movies[0], choices, wait), None)
     opened: dict[Path, dict[str | int, Movie]] = {}
     for path in movies:  # the parts of a series are one movie
-        channels = open_channels(path, channel=channel, position=position, z=z)
+        channels = open_channels(path, growing=follow, **choices)
         opened.setdefault(next(iter(channels.values())).files[0], channels)
     firsts = [next(iter(channels.values())) for channels in opened.values()]
-    chosen = [
-        f"{name}{value}"
-        for name, value in (("channel", channel), ("position", position), ("z", z))
-        if value is not None
-    ]
-    targets = _targets([movie.path for movie in firsts], output, chosen)
-    writers = [TableWriter(target, overwrite=overwrite) for target in targets]
-    endings = {}
-    if report:
-        from punctum.cli.reports import Ending
-
-        endings = {target: Ending(target, overwrite) for target in targets}
-
-    failures = []
-    for movie, channels, target, writer in zip(firsts, opened.values(), targets, writers, strict=True):
+    chosen = [f"{name}{value}" for name, value in choices.items() if value is not None]
+    tasks = []
+    for movie, channels, table in zip(
+        firsts, opened.values(), _targets([m.path for m in firsts], output, chosen), strict=True
+    ):
         size = movie.pixel_size if pixel_size is None else pixel_size
         camera = None if size is None else Camera(size, offset, electrons_per_count, read_noise, em_gain, saturation)
-        try:
-            with ExitStack() as files:
-                for part in channels.values():
-                    files.enter_context(part)
-                with progress_bar(movie.path.name) as progress, writer:
-                    run = start_run(channels, split, camera, model, threads, **settings)
-                    for chunk in run.chunks(progress):
-                        writer.append(chunk)
-                    writer.attrs = run.attrs
-                print(f"{summarize(writer.attrs)}\n  wrote    {target}", flush=True)
-                if report:  # the raw table is safe on disk by now
-                    endings[target].write(read(target), movie, threads)
-        except ValueError as error:  # one bad movie does not cost the others
-            failures.append(f"{movie.path.name}: {error}" if len(opened) > 1 else str(error))
-    if failures:
-        raise ValueError("\n".join(failures))
+        target = Target(table, overwrite)
+        work = partial(target.localize, movie.path if follow else channels, camera, model, threads, **settings)
+        tasks.append(Task(movie, target, work))
+    run_batch(tasks, scheduler, report, threads, overwrite)
 
 
 def _models(sigmas: list[float] | None, files: list[Path] | None, z_scale: float | None) -> "list[Psf] | None":

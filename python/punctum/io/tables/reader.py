@@ -8,7 +8,7 @@ import h5py
 import pandas as pd
 
 from punctum import _checks
-from punctum.io.tables import csv_file, parquet
+from punctum.io.tables import csv_file, parquet, unfinished
 from punctum.io.tables.csv_layout import Head
 from punctum.io.tables.errors import about, undamaged
 from punctum.io.tables.programs import decode, picasso, shareloc, smap, text
@@ -67,6 +67,8 @@ def read(
 
 
 def _open(path: Path, unit: str | None) -> pd.DataFrame | Source:
+    if path.suffix == unfinished.ENDING and path.is_dir():
+        return unfinished.read(path)
     with path.open("rb") as file:
         start = file.read(16)
     if not start:

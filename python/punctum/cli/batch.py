@@ -1,0 +1,86 @@
+"""Localizing several movies in one command."""
+
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from copy import copy
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from punctum.cli.progress import progress_bar
+from punctum.io.movies import Movie
+from punctum.io.tables import read, unfinished
+from punctum.localization.scheduler import connect
+from punctum.localization.summary import summarize
+from punctum.pipelines import Target
+
+if TYPE_CHECKING:
+    from punctum.cli.reports import Ending
+
+_MOVIES_AT_ONCE = 4  # on a cluster, whose workers would else wait while a movie is measured or its table written
+
+
+@dataclass(frozen=True)
+class Task:
+    movie: Movie
+    target: Target
+    work: Callable[..., dict[str, Any]]
+    """`target.localize`, with all but the scheduler and the progress filled in."""
+
+
+def run_batch(tasks: list[Task], scheduler: str | None, report: bool, threads: int | None, overwrite: bool) -> None:
+    """One bad movie does not cost the others."""
+    endings = [_ending(task.target, overwrite) if report else None for task in tasks]
+    failures = []
+    try:
+        with ExitStack() as stack:
+            pool = ThreadPoolExecutor(_MOVIES_AT_ONCE)
+            stack.callback(pool.shutdown, cancel_futures=True)
+            client = stack.enter_context(connect(scheduler))  # closing it ends the pool's work
+            results = [
+                pool.submit(task.work, scheduler=client).result
+                if client and len(tasks) > 1
+                else partial(_with_progress, task, client)
+                for task in tasks
+            ]
+            for task, result, ending in zip(tasks, results, endings, strict=True):
+                try:
+                    with task.movie:
+                        _announce(task.target, result())
+                    if (
+                        ending
+                    ):  # the raw table is safe on disk by now; a copy of a movie is opened anew, with all its frames
+                        ending.write(read(task.target.path), copy(task.movie), threads)
+                except ValueError as error:
+                    failures.append(f"{task.movie.path.name}: {error}" if len(tasks) > 1 else str(error))
+    except KeyboardInterrupt:
+        print("; ".join(["stopped", *filter(None, (task.target.kept for task in tasks))]), file=sys.stderr)
+        raise
+    if not any(unfinished.pieces_in(task.target.folder) for task in tasks):
+        for task in tasks:
+            task.target.tidy()
+    if failures:
+        raise ValueError("\n".join(failures))
+
+
+def _ending(target: Target, overwrite: bool) -> "Ending | None":
+    """None if the run that is resumed had got as far as the page, which is written last."""
+    from punctum.cli.reports import Ending
+
+    if target.is_finished and not overwrite and Ending(target.path, overwrite=True).page.exists():
+        return None
+    return Ending(target.path, overwrite)
+
+
+def _with_progress(task: Task, client: Any) -> dict[str, Any]:
+    with progress_bar(task.movie.path.name) as progress:
+        return task.work(scheduler=client, progress=progress)
+
+
+def _announce(target: Target, attrs: dict[str, Any]) -> None:
+    print(summarize(attrs))
+    if target.resumed:
+        print(f"  resumed  after {target.resumed:,} frames")
+    print(f"  {'had' if target.was_finished else 'wrote':9}{target.path}", flush=True)

@@ -1,0 +1,74 @@
+"""Watching a movie that is still being written."""
+
+import bisect
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from punctum.channels.layout import open_channels, parts_of
+from punctum.channels.runs import ChannelRuns, as_recorded
+from punctum.io.movies import Movie
+from punctum.io.output import stamp
+from punctum.localization import Run
+from punctum.pipelines.warm_up import WarmUp
+
+_POLL_SECONDS = 1.0
+
+
+def follow_runs(
+    path: Any, choices: dict[str, Any], wait: float, start: "partial[Run | ChannelRuns]"
+) -> Iterator[Run | ChannelRuns]:
+    """Yields the run whenever it has more frames to do. `start` is `start_run` with all but the movie filled in."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"movie={path!r:.60} must be a path, to be followed")
+    if start.keywords.get("frames") is not None:
+        raise ValueError("a movie that is followed is localized whole; leave out frames (--frames)")
+    job, warm_up, layout = None, None, None
+    for channels, ready in watch(Path(path), choices, wait):
+        shape = next(iter(channels.values())).shape[1:]
+        if warm_up is None or layout != (list(channels), shape):  # some programs describe their channels only later
+            job, layout = None, (list(channels), shape)
+            warm_up = WarmUp(shape, *(start.keywords.get(name) for name in ("camera", "psf", "measure_on")))
+        if job is None and (job := warm_up.settle(ready, partial(start, channels))) is None:
+            continue
+        for run, (channel, movie) in zip(job.runs, parts_of(channels, start.keywords["split"]), strict=True):
+            run.source.extend(as_recorded(channel, movie), len(range(channel.first, ready, channel.every)))
+        yield job
+
+
+def watch(path: Path, choices: dict[str, Any], wait: float) -> Iterator[tuple[dict[str | int, Movie], int]]:
+    """Yields the channels and how many of their frames are surely written, whenever the movie changes.
+
+    It ends when nothing has changed for `wait` seconds. Until then, the movie may be absent or unreadable.
+    """
+    seen, changed = None, time.monotonic()
+    while True:
+        began, channels, files, written = time.monotonic(), {}, [path], 0
+        with suppress(ValueError, OSError):
+            channels = open_channels(path, growing=True, **choices)
+            files += [file for movie in channels.values() for file in movie.files[-2:]]
+            written = min(map(_written, channels.values()))
+        looked, state = time.monotonic() - began, (written, _stamps(files))
+        if state != seen:
+            seen, changed = state, time.monotonic()
+            if written:
+                yield channels, written
+        elif began - changed >= wait:
+            return
+        time.sleep(min(max(_POLL_SECONDS, 4 * looked), wait / 4))  # a long movie takes a while to index
+
+
+def _written(movie: Movie) -> int:
+    """Some programs make the whole file first and fill it later, so zeros are no frames and the last may be half."""
+    filled = bisect.bisect_left(range(len(movie)), True, key=lambda frame: not movie[frame].any())
+    return max(filled - 1, 0)
+
+
+def _stamps(files: list[Path]) -> list[list[int]]:
+    with suppress(OSError):
+        return list(map(stamp, files))
+    return []

@@ -1,0 +1,100 @@
+"""A real scheduler and two worker processes, on loopback."""
+
+import json
+import pickle
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from distributed import Client
+
+import punctum as pt
+from scenes_of_spots import UNKNOWN, assert_same_table
+
+pytestmark = pytest.mark.usefixtures("small_steps")
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cluster")
+    file = folder / "scheduler.json"
+    shared = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", file
+    with ExitStack() as stack:
+
+        def start(role, *options):
+            command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *shared, *options]
+            process = stack.enter_context(subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL))
+            stack.callback(process.kill)
+            return process
+
+        start("scheduler", "--port", "0")
+        workers = [start("worker", "--no-nanny", "--nthreads", "1", "--local-directory", folder) for _ in range(2)]
+        for _ in range(1200):
+            if file.exists() and file.read_text().endswith("}"):
+                break
+            time.sleep(0.1)
+        address = json.loads(file.read_text())["address"]
+        client = stack.enter_context(Client(address, set_as_default=False))
+        client.wait_for_workers(2, timeout=120)
+        yield SimpleNamespace(address=address, client=client, workers=workers)
+
+
+def test_many_movies_get_the_tables_that_they_get_here(cli, cluster, path, frames):
+    np.save("second.npy", frames[::-1])
+    np.save("flat.npy", np.full((4, 20, 20), 7.0) + np.eye(20))
+    result = cli("localize", path, "flat.npy", "second.npy", "--pixel-size", 100, "--scheduler", cluster.address)
+    assert (result.status, result.err.count("\n"), "flat.npy" in result.err) == (2, 1, True)
+    for movie, table in ((path, "cell_locs.parquet"), ("second.npy", "second_locs.parquet")):
+        assert_same_table(pt.read(table), pt.localize(movie, UNKNOWN))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"split": "left-right-mirrored", "frames": (7, 300)},
+        {"psf": pt.Astigmatic(130, 130, 200, 400), "check_camera": False, "frames": (0, 60)},
+        {
+            "camera": pt.Camera(100, 100 + np.eye(64, 96), 0.48, 1.6, 1),
+            "psf": pt.Gaussian(130),
+            "region": (3, 4, 50, 40),
+        },
+    ],
+)
+def test_a_client_serves_any_settings(cluster, path, settings):
+    settings = {"camera": UNKNOWN} | settings
+    assert_same_table(pt.localize(path, scheduler=cluster.client, **settings), pt.localize(path, **settings))
+
+
+def test_frames_in_memory_are_refused(cluster, frames):
+    with pytest.raises(ValueError, match="must be a file"):
+        pt.localize(frames, UNKNOWN, scheduler=cluster.client)
+
+
+def test_the_workers_do_the_frames_and_one_that_is_killed_costs_nothing(cluster, path, monkeypatch):
+    expected, busy = pt.localize(path, UNKNOWN), []
+
+    def progress(done, total):
+        if done > total / 3 and not busy:
+            busy.extend(cluster.client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+            cluster.workers[0].kill()
+
+    monkeypatch.setattr("punctum.localization.source.Source.blocks", None)
+    pt.localize_to_file(path, "out.parquet", UNKNOWN, scheduler=cluster.address, progress=progress)
+    assert_same_table(pt.read("out.parquet"), expected)
+    assert (len(busy), min(busy) > 0, len(cluster.client.nthreads())) == (2, True, 1)
+
+
+def test_a_movie_travels_as_its_path(path, frames):
+    packed = pickle.dumps(pt.open_movie("cell.tif"))
+    assert len(packed) < 1000
+    np.testing.assert_array_equal(pickle.loads(packed), frames)
+
+
+def test_without_the_extra_one_line_says_what_to_install(cli, path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    result = cli("localize", path, "--pixel-size", 100, "--scheduler", "tcp://127.0.0.1:1")
+    assert (result.status, "punctum[dask]" in result.err) == (2, True)

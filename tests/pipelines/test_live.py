@@ -1,0 +1,93 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import punctum as pt
+from scenes_of_spots import SCMOS, UNKNOWN, assert_same_table, record
+
+PSF = pt.Gaussian(130)
+
+
+def gather(live, deliveries):
+    table = pd.concat([*map(live.feed, deliveries), live.finish()], ignore_index=True)
+    table.attrs = live.attrs
+    return table
+
+
+def assert_as_batch(live, table, *arguments, **settings):
+    expected = pt.localize(*arguments, **({"measure_on": live.measure_on} | settings))
+    for attrs in (table.attrs, expected.attrs):
+        for described in (attrs, *attrs.get("channels", ())):
+            described.pop("movie")
+    assert_same_table(table, expected)
+
+
+def test_with_a_known_camera_each_frame_gets_its_rows_at_once(frames):
+    live, buffer, parts = pt.Live(SCMOS, PSF), np.empty_like(frames[0]), []
+    for number, frame in enumerate(frames[:40]):
+        buffer[:] = frame
+        parts.append(live.feed(buffer))
+        assert set(parts[-1]["frame"]) == {number}
+    table = pd.concat(parts, ignore_index=True)
+    table.attrs = live.attrs
+    assert_as_batch(live, table, frames[:40], SCMOS, PSF)
+
+
+@pytest.mark.parametrize("group", [1, 7, 400])
+def test_an_unknown_camera_is_measured_on_the_first_frames_however_they_come(frames, group):
+    live = pt.Live(UNKNOWN, free="sigma")
+    table = gather(live, np.split(frames, range(group, len(frames), group)))
+    assert live.measure_on in (100, 200, 400)
+    assert_as_batch(live, table, frames, UNKNOWN, free="sigma")
+
+
+def test_an_earlier_recording_gives_rows_from_the_first_frame(frames, path):
+    live, later = pt.Live(UNKNOWN, measure_on=path), record(shape=(5, 64, 96), per_frame=6, seed=1)[0]
+    table = gather(live, later)
+    assert (table.attrs["settings"]["measure_on"], table["frame"].nunique()) == ("cell.tif", 5)
+    assert table.attrs["camera"] == pt.localize(path, UNKNOWN).attrs["camera"]
+    assert_as_batch(live, table, later, UNKNOWN)
+    with pytest.raises(ValueError, match=r"measure_on has frames of \(64, 96\), and the movie of \(64, 90\)"):
+        pt.localize(later[..., :90], UNKNOWN, measure_on=path)
+
+
+def test_frames_before_the_shutter_opens_do_not_fix_the_psf(frames):
+    dark = record(photons=0.001, background=0.01, shape=(150, 64, 96))[0]
+    live = pt.Live(UNKNOWN)
+    gather(live, np.concatenate([dark, frames]))
+    assert live.measure_on > 150
+    error = live.attrs["measured"]["sigma"]["error"]
+    assert live.attrs["psf"]["sigma"] == pytest.approx(130, abs=4 * error)
+
+
+def test_a_recording_that_ends_early_loses_no_frames(frames):
+    live = pt.Live(SCMOS)
+    assert all(live.feed(frame).empty for frame in frames[:30])
+    assert live.attrs == {}
+    assert_as_batch(live, gather(live, []), frames[:30], SCMOS)
+
+
+@pytest.mark.parametrize("split", ["left-right-mirrored", "alternating"])
+def test_channels_are_split_as_in_a_batch(frames, split):
+    live = pt.Live(SCMOS, split=split, measure_on=51)
+    table = gather(live, [*frames[:60], frames[60:63], frames[63:100]])
+    attrs, table = table.attrs, table.sort_values(["channel", "frame"], kind="stable", ignore_index=True)
+    table.attrs = attrs
+    assert_as_batch(live, table, frames[:100], SCMOS, split=split)
+
+
+def test_a_wrong_frame_is_refused_and_the_next_goes_on(frames):
+    live = pt.Live(SCMOS, PSF)
+    live.feed(frames[0])
+    with pytest.raises(ValueError, match=r"shape \(64, 90\), but must be \(64, 96\)"):
+        live.feed(frames[1, :, :90])
+    assert set(live.feed(frames[1])["frame"]) == {1}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"boxx": 7}, "boxx"), ({"frames": (0, 5)}, "frames"), ({"measure_on": 0}, "measure_on")],
+)
+def test_wrong_settings_are_refused_before_the_first_frame(settings, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        pt.Live(UNKNOWN, **settings)

@@ -1,0 +1,178 @@
+import errno
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+
+import punctum as pt
+from punctum.io.tables import TableWriter
+from punctum.localization.localizer import Localizer
+from scenes_of_spots import SCMOS, UNKNOWN, assert_same_table
+
+pytestmark = pytest.mark.usefixtures("small_steps")
+FOLDER = Path("cell_locs.parquet.unfinished")
+
+KILLED_HALFWAY = """
+import os, signal, sys
+from punctum.cli import main
+from punctum.localization import localizer, source
+from punctum.pipelines import journal
+
+source._BLOCK_PIXELS, journal._MOST_ROWS, work = 2**17, 0, localizer.Localizer.__call__
+def dying(self, frames, first, threads):
+    if first > 200:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return work(self, frames, first, threads)
+localizer.Localizer.__call__ = dying
+main(sys.argv[1:])
+"""
+
+
+@pytest.fixture
+def localized(monkeypatch):
+    """The numbers of the frames that are localized."""
+    numbers, work = [], Localizer.__call__
+
+    def counting(self, frames, first, threads):
+        numbers.extend(range(first, first + len(frames)))
+        return work(self, frames, first, threads)
+
+    monkeypatch.setattr(Localizer, "__call__", counting)
+    return numbers
+
+
+def names_in(folder):
+    return sorted(path.name for path in Path(folder).iterdir())
+
+
+def stop_after(count, *arguments, **settings):
+    def progress(done, total):
+        if done >= count:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        pt.localize_to_file(*arguments, threads=1, progress=progress, **settings)
+
+
+def test_a_killed_command_keeps_its_frames_and_resumes_to_the_same_table(cli, path, localized):
+    command = ["localize", "cell.tif", "--pixel-size", "100"]
+    killed = subprocess.run([sys.executable, "-c", KILLED_HALFWAY, *command])
+    assert killed.returncode == -signal.SIGKILL
+    assert not Path("cell_locs.parquet").exists()
+    so_far = pt.read(FOLDER)
+    done = so_far.attrs["settings"]["frames"][1]
+    assert 200 < done < 400
+
+    result = cli(*command, "--threads", 1)
+    assert (result.status, f"resumed  after {done} frames" in result.out) == (0, True)
+    assert localized == list(range(done, 400))
+    expected = pt.localize(path, UNKNOWN)
+    assert_same_table(pt.read("cell_locs.parquet"), expected)
+    pd.testing.assert_frame_equal(so_far, expected[expected["frame"] < done])
+    assert names_in(".") == ["cell.tif", "cell_locs.parquet"]
+
+
+@pytest.mark.parametrize("room", [0, 3, 20], ids=["from the start", "part-way", "for the table itself"])
+def test_a_full_disk_is_one_line_and_the_same_command_resumes(cli, path, monkeypatch, room):
+    append, calls = TableWriter.append, iter(range(10**6))
+
+    def filling(self, chunk):
+        if next(calls) >= room:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        append(self, chunk)
+
+    command = "localize", path, "--pixel-size", 100, "--threads", 1, "-o", "out.csv"
+    with monkeypatch.context() as patch:
+        patch.setattr(TableWriter, "append", filling)
+        full = cli(*command)
+    assert (full.status, full.err.count("\n"), "No space left" in full.err) == (2, 1, True)
+    assert (f"{min(21 * room, 400)} finished frames are kept" in full.err) == bool(room)
+    assert cli(*command).status == 0
+    assert_same_table(pt.read("out.csv"), pt.localize(path, UNKNOWN))
+    assert names_in(".") == ["cell.tif", "out.csv", "out.csv.json"]
+
+
+@pytest.mark.parametrize(
+    "settings", [{"split": "left-right-mirrored"}, {"split": "alternating"}, {"frames": (30, 390), "free": "sigma"}]
+)
+def test_channels_and_parts_resume(path, localized, settings):
+    expected = pt.localize(path, UNKNOWN, **settings)
+    total = len(localized)
+    stop_after(0.7 * total, path, "cell_locs.parquet", UNKNOWN, **settings)
+    assert pt.localize_to_file(path, "cell_locs.parquet", UNKNOWN, **settings) == expected.attrs
+    assert_same_table(pt.read("cell_locs.parquet"), expected)
+    assert len(localized) == 2 * total
+
+
+def test_other_settings_neither_use_nor_destroy_the_kept_frames(path, localized):
+    stop_after(200, path, "cell_locs.parquet", UNKNOWN)
+    stop_after(100, path, "cell_locs.parquet", UNKNOWN, false_rate=1e-4)
+    assert localized.count(0) == 2
+    assert pt.read(FOLDER).attrs["settings"]["false_rate"] == 1e-4
+    localized.clear()
+    pt.localize_to_file(path, "cell_locs.parquet", UNKNOWN)
+    assert min(localized) >= 200
+    assert not FOLDER.exists()
+
+
+def test_a_camera_map_that_differs_in_one_pixel_starts_afresh(path, localized):
+    cameras = [pt.Camera(100, np.full((64, 96), 100.0) + change, 0.48, 1.6, 1) for change in (0, np.eye(64, 96))]
+    stop_after(200, path, "cell_locs.parquet", cameras[0], psf=pt.Gaussian(130))
+    pt.localize_to_file(path, "cell_locs.parquet", cameras[1], pt.Gaussian(130))
+    assert localized.count(0) == 2
+
+
+def test_a_movie_that_has_changed_starts_afresh(path, frames):
+    stop_after(200, path, "cell_locs.parquet", SCMOS, measure_on=20)
+    changed = frames.copy()
+    changed[50] = frames[51]
+    tifffile.imwrite(path, changed)
+    pt.localize_to_file(path, "cell_locs.parquet", SCMOS, measure_on=20)
+    assert_same_table(pt.read("cell_locs.parquet"), pt.localize(path, SCMOS, measure_on=20))
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda piece: piece.write_bytes(b"")])
+@pytest.mark.parametrize("which", [0, 3])
+def test_a_lost_piece_is_done_again(path, damage, which):
+    stop_after(200, path, "cell_locs.parquet", UNKNOWN)
+    damage(sorted(FOLDER.iterdir())[which])
+    pt.localize_to_file(path, "cell_locs.parquet", UNKNOWN)
+    assert_same_table(pt.read("cell_locs.parquet"), pt.localize(path, UNKNOWN))
+
+
+def test_a_batch_resumes_past_its_finished_movies_and_replaces_no_other_table(cli, path, frames, monkeypatch):
+    np.save("second.npy", frames[::-1])
+    command = "localize", path, "second.npy", "--pixel-size", 100, "--threads", 1
+    work, calls = Localizer.__call__, iter(range(10**6))
+
+    def interrupted(*arguments):
+        if next(calls) == 25:
+            raise KeyboardInterrupt
+        return work(*arguments)
+
+    monkeypatch.setattr(Localizer, "__call__", interrupted)
+    stopped = cli(*command)
+    assert (stopped.status, "stopped; 105 finished frames are kept in second_locs" in stopped.err) == (130, True)
+    written = Path("cell_locs.parquet").stat().st_mtime_ns
+
+    other = cli(*command, "--sigma", 140)
+    assert (other.status, "cell_locs.parquet exists" in other.err) == (2, True)
+    resumed = cli(*command)
+    assert (resumed.status, "had      cell_locs.parquet" in resumed.out) == (0, True)
+    assert Path("cell_locs.parquet").stat().st_mtime_ns == written
+    assert_same_table(pt.read("second_locs.parquet"), pt.localize("second.npy", UNKNOWN))
+    assert not list(Path().glob("*.unfinished"))
+    assert cli(*command).status == 2
+
+
+def test_the_users_own_files_in_the_folder_stay(path):
+    stop_after(100, path, "cell_locs.parquet", UNKNOWN)
+    (FOLDER / "notes.parquet").write_text("mine")
+    pt.localize_to_file(path, "cell_locs.parquet", UNKNOWN)
+    assert names_in(FOLDER) == ["notes.parquet"]
