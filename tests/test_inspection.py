@@ -38,3 +38,18 @@ def test_edges_empty_places_and_frames_beyond_the_movie(movie):
     assert spot_at(run, 1, 2000, 2000).row is None
     assert spot_at(run, 1, -1, 2000) is None and spot_at(run, 3, 100, 100) is None
     assert [len(frame_table(run, frame)) for frame in (-2, -1, 0, 1, 3)] == [0, 0, 0, 3, 0]
+
+
+def test_a_refit_stays_on_its_spot_beside_a_brighter_one():
+    truth = pd.DataFrame({"frame": 0, "x": [1500, 2200], "y": 1500, "photons": [3000, 6000]})
+    run = start_run(simulate_movie(truth, PSF, CAMERA, (3, 31, 40), 20, seed=0), None, CAMERA, PSF, 1)
+    assert spot_at(run, 0, 1500, 1500, box=19).refit(PSF)[0].x == pytest.approx(1500, abs=50)
+
+
+def test_where_the_gain_is_unknown_no_photons_are_claimed(movie):
+    run = start_run(movie, None, pt.Camera(100), PSF, 1)
+    spot = spot_at(run, 1, 120, 2950)
+    fit, model = spot.refit(PSF)
+    assert not spot.knows_photons and np.isnan(fit.photons)
+    assert fit.counts == pytest.approx(10_000, abs=4 * float(fit.counts_error))
+    np.testing.assert_allclose(spot.model(), model, atol=0.02 * model.max())

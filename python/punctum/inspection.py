@@ -77,7 +77,9 @@ class Spot:
         self, psf: Psf, *, initial: dict[str, float] | None = None, **settings: Any
     ) -> tuple["pd.Series[Any]", NDArray[np.float64]]:
         """Fits the box alone, with the settings of `fit_stack`. Returns the row and its model."""
-        table = fit_stack(self.counts, psf, self.camera, initial=self.in_box(initial or {}), **settings)
+        # Without a start, the fit would take the brightest spot in the box, which may be a neighbour.
+        place = {} if self.row is None or settings.get("pair") else {axis: float(self.row[axis]) for axis in "xy"}
+        table = fit_stack(self.counts, psf, self.camera, initial=self.in_box(place | (initial or {})), **settings)
         row = table.iloc[0].drop("frame")
         model = model_image(row, psf, self.camera, self.counts.shape)
         for name in set(_POSITIONS) & set(row.index):

@@ -49,7 +49,8 @@ def test_dropped_files_open_with_our_readers_and_a_bad_one_stops_nothing(window,
     tifffile.imwrite(tmp_path / "two.TIF", np.ones((3, 2, 8, 8), np.uint16), imagej=True, metadata={"axes": "TCYX"})
     (tmp_path / "broken.tif").write_text("not a picture")
     (tmp_path / "theirs.csv").write_text('"frame","x [nm]","y [nm]","intensity [photon]"\n1,250.0,350.0,900\n')
-    drop(window, tmp_path / "two.TIF", tmp_path / "broken.tif", tmp_path / "theirs.csv", tmp_path / "two.TIF")
+    (tmp_path / "notes.yaml").write_text("a: 1")
+    drop(window, *(tmp_path / name for name in ("two.TIF", "broken.tif", "theirs.csv", "notes.yaml", "two.TIF")))
     assert [layer.name for layer in viewer.layers] == ["two 0", "two 1", "theirs"]
     assert "broken.tif" in window.error and "open already" in window.status
     assert layers.pixel_size_of(viewer.layers[0]) is None

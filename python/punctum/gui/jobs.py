@@ -1,5 +1,6 @@
 """Work in the background, and the warnings that work raises. No Qt."""
 
+import atexit
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -27,6 +28,7 @@ class Job:
         self.cancelled = False
         self._told = False
         self.thread = threading.Thread(target=self._run, args=(work,), daemon=True)
+        _running.add(self)
         self.thread.start()
 
     @property
@@ -46,6 +48,19 @@ class Job:
                 self.result = work(self._progress)
         except Exception as error:
             self.error = error
+        finally:
+            _running.discard(self)
+
+
+_running: set[Job] = set()
+
+
+@atexit.register
+def _finish() -> None:
+    """Gives a file that is being written the time to become whole, and the core the time to leave its loops."""
+    for job in list(_running):
+        job.cancelled = True
+        job.thread.join(30)
 
 
 class _Router:

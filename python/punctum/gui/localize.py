@@ -154,6 +154,8 @@ class LocalizePanel(Panel):
             for layer in views:
                 layers.record(layer).helper = True
                 self.viewer.layers.insert(self.viewer.layers.index(request.layer) + 1, layer)
+            if layers.current_frame(self.viewer) >= (length := views[-1].data.shape[0]):
+                self.viewer.dims.set_point(-3, length // 2)
 
     def _preview(self) -> None:
         """Adds or removes the layer."""
@@ -186,6 +188,7 @@ class LocalizePanel(Panel):
         place = pd.DataFrame([{"frame": self._clicked[0], **spot.centre}])
         self._frame = layers.table_layer(place, "clicked spot", helper=True, colour="orange")
         self._frame.symbol, self._frame.size = "square", len(spot.counts) * spot.camera.pixel_size
+        self._frame.border_width = 0.03
         self._overlay(self._frame)
 
     def _overlay(self, layer: Layer) -> Layer:
@@ -232,7 +235,7 @@ class LocalizePanel(Panel):
         found = f"{len(table):,} localizations in {frames:,} frames"
         remark = "" if request.path else "Save the movie first"
         if all(each.position == each.stop for each in run.runs):
-            self.say(f"{found}. Explore shows the picture.\nDropped: {describe_dropped(table.attrs)}.")
+            self.say(f"{found}; see Explore.\nDropped: {describe_dropped(table.attrs)}.")
         else:
             self.say(f"Cancelled, and kept what was finished: {found}.")
             if isinstance(run, Run):

@@ -295,6 +295,7 @@ class Panel(QWidget):
         self._job = None
         self._timer.stop()
         self.status = "" if job.wanted else "Cancelled."
+        self._show_footer()
         with self.guarded(clear=False):
             self.notes += [note for note in job.notes if note not in self.notes]
             if job.wanted:

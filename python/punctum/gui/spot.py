@@ -19,6 +19,7 @@ class SpotView(QWidget):
         super().__init__()
         self.fit: pd.Series[Any] | None = None
         self.plot, self.details, self.form = Plot(), Text(), FitForm(usual="as localized")
+        self.form.free["imbalance"].value = True  # two molecules in a movie are seldom equally bright
         self.box = Number(hint="as localized", whole=True)
         self.form.add("Box (pixels)", self.box)
         self.refit_button = QPushButton("Fit this spot again")

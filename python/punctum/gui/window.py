@@ -26,6 +26,7 @@ TABS = {
 }
 
 _PHOTOS = (".png", ".jpg", ".jpeg", ".bmp", ".gif")  # napari reads these, and we do not
+_SIDECARS = (".inf", ".json", ".yaml", "metadata.txt")  # they are read with the file that they describe
 _QUESTIONS = {
     "choose one with position=": ("position", str),
     "choose one with z=": ("z", int),
@@ -99,7 +100,8 @@ class Workbench(Panel):
     def open_files(self, paths: Sequence[Path]) -> None:
         """One after another, in the background. One that fails does not stop the rest."""
         with self.guarded():
-            self._waiting += [(Path(path), {}) for path in paths]
+            wanted = [path for path in paths if not str(path).lower().endswith(_SIDECARS)] or paths
+            self._waiting += [(Path(path), {}) for path in wanted]
             self._open_next()
 
     def _choose(self) -> None:
