@@ -18,7 +18,7 @@ from punctum.simulation import expected_image
 
 def frame_table(run: Run | ChannelRuns, frame: int) -> pd.DataFrame:
     """The rows that the run will give for this frame, in all its channels."""
-    chunks = [each.rows(each.source.stored[max(frame, 0) : frame + 1], frame) for each in run.runs]
+    chunks = [each.rows(each.source.stored[max(frame, 0) : max(frame + 1, 0)], frame) for each in run.runs]
     return to_table(chunks, {"camera": run.runs[0].camera.describe()})
 
 
@@ -47,6 +47,12 @@ class Spot:
     """For x and y: where the box starts in the table's coordinates, and in which direction it runs."""
     knows_photons: bool
 
+    @property
+    def centre(self) -> dict[str, float]:
+        """Of the box."""
+        halves = dict(zip("yx", np.multiply(self.counts.shape, self.camera.pixel_size / 2), strict=True))
+        return {axis: start + direction * halves[axis] for axis, (start, direction) in self.corner.items()}
+
     def in_box(self, values: Any) -> Any:
         """A copy of a row, table or dict, with its positions counted from the box's corner."""
         moved = values.copy()
@@ -71,7 +77,9 @@ class Spot:
         self, psf: Psf, *, initial: dict[str, float] | None = None, **settings: Any
     ) -> tuple["pd.Series[Any]", NDArray[np.float64]]:
         """Fits the box alone, with the settings of `fit_stack`. Returns the row and its model."""
-        table = fit_stack(self.counts, psf, self.camera, initial=self.in_box(initial or {}), **settings)
+        # Without a start, the fit would take the brightest spot in the box, which may be a neighbour.
+        place = {} if self.row is None or settings.get("pair") else {axis: float(self.row[axis]) for axis in "xy"}
+        table = fit_stack(self.counts, psf, self.camera, initial=self.in_box(place | (initial or {})), **settings)
         row = table.iloc[0].drop("frame")
         model = model_image(row, psf, self.camera, self.counts.shape)
         for name in set(_POSITIONS) & set(row.index):

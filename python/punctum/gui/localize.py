@@ -39,8 +39,9 @@ class LocalizePanel(Panel):
         self.preview_layer: Layer | None = None
         self._request: Request | None = None
         self._measured: Run | ChannelRuns | None = None
-        self._stale = False
+        self._stale, self._previewed = False, 0
         self._source: Layer | None = None
+        self._frame: Layer | None = None
         self._clicked: tuple[int, float, float] | None = None
         self._views: tuple[Any, list[Layer], list[Layer]] = (None, [], [])
 
@@ -59,13 +60,15 @@ class LocalizePanel(Panel):
         self.pin(row(self.run_button, self.save_button))
 
         self.on(self.movie.changed, self._choose)
+        self.on(self.movie.activated, lambda: layers.focus(self.viewer, self.movie.value), clear=False)
         self.on(self.shown, self._choose, clear=False)
         for form in (self.pixel_size, self.settings.camera, self.settings.psf, self.settings.options):
             self.on(form.changed, self._measure)
-        self.on(self.idle, lambda: self._stale and self._measure(), clear=False)
+        self.on(self.idle, lambda: self._measure() if self._stale else None, clear=False)
         self.on(self.preview.changed, self._preview, clear=False)
         self.on(self.hidden, self._preview, clear=False)
-        self.on(self.viewer.dims.events.point, self._preview, clear=False)
+        self.on(self.hidden, lambda: self._mark(None), clear=False)
+        self.on(self.viewer.dims.events.point, self._follow_frame, clear=False)
         self.on(self.spot.refit_button.clicked, self._refit)
         clicks, callback = self.viewer.mouse_drag_callbacks, self._on_mouse
         clicks.append(callback)
@@ -78,10 +81,11 @@ class LocalizePanel(Panel):
             self._clicked = layers.current_frame(self.viewer), x, y
             if spot := self._spot(None):
                 self.spot.show_spot(spot)
+                self._mark(spot)
                 self._spot_section.expand(animate=False)
                 self.scroll_to(self._spot_section)
             else:
-                self.spot.clear()
+                self._mark(None)
 
     def _choose(self) -> None:
         layer = self.movie.value
@@ -126,7 +130,7 @@ class LocalizePanel(Panel):
         self.settings.show_measured(run)
         described = dict.fromkeys(describe_camera(each.attrs) for each in run.runs) if run else {}
         self.camera_text.setText("\n".join(described).replace("+-", "\u00b1"))
-        self.spot.clear()
+        self._mark(None)
         self._lay_out_channels(request if run else None)
         self._preview()
 
@@ -150,20 +154,49 @@ class LocalizePanel(Panel):
             for layer in views:
                 layers.record(layer).helper = True
                 self.viewer.layers.insert(self.viewer.layers.index(request.layer) + 1, layer)
+            if layers.current_frame(self.viewer) >= (length := views[-1].data.shape[0]):
+                self.viewer.dims.set_point(-3, length // 2)
 
     def _preview(self) -> None:
+        """Adds or removes the layer."""
         if self._measured is None or not (self.preview.value and self.isVisible()):
             layer, self.preview_layer = self.preview_layer, None
             self.preview_text.setText("")
-            return self.drop(layer)
-        table = frame_table(self._measured, layers.current_frame(self.viewer))
+            self.drop(layer)
+        elif self.preview_layer is None or self.preview_layer not in self.viewer.layers:
+            table = self._preview_table(self._measured)
+            self.preview_layer = self._overlay(layers.table_layer(table, "preview", helper=True, colour="cyan"))
+
+    def _follow_frame(self) -> None:
+        """napari also moves the slider while it changes its list of layers, which must then be left alone."""
+        layer, moved = self.preview_layer, layers.current_frame(self.viewer) != self._previewed
+        if moved and self._measured and layer is not None and layer in self.viewer.layers:
+            layers.set_table(layer, self._preview_table(self._measured))
+
+    def _preview_table(self, run: Run | ChannelRuns) -> pd.DataFrame:
+        self._previewed = layers.current_frame(self.viewer)
+        table = frame_table(run, self._previewed)
         self.preview_text.setText(f"{len(table):,} spot{'s' * (len(table) != 1)}")
-        if self.preview_layer is not None and self.preview_layer in self.viewer.layers:
-            return layers.set_table(self.preview_layer, table)
+        return table
+
+    def _mark(self, spot: Spot | None) -> None:
+        """Frames the pixels that the Spot section shows."""
+        frame, self._frame = self._frame, None
+        self.drop(frame)
+        if spot is None or self._clicked is None:
+            return self.spot.clear()
+        place = pd.DataFrame([{"frame": self._clicked[0], **spot.centre}])
+        self._frame = layers.table_layer(place, "clicked spot", helper=True, colour="orange")
+        self._frame.symbol, self._frame.size = "square", len(spot.counts) * spot.camera.pixel_size
+        self._frame.border_width = 0.03
+        self._overlay(self._frame)
+
+    def _overlay(self, layer: Layer) -> Layer:
+        """The selection stays, and with it the movie's contrast stays at hand."""
         selected = set(self.viewer.layers.selection)
-        self.preview_layer = layers.table_layer(table, "preview", helper=True, colour="cyan")
-        self.put(self.preview_layer)
-        self.viewer.layers.selection = selected  # the movie's contrast stays at hand
+        self.put(layer)
+        self.viewer.layers.selection = selected
+        return layer
 
     def _localize(self) -> None:
         if self.busy and self.job_label != _MEASURING:
@@ -202,7 +235,7 @@ class LocalizePanel(Panel):
         found = f"{len(table):,} localizations in {frames:,} frames"
         remark = "" if request.path else "Save the movie first"
         if all(each.position == each.stop for each in run.runs):
-            self.say(f"{found}. Dropped: {describe_dropped(table.attrs)}. See them all in Explore.")
+            self.say(f"{found}; see Explore.\nDropped: {describe_dropped(table.attrs)}.")
         else:
             self.say(f"Cancelled, and kept what was finished: {found}.")
             if isinstance(run, Run):
@@ -226,7 +259,7 @@ class LocalizePanel(Panel):
         while event.type == "mouse_move":
             dragged |= bool(np.abs(event.pos - start).max() > _CLICK)
             yield
-        upright = tuple(viewer.dims.displayed) and min(viewer.dims.displayed) == viewer.dims.ndim - 2
+        upright = min(viewer.dims.displayed) == viewer.dims.ndim - 2
         if button == 1 and not dragged and upright and self._measured and self.isVisible():
             self.inspect(position[-1], position[-2])
 
@@ -237,4 +270,5 @@ class LocalizePanel(Panel):
         box = self.spot.box.value
         if spot := self._spot(None if box is None else _checks.whole("the box", box, 3, _LARGEST_BOX)):
             self.spot.refit(spot)
+            self._mark(spot)
             self.scroll_to(self._spot_section)
