@@ -43,17 +43,19 @@ def draw_restoration(before: ArrayLike, after: ArrayLike, pixel_size: float | No
     inner = result[..., rim : result.shape[-2] - rim, rim : result.shape[-1] - rim]
     *plane, row, column = (int(index) for index in np.unravel_index(np.argmax(inner), inner.shape))
     row, column, side = row + rim, column + rim, pixel_size or 1
-    columns = np.arange(max(column - _REACH, 0), min(column + _REACH + 1, result.shape[-1]))
+    images, axis = [stack[tuple(plane)].astype(np.float64) for stack in (data, result)], "x"
+    if images[0][row - rim : row + rim + 1, column].sum() < images[0][row, column - rim : column + rim + 1].sum():
+        images, axis, row, column = [image.T for image in images], "y", column, row  # across a line, not along it
+    columns = np.arange(max(column - _REACH, 0), min(column + _REACH + 1, images[0].shape[1]))
     figure = Figure((4.6, 2.5), layout="constrained")
     profile, spectrum = figure.subplots(1, 2)
-    for label, stack, colour in (("data", data, "0.5"), ("result", result, "C0")):
-        image = stack[tuple(plane)].astype(np.float64)
+    for label, image, colour in zip(("data", "result"), images, ("0.5", "C0"), strict=True):
         line = image[row, columns] - image.min()
         profile.plot((columns - column) * side, line / (line.max() or 1), color=colour, label=label)
         frequency, amplitude = _spectrum(image)
         if amplitude.size and amplitude.min() > 0:
             spectrum.semilogy(frequency * (1000 / pixel_size if pixel_size else 1), amplitude / amplitude[0], colour)
-    profile.set(xlabel=f"x ({'nm' if pixel_size else 'pixels'})", ylabel="share of the peak")
+    profile.set(xlabel=f"{axis} ({'nm' if pixel_size else 'pixels'})", ylabel="share of the peak")
     profile.set_title("Brightest point", fontsize="medium")
     spectrum.set(xlabel=f"cycles per {'µm' if pixel_size else 'pixel'}", ylabel="relative amplitude")
     spectrum.set_title("Spectrum", fontsize="medium")

@@ -26,7 +26,7 @@ from punctum.gui.sheet import Sheet
 _METHODS = {"residual test": "find", "DETECTOR": "detector", "SQUIRREL": "squirrel"}
 _DETECTOR = {"spatial_radius": "Radius (pixels)", "range_radius": "Radius (levels)", "window": "Window (pixels)"}
 _RAMP = {"invented": (0.5, 0), "missing": (0, 0.5)}  # opacities, from the lowest value up
-_REGION_VIEW = 6  # widths of a region that are in view after a click on it
+_REGION_VIEW = 8  # widths of a region that are in view after a click on it
 
 
 @dataclass(frozen=True)
@@ -104,11 +104,12 @@ class ArtifactsPanel(Panel):
         return [layer for layer in listed if layers.is_table(layer) or _area(layer) > 2 * least]
 
     def _suggest(self) -> None:
-        """A reconstruction has more pixels than its wide-field image."""
+        """While there is nothing to compare with it, the wide-field image is the one with the fewest pixels."""
         pictures = [layer for layer in self.viewer.layers if overlays.is_picture(layer)]
-        if pictures and not self._chosen_by_hand and self.outcome is None and len(pictures) <= 2:
+        if pictures and not self._chosen_by_hand:
             self.widefield.offer({layer.name: layer for layer in pictures})
-            self.widefield.value = min(pictures, key=_area)
+            if not self._finer([layer for layer in self.viewer.layers if self._may_be_compared(layer)]):
+                self.widefield.value = min(reversed(pictures), key=_area)
 
     def _describe(self) -> None:
         self.pixel_size.describe(self.widefield.value)
@@ -134,12 +135,12 @@ class ArtifactsPanel(Panel):
         assessment = Assessment(**options, beads=None if beads is None else layers.pixels_of(beads), settings=settings)
         if not self.busy and not self.may_replace(self.shown_layers.get("error_map")):
             return
-        files = [overlays.file_of(wide, "WIDEFIELD"), *(overlays.file_of(layer, "SUPERRES") for layer in chosen)]
+        files = dict.fromkeys(overlays.file_of(layer, f"SUPERRES{index}") for index, layer in enumerate(chosen, 1))
         options |= tuned | {"no_mask": not mask, "beads": None if beads is None else overlays.file_of(beads, "BEADS")}
-        words = command("artifacts", *files, **options, **layers.record(wide).choices)
-        remark = overlays.unfiled([wide, *chosen, beads])
-        if parts := [layer.name for layer in (*chosen, beads) if layer is not None and layers.record(layer).choices]:
-            remark = remark or f"The command reads all of the file that {parts[0]} is a part of"
+        words = command(
+            "artifacts", overlays.file_of(wide, "WIDEFIELD"), *files, **options, **layers.record(wide).choices
+        )
+        remark = overlays.unfiled([wide, *chosen, beads]) or _partial(chosen, beads)
         movie = layers.pixels_of(wide)
         given = [(layer, overlays.stem_of(layer.name), _content(layer)) for layer in chosen]
 
@@ -161,12 +162,15 @@ class ArtifactsPanel(Panel):
         self.run("Comparing", work, done)
 
     def _show(self, outcome: Outcome) -> None:
-        self.outcome, self._saved = outcome, False
+        for layer in self.shown_layers.values():
+            self.drop(layer)
+        self.outcome, self.shown_layers, self._saved = outcome, {}, False
         for layer in dict.fromkeys(layer for layer, _ in outcome.places.values() if not layers.is_table(layer)):
             _cover(layer, outcome.widefield)
         table = ranked({name: verdict.scores for name, verdict in outcome.verdicts.items()}, outcome.assessment.method)
         self.ranking.show_table(table, "best first")
         self.ranking.selectRow(0)
+        self.viewer.layers.selection.active = self.shown_layers.get("error_map")
         self.save_button.setEnabled(True)
         self.viewer.reset_view()
 
@@ -175,16 +179,16 @@ class ArtifactsPanel(Panel):
             return
         name = self.ranking.table.index[self.ranking.selectedItems()[0].row()]
         verdict = self.verdict = self.outcome.verdicts[name]
-        hidden = {key for key, layer in self.shown_layers.items() if not layer.visible}
-        visible = (self.shown_layers.keys() | {"widefield", "error_map", "regions"}) - hidden
-        for layer in self.shown_layers.values():
-            self.drop(layer)
-        self.shown_layers = _layers_of(verdict, self.outcome.widefield, self.outcome.assessment.intermediates)
+        made = _layers_of(verdict, self.outcome.widefield, self.outcome.assessment.intermediates)
+        for key, layer in made.items():
+            if (shown := self.shown_layers.get(key)) is not None and shown in self.viewer.layers:
+                for attribute in ("data", "name", "colormap" if key == "regions" else "contrast_limits"):
+                    setattr(shown, attribute, getattr(layer, attribute))
+            else:
+                layer.visible = key in ("widefield", "error_map", "regions")
+                self.shown_layers[key] = self.put(layer)
         layers.record(self.shown_layers["error_map"]).unsaved = not self._saved
-        for key, layer in self.shown_layers.items():
-            layer.visible = key in visible
-            self.put(layer)
-        self.viewer.layers.selection.active = self.shown_layers["error_map"]
+        self.shown_layers["regions"].editable = False
         source, index = self.outcome.places[name]
         if index is not None:
             self.viewer.dims.set_point(-3, source.data_to_world((index, 0, 0))[0])
@@ -204,10 +208,12 @@ class ArtifactsPanel(Panel):
         if self.verdict is None or not self.regions.selectedItems():
             return
         region = self.verdict.found.regions.iloc[self.regions.selectedItems()[0].row()]
-        layer = self.shown_layers["regions"]
+        layer, camera = self.shown_layers["regions"], self.viewer.scene.camera
+        own, world = layer.units[-1], self.viewer.dims.units[-1]
+        centre = np.array(layer.data_to_world((region["row"] - 0.5, region["column"] - 0.5)))
         self.viewer.reset_view()
-        self.viewer.camera.center = layer.data_to_world((region["row"] - 0.5, region["column"] - 0.5))
-        self.viewer.camera.zoom *= max(max(layer.data.shape) / (_REGION_VIEW * math.sqrt(region["pixels"])), 1)
+        camera.center = (centre * own).m_as(world) if own.is_compatible_with(world) else centre
+        camera.zoom *= max(max(layer.data.shape) / (_REGION_VIEW * math.sqrt(region["pixels"])), 1)
 
     def _save(self) -> None:
         assert self.outcome
@@ -217,7 +223,9 @@ class ArtifactsPanel(Panel):
             return
         paths = [path for name in outcome.verdicts for path in outcome.assessment.files(folder, name)]
         overlays.refuse_open_files(self.viewer, *paths)
-        if not dialogs.may_write(self, *paths):
+        taken = [path.name for path in paths if path.exists()]
+        question = f"That folder already has {len(taken)} of these files, such as {''.join(taken[:1])}. Replace them?"
+        if taken and not dialogs.ask(self, question, "Replace"):
             return
 
         def work(progress: Progress) -> None:
@@ -241,6 +249,16 @@ def _content(layer: Layer) -> Any:
     return layers.table_of(layer) if layers.is_table(layer) else layers.pixels_of(layer)
 
 
+def _partial(reconstructions: list[Layer], beads: Layer | None) -> str:
+    """The remark for a command that would read more of a file than was compared. It takes all channels, or one."""
+    for layer in (*reconstructions, beads):
+        if layer is not None and (known := layers.record(layer)).choices:
+            ticked = sum(layers.path_of(other) == known.path for other in reconstructions)
+            if layer is beads or known.choices.keys() != {"channel"} or ticked != len(known.channels):
+                return f"The command reads the whole file, of which {layer.name} is a part"
+    return ""
+
+
 def _cover(layer: Layer, widefield: Layer) -> None:
     """Lays out an image that has been found to show the same field."""
     ratio, lead = np.divide(widefield.data.shape[-2:], layer.data.shape[-2:]), layer.ndim - 2
@@ -262,6 +280,11 @@ def _layers_of(verdict: Verdict, widefield: Layer, intermediates: bool) -> dict[
         key: overlays.result_over(widefield, images[key], title, contrast_limits=overlays.contrast(images[key]))
         for key, title in titles.items()
     }
+    fine = verdict.shown.superres
+    made["superres"] = layers.image_layer(
+        fine, f"{verdict.name} as compared", helper=True, contrast_limits=overlays.contrast(fine)
+    )
+    _cover(made["superres"], widefield)
     if isinstance(verdict.shown, FindResult):
         limits, stops = (-2 * found.threshold, 2 * found.threshold), [0, 0.3, 0.7, 1]
         colours = [to_rgba(COLOURS[kind], alpha) for kind, alphas in _RAMP.items() for alpha in alphas]
@@ -285,5 +308,5 @@ def _layers_of(verdict: Verdict, widefield: Layer, intermediates: bool) -> dict[
         blending="translucent_no_depth",
         **overlays.over(widefield, 2),
     )
-    regions.contour, regions.editable, layers.record(regions).helper = 1, False, True
+    regions.contour, layers.record(regions).helper = 1, True
     return made

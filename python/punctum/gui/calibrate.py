@@ -1,5 +1,6 @@
 """The Calibrate panel: from stacks of beads to a 3D PSF."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -124,12 +125,13 @@ class CalibratePanel(Panel):
         self.viewer.dims.set_point(-3, stack.data_to_world((round(beads.focus[best] / found.z_step), 0, 0))[0])
         self.calibration, self._path = found, None
         self._suggestion = overlays.folder_of(stacks[0]) / f"{overlays.stem_of(psf.name)}.h5"
-        self.summary.setText("\n".join(" ".join(line.split()) for line in str(found).splitlines()))
+        self.summary.setText(re.sub(r"(?m)^  (.+?)  +", r"\1: ", str(found)))
         self.plot.show_figure(found.figure())
         columns = ["status", "photons", "residual", "z_rmse", *["stack"] * (len(stacks) > 1)]
         self.sheet.show_table(beads[columns].rename(columns={"z_rmse": "z error (nm)"}), "bead")
         self._offer_saving()
-        self.say("Look at the figure before you trust the result: a click enlarges it.")
+        self.scroll_to(self.summary)
+        self.say("Click the figure to enlarge it, and check it before use.")
 
     def _offer_saving(self) -> None:
         for button in (self.save_button, self.use_button):
@@ -168,7 +170,7 @@ def _bead_layer(found: Calibration, index: int, stack: Layer) -> Points:
         size=side,
         face_color="transparent",
         border_color=list(np.where(used, _USED, _LEFT_OUT)) or _USED,
-        border_width=0.03,
+        border_width=0.015,
         blending="translucent_no_depth",
         text={"string": labels, "color": "white", "size": 9, "translation": (-0.65 * side, 0)} if labels else None,
         **overlays.over(stack, 2),

@@ -116,12 +116,14 @@ class DeconvolvePanel(Panel):
         self._arrange()
 
     def _step_aside(self) -> None:
-        """A PSF that was opened last has become the image."""
+        """A PSF that was opened last has become the image, and covers it."""
+        if self.psf_layer.value is not None:
+            self.psf_layer.value.visible = False
         others = [
             layer for layer in self.viewer.layers if overlays.is_picture(layer) and layer is not self.psf_layer.value
         ]
         if others and self.image.value is self.psf_layer.value:
-            self.image.value = others[-1]
+            self.image.value = max(reversed(others), key=lambda layer: layer.visible)
 
     def _several(self) -> bool:
         return self.image.value is not None and math.prod(self.image.value.data.shape[:-2]) > 1
@@ -197,7 +199,7 @@ class DeconvolvePanel(Panel):
         self.results[layer] = result
         self.put(layer)
         self._show(layer)
-        self.say("Hide and show the new layer, with the eye beside its name, to compare.")
+        self.say("To compare, click the eye beside the new layer's name.")
 
     def _follow_selection(self) -> None:
         """A layer that is deleted unsaved may yet be put back, so its result is kept until it is saved."""

@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 from napari import Viewer
+from qtpy.QtCore import QSignalBlocker
+from qtpy.QtWidgets import QLabel
 
 from punctum import theory
 from punctum.cli.setup_flags import SetupFlags, describe, parse_sweep
@@ -31,8 +33,8 @@ _FIELDS = {  # the words for it, and what an empty field stands for
     "distance": ("distance", "one emitter"),
     "angle": ("angle", "0\u00b0 from x"),
     "tilt": ("tilt", "90\u00b0 from z"),
-    "x": ("x", "0"),
-    "y": ("y", "0"),
+    "x": ("x", "0, the centre"),
+    "y": ("y", "0, the centre"),
     "box": ("box", "holds the spot"),
     "exposure": ("exposure", "to plot against it"),
     "magnification": ("magnification", "to plot against it"),
@@ -56,9 +58,11 @@ _RANGES = {  # where a plot starts out: from, to, and whether in equal ratios
     "na": (0.7, 1.3, False),
     "index": (1.45, 1.8, False),
     "sigma": (80, 300, False),
+    "sigma_y": (80, 300, False),
     "gamma": (100, 500, False),
     "depth": (200, 800, False),
 }
+_AT_FOCUS = {"sigma": "sigma0_x", "sigma_y": "sigma0_y"}  # an astigmatic PSF's names for them
 _EXAMPLE = {"wavelength": 670, "na": 1.45, "pixel_size": 108, "photons": 1000, "background": 10, "read_noise": 1.5}
 
 
@@ -77,6 +81,7 @@ class LimitsPanel(Panel):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
         self.answers: Answers | None = None
+        self._stale = False
         self.psf = PsfForm()
         self.fields = {
             name: Number(hint=hint, whole=name == "box", tip=words) for name, (words, hint) in _FIELDS.items()
@@ -89,13 +94,13 @@ class LimitsPanel(Panel):
                 "Photons, backgr.": ["photons", "background"],
                 "Read noise, EM": ["read_noise", "em_gain"],
                 "z (nm)": ["z"],
-                "Pair distance (nm)": ["distance"],
+                "Pair, apart (nm)": ["distance"],
             }
         )
         self._more = self._form(
             {
                 "Pair's angle, tilt": ["angle", "tilt"],
-                "x, y off centre (nm)": ["x", "y"],
+                "x, y (nm)": ["x", "y"],
                 "Box (pixels)": ["box"],
                 "Exposure (s)": ["exposure"],
                 "Magnification": ["magnification"],
@@ -110,15 +115,20 @@ class LimitsPanel(Panel):
 
         self.against, self.length = Choice(), Choice(tip="Whose standard deviation")
         self.ends, self.log = (Number(hint="from"), Number(hint="to")), Check("log")
-        self._sweep = Form({"Plot against": row(self.against, self.length), "From, to": row(*self.ends, self.log)})
+        for end, words in zip(self.ends, ("start", "end"), strict=True):
+            end.label = f"the {words} of the plot"
+            end.setFixedWidth(end.fontMetrics().horizontalAdvance("0" * 7))
+        sweep = row(QLabel("Plot against"), self.against, *self.ends, self.log)
+        sweep.layout().setStretch(1, 1)
+        sweep.layout().setSpacing(3)
         self.sheet, self.photon_sheet, self.plot, self.advice, self.summary = Sheet(), Sheet(), Plot(), Text(), Text()
-        self.add(self.psf, self._scene, self.sheet, self.plot, self._sweep)
+        self.add(self.psf, self._scene, self.sheet, sweep, self.plot)
         self.section("Plan", questions, self.photon_sheet, self.advice, expanded=False)
         self.section("More options", self._more, self.summary, expanded=False)
         self.example_button = self.button("Fill in an example", self._example, "Far-red light on an sCMOS camera")
         self.save_button = self.button("Save curves\u2026", self._save)
         self.save_plot_button = self.button("Save plot\u2026", lambda: self.save_figure(self.plot.figure, "limits.png"))
-        self.pin(row(self.example_button, self.save_button, self.save_plot_button))
+        self.pin(row(self.example_button, self.length, self.save_button, self.save_plot_button))
 
         self.on(self.against.changed, self._start_range)
         for form in (self.psf, self._scene, self._more, questions):
@@ -126,6 +136,7 @@ class LimitsPanel(Panel):
         for field in (*self.ends, self.log):
             self.on(field.changed, self._work_out)
         self.on(self.length.changed, self._draw, clear=False)
+        self.on(self.idle, self._drop_stale, clear=False)
         self._work_out()
 
     def _form(self, rows: dict[str, list[str]]) -> Form:
@@ -138,9 +149,9 @@ class LimitsPanel(Panel):
             (self.psf.fields | self.fields)[name].value = value
 
     def _start_range(self) -> None:
-        *ends, self.log.value = _RANGES[self.against.value]
-        for field, end in zip(self.ends, ends, strict=True):
-            field.value = end
+        for field, value in zip((*self.ends, self.log), _RANGES[self.against.value], strict=True):
+            with QSignalBlocker(field):
+                field.value = value
         self._work_out()
 
     def _offered(self) -> list[str]:
@@ -159,15 +170,20 @@ class LimitsPanel(Panel):
         names = self._offered()
         self.abandon()
         self.set_commands()
+        self._stale = True
         started = self.psf.filled and bool(self.fields["pixel_size"].text().strip())
         self.example_button.setVisible(not started)
         try:
             if started:
                 return self._start({name: value for name in names if (value := self.fields[name].value) is not None})
             self.say("Describe the PSF and give the pixel size, or start from an example.")
-        finally:  # the answers to other numbers are not left beside a complaint about these
-            if not self.busy:
-                self._show(None)
+        finally:
+            self._drop_stale()
+
+    def _drop_stale(self) -> None:
+        """The answers to other numbers are not left beside a complaint about these."""
+        if self._stale and not self.busy:
+            self._show(None)
 
     def _start(self, numbers: dict[str, Any]) -> None:
         optics, scene, noise = self.psf.flags(), SetupFlags(**numbers), self.noise.value
@@ -176,17 +192,15 @@ class LimitsPanel(Panel):
         free = tuple(name for name in setup.unknowns() if name not in known) if known else None
         first, last = (end.needed() for end in self.ends)
         steps = 21 if self.against.value != "box" else max(abs(round(last - first)) + 1, 2)
-        sweep = f"{self.against.value}={first:.12g}:{last:.12g}:{steps}{':log' * self.log.value}"
+        against = _AT_FOCUS.get(self.against.value) if optics.model == "astigmatic" else None
+        sweep = f"{against or self.against.value}={first:.12g}:{last:.12g}:{steps}{':log' * self.log.value}"
         options = self.psf.options() | numbers | {"free": free, "noise": noise, "target": target}
         words = command("limits", **options, best_pixel_size=best_pixel, sweep=sweep)
 
-        def work(progress: Progress) -> Answers | ValueError:
-            try:
-                limits = theory.limits(setup, free, noise)
-                photons = None if target is None else theory.needed(setup, target, "photons", free, noise)
-                advice = theory.best_pixel_size(setup, free, noise).advice(setup) if best_pixel else ""
-            except ValueError as error:
-                return error
+        def work(progress: Progress) -> Answers:
+            limits = theory.limits(setup, free, noise)
+            photons = None if target is None else theory.needed(setup, target, "photons", free, noise)
+            advice = theory.best_pixel_size(setup, free, noise).advice(setup) if best_pixel else ""
             try:
                 swept = parse_sweep(sweep, optics, scene)
                 curves = theory.sweep_limits(setup, swept.name, swept.values, free, noise, progress=progress)
@@ -194,10 +208,8 @@ class LimitsPanel(Panel):
                 return Answers(setup, limits, photons, advice, error)
             return Answers(setup, limits, photons, advice, swept.as_typed(curves))
 
-        def done(answers: Answers | ValueError) -> None:
-            self._show(None if isinstance(answers, ValueError) else answers)
-            if isinstance(answers, ValueError):
-                raise answers
+        def done(answers: Answers) -> None:
+            self._show(answers)
             if isinstance(answers.sweep, ValueError):
                 raise ValueError(f"No plot against {self.against.currentText()}: {answers.sweep}")
             self.set_commands(words)
@@ -205,7 +217,7 @@ class LimitsPanel(Panel):
         self.run("Working it out", work, done)
 
     def _show(self, answers: Answers | None) -> None:
-        self.answers = answers
+        self.answers, self._stale = answers, False
         self.sheet.show_table(
             answers and answers.limits.filter(LENGTHS).rename(index=TITLES), "Standard deviation (nm)"
         )
@@ -216,8 +228,10 @@ class LimitsPanel(Panel):
         curves = self._curves()
         for button in (self.save_button, self.save_plot_button):
             button.setEnabled(curves is not None)
-        if curves is not None:
-            self.length.offer({f"for {name}": name for name in reversed(shown_lengths(curves))})
+        lengths = [] if curves is None else shown_lengths(curves)
+        with QSignalBlocker(self.length):
+            self.length.offer({f"Plot {name}": name for name in reversed(lengths)})
+        self.length.setVisible(len(lengths) > 1)
         self._draw()
 
     def _curves(self) -> pd.DataFrame | None:

@@ -8,7 +8,7 @@ import numpy as np
 from napari import Viewer
 from napari.layers import Image, Layer
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QFileDialog, QListWidget, QListWidgetItem, QWidget
+from qtpy.QtWidgets import QFileDialog, QListWidget, QListWidgetItem, QSizePolicy, QWidget
 
 from punctum.gui import layers
 
@@ -31,7 +31,7 @@ class LayerTicks(QListWidget):
         self.setSelectionMode(QListWidget.SelectionMode.NoSelection)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.setMinimumWidth(1)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         for event in ("inserted", "removed", "reordered", "renamed"):
             getattr(self._layers.events, event).connect(self.refresh, position="last")
         self.itemChanged.connect(self._ticked)

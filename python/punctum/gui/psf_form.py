@@ -17,7 +17,10 @@ MODELS = {
 _ROWS = {  # the models that have it, and each field's name in a message and its hint
     "Wavelength, NA": (("airy", "born-wolf"), {"wavelength": ("the wavelength", "nm"), "na": ("the NA", "NA")}),
     "Refractive index": (("born-wolf",), {"index": ("the refractive index", "of the immersion")}),
-    "Sigma (nm)": (("gaussian", "astigmatic"), {"sigma": ("sigma", "in x"), "sigma_y": ("sigma in y", "in y, alike")}),
+    "Sigma (nm)": (
+        ("gaussian", "astigmatic"),
+        {"sigma": ("sigma", "in x"), "sigma_y": ("sigma in y", "in y, if other")},
+    ),
     "Astigmatism (nm)": (
         ("astigmatic",),
         {"gamma": ("the focus in x", "focus in x"), "depth": ("the depth of focus", "depth of focus")},

@@ -25,6 +25,10 @@ _LABELS = {
     "na": "NA",
     "sigma_x": "sigma x (nm)",
     "sigma_y": "sigma y (nm)",
+    "sigma0_x": "sigma x at its focus (nm)",
+    "sigma0_y": "sigma y at its focus (nm)",
+    "gamma": "z of the focus in x (nm)",
+    "depth": "depth of focus (nm)",
     "n": "immersion index",
     "width_ratio": "fitted width / true width",
     "fit_sigma": "fitted sigma (nm)",
@@ -58,11 +62,13 @@ def draw_limits(table: pd.DataFrame, figure: Figure | None = None) -> Figure:
 
 def draw_beside_spot(table: pd.DataFrame, length: str, setup: Setup, seed: int = 0) -> Figure:
     """One length of a sweep, small, beside the set-up's image without noise and with it."""
-    figure = Figure((4.6, 3.2), layout="constrained")
+    figure = Figure((4.8, 2.8), layout="constrained")
     panels = figure.subplot_mosaic([["limits", "Mean"], ["limits", "Simulated"]], width_ratios=[3, 1])
     _draw_length(panels["limits"], table, length)
     panels["limits"].set_ylabel(panels["limits"].get_ylabel().replace("standard deviation", "s.d."))
-    figure.legend(fontsize="small", loc="outside lower center", ncols=2, frameon=False, labelspacing=0.2, borderpad=0)
+    if panels["limits"].get_xscale() == "log":
+        panels["limits"].xaxis.set_major_locator(LogLocator(subs=(1, 3), numticks=5))
+    figure.legend(fontsize="small", loc="outside lower center", ncols=2, frameon=False, labelspacing=0.1, borderpad=0)
     scene = setup.psf, setup.camera, setup.shape
     noisy = setup.camera.to_photons(simulate_spots(*scene, 1, seed, **setup.parameters))[0]
     for title, image in (("Mean", expected_image(*scene, **setup.parameters)), ("Simulated", noisy)):
