@@ -118,6 +118,7 @@ class Choice(QComboBox):
         self._values: list[Any] = []
         self.setToolTip(tip)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(7)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.offer(options)
         self.currentIndexChanged.connect(self.changed)
