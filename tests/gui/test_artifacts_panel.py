@@ -60,7 +60,7 @@ def test_a_stack_is_ranked_and_laid_over_the_wide_field_image(dock, viewer, answ
     for layer in (stack, *panel.shown_layers.values()):
         assert corners(layer) == pytest.approx(corners(wide)) and layer.units[-1] == wide.units[-1]
     panel.regions.selectRow(0)
-    place = panel.verdict.found.regions.loc[0, ["y", "x"]] + (2950, 4950)
+    place = panel.verdict.found.regions.loc[0, ["y", "x"]] + np.array([2950, 4950])
     assert (viewer.scene.camera.center[1:] * viewer.dims.units[-1]).m_as("nm") == pytest.approx(tuple(place))
     before = panel.outcome
     answers.replies.append(False)

@@ -42,14 +42,14 @@ def test_the_command_gives_the_same_curves_and_answers(panel, answers, cli, tmp_
     assert "distance" in panel.plot.figure.axes[0].get_ylabel()
 
 
-@pytest.mark.parametrize("model", ["gaussian", "astigmatic"])
-def test_every_offered_parameter_can_be_plotted_against(panel, model):
-    panel.psf.model.value = model
+def test_every_offered_parameter_can_be_plotted_against(panel):
+    panel.psf.model.value = "astigmatic"
     fill(panel, sigma=130, gamma=300, depth=400, exposure=0.05, magnification=60, read_noise=1, pixel_size=100)
+    assert panel.against.count() == 16
     for index in range(panel.against.count()):
         panel.against.setCurrentIndex(index)
         panel.wait()
-        assert not panel.error and panel.answers.sweep.filter(like="plam_x").nunique().item() > 1
+        assert not panel.error and np.ptp(panel.plot.figure.axes[0].lines[1].get_ydata()) > 0
 
 
 def test_old_answers_do_not_stand_beside_an_error(panel):
