@@ -1,5 +1,6 @@
 """One real viewer on a display of its own, and answers to the dialogs."""
 
+import gc
 import os
 import sys
 import warnings
@@ -39,7 +40,9 @@ def shared_viewer(display):
 
     viewer = napari.Viewer()
     main_window(viewer).setGeometry(0, 0, 1366, 740)
+    gc.freeze()  # napari collects garbage whenever a layer is removed, and would go through all that it has imported
     yield viewer
+    gc.unfreeze()
     viewer.close()
 
 
