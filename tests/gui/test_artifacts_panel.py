@@ -82,6 +82,14 @@ def test_a_table_without_a_camera_needs_the_pixel_size(dock, viewer):
     assert "of 10,000 frames" in panel.summary.text() and panel.frame_plot.figure
 
 
+def test_a_raw_movie_is_taken_for_the_wide_field_image(dock, viewer):
+    viewer.add_image(np.zeros((20, 16, 16)))
+    movie = viewer.add_image(np.zeros((300, 64, 64), np.uint8))
+    table = viewer.add_layer(layers.table_layer(table_of(scene())[:9], "locs"))
+    panel = dock(ArtifactsPanel)
+    assert panel.widefield.value is movie and panel.reconstructions.value == [table]
+
+
 def test_recorded_reconstructions_rank_as_on_the_command_line(dock, viewer, data, cli, tmp_path):
     panel, folder = dock(ArtifactsPanel), data / "images/exp_squirrel_pair_GPL"
     viewer.open([folder / "superres.tif", folder / "widefield.tif"], plugin="punctum")

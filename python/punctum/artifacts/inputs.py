@@ -24,9 +24,9 @@ from punctum.camera import Camera
 
 FINE = 2  # the reconstruction is kept on a grid this much finer than the wide-field image
 SIDES = range(16, 8193)
+MOST_SLICES = 200
 _IMAGE_SUFFIXES = {".tif", ".tiff", ".btf", ".tf8", ".stk", ".npy", ".npz", ".raw", ".dax"}
 _PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif"}
-_MOST_SLICES = 200
 _CHUNK_PIXELS = 1 << 22
 
 
@@ -78,7 +78,7 @@ def numbered(groups: Iterable[tuple[str, Sequence[Any]]]) -> dict[str, Any]:
 
 def each_image(name: object, *stacks: Any) -> list[Any]:
     """The slices of stacks of reconstructions."""
-    if (count := sum(map(len, stacks))) > _MOST_SLICES:
+    if (count := sum(map(len, stacks))) > MOST_SLICES:
         raise ValueError(f"{name} holds {count} images, too many to be reconstructions; the raw movie comes first")
     return [image for stack in stacks for image in stack]
 

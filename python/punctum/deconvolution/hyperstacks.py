@@ -52,11 +52,12 @@ class Recipe:
             raise ValueError("give --planes or --volume, not both")
         if (self.uneven or self.flicker) and (self.dose is not None or self.method == "fusion"):
             raise ValueError(
-                "--uneven and --flicker measure the dose, so they go with neither --dose nor --method fusion"
+                "a dose that varies (--uneven, --flicker) is measured, so it goes with neither a given dose nor fusion"
             )
         if self.method not in (None, "monotone") and self.brightness is None:
             raise ValueError(
-                f"--method {self.method} counts emitters, so it needs --brightness, the photons of one in a frame"
+                f"the method {self.method} counts emitters, so it needs the brightness (--brightness) of one, "
+                "in photons a frame"
             )
 
 
@@ -90,14 +91,18 @@ class Plan:
     def kernels(self, psf: Psf | Hyperstack, name: str) -> list[Array]:
         """One for all channels, or one for each, from a model or from images called `name`."""
         deep, pixel_size, z_step = len(self.shape) == 3, self.stack.pixel_size, self.stack.z_step
-        flat = "; to take each plane alone, pass --planes" if deep else ""
+        flat = "; or take each plane alone (--planes)" if deep else ""
         if isinstance(psf, Psf):
             if deep and "z" not in psf.own_names:
-                raise ValueError(f"a stack needs a PSF with three axes, as from --wavelength, --na and --index{flat}")
+                raise ValueError(
+                    f"a stack needs a PSF with three axes, such as Born-Wolf (--wavelength, --na, --index){flat}"
+                )
             if pixel_size is None:
                 raise ValueError("the image does not state its pixel size; give --pixel-size in nm")
             if deep and z_step is None:
-                raise ValueError("the image does not state the distance between its slices; give --z-step in nm")
+                raise ValueError(
+                    "the image does not state the distance between its slices; give the z step (--z-step) in nm"
+                )
             return [sample_psf(psf, pixel_size, z_step if deep else None, self.shape)]
 
         for what, own, wanted in (("pixels", psf.pixel_size, pixel_size), ("z steps", psf.z_step, deep and z_step)):

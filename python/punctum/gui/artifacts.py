@@ -47,7 +47,8 @@ class ArtifactsPanel(Panel):
         self.outcome: Outcome | None = None
         self.verdict: Verdict | None = None
         self.shown_layers: dict[str, Layer] = {}
-        self._saved = self._chosen_by_hand = False
+        self._saved = False
+        self._chosen_by_hand: Layer | None = None
 
         self.widefield = LayerChoice(self.viewer, overlays.is_picture, "an image or a movie", newest=False)
         self.widefield.setToolTip("Or the raw movie, whose mean then serves")
@@ -84,7 +85,7 @@ class ArtifactsPanel(Panel):
         self.save_button.setEnabled(False)
         self.pin(row(self.run_button, self.save_button))
 
-        self.on(self.widefield.activated, lambda: setattr(self, "_chosen_by_hand", True))
+        self.on(self.widefield.activated, lambda: setattr(self, "_chosen_by_hand", self.widefield.value))
         self.on(self.viewer.layers.events.inserted, self._suggest, clear=False)
         self.on(self.widefield.changed, self._describe)
         self.on(self.shown, self._describe, clear=False)
@@ -97,19 +98,29 @@ class ArtifactsPanel(Panel):
         self._arrange()
 
     def _may_be_compared(self, layer: Layer) -> bool:
-        return layers.is_table(layer) or (overlays.is_picture(layer) and layer is not self.widefield.value)
+        if layers.is_table(layer):
+            return True
+        return overlays.is_picture(layer) and layer is not self.widefield.value and not _is_raw(layer)
 
     def _finer(self, listed: list[Layer]) -> list[Layer]:
         least = 0 if self.widefield.value is None else _area(self.widefield.value)
         return [layer for layer in listed if layers.is_table(layer) or _area(layer) > 2 * least]
 
     def _suggest(self) -> None:
-        """While there is nothing to compare with it, the wide-field image is the one with the fewest pixels."""
+        """The movie behind a table, or else any long one, or the coarsest image while there is nothing to compare."""
         pictures = [layer for layer in self.viewer.layers if overlays.is_picture(layer)]
-        if pictures and not self._chosen_by_hand:
-            self.widefield.offer({layer.name: layer for layer in pictures})
-            if not self._finer([layer for layer in self.viewer.layers if self._may_be_compared(layer)]):
-                self.widefield.value = min(reversed(pictures), key=_area)
+        if not pictures or self._chosen_by_hand in pictures:
+            return
+        origins = {layers.record(layer).origin for layer in self.viewer.layers if layers.is_table(layer)} - {None}
+
+        def claim(layer: Layer) -> tuple[bool, bool]:
+            return layers.record(layer).path in origins, _is_raw(layer)
+
+        self.widefield.offer({layer.name: layer for layer in pictures})
+        best = max(reversed(pictures), key=lambda layer: (claim(layer), -_area(layer)))
+        finer = self._finer([layer for layer in self.viewer.layers if self._may_be_compared(layer)])
+        if claim(best) > claim(self.widefield.value) or not finer:
+            self.widefield.value = best
 
     def _describe(self) -> None:
         self.pixel_size.describe(self.widefield.value)
@@ -122,6 +133,8 @@ class ArtifactsPanel(Panel):
             self._options.show_row(field, self.method.value == "detector")
 
     def _compare(self) -> None:
+        if self.busy:
+            return
         wide, chosen, beads = self.widefield.needed(), self.reconstructions.needed(), self.beads.value
         if self.pixel_size.value is None:  # as in the library, a table's camera goes before the file
             recorded = (layers.pixel_size_of(layer) for layer in chosen if layers.is_table(layer))
@@ -133,7 +146,7 @@ class ArtifactsPanel(Panel):
         mask = self.mask.value or self.method.value != "detector"
         settings = Settings(**tuned, mask=mask)
         assessment = Assessment(**options, beads=None if beads is None else layers.pixels_of(beads), settings=settings)
-        if not self.busy and not self.may_replace(self.shown_layers.get("error_map")):
+        if not self.may_replace(self.shown_layers.get("error_map")):
             return
         files = dict.fromkeys(overlays.file_of(layer, f"SUPERRES{index}") for index, layer in enumerate(chosen, 1))
         options |= tuned | {"no_mask": not mask, "beads": None if beads is None else overlays.file_of(beads, "BEADS")}
@@ -245,6 +258,10 @@ def _area(layer: Layer) -> int:
     return math.prod(layer.data.shape[-2:])
 
 
+def _is_raw(layer: Layer) -> bool:
+    return layers.is_movie(layer) and len(layer.data) > inputs.MOST_SLICES
+
+
 def _content(layer: Layer) -> Any:
     return layers.table_of(layer) if layers.is_table(layer) else layers.pixels_of(layer)
 
@@ -268,6 +285,7 @@ def _cover(layer: Layer, widefield: Layer) -> None:
     layer.scale = (*layer.scale[:lead], *side)
     layer.translate = (*layer.translate[:lead], *(widefield.translate[-2:] + (side - widefield.scale[-2:]) / 2))
     layer.units = (*layer.units[:lead], *widefield.units[-2:])
+    layer.affine = overlays.over(widefield, 2)["affine"]
 
 
 def _layers_of(verdict: Verdict, widefield: Layer, intermediates: bool) -> dict[str, Layer]:

@@ -71,6 +71,8 @@ class CalibratePanel(Panel):
                 layers.set_pixel_size(layer, size)
 
     def _calibrate(self) -> None:
+        if self.busy:
+            return
         stacks = self.stacks.needed()
         size, z_step = self.pixel_size.apply(self.viewer) or self.pixel_size.needed(), self.z_step.needed()
         if other := [layer for layer in stacks if layers.pixel_size_of(layer) not in (None, size)]:
@@ -81,7 +83,7 @@ class CalibratePanel(Panel):
             self.z_scale.value,
             self.side.value,
         )
-        if not self.busy and not self.may_replace(self.psf_layer):
+        if not self.may_replace(self.psf_layer):
             return
         movies, choices = (
             [layers.pixels_of(layer) for layer in stacks],

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -61,7 +62,8 @@ class DeconvolvePanel(Panel):
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
-        self.results: dict[Layer, Result] = {}
+        self.results: WeakKeyDictionary[Layer, Result] = WeakKeyDictionary()
+        self._psfs: WeakSet[Layer] = WeakSet()
         self.result_layer: Layer | None = None
 
         self.image = LayerChoice(self.viewer, overlays.is_picture, "an image or a stack")
@@ -117,13 +119,13 @@ class DeconvolvePanel(Panel):
 
     def _step_aside(self) -> None:
         """A PSF that was opened last has become the image, and covers it."""
-        if self.psf_layer.value is not None:
-            self.psf_layer.value.visible = False
-        others = [
-            layer for layer in self.viewer.layers if overlays.is_picture(layer) and layer is not self.psf_layer.value
-        ]
-        if others and self.image.value is self.psf_layer.value:
-            self.image.value = max(reversed(others), key=lambda layer: layer.visible)
+        if (psf := self.psf_layer.value) is None:
+            return
+        self._psfs.add(psf)
+        others = [layer for layer in self.viewer.layers if overlays.is_picture(layer) and layer not in self._psfs]
+        if others and self.image.value is psf:
+            self.image.value = others[-1]
+        psf.visible, self.image.value.visible = False, True
 
     def _several(self) -> bool:
         return self.image.value is not None and math.prod(self.image.value.data.shape[:-2]) > 1
@@ -152,6 +154,8 @@ class DeconvolvePanel(Panel):
         return settings | ({role: True} if role else {})
 
     def _deconvolve(self) -> None:
+        if self.busy:
+            return
         layer, size = self.image.needed(), self.pixel_size.apply(self.viewer)
         settings = self._settings(layer)
         recipe, z_step = Recipe(**settings), self.z_step.value if "volume" in settings else None
@@ -202,12 +206,6 @@ class DeconvolvePanel(Panel):
         self.say("To compare, click the eye beside the new layer's name.")
 
     def _follow_selection(self) -> None:
-        """A layer that is deleted unsaved may yet be put back, so its result is kept until it is saved."""
-        self.results = {
-            layer: result
-            for layer, result in self.results.items()
-            if layer in self.viewer.layers or layers.record(layer).unsaved
-        }
         present = [layer for layer in self.results if layer in self.viewer.layers]
         wanted = (self.viewer.layers.selection.active, self.result_layer, *reversed(present))
         if (layer := next((layer for layer in wanted if layer in present), None)) is not self.result_layer:
@@ -215,7 +213,7 @@ class DeconvolvePanel(Panel):
 
     def _show(self, layer: Layer | None) -> None:
         self.result_layer, result = layer, None if layer is None else self.results[layer]
-        self.summary.setText(f"{layer.name}: {result.summary}" if layer is not None and result else "")
+        self.summary.setText(result.summary if result else "")
         self.plot.show_figure(result.figure if result else None)
         self.set_commands(*(result.commands if result else ()), remark=result.remark if result else "")
         for button in (self.save_button, self.save_plot_button):

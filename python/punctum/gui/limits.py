@@ -211,7 +211,8 @@ class LimitsPanel(Panel):
         def done(answers: Answers) -> None:
             self._show(answers)
             if isinstance(answers.sweep, ValueError):
-                raise ValueError(f"No plot against {self.against.currentText()}: {answers.sweep}")
+                reason = str(answers.sweep).replace(f"--sweep {sweep!r}", "the range")
+                raise ValueError(f"No plot against {self.against.currentText()}: {reason}")
             self.set_commands(words)
 
         self.run("Working it out", work, done)
