@@ -175,3 +175,17 @@ def test_impossible_optics_are_named(call, message):
     with pytest.raises(ValueError, match=message) as raised:
         call()
     assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize("method", ["mle", "lsq"])
+@pytest.mark.parametrize("model", ["spline", "born_wolf"])
+def test_fits_end_at_the_focus_of_a_symmetric_psf_where_z_has_no_slope(model, method):
+    psf, camera, n = pt.BornWolf(670, 1.4, 1.515), pt.Camera(108), 1000
+    spots = pt.simulate_spots(psf, camera, (13, 13), n, 1, photons=1000, background=10)
+    free = ["x", "y", "z", "photons", "background", "alpha"]
+    if model == "spline":
+        planes = pt.expected_image(psf, camera, (21, 21), photons=1, z=np.arange(-600, 601, 25))
+        psf, free = pt.Spline(planes, 25, pixel_size=108), free[:-1]
+    table = pt.fit(spots, psf, camera, free, method)
+    assert (table["status"] == "ok").mean() > 0.99
+    assert np.std((table["x"] - 6.5 * 108) / table["x_error"]) == pytest.approx(1, abs=4 / np.sqrt(2 * n))

@@ -28,6 +28,13 @@ struct ShapeParameter {
     float start, lower, upper;
     float longest_step;
     bool even = false;  ///< the image is even in it: `lower` stands for zero, and a fit may rest there
+
+    /// Whether a fit has run into an end of the range.
+    template <class T>
+    Mask<T> is_at_limit(const T& value) const {
+        const float margin = 1e-3f * longest_step;
+        return (even ? Mask<T>{} : value < T(lower + margin)) || value > T(upper - margin);
+    }
 };
 
 /// What a noise law makes of one pixel: its Fisher weight, and its score divided by that weight.

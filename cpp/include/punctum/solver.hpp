@@ -70,6 +70,21 @@ StepLimits<T, Model::kCount> step_limits(const Model& model, const Law& law, con
     return limits;
 }
 
+/// Where the image has no slope in one of the model's own parameters, as in z at the focus of a symmetric PSF, the
+/// Fisher matrix misses all of the curvature, and steps never get short. So a fit that is slow to end takes each such
+/// parameter's standard error to be at most its longest step. That changes the steps, and not where they lead.
+template <class Model, class Law, class T>
+void steady(const Model& model, const Law& law, const T& iterations, Matrix<T, Model::kCount>& fisher) {
+    constexpr float kUsualIterations = 5;
+    if constexpr (kBackground<Model> > kShape) {
+        const T weight = select(iterations >= kUsualIterations, T(law.dispersion), T(0));
+        PUNCTUM_UNROLL for (int p = kShape; p < kBackground<Model>; ++p) {
+            const float longest = model.shape(p, law.data.box).longest_step;
+            if (longest > 0) fisher(p, p) += weight * (1 / longest / longest);
+        }
+    }
+}
+
 /// Iterates until at most `stragglers` lanes are still running. A lane that has stopped is not touched again.
 template <class Model, class Law, class T>
 void solve(const Model& model, const Law& law, const SolverSettings& settings, int stragglers,
@@ -77,7 +92,8 @@ void solve(const Model& model, const Law& law, const SolverSettings& settings, i
     constexpr int N = Model::kCount;
     const T short_step = T(settings.tolerance * settings.tolerance) * law.dispersion;
     for (Mask<T> running = fit.running(settings); count(running) > stragglers; running = fit.running(settings)) {
-        const Normal<T, N> normal = normal_equations(model.at(fit.theta, law.data.box, scratch), law);
+        Normal<T, N> normal = normal_equations(model.at(fit.theta, law.data.box, scratch), law);
+        steady(model, law, fit.iterations, normal.fisher);
 
         // A perfect step ends on a slope of zero. By the trapezoid rule, one that ends below minus its first slope
         // lost likelihood, and is taken back to where a straight line through the two slopes crosses zero.

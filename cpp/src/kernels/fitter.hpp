@@ -183,10 +183,7 @@ private:
             } else if (p < kPhotons) {
                 outside = outside || value < 0 || value > (p == kX ? box_.columns : box_.rows);
             } else {
-                const ShapeParameter own = model_.shape(p, box_);
-                const float margin = 1e-3f * own.longest_step;
-                at_limit =
-                    at_limit || (!own.even ? value < own.lower + margin : LaneMask()) || value > own.upper - margin;
+                at_limit = at_limit || model_.shape(p, box_).is_at_limit(value);
             }
         }
 

@@ -167,10 +167,7 @@ private:
         spot.p_value = fit.p_value, spot.iterations += int(fit.iterations), spot.shines = spot.crowded = true;
         spot.status = std::isfinite(spot.error[kX]) ? Status::ok : Status::singular;
         for (int p = kShape; p < each_; ++p) {
-            const ShapeParameter own = groups_.single().limits[p];
-            const float margin = 1e-3f * own.longest_step;
-            if ((!own.even && spot.theta[p] < own.lower + margin) || spot.theta[p] > own.upper - margin)
-                spot.status = Status::at_limit;
+            if (groups_.single().limits[p].is_at_limit(spot.theta[p])) spot.status = Status::at_limit;
         }
     }
 
