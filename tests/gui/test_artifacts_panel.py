@@ -25,7 +25,7 @@ def test_a_table_against_a_movie_gives_what_the_command_gives(dock, viewer, answ
     pt.write(table_of(made), tmp_path / "locs.parquet")
     panel = dock(ArtifactsPanel)
     _, movie = viewer.open([tmp_path / "locs.parquet", tmp_path / "movie.tif"], plugin="punctum")
-    panel.method.value, panel.mask.value, panel.detector["window"].value = "detector", False, 5
+    panel.method.value, panel.masked.value, panel.detector["window"].value = "detector", False, 5
     compare(panel)
     for layer in (movie, *panel.shown_layers.values()):
         assert corners(layer) == pytest.approx(np.array([[0, 0], [12800, 12800]]))

@@ -90,6 +90,14 @@ def test_a_bleaching_series(panel, drop, repeated, method):
     np.testing.assert_array_equal(repeated(), panel.result_layer.data)
 
 
+def test_a_channel_is_that_channel_of_the_commands_result(panel, drop, repeated):
+    drop("a.tif", np.stack([NOISE, 2 * NOISE], 1), "TCYX")
+    gaussian_model(panel)
+    panel.role.value, panel.iterations.value = "planes", 2
+    np.testing.assert_array_equal(repeated()[:, 1], panel.result_layer.data)
+    assert "all the channels" in panel.command_text.toPlainText()
+
+
 def test_each_run_keeps_its_layer_and_its_command(panel, viewer):
     source = viewer.add_image(NOISE[0])
     gaussian_model(panel)

@@ -88,7 +88,7 @@ def register_all(
 ) -> dict[Any, Pair]:
     if not reconstructions:
         raise ValueError("reconstructions is empty")
-    reference, pairs = inputs.reference(widefield), {}
+    reference, pairs = inputs.reference(widefield), dict[Any, Pair]()
     for name, superres in reconstructions.items():
         progress(len(pairs))
         try:

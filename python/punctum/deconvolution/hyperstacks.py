@@ -181,7 +181,7 @@ def _restore(
     data: NDArray[Any], kernel: Array, recipe: Recipe, camera: Camera, threads: int | None, progress: Progress
 ) -> tuple[Array, str]:
     common: dict[str, Any] = {"camera": camera, "background": recipe.background}
-    running = common | {"seed": recipe.seed, "progress": progress}
+    running: dict[str, Any] = common | {"seed": recipe.seed, "progress": progress}
     if not recipe.bleaching:
         running |= {name: getattr(recipe, name) or 0 for name in ("background", "tikhonov", "total_variation")}
         found = deconvolve(data, kernel, recipe.iterations, threads, **running)

@@ -62,14 +62,14 @@ class ArtifactsPanel(Panel):
         self.detector = {
             name: Number(hint=f"{getattr(Settings, name):g}", whole=name == "window") for name in _DETECTOR
         }
-        self.mask = Check("Weigh by the wide-field image's structure", True)
+        self.masked = Check("Weigh by the wide-field image's structure", True)
         self.frames, self.intermediates = Check("Plot a table's score against frames"), Check("Keep each step's image")
         rows = {"Wide-field": self.widefield, "Reconstructions": self.reconstructions}
         self.add(Form(rows | {"Pixel size (nm)": self.pixel_size, "Method": self.method}))
         self._options = Form({"FWHM (nm)": self.fwhm, "Or from beads": self.beads, "Tolerance": self.tolerance})
         for name, field in self.detector.items():
             self._options.add(_DETECTOR[name], field)
-        for check in (self.mask, self.frames, self.intermediates):
+        for check in (self.masked, self.frames, self.intermediates):
             self._options.add("", check)
         self.section("More options", self._options, expanded=False)
         self.ranking, self.regions, self.summary, self.plot, self.frame_plot = (
@@ -129,7 +129,7 @@ class ArtifactsPanel(Panel):
         self.reconstructions.refresh()
 
     def _arrange(self) -> None:
-        for field in (*self.detector.values(), self.mask):
+        for field in (*self.detector.values(), self.masked):
             self._options.show_row(field, self.method.value == "detector")
 
     def _compare(self) -> None:
@@ -143,7 +143,7 @@ class ArtifactsPanel(Panel):
         options |= {name: getattr(self, name).value for name in ("fwhm", "tolerance", "frames", "intermediates")}
         tuned = {name: field.value for name, field in self.detector.items() if self.method.value == "detector"}
         tuned = {name: value for name, value in tuned.items() if value is not None}
-        mask = self.mask.value or self.method.value != "detector"
+        mask = self.masked.value or self.method.value != "detector"
         settings = Settings(**tuned, mask=mask)
         assessment = Assessment(**options, beads=None if beads is None else layers.pixels_of(beads), settings=settings)
         if not self.may_replace(self.shown_layers.get("error_map")):

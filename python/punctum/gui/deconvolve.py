@@ -26,6 +26,7 @@ from punctum.gui.panel import Panel
 from punctum.gui.plot import Plot
 from punctum.gui.psf_form import PsfForm
 from punctum.io.hyperstack import Hyperstack, read_hyperstack, write_hyperstack
+from punctum.io.movies.names import is_tiff
 
 MOST_PIXELS = 2**29
 """Of an image whose result is held in memory. The command writes a larger one to disk as it goes."""
@@ -106,8 +107,8 @@ class DeconvolvePanel(Panel):
         self.on(self.shown, self._describe, clear=False)
         self.on(self.pixel_size.changed, lambda: self.pixel_size.apply(self.viewer))
         self.on(self.psf_layer.changed, self._step_aside)
-        for field in (self.role, self.psf.model):
-            self.on(field.changed, self._arrange)
+        for choice in (self.role, self.psf.model):
+            self.on(choice.changed, self._arrange)
         for event in (self.viewer.layers.selection.events.active, self.viewer.layers.events.removed):
             self.on(event, self._follow_selection, clear=False)
         self._describe()
@@ -178,6 +179,8 @@ class DeconvolvePanel(Panel):
             commands, remark = [], "No command takes this part of a file: save it as a stack of its own"
         elif "channel" in choices:
             remark = remark or f"This treats all the channels, of which the layer is {choices['channel']}"
+        elif sum(map(is_tiff, getattr(layers.pixels_of(layer), "files", ()))) > 1 and Path(words[2]).is_file():
+            remark = remark or "The layer spans several files, and unless they are OME-TIFFs this takes only one"
         if layer.data.size > MOST_PIXELS:
             self.set_commands(*commands, remark=remark)
             raise ValueError(f"{layer.name} has more than {MOST_PIXELS:,} pixels; the command line below can take it.")

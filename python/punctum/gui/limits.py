@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from napari import Viewer
 from qtpy.QtCore import QSignalBlocker
-from qtpy.QtWidgets import QLabel
+from qtpy.QtWidgets import QLabel, QSizePolicy
 
 from punctum import theory
 from punctum.cli.setup_flags import SetupFlags, describe, parse_sweep
@@ -117,10 +117,9 @@ class LimitsPanel(Panel):
         self.ends, self.log = (Number(hint="from"), Number(hint="to")), Check("log")
         for end, words in zip(self.ends, ("start", "end"), strict=True):
             end.label = f"the {words} of the plot"
-            end.setFixedWidth(end.fontMetrics().horizontalAdvance("0" * 7))
+            end.setFixedWidth(end.fontMetrics().horizontalAdvance("0" * 6))
         sweep = row(QLabel("Plot against"), self.against, *self.ends, self.log)
-        sweep.layout().setStretch(1, 1)
-        sweep.layout().setSpacing(3)
+        self.against.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.sheet, self.photon_sheet, self.plot, self.advice, self.summary = Sheet(), Sheet(), Plot(), Text(), Text()
         self.add(self.psf, self._scene, self.sheet, sweep, self.plot)
         self.section("Plan", questions, self.photon_sheet, self.advice, expanded=False)
@@ -133,8 +132,8 @@ class LimitsPanel(Panel):
         self.on(self.against.changed, self._start_range)
         for form in (self.psf, self._scene, self._more, questions):
             self.on(form.changed, self._work_out)
-        for field in (*self.ends, self.log):
-            self.on(field.changed, self._work_out)
+        for signal in (*(end.changed for end in self.ends), self.log.changed):
+            self.on(signal, self._work_out)
         self.on(self.length.changed, self._draw, clear=False)
         self.on(self.idle, self._drop_stale, clear=False)
         self._work_out()
@@ -149,9 +148,9 @@ class LimitsPanel(Panel):
             (self.psf.fields | self.fields)[name].value = value
 
     def _start_range(self) -> None:
-        for field, value in zip((*self.ends, self.log), _RANGES[self.against.value], strict=True):
-            with QSignalBlocker(field):
-                field.value = value
+        first, last = self.ends
+        with QSignalBlocker(first), QSignalBlocker(last), QSignalBlocker(self.log):
+            first.value, last.value, self.log.value = _RANGES[self.against.value]
         self._work_out()
 
     def _offered(self) -> list[str]:

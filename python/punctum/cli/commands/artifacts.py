@@ -56,7 +56,7 @@ def artifacts(
             raise ValueError(f"{path} is one of the inputs; give another folder with --output")
         check_output(path, overwrite)
 
-    rows, remarks = {}, {}
+    rows, remarks = {}, dict[str, None]()
     with progress_bar("Comparing") as progress:
         for verdict in assessment.verdicts(movie, sources, threads, progress):
             assessment.save(verdict, folder, overwrite)

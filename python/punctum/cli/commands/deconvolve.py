@@ -80,8 +80,19 @@ def deconvolve(
     from punctum.io.output import check_output
 
     recipe = Recipe(
-        *(iterations, planes, volume, background, tikhonov, total_variation),
-        *(bleaching, method and method.value, brightness, dose, uneven, flicker, seed),
+        iterations,
+        planes,
+        volume,
+        background,
+        tikhonov,
+        total_variation,
+        bleaching,
+        method,
+        brightness,
+        dose,
+        uneven,
+        flicker,
+        seed,
     )
     output = output or Path(f"{image.stem.removesuffix('.ome')}_deconvolved{'.ome' * ('.ome' in image.suffixes)}.tif")
     if output.suffix.lower() not in (".tif", ".tiff"):
