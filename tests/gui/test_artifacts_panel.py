@@ -19,11 +19,17 @@ def corners(layer):
     return np.array([layer.data_to_world(end)[-2:] for end in ends])
 
 
-def test_a_table_against_a_movie_gives_what_the_command_gives(dock, viewer, answers, cli, tmp_path, monkeypatch):
+@pytest.fixture
+def panel(dock):
+    panel = dock(ArtifactsPanel)
+    panel.plot.setUpdatesEnabled(False)  # its figure is slow to draw, and is drawn when it is saved
+    return panel
+
+
+def test_a_table_against_a_movie_gives_what_the_command_gives(panel, viewer, answers, cli, tmp_path, monkeypatch):
     made = scene(faulty=True)
     tifffile.imwrite(tmp_path / "movie.tif", np.float32([made.widefield * k for k in (0.5, 1, 1, 1, 1.5)]))
     pt.write(table_of(made), tmp_path / "locs.parquet")
-    panel = dock(ArtifactsPanel)
     _, movie = viewer.open([tmp_path / "locs.parquet", tmp_path / "movie.tif"], plugin="punctum")
     panel.method.value, panel.masked.value, panel.detector["window"].value = "detector", False, 5
     compare(panel)
@@ -46,8 +52,8 @@ def test_a_table_against_a_movie_gives_what_the_command_gives(dock, viewer, answ
         assert (tmp_path / "locs_artifacts.csv").read_text() == content and bool(layers.unsaved(viewer)) != agrees
 
 
-def test_a_stack_is_ranked_and_laid_over_the_wide_field_image(dock, viewer, answers):
-    panel, faulty = dock(ArtifactsPanel), scene(faulty=True)
+def test_a_stack_is_ranked_and_laid_over_the_wide_field_image(panel, viewer, answers):
+    faulty = scene(faulty=True)
     stack = viewer.add_image(np.float32([faulty.superres, scene().superres]), name="a/b")
     wide = viewer.add_image(faulty.widefield, scale=(0.1, 0.1), translate=(3, 5), units="um")
     compare(panel)
@@ -68,8 +74,8 @@ def test_a_stack_is_ranked_and_laid_over_the_wide_field_image(dock, viewer, answ
     assert panel.outcome is before
 
 
-def test_a_table_without_a_camera_needs_the_pixel_size(dock, viewer):
-    panel, table = dock(ArtifactsPanel), table_of(scene())
+def test_a_table_without_a_camera_needs_the_pixel_size(panel, viewer):
+    table = table_of(scene())
     table.attrs = {}
     compare(panel)
     assert "drop it on the window" in panel.error
@@ -90,8 +96,8 @@ def test_a_raw_movie_is_taken_for_the_wide_field_image(dock, viewer):
     assert panel.widefield.value is movie and panel.reconstructions.value == [table]
 
 
-def test_recorded_reconstructions_rank_as_on_the_command_line(dock, viewer, data, cli, tmp_path):
-    panel, folder = dock(ArtifactsPanel), data / "images/exp_squirrel_pair_GPL"
+def test_recorded_reconstructions_rank_as_on_the_command_line(panel, viewer, data, cli, tmp_path):
+    folder = data / "images/exp_squirrel_pair_GPL"
     viewer.open([folder / "superres.tif", folder / "widefield.tif"], plugin="punctum")
     compare(panel)
     printed = cli(*panel.commands[0][1:], "-o", tmp_path).out.splitlines()[-4:-1]

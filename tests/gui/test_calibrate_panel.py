@@ -28,8 +28,15 @@ def calibrate(panel, **values):
     panel.wait()
 
 
-def test_the_results_lie_on_the_beads(dock, beads):
-    panel, stack = dock(CalibratePanel), beads()
+@pytest.fixture
+def panel(dock):
+    panel = dock(CalibratePanel)
+    panel.plot.setUpdatesEnabled(False)  # its figure is slow to draw, and is drawn when it is saved
+    return panel
+
+
+def test_the_results_lie_on_the_beads(panel, beads):
+    stack = beads()
     calibrate(panel, z_step=50)
     assert "Pixel size" in panel.error and panel.calibration is None
     calibrate(panel, pixel_size=100, z_scale=0.8)
@@ -46,8 +53,9 @@ def test_the_results_lie_on_the_beads(dock, beads):
     assert np.std((seen - 120.0 - model) / np.sqrt(model + 20)) < 1.2
 
 
-def test_it_is_saved_as_the_command_saves_it_and_goes_to_localize(dock, beads, answers, cli, tmp_path):
-    panel, _ = dock(CalibratePanel), (beads("a"), beads("b", 1))
+def test_it_is_saved_as_the_command_saves_it_and_goes_to_localize(panel, dock, beads, answers, cli, tmp_path):
+    beads("a")
+    beads("b", 1)
     panel.stacks.item(0).setCheckState(panel.stacks.item(1).checkState())
     panel.camera.fields["offset"].value = 100
     calibrate(panel, pixel_size=100, z_step=50, model="astigmatic")
@@ -66,8 +74,7 @@ def test_it_is_saved_as_the_command_saves_it_and_goes_to_localize(dock, beads, a
     assert (tmp_path / "window.png").exists()
 
 
-def test_stacks_of_different_pixel_sizes_are_refused(dock, beads):
-    panel = dock(CalibratePanel)
+def test_stacks_of_different_pixel_sizes_are_refused(panel, beads):
     for name, size in (("a", 10), ("b", 8)):
         beads(name, resolution=(size, size), metadata={"unit": "um", "axes": "ZYX"})
     panel.stacks.item(0).setCheckState(panel.stacks.item(1).checkState())
@@ -75,8 +82,8 @@ def test_stacks_of_different_pixel_sizes_are_refused(dock, beads):
     assert panel.error == "b has pixels of 125 nm, not 100 nm."
 
 
-def test_a_cancelled_calibration_leaves_nothing(dock, beads, viewer):
-    panel, stack = dock(CalibratePanel), beads()
+def test_a_cancelled_calibration_leaves_nothing(panel, beads, viewer):
+    stack = beads()
     panel.pixel_size.value, panel.z_step.value = 100, 50
     panel.run_button.click()
     panel.cancel_button.click()

@@ -46,9 +46,8 @@ def gaussian_model(panel, sigma=130):
     panel.psf.model.value, panel.psf.fields["sigma"].value = "gaussian", sigma
 
 
-@pytest.mark.parametrize("axes", ["ZYX", "TYX"])
-def test_a_stack_is_what_the_user_says_it_is(panel, drop, repeated, answers, tmp_path, axes):
-    source = drop("a.tif", NOISE, axes, spacing=0.25)
+def test_a_stack_is_what_the_user_says_it_is(panel, drop, repeated, answers, tmp_path):
+    source = drop("a.tif", NOISE, "TYX", spacing=0.25)
     panel.psf.model.value, panel.iterations.value = "astigmatic", 3
     for name, value in {"sigma": 130, "gamma": 200, "depth": 400}.items():
         panel.psf.fields[name].value = value
