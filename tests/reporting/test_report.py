@@ -124,6 +124,14 @@ def with_pixel_size(table):
     return table
 
 
+def test_a_tiny_sample_is_not_taken_for_a_wrong_scale():
+    truth = pd.DataFrame({"frame": np.arange(300), "x": 6000.0, "y": 7000.0, "photons": 2000})
+    movie = simulate_movie(truth, pt.Gaussian(130), SCMOS, (300, 128, 128), 10, np.random.default_rng(0))
+    text = told(report(pt.localize(movie, SCMOS, false_rate=1e-9), movie=movie))
+    assert "cover too little of the movie" in text
+    assert "match" not in text
+
+
 def test_a_movie_that_cannot_be_compared_becomes_a_sentence(still, localized):
     noise = np.random.default_rng(0).poisson(100, (3, 48, 48))
     assert "could not be held against the movie" in told(report(with_pixel_size(still), movie=noise))

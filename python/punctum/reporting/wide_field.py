@@ -67,6 +67,8 @@ def compare_with_mean(
         total += block[:, top : top + height, left : left + width].sum(axis=0, dtype=np.float64)
     corner = left * pixel, top * pixel
     table = pd.DataFrame({axis: points.column(axis)[placed] - at for axis, at in zip("xy", corner, strict=True)})
+    if "settings" in attrs and len(table) and np.ptp(table.to_numpy(), axis=0).max() < pixel * min(height, width) / 20:
+        raise ValueError("the localizations cover too little of the movie for an artifact map")
     try:
         return find(total / (stop - start), table, pixel_size=pixel, threads=threads), corner
     except ValueError as error:
