@@ -4,7 +4,7 @@ import tifffile
 
 import punctum as pt
 from artifact_scenes import scene, table_of
-from punctum.artifacts import find
+from punctum.artifacts import find, rank
 from punctum.gui import layers, overlays
 from punctum.gui.artifacts import ArtifactsPanel
 
@@ -96,12 +96,9 @@ def test_a_raw_movie_is_taken_for_the_wide_field_image(dock, viewer):
     assert panel.widefield.value is movie and panel.reconstructions.value == [table]
 
 
-def test_recorded_reconstructions_rank_as_on_the_command_line(panel, viewer, data, cli, tmp_path):
-    folder = data / "images/exp_squirrel_pair_GPL"
-    viewer.open([folder / "superres.tif", folder / "widefield.tif"], plugin="punctum")
+def test_recorded_reconstructions_in_channels_are_ranked(panel, viewer, data):
+    files = [data / "images/exp_squirrel_pair_GPL" / name for name in ("widefield.tif", "superres.tif")]
+    viewer.open(files[::-1], plugin="punctum")
     compare(panel)
-    printed = cli(*panel.commands[0][1:], "-o", tmp_path).out.splitlines()[-4:-1]
-    assert [float(line.split()[1]) for line in printed] == pytest.approx(
-        list(panel.ranking.table.correlation), abs=1e-4
-    )
-    assert not panel.command_text.toPlainText().startswith("#")
+    assert list(panel.ranking.table.correlation) == pytest.approx(list(rank(*files).score))
+    assert panel.commands[0][2:5] == [*map(str, files), "--method"] and "#" not in panel.command_text.toPlainText()

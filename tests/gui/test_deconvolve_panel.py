@@ -111,15 +111,7 @@ def test_each_run_keeps_its_layer_and_its_command(panel, viewer):
     assert "--iterations 2" in panel.command_text.toPlainText()
 
 
-def test_too_large_an_image_is_left_to_the_command(panel, drop, monkeypatch):
-    monkeypatch.setattr(deconvolve, "MOST_PIXELS", 100)
-    drop("a.tif", NOISE[0], "YX")
-    gaussian_model(panel)
-    run(panel)
-    assert "command line" in panel.error and panel.commands and panel.result_layer is None
-
-
-def test_a_long_run_can_be_cancelled(panel, drop, viewer):
+def test_a_long_run_can_be_cancelled_and_too_large_a_one_is_left_to_the_command(panel, drop, viewer, monkeypatch):
     source = drop("a.tif", NOISE[0], "YX")
     gaussian_model(panel)
     panel.iterations.value = 10**8
@@ -127,3 +119,6 @@ def test_a_long_run_can_be_cancelled(panel, drop, viewer):
     panel.cancel_button.click()
     panel.wait()
     assert list(viewer.layers) == [source] and panel.status == "Cancelled."
+    monkeypatch.setattr(deconvolve, "MOST_PIXELS", 100)
+    run(panel)
+    assert "command line" in panel.error and panel.commands and not panel.busy

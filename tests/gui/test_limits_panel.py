@@ -43,7 +43,7 @@ def test_the_command_gives_the_same_curves_and_answers(panel, answers, cli, tmp_
 
 
 def test_every_offered_parameter_can_be_plotted_against(panel):
-    panel.psf.model.value = "astigmatic"
+    panel.psf.model.value, panel.noise.value = "astigmatic", "shifted_poisson"
     fill(panel, sigma=130, gamma=300, depth=400, exposure=0.05, magnification=60, read_noise=1, pixel_size=100)
     assert panel.against.count() == 16
     for index in range(panel.against.count()):
