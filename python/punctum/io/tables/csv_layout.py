@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -65,8 +66,8 @@ def read_cells(
     If all are plainly written, they come in their `types`, and in other columns as numbers or text. Otherwise all
     are text.
     """
-    for name in header.names:
-        if name and header.names.count(name) > 1:
+    for name, uses in Counter(header.names).items():
+        if name and uses > 1:
             raise ValueError(f"the header on line {header.line} has the column {name!r} twice")
         if "\ufffd" in name:
             raise ValueError(f"the column name {name!r} is not UTF-8 text; save the file as CSV UTF-8")
@@ -115,6 +116,11 @@ def _parse(
     """`body` starts with the header's line break. A `quick` parse uses all cores, and so must not call Python."""
     names = [str(index) for index in range(len(types))]
     ragged = []
+    try:  # Arrow would print a traceback of its own if it could not decode a ragged row
+        str(b"" if quick else body, "utf-8")
+    except UnicodeDecodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.end].splitlines()[-1].decode(errors="replace")
+        raise ValueError(f"{near!r} is not UTF-8 text; save the file as CSV UTF-8") from None
 
     def skip_if_empty(row: pyarrow.csv.InvalidRow) -> str:
         if not row.text.strip(_SEPARATORS + ' "'):
