@@ -20,8 +20,10 @@ from punctum.io.movies.folders import read_folder
 from punctum.io.movies.formats import is_movie, read_file
 from punctum.io.movies.info import nanometres
 from punctum.io.movies.names import is_tiff
-from punctum.io.movies.recording import MOST_CHANNELS
+from punctum.io.movies.recording import MOST_CHANNELS, check_count
+from punctum.io.movies.tiff_pages import check_size
 from punctum.io.output import whole_file
+from punctum.io.sizes import check_promise
 
 _IMAGEJ = ("unit", "yunit", "zunit", "tunit", "spacing", "finterval", "fps", "mode", "LUTs")
 _OME = ("PhysicalSize", "TimeIncrement")
@@ -52,10 +54,15 @@ def read_hyperstack(path: Path, position: int | None = None) -> Hyperstack:
     if not (path.is_file() and is_tiff(path)):
         return _read_other(path, position)
     with reading(path), tifffile.TiffFile(path) as tiff:
+        check_size(tiff.pages.first)
+        recording = None if tiff.pages.first.samplesperpixel > 1 else read_file(path, all_positions=False)
+        # tifffile makes a list of all the planes that are promised.
+        check_count(math.prod(recording.planned.values()) if recording else 0)
+        described = ElementTree.fromstring(tiff.ome_metadata or "<OME/>").findall("{*}Image/{*}Pixels")
+        check_count(sum(abs(math.prod(int(each.get(f"Size{axis}", 1)) for axis in "TZC")) for each in described))
         count = len(tiff.series) if tiff.is_ome or tiff.is_micromanager else 1
         if (position is None and count > 1) or not 0 <= (position or 0) < count:
             raise ValueError(f"it has {count} position{'s' * (count > 1)}; choose one with --position, from 0")
-        recording = None if tiff.pages.first.samplesperpixel > 1 else read_file(path, all_positions=False)
         if (
             recording
             and count == 1
@@ -63,6 +70,8 @@ def read_hyperstack(path: Path, position: int | None = None) -> Hyperstack:
         ):
             raise ValueError(f"it is cut off after {len(recording.images)} planes")
         series, first = tiff.series[position or 0], tiff.pages.first
+        files = recording.images.files(np.arange(len(recording.images))) if recording else [path]
+        check_promise("its planes", series.nbytes, sum(file.stat().st_size for file in files))
         if len(tiff.series) > count:  # written page by page
             pixels, axes = tiff.asarray(key=slice(None), out="memmap"), "I" + first.axes
         else:
@@ -73,7 +82,7 @@ def read_hyperstack(path: Path, position: int | None = None) -> Hyperstack:
         metadata: dict[str, Any] = {}
         z_step = None
         if tiff.is_ome:
-            element = ElementTree.fromstring(tiff.ome_metadata or "").findall("{*}Image/{*}Pixels")[position or 0]
+            element = described[position or 0]
             metadata = {key: value for key, value in element.items() if key.startswith(_OME)}
             names = [channel.get("Name") for channel in element.iterfind("{*}Channel")]
             if "C" in axes and all(names) and len(names) == pixels.shape[axes.index("C")]:

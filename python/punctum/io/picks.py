@@ -1,9 +1,9 @@
 """Regions from ImageJ's ROI files and Picasso's pick files."""
 
 import os
-import struct
 import zipfile
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,15 @@ import yaml
 
 from punctum._checks import number, numbers
 from punctum._points import Floats
+from punctum.io.movies.errors import reading
+from punctum.io.sizes import MOST_DESCRIPTION_BYTES, check_promise, read_description
 from punctum.io.tables.programs.source import recorded_pixel_size
+from punctum.io.yaml_scalars import MOST_YAML_BYTES
 from punctum.picks import Circle, Polygon, Rectangle, Region
 
 _NM_PER_UNIT = {"nm": 1, "um": 1e3, "µm": 1e3, "\\u00B5m": 1e3, "micron": 1e3, "microns": 1e3}
 _OUTLINED = (roifile.ROI_TYPE.POLYGON, roifile.ROI_TYPE.FREEHAND, roifile.ROI_TYPE.TRACED)
-_DAMAGED = (ValueError, TypeError, IndexError, RuntimeError, struct.error, zipfile.BadZipFile, yaml.YAMLError)
+_MOST_VALUES_PER_BYTE = 10  # of YAML, in which an alias repeats any amount
 
 
 def read_picks(
@@ -58,12 +61,13 @@ def read_picks(
         cure = "the TIFF that it was drawn on (image=, --drawn-on) or that one's" if from_imagej else "the camera's"
         raise ValueError(f"{path} counts in pixels; give {cure} pixel size in nm (pixel_size=, --pick-pixel-size)")
     pixel = number("pixel_size", pixel_size, above=0)
-    try:
-        regions = list(_imagej(path, pixel, origin) if from_imagej else _picasso(path, pixel))
-    except KeyError as error:
-        raise ValueError(f"{path} is no pick file of Picasso's: it has no {error}") from None
-    except _DAMAGED as error:
-        raise ValueError(f"{path} cannot be read as picks: {' '.join(str(error).split())}") from None
+    with reading(path):
+        try:
+            regions = list(_imagej(path, pixel, origin) if from_imagej else _picasso(path, pixel))
+        except KeyError as error:
+            raise ValueError(f"it is no pick file of Picasso's: it has no {error}") from None
+        except (ValueError, TypeError, zipfile.BadZipFile, yaml.YAMLError) as error:
+            raise ValueError(f"it cannot be read as picks: {error}") from None
     if not regions:
         raise ValueError(f"{path} holds no region")
     return regions
@@ -71,12 +75,13 @@ def read_picks(
 
 def _scale_of(image: str | os.PathLike[str]) -> tuple[float, Floats]:
     """The pixel size, and where the image's corner lies."""
-    with tifffile.TiffFile(image) as file:
+    with reading(Path(image)), tifffile.TiffFile(image) as file:
         metadata, (across, down) = file.imagej_metadata or {}, file.pages.first.resolution
-    if metadata.get("unit") not in _NM_PER_UNIT or not across or across != down:
+        corner = np.array([number(name, metadata.get(name, 0)) for name in ("xorigin", "yorigin")])
+    if metadata.get("unit") not in _NM_PER_UNIT or not across > 0 or across != down:
         raise ValueError(f"{image} does not record square pixels in nm or micrometres; give their size in its place")
     pixel = _NM_PER_UNIT[metadata["unit"]] / across
-    return pixel, -pixel * np.array([metadata.get("xorigin", 0), metadata.get("yorigin", 0)], float)
+    return pixel, -pixel * corner
 
 
 def _imagej(path: Path, pixel: float, origin: Floats) -> Iterator[Region]:
@@ -84,9 +89,11 @@ def _imagej(path: Path, pixel: float, origin: Floats) -> Iterator[Region]:
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:  # a Mac adds a hidden twin of each file
             names = [name for name in archive.namelist() if name.lower().endswith(".roi") and "__MACOSX" not in name]
+            size = sum(archive.getinfo(name).file_size for name in names)
+            check_promise("its regions", size, most=MOST_DESCRIPTION_BYTES)
             files = [archive.read(name) for name in names]
     else:
-        files = [path.read_bytes()]
+        files = [read_description(path)]
     for roi in map(roifile.ImagejRoi.frombytes, files):
         if roi.options & roifile.ROI_OPTIONS.SPLINE_FIT or roi.rounded_rect_arc_size:
             raise ValueError(f"{roi.name!r} is smoothed or rounded; in ImageJ, use Edit > Selection > Interpolate")
@@ -116,14 +123,28 @@ def _sequence(loader: _Loader, node: Any) -> Any:
 _Loader.add_constructor("tag:yaml.org,2002:python/tuple", _sequence)
 
 
+def _first_document(text: bytes) -> Any:
+    @cache
+    def count(node: Any) -> int:
+        inner = node if isinstance(node, tuple) else () if isinstance(node, yaml.ScalarNode) else node.value
+        return 1 + sum(map(count, inner))
+
+    loader = _Loader(text)
+    if not loader.check_node():
+        return None
+    if count(document := loader.get_node()) > _MOST_VALUES_PER_BYTE * len(text):
+        raise ValueError(f"its aliases stand for over {_MOST_VALUES_PER_BYTE} values for each byte of the file")
+    return loader.construct_document(document)
+
+
 def _picasso(path: Path, pixel: float) -> Iterator[Region]:
     """Picasso counts from the centre of the first pixel. Sizes are nm if their name says so, and else pixels."""
-    file = next(yaml.load_all(path.read_bytes(), _Loader), None)
+    file = _first_document(read_description(path, MOST_YAML_BYTES))
     if not isinstance(file, dict):
         raise KeyError("Shape")
 
     def size(name: str) -> float:
-        return number(name, file[name] * pixel if name in file else file[f"{name} (nm)"], above=0)
+        return number(name, file[name if name in file else f"{name} (nm)"], above=0) * (pixel if name in file else 1)
 
     def places(name: str) -> Iterator[Floats]:
         return ((numbers(name, entry) + 0.5) * pixel for entry in file[name])

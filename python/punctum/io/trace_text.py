@@ -1,6 +1,7 @@
 """The cells of a text file of traces or dwells, which may have any header or none."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from punctum.io.tables.columns import Column
 from punctum.io.tables.csv_layout import Head, Header, read_cells
 from punctum.io.tables.csv_values import CellParser
 
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan"
+_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan"
 
 
 def read_text(
@@ -52,11 +53,12 @@ def read_text(
         raise ValueError("the file is empty below its header")
 
     # Each column goes by a name of its own, so that a complaint about a cell can give it.
-    keys = [name if name and names.count(name) == 1 else f"{name} #{i + 1}".strip() for i, name in enumerate(names)]
-    remarks = [i for i, name in enumerate(names) if not is_known(name) and _is_text(table[i])]
+    uses = Counter(names)
+    keys = [name if name and uses[name] == 1 else f"{name} #{i + 1}".strip() for i, name in enumerate(names)]
+    remarks = {i for i, name in enumerate(names) if not is_known(name) and _is_text(table[i])}
     numbers = {key: Column("float64") for i, key in enumerate(keys) if not is_label(names[i]) and i not in remarks}
     rows = CellParser(table.rename_columns(keys), numbers).parse().to_pandas().set_axis(range(len(keys)), axis=1)
-    return names, rows.drop(columns=remarks).dropna(axis=1, how="all")
+    return names, rows.drop(columns=sorted(remarks)).dropna(axis=1, how="all")
 
 
 def _is_text(cells: pa.ChunkedArray) -> bool:

@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from punctum import _checks
-from punctum.io.tables.errors import about
+from punctum.io.sizes import check_promise
+from punctum.io.tables.errors import about, undamaged
 from punctum.io.trace_text import read_text
 
 Floats = NDArray[np.float64]
@@ -31,7 +32,7 @@ _ROLES = {
     "signal": r"(intensity|signal|photons|counts|value|mean)\d*",
 }
 _LABELS = ("censored", "complete", "state", "id")
-_UNIT = r"[\s_/]*[\s_/(\[](s|secs?|seconds|ms|[uµμ]s|min|frames?|counts|a\.?u\.?)[)\]]?$"
+_UNIT = r"[\s_/]{0,9}[\s_/(\[](s|secs?|seconds|ms|[uµμ]s|min|frames?|counts|a\.?u\.?)[)\]]?$"
 _SECONDS = {"ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "min": 60.0}
 _FLAGS = dict.fromkeys(("1", "true", "yes", "y", "t"), True) | dict.fromkeys(("0", "false", "no", "n", "f"), False)
 _LONGEST_GAP = 1000  # frames; a longer gap tells a fit no less than this one does
@@ -67,7 +68,8 @@ def read_kinetics(path: str | os.PathLike[str], *, kind: str | None = None, colu
         The name of the column to use, or its number from 1.
     """
     path, kind = Path(path).expanduser(), kind and _checks.choice("kind", kind, ("dwells", "traces"))
-    with about(path):
+    with about(path), undamaged("text"):
+        check_promise("it", path.stat().st_size)
         names, rows = read_text(
             path, lambda name: any(map(_role, [name, *name.split()[:1]])), lambda name: _role(name) in _LABELS
         )

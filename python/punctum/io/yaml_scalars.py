@@ -5,13 +5,17 @@ from pathlib import Path
 
 import yaml
 
+from punctum.io.sizes import read_description
+
+MOST_YAML_BYTES = 2**25
+
 
 def yaml_scalars(path: Path) -> Iterator[dict[str, str]]:
     """Each document's plain values, as text. Nothing is built from them, so Picasso's Python tags do no harm."""
     try:
-        for document in yaml.compose_all(path.read_bytes(), yaml.SafeLoader):
+        for document in yaml.compose_all(read_description(path, MOST_YAML_BYTES), yaml.SafeLoader):
             pairs = document.value if isinstance(document, yaml.MappingNode) else []
             # A byte order typed as > without quotes is, to YAML, an empty text in the style of that name.
-            yield {key.value: node.value or node.style or "" for key, node in pairs if node.id == "scalar"}
+            yield {key.value: node.value or node.style or "" for key, node in pairs if key.id == node.id == "scalar"}
     except yaml.YAMLError as error:
         raise ValueError(f"{path.name} is not valid YAML: {error}") from None

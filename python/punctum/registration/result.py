@@ -15,12 +15,16 @@ from scipy.spatial import ConvexHull
 from punctum import _checks
 from punctum._points import Floats, Points
 from punctum.io.output import whole_file
+from punctum.io.sizes import read_description
 from punctum.registration.models import DEGREES, FEWEST_PAIRS, Polynomial, fit_map, left_out, simplest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FORMAT, VERSION = "punctum-map", 1
+
+_PAIRS = [axis + ending for ending in ("", "_reference", "_miss") for axis in "xy"]
+_FURTHEST = 1e30  # nm; squares of more would overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +61,7 @@ class Registration:
             raise ValueError(f"model={model!r} needs {FEWEST_PAIRS[model]} paired beads, and there are {len(moving)}")
         misses = {name: left_out(moving, reference, name) for name in DEGREES if len(moving) >= FEWEST_PAIRS[name]}
         model = model or simplest(misses)
-        names = [axis + ending for ending in ("", "_reference", "_miss") for axis in "xy"]
-        pairs = pd.DataFrame(np.hstack([moving, reference, misses[model]]), columns=names)
+        pairs = pd.DataFrame(np.hstack([moving, reference, misses[model]]), columns=_PAIRS)
         errors = {name: float(np.median(np.hypot(*miss.T))) for name, miss in misses.items()}
         return cls(model, errors, pairs, fit_map(moving, reference, model), z_shift, channels)
 
@@ -180,14 +183,20 @@ class Registration:
 def load_map(path: str | os.PathLike[str]) -> Registration:
     """Read what `Registration.save` or ``punctum register`` wrote."""
     try:
-        record = json.loads(Path(path).read_bytes())
+        record = json.loads(read_description(Path(path)))
         _checks.choice("format", record["format"], [FORMAT])
         if (version := record["version"]) <= VERSION:
             parts = {name: _checks.numbers(name, value) for name, value in record["polynomial"].items()}
             model = _checks.choice("model", record["model"], record["errors"])
-            pairs, (moving, reference) = pd.DataFrame(record["pairs"]), record["channels"]
+            errors = {_checks.choice("model", name, DEGREES): float(error) for name, error in record["errors"].items()}
+            pairs = pd.DataFrame({name: _checks.numbers(name, record["pairs"][name]) for name in _PAIRS})
+            moving, reference = record["channels"]
             z_shift = _checks.number("z_shift", record["z_shift"])
-            return Registration(model, record["errors"], pairs, Polynomial(**parts), z_shift, (moving, reference))
-    except (ValueError, TypeError, KeyError, AttributeError):
+            found = Registration(model, errors, pairs, Polynomial(**parts), z_shift, (moving, reference))
+            if max(np.abs(part).max() for part in (*parts.values(), pairs.to_numpy())) > _FURTHEST:
+                raise ValueError
+            found._outline()  # fails unless the beads span an area
+            return found
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RuntimeError):
         raise ValueError(f"{path} is not a map from punctum register, or is damaged") from None
     raise ValueError(f"{path} has format version {version}, and this punctum reads up to {VERSION}; upgrade punctum")

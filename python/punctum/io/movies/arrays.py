@@ -15,6 +15,7 @@ from numpy.lib import format as npy
 from punctum.io.movies.errors import listing
 from punctum.io.movies.images import Block, Images, Indices, Layout, Pixels, read_at
 from punctum.io.movies.recording import Recording
+from punctum.io.sizes import check_promise
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ def read_npz(path: Path) -> Recording:
     if header.fortran_order:
         raise ValueError("its array is in Fortran order, which cannot be unpacked by frames; save it with numpy.save")
     stop = min(header.start + frames * layout.nbytes, sizes[stacks[0]])
+    check_promise("a frame", layout.nbytes, path.stat().st_size)
     return Recording(_Zipped(Block(path, layout, header.start, stop), stacks[0]), planned={"time": frames})
 
 
@@ -85,6 +87,8 @@ class _Transposed(Block):
 
 class _Zipped(Images):
     """A block inside a ZIP member. It can only be unpacked from its start, so it stays open between reads."""
+
+    keeps_open = True
 
     def __init__(self, block: Block, member: str) -> None:
         self.path, self.layout, self._block = block.path, block.layout, block

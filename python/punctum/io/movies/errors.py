@@ -6,8 +6,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
+import numpy as np
+
+from punctum.io.failures import is_the_systems, one_line
+
 _reading = ContextVar("reading", default=False)
-for _library in ("tifffile", "czifile"):
+for _library in ("tifffile", "czifile", "roifile"):
     logging.getLogger(_library).addFilter(lambda record: not _reading.get())
 
 
@@ -16,12 +20,15 @@ def reading(path: Path) -> Iterator[None]:
     """Turn a reader's failure into a ValueError that names `path`, and keep the libraries' logs quiet meanwhile."""
     token = _reading.set(True)
     try:
-        yield
+        with np.errstate(all="ignore"):
+            yield
     except Exception as error:  # Parsers and codecs raise types of their own, with no common base.
-        if isinstance(error, OSError) and (error.errno or type(error) is not OSError):  # not a parser's complaint
+        if is_the_systems(error):
             raise
-        cause = " ".join(str(error).split())
-        if type(error) is not ValueError:
+        cause = one_line(error)
+        if isinstance(error, MemoryError):
+            cause = "the file is damaged, or is too large for this computer's memory"
+        elif type(error) is not ValueError:
             cause = f"the file is damaged or is not what its name says ({type(error).__name__}: {cause})"
         raise ValueError(f"{path}: {cause}") from error
     finally:

@@ -99,9 +99,9 @@ def _from_zero(numbers: Sequence[int]) -> Indices:
 def _count_within(places: dict[str, Indices], counter: Sequence[int]) -> Indices:
     """The rank of each file's `counter` among the files that share its other coordinates."""
     groups = np.unique(list(places.values()), axis=1, return_inverse=True)[1]
+    order = np.lexsort((np.argsort(np.argsort(counter)), groups))
     ranks = np.empty(len(groups), np.int64)
-    for group in range(groups.max() + 1):
-        ranks[groups == group] = np.argsort(np.argsort(np.array(counter)[groups == group]))
+    ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
     return ranks
 
 

@@ -12,6 +12,7 @@ from punctum.io.movies.info import MovieInfo, positive, seconds, square_pixel
 from punctum.io.movies.micromanager_settings import planned_sizes, read_sidecar, settings
 from punctum.io.movies.names import find
 from punctum.io.movies.recording import Recording
+from punctum.io.sizes import read_description
 from punctum.io.yaml_scalars import yaml_scalars
 
 _PICASSO_KEYS = "Byte Order, Data Type, Frames, Height and Width"
@@ -33,7 +34,7 @@ def read_dax(path: Path) -> Recording:
     sidecar = find(path.parent, f"{path.stem}.inf")
     if sidecar is None:
         raise ValueError(f"a dax file has no header, and {path.stem}.inf, which gives its size, is not beside it")
-    text = sidecar.read_text(encoding="utf-8-sig", errors="replace")
+    text = read_description(sidecar).decode("utf-8-sig", errors="replace")
     text = "\n".join(" ".join(line.split()) for line in text.splitlines())
 
     def line(name: str, pattern: str, example: str) -> re.Match[str]:

@@ -6,8 +6,9 @@ with the movie, and a folder of a million frames needs one file handle.
 
 import io
 import itertools
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,8 @@ class Images(ABC):
 
     path: Path
     layout: Layout
+    keeps_open = False
+    """Whether a file stays open between reads, so that these images need `PerProcess`."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -114,6 +117,29 @@ class Joined(Images):
 
     def files(self, indices: Indices) -> list[Path]:
         return [self._parts[part].path for part in np.unique(self.locate(indices)[0])]
+
+
+class PerProcess(Images):
+    """Images from a file that stays open. Each process opens it anew, since a fork would share its position."""
+
+    def __init__(self, images: Images, reopen: Callable[[], Images]) -> None:
+        self.path, self.layout, self._count, self._reopen = images.path, images.layout, len(images), reopen
+        self._opened = {os.getpid(): images}
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_opened": {}}
+
+    def read(self, indices: Indices, out: Pixels) -> None:
+        if (process := os.getpid()) not in self._opened:
+            self._opened.setdefault(process, self._reopen())
+        self._opened[process].read(indices, out)
+
+    def close(self) -> None:
+        if (process := os.getpid()) in self._opened:
+            self._opened[process].close()
 
 
 def read_at(file: io.RawIOBase | io.BufferedIOBase, offsets: Indices, layout: Layout, out: Pixels) -> None:

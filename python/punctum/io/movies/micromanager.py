@@ -14,6 +14,7 @@ from punctum.io.movies.micromanager_settings import Json, planned_sizes, setting
 from punctum.io.movies.names import contents, find, is_tiff, series_parts
 from punctum.io.movies.recording import Recording
 from punctum.io.movies.tiff_pages import Kinds, TiffPages, scan
+from punctum.io.sizes import ClippedFile
 
 NDTIFF_INDEX = "NDTiff.index"
 _JSON_TAG = 51123
@@ -78,7 +79,7 @@ def add_settings(recording: Recording, parts: Sequence[TiffPages]) -> None:
 
 
 def _header(path: Path, key: str) -> dict[str, Any]:
-    with path.open("rb") as file:
+    with ClippedFile(path) as file:
         return tifffile.read_micromanager_metadata(file, {key}) if path.stat().st_size >= 16 else {}
 
 

@@ -11,12 +11,15 @@ from punctum.io.movies.errors import reading
 from punctum.io.movies.images import Images, Indices, Pixels
 from punctum.io.movies.info import MovieInfo
 from punctum.io.movies.recording import TimeSeries
+from punctum.io.sizes import check_promise
 
 _CHUNK_BYTES = 1 << 22
 
 
 class Movie:
     """A movie on disk that is indexed like an array of shape (frames, rows, columns), and reads only what is asked for.
+
+    Threads and forked processes may share it, and it may be pickled.
 
     Attributes
     ----------
@@ -144,6 +147,7 @@ class Movie:
         if self._closed:
             raise ValueError(f"{self.path}: the movie is closed")
         if out is None:
+            check_promise(f"{self.path}: {len(frames):,} frames", len(frames) * self._images.layout.nbytes)
             out = np.empty((len(frames), *self.shape[1:]), self.dtype)
         if len(frames):
             with reading(self.path):

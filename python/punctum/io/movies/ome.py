@@ -13,6 +13,9 @@ from punctum.io.movies.images import Indices, Joined
 from punctum.io.movies.info import MovieInfo, nanometres, positive, seconds, square_pixel
 from punctum.io.movies.recording import AXIS_NAMES, Recording, grid
 from punctum.io.movies.tiff_pages import Kinds, TiffPages, scan
+from punctum.io.sizes import read_description
+
+_MOST_LISTINGS = 8  # of a page, on average
 
 
 def read_ome(xml: str, parts: Sequence[TiffPages]) -> Recording | None:
@@ -56,7 +59,7 @@ def _read_companion(path: Path) -> Element:
     if not path.is_file():
         raise ValueError(f"its channels and frames are described in {path.name}, which is not beside it")
     if path.suffix.lower() in (".ome", ".xml"):
-        return ElementTree.parse(path).getroot()
+        return ElementTree.fromstring(read_description(path))
     with tifffile.TiffFile(path) as tiff:
         return ElementTree.fromstring(tiff.ome_metadata or "")
 
@@ -98,6 +101,8 @@ def _place(pixels: list[Element], files: dict[str | None, Path], parts: Sequence
             count = int(data.get("PlaneCount", 1 if "IFD" in data.attrib else 0)) or math.prod(sizes.values()) - plane
             span = span[int(data.get("IFD", 0)) :][:count]
             pages += span
+            if len(pages) > _MOST_LISTINGS * total:
+                raise ValueError("its OME description lists the same pages again and again")
             planes += range(plane, plane + len(span))
         coordinates["position"][pages] = position
         for axis, values in zip(sizes, np.unravel_index(np.array(planes, int), tuple(sizes.values())), strict=True):

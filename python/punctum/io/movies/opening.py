@@ -3,6 +3,7 @@
 import errno
 import os
 import warnings
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,9 @@ from typing import Any
 from punctum.io.movies.errors import reading
 from punctum.io.movies.folders import read_folder
 from punctum.io.movies.formats import read_file
+from punctum.io.movies.images import Images, PerProcess
 from punctum.io.movies.movie import Movie
-from punctum.io.movies.recording import select
+from punctum.io.movies.recording import Recording, select
 
 
 def open_movie(
@@ -59,9 +61,12 @@ def open_movie(
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     source = Path(os.path.abspath(path))  # noqa: PTH100  (resolve() would follow a link away from its sidecars)
     with reading(path):
-        recording = read_folder(source) if source.is_dir() else read_file(source, all_positions=position is not None)
+        recording = _recording(source, position is not None)
         series = select(recording, source, choices)
-        movie = Movie(path, recording.images, series, recording.describe(series.frames))
+        images = recording.images
+        if images.keeps_open:
+            images = PerProcess(images, partial(_images, source, position is not None))
+        movie = Movie(path, images, series, recording.describe(series.frames))
     movie.origin = (source, choices)
     if growing:
         return movie
@@ -73,6 +78,14 @@ def open_movie(
         return movie
     warnings.warn("; ".join(filter(None, [f"{path}: {loss}", recording.caveat])), stacklevel=2)
     return movie
+
+
+def _recording(source: Path, all_positions: bool) -> Recording:
+    return read_folder(source) if source.is_dir() else read_file(source, all_positions=all_positions)
+
+
+def _images(source: Path, all_positions: bool) -> Images:
+    return _recording(source, all_positions).images
 
 
 def reopen(source: Path, choices: dict[str, Any], shape: tuple[int, int, int]) -> Movie:

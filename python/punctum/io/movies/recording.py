@@ -12,6 +12,7 @@ from punctum.io.movies.images import Images, Indices
 from punctum.io.movies.info import MovieInfo
 
 AXIS_NAMES = {"T": "time", "C": "channel", "Z": "z", "R": "position", "M": "position"}  # from tifffile's letters
+MOST_IMAGES = 20_000_000
 MOST_CHANNELS = 4  # of a single time point
 _PLURALS = {"position": "positions", "channel": "channels", "z": "z slices"}
 
@@ -45,9 +46,15 @@ class TimeSeries:
     files: tuple[Path, ...]
 
 
+def check_count(count: int) -> int:
+    if count > MOST_IMAGES:
+        raise ValueError(f"it has or promises {count:,} images, and the limit is {MOST_IMAGES:,}")
+    return count
+
+
 def grid(count: int, sizes: Mapping[str, int]) -> dict[str, Indices]:
     """Coordinates of images stored in nested loops over `sizes`, outermost first; any surplus goes on in time."""
-    rest = np.arange(count, dtype=np.int64)
+    rest = np.arange(check_count(count), dtype=np.int64)
     coordinates = {}
     for axis, size in reversed(list(sizes.items())):
         rest, coordinates[axis] = np.divmod(rest, max(size, 1))
@@ -59,7 +66,7 @@ def grid(count: int, sizes: Mapping[str, int]) -> dict[str, Indices]:
 def select(recording: Recording, path: Path, choices: Mapping[str, int | str | None]) -> TimeSeries:
     """The time series at the chosen position, channel and z. A file that holds one position stands for it."""
     images = recording.images
-    frames = np.arange(len(images), dtype=np.int64)
+    frames = np.arange(check_count(len(images)), dtype=np.int64)
     coordinates = dict(recording.coordinates) or {"time": frames}
     frames = frames[np.all([values >= 0 for values in coordinates.values()], axis=0)]
     if not len(frames):

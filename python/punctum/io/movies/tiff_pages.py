@@ -5,6 +5,7 @@ would take several times as long as reading the pixels, so the chain of director
 layout tags equal, byte for byte, those of a page already seen differs from it only in where its pixels lie.
 """
 
+import math
 import operator
 import struct
 from array import array
@@ -19,6 +20,7 @@ import numpy as np
 import tifffile
 
 from punctum.io.movies.images import Images, Indices, Layout, Pixels, read_at
+from punctum.io.sizes import check_promise
 
 # Byte order, and the types of a directory's entry count and of an offset, for classic TIFF and BigTIFF.
 _HEADERS = {
@@ -68,7 +70,10 @@ class TiffPages(Images):
             return
         with _pages(self.path) as page_at:
             for directory, frame in zip(self.directories[indices].tolist(), out, strict=True):
-                frame[:] = page_at(directory).asarray(maxworkers=1).reshape(frame.shape)
+                page = page_at(directory)
+                if not _is_whole(page, page.parent.filehandle.size, sparse=True):
+                    raise ValueError(f"a page of {self.path.name} has lost some of its pixels")
+                frame[:] = page.asarray(maxworkers=1).reshape(frame.shape)
 
     def tag_values(self, code: int, indices: Indices) -> Iterator[Any]:
         """A tag's value on each of these pages, None where it is absent."""
@@ -193,6 +198,13 @@ def _pages(path: Path) -> Iterator[Callable[[int], tifffile.TiffPage]]:
         yield page_at
 
 
+def check_size(page: tifffile.TiffPage) -> None:
+    """A compressed page is unpacked into whole strips or tiles, however few bytes they have."""
+    if page.compression != 1 or page.is_tiled:
+        padded = math.prod(page.chunks) * math.prod(page.chunked) * page.bitspersample // 8
+        check_promise("a page", padded, page.parent.filehandle.size)
+
+
 def _kind(page: tifffile.TiffPage) -> _Kind | None:
     if page.is_reduced or page.is_mask:
         return None
@@ -204,6 +216,7 @@ def _kind(page: tifffile.TiffPage) -> _Kind | None:
     if page.dtype is None or page.imagedepth != 1:
         raise ValueError("its pages are volumes or have an unknown type of pixel; save it again from Fiji")
     layout = Layout(page.imagelength, page.imagewidth, page.dtype.newbyteorder(page.parent.byteorder))
+    check_size(page)
     coded = page.is_tiled or page.compression != 1 or page.predictor != 1 or page.fillorder != 1
     if coded or page.bitspersample != 8 * layout.dtype.itemsize:
         return _Kind(layout, 0, 0)
@@ -211,8 +224,9 @@ def _kind(page: tifffile.TiffPage) -> _Kind | None:
     return _Kind(layout, -(-layout.rows // height), layout.nbytes // layout.rows * height)
 
 
-def _is_whole(page: tifffile.TiffPage, size: int) -> bool:
+def _is_whole(page: tifffile.TiffPage, size: int, sparse: bool = False) -> bool:
     starts, lengths = page.dataoffsets, page.databytecounts
     if not len(starts) == len(lengths) >= np.prod(page.chunked):
         return False
-    return all(start and length and start + length <= size for start, length in zip(starts, lengths, strict=True))
+    pieces = zip(starts, lengths, strict=True)
+    return all(((start and length) or sparse) and start + length <= size for start, length in pieces)

@@ -9,6 +9,7 @@ import h5py
 
 from punctum import __version__, _checks
 from punctum.io.output import whole_file
+from punctum.io.sizes import read_dataset
 from punctum.psf import Astigmatic, DepthPsf, Spline, WidthCurves
 from punctum.psf.spline import MAX_SIDE, MAX_SLICES
 
@@ -40,6 +41,6 @@ def read(file: h5py.File) -> DepthPsf:
     if "samples" in file:
         if file["samples"].size > MAX_SLICES * MAX_SIDE**2:
             raise ValueError(f"its samples have the shape {file['samples'].shape}, which is too large for a PSF")
-        parameters["samples"] = file["samples"][()]
+        parameters["samples"] = read_dataset(file["samples"])
     psf: DepthPsf = _KINDS[file.attrs["type"]](**parameters)
     return psf

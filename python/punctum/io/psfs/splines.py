@@ -8,6 +8,8 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from punctum.io.matlab import read_variables
+from punctum.io.sizes import read_dataset
 from punctum.psf import Spline
 
 _MAX_COEFFICIENTS = 2**28
@@ -31,9 +33,7 @@ def read_smap(path: Path) -> Spline:
     if h5py.is_hdf5(path):
         with h5py.File(path) as file:
             return _smap(_Matlab73(file))
-    from scipy.io import loadmat
-
-    return _smap(loadmat(path, simplify_cells=True, variable_names=("SXY", "cspline")))
+    return _smap(read_variables(path, "SXY", "cspline"))
 
 
 def _smap(variables: Any) -> Spline:
@@ -77,15 +77,14 @@ class _Matlab73:
         if isinstance(node, h5py.Group):
             return _Matlab73(node)
         if h5py.check_dtype(ref=node.dtype):
-            items = [self._value(self._group[reference]) for reference in _read(node).flat]
-            return _only(items, "channels or regions")
+            return self._value(self._group[_only(list(_read(node).flat), "channels or regions")])
         return np.zeros(0) if "MATLAB_empty" in node.attrs else _read(node).T.squeeze()
 
 
 def _read(dataset: h5py.Dataset) -> NDArray[Any]:
     if dataset.size > _MAX_COEFFICIENTS:
         raise ValueError(f"{dataset.name} has the shape {dataset.shape}, which is too large for a PSF")
-    return np.asarray(dataset)
+    return np.asarray(read_dataset(dataset))
 
 
 def _samples(cells: NDArray[Any]) -> NDArray[np.float64]:

@@ -37,9 +37,11 @@ class Description:
             if version <= FORMAT_VERSION:
                 columns = {name: Column(**entry) for name, entry in document["columns"].items()}
                 for column in columns.values():
-                    pd.api.types.pandas_dtype(column.dtype)
+                    dtype = pd.api.types.pandas_dtype(column.dtype)
+                    if not isinstance(column.dtype, str) or (isinstance(dtype, np.dtype) and dtype.itemsize > 32):
+                        raise ValueError(f"a column cannot be of the type {column.dtype!r}")
                 return cls(columns, dict(document["attrs"]), dict(document.get("export", {})))
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise ValueError(f"not a valid description of a table ({type(error).__name__}: {error})") from error
         raise ValueError(
             f"format version {version} is newer than this release reads ({FORMAT_VERSION}); upgrade punctum"

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+
+from punctum.io.failures import is_the_systems, one_line
 
 
 @contextmanager
@@ -13,15 +16,16 @@ def about(subject: str | Path) -> Iterator[None]:
     try:
         yield
     except (ValueError, OverflowError, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
-        raise ValueError(f"{subject}: {' '.join(str(error).splitlines())}") from error
+        raise ValueError(f"{subject}: {one_line(error)}") from error
 
 
 @contextmanager
 def undamaged(kind: str) -> Iterator[None]:
-    """Turn the failure of a binary file's reader into a `ValueError`."""
+    """Turn the failure of a file's reader into a `ValueError`."""
     try:
-        yield
+        with np.errstate(all="ignore"):
+            yield
     except Exception as error:  # the libraries raise types of their own, with no common base
-        if type(error) is ValueError or isinstance(error, MemoryError | PermissionError):
+        if type(error) is ValueError or isinstance(error, MemoryError) or is_the_systems(error):
             raise
         raise ValueError(f"the {kind} file is cut off or damaged ({type(error).__name__}: {error})") from error

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import h5py
 import pandas as pd
+import pyarrow.parquet as pq
 
 from punctum import _checks
+from punctum.io.sizes import check_promise
 from punctum.io.tables import csv_file, parquet, unfinished
 from punctum.io.tables.csv_layout import Head
 from punctum.io.tables.errors import about, undamaged
@@ -54,7 +56,7 @@ def read(
     pixel_size = None if pixel_size is None else _checks.number("pixel_size", pixel_size, above=0)
     first_frame = None if first_frame is None else _checks.whole("first_frame", first_frame, 0)
     unit = None if unit is None else _checks.choice("unit", unit, ("nm", "um", "px"))
-    with about(path):
+    with about(path), undamaged("table"):
         found = _open(path, unit)
         if unit and not (isinstance(found, Source) and found.format == _PLAIN):
             raise ValueError(f"unit={unit!r} is for a CSV of no known program, and this file has units of its own")
@@ -73,7 +75,10 @@ def _open(path: Path, unit: str | None) -> pd.DataFrame | Source:
         start = file.read(16)
     if not start:
         raise ValueError("the file is empty")
+    check_promise("the table", size := path.stat().st_size)
     if start.startswith(parquet.MAGIC):
+        with undamaged("Parquet"), path.open("rb") as file:
+            check_promise("its columns", _unpacked_bytes(pq.read_metadata(file)), size)
         return parquet.read(path)
     if start.startswith((b"\x89HDF", b"MATLAB 7.3")):
         with undamaged("HDF5"), h5py.File(path, "r") as file:
@@ -83,10 +88,15 @@ def _open(path: Path, unit: str | None) -> pd.DataFrame | Source:
             return smap.read_version_7(path)
     if start.startswith(b"PK\x03\x04"):
         with undamaged("ZIP"), zipfile.ZipFile(path) as archive:
-            return _open_zip(archive)
+            return _open_zip(archive, size)
     if start.startswith(b"\x80"):
         raise ValueError(_PICKLE)
     return _open_text(path, unit)
+
+
+def _unpacked_bytes(footer: pq.FileMetaData) -> int:
+    groups = map(footer.row_group, range(footer.num_row_groups))
+    return sum(max(group.total_byte_size, 8 * group.num_rows * group.num_columns, 0) for group in groups)
 
 
 def _open_hdf5(path: Path, file: h5py.File) -> Source:
@@ -99,10 +109,10 @@ def _open_hdf5(path: Path, file: h5py.File) -> Source:
     raise ValueError(f"unknown layout: this HDF5 file holds {list(file)[:12]}, not a table of Picasso, DECODE or SMAP")
 
 
-def _open_zip(archive: zipfile.ZipFile) -> Source:
+def _open_zip(archive: zipfile.ZipFile, size: int) -> Source:
     names = archive.namelist()
     if shareloc.MANIFEST in names:
-        return shareloc.read(archive)
+        return shareloc.read(archive, size)
     if any(name.endswith(".pkl") for name in names):
         raise ValueError(_PICKLE)
     raise ValueError("this ZIP file is not ShareLoc's; unpack it or, if it is a spreadsheet, save it as CSV UTF-8")

@@ -1,6 +1,5 @@
 """Andor's SIF, whose header is read by sif_parser."""
 
-import io
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +8,10 @@ from punctum.io.movies.images import Block, Layout
 from punctum.io.movies.info import MovieInfo, positive
 from punctum.io.movies.recording import Recording
 from punctum.io.movies.vendors.library import INCOMPLETE, load
+from punctum.io.sizes import ClippedFile
 
 
-class _Bounded(io.BufferedReader):
+class _Bounded(ClippedFile):
     """sif_parser would wait for ever for the end of a header that is cut."""
 
     def read(self, size: int | None = -1) -> bytes:
@@ -24,7 +24,7 @@ def read_sif(path: Path) -> Recording:
     """Frames of float32, in the order of rows that the file has."""
     # Its public functions read or map every planned frame, and so fail on a file that is cut.
     parser = load("sif_parser._sif_open", "Andor SIF")
-    with _Bounded(io.FileIO(path)) as file:
+    with _Bounded(path) as file:
         _, (columns, rows), frames, header = parser._open(file)
     if header["NumberOfSubImages"] > 1:
         raise ValueError(f"each frame has {header['NumberOfSubImages']} tracks; export one as a 16-bit TIFF from Solis")

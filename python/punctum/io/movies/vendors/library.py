@@ -23,6 +23,8 @@ def load(module: str, format: str) -> Any:
 class Fetched(Images):
     """Images that a library hands over one at a time, from a file that stays open until `release` is called."""
 
+    keeps_open = True
+
     def __init__(
         self, path: Path, layout: Layout, count: int, fetch: Callable[[int], Pixels], release: Callable[[], object]
     ) -> None:

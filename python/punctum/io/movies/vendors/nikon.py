@@ -10,13 +10,14 @@ import numpy as np
 
 from punctum.io.movies.images import Indices, Layout, Pixels
 from punctum.io.movies.info import MovieInfo, nanometres, seconds, square_pixel
-from punctum.io.movies.recording import Recording, grid
+from punctum.io.movies.recording import Recording, check_count, grid
 from punctum.io.movies.vendors.library import INCOMPLETE, Fetched, load
+from punctum.io.sizes import ClippedFile, check_promise
 
 _AXES = {"T": "time", "Z": "z", "P": "position"}
 
 
-class _Unmapped(io.BufferedReader):
+class _Unmapped(ClippedFile):
     """nd2 maps a file if it can, and resident memory would then grow with the movie."""
 
     def fileno(self) -> int:
@@ -27,7 +28,7 @@ def read_nd2(path: Path) -> Recording:
     """Each stored frame holds all the channels."""
     nd2 = load("nd2", "Nikon ND2")
     with ExitStack() as stack:
-        handle = stack.enter_context(_Unmapped(io.FileIO(path)))
+        handle = stack.enter_context(_Unmapped(path))
         if not nd2.is_supported_file(path):
             raise ValueError("it is not an ND2 file")
         try:
@@ -38,9 +39,10 @@ def read_nd2(path: Path) -> Recording:
         if file.is_rgb:
             raise ValueError("its images are RGB, not camera counts")
         layout, channels = Layout(sizes.pop("Y", 1), sizes.pop("X", 1), file.dtype), sizes.pop("C", 1)
+        check_promise("a frame", layout.nbytes * channels, path.stat().st_size)
         planned = {_AXES.get(axis, axis): size for axis, size in sizes.items()} | {"channel": channels}
         # nd2 fills a frame that was never stored with zeros, and only its index tells which those are.
-        stored = list(range(file.attributes.sequenceCount) if file.is_legacy else file._rdr._frame_offsets)
+        stored = list(range(check_count(file.attributes.sequenceCount)) if file.is_legacy else file._rdr._frame_offsets)
         count = (max(stored, default=-1) + 1) * channels
         coordinates = grid(count, planned)
         coordinates["channel"][~np.isin(np.arange(count) // channels, stored)] = -1

@@ -10,11 +10,13 @@ import numpy as np
 from punctum.io.movies.errors import listing
 from punctum.io.movies.images import Images, Indices, Layout, Pixels
 from punctum.io.movies.info import MovieInfo, nanometres, seconds, square_pixel
-from punctum.io.movies.recording import Recording, grid
+from punctum.io.movies.recording import Recording, check_count, grid
 from punctum.io.movies.vendors.library import load
+from punctum.io.sizes import TRUSTED_BYTES, check_promise
 
 _AXES = {"t": "time", "c": "channel"}
 _LONGEST_DARK = 16  # this many frames of nothing but the fill value are not part of a recording
+_MOST_CHUNKS = 2**14  # in an image
 
 
 def is_zarr(folder: Path) -> bool:
@@ -61,22 +63,31 @@ def read_zarr(path: Path) -> Recording:
 
 def _recording(path: Path, array: Any, axes: list[str], info: MovieInfo, channels: list[str]) -> Recording:
     planned = dict(zip(axes, array.shape, strict=False))
-    images = _Chunked(path, array)
-    coordinates = grid(len(images), planned)
+    images, folder = _Chunked(path, array), path / array.path
+    if (chunks := math.prod(array.cdata_shape[-2:])) > _MOST_CHUNKS:
+        raise ValueError(f"each of its images has {chunks:,} chunks, and the limit is {_MOST_CHUNKS:,}")
+    if images.layout.nbytes > TRUSTED_BYTES:
+        check_promise("a frame", images.layout.nbytes, sum(file.stat().st_size for file in _chunk_files(folder)))
     if axes[:1] == ["time"]:
-        coordinates["time"][coordinates["time"] >= _frames_written(array)] = -1
-    return Recording(images, coordinates, planned, {"channel": channels}, lambda frames: info)
+        images.count = _frames_written(array, folder) * math.prod(array.shape[1:-2])
+    return Recording(images, grid(len(images), planned), planned, {"channel": channels}, lambda frames: info)
 
 
-def _frames_written(array: Any) -> int:
+def _chunk_files(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("[0-9c]*") if path.is_file()]
+
+
+def _frames_written(array: Any, folder: Path) -> int:
     """A stopped acquisition keeps its planned shape, and Zarr reads the missing chunks as the fill value."""
     count, fill = int(array.shape[0]), array.fill_value or 0
 
     def is_blank(start: int, length: int = _LONGEST_DARK) -> bool:
         frames = range(start, min(start + length, count))
-        return all(np.array_equal(np.unique(array[frame]), [fill], equal_nan=True) for frame in frames)
+        images = (array[frame, *place] for frame in frames for place in np.ndindex(array.shape[1:-2]))
+        return all(np.array_equal(np.unique(image), [fill], equal_nan=True) for image in images)
 
-    if not is_blank(max(count - 1, 0)) or array.nchunks_initialized == array.nchunks:
+    files = math.prod(-(-side // step) for side, step in zip(array.shape, array.shards or array.chunks, strict=True))
+    if not is_blank(max(count - 1, 0)) or len(_chunk_files(folder)) >= files:
         return count
     return bisect.bisect_left(range(count), True, key=is_blank)
 
@@ -86,9 +97,10 @@ class _Chunked(Images):
 
     def __init__(self, path: Path, array: Any) -> None:
         self.path, self.layout, self._array = path, Layout(array.shape[-2], array.shape[-1], array.dtype), array
+        self.count = check_count(math.prod(array.shape[:-2]))
 
     def __len__(self) -> int:
-        return math.prod(self._array.shape[:-2])
+        return self.count
 
     def read(self, indices: Indices, out: Pixels) -> None:
         places = np.unravel_index(indices, self._array.shape[:-2]) if self._array.ndim > 2 else ()

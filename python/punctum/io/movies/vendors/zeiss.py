@@ -12,6 +12,7 @@ from punctum.io.movies.images import Indices, Layout
 from punctum.io.movies.info import MovieInfo, nanometres, positive, square_pixel
 from punctum.io.movies.recording import Recording
 from punctum.io.movies.vendors.library import INCOMPLETE, Fetched, load
+from punctum.io.sizes import ClippedFile, check_promise
 
 _AXES = {"T": "time", "C": "channel", "Z": "z"}
 _IMAGE = "Metadata/Information/Image/"
@@ -22,12 +23,13 @@ _BLOCK_HEAD = 288  # bytes
 def read_czi(path: Path) -> Recording:
     """Each scene, and each tile of a mosaic, is a position."""
     czifile = load("czifile", "Zeiss CZI")
+    # About an index that it has to rebuild. catch_warnings would swap the filters of every thread.
+    warnings.filterwarnings("ignore", category=UserWarning, module="czifile")
     with ExitStack() as stack:
-        file = stack.enter_context(czifile.CziFile(path))
+        file = stack.enter_context(czifile.CziFile(stack.enter_context(ClippedFile(path))))
         try:
-            with warnings.catch_warnings(action="ignore"):  # about an index that it has to rebuild
-                entries = [e for e in file.subblock_directory if e.stored_shape == e.shape and not e.file_part]
-                xml = ElementTree.fromstring(file.metadata() or "<ImageDocument/>")
+            entries = [e for e in file.subblock_directory if e.stored_shape == e.shape and not e.file_part]
+            xml = ElementTree.fromstring(file.metadata() or "<ImageDocument/>")
         except Exception as error:
             raise ValueError(INCOMPLETE) from error
         is_2019 = not hasattr(czifile.CziFile, "scenes")
@@ -47,8 +49,15 @@ def read_czi(path: Path) -> Recording:
             raise ValueError("its compression needs a newer czifile than Python 3.11 gets; use Python 3.12 or later")
         axes = (entries[0].axes if is_2019 else entries[0].dims)[:-1]  # the last is the samples of a pixel
         layout = _layout(entries, axes)
+        check_promise("a frame", layout.nbytes, size)
         coordinates = _coordinates(entries, axes)
-        images = Fetched(path, layout, len(entries), lambda i: segment(entries[i]).data(), stack.pop_all().close)
+
+        def fetch(index: int) -> Any:
+            if (block := segment(entries[index])).data_offset + block.data_size > size:
+                raise ValueError(INCOMPLETE)
+            return block.data()
+
+        images = Fetched(path, layout, len(entries), fetch, stack.pop_all().close)
     channels = xml.findall(_IMAGE + "Dimensions/Channels/Channel")
 
     def describe(frames: Indices) -> MovieInfo:

@@ -6,6 +6,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from punctum.io.sizes import read_datasets
 from punctum.io.tables.programs.source import Source, pixel_sides
 
 NAMES = {
@@ -27,13 +28,12 @@ NAMES = {
 
 def read(file: h5py.File) -> Source:
     columns: dict[str, Any] = {}
-    for name, dataset in file["data"].items():
-        if dataset.shape is None:
-            continue
+    datasets = {name: dataset for name, dataset in file["data"].items() if dataset.shape is not None}
+    for name, stored in read_datasets(datasets).items():
         if name.startswith("xyz"):
-            columns |= {axis + name[3:]: values for axis, values in zip("xyz", dataset[()].T, strict=False)}
+            columns |= {axis + name[3:]: values for axis, values in zip("xyz", stored.T, strict=False)}
         else:
-            columns[name] = dataset[()]
+            columns[name] = stored
     source = Source("DECODE", columns, NAMES, first_frame=0, first_centre=(0, 0))
     meta = file["meta"].attrs
     _describe(source, meta.get("xy_unit"), meta.get("px_size"))

@@ -10,6 +10,7 @@ import numpy as np
 import yaml
 
 from punctum import __version__
+from punctum.io.sizes import read_dataset
 from punctum.io.tables.description import Description
 from punctum.io.tables.programs.export import Export
 from punctum.io.tables.programs.source import GIVE_PIXEL_SIZE, Source, pixel_sides, recorded_pixel_size
@@ -42,10 +43,11 @@ def files(path: Path) -> list[Path]:
 
 
 def read(path: Path, file: h5py.File) -> Source:
-    records = file["locs"][()]
+    records = read_dataset(file["locs"])
     columns = {name: records[name].astype(records[name].dtype.newbyteorder("=")) for name in records.dtype.names}
     header = path.with_suffix(".yaml")
-    steps = yaml_scalars(header) if header.exists() else json.loads(file["metadata"][()]) if "metadata" in file else []
+    inside = "metadata" in file and not header.exists()
+    steps = json.loads(read_dataset(file["metadata"])) if inside else yaml_scalars(header) if header.exists() else []
     info = {key: value for step in steps for key, value in step.items() if value not in (None, 0, "", "0", "null")}
 
     def number(key: str) -> float:
@@ -64,7 +66,7 @@ def read(path: Path, file: h5py.File) -> Source:
         first_centre=(0, 0),
         pixel_size=pixel_sides(number("Pixelsize") or number("Camera.Pixelsize")),
         shape=shape if all(shape) else None,
-        note=Description.from_json(file["punctum"][()]) if "punctum" in file else None,
+        note=Description.from_json(read_dataset(file["punctum"])) if "punctum" in file else None,
     )
 
 

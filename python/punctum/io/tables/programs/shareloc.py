@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from punctum.io.sizes import MOST_DESCRIPTION_BYTES, check_promise
 from punctum.io.tables.description import Description
 from punctum.io.tables.programs import thunderstorm
 from punctum.io.tables.programs.export import Export
@@ -41,14 +42,16 @@ _UNITS = {
 _SPELLINGS = {"": "nm", "1": "nm", "pixel": "px", "adu": "ADU", "count": "ADU", "counts": "ADU"}
 
 
-def read(archive: zipfile.ZipFile) -> Source:
-    """Several tables become one, with their `channel`."""
+def read(archive: zipfile.ZipFile, size: int) -> Source:
+    """Several tables become one, with their `channel`. `size` is the file's."""
+    check_promise(MANIFEST, archive.getinfo(MANIFEST).file_size, most=MOST_DESCRIPTION_BYTES)
     manifest = json.loads(archive.read(MANIFEST))
     if manifest["format_version"] != "0.2":
         raise ValueError(f"version {manifest['format_version']} of ShareLoc's format is not read, only 0.2")
     entries = [entry for entry in manifest["files"] if entry["type"] == "table"]
     if not entries:
         raise ValueError("this ShareLoc file holds no table")
+    check_promise("its tables", sum(_member(archive, entry).file_size for entry in entries), size)
     tables, units = [], dict[str, str]()
     for entry in entries:
         layout = manifest["formats"][entry["format"]]
@@ -64,6 +67,10 @@ def read(archive: zipfile.ZipFile) -> Source:
     return Source("ShareLoc", columns, _NAMES, units | thunderstorm.UNITS, note=note)
 
 
+def _member(archive: zipfile.ZipFile, entry: dict[str, Any]) -> zipfile.ZipInfo:
+    return archive.getinfo(entry["name"].removeprefix("./"))
+
+
 def _read_table(archive: zipfile.ZipFile, entry: dict[str, Any], layout: dict[str, Any]) -> pd.DataFrame:
     if layout["mode"] != "binary":
         raise ValueError(f"{entry['name']} in it is text; unzip the file and open that")
@@ -71,7 +78,7 @@ def _read_table(archive: zipfile.ZipFile, entry: dict[str, Any], layout: dict[st
     record = np.dtype(
         [(name, np.dtype(kind).newbyteorder("<"), (np.asarray(shape, int).prod(),)) for name, kind, shape in fields]
     )
-    member, rows = archive.getinfo(entry["name"].removeprefix("./")), int(entry["rows"])
+    member, rows = _member(archive, entry), int(entry["rows"])
     if member.file_size != rows * record.itemsize:
         raise ValueError(f"{entry['name']} in it has {member.file_size} bytes, not {rows} rows of {record.itemsize}")
     records = np.frombuffer(archive.read(member), record)

@@ -7,6 +7,8 @@ from typing import Any
 import h5py
 import numpy as np
 
+from punctum.io.matlab import read_variables
+from punctum.io.sizes import read_dataset, read_datasets
 from punctum.io.tables.programs.source import Source, pixel_sides
 
 _NAMES = {
@@ -26,9 +28,7 @@ _INFO = ("cam_pixelsize_um", "roi", "Width", "Height", "numberOfFrames", "EMon",
 
 
 def read_version_7(path: Path) -> Source:
-    from scipy.io import loadmat  # slow to import, and needed for nothing else here
-
-    saved = loadmat(path, variable_names=["saveloc"], simplify_cells=True).get("saveloc")
+    saved = read_variables(path, "saveloc").get("saveloc")
     if saved is None:
         raise ValueError("this MATLAB file has no variable saveloc, so it is not a table of SMAP's")
     movie = np.ravel(saved.get("file", saved))[0]
@@ -39,11 +39,11 @@ def read_version_7_3(file: h5py.File) -> Source:
     saved = file["saveloc"]
     info = saved.get("file/info", saved.get("info", {}))
     if isinstance(info, h5py.Dataset):  # a reference for each of several movies, which share one frame of reference
-        info = file[info[()].flat[0]]
+        info = file[read_dataset(info).flat[0]]
 
     def arrays(group: Any, names: Any) -> dict[str, Any]:
         found = {name: group[name] for name in names if isinstance(group.get(name), h5py.Dataset)}
-        return {name: [] if item.attrs.get("MATLAB_empty") else item[()] for name, item in found.items()}
+        return read_datasets(found) | {name: [] for name, item in found.items() if item.attrs.get("MATLAB_empty")}
 
     return _source(arrays(saved["loc"], saved["loc"]), arrays(info, _INFO))
 

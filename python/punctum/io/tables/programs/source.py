@@ -132,6 +132,8 @@ def _count_frames_from_0(columns: dict[str, Any], usual: int | None, given: int 
     frames = np.asarray(columns["frame"])
     if not np.isfinite(frames).all():
         raise ValueError(f"there is no frame number in data row {np.argmin(np.isfinite(frames)) + 1}")
+    if (beyond := np.abs(frames) > 2**53).any():  # where floats stop counting
+        raise ValueError(f"data row {beyond.argmax() + 1} has {frames[beyond][0]:g}, which is not a frame number")
     if (frames == np.rint(frames)).all():  # a cluster's mean frame is not whole
         frames = frames.astype(np.int64)
     lowest = frames.min() if len(frames) else math.inf
@@ -165,7 +167,8 @@ def _as_exported(columns: dict[str, Any], note: Description, sides: tuple[float,
         if name in note.export["labels"]:
             values = pd.Series(pd.Categorical.from_codes(values.fillna(-1).astype(int), note.export["labels"][name]))
         if column.categories is not None:
-            values = values.astype(pd.CategoricalDtype(column.categories, column.ordered))
+            categories = column.including(values.dropna().unique().tolist()).categories
+            values = values.astype(pd.CategoricalDtype(categories, column.ordered))
         elif values.dtype.kind == "f" and pd.api.types.is_integer_dtype(column.dtype):
             values = values.round()  # a whole number of nm is not whole any more after a trip through pixels
         restored[name] = values.astype(column.dtype)
