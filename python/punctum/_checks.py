@@ -1,5 +1,6 @@
 """Checks on arguments. Each error names the argument and its value."""
 
+import math
 import operator
 import os
 from collections.abc import Collection
@@ -8,8 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+MOST_HELD = 2**34  # values of an array that is worked on whole, not piece by piece
+MOST_SIMULATED = 10**8  # rows of a table, dwells, or frames of traces
 _MAX_THREADS = 1024
 _CORE_TYPES = tuple(map(np.dtype, ("u1", "u2", "i2", "u4", "i4", "f4", "f8")))
+
+
+def held(name: str, shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > MOST_HELD:
+        raise ValueError(f"{name}: {math.prod(shape):.3g} values, in the shape {shape}; the limit is {MOST_HELD:.3g}")
 
 
 def numbers(
@@ -19,6 +27,7 @@ def numbers(
     array = np.asarray(value)
     if array.dtype.kind not in "iuf":
         raise TypeError(f"{name}={value!r:.60} must be a number or an array of numbers")
+    held(name, array.shape)
     array = array.astype(np.float64, copy=False)
     good, need = np.isfinite(array), "finite"
     if above is not None:

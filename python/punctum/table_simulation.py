@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from punctum._checks import number, numbers, whole
+from punctum._checks import MOST_SIMULATED, number, numbers, whole
 
 
 def simulate_table(
@@ -39,7 +39,9 @@ def simulate_table(
     if sites.ndim != 2 or sites.shape[1] not in (2, 3) or not len(sites):
         raise ValueError(f"sites has the shape {sites.shape}, but must have a row of x, y and perhaps z for each")
     blinks, frames, rng = whole("blinks", blinks, 0), whole("frames", frames, 1), np.random.default_rng(seed)
-    lengths = rng.geometric(1 / number("on_frames", on_frames, least=1), blinks)
+    if blinks * number("on_frames", on_frames, least=1) > MOST_SIMULATED:
+        raise ValueError(f"blinks={blinks} of on_frames={on_frames:g} are over the limit of {MOST_SIMULATED:,} rows")
+    lengths = rng.geometric(1 / on_frames, blinks)
     blink = np.repeat(np.arange(blinks), lengths)
     frame = (rng.integers(frames, size=blinks) - np.cumsum(lengths) + lengths)[blink] + np.arange(len(blink))
     order = np.argsort(frame, kind="stable")[: np.count_nonzero(frame < frames)]
@@ -57,7 +59,7 @@ def simulate_table(
 
 def ring_sites(rings: int, side: float, *, depth: float = 0, seed: int | None = None) -> np.ndarray:
     """Rings of eight sites, 100 nm across like a nuclear pore, in a square of `side` nm and a slab of `depth` nm."""
-    rng = np.random.default_rng(seed)
+    rings, rng = whole("rings", rings, 0, MOST_SIMULATED // 8), np.random.default_rng(seed)
     angle = rng.uniform(0, 2 * np.pi, (rings, 1)) + np.arange(8) * np.pi / 4
     centre = rng.uniform([0.02 * side, 0.02 * side, -depth / 2], [0.98 * side, 0.98 * side, depth / 2], (rings, 1, 3))
     sites = centre + 50 * np.stack([np.cos(angle), np.sin(angle), 0 * angle], axis=-1)

@@ -11,12 +11,13 @@ from punctum import _checks
 from punctum.camera import Camera
 from punctum.deconvolution.convolution import Convolution
 from punctum.deconvolution.counts import Counts, packed
-from punctum.deconvolution.iteration import Progress, Settings, best_iterations, iterate, run
+from punctum.deconvolution.iteration import MOST_ASKED_ITERATIONS, Progress, Settings, best_iterations, iterate, run
 from punctum.deconvolution.objectives import Objective, projected_gradient, quasi_newton
 from punctum.deconvolution.operators import Array
 from punctum.deconvolution.posterior import sample
 from punctum.deconvolution.series import Series, alive
 
+_MOST_MOVES = 10**11
 METHODS = ("monotone", "joint", "penalty", "posterior")
 _ITERATIONS = 300  # of the methods that hold themselves back
 
@@ -101,7 +102,8 @@ def deconvolve_series(
         raise ValueError(f"method={method!r} counts emitters, so it needs brightness, the photons of one in a frame")
     threads, rng = _checks.thread_count(threads), np.random.default_rng(seed)
     penalty = _checks.number("penalty", penalty, least=0)
-    iterations = None if iterations is None else _checks.whole("iterations", iterations, 1, 2**62)
+    most = _MOST_MOVES if method == "posterior" else MOST_ASKED_ITERATIONS
+    iterations = None if iterations is None else _checks.whole("iterations", iterations, 1, most)
     series = Series(frames, psf, 1 if brightness is None else brightness, dose, camera, background, z_step)
     if method == "posterior":
         drawn, mean, moves = sample(

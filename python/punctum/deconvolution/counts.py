@@ -32,6 +32,7 @@ class Counts:
     @classmethod
     def of(cls, name: str, image: ArrayLike, camera: Camera | None, background: ArrayLike) -> "Counts":
         """Read noise is added to both the data and the background, which makes their sum nearly Poisson."""
+        _checks.held(name, getattr(image, "shape", ()))  # before a movie is loaded
         raw = _checks.pixels(name, image)
         if raw.size == 0 or raw.ndim == 0:
             raise ValueError(f"{name} has shape {raw.shape}, and so no pixels")

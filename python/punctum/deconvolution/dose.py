@@ -85,6 +85,8 @@ def dose_of(counts: Counts, smoothing: float | None = None, by_frame: bool = Fal
     dose = np.full((1,) * light.ndim, dose_for(arrival))
     if smoothing is not None:
         sigma = _checks.number("smoothing", smoothing, above=0)
+        if sigma > 10 * max(light.shape[1:]):
+            raise ValueError(f"smoothing={sigma:g} is in pixels, and far wider than the frames of {light.shape[1:]}")
         total, timed = (
             ndimage.gaussian_filter(np.tensordot(weights, light, 1), sigma) for weights in (np.ones_like(times), times)
         )

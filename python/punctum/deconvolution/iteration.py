@@ -14,6 +14,7 @@ from punctum.deconvolution.operators import Array, Model
 Progress: TypeAlias = Callable[[int, int | None], None]
 
 MOST_ITERATIONS = 300  # of automatic stopping
+MOST_ASKED_ITERATIONS = 10**6
 _PATIENCE = 5
 _EDGE = 0.1  # total variation is quadratic in steps below this share of the mean
 

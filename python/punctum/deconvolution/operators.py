@@ -18,7 +18,9 @@ Back: TypeAlias = Callable[[Array, bool], Array]
 
 
 def shape_of(name: str, shape: Sequence[int]) -> Shape:
-    return tuple(_checks.whole(f"each side of {name}", side, 1) for side in np.atleast_1d(shape))
+    sides = tuple(_checks.whole(f"each side of {name}", side, 1) for side in np.atleast_1d(shape))
+    _checks.held(name, sides)
+    return sides
 
 
 def floats(x: ArrayLike, shape: Shape) -> Array:

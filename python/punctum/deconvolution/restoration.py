@@ -12,7 +12,7 @@ from punctum import _checks
 from punctum.camera import Camera
 from punctum.deconvolution.convolution import Convolution
 from punctum.deconvolution.counts import Counts, measure_noise, packed
-from punctum.deconvolution.iteration import Progress, Settings, best_iterations, iterate, run
+from punctum.deconvolution.iteration import MOST_ASKED_ITERATIONS, Progress, Settings, best_iterations, iterate, run
 from punctum.deconvolution.kernels import kernel_for
 from punctum.deconvolution.operators import Array, Model, Views
 
@@ -99,7 +99,7 @@ def deconvolve(
     first = None if start is None else _checked_start(start, model)
     if iterations is None:
         iterations = _count_iterations(model, counts, first, settings, np.random.default_rng(seed), progress)
-    iterations = _checks.whole("iterations", iterations, 1)
+    iterations = _checks.whole("iterations", iterations, 1, MOST_ASKED_ITERATIONS)
     first = flat_start(model, counts, settings.threads) if first is None else first
     x = run(iterate(model, counts, first, settings), iterations, progress)
     if not np.isfinite(x.max()):

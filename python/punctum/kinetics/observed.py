@@ -143,6 +143,7 @@ def _checked(dwells: ArrayLike, censored: ArrayLike | None) -> tuple[Floats, NDA
         raise ValueError("dwells holds a single dwell, and a fit needs at least 2")
     if array.squeeze().ndim != 1:
         raise ValueError(f"dwells has shape {array.shape}, but must be one list of times; for traces, use fit_hmm")
+    _checks.held("dwells", array.shape)
     times = array.astype(np.float64, copy=False).ravel()
     cut = np.zeros(len(times), bool) if censored is None else _flags(censored, len(times))
     if isinstance(dwells, np.ma.MaskedArray):

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from punctum import _checks
 from punctum.kinetics.observed import MIN_FRAMES, Floats
 
+_MOST_JUMPS = 10**6
+
 
 def simulate_dwells(
     lifetimes: ArrayLike, fractions: ArrayLike, n: int, frame_time: float, longest: int = 400, seed: Any = None
@@ -22,7 +24,7 @@ def simulate_dwells(
     shares = np.atleast_1d(_checks.numbers("fractions", fractions, above=0))
     if shares.shape != means.shape:
         raise ValueError(f"fractions has shape {shares.shape}, but lifetimes has {means.shape}")
-    n, longest = _checks.whole("n", n, 1, 10**8), _checks.whole("longest", longest, MIN_FRAMES)
+    n, longest = _checks.whole("n", n, 1, _checks.MOST_SIMULATED), _checks.whole("longest", longest, MIN_FRAMES)
     parts, found = [], 0
     while found < n:
         size = max(n, 1000)
@@ -59,6 +61,11 @@ def simulate_traces(
     (count, frames), rng = (_checks.whole("shape", side, 1) for side in shape), np.random.default_rng(seed)
     np.fill_diagonal(moves, 0)
     exits = moves.sum(axis=1)
+    if (jumps := frames * exits.max()) > _MOST_JUMPS or count * max(jumps, frames) > _checks.MOST_SIMULATED:
+        raise ValueError(
+            f"shape={shape} and frame_time={step:g} make up to {jumps:.3g} jumps a trace at these rates; the limits "
+            f"are {_MOST_JUMPS:,} a trace, and {_checks.MOST_SIMULATED:,} jumps or frames in all"
+        )
     if initial is None:
         balance = np.vstack([(moves - np.diag(exits)).T, np.ones(len(exits))])
         initial = np.abs(np.linalg.lstsq(balance, np.eye(len(balance))[-1])[0])

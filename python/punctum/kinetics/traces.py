@@ -108,6 +108,7 @@ def _floats(name: str, values: Any, most_axes: int) -> Floats:
         raise TypeError(f"{name} holds {array.dtype} values, but must hold numbers")
     if not 1 <= array.ndim <= most_axes:
         raise ValueError(f"{name} has shape {array.shape}, but must be a trace, (traces, frames) or a list of traces")
+    _checks.held(name, array.shape)
     array = array.astype(np.float64, copy=False)
     return np.where(np.ma.getmaskarray(values), np.nan, array) if np.ma.is_masked(values) else array
 

@@ -17,6 +17,7 @@ FLAT = math.pi / 2
 """The tilt of a pair whose emitters are at one depth."""
 
 MOST_STEPS = 1000
+_WIDEST_SCENE = 4096  # pixels
 
 
 def covering_box(psf: Psf, camera: Camera, z: ArrayLike = 0, distance: ArrayLike = 0) -> tuple[int, int]:
@@ -26,7 +27,7 @@ def covering_box(psf: Psf, camera: Camera, z: ArrayLike = 0, distance: ArrayLike
     depths = (float(np.min(z)) - half, float(np.max(z)) + half) if has_depth(psf) else (0,)
     radius = max(spot_radius(psf, depth, camera.pixel_size) for depth in depths) + half
     side = 2 * math.ceil(radius / camera.pixel_size) + 1
-    if side > _core.MAX_IMAGE_SIDE:
+    if side > _WIDEST_SCENE:
         raise ValueError(f"a scene {2 * radius:.6g} nm wide takes too many pixels of {camera.pixel_size:g} nm")
     return side, side
 
