@@ -3,6 +3,7 @@
 import io
 import math
 import threading
+import warnings
 import weakref
 import zipfile
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ class _Header:
 
     @classmethod
     def read(cls, file: IO[bytes]) -> "_Header":
+        # The header is a Python literal, and the compiler remarks on a damaged one under this name.
+        warnings.filterwarnings("ignore", module="<unknown>")
         read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
         return cls(*read(file), start=file.tell())
 

@@ -59,7 +59,7 @@ def _axes(tiff: tifffile.TiffFile) -> dict[str, int]:
     first = tiff.pages.first
     if imagej := tiff.imagej_metadata:
         lengths = {"T": imagej.get("frames", 1), "Z": imagej.get("slices", 1), "C": imagej.get("channels", 1)}
-        if math.prod(lengths.values()) == 1:
+        if math.prod(map(int, lengths.values())) == 1:
             lengths["T"] = imagej.get("images", 1)
         order = str(imagej.get("order", "czt")).upper()
         letters = order[::-1] if sorted(order) == sorted(lengths) else "TZC"

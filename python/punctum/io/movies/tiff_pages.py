@@ -201,7 +201,7 @@ def _pages(path: Path) -> Iterator[Callable[[int], tifffile.TiffPage]]:
 def check_size(page: tifffile.TiffPage) -> None:
     """A compressed page is unpacked into whole strips or tiles, however few bytes they have."""
     if page.compression != 1 or page.is_tiled:
-        padded = math.prod(page.chunks) * math.prod(page.chunked) * page.bitspersample // 8
+        padded = math.prod(map(int, (*page.chunks, *page.chunked))) * np.dtype(page.dtype).itemsize
         check_promise("a page", padded, page.parent.filehandle.size)
 
 
