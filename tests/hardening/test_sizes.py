@@ -61,7 +61,7 @@ LIMITS = [
     "_core:render.LONGEST_SIDE",
     "rendering.pictures:_MOST_SHOWN",
     "registration.beads:_MOST_BEADS",
-    "artifacts.inputs:_MOST_SLICES",
+    "artifacts.inputs:MOST_SLICES",
     "_core:kinetics.MAX_COMPONENTS",
     "_core:kinetics.MAX_STATES",
     "deconvolution.iteration:MOST_ASKED_ITERATIONS",
