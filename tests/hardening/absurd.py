@@ -65,7 +65,7 @@ CALLS = {
     "fit": (optics(pt.fit), {"spots": SPOTS, **OPTICS, "read_noise": 1.0, "max_iterations": 30, "threads": 1}),
     "fit of BornWolf": (optics(partial(pt.fit, SPOTS)), {"wavelength": 600.0, "pixel_size": 100.0}),
     "fit_pair": (optics(pt.fit_pair), {"spots": SPOTS, **OPTICS}),
-    "localize": (optics(partial(pt.localize, check_camera=False)), {"movie": MOVIE, "pixel_size": 100.0, "box": 7}),
+    "localize": (optics(partial(pt.localize, check_camera=False)), {"movie": MOVIE, **OPTICS, "box": 7}),
     "calibrate": (
         partial(pt.calibrate, camera=CAMERA, model="astigmatic"),
         {"bead_stack": STACK, "z_step": 50.0, "size": 15},
@@ -112,7 +112,7 @@ CALLS = {
     ),
     "find_dwells": (kinetics.find_dwells, {"states": STATES, "frame_time": 0.1, "min_frames": 1}),
     "site_dwells": (kinetics.site_dwells, {"table": TABLE, "frame_time": 0.1, "max_gap": 1, "stop": None}),
-    "extract_traces": (optics(kinetics.extract_traces), {"movie": MOVIE, "positions": EMITTERS[:1]}),
+    "extract_traces": (optics(kinetics.extract_traces), {"movie": MOVIE, **OPTICS, "positions": EMITTERS[:1]}),
     "simulate_dwells": (partial(kinetics.simulate_dwells, [0.5], [1]), {"n": 9, "frame_time": 0.1, "longest": 400}),
     "simulate_traces": (
         lambda rate, **others: kinetics.simulate_traces([[0, rate], [rate, 0]], [0, 1], 0.1, **others),

@@ -44,6 +44,7 @@ LIMITS = [
     "_parameters:_MAX_VALUES",
     "_core:MAX_IMAGE_SIDE",
     lambda: pt.localize(np.zeros((1, 9, 9)), CAMERA, box=9999),
+    lambda: pt.localize(np.zeros((1, 9, 9)), CAMERA, pt.Gaussian(1e6)),
     lambda: pt.fit(np.ones((1, 7, 2000)), PSF, CAMERA),
     lambda: pt.fit(np.ones((1, 7, 7)), PSF, CAMERA, max_iterations=10**9 + 1),
     "psf.spline:MAX_SIDE",

@@ -34,7 +34,7 @@ def connect(scheduler: Any) -> Iterator[Any]:
         if isinstance(scheduler, distributed.Client):
             yield scheduler
         elif isinstance(scheduler, str) and scheduler.strip():
-            distributed.comm.get_address_host_port(scheduler)  # a client with a malformed address is slow to close
+            distributed.comm.addressing.get_address_host_port(scheduler)  # a malformed one would hang the client
             with distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False) as client:  # type: ignore[no-untyped-call]
                 yield client
         else:

@@ -19,6 +19,7 @@ from punctum.localization.width import USUAL_WIDTH, Width, measure_width
 from punctum.psf import Gaussian, Psf
 
 FIRST_PIXELS = 2**21
+WIDEST = _core.MAX_REACH // 2  # pixels, of a Gaussian's sigma
 _WANTED_ERROR = 0.02  # relative, of the gain and of the width
 _ENOUGH_SPOTS = 4000
 _TWO_WIDTHS = ("sigma_x", "sigma_y")
@@ -52,6 +53,10 @@ def survey(
     overlap: bool = False,
 ) -> Survey:
     """Looks at a small sample, and at a larger one if that leaves the camera or the PSF uncertain."""
+    if isinstance(psf, Gaussian) and (sigma := max(psf.sigma_x, psf.sigma_y)) > WIDEST * camera.pixel_size:
+        raise ValueError(
+            f"sigma={sigma:g} is over {WIDEST} pixels of pixel_size={camera.pixel_size:g}; both must be in nm"
+        )
     sample = draw_sample(source, FIRST_PIXELS)
     if is_padded(sample.frames):
         source.padded = True

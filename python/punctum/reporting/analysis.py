@@ -1,7 +1,6 @@
 """Every measurement behind a report. A step that the data do not allow leaves its reason in place of a result."""
 
 import math
-import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from punctum._points import Points
-from punctum.drift import DriftWarning, undrift
+from punctum.drift import undrift
 from punctum.localization.summary import channel_records
 from punctum.rendering import Picture, picture
 from punctum.rendering.grid import Region
@@ -55,8 +54,7 @@ class Analysis:
         self.empty = not placed.any()
 
         self.drift: pd.DataFrame | None
-        with warnings.catch_warnings(action="ignore", category=DriftWarning):
-            moved, self.drift = self._attempt("drift", lambda: undrift(table, threads=threads)) or (table, None)
+        moved, self.drift = self._attempt("drift", lambda: undrift(table, threads=threads, warn=False)) or (table, None)
         if self.drift is not None and self.drift.attrs["status"] == "undetermined":
             self.skipped["drift"], self.drift = self.drift.attrs["note"].partition(": ")[2], None
         self.corrected_before = self.attrs.get("undrift", {}).get("status") == "corrected"

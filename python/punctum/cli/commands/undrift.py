@@ -31,7 +31,7 @@ def undrift(
 
     Several tables are successive rounds. They are aligned to the first, and become the channels of one table.
     """
-    from punctum.drift import DriftWarning, plot_drift, undrift
+    from punctum.drift import plot_drift, undrift
     from punctum.io.tables import write
 
     table = tables[0]
@@ -41,13 +41,13 @@ def undrift(
         check_outputs(path, overwrite, tables=[output, drift], plot=plot)
     distinct = len({path.stem for path in tables}) == len(tables)
     rounds = {path.stem if distinct else index: load(path, where) for index, path in enumerate(tables)}
-    with warnings.catch_warnings(action="ignore", category=DriftWarning):
-        corrected, curve = undrift(
-            rounds if len(tables) > 1 else rounds[table.stem],
-            fiducials=places or fiducials,
-            max_jump=max_jump,
-            threads=threads,
-        )
+    corrected, curve = undrift(
+        rounds if len(tables) > 1 else rounds[table.stem],
+        fiducials=places or fiducials,
+        max_jump=max_jump,
+        threads=threads,
+        warn=False,
+    )
     if curve.attrs["status"] == "undetermined":
         raise ValueError(f"{table}: {curve.attrs['note']}")
     if curve.attrs["note"]:
