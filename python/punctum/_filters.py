@@ -45,7 +45,11 @@ def correlate(image: NDArray[Any], down: ArrayLike, across: ArrayLike, threads: 
 
 def blur(image: NDArray[Any], sigma: float, threads: int = 1) -> Image:
     """A Gaussian blur with mirrored edges, cut at three `sigma` pixels."""
+    taps = gaussian_taps(sigma)
+    return correlate(image, taps, taps, threads)
+
+
+def gaussian_taps(sigma: float) -> NDArray[np.float64]:
     reach = math.ceil(3 * sigma)
     taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-    taps /= taps.sum()
-    return correlate(image, taps, taps, threads)
+    return np.asarray(taps / taps.sum())

@@ -106,10 +106,28 @@ def pick(table: pd.DataFrame, regions: Regions) -> pd.DataFrame:
     return result
 
 
-def crop(table: pd.DataFrame, regions: Regions) -> pd.DataFrame:
-    """The rows that lie in any of the regions, each once and in their order."""
-    found = np.concatenate(list(_rows_in(table, regions)))
-    return keep(table, np.bincount(found, minlength=len(table)) > 0, "a place in a pick")
+def crop(table: pd.DataFrame, regions: Regions, *, outside: bool = False) -> pd.DataFrame:
+    """The rows that lie in any of the regions, or with `outside` in none, each once and in their order."""
+    inside = np.bincount(np.concatenate(list(_rows_in(table, regions))), minlength=len(table)) > 0
+    return keep(table, inside != outside, "a place outside the picks" if outside else "a place in a pick")
+
+
+def drawn(corners: ArrayLike, *, ellipse: bool = False) -> Region:
+    """The simplest region for an outline drawn by hand, to 0.1 nm. `corners` has the shape (n, 2), x first.
+
+    With `ellipse`, they are the four corners of the box around one, which may be turned.
+    """
+    corners = numbers("corners", corners)
+    (x0, y0), (x1, y1) = corners.min(axis=0), corners.max(axis=0)
+    sides = abs(corners - np.roll(corners, 1, axis=0))
+    if len(corners) == 4 and (sides.min(axis=1) < 0.05).all():
+        shape = ((x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2, (y1 - y0) / 2) if ellipse else (x0, x1, y0, y1)
+        return (Circle if ellipse else Rectangle)(*np.round(shape, 1).tolist())
+    if ellipse:
+        angle = np.linspace(0, 2 * np.pi, 48, endpoint=False)[:, None]
+        first, second = (corners[1] - corners[0]) / 2, (corners[3] - corners[0]) / 2
+        corners = corners.mean(axis=0) + first * np.cos(angle) + second * np.sin(angle)
+    return Polygon(np.round(corners, 1))
 
 
 def _rows_in(table: pd.DataFrame, regions: Any) -> Iterator[NDArray[np.intp]]:

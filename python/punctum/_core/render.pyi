@@ -23,3 +23,16 @@ def fold(
     angle: float,
     bits: int,
 ) -> NDArray[np.float32]: ...
+def rows_within(
+    positions: Sequence[NDArray[np.float64]], bounds: Sequence[Sequence[float]], rows: NDArray[np.intp]
+) -> int: ...
+def tally(
+    positions: Sequence[NDArray[np.float64]],
+    slab: Sequence[float],
+    codes: NDArray[np.uint16] | None,
+    kinds: int,
+    palette: NDArray[np.float32] | None,
+    size: Sequence[int],
+    origin: Sequence[float],
+    step: Sequence[float],
+) -> NDArray[np.float32]: ...

@@ -15,7 +15,10 @@ DrawnOn = Annotated[Path | None, typer.Option(metavar="TIFF", help="The image th
 PickPixelSize = Annotated[
     float | None, typer.Option(metavar="NM", help="Of the pixels in --picks. [default for Picasso: the camera's]")
 ]
-Circles = Annotated[list[str] | None, typer.Option(metavar="X,Y,RADIUS", help="A region, in nm. Repeatable.")]
+Circles = Annotated[
+    list[str] | None,
+    typer.Option(metavar="X,Y,RADIUS", help="A region, in nm; with a radius along y too, an ellipse. Repeatable."),
+]
 Rectangles = Annotated[list[str] | None, typer.Option(metavar="X0,X1,Y0,Y1", help="A region, in nm. Repeatable.")]
 Polygons = Annotated[list[str] | None, typer.Option(metavar="X,Y,X,Y,...", help="A region, in nm. Repeatable.")]
 Density = Annotated[
@@ -52,8 +55,8 @@ def _typed(kind: str, values: list[float]) -> "Region":
     from punctum.picks import Circle, Polygon, Rectangle
 
     match kind, values:
-        case "circle", [x, y, radius]:
-            return Circle(x, y, radius)
+        case "circle", [_, _, _] | [_, _, _, _]:
+            return Circle(*values)
         case "rectangle", [x0, x1, y0, y1]:
             return Rectangle(x0, x1, y0, y1)
         case "polygon", _ if len(values) % 2 == 0:

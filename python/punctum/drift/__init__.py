@@ -35,6 +35,7 @@ def undrift(
     fiducials: bool | ArrayLike = False,
     max_jump: float = 500,
     threads: int | None = None,
+    warn: bool = True,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Measure the drift and subtract it. How smooth it is, is measured too.
 
@@ -49,6 +50,8 @@ def undrift(
     max_jump : float, default 500
         The furthest, in nm, that the sample moves at once or within a twentieth of the recording. The whole drift
         may be far larger.
+    warn : bool, default True
+        Otherwise the caller reads ``drift.attrs["note"]`` itself.
 
     Returns
     -------
@@ -80,7 +83,7 @@ def undrift(
         )
     else:
         result, drift = _correct(points, fiducials, max_jump, threads)
-    if drift.attrs["note"]:
+    if warn and drift.attrs["note"]:
         warnings.warn(drift.attrs["note"], DriftWarning, stacklevel=2)
     return result, drift
 

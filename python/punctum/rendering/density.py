@@ -64,7 +64,7 @@ def render(
     scene = Scene.of(Region.asked(Points(table), extent, view, z_range, z_step), mode, sigma, weights, threads)
     count = max(len(scene.region.points.channels[1]), 1)
     grid = scene.region.grid(scene.region.spans(scene.widths), pixel_size, MOST_PIXELS // count)
-    return scene.draw(grid) if count == 1 else scene.draw_channels(grid)
+    return scene.draw(grid) if count == 1 else scene.draw_channels(grid, scene.region.points.channels[0], count)
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,8 @@ class Scene:
         image = core.render(self.positions, self.widths, weights, size, origin, step, self.threads)[..., : size[0]]
         return np.ascontiguousarray(image if len(grid.size) == 3 else image[0])
 
-    def draw_channels(self, grid: Grid) -> NDArray[np.float32]:
-        codes, names = self.region.points.channels
-        images = np.empty((len(names), *grid.size[::-1]), np.float32)
+    def draw_channels(self, grid: Grid, codes: NDArray[np.integer], count: int) -> NDArray[np.float32]:
+        images = np.empty((count, *grid.size[::-1]), np.float32)
         for index, image in enumerate(images):
             image[:] = self.draw(grid, np.where(codes == index, 1.0, np.nan))
         return images

@@ -88,7 +88,7 @@ class Region:
         """The movie's field if the table knows it and lies in it. Otherwise all rows, from 0 unless some lie below."""
         values = self.points.column(axis)
         low, high = finite_range(values)
-        if side := self._field(axis):
+        if side := self.field(axis):
             inside = low >= 0 and high < side
             if inside or np.count_nonzero((values < -0.05 * side) | (values > 1.05 * side)) <= len(values) / 100:
                 return 0, side
@@ -96,7 +96,8 @@ class Region:
             raise ValueError(f"the table has no row with a value of {axis}, so there is nothing to draw")
         return 0 if low >= 0 and axis != "z" else low - margin, high + max(margin, 1e-3)
 
-    def _field(self, axis: str) -> float | None:
+    def field(self, axis: str) -> float | None:
+        """The side of the movie in nm, if the table knows it."""
         attrs = self.points.table.attrs
         try:
             return float(attrs["camera"]["pixel_size"] * attrs["movie"]["shape"][{"x": -1, "y": -2}[axis]])

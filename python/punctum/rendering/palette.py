@@ -1,7 +1,11 @@
-"""A colour for each channel, which colour-blind readers can tell apart."""
+"""A colour for each channel, which colour-blind readers can tell apart, and a scale of hues for a column."""
+
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
+
+HUES = 256
 
 _GREEN_AND_MAGENTA = [(0, 255, 0), (255, 0, 255)]  # white where they overlap
 # Okabe and Ito, "Color Universal Design" (2002), without black.
@@ -23,3 +27,12 @@ def channel_colours(count: int) -> NDArray[np.uint8]:
     from matplotlib import colormaps
 
     return np.asarray(colormaps["viridis"](np.linspace(0.25, 1, count), bytes=True)[:, :3])
+
+
+@cache
+def hues() -> NDArray[np.float64]:
+    """``[HUES + 1, 3]``: blue through green to red, all bright, since darkness means emptiness. Then grey, for NaN."""
+    from matplotlib import colormaps
+
+    palette = colormaps["turbo"](np.linspace(0.1, 0.9, HUES))[:, :3]
+    return np.vstack([palette / palette.max(axis=1, keepdims=True), [0.6] * 3])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,19 +11,21 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from punctum._checks import number
-from punctum._points import Points, finite_range
+from punctum._points import Points
 from punctum.io.output import whole_file
+from punctum.rendering.colouring import Colouring
 from punctum.rendering.density import Scene
-from punctum.rendering.grid import MOST_PIXELS, Grid, Interval, Region, intervals, round_up
-from punctum.rendering.palette import channel_colours
+from punctum.rendering.grid import MOST_PIXELS, Grid, Interval, Region, round_up
+from punctum.rendering.palette import HUES, hues
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+GAMMA = 0.7
+
 _DEFAULT_SIDE = 4096
 _MOST_SHOWN = 2**27  # pixels that are turned into colours
 _WHITE_PERCENTILE = 99.5
-_GAMMA = 0.7
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,10 @@ class Picture:
         Its axes, origin, steps and extent.
     colour, colour_range, tint
         The column shown as colour, the values at the ends of the colour bar, and each pixel's mean colour.
-    channels : tuple
-        Their names, if `image` has a first axis of channels.
+    channels, colours
+        Their names and ``[channel, 3]`` colours, if `image` has a first axis of channels.
+    brightness : float
+        How many times as bright as by default it is shown.
     """
 
     image: NDArray[np.float32]
@@ -48,12 +52,42 @@ class Picture:
     colour_range: Interval = (0, 1)
     tint: NDArray[np.uint8] | None = None
     channels: tuple[Any, ...] = ()
+    colours: NDArray[np.uint8] = field(default_factory=lambda: np.zeros((0, 3), np.uint8))
+    brightness: float = 1
+
+    @classmethod
+    def of(cls, sums: NDArray[np.float32], grid: Grid, colouring: Colouring, brightness: float) -> "Picture":
+        """From what `Colouring.draw` returns."""
+        if colouring.colours is not None:
+            return cls(sums, grid, channels=colouring.channels, colours=colouring.colours, brightness=brightness)
+        if colouring.column is None:
+            return cls(sums[0], grid, brightness=brightness)
+        image = sums[..., 3].copy()
+        scale, tint = 255 / np.maximum(image, 1e-30), np.empty((*image.shape, 3), np.uint8)
+        for index in range(3):
+            tint[..., index] = np.clip(sums[..., index] * scale, 0, 255)
+        return cls(image, grid, colouring.column, colouring.ends, tint, brightness=brightness)
 
     @property
     def legend(self) -> list[tuple[str, str]]:
         """Each channel's name, and its colour as #rrggbb."""
-        colours = channel_colours(len(self.channels))
-        return [(str(name), f"#{colour.tobytes().hex()}") for name, colour in zip(self.channels, colours, strict=True)]
+        pairs = zip(self.channels, self.colours, strict=True)
+        return [(str(name), f"#{colour.tobytes().hex()}") for name, colour in pairs]
+
+    @property
+    def caption(self) -> str:
+        """What the colour bar spans, if a column gives the colours."""
+        if self.colour is None:
+            return ""
+        low, high = (f"{end:.0f}" if abs(end) >= 100 else f"{end:.3g}" for end in self.colour_range)
+        return f"{self.colour}: {low} to {high}{' nm' * (self.colour.removesuffix('_error') in ('x', 'y', 'z'))}"
+
+    def white_of(self, image: NDArray[np.float32]) -> float:
+        """The value that is shown brightest by default, in `image` or one of its channels."""
+        sample = image.ravel()[:: image.size // 2**21 | 1]
+        lit = sample[sample > 0]
+        white = float(np.percentile(lit, _WHITE_PERCENTILE)) if len(lit) else float(image.max())
+        return max(white / self.brightness, 1e-30)
 
     def rgb(self, white: float | None = None) -> NDArray[np.uint8]:
         """``[..., 3]`` for a screen. `white` is the value shown brightest; by default 0.5% of lit pixels exceed it.
@@ -67,10 +101,11 @@ class Picture:
                 f"{self.image.size:,} pixels are too many to show (the limit is {_MOST_SHOWN:,}); save a TIFF"
             )
         if self.channels:
-            levels = np.stack([_levels(image, white) for image in self.image], axis=-1)
-            mixed = levels.reshape(-1, len(self.channels)) @ channel_colours(len(self.channels)).astype(np.float32)
-            return np.asarray(np.minimum(mixed + 0.5, 255), np.uint8).reshape(*levels.shape[:-1], 3)
-        level = _levels(self.image, white)
+            levels = np.stack([self._levels(image, white).ravel() for image in self.image])
+            mixed = levels.T @ self.colours.astype(np.float32)
+            mixed += 0.5
+            return np.asarray(np.minimum(mixed, 255, out=mixed), np.uint8).reshape(*self.image.shape[1:], 3)
+        level = self._levels(self.image, white)
         if self.tint is not None:
             return np.asarray(self.tint * level[..., None] + 0.5, np.uint8)
         palette: NDArray[np.uint8] = colormaps["inferno"](np.arange(256), bytes=True)[:, :3]
@@ -103,6 +138,13 @@ class Picture:
             else:
                 self._write_tiff(partial, white)
 
+    def _levels(self, image: NDArray[np.float32], white: float | None) -> NDArray[np.float32]:
+        """Brightness from 0 to 1."""
+        white = self.white_of(image) if white is None else number("white", white, above=0) / self.brightness
+        level = np.clip(image * np.float32(1 / white), 0, 1)
+        level **= GAMMA
+        return np.asarray(level)
+
     def _need_plane(self) -> None:
         if len(self.grid.size) != 2:
             raise ValueError("a volume cannot be shown as one picture; save it as a TIFF")
@@ -121,12 +163,12 @@ class Picture:
         pixels = self.rgb(white) if coloured else self.image
         if self.channels:
             pixels = np.moveaxis(self.image, 0, -3)
-            ramps = channel_colours(len(self.channels))[..., None] * np.linspace(0, 1, 256)
+            ramps = self.colours[..., None] * np.linspace(0, 1, 256)
             metadata |= {
                 "axes": "ZCYX"[-pixels.ndim :],
                 "mode": "composite",
                 "LUTs": list(ramps.astype(np.uint8)),
-                "Ranges": [end for image in self.image for end in (0.0, white or _white(image))],
+                "Ranges": [end for image in self.image for end in (0.0, white or self.white_of(image))],
                 "Labels": [name for name, _ in self.legend] * (len(pixels) if pixels.ndim == 4 else 1),
             }
         tifffile.imwrite(path, pixels, imagej=True, resolution=(per_micron, per_micron), metadata=metadata)
@@ -174,13 +216,11 @@ class Picture:
             names: list[Any] = [TextArea(name, textprops=style | {"color": colour}) for name, colour in self.legend]
             add("lower left", "channel", VPacker(children=names, align="left", sep=font_size / 4))
         if self.colour is not None:
-            colours, width = _hues(np.linspace(0, 1, 48)), font_size / 5
+            colours, width = hues()[np.linspace(0, HUES - 1, 48).round().astype(int)], font_size / 5
             ramp = DrawingArea(len(colours) * width, font_size / 3)
             for i, colour in enumerate(colours):
                 ramp.add_artist(Rectangle((i * width, 0), width, font_size / 3, color=colour, lw=0, antialiased=False))
-            low, high = (f"{end:.0f}" if abs(end) >= 100 else f"{end:.3g}" for end in self.colour_range)
-            unit = " nm" if self.colour.removesuffix("_error") in ("x", "y", "z") else ""
-            add("lower left", f"{self.colour}: {low} to {high}{unit}", ramp)
+            add("lower left", self.caption, ramp)
 
 
 def picture(
@@ -190,6 +230,8 @@ def picture(
     *,
     colour: str | None = None,
     colour_range: Sequence[float] | None = None,
+    channels: Sequence[Any] | None = None,
+    brightness: float = 1,
     mode: str | None = None,
     sigma: float | None = None,
     view: str = "xy",
@@ -209,6 +251,10 @@ def picture(
         channels get one colour each; any other colour pools them.
     colour_range : (low, high), optional
         The values at the ends of the colour bar. By default they leave 1% of the rows beyond each, or none for time.
+    channels : sequence, optional
+        The names of the channels to draw. Each keeps the colour that it has among all.
+    brightness : float, default 1
+        Shows the picture this many times as bright. The numbers in `image` do not change.
     """
     scene = Scene.of(Region.asked(Points(table), extent, view, z_range, z_step), mode, sigma, weights, threads)
     spans, names = scene.region.spans(scene.widths), scene.region.points.channels[1]
@@ -217,59 +263,16 @@ def picture(
         longest = max(high - low for low, high in spans[:2])
         side = min(_DEFAULT_SIDE, (_MOST_SHOWN / (len(names) + 1)) ** 0.5)
         pixel_size = round_up(max(longest / side * (1 if z_step is None else 4), 1))
-    if colour_range is None and ((colour is None and len(names) > 1) or (colour == "channel" and "channel" in table)):
-        grid = scene.region.grid(spans, pixel_size, MOST_PIXELS // max(len(names), 1))
-        return Picture(scene.draw_channels(grid), grid, channels=tuple(names))
-    grid = scene.region.grid(spans, pixel_size, MOST_PIXELS if colour is None else _MOST_SHOWN)
-    if colour is None:
-        if colour_range is not None:
-            raise ValueError(f"colour_range={colour_range} needs a colour, such as 'z'")
-        return Picture(scene.draw(grid), grid)
-
-    colour = "frame" if colour == "time" and "time" not in table else colour
-    values = scene.region.points.column(colour)
-    low, high = finite_range(values)
-    if colour_range is not None:
-        ((low, high),) = intervals("colour_range", colour_range, "(low, high)")
-    elif low > high:
-        raise ValueError(f"colour={colour!r} names a column that has no values")
-    elif colour == "z" and "z" in scene.region.bounds:
-        low, high = scene.region.bounds["z"]
-    elif colour != "frame":
-        low, high = np.percentile(values[np.isfinite(values)], [1, 99]).tolist()
-    hues = _hues((values - low) / (high - low or 1))
-    sums = np.stack([scene.draw(grid, np.ascontiguousarray(hue)) for hue in hues.T], axis=-1)
-    image = scene.draw(grid)
-    sums *= (255 / np.maximum(image, 1e-30))[..., None]
-    return Picture(image, grid, colour, (low, high), np.clip(sums, 0, 255, out=sums).astype(np.uint8))
+    brightness = number("brightness", brightness, above=0)
+    colouring = Colouring.asked(scene.region.points, colour, colour_range, scene.region.bounds.get("z"), channels)
+    grid = scene.region.grid(spans, pixel_size, _MOST_SHOWN if colouring.column else MOST_PIXELS // colouring.kinds)
+    return Picture.of(colouring.draw(scene, grid), grid, colouring, brightness)
 
 
 def image_format(path: str | os.PathLike[str]) -> str:
     if not (name := {".png": "png", ".tif": "tiff", ".tiff": "tiff"}.get(Path(path).suffix.lower())):
         raise ValueError(f"{path}: a picture's name must end in .png, .tif or .tiff")
     return name
-
-
-def _white(image: NDArray[np.float32]) -> float:
-    sample = image.ravel()[:: image.size // 2**21 | 1]
-    lit = sample[sample > 0]
-    return float(np.percentile(lit, _WHITE_PERCENTILE)) if len(lit) else max(float(image.max()), 1e-30)
-
-
-def _levels(image: NDArray[np.float32], white: float | None) -> NDArray[np.float32]:
-    """Brightness from 0 to 1."""
-    level = np.clip(image * np.float32(1 / number("white", _white(image) if white is None else white, above=0)), 0, 1)
-    level **= _GAMMA
-    return np.asarray(level)
-
-
-def _hues(fractions: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Blue through green to red, all bright, since darkness means emptiness. Grey for NaN."""
-    from matplotlib import colormaps
-
-    palette = colormaps["turbo"](np.linspace(0.1, 0.9, 256))[:, :3]
-    palette = np.vstack([palette / palette.max(axis=1, keepdims=True), [0.6] * 3])
-    return palette.take(np.nan_to_num(np.clip(fractions, 0, 1) * 255 + 0.5, nan=256).astype(np.intp), axis=0)
 
 
 def _refuse_strays(region: Region, spans: list[Interval]) -> None:

@@ -23,6 +23,8 @@ def pick(
     circle: structures.Circles = None,
     rectangle: structures.Rectangles = None,
     polygon: structures.Polygons = None,
+    crop: Annotated[bool, typer.Option("--crop", help="Keep each row once, and measure nothing.")] = False,
+    outside: Annotated[bool, typer.Option("--outside", help="Keep the rows that lie in no region instead.")] = False,
     density: structures.Density = None,
     axes: structures.Axes = None,
     mix_channels: structures.MixChannels = False,
@@ -37,10 +39,12 @@ def pick(
     from punctum.io.tables import write
 
     output = output or beside(table, "_picked.parquet")
+    if summary and (crop or outside):
+        raise ValueError("--summary cannot go with --crop or --outside, which measure nothing")
     if picks or circle or rectangle or polygon:
-        summary = summary or beside(output, "_summary.csv")
-    elif summary or not density:
-        also = "" if summary else ", or filter with --density"
+        summary = None if crop or outside else summary or beside(output, "_summary.csv")
+    elif summary or crop or outside or not density:
+        also = "" if summary or crop or outside else ", or filter with --density"
         raise ValueError(f"give regions with --picks, --circle, --rectangle or --polygon{also}")
     check_outputs(table, overwrite, tables=[output, summary])
     rows = load(table, where)
@@ -49,6 +53,10 @@ def pick(
     )
     kept = structures.thinned(rows, density, threads, axes, mix_channels)
     if summary is None:
+        if shapes:
+            kept, before = picking.crop(kept, shapes, outside=outside), kept
+            if not outside:
+                structures.check_inside(kept, before, shapes)
         write(kept, output, overwrite=overwrite)
         print(f"Kept {len(kept):,} of {len(rows):,} rows: {output}")
         return

@@ -37,6 +37,9 @@ def render(
     colour_range: Annotated[
         Pair, typer.Option("--colour-range", "--color-range", metavar="LOW HIGH", help="The ends of the colour bar.")
     ] = None,
+    channel: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Draw only this channel, in its colour. Repeatable.")
+    ] = None,
     view: Annotated[str, typer.Option(metavar="AXES", help="xy, or a section: xz or yz.")] = "xy",
     z_range: Annotated[Pair, typer.Option(metavar="Z0 Z1", help="The depths to draw, in nm.")] = None,
     z_step: Annotated[float | None, typer.Option(metavar="NM", help="Make a volume with planes this thick.")] = None,
@@ -46,6 +49,7 @@ def render(
     white: Annotated[
         float | None, typer.Option(metavar="VALUE", help="Localizations per pixel that are shown brightest.")
     ] = None,
+    brightness: Annotated[float, typer.Option(metavar="FACTOR", help="Show it this many times as bright.")] = 1,
     scale_bar: Annotated[bool, typer.Option(help="Draw the scale and colour bars on a PNG.")] = True,
     where: Where = None,
     threads: Threads = None,
@@ -63,6 +67,8 @@ def render(
         extent,
         colour=colour,
         colour_range=colour_range,
+        channels=channel or None,
+        brightness=brightness,
         mode=mode,
         sigma=sigma,
         view=view,

@@ -1,0 +1,93 @@
+"""Which colour each row of a table is drawn in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from punctum._points import Floats, Points, finite_range
+from punctum.rendering.density import Scene
+from punctum.rendering.grid import Grid, Interval, intervals
+from punctum.rendering.palette import HUES, channel_colours, hues
+
+_HIDDEN = 2**16 - 1
+
+
+@dataclass(frozen=True)
+class Colouring:
+    """One colour for each of `channels`, or a hue for the value of `column` between `ends`, or neither.
+
+    A row's code is its place in `channels` or in `palette`. Rows with a higher code are not drawn.
+    """
+
+    codes: NDArray[np.uint16] | None = None
+    channels: tuple[Any, ...] = ()
+    colours: NDArray[np.uint8] | None = field(default=None, repr=False)
+    column: str | None = None
+    ends: Interval = (0, 1)
+
+    @classmethod
+    def asked(
+        cls,
+        points: Points,
+        colour: str | None,
+        colour_range: Sequence[float] | None,
+        z_range: Interval | None,
+        channels: Sequence[Any] | None,
+    ) -> "Colouring":
+        """The arguments are those of `picture`."""
+        table, (codes, names) = points.table, points.channels
+        shown = list(range(len(names)))
+        if channels is not None:
+            shown = sorted({points.channel_index(name) for name in np.atleast_1d(np.array(channels, object))})
+            if not shown:
+                raise ValueError("channels is empty; choose at least one channel to draw")
+        places = np.full(len(names), _HIDDEN, np.uint16)
+        places[shown] = range(len(shown))
+        if colour_range is None and ((colour is None and len(names) > 1) or (colour == "channel" and "channel" in table)):
+            return cls(places[codes], tuple(names[index] for index in shown), channel_colours(len(names))[shown])
+        if colour is None:
+            if colour_range is not None:
+                raise ValueError(f"colour_range={colour_range} needs a colour, such as 'z'")
+            return cls()
+        colour = "frame" if colour == "time" and "time" not in table else colour
+        values = points.column(colour)
+        low, high = ends = _ends(colour, values, colour_range, z_range)
+        steps = (values - low) * ((HUES - 1) / (high - low or 1)) + 0.5
+        np.clip(steps, 0, HUES - 1, out=steps)[np.isnan(steps)] = HUES
+        if len(shown) < len(names):
+            steps[places[codes] == _HIDDEN] = _HIDDEN
+        return cls(steps.astype(np.uint16), column=colour, ends=ends)
+
+    @property
+    def palette(self) -> NDArray[np.float32] | None:
+        """Red, green, blue and 1 for each code, if a column gives the colours."""
+        return None if self.column is None else np.column_stack([hues(), np.ones(HUES + 1)]).astype(np.float32)
+
+    @property
+    def kinds(self) -> int:
+        return max(len(self.channels), 1) if self.column is None else HUES + 1
+
+    def draw(self, scene: Scene, grid: Grid) -> NDArray[np.float32]:
+        """``[channel, ...]``, with one channel if there are none; or ``[..., 4]``, the sums of `palette`."""
+        if self.codes is None:
+            return scene.draw(grid)[None]
+        if (palette := self.palette) is None:
+            return scene.draw_channels(grid, self.codes, self.kinds)
+        factors = np.vstack([palette, np.full(4, np.nan)]).T.copy()
+        return np.stack([scene.draw(grid, factor.take(self.codes, mode="clip")) for factor in factors], axis=-1)
+
+
+def _ends(colour: str, values: Floats, colour_range: Sequence[float] | None, z_range: Interval | None) -> Interval:
+    if colour_range is not None:
+        return intervals("colour_range", colour_range, "(low, high)")[0]
+    low, high = finite_range(values)
+    if low > high:
+        raise ValueError(f"colour={colour!r} names a column that has no values")
+    if colour == "z" and z_range:
+        return z_range
+    if colour != "frame":
+        low, high = np.percentile(values[np.isfinite(values)], [1, 99], overwrite_input=True).tolist()
+    return low, high

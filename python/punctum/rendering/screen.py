@@ -1,0 +1,156 @@
+"""A table drawn again and again, as a viewer zooms and pans."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from punctum._core import render as core
+from punctum._filters import correlate, gaussian_taps
+from punctum._points import Floats, Points, finite_range, typical
+from punctum.rendering.colouring import Colouring
+from punctum.rendering.density import Scene
+from punctum.rendering.grid import Grid, Interval, Region, round_up
+from punctum.rendering.pictures import Picture
+
+Box = dict[str, Interval]
+
+_EVERYTHING = (-math.inf, math.inf)
+_SAMPLE = 50_000
+_MOST_GAUSSIANS = 600_000  # narrow ones, in one colour: about 50 ms
+_PIXELS_IN_WIDTH = 3  # finer pixels show nothing more of a Gaussian
+_FINEST = 0.05  # nm
+_VOLUME_SIDE, _VOLUME_PLANES = 320, 64
+
+
+@dataclass(frozen=True)
+class Look:
+    """How a table is drawn: the arguments of `picture` by the same names."""
+
+    view: str = "xy"
+    mode: str | None = None
+    sigma: float | None = None
+    colour: str | None = None
+    colour_range: Interval | None = None
+    z_range: Interval | None = None
+    channels: tuple[Any, ...] | None = None
+    brightness: float = 1
+
+
+class Screen:
+    """Keeps what all pictures of one table share, so that each costs one pass over its positions.
+
+    Attributes
+    ----------
+    whole : dict
+        For each axis, the range in nm that shows the sample: the movie's field, or all rows but strays.
+    """
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.points = points = Points(table)
+        self._positions = dict(zip(points.axes, points.positions, strict=True))
+        self._stride = len(table) // _SAMPLE + 1
+        sample = Region(Points(table.iloc[:: self._stride]), points.axes, {}, None)
+        self.whole: Box = {}
+        self._limits: Box = {}
+        for axis, values in self._positions.items():
+            low, high = finite_range(values)
+            if low > high:
+                raise ValueError(f"the table has no row with a value of {axis}, so there is nothing to draw")
+            first, last = sample.bulk(axis) or (low, high)
+            if high - low < 1.5 * (last - first):
+                first, last = low, high
+            margin = max((last - first) / 50, 20)
+            side = None if axis == "z" else sample.field(axis)
+            fits = side and first > -0.05 * side and last < 1.05 * side
+            self.whole[axis] = (0, side) if side and fits else (first - margin, last + margin)
+            self._limits[axis] = min(low - margin, self.whole[axis][0]), max(high + margin, self.whole[axis][1])
+        self._scene = lru_cache(1)(self._make_scene)
+        self._colouring = lru_cache(1)(lambda *asked: Colouring.asked(points, *asked))
+
+    def within(self, look: Look, box: Box) -> Box | None:
+        """The part of `box`, and of the range of z, that can hold anything. An axis that it lacks is taken whole."""
+        cut = {}
+        for axis, limits in self._limits.items():
+            ranges = limits, box.get(axis, limits), look.z_range if axis == "z" and look.z_range else limits
+            cut[axis] = max(low for low, _ in ranges), min(high for _, high in ranges)
+        return cut if all(low < high for low, high in cut.values()) else None
+
+    def draw(self, look: Look, box: Box, pixel_size: float) -> Picture | None:
+        """The rows in `box`, on pixels of about this size; None if it lies beside the table.
+
+        While few rows are in view this is what `picture` draws. When they would take too long, and lie so dense that
+        no single one shows, their histogram is blurred by the typical error instead.
+        """
+        if (cut := self.within(look, box)) is None:
+            return None
+        scene, width = self._scene(look.view, look.mode, look.sigma)
+        pixel_size = max(pixel_size, min(width, default=0) / _PIXELS_IN_WIDTH, _FINEST)
+        first = [math.floor(cut[axis][0] / pixel_size) for axis in look.view]
+        size = [math.ceil(cut[axis][1] / pixel_size) - start for axis, start in zip(look.view, first, strict=True)]
+        grid = Grid(look.view, tuple(start * pixel_size for start in first), (pixel_size,) * 2, tuple(size))
+        # Rows without a z stay in sight until a range of z is asked for.
+        hidden = [axis for axis in cut if axis not in look.view and (axis != "z" or look.z_range)]
+        positions = [self._positions[axis] for axis in (*look.view, *hidden)]
+        slab = cut[hidden[0]] if hidden else _EVERYTHING
+        colouring = self._colouring(look.colour, look.colour_range, look.z_range, look.channels)
+        palette, pixels = colouring.palette, [each / pixel_size for each in width]
+        if pixels:
+            passes = max(len(colouring.channels) / 2, 1) if palette is None else 5
+            rows = np.empty(int(_MOST_GAUSSIANS / passes / (1 + max(pixels) ** 2 / 2)) + 1, np.intp)
+            reach = 2 * core.GAUSSIAN_REACH * max(width)
+            spans = [(low - reach, high + reach) for low, high in (grid.extent[:2], grid.extent[2:])]
+            if (count := core.rows_within(positions, [*spans, slab], rows)) >= 0:
+                return _draw_rows(scene, colouring, rows[:count], grid, look)
+        sums = core.tally(positions, slab, colouring.codes, colouring.kinds, palette, size, grid.origin, grid.step)
+        if pixels and max(pixels) > 0.3:
+            for plane in sums if palette is None else np.moveaxis(sums, -1, 0):
+                plane[:] = correlate(plane, *(gaussian_taps(max(each, 0.1)) for each in pixels[::-1]))
+        return Picture.of(sums, grid, colouring, look.brightness)
+
+    def volume(self, look: Look, box: Box) -> Picture | None:
+        """A stack of the rows in `box`, small enough to be turned on a screen."""
+        if (cut := self.within(look, {"z": self.whole["z"]} | box)) is None:
+            return None
+        scene, width = self._scene("xyz", look.mode, look.sigma)
+        lengths = [high - low for low, high in cut.values()]
+        pixel_size = max(max(lengths[:2]) / _VOLUME_SIDE, min(width[:2], default=0) / 2, 1)
+        step = pixel_size, pixel_size, max(lengths[2] / _VOLUME_PLANES, min(pixel_size, lengths[2] / 8))
+        size = tuple(math.ceil(length / each) for length, each in zip(lengths, step, strict=True))
+        grid = Grid("xyz", tuple(low for low, _ in cut.values()), step, size)
+        rows = np.empty(len(self.points.table) + 1, np.intp)
+        rows = rows[: core.rows_within(scene.positions, list(cut.values()), rows)]
+        colouring = self._colouring(look.colour, look.colour_range, look.z_range, look.channels)
+        return _draw_rows(scene, colouring, rows, grid, look)
+
+    def arguments(self, look: Look, box: Box | None, pixel_size: float | None = None) -> dict[str, Any]:
+        """For `picture` to draw the rows in `box`, or else the whole sample, with this look."""
+        if (cut := self.within(look, self.whole | (box or {}))) is None:
+            raise ValueError("no part of the table is in view")
+        if pixel_size is None:
+            longest = max(cut[axis][1] - cut[axis][0] for axis in look.view)
+            pixel_size = round_up(max(longest / 4096, min(longest / 1000, 1), _FINEST))
+        x, y, *z = ((round(low, 1), round(high, 1)) for low, high in cut.values())
+        z_range = look.z_range if look.view == "xy" else z[0]
+        return vars(look) | {"pixel_size": pixel_size, "extent": (*x, *y), "z_range": z_range}
+
+    def _make_scene(self, axes: str, mode: str | None, sigma: float | None) -> tuple[Scene, list[float]]:
+        """With the typical width along each axis, unless it is a histogram."""
+        if "z" in axes and "z" not in self._positions:
+            raise ValueError("the table has no z, or the same in all rows, so it can only be seen from above")
+        scene = Scene.of(Region(self.points, axes, {}, None), mode, sigma, None, None)
+        return scene, [_typical(width[:: self._stride]) for width in scene.widths]
+
+
+def _typical(widths: Floats) -> float:
+    return typical(widths) if widths.any() else 0.0
+
+
+def _draw_rows(scene: Scene, colouring: Colouring, rows: Any, grid: Grid, look: Look) -> Picture:
+    positions, widths = ([column.take(rows) for column in columns] for columns in (scene.positions, scene.widths))
+    colouring = replace(colouring, codes=None if colouring.codes is None else colouring.codes.take(rows))
+    sums = colouring.draw(replace(scene, positions=positions, widths=widths), grid)
+    return Picture.of(sums, grid, colouring, look.brightness)
