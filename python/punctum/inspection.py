@@ -18,7 +18,7 @@ from punctum.simulation import expected_image
 
 def frame_table(run: Run | ChannelRuns, frame: int) -> pd.DataFrame:
     """The rows that the run will give for this frame, in all its channels."""
-    chunks = [each.rows(each.source.stored[max(frame, 0) : frame + 1], frame) for each in run.runs]
+    chunks = [each.rows(each.source.stored[max(frame, 0) : max(frame + 1, 0)], frame) for each in run.runs]
     return to_table(chunks, {"camera": run.runs[0].camera.describe()})
 
 
@@ -46,6 +46,12 @@ class Spot:
     corner: dict[str, tuple[float, int]]
     """For x and y: where the box starts in the table's coordinates, and in which direction it runs."""
     knows_photons: bool
+
+    @property
+    def centre(self) -> dict[str, float]:
+        """Of the box."""
+        halves = dict(zip("yx", np.multiply(self.counts.shape, self.camera.pixel_size / 2), strict=True))
+        return {axis: start + direction * halves[axis] for axis, (start, direction) in self.corner.items()}
 
     def in_box(self, values: Any) -> Any:
         """A copy of a row, table or dict, with its positions counted from the box's corner."""
