@@ -12,6 +12,13 @@ from punctum.rendering.density import Scene
 from punctum.rendering.grid import Grid, Interval, intervals
 from punctum.rendering.palette import HUES, channel_colours, hues
 
+LABELS = ("cluster", "pick", "group")
+"""Columns that name things. Each number gets a hue far from those of the next ones, and -1 is grey."""
+
+NO_SCALE = (np.inf, -np.inf)
+"""The ends of the colour bar that such labels do not have."""
+
+_GOLDEN = (5**0.5 - 1) / 2
 _HIDDEN = 2**16 - 1
 
 
@@ -46,7 +53,8 @@ class Colouring:
                 raise ValueError("channels is empty; choose at least one channel to draw")
         places = np.full(len(names), _HIDDEN, np.uint16)
         places[shown] = range(len(shown))
-        if colour_range is None and ((colour is None and len(names) > 1) or (colour == "channel" and "channel" in table)):
+        apart = len(names) > 1 if colour is None else colour == "channel" and "channel" in table
+        if apart and colour_range is None:
             return cls(places[codes], tuple(names[index] for index in shown), channel_colours(len(names))[shown])
         if colour is None:
             if colour_range is not None:
@@ -55,7 +63,10 @@ class Colouring:
         colour = "frame" if colour == "time" and "time" not in table else colour
         values = points.column(colour)
         low, high = ends = _ends(colour, values, colour_range, z_range)
-        steps = (values - low) * ((HUES - 1) / (high - low or 1)) + 0.5
+        if colour in LABELS and colour_range is None:
+            steps, ends = np.where((values >= 0) & (values < np.inf), values, np.nan) * _GOLDEN % 1 * HUES, NO_SCALE
+        else:
+            steps = (values - low) * ((HUES - 1) / (high - low or 1)) + 0.5
         np.clip(steps, 0, HUES - 1, out=steps)[np.isnan(steps)] = HUES
         if len(shown) < len(names):
             steps[places[codes] == _HIDDEN] = _HIDDEN

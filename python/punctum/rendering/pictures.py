@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from punctum._checks import number
 from punctum._points import Points
 from punctum.io.output import whole_file
-from punctum.rendering.colouring import Colouring
+from punctum.rendering.colouring import NO_SCALE, Colouring
 from punctum.rendering.density import Scene
 from punctum.rendering.grid import MOST_PIXELS, Grid, Interval, Region, round_up
 from punctum.rendering.palette import HUES, hues
@@ -77,7 +77,7 @@ class Picture:
     @property
     def caption(self) -> str:
         """What the colour bar spans, if a column gives the colours."""
-        if self.colour is None:
+        if self.colour is None or self.colour_range == NO_SCALE:
             return ""
         low, high = (f"{end:.0f}" if abs(end) >= 100 else f"{end:.3g}" for end in self.colour_range)
         return f"{self.colour}: {low} to {high}{' nm' * (self.colour.removesuffix('_error') in ('x', 'y', 'z'))}"
@@ -215,7 +215,7 @@ class Picture:
             style = {"size": font_size, "parse_math": False}
             names: list[Any] = [TextArea(name, textprops=style | {"color": colour}) for name, colour in self.legend]
             add("lower left", "channel", VPacker(children=names, align="left", sep=font_size / 4))
-        if self.colour is not None:
+        if self.caption:
             colours, width = hues()[np.linspace(0, HUES - 1, 48).round().astype(int)], font_size / 5
             ramp = DrawingArea(len(colours) * width, font_size / 3)
             for i, colour in enumerate(colours):
@@ -248,7 +248,8 @@ def picture(
         By default a round number of nm that gives at most 4096 pixels a side, or 1024 in a volume.
     colour : str, optional
         "z", "time" or any other column of numbers. Brightness still shows the density. By default, several
-        channels get one colour each; any other colour pools them.
+        channels get one colour each; any other colour pools them. With "cluster", "pick" or "group", each
+        number gets a hue of its own.
     colour_range : (low, high), optional
         The values at the ends of the colour bar. By default they leave 1% of the rows beyond each, or none for time.
     channels : sequence, optional

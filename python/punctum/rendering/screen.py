@@ -126,16 +126,29 @@ class Screen:
         colouring = self._colouring(look.colour, look.colour_range, look.z_range, look.channels)
         return _draw_rows(scene, colouring, rows, grid, look)
 
-    def arguments(self, look: Look, box: Box | None, pixel_size: float | None = None) -> dict[str, Any]:
+    def arguments(
+        self, look: Look, box: Box | None, pixel_size: float | None = None, *, volume: bool = False
+    ) -> dict[str, Any]:
         """For `picture` to draw the rows in `box`, or else the whole sample, with this look."""
         if (cut := self.within(look, self.whole | (box or {}))) is None:
             raise ValueError("no part of the table is in view")
         if pixel_size is None:
             longest = max(cut[axis][1] - cut[axis][0] for axis in look.view)
-            pixel_size = round_up(max(longest / 4096, min(longest / 1000, 1), _FINEST))
+            pixel_size = round_up(max(longest / 512, 1) if volume else max(longest / 2500, _FINEST))
         x, y, *z = ((round(low, 1), round(high, 1)) for low, high in cut.values())
-        z_range = look.z_range if look.view == "xy" else z[0]
-        return vars(look) | {"pixel_size": pixel_size, "extent": (*x, *y), "z_range": z_range}
+        arguments = vars(look) | {"pixel_size": pixel_size, "extent": (*x, *y)}
+        if volume or look.view != "xy":
+            colouring = self._colouring(look.colour, look.colour_range, look.z_range, look.channels)
+            arguments["z_range"] = z[0]
+            if colouring.column == "z":  # whose colours would otherwise follow that range
+                arguments["colour_range"] = colouring.ends
+        if volume:
+            arguments["z_step"] = max(round_up((z[0][1] - z[0][0]) / 128), pixel_size)
+        return arguments
+
+    def is_smooth(self, look: Look) -> bool:
+        """Whether it is drawn as Gaussians, which may be enlarged by interpolation."""
+        return bool(self._scene(look.view, look.mode, look.sigma)[1])
 
     def _make_scene(self, axes: str, mode: str | None, sigma: float | None) -> tuple[Scene, list[float]]:
         """With the typical width along each axis, unless it is a histogram."""
