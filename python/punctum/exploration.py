@@ -102,7 +102,7 @@ def undrift(table: pd.DataFrame, fiducials: bool | Sequence[picks.Region] = Fals
     outcome = f"Took out a drift of {', '.join(sizes)}" if sizes else "Found no drift"
     options = {"fiducials": fiducials is True, "bead": beads, "max_jump": None if max_jump == 500 else max_jump}
     outcome = "; ".join(filter(None, [outcome, curve.attrs["note"]])) + "."
-    return Step(corrected, "drift corrected", outcome, "undrift", options, curve)
+    return Step(corrected, "drift corrected" if sizes else "no drift", outcome, "undrift", options, curve)
 
 
 def merge(table: pd.DataFrame, max_gap: int = 1, radius: float | None = None) -> Step:

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from punctum._core import render as core
 from punctum._filters import correlate, gaussian_taps
-from punctum._points import Floats, Points, finite_range, typical
+from punctum._points import Floats, Points, finite_range
 from punctum.rendering.colouring import Colouring
 from punctum.rendering.density import Scene
 from punctum.rendering.grid import Grid, Interval, Region, round_up
@@ -20,7 +21,7 @@ Box = dict[str, Interval]
 
 _EVERYTHING = (-math.inf, math.inf)
 _SAMPLE = 50_000
-_MOST_GAUSSIANS = 600_000  # narrow ones, in one colour: about 50 ms
+_MOST_GAUSSIANS = 800_000  # narrow ones, in one colour: about 50 ms
 _PIXELS_IN_WIDTH = 3  # finer pixels show nothing more of a Gaussian
 _FINEST = 0.05  # nm
 _VOLUME_SIDE, _VOLUME_PLANES = 320, 64
@@ -79,16 +80,17 @@ class Screen:
             cut[axis] = max(low for low, _ in ranges), min(high for _, high in ranges)
         return cut if all(low < high for low, high in cut.values()) else None
 
-    def draw(self, look: Look, box: Box, pixel_size: float) -> Picture | None:
+    def draw(self, look: Look, box: Box, pixel_size: float, least_width: float = 0) -> Picture | None:
         """The rows in `box`, on pixels of about this size; None if it lies beside the table.
 
         While few rows are in view this is what `picture` draws. When they would take too long, and lie so dense that
-        no single one shows, their histogram is blurred by the typical error instead.
+        no single one shows, their histogram is blurred by the typical error instead. Unless a histogram is asked for,
+        the picture is blurred to `least_width` nm, since a lone pixel is hard to see.
         """
         if (cut := self.within(look, box)) is None:
             return None
-        scene, width = self._scene(look.view, look.mode, look.sigma)
-        pixel_size = max(pixel_size, min(width, default=0) / _PIXELS_IN_WIDTH, _FINEST)
+        scene, widths, area = self._scene(look.view, look.mode, look.sigma)
+        pixel_size = max(pixel_size, min(widths) / _PIXELS_IN_WIDTH, _FINEST)
         first = [math.floor(cut[axis][0] / pixel_size) for axis in look.view]
         size = [math.ceil(cut[axis][1] / pixel_size) - start for axis, start in zip(look.view, first, strict=True)]
         grid = Grid(look.view, tuple(start * pixel_size for start in first), (pixel_size,) * 2, tuple(size))
@@ -96,35 +98,38 @@ class Screen:
         hidden = [axis for axis in cut if axis not in look.view and (axis != "z" or look.z_range)]
         positions = [self._positions[axis] for axis in (*look.view, *hidden)]
         slab = cut[hidden[0]] if hidden else _EVERYTHING
-        colouring = self._colouring(look.colour, look.colour_range, look.z_range, look.channels)
-        palette, pixels = colouring.palette, [each / pixel_size for each in width]
-        if pixels:
-            passes = max(len(colouring.channels) / 2, 1) if palette is None else 5
-            rows = np.empty(int(_MOST_GAUSSIANS / passes / (1 + max(pixels) ** 2 / 2)) + 1, np.intp)
-            reach = 2 * core.GAUSSIAN_REACH * max(width)
+        colouring, count = self._colouring(look.colour, look.colour_range, look.z_range, look.channels), -1
+        palette, blur = colouring.palette, np.maximum(widths, 0 if look.mode == "histogram" else least_width)
+        if scene.widths:
+            passes = max(len(colouring.channels), 1) if palette is None else 4
+            rows = np.empty(int(_MOST_GAUSSIANS / passes / (1 + area / pixel_size**2 / 3)) + 1, np.intp)
+            reach = 2 * core.GAUSSIAN_REACH * max(widths)
             spans = [(low - reach, high + reach) for low, high in (grid.extent[:2], grid.extent[2:])]
-            if (count := core.rows_within(positions, [*spans, slab], rows)) >= 0:
-                return _draw_rows(scene, colouring, rows[:count], grid, look)
-        sums = core.tally(positions, slab, colouring.codes, colouring.kinds, palette, size, grid.origin, grid.step)
-        if pixels and max(pixels) > 0.3:
+            count = core.rows_within(positions, [*spans, slab], rows)
+        if count >= 0:
+            sums, blur = _draw_rows(scene, colouring, rows[:count], grid), np.sqrt(blur**2 - widths**2)
+        else:
+            sums = core.tally(positions, slab, colouring.codes, colouring.kinds, palette, size, grid.origin, grid.step)
+        if blur.max() > 0.3 * pixel_size:
+            down, across = (gaussian_taps(max(each / pixel_size, 0.1)) for each in blur[::-1])
             for plane in sums if palette is None else np.moveaxis(sums, -1, 0):
-                plane[:] = correlate(plane, *(gaussian_taps(max(each, 0.1)) for each in pixels[::-1]))
+                plane[:] = correlate(plane, down, across)
         return Picture.of(sums, grid, colouring, look.brightness)
 
     def volume(self, look: Look, box: Box) -> Picture | None:
         """A stack of the rows in `box`, small enough to be turned on a screen."""
         if (cut := self.within(look, {"z": self.whole["z"]} | box)) is None:
             return None
-        scene, width = self._scene("xyz", look.mode, look.sigma)
+        scene, widths, _ = self._scene("xyz", look.mode, look.sigma)
         lengths = [high - low for low, high in cut.values()]
-        pixel_size = max(max(lengths[:2]) / _VOLUME_SIDE, min(width[:2], default=0) / 2, 1)
+        pixel_size = max(max(lengths[:2]) / _VOLUME_SIDE, min(widths[:2]) / 2, 1)
         step = pixel_size, pixel_size, max(lengths[2] / _VOLUME_PLANES, min(pixel_size, lengths[2] / 8))
         size = tuple(math.ceil(length / each) for length, each in zip(lengths, step, strict=True))
         grid = Grid("xyz", tuple(low for low, _ in cut.values()), step, size)
         rows = np.empty(len(self.points.table) + 1, np.intp)
         rows = rows[: core.rows_within(scene.positions, list(cut.values()), rows)]
         colouring = self._colouring(look.colour, look.colour_range, look.z_range, look.channels)
-        return _draw_rows(scene, colouring, rows, grid, look)
+        return Picture.of(_draw_rows(scene, colouring, rows, grid), grid, colouring, look.brightness)
 
     def arguments(
         self, look: Look, box: Box | None, pixel_size: float | None = None, *, volume: bool = False
@@ -137,6 +142,8 @@ class Screen:
             pixel_size = round_up(max(longest / 512, 1) if volume else max(longest / 2500, _FINEST))
         x, y, *z = ((round(low, 1), round(high, 1)) for low, high in cut.values())
         arguments = vars(look) | {"pixel_size": pixel_size, "extent": (*x, *y)}
+        if not (look.mode or look.sigma or self.points.errors):
+            arguments["sigma"] = pixel_size
         if volume or look.view != "xy":
             colouring = self._colouring(look.colour, look.colour_range, look.z_range, look.channels)
             arguments["z_range"] = z[0]
@@ -146,24 +153,16 @@ class Screen:
             arguments["z_step"] = max(round_up((z[0][1] - z[0][0]) / 128), pixel_size)
         return arguments
 
-    def is_smooth(self, look: Look) -> bool:
-        """Whether it is drawn as Gaussians, which may be enlarged by interpolation."""
-        return bool(self._scene(look.view, look.mode, look.sigma)[1])
-
-    def _make_scene(self, axes: str, mode: str | None, sigma: float | None) -> tuple[Scene, list[float]]:
-        """With the typical width along each axis, unless it is a histogram."""
+    def _make_scene(self, axes: str, mode: str | None, sigma: float | None) -> tuple[Scene, Floats, float]:
+        """With the typical width along each axis, and the mean product of the first two. A histogram's are 0."""
         if "z" in axes and "z" not in self._positions:
             raise ValueError("the table has no z, or the same in all rows, so it can only be seen from above")
         scene = Scene.of(Region(self.points, axes, {}, None), mode, sigma, None, None)
-        return scene, [_typical(width[:: self._stride]) for width in scene.widths]
+        samples = [width[:: self._stride] for width in scene.widths] or [np.zeros(1)] * len(axes)
+        return scene, np.array([np.median(each) for each in samples]), float(np.mean(samples[0] * samples[1]))
 
 
-def _typical(widths: Floats) -> float:
-    return typical(widths) if widths.any() else 0.0
-
-
-def _draw_rows(scene: Scene, colouring: Colouring, rows: Any, grid: Grid, look: Look) -> Picture:
+def _draw_rows(scene: Scene, colouring: Colouring, rows: NDArray[np.intp], grid: Grid) -> NDArray[np.float32]:
     positions, widths = ([column.take(rows) for column in columns] for columns in (scene.positions, scene.widths))
     colouring = replace(colouring, codes=None if colouring.codes is None else colouring.codes.take(rows))
-    sums = colouring.draw(replace(scene, positions=positions, widths=widths), grid)
-    return Picture.of(sums, grid, colouring, look.brightness)
+    return colouring.draw(replace(scene, positions=positions, widths=widths), grid)

@@ -69,12 +69,12 @@ class Exports(Form):
         panel = self._panel
         subject = panel.subject
         lines, last, remark = subject.commands()
-        panel.save_table(
-            subject.layer,
-            lambda path, format: panel.set_commands(
-                *lines, command("convert", last, path, format=format), remark=remark
-            ),
-        )
+
+        def done(path: Path, format: str) -> None:
+            subject.note_written(path)
+            panel.set_commands(*lines, command("convert", last, path, format=format), remark=remark)
+
+        panel.save_table(subject.layer, done)
 
     def _save_picture(self) -> None:
         panel, subject, bars = self._panel, self._panel.subject, self.scale_bar.value

@@ -62,6 +62,7 @@ class LookForm(Form):
         }
         for label, field in rows.items():
             self.add(label, field)
+        self.mode.setMinimumContentsLength(7)
         self.sigma.label = "the Gaussians' width"
         self.slab.setToolTip("The range of the third axis that the section holds")
         self.colour.changed.connect(lambda: setattr(self.colour_range, "value", (None, None)))
@@ -90,7 +91,7 @@ class LookForm(Form):
         if afresh:
             self.colour.value = "z" if deep and len(names) < 2 else None
             self.colour_range.value = None, None
-        self.sigma.setPlaceholderText("each error" if screen.points.errors else "width (nm)")
+        self.sigma.setPlaceholderText("each error" if screen.points.errors else "one pixel")
         if afresh or list(map(str, names)) != list(map(str, self._names)):
             self._offer_channels(names)
 
@@ -123,9 +124,10 @@ class LookForm(Form):
             tick.deleteLater()
         self._names, self.ticks = names, {}
         if 1 < len(names) <= _MOST_TICKS:
+            across = max(min(24 // (max(len(str(name)) for name in names) + 4), 4), 1)
             for index, (name, colour) in enumerate(zip(names, channel_colours(len(names)), strict=True)):
-                tick = self.ticks[name] = Check(str(name)[:14].replace("&", "&&"), True)
+                tick = self.ticks[name] = Check(str(name)[:26].replace("&", "&&"), True)
                 tick.setStyleSheet(f"color: #{colour.tobytes().hex()}")
                 tick.changed.connect(self.changed)
-                self._grid.addWidget(tick, index // 2, index % 2)
+                self._grid.addWidget(tick, *divmod(index, across))
         self.show_row(self._channels, bool(self.ticks))

@@ -76,7 +76,9 @@ class ExplorePanel(Panel):
         self.on(self._pause.timeout, self.redraw, clear=False)
         self.on(self.hidden, lambda: self.isVisible() or self._leave(), clear=False)
         self.on(self.viewer.events.reset_view, self._went_home, clear=False)
-        self.on(self.viewer.dims.events.ndisplay, self._follow_display, clear=False)
+        display, follow = self.viewer.dims.events.ndisplay, self._follow_display
+        display.connect(follow, position="first")  # before napari reads a whole movie to show it as a block
+        self.destroyed.connect(lambda: display.disconnect(follow))
         self._show_history()
 
     @property
@@ -103,6 +105,8 @@ class ExplorePanel(Panel):
             if afresh:
                 self._leave()
                 self.stage.fit(screen.whole)
+                self.filter.forget()
+                self.status = self.status if self.busy else ""
             self.look.describe(screen, afresh=afresh)
             for tool in (self.drift, self.cluster, self.filter, self.profile):
                 with self.guarded(clear=False):
@@ -153,6 +157,12 @@ class ExplorePanel(Panel):
         self.redraw()
         drawing.take_up(tool)
         self._pause.start()
+
+    def bring_up(self, form: Form) -> None:
+        """Scrolls to a group that is open and has grown."""
+        for section in self.sections.values():
+            if section.isAncestorOf(form) and section.isExpanded():
+                self.scroll_to(section)
 
     def offer(self, last: Callable[[Path], list[str]] | None = None, amended: Step | None = None, **more: Any) -> None:
         """Shows the commands of the steps, and then one on the table that they make. See `Subject.commands`."""
@@ -240,6 +250,8 @@ class ExplorePanel(Panel):
         solid = self.viewer.dims.ndisplay == 3
         if self.isVisible() and self._screen and "z" in self._screen.whole and solid != (self.stage.view == VOLUME):
             self.look.view.value = VOLUME if solid else "xy"
+            if solid:
+                self.stage.set_aside(for_volume=True)
 
     def _unfolded(self, opened: QCollapsible, expanded: bool) -> None:
         """One group is open at a time, so that it fits a small screen."""

@@ -15,6 +15,7 @@ from punctum.rendering.screen import Box, Look, Screen
 
 VOLUME = "3D"
 
+_LEAST_WIDTH = 0.7  # of a localization, in pixels of the canvas
 _MOST_PIXELS = 3e6
 _MOST_VOLUMES = 8
 
@@ -40,6 +41,7 @@ class Stage:
         self.layer: Image | None = None
         self.volumes: list[Image] = []
         self._hidden: list[Layer] = []
+        self._units: dict[Layer, Any] = {}
         self._left: tuple[Any, float, int] = ((0, 0, 0), 1, 0)
 
     def box(self) -> Box:
@@ -71,10 +73,13 @@ class Stage:
         self._remove(*self.volumes)
         self.volumes = []
         if view != "xy":
-            self._hide([layer for layer in self._viewer.layers if layer is not self.layer])
+            self.set_aside(for_volume=view == VOLUME)
         if view == VOLUME:
             self._remove(self.layer)
+            self.layer = None
         dims.ndisplay = 3 if view == VOLUME else 2
+        if view != VOLUME:
+            self._restore_units()
         if view == "xy":
             self._reveal()
             self._camera.center, self._camera.zoom, frame = self._left
@@ -88,7 +93,7 @@ class Stage:
         if self.view == VOLUME:
             return self._show_volume(screen.volume(look, self.area))
         pixel_size = 1 / self._camera.zoom / min(ratio, (_MOST_PIXELS / np.prod(self._viewer.canvas.size)) ** 0.5)
-        self.picture = picture = screen.draw(look, self.box(), float(pixel_size))
+        self.picture = picture = screen.draw(look, self.box(), float(pixel_size), _LEAST_WIDTH / self._camera.zoom)
         if picture is None:
             if self.layer is not None:
                 self.layer.data = np.zeros((1, 1, 3), np.uint8)
@@ -102,13 +107,25 @@ class Stage:
             if not np.array_equal(self.layer.scale, place["scale"]):
                 self.layer.scale = place["scale"]
             self.layer.translate, self.layer.data = place["translate"], pixels
-        wanted = (
-            "additive" if see_through else "translucent",
-            "linear" if pixel_size * self._camera.zoom > 1.5 and screen.is_smooth(look) else "nearest",
-        )
+        enlarged = pixel_size * self._camera.zoom > 1.2 and look.mode != "histogram"
+        wanted = "additive" if see_through else "translucent", "linear" if enlarged else "nearest"
         if (self.layer.blending, self.layer.interpolation2d) != wanted:
             self.layer.blending, self.layer.interpolation2d = wanted
         return None
+
+    def set_aside(self, *, for_volume: bool) -> None:
+        """Hides the other layers. A volume's depth takes the axis of their frames, which must then count in nm too."""
+        others = [layer for layer in self._viewer.layers if layer is not self.layer]
+        self._hide(others)
+        for layer in others:
+            if (
+                for_volume
+                and layer.ndim > 2
+                and layer not in self._units
+                and not layer.units[-3].is_compatible_with("nm")
+            ):
+                self._units[layer] = layer.units
+                layer.units = (*layer.units[:-3], "nm", *layer.units[-2:])
 
     def come_forward(self) -> None:
         """Hides the tables' rings, and lifts the picture over the layers that were added after it."""
@@ -126,6 +143,7 @@ class Stage:
         self.turn("xy", {}, (0, 1))
         self._remove(self.layer)
         self._reveal()
+        self._restore_units()
         self.layer = self.picture = None
 
     @property
@@ -155,8 +173,7 @@ class Stage:
         else:
             parts = [("", picture.image, "inferno", picture.white_of(picture.image))]
         (x, y, z), (side, _, thickness) = picture.grid.origin, picture.grid.step
-        place = layers.placement(3, side, (x, y))
-        # Depth takes the axis of the frames, whose unit it must share for napari to go on showing nm.
+        place = layers.placement(3, side, (x, y)) | {"units": ("nm",) * 3}
         place |= {"scale": (thickness, side, side), "translate": (z + thickness / 2, *place["translate"][1:])}
         for name, image, colours, white in parts:
             style = {"colormap": colours, "contrast_limits": (0, white), "gamma": GAMMA, "blending": "additive"}
@@ -186,6 +203,11 @@ class Stage:
             if layer.visible:
                 layer.visible = False
                 self._hidden.append(layer)
+
+    def _restore_units(self) -> None:
+        while self._units:
+            layer, units = self._units.popitem()
+            layer.units = units
 
     def _reveal(self) -> None:
         hidden, self._hidden = self._hidden, []

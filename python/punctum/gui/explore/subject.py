@@ -33,6 +33,7 @@ class Subject:
             edited = Subject(self.source)
             edited.history, edited.layer = history, layers.table_layer(history.table, f"{self.source.name}_edited")
             edited.layer.metadata[_KEY] = edited
+            edited.layer.visible = False  # its rings need no longer lie on the spots
             layers.record(edited.layer).origin = self._known_path
             return edited
         self.history, layers.record(self.layer).path = history, None
@@ -41,12 +42,12 @@ class Subject:
 
     def suggestion(self, ending: str) -> Path:
         """A name for an export, beside the table's file."""
-        return (self._known_path or Path("_")).parent / f"{self.layer.name}{ending}"
+        return self._folder / f"{self.layer.name}{ending}"
 
     def commands(self, amended: Step | None = None, **more: Any) -> tuple[list[list[str]], Path, str]:
         """Those for the steps, the file that they end in, and a remark. One step's command may get `more` options."""
         saved = layers.path_of(self.source)
-        first = path = saved or self.suggestion("").with_name("table.parquet")
+        first = path = saved or self._folder / f"{self.source.name}.parquet"
         steps = [(step.command, step.options | (more if step is amended else {})) for step in self.history.taken]
         if saved and (choices := layers.record(self.source).choices):
             steps.insert(0, ("convert", choices))
@@ -60,6 +61,15 @@ class Subject:
             )
             path = result
         return lines, path, "" if saved else f"First save the layer {self.source.name} as {first}"
+
+    def note_written(self, path: Path) -> None:
+        """The source is in no file any more if the result has replaced that."""
+        if self.layer is not self.source and (known := layers.record(self.source)).path == path:
+            known.path, known.origin = None, path
+
+    @property
+    def _folder(self) -> Path:
+        return self._known_path.parent if self._known_path else Path()
 
     @property
     def _known_path(self) -> Path | None:

@@ -51,8 +51,11 @@ class Filter(Form):
             ("", self.keep_button),
         ):
             self.add(label, field)
-        panel.on(self.column.changed, self.refresh)
+        panel.on(self.column.changed, lambda: self.column.count() and self.refresh())
         panel.on(self.logarithmic.changed, self._count)
+
+    def forget(self) -> None:
+        self.column.offer(())
 
     def refresh(self) -> None:
         table = self._panel.table
@@ -151,6 +154,7 @@ class Drift(Form):
         if curve is not self._curve or curve is None:
             self._curve = curve
             self.plot.show_figure(None if curve is None else _figure(partial(drift.plot_drift, curve)))
+            self._panel.bring_up(self)
 
     def _correct(self) -> None:
         fiducials = self._panel.picks.needed() if self.follow.value == "picks" else self.follow.value
@@ -224,7 +228,7 @@ class LineProfile(Form):
         self.save_button = panel.button("Save\u2026", self._save)
         self.add("", row(self.draw_button, panel.button("Clear", self.drawing.clear), self.save_button))
         self.add("Width, bin (nm)", row(self.strip, self.step))
-        for label, field in (("Fit", self.peaks), ("", self.plot), ("", self.text)):
+        for label, field in (("Fit", self.peaks), ("", self.text), ("", self.plot)):
             self.add(label, field)
         self.strip.label, self.step.label = "the profile's width", "the profile's bin"
         for signal in (self._timer.timeout, self.changed):
@@ -248,6 +252,7 @@ class LineProfile(Form):
         self.plot.show_figure(_figure(self.result.plot))
         self.text.setText(str(self.result))
         self.save_button.setEnabled(True)
+        self._panel.bring_up(self)
 
     def _options(self) -> dict[str, Any]:
         z_range = self._panel.look.z_range.interval

@@ -1,0 +1,55 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import punctum as pt
+from punctum.profiles import profile
+
+ALONG, ASIDE = np.array([0.6, -0.8]), np.array([0.8, 0.6])
+START = np.array([1000.0, 2000.0])
+END = START + 200 * ALONG
+
+
+def walls(centres, sigma, count=4000, seed=0):
+    """Lines that cross the profile, 400 nm long, on a tenth as many rows of background."""
+    rng = np.random.default_rng(seed)
+    along = np.r_[rng.normal(rng.choice(centres, count), sigma), rng.uniform(0, 200, count // 10)]
+    x, y = (START + np.outer(along, ALONG) + np.outer(rng.uniform(-200, 200, len(along)), ASIDE)).T
+    return pd.DataFrame({"x": x, "y": y})
+
+
+def test_the_rows_of_a_slanted_strip_are_counted_by_distance_channel_and_depth():
+    places = [(5, 0), (15, 49), (15, -49), (15, 51), (-1, 0), (199, 0), (201, 0), (55, 0), (np.nan, 0)]
+    x, y = (START + np.array(places) @ [ALONG, ASIDE]).T
+    rows = pd.DataFrame({"x": x, "y": y, "z": [0] * 7 + [300, 0], "channel": list("aabaaaaaa")})
+    counted = profile(rows, START, END, 100, step=10, z_range=(-100, 100)).table.query("count > 0")
+    assert counted.to_numpy().tolist() == [[5, 1, "a"], [15, 1, "a"], [195, 1, "a"], [15, 1, "b"]]
+
+
+@pytest.mark.parametrize("step", [None, 10])
+@pytest.mark.parametrize("centres", [(90,), (80, 120), (88, 112)])
+def test_peaks_are_measured_whatever_the_bins(centres, step):
+    (peaks,) = profile(walls(centres, 8), START, END, 400, step=step, peaks=len(centres)).peaks
+    error = 2 * 8 / np.sqrt(4000 / len(centres))  # twice that of a lone peak, for the overlap and the background
+    assert peaks.centres == pytest.approx(centres, abs=3 * error)
+    assert peaks.fwhms == pytest.approx([2.355 * 8] * len(centres), abs=3 * 2.355 * error)
+
+
+@pytest.mark.parametrize("rows", [walls([90], 8, 5), walls([90], 0.01), walls([230], 20), walls([90], 8).iloc[:0]])
+def test_no_width_is_given_for_a_peak_that_is_faint_unresolved_or_cut_off(rows):
+    assert "cannot be fitted" in str(profile(rows, START, END, 400, peaks=1))
+
+
+def test_bad_lines_are_refused():
+    with pytest.raises(ValueError, match="two different"):
+        profile(walls([90], 8), START, START)
+    with pytest.raises(ValueError, match="limit"):
+        profile(walls([90], 8), START, END, step=1e-9)
+
+
+def test_the_command(cli, tmp_path):
+    pt.write(rows := walls([80, 120], 8), path := tmp_path / "t.parquet")
+    done = cli("profile", path, "--start", *START, "--end", *END, "--peaks", 2, "--plot", tmp_path / "p.png")
+    expected = profile(rows, START, END, peaks=2)
+    assert str(expected) in done.out and "nm apart" in done.out and (tmp_path / "p.png").exists()
+    pd.testing.assert_frame_equal(pt.read(tmp_path / "t_profile.csv"), expected.table)
