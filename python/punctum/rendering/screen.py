@@ -23,6 +23,7 @@ _EVERYTHING = (-math.inf, math.inf)
 _SAMPLE = 50_000
 _MOST_GAUSSIANS = 800_000  # narrow ones, in one colour: about 50 ms
 _PIXELS_IN_WIDTH = 3  # finer pixels show nothing more of a Gaussian
+_RIM = 350  # nm around the outermost rows, for their Gaussians
 _FINEST = 0.05  # nm
 _VOLUME_SIDE, _VOLUME_PLANES = 320, 64
 
@@ -68,7 +69,7 @@ class Screen:
             side = None if axis == "z" else sample.field(axis)
             fits = side and first > -0.05 * side and last < 1.05 * side
             self.whole[axis] = (0, side) if side and fits else (first - margin, last + margin)
-            self._limits[axis] = min(low - margin, self.whole[axis][0]), max(high + margin, self.whole[axis][1])
+            self._limits[axis] = min(low - _RIM, self.whole[axis][0]), max(high + _RIM, self.whole[axis][1])
         self._scene = lru_cache(1)(self._make_scene)
         self._colouring = lru_cache(1)(lambda *asked: Colouring.asked(points, *asked))
 
@@ -101,8 +102,7 @@ class Screen:
         colouring, count = self._colouring(look.colour, look.colour_range, look.z_range, look.channels), -1
         palette, blur = colouring.palette, np.maximum(widths, 0 if look.mode == "histogram" else least_width)
         if scene.widths:
-            passes = max(len(colouring.channels), 1) if palette is None else 4
-            rows = np.empty(int(_MOST_GAUSSIANS / passes / (1 + area / pixel_size**2 / 3)) + 1, np.intp)
+            rows = np.empty(int(_MOST_GAUSSIANS / _passes(colouring) / (1 + area / pixel_size**2 / 3)) + 1, np.intp)
             reach = 2 * core.GAUSSIAN_REACH * max(widths)
             spans = [(low - reach, high + reach) for low, high in (grid.extent[:2], grid.extent[2:])]
             count = core.rows_within(positions, [*spans, slab], rows)
@@ -117,7 +117,7 @@ class Screen:
         return Picture.of(sums, grid, colouring, look.brightness)
 
     def volume(self, look: Look, box: Box) -> Picture | None:
-        """A stack of the rows in `box`, small enough to be turned on a screen."""
+        """A stack of the rows in `box`, small enough to be turned on a screen. Very many give a histogram."""
         if (cut := self.within(look, {"z": self.whole["z"]} | box)) is None:
             return None
         scene, widths, _ = self._scene("xyz", look.mode, look.sigma)
@@ -129,6 +129,8 @@ class Screen:
         rows = np.empty(len(self.points.table) + 1, np.intp)
         rows = rows[: core.rows_within(scene.positions, list(cut.values()), rows)]
         colouring = self._colouring(look.colour, look.colour_range, look.z_range, look.channels)
+        if len(rows) * _passes(colouring) * (1 + 2 * core.GAUSSIAN_REACH * widths[2] / step[2]) > 20 * _MOST_GAUSSIANS:
+            scene = replace(scene, widths=[])
         return Picture.of(_draw_rows(scene, colouring, rows, grid), grid, colouring, look.brightness)
 
     def arguments(
@@ -160,6 +162,11 @@ class Screen:
         scene = Scene.of(Region(self.points, axes, {}, None), mode, sigma, None, None)
         samples = [width[:: self._stride] for width in scene.widths] or [np.zeros(1)] * len(axes)
         return scene, np.array([np.median(each) for each in samples]), float(np.mean(samples[0] * samples[1]))
+
+
+def _passes(colouring: Colouring) -> int:
+    """How many times `Colouring.draw` goes over the rows."""
+    return colouring.kinds if colouring.column is None else 4
 
 
 def _draw_rows(scene: Scene, colouring: Colouring, rows: NDArray[np.intp], grid: Grid) -> NDArray[np.float32]:

@@ -66,19 +66,17 @@ class ExplorePanel(Panel):
         self.pin(history)
         self.pin(row(self.exports.table_button, self.exports.picture_button, self.exports.report_button))
 
-        self.on(self.choice.changed, self._pause.start)
+        self.on(self.choice.changed, self._chosen)
         self.on(self.look.changed, self._pause.start)
         self.on(self.look.z_range.changed, lambda: self.profile.result and self.profile.refresh_soon())
         camera = self.viewer.scene.camera.events
         for event in (camera.zoom, camera.center, self.viewer.canvas.events.size, self.viewer.dims.events.order):
             self.on(event, self._moved, clear=False)
-        self.on(self.shown, self._pause.start, clear=False)
+        self.on(self.shown, self._chosen, clear=False)
         self.on(self._pause.timeout, self.redraw, clear=False)
         self.on(self.hidden, lambda: self.isVisible() or self._leave(), clear=False)
         self.on(self.viewer.events.reset_view, self._went_home, clear=False)
-        display, follow = self.viewer.dims.events.ndisplay, self._follow_display
-        display.connect(follow, position="first")  # before napari reads a whole movie to show it as a block
-        self.destroyed.connect(lambda: display.disconnect(follow))
+        self.on(self.viewer.dims.events.ndisplay, self._follow_display, clear=False)
         self._show_history()
 
     @property
@@ -104,6 +102,7 @@ class ExplorePanel(Panel):
             afresh, self._framed = self._framed is not subject.source, subject.source
             if afresh:
                 self._leave()
+                self.stage.hide_rings()
                 self.stage.fit(screen.whole)
                 self.filter.forget()
                 self.status = self.status if self.busy else ""
@@ -128,7 +127,6 @@ class ExplorePanel(Panel):
             self._leave()
             raise
         self._turn(screen)
-        self.stage.come_forward()
         if self.viewer.dims.ndisplay == 2 or self.stage.view == VOLUME:
             self.stage.draw(screen, self.look.value, self.devicePixelRatioF(), self.look.see_through.value)
         self.look.show_picture(self.stage.picture)
@@ -228,6 +226,12 @@ class ExplorePanel(Panel):
         self.look.show_row(self.look.slab, False)
         self.stage.leave()
 
+    def _chosen(self) -> None:
+        """No layer may be added or removed while napari is telling of another, so the picture waits."""
+        if self.isVisible():
+            self.stage.hide_rings()
+        self._pause.start()
+
     def _moved(self) -> None:
         if self.stage.view != VOLUME:
             self._pause.start()
@@ -250,8 +254,6 @@ class ExplorePanel(Panel):
         solid = self.viewer.dims.ndisplay == 3
         if self.isVisible() and self._screen and "z" in self._screen.whole and solid != (self.stage.view == VOLUME):
             self.look.view.value = VOLUME if solid else "xy"
-            if solid:
-                self.stage.set_aside(for_volume=True)
 
     def _unfolded(self, opened: QCollapsible, expanded: bool) -> None:
         """One group is open at a time, so that it fits a small screen."""

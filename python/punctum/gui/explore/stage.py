@@ -41,6 +41,7 @@ class Stage:
         self.layer: Image | None = None
         self.volumes: list[Image] = []
         self._hidden: list[Layer] = []
+        self._style: dict[str, str] = {}
         self._units: dict[Layer, Any] = {}
         self._left: tuple[Any, float, int] = ((0, 0, 0), 1, 0)
 
@@ -73,10 +74,11 @@ class Stage:
         self._remove(*self.volumes)
         self.volumes = []
         if view != "xy":
-            self.set_aside(for_volume=view == VOLUME)
+            self._hide([layer for layer in self._viewer.layers if layer is not self.layer])
         if view == VOLUME:
             self._remove(self.layer)
             self.layer = None
+            self._lend_frame_axis()
         dims.ndisplay = 3 if view == VOLUME else 2
         if view != VOLUME:
             self._restore_units()
@@ -101,6 +103,7 @@ class Stage:
         pixels, (x, y), pixel_size = picture.rgb(), picture.grid.origin, picture.grid.step[0]
         if self.layer is None or self.layer not in self._viewer.layers:
             self.layer = layers.image_layer(pixels, "picture", pixel_size, origin=(x, y), helper=True, rgb=True)
+            self._style = {}
             self._insert(self.layer)
         else:
             place = layers.placement(2, pixel_size, (x, y))
@@ -108,42 +111,21 @@ class Stage:
                 self.layer.scale = place["scale"]
             self.layer.translate, self.layer.data = place["translate"], pixels
         enlarged = pixel_size * self._camera.zoom > 1.2 and look.mode != "histogram"
-        wanted = "additive" if see_through else "translucent", "linear" if enlarged else "nearest"
-        if (self.layer.blending, self.layer.interpolation2d) != wanted:
-            self.layer.blending, self.layer.interpolation2d = wanted
+        style = {"blending": "additive" if see_through else "translucent"}
+        style["interpolation2d"] = "linear" if enlarged else "nearest"
+        for name, value in style.items() - self._style.items():  # the user's own choice lasts until ours changes
+            setattr(self.layer, name, value)
+        self._style = style
         return None
 
-    def set_aside(self, *, for_volume: bool) -> None:
-        """Hides the other layers. A volume's depth takes the axis of their frames, which must then count in nm too."""
-        others = [layer for layer in self._viewer.layers if layer is not self.layer]
-        self._hide(others)
-        for layer in others:
-            if (
-                for_volume
-                and layer.ndim > 2
-                and layer not in self._units
-                and not layer.units[-3].is_compatible_with("nm")
-            ):
-                self._units[layer] = layer.units
-                layer.units = (*layer.units[:-3], "nm", *layer.units[-2:])
-
-    def come_forward(self) -> None:
-        """Hides the tables' rings, and lifts the picture over the layers that were added after it."""
+    def hide_rings(self) -> None:
         self._hide([layer for layer in self._viewer.layers if layers.record(layer).table is not None])
-        stack = self._viewer.layers
-        if self.layer in stack:
-            above = [index for index, layer in enumerate(stack) if layer.visible and not isinstance(layer, Shapes)]
-            if above and above[-1] > stack.index(self.layer):
-                selected = set(stack.selection)
-                stack.move(stack.index(self.layer), above[-1] + 1)
-                stack.selection = selected
 
     def leave(self) -> None:
         """Gives the canvas back to the other layers."""
         self.turn("xy", {}, (0, 1))
         self._remove(self.layer)
         self._reveal()
-        self._restore_units()
         self.layer = self.picture = None
 
     @property
@@ -151,36 +133,26 @@ class Stage:
         return bool(self._viewer.dims.displayed[-2] > self._viewer.dims.displayed[-1])
 
     def _show_volume(self, picture: Picture | None) -> None:
-        """napari has no volumes in colour, so there is a layer for each channel, or for red, green and blue."""
-        before, self.volumes, self.picture = self.volumes, [], picture
-        self._remove(*before)
+        """Layers are slow to add and to remove, so those that are there get the new values if they can."""
+        before, self.picture = self.volumes, picture
+        parts = [] if picture is None else _volume_parts(picture)
+        reused = [layer.name for layer in before if layer in self._viewer.layers] == [part[0] for part in parts]
+        if not reused:
+            self._remove(*before)
+            self.volumes = []
         if picture is None:
             return
-        if picture.tint is not None:
-            top = picture.white_of(picture.image)
-            level = np.minimum(picture.image / top, 1)
-            parts = [
-                (name, level * (picture.tint[..., i] / np.float32(255)) ** (1 / GAMMA), name, 1.0)
-                for i, name in enumerate(("red", "green", "blue"))
-            ]
-        elif picture.channels:
-            if len(picture.channels) > _MOST_VOLUMES:
-                raise ValueError(f"The 3D view shows up to {_MOST_VOLUMES} channels; untick some.")
-            parts = [
-                (name, image, Colormap(["black", colour], name=colour), picture.white_of(image))
-                for (name, colour), image in zip(picture.legend, picture.image, strict=True)
-            ]
-        else:
-            parts = [("", picture.image, "inferno", picture.white_of(picture.image))]
         (x, y, z), (side, _, thickness) = picture.grid.origin, picture.grid.step
-        place = layers.placement(3, side, (x, y)) | {"units": ("nm",) * 3}
-        place |= {"scale": (thickness, side, side), "translate": (z + thickness / 2, *place["translate"][1:])}
-        for name, image, colours, white in parts:
-            style = {"colormap": colours, "contrast_limits": (0, white), "gamma": GAMMA, "blending": "additive"}
-            self.volumes.append(
-                layers.image_layer(image, f"volume {name}".strip(), side, helper=True, **style, **place)
-            )
-            self._insert(self.volumes[-1])
+        place = {"scale": (thickness, side, side), "translate": (z + thickness / 2, y + side / 2, x + side / 2)}
+        for index, (name, image, colours, white) in enumerate(parts):
+            values: dict[str, Any] = {**place, "colormap": colours, "contrast_limits": (0, white)}
+            if reused:
+                for key, value in {"data": image, **values}.items():
+                    setattr(self.volumes[index], key, value)
+            else:
+                values |= {"units": ("nm",) * 3, "gamma": GAMMA, "blending": "additive"}
+                self.volumes.append(layers.image_layer(image, name, side, helper=True, **values))
+                self._insert(self.volumes[-1])
         if not before:
             self._camera.angles = (0, 20, 50)
             self._viewer.fit_to_view(layers=self.volumes)
@@ -204,6 +176,13 @@ class Stage:
                 layer.visible = False
                 self._hidden.append(layer)
 
+    def _lend_frame_axis(self) -> None:
+        """A volume's depth takes the axis of the frames, and napari wants all layers to agree on its unit."""
+        for layer in self._viewer.layers:
+            if layer.ndim > 2 and not layer.units[-3].is_compatible_with("nm"):
+                self._units[layer] = layer.units
+                layer.units = (*layer.units[:-3], "nm", *layer.units[-2:])
+
     def _restore_units(self) -> None:
         while self._units:
             layer, units = self._units.popitem()
@@ -213,3 +192,17 @@ class Stage:
         hidden, self._hidden = self._hidden, []
         for layer in hidden:
             layer.visible = True
+
+
+def _volume_parts(picture: Picture) -> list[tuple[str, Any, Any, float]]:
+    """Each layer's name, values, colour map and white. napari has no volumes in colour, so those take three."""
+    if picture.tint is not None:
+        level = np.minimum(picture.image / picture.white_of(picture.image), 1)
+        shares = ((np.arange(256) / 255) ** (1 / GAMMA)).astype(np.float32)[picture.tint]
+        return [(f"volume {name}", level * shares[..., i], name, 1) for i, name in enumerate(("red", "green", "blue"))]
+    if len(picture.channels) > _MOST_VOLUMES:
+        raise ValueError(f"The 3D view shows up to {_MOST_VOLUMES} channels; untick some.")
+    return [
+        (f"volume {name}", image, Colormap(["black", colour], name=colour), picture.white_of(image))
+        for (name, colour), image in zip(picture.legend, picture.image, strict=False)
+    ] or [("volume", picture.image, "inferno", picture.white_of(picture.image))]
