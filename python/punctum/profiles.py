@@ -97,7 +97,8 @@ def profile(
         may end a little beyond the line.
     z_range : (z0, z1), optional
     peaks : {0, 1, 2}, default 0
-        Fit so many Gaussians to each channel, by Poisson likelihood and integrated over each bin.
+        Fit so many Gaussians to each channel, by Poisson likelihood and integrated over each bin. Two are reported
+        only if they lie further apart than their mean FWHM.
     """
     points, ends = Points(table), [numbers("start", start), numbers("end", end)]
     if any(each.shape != (2,) for each in ends) or (length := float(np.hypot(*(ends[1] - ends[0])))) == 0:
@@ -119,12 +120,12 @@ def profile(
     codes, names = points.channels
     names = names or [None]
     counts = np.bincount(codes[rows[inside]] * bins + place[inside].astype(np.intp), minlength=len(names) * bins)
-    counts, edges = counts.reshape(-1, bins), np.arange(bins + 1) * float(step)
+    counts, edges = counts.reshape(-1, bins), np.arange(bins + 1, dtype=np.float64) * step
     return Profile(edges, counts, tuple(names), tuple(_fit(edges, each, peaks) for each in counts) if peaks else ())
 
 
 def _fit(edges: Floats, counts: NDArray[np.intp], count: int) -> Peaks | None:
-    """None if there are too few rows, or if the best fit has a peak that the bins do not resolve or contain."""
+    """None if there are too few rows, if the bins do not resolve or contain a peak, or if two do not stand apart."""
     from scipy.ndimage import gaussian_filter1d
     from scipy.optimize import least_squares
     from scipy.signal import find_peaks
@@ -157,7 +158,13 @@ def _fit(edges: Floats, counts: NDArray[np.intp], count: int) -> Peaks | None:
     ]
     values = min(fits, key=lambda fit: fit.cost).x
     areas, centres, sigmas = values[1:].reshape(3, -1)
-    if (areas < 5).any() or (sigmas < step / 3).any() or (abs(centres - length / 2) + sigmas > length / 2).any():
+    if count == 2 and np.ptp(centres) < _FWHM * sigmas.mean():  # one lopsided peak would fit as well
+        return None
+    if (
+        (areas < max(5, areas.sum() / 20)).any()
+        or (sigmas < step / 3).any()
+        or (abs(centres - length / 2) + sigmas > length / 2).any()
+    ):
         return None
     order = np.argsort(centres)
     return Peaks(tuple(centres[order].tolist()), tuple((_FWHM * sigmas[order]).tolist()), model(values))

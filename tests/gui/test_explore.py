@@ -158,6 +158,7 @@ def test_sections_and_the_volume_take_the_canvas_and_give_it_back(explore, viewe
     assert viewer.dims.ndisplay == 2 and layers.current_frame(viewer) == 77 and str(movie.units[0]) == "pixel"
     np.testing.assert_allclose(panel.stage.box()["x"], box["x"], atol=1)
     assert np.mean(panel.stage.box()["y"]) == pytest.approx(np.mean(box["y"]))
+    assert movie.visible and not panel.choice.value.visible
     panel.hide()
     assert [(layer.name, layer.visible) for layer in viewer.layers] == [("movie", True), (NAME, True)]
 

@@ -40,6 +40,11 @@ def test_no_width_is_given_for_a_peak_that_is_faint_unresolved_or_cut_off(rows):
     assert "cannot be fitted" in str(profile(rows, START, END, 400, peaks=1))
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_one_peak_is_not_reported_as_two(seed):
+    assert profile(walls([90], 12, 500, seed), START, END, 400, peaks=2).peaks == (None,)
+
+
 def test_bad_lines_are_refused():
     with pytest.raises(ValueError, match="two different"):
         profile(walls([90], 8), START, START)

@@ -16,24 +16,25 @@ Ends = tuple[float | None, float | None]
 
 
 class Span(QWidget):
-    """Two numbers, either of which may be left open, and perhaps a slider between them."""
+    """Two numbers, either of which may be left open, with a slider or else some other widget between them."""
 
     changed = Signal()
 
-    def __init__(self, *, slider: bool = True) -> None:
+    def __init__(self, *, slider: bool = True, between: QWidget | None = None) -> None:
         super().__init__()
-        self.low, self.high, self.slider = Number(), Number(), QDoubleRangeSlider(Qt.Orientation.Horizontal)
+        self.low, self.high = Number(), Number()
+        self.slider = QDoubleRangeSlider(Qt.Orientation.Horizontal)  # type: ignore[no-untyped-call]
         self.limits: Interval = (0, 1)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(3)
-        for part in (self.low, self.slider, self.high):
+        for part in (self.low, self.slider, *([between] if between else []), self.high):
             layout.addWidget(part)
         if not slider:
             self.slider.hide()
         for end in (self.low, self.high):
             end.changed.connect(self._typed)
-            if slider:
+            if slider or between:
                 end.setFixedWidth(52)
         self.slider.setRange(0, 1000)
         self.slider.setValue((0, 1000))

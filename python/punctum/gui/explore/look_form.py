@@ -30,7 +30,7 @@ class LookForm(Form):
         self.view, self.colour = Choice(_VIEWS), Choice()
         self.mode = Choice({"Gaussians": None, "Histogram": "histogram"})
         self.sigma = Number(hint="each error", tip="One width in nm for all, in place of each row's error")
-        self.z_range, self.slab, self.colour_range = Span(), Span(), Span(slider=False)
+        self.z_range, self.slab = Span(), Span()
         self.see_through = Check("Show the movie through it")
         self.brightness = QSlider(Qt.Orientation.Horizontal)
         self.brightness.setRange(-30, 30)
@@ -46,9 +46,7 @@ class LookForm(Form):
             f"stop:{i / (len(shades) - 1):.3f} #{shade.tobytes().hex()}" for i, shade in enumerate(shades)
         )
         self._ramp.setStyleSheet(f"background: qlineargradient(x1:0, y1:0, x2:1, y2:0, {stops})")
-        self.colour_range.layout().insertWidget(1, self._ramp, 1)
-        for end in (self.colour_range.low, self.colour_range.high):
-            end.setFixedWidth(52)
+        self.colour_range = Span(slider=False, between=self._ramp)
         rows = {
             "View": self.view,
             "z (nm)": self.z_range,

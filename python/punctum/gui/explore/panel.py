@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from napari import Viewer
 from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QSizePolicy
 from superqt import QCollapsible
 
 from punctum.exploration import History, Step
@@ -61,20 +62,19 @@ class ExplorePanel(Panel):
             section.toggled.connect(partial(self._unfolded, section))
         self.undo_button = self.button("Undo", lambda: self._go(History.undo))
         self.redo_button = self.button("Redo", lambda: self._go(History.redo))
-        history = row(self.steps, self.undo_button, self.redo_button)
-        history.layout().setStretch(0, 1)
-        self.pin(history)
+        self.steps.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.pin(row(self.steps, self.undo_button, self.redo_button))
         self.pin(row(self.exports.table_button, self.exports.picture_button, self.exports.report_button))
 
         self.on(self.choice.changed, self._chosen)
         self.on(self.look.changed, self._pause.start)
-        self.on(self.look.z_range.changed, lambda: self.profile.result and self.profile.refresh_soon())
+        self.on(self.look.z_range.changed, self.profile.refresh_soon)
         camera = self.viewer.scene.camera.events
         for event in (camera.zoom, camera.center, self.viewer.canvas.events.size, self.viewer.dims.events.order):
             self.on(event, self._moved, clear=False)
         self.on(self.shown, self._chosen, clear=False)
         self.on(self._pause.timeout, self.redraw, clear=False)
-        self.on(self.hidden, lambda: self.isVisible() or self._leave(), clear=False)
+        self.on(self.hidden, lambda: None if self.isVisible() else self._leave(), clear=False)  # not if minimized
         self.on(self.viewer.events.reset_view, self._went_home, clear=False)
         self.on(self.viewer.dims.events.ndisplay, self._follow_display, clear=False)
         self._show_history()

@@ -83,7 +83,7 @@ class Stage:
         if view != VOLUME:
             self._restore_units()
         if view == "xy":
-            self._reveal()
+            self._reveal(rings=False)
             self._camera.center, self._camera.zoom, frame = self._left
             if dims.ndim > 2:
                 dims.set_point(-3, frame)
@@ -125,7 +125,7 @@ class Stage:
         """Gives the canvas back to the other layers."""
         self.turn("xy", {}, (0, 1))
         self._remove(self.layer)
-        self._reveal()
+        self._reveal(rings=True)
         self.layer = self.picture = None
 
     @property
@@ -161,7 +161,8 @@ class Stage:
         """Below the outlines that are drawn on it, whose tool stays in hand."""
         stack, tool = self._viewer.layers, self._viewer.layers.selection.active
         below = [index + 1 for index, other in enumerate(stack) if not isinstance(other, Shapes)]
-        stack.insert(max(below, default=0), layer)
+        stack.append(layer)  # inserted further down, it can upset napari's list of layers
+        stack.move(len(stack) - 1, max(below, default=0))
         if isinstance(tool, Shapes) and self.view == "xy":
             stack.selection.active = tool
 
@@ -188,9 +189,9 @@ class Stage:
             layer, units = self._units.popitem()
             layer.units = units
 
-    def _reveal(self) -> None:
-        hidden, self._hidden = self._hidden, []
-        for layer in hidden:
+    def _reveal(self, *, rings: bool) -> None:
+        for layer in [layer for layer in self._hidden if rings or layers.record(layer).table is None]:
+            self._hidden.remove(layer)
             layer.visible = True
 
 

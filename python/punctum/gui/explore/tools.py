@@ -51,7 +51,7 @@ class Filter(Form):
             ("", self.keep_button),
         ):
             self.add(label, field)
-        panel.on(self.column.changed, lambda: self.column.count() and self.refresh())
+        panel.on(self.column.changed, lambda: self.refresh() if self.column.count() else None)
         panel.on(self.logarithmic.changed, self._count)
 
     def forget(self) -> None:
@@ -235,7 +235,8 @@ class LineProfile(Form):
             panel.on(signal, self.refresh)
 
     def refresh_soon(self) -> None:
-        self._timer.start()
+        if self.drawing.line():
+            self._timer.start()
 
     def refresh(self) -> None:
         self.result = None
