@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -54,8 +54,7 @@ class Screen:
     def __init__(self, table: pd.DataFrame) -> None:
         self.points = points = Points(table)
         self._positions = dict(zip(points.axes, points.positions, strict=True))
-        self._stride = len(table) // _SAMPLE + 1
-        sample = Region(Points(table.iloc[:: self._stride]), points.axes, {}, None)
+        sample = Region(Points(table.iloc[:: len(table) // _SAMPLE + 1]), points.axes, {}, None)
         self.whole: Box = {}
         self._limits: Box = {}
         for axis, values in self._positions.items():
@@ -70,8 +69,8 @@ class Screen:
             fits = side and first > -0.05 * side and last < 1.05 * side
             self.whole[axis] = (0, side) if side and fits else (first - margin, last + margin)
             self._limits[axis] = min(low - _RIM, self.whole[axis][0]), max(high + _RIM, self.whole[axis][1])
-        self._scene = lru_cache(1)(self._make_scene)
-        self._colouring = lru_cache(1)(lambda *asked: Colouring.asked(points, *asked))
+        self._scene = lru_cache(1)(partial(_scene_of, points))
+        self._colouring = lru_cache(1)(partial(Colouring.asked, points))
 
     def within(self, look: Look, box: Box) -> Box | None:
         """The part of `box`, and of the range of z, that can hold anything. An axis that it lacks is taken whole."""
@@ -155,13 +154,14 @@ class Screen:
             arguments["z_step"] = max(round_up((z[0][1] - z[0][0]) / 128), pixel_size)
         return arguments
 
-    def _make_scene(self, axes: str, mode: str | None, sigma: float | None) -> tuple[Scene, Floats, float]:
-        """With the typical width along each axis, and the mean product of the first two. A histogram's are 0."""
-        if "z" in axes and "z" not in self._positions:
-            raise ValueError("the table has no z, or the same in all rows, so it can only be seen from above")
-        scene = Scene.of(Region(self.points, axes, {}, None), mode, sigma, None, None)
-        samples = [width[:: self._stride] for width in scene.widths] or [np.zeros(1)] * len(axes)
-        return scene, np.array([np.median(each) for each in samples]), float(np.mean(samples[0] * samples[1]))
+
+def _scene_of(points: Points, axes: str, mode: str | None, sigma: float | None) -> tuple[Scene, Floats, float]:
+    """With the typical width along each axis, and the mean product of the first two. A histogram's are 0."""
+    if "z" in axes and "z" not in points.axes:
+        raise ValueError("the table has no z, or the same in all rows, so it can only be seen from above")
+    scene = Scene.of(Region(points, axes, {}, None), mode, sigma, None, None)
+    samples = [width[:: len(width) // _SAMPLE + 1] for width in scene.widths] or [np.zeros(1)] * len(axes)
+    return scene, np.array([np.median(each) for each in samples]), float(np.mean(samples[0] * samples[1]))
 
 
 def _passes(colouring: Colouring) -> int:

@@ -82,11 +82,8 @@ class Exports(Form):
         box = panel.stage.box() if self.part.value else None
         arguments = panel.screen_of_table().arguments(panel.look.value, box, self.pixel_size.value, volume=volume)
         kinds = (_TIFF,) if volume else (_PNG, _TIFF)
-        if not (
-            path := dialogs.save_path(
-                panel, "Save the picture", subject.suggestion("_render.tif" if volume else "_render.png"), kinds
-            )
-        ):
+        ending = {"xy": "_render.png", VOLUME: "_volume.tif"}.get(panel.stage.view, f"_{panel.stage.view}.png")
+        if not (path := dialogs.save_path(panel, "Save the picture", subject.suggestion(ending), kinds)):
             return
         options = arguments | {"channels": None, "channel": list(arguments["channels"] or ()), "no_scale_bar": not bars}
         options |= {name: None for name, usual in (("view", "xy"), ("brightness", 1)) if options[name] == usual}

@@ -100,6 +100,7 @@ class Picks(Form):
         self.add("", row(*self.tools.values()))
         self.add("", row(self.count, adjust, self.clear_button))
         self.add("", row(self.inside_button, self.outside_button, self.measure_button))
+        panel.on(panel.viewer.layers.events.removed, self._count, clear=False)
         self._count()
 
     def needed(self) -> list[picks.Region]:
