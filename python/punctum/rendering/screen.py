@@ -1,0 +1,175 @@
+"""A table drawn again and again, as a viewer zooms and pans."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from punctum._core import render as core
+from punctum._filters import correlate, gaussian_taps
+from punctum._points import Floats, Points, finite_range
+from punctum.rendering.colouring import Colouring
+from punctum.rendering.density import Scene
+from punctum.rendering.grid import Grid, Interval, Region, round_up
+from punctum.rendering.pictures import Picture
+
+Box = dict[str, Interval]
+
+_EVERYTHING = (-math.inf, math.inf)
+_SAMPLE = 50_000
+_MOST_GAUSSIANS = 800_000  # narrow ones, in one colour: about 50 ms
+_PIXELS_IN_WIDTH = 3  # finer pixels show nothing more of a Gaussian
+_RIM = 350  # nm around the outermost rows, for their Gaussians
+_FINEST = 0.05  # nm
+_VOLUME_SIDE, _VOLUME_PLANES = 320, 64
+
+
+@dataclass(frozen=True)
+class Look:
+    """How a table is drawn: the arguments of `picture` by the same names."""
+
+    view: str = "xy"
+    mode: str | None = None
+    sigma: float | None = None
+    colour: str | None = None
+    colour_range: Interval | None = None
+    z_range: Interval | None = None
+    channels: tuple[Any, ...] | None = None
+    brightness: float = 1
+
+
+class Screen:
+    """Keeps what all pictures of one table share, so that each costs one pass over its positions.
+
+    Attributes
+    ----------
+    whole : dict
+        For each axis, the range in nm that shows the sample: the movie's field, or all rows but strays.
+    """
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.points = points = Points(table)
+        self._positions = dict(zip(points.axes, points.positions, strict=True))
+        sample = Region(Points(table.iloc[:: len(table) // _SAMPLE + 1]), points.axes, {}, None)
+        self.whole: Box = {}
+        self._limits: Box = {}
+        for axis, values in self._positions.items():
+            low, high = finite_range(values)
+            if low > high:
+                raise ValueError(f"the table has no row with a value of {axis}, so there is nothing to draw")
+            first, last = sample.bulk(axis) or (low, high)
+            if high - low < 1.5 * (last - first):
+                first, last = low, high
+            margin = max((last - first) / 50, 20)
+            side = None if axis == "z" else sample.field(axis)
+            fits = side and first > -0.05 * side and last < 1.05 * side
+            self.whole[axis] = (0, side) if side and fits else (first - margin, last + margin)
+            self._limits[axis] = min(low - _RIM, self.whole[axis][0]), max(high + _RIM, self.whole[axis][1])
+        self._scene = lru_cache(1)(partial(_scene_of, points))
+        self._colouring = lru_cache(1)(partial(Colouring.asked, points))
+
+    def within(self, look: Look, box: Box) -> Box | None:
+        """The part of `box`, and of the range of z, that can hold anything. An axis that it lacks is taken whole."""
+        cut = {}
+        for axis, limits in self._limits.items():
+            ranges = limits, box.get(axis, limits), look.z_range if axis == "z" and look.z_range else limits
+            cut[axis] = max(low for low, _ in ranges), min(high for _, high in ranges)
+        return cut if all(low < high for low, high in cut.values()) else None
+
+    def draw(self, look: Look, box: Box, pixel_size: float, least_width: float = 0) -> Picture | None:
+        """The rows in `box`, on pixels of about this size; None if it lies beside the table.
+
+        While few rows are in view this is what `picture` draws. When they would take too long, and lie so dense that
+        no single one shows, their histogram is blurred by the typical error instead. Unless a histogram is asked for,
+        the picture is blurred to `least_width` nm, since a lone pixel is hard to see.
+        """
+        if (cut := self.within(look, box)) is None:
+            return None
+        scene, widths, area = self._scene(look.view, look.mode, look.sigma)
+        pixel_size = max(pixel_size, min(widths) / _PIXELS_IN_WIDTH, _FINEST)
+        first = [math.floor(cut[axis][0] / pixel_size) for axis in look.view]
+        size = [math.ceil(cut[axis][1] / pixel_size) - start for axis, start in zip(look.view, first, strict=True)]
+        grid = Grid(look.view, tuple(start * pixel_size for start in first), (pixel_size,) * 2, tuple(size))
+        # Rows without a z stay in sight until a range of z is asked for.
+        hidden = [axis for axis in cut if axis not in look.view and (axis != "z" or look.z_range)]
+        positions = [self._positions[axis] for axis in (*look.view, *hidden)]
+        slab = cut[hidden[0]] if hidden else _EVERYTHING
+        colouring, count = self._colouring(look.colour, look.colour_range, look.z_range, look.channels), -1
+        palette, blur = colouring.palette, np.maximum(widths, 0 if look.mode == "histogram" else least_width)
+        if scene.widths:
+            rows = np.empty(int(_MOST_GAUSSIANS / _passes(colouring) / (1 + area / pixel_size**2 / 3)) + 1, np.intp)
+            reach = 2 * core.GAUSSIAN_REACH * max(widths)
+            spans = [(low - reach, high + reach) for low, high in (grid.extent[:2], grid.extent[2:])]
+            count = core.rows_within(positions, [*spans, slab], rows)
+        if count >= 0:
+            sums, blur = _draw_rows(scene, colouring, rows[:count], grid), np.sqrt(blur**2 - widths**2)
+        else:
+            sums = core.tally(positions, slab, colouring.codes, colouring.kinds, palette, size, grid.origin, grid.step)
+        if blur.max() > 0.3 * pixel_size:
+            down, across = (gaussian_taps(max(each / pixel_size, 0.1)) for each in blur[::-1])
+            for plane in sums if palette is None else np.moveaxis(sums, -1, 0):
+                plane[:] = correlate(plane, down, across)
+        return Picture.of(sums, grid, colouring, look.brightness)
+
+    def volume(self, look: Look, box: Box) -> Picture | None:
+        """A stack of the rows in `box`, small enough to be turned on a screen. Very many give a histogram."""
+        if (cut := self.within(look, {"z": self.whole["z"]} | box)) is None:
+            return None
+        scene, widths, _ = self._scene("xyz", look.mode, look.sigma)
+        lengths = [high - low for low, high in cut.values()]
+        pixel_size = max(max(lengths[:2]) / _VOLUME_SIDE, min(widths[:2]) / 2, 1)
+        step = pixel_size, pixel_size, max(lengths[2] / _VOLUME_PLANES, min(pixel_size, lengths[2] / 8))
+        size = tuple(math.ceil(length / each) for length, each in zip(lengths, step, strict=True))
+        grid = Grid("xyz", tuple(low for low, _ in cut.values()), step, size)
+        rows = np.empty(len(self.points.table) + 1, np.intp)
+        rows = rows[: core.rows_within(scene.positions, list(cut.values()), rows)]
+        colouring = self._colouring(look.colour, look.colour_range, look.z_range, look.channels)
+        if len(rows) * _passes(colouring) * (1 + 2 * core.GAUSSIAN_REACH * widths[2] / step[2]) > 20 * _MOST_GAUSSIANS:
+            scene = replace(scene, widths=[])
+        return Picture.of(_draw_rows(scene, colouring, rows, grid), grid, colouring, look.brightness)
+
+    def arguments(
+        self, look: Look, box: Box | None, pixel_size: float | None = None, *, volume: bool = False
+    ) -> dict[str, Any]:
+        """For `picture` to draw the rows in `box`, or else the whole sample, with this look."""
+        if (cut := self.within(look, self.whole | (box or {}))) is None:
+            raise ValueError("no part of the table is in view")
+        if pixel_size is None:
+            longest = max(cut[axis][1] - cut[axis][0] for axis in look.view)
+            pixel_size = round_up(max(longest / 512, 1) if volume else max(longest / 2500, _FINEST))
+        x, y, *z = ((round(low, 1), round(high, 1)) for low, high in cut.values())
+        arguments = vars(look) | {"pixel_size": pixel_size, "extent": (*x, *y)}
+        if not (look.mode or look.sigma or self.points.errors):
+            arguments["sigma"] = pixel_size
+        if volume or look.view != "xy":
+            colouring = self._colouring(look.colour, look.colour_range, look.z_range, look.channels)
+            arguments["z_range"] = z[0]
+            if colouring.column == "z":  # whose colours would otherwise follow that range
+                arguments["colour_range"] = colouring.ends
+        if volume:
+            arguments["z_step"] = max(round_up((z[0][1] - z[0][0]) / 128), pixel_size)
+        return arguments
+
+
+def _scene_of(points: Points, axes: str, mode: str | None, sigma: float | None) -> tuple[Scene, Floats, float]:
+    """With the typical width along each axis, and the mean product of the first two. A histogram's are 0."""
+    if "z" in axes and "z" not in points.axes:
+        raise ValueError("the table has no z, or the same in all rows, so it can only be seen from above")
+    scene = Scene.of(Region(points, axes, {}, None), mode, sigma, None, None)
+    samples = [width[:: len(width) // _SAMPLE + 1] for width in scene.widths] or [np.zeros(1)] * len(axes)
+    return scene, np.array([np.median(each) for each in samples]), float(np.mean(samples[0] * samples[1]))
+
+
+def _passes(colouring: Colouring) -> int:
+    """How many times `Colouring.draw` goes over the rows."""
+    return colouring.kinds if colouring.column is None else 4
+
+
+def _draw_rows(scene: Scene, colouring: Colouring, rows: NDArray[np.intp], grid: Grid) -> NDArray[np.float32]:
+    positions, widths = ([column.take(rows) for column in columns] for columns in (scene.positions, scene.widths))
+    colouring = replace(colouring, codes=None if colouring.codes is None else colouring.codes.take(rows))
+    return colouring.draw(replace(scene, positions=positions, widths=widths), grid)
