@@ -64,7 +64,7 @@ if(PUNCTUM_TESTS)
 endif()
 
 if(PUNCTUM_BENCH)
-    add_executable(punctum_bench bench/core.cpp)
+    add_executable(punctum_bench bench/cpp/main.cpp bench/cpp/signals.cpp bench/cpp/spots.cpp bench/cpp/tables.cpp)
     target_link_libraries(punctum_bench PRIVATE punctum)
 endif()
 

@@ -1,38 +1,36 @@
-"""Prints the side-by-side table for the topics named, or for all. Peers that are not installed are left out."""
+"""Times the topics named, or all, beside the peers that are installed. Ends with the worst ratios and a summary."""
 
 import argparse
+import os
 import pkgutil
-from importlib import import_module
+import sys
+import time
 
-from bench import topics
-from bench.measure import Row
+from bench import summary, topics
 from punctum import _core
 
 
 def main() -> None:
-    known = [module.name for module in pkgutil.iter_modules(topics.__path__)]
+    found = [module.name for module in pkgutil.iter_modules(topics.__path__)]
+    known = list(dict.fromkeys([*topics.ORDER, *found]))
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
     parser.add_argument("topics", nargs="*", help=", ".join(known))
     chosen = parser.parse_args().topics or known
     if unknown := set(chosen) - set(known):
         parser.error(f"unknown topics: {', '.join(unknown)}")
-    print(f"Instruction set: {_core.active_simd()}\n")
-    print("| Task | Program | Seconds | Per second | Time over first | Accuracy |\n|---|---|---|---|---|---|")
-    first: dict[str, Row] = {}
+    os.environ |= dict.fromkeys(["OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "PARLAY_NUM_THREADS"], "1")
+    print(f"Instruction set: {_core.active_simd()}\n\n{summary.HEAD}", flush=True)
+    rows, failed, spent = [], [], {}
     for topic in chosen:
-        for row in import_module(f"bench.topics.{topic}").run():
-            base = first.setdefault(row.task, row)
-            rate = f"{row.items / row.seconds:,.0f}" if row.items else ""
-            ratio = row.seconds / (row.items or 1) / (base.seconds / (base.items or 1))
-            cells = (
-                row.task if base is row else "",
-                row.program,
-                f"{row.seconds:.3g}",
-                rate,
-                f"{ratio:.2f}",
-                row.accuracy,
-            )
-            print("|", " | ".join(cells), "|", flush=True)
+        start = time.perf_counter()
+        for row in topics.rows_of(topic, failed):
+            rows.append(row)
+            print(summary.detail(row, rows), flush=True)
+        spent[topic] = time.perf_counter() - start
+    each = ", ".join(f"{topic} {seconds:.0f}" for topic, seconds in spent.items())
+    print(f"\nThe run took {sum(spent.values()):.0f} s: {each}\n\n{summary.worst(rows)}\n\n{summary.table(rows)}")
+    sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -20,6 +20,12 @@ class Row:
     items: int = 0
     """What the task handles (spots, frames, rows), if a rate is wanted."""
     accuracy: str = ""
+    megabytes: float | None = None
+    """How far a call raises the resident memory, or a command's whole peak."""
+    unit: str = ""
+    """Of the items. Only tasks that have one enter the summary."""
+    route: str = "Python"
+    """Or "C++" or "command"."""
 
 
 @contextmanager

@@ -27,6 +27,7 @@ import sys
 import types
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -300,13 +301,14 @@ def localize_movie(
     roi_size: int = 7,
     sigma: float = 1.3,
     threads: int = 1,
+    calibration: str | None = None,
 ) -> Table:
     """Detect and fit (x, y, photons, background, sigma) in ``(frames, rows, columns)`` counts.
 
     ``threshold`` is in the peer's own unit: the minimum net gradient (counts)
     for Picasso, photons in the difference-of-Gaussians image for smappy. Tune
     it per peer. With ``threads > 1`` Picasso picks its own detection thread
-    count and still fits on one thread.
+    count and still fits on one thread. Only smappy takes a 3D ``calibration``.
     """
     _require(peer, MOVIE_PEERS)
     if peer == "smappy":
@@ -316,6 +318,7 @@ def localize_movie(
         locs = smappy.fit(
             movie,
             camera=camera,
+            calibration=calibration,
             sigma=sigma,
             cutoff=threshold,
             cutoff_mode="absolute",
@@ -351,20 +354,33 @@ def localize_movie(
 # -------------------------------------------------------------- post-processing
 
 
-def undrift(peer: str, locs: Columns, shape: tuple[int, int], segment_frames: int, max_drift: float = 3.0) -> Array:
+class Locs:
+    """A table from a camera of ``shape`` (rows, columns). Each peer's own form is made once, on first use."""
+
+    def __init__(self, columns: Columns, shape: tuple[int, int]) -> None:
+        self.columns, self.shape = columns, shape
+
+    @cached_property
+    def picasso(self) -> tuple[Any, list[dict[str, Any]]]:
+        return _picasso_table(self.columns, self.shape)
+
+    @cached_property
+    def smappy(self) -> Any:
+        return _smappy_table(self.columns)
+
+
+def undrift(peer: str, locs: Locs, segment_frames: int, max_drift: float = 3.0) -> Array:
     """Estimate lateral drift: ``(n_frames, 2)`` pixels to subtract from (x, y).
 
-    The curve is defined up to a constant. ``shape`` is the camera's (rows,
-    columns) and ``max_drift`` the search range in pixels. Picasso keeps its own
-    ranges: 32 px for RCC and 60 nm per segment for AIM.
+    The curve is defined up to a constant. ``max_drift`` is the search range in
+    pixels. Picasso keeps its own ranges: 32 px for RCC and 60 nm per segment for AIM.
     """
     _require(peer, DRIFT_PEERS)
-    n_frames = int(locs["frame"].max()) + 1
     reach = max_drift * PIXEL_NM
     if peer.startswith("picasso"):
         from picasso import aim, postprocess
 
-        frame, info = _picasso_table(locs, shape)
+        frame, info = locs.picasso
         if peer == "picasso-aim":
             drift = aim.aim(frame, info, segment_frames, 20 / PIXEL_NM, 60 / PIXEL_NM)[2]
         else:
@@ -373,25 +389,25 @@ def undrift(peer: str, locs: Columns, shape: tuple[int, int], segment_frames: in
     if peer == "comet":
         from comet import comet_run_kd
 
-        x, y = locs["x"] * PIXEL_NM, locs["y"] * PIXEL_NM
-        data = np.column_stack([x, y, np.zeros(len(x)), locs["frame"]]).astype(np.float64)
+        x, y = locs.columns["x"] * PIXEL_NM, locs.columns["y"] * PIXEL_NM
+        data = np.column_stack([x, y, np.zeros(len(x)), locs.columns["frame"]]).astype(np.float64)
         by_frames = 2
         drift_nm = comet_run_kd(data, by_frames, segment_frames, max_drift_nm=reach, target_sigma_nm=10, mode="cpu")
     elif peer == "smappy-rcc":
         from smappy import rcc
 
-        windows = max(round(n_frames / segment_frames), 2)
+        windows = max(round(locs.columns["frame"].max() / segment_frames), 2)
         settings = rcc.RCCSettings(n_timepoints=windows, max_drift_nm=reach)
-        drift_nm = rcc.estimate_drift_rcc(_smappy_table(locs), settings).drift
+        drift_nm = rcc.estimate_drift_rcc(locs.smappy, settings).drift
     else:
         from smappy.drift import DriftSettings, estimate_drift
 
         settings = DriftSettings(segmentation_var=segment_frames, spline_knot_frames=segment_frames, max_drift_nm=reach)
-        drift_nm = estimate_drift(_smappy_table(locs), settings).drift
+        drift_nm = estimate_drift(locs.smappy, settings).drift
     return np.asarray(drift_nm[:, :2] / PIXEL_NM)
 
 
-def link(peer: str, locs: Columns, shape: tuple[int, int], radius: float, max_gap: int = 1) -> Table:
+def link(peer: str, locs: Locs, radius: float, max_gap: int = 1) -> Any:
     """Merge localizations of one blink, allowing ``max_gap`` dark frames.
 
     ``radius`` (pixels) is a circle for Picasso and a box half-width for smappy.
@@ -401,18 +417,16 @@ def link(peer: str, locs: Columns, shape: tuple[int, int], radius: float, max_ga
         from smappy.group import GroupSettings, group
 
         settings = GroupSettings(dx=radius * PIXEL_NM, dt=max_gap)
-        return _from_smappy(group(_smappy_table(locs), settings, attach_columns=False)[0])
+        return group(locs.smappy, settings, attach_columns=False)[0]
 
     from picasso import postprocess
 
-    frame, info = _picasso_table(locs, shape)
-    return _from_picasso(postprocess.link(frame, info, radius, max_gap, remove_ambiguous_lengths=False))
+    return postprocess.link(*locs.picasso, radius, max_gap, remove_ambiguous_lengths=False)
 
 
 def render(
     peer: str,
-    locs: Columns,
-    shape: tuple[int, int],
+    locs: Locs,
     oversampling: int = 10,
     gaussian: bool = True,
     threads: int = 1,
@@ -422,7 +436,7 @@ def render(
     The image covers ``[0, rows) x [0, columns)``. Picasso ignores ``threads``.
     """
     _require(peer, TABLE_PEERS)
-    pixel_nm = PIXEL_NM / oversampling
+    pixel_nm, shape = PIXEL_NM / oversampling, locs.shape
     if peer == "smappy":
         from smappy.render import FieldOfView, RenderSettings, render_locs
 
@@ -430,35 +444,83 @@ def render(
         rows, columns = shape[0] * oversampling, shape[1] * oversampling
         view = FieldOfView(corner, corner, pixel_nm, columns, rows)
         settings = RenderSettings(mode="precision" if gaussian else "hist")
-        table = _smappy_table({name: locs[name] for name in ("x", "y", "x_err", "y_err")})
-        return np.asarray(render_locs(table, view, settings, n_threads=threads).weight)
+        return np.asarray(render_locs(locs.smappy, view, settings, n_threads=threads).weight)
 
     from picasso.render import render as picasso_render
 
-    frame, info = _picasso_table({name: locs[name] for name in ("frame", "x", "y", "x_err", "y_err")}, shape)
     viewport = ((-HALF, -HALF), (shape[0] - HALF, shape[1] - HALF))
     blur = "gaussian" if gaussian else None
-    image = picasso_render(frame, info, disp_px_size=pixel_nm, viewport=viewport, blur_method=blur)
+    image = picasso_render(*locs.picasso, disp_px_size=pixel_nm, viewport=viewport, blur_method=blur)
     return np.asarray(image[1])
 
 
-def frc_resolution(peer: str, locs: Columns, shape: tuple[int, int]) -> float:
-    """Fourier ring correlation resolution in pixels, from one split of the data.
+def frc_resolution(table: Any) -> float:
+    """In nm, by smappy from one split of its own table into time blocks. Picasso's takes minutes."""
+    from smappy import frc
 
-    Each peer picks its own rendering pixel. Picasso splits at random, so link
-    first; smappy splits into time blocks. NaN if the curve never crosses 1/7.
-    """
-    _require(peer, TABLE_PEERS)
-    if peer == "smappy":
-        from smappy import frc
+    return float(frc.frc_resolution(table["x_nm"], table["y_nm"], table["frame"], repeats=1, workers=1).resolution)
 
-        x, y = locs["x"] * PIXEL_NM, locs["y"] * PIXEL_NM
-        nm = frc.frc_resolution(x, y, locs["frame"], repeats=1, workers=1).resolution
-    else:
-        from picasso import postprocess
 
-        nm = postprocess.frc(*_picasso_table(locs, shape), ((0, 0), shape))["resolution"]
-    return float("nan") if nm is None else float(nm) / PIXEL_NM
+def nena_precision(table: Any) -> float:
+    """In nm, by smappy from its own table."""
+    from smappy.plugins import precision
+
+    reach = 100
+    pairs = precision.displacement_pairs(table["x_nm"], table["y_nm"], table["frame"], reach)[1]
+    return float(precision.fit_radial(pairs.d, reach).sigma)
+
+
+# --------------------------------------------------------------------- kinetics
+
+
+def dwell_rates(complete: Array, step: float) -> Array:
+    """Papylio's fit of three exponentials to dwells of two frames or more. It takes no censored ones."""
+    settings = {"sampling_interval": step, "truncation": (1.5 * step, np.inf), "k_bounds": (1e-9, np.inf)}
+    return _papylio().fit_dwell_times(complete, number_of_exponentials=[3], **settings).k.values.ravel()
+
+
+@cache
+def _papylio() -> Any:
+    """The package as a whole needs Python 3.9; this one file does not."""
+    if not (found := importlib.util.find_spec("papylio")):
+        raise ModuleNotFoundError("No module named 'papylio'")
+    spec = importlib.util.spec_from_file_location("peer", Path(found.origin).parent / "analysis/dwell_time_analysis.py")
+    sys.modules["papylio"] = types.SimpleNamespace(__version__="")
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module
+
+
+def hmm_lifetimes(traces: Array, step: float, states: tuple[int, ...]) -> Array:
+    """By hmmlearn, with each frame's state. Of several numbers of `states`, more are taken while the BIC falls."""
+    from hmmlearn.hmm import GaussianHMM
+    from scipy.linalg import logm
+
+    flat, lengths = traces.reshape(-1, 1), [traces.shape[1]] * len(traces)
+    lowest = np.inf
+    for count in states:
+        model = GaussianHMM(count, covariance_type="tied", random_state=0, implementation="scaling").fit(flat, lengths)
+        if (bic := model.bic(flat, lengths) if len(states) > 1 else 0) >= lowest:
+            break
+        best, lowest = model, bic
+    best.predict(flat, lengths)
+    return -step / np.diag(logm(best.transmat_)).real[np.argsort(best.means_.ravel())]
+
+
+# ----------------------------------------------------------------------- images
+
+
+def error_map(widefield: Array, superres: Array) -> Array:
+    """NanoPyx's. It lays the first pixels' centres on each other."""
+    from nanopyx.methods.squirrel.error_map import calculate_error_map
+
+    return calculate_error_map(widefield.astype(np.float32), superres)[0]
+
+
+def richardson_lucy(counts: Array, psf: Array) -> Array:
+    """scikit-image's, for 30 iterations."""
+    from skimage.restoration import richardson_lucy
+
+    return richardson_lucy(counts, psf.astype(np.float32), num_iter=30, clip=False)
 
 
 # ---------------------------------------------------------------------- helpers

@@ -1,1 +1,38 @@
-"""One module a topic. Its `run()` yields the rows of the table."""
+"""Each module is a topic, whose `run()` yields `Row`s: for each task ours first, then the peers'."""
+
+import multiprocessing
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import redirect_stdout, suppress
+from importlib import import_module
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from bench.measure import Row
+
+# The order of the summary. Any other topic follows.
+ORDER = ["startup", "fit", "models", "localize", "depth", "movies", "tables", "steps", "report", "register"]
+ORDER += ["clusters", "artifacts", "kinetics", "deconvolution", "study"]
+
+
+def _send_rows(topic: str, pipe: Connection) -> None:
+    try:
+        with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):  # the peers talk
+            for row in import_module(f"{__name__}.{topic}").run():
+                pipe.send(row)
+    except ModuleNotFoundError as error:
+        print(f"Skipped {topic}: {error}", file=sys.stderr)
+
+
+def rows_of(topic: str, failed: list[str]) -> Iterator[Row]:
+    """Each topic has a process of its own, so that none inherits another's memory or ends the run."""
+    reader, writer = multiprocessing.Pipe(duplex=False)
+    process = multiprocessing.get_context("spawn").Process(target=_send_rows, args=(topic, writer))
+    process.start()
+    writer.close()
+    with suppress(EOFError):
+        while True:
+            yield reader.recv()
+    process.join()
+    failed += [topic] * bool(process.exitcode)

@@ -3,18 +3,18 @@
 `python -m bench.topics.artifacts` prints the long evaluation of docs/artifacts.md.
 """
 
-import contextlib
-import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import tifffile
 from scipy import ndimage
 
 from bench import peers, scenes
-from bench.measure import Row, best_time, one_core
+from bench.measure import Row, best_time
+from bench.race import Task, workspace
 from punctum import artifacts
 
 FIRST_SEED = 2000  # the methods were tuned on seeds below 1000, with the presets as they are
@@ -31,26 +31,22 @@ def run_method(name: str, scene: scenes.Scene) -> artifacts.Comparison:
     return getattr(artifacts, name)(scene.widefield, scene.superres, threads=1, **settings)
 
 
-def nanopyx(scene: scenes.Scene) -> Callable[[], tuple[Any, float, float]]:
-    with contextlib.redirect_stdout(io.StringIO()):
-        from nanopyx.methods.squirrel.error_map import calculate_error_map
-    # It lays the first pixels' centres on each other, where we lay their corners.
-    aligned = ndimage.shift(scene.superres, -(scene.config.magnification - 1) / 2, np.float32, order=1)
-    return partial(calculate_error_map, scene.widefield.astype(np.float32), aligned)
+def error_map(name: str, scene: scenes.Scene) -> Any:
+    return run_method(name, scene).error_map
 
 
 def quality(name: str, config: scenes.Config, seeds: range) -> list[float]:
     """AUC, recall where half the sound scenes are silent and, for find, recall and false alarms as it is set."""
     found, alarms = [], []
 
-    def error_map(scene: scenes.Scene) -> Any:
+    def noted_map(scene: scenes.Scene) -> Any:
         result = run_method(name, scene)
         if isinstance(result, artifacts.FindResult):
             found.extend(scenes.artifact_peaks(result.labels, scene) > 0)
             alarms.extend([] if scene.kinds else [len(result.regions) > 0])
         return result.error_map
 
-    report = scenes.evaluate(error_map, config, seeds)
+    report = scenes.evaluate(noted_map, config, seeds)
     return [report.auc, report.recall, *([np.mean(found), np.mean(alarms)] if alarms else [])]
 
 
@@ -63,22 +59,29 @@ def tiled(scene: scenes.Scene, times: int) -> scenes.Scene:
 
 
 def run() -> Iterator[Row]:
-    methods = "find", "detector", "squirrel"
-    scene = scenes.make_scene(scenes.Config(size=256, magnification=10, n_objects=28), FIRST_SEED)
-    scene = replace(scene, superres=scene.superres.astype(np.float32))
-    with one_core():
-        task = "Error map, 256 x 256, magnification 10"
-        for name in methods:
-            seconds, result = best_time(partial(run_method, name, scene))
-            yield Row(task, name, seconds, accuracy=f"AUC {scenes.pixel_scores(result.error_map, scene)[0]:.2f}")
-        if peers.available("nanopyx"):
-            seconds, (error_map, _, _) = best_time(nanopyx(scene))
-            yield Row(task, "NanoPyx", seconds, accuracy=f"AUC {scenes.pixel_scores(error_map, scene)[0]:.2f}")
-        for times in (1, 4, 8):
-            large = tiled(scene, times)
-            for name in methods:
-                seconds, _ = best_time(partial(run_method, name, large), budget=1)
-                yield Row(f"Pixels a second: {name}", f"{256 * times} x {256 * times}", seconds, large.widefield.size)
+    with workspace():
+        for side in (96, 256):
+            config = scenes.Config(size=side, n_objects=side // 9, artifacts=scenes.KINDS * (1 + side // 128))
+            scene = scenes.make_scene(config, FIRST_SEED)
+            scene = replace(scene, superres=scene.superres.astype(np.float32))
+            aligned = ndimage.shift(scene.superres, -(config.magnification - 1) / 2, order=1)  # as NanoPyx expects
+            programs = {
+                f"punctum, {name}": partial(error_map, name, scene) for name in ("find", "detector", "squirrel")
+            }
+            programs["NanoPyx"] = partial(peers.error_map, scene.widefield, aligned)
+            task = Task("Artifact map", side**2, "pixels")
+            yield from task.calls(
+                programs, lambda found, scene=scene: f"AUC {scenes.pixel_scores(found, scene)[0]:.2f}"
+            )
+            for name, image in {"wide": scene.widefield, "fine": scene.superres, "aligned": aligned}.items():
+                tifffile.imwrite(f"{name}.tif", image.astype(np.float32))
+            yield from task.commands(
+                {"punctum": "artifacts wide.tif fine.tif", "NanoPyx": "nanopyx wide.tif aligned.tif"}
+            )
+        large = tiled(scene, 4)
+        for name in ("find", "detector", "squirrel"):
+            seconds, _ = best_time(partial(run_method, name, large), 1)
+            yield Row("Artifact map, 1024 x 1024", f"punctum, {name}", seconds, large.widefield.size)
 
 
 def main() -> None:

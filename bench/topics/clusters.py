@@ -1,43 +1,47 @@
-"""DBSCAN of a million rows on one core, beside scikit-learn and the dbscan package."""
+"""DBSCAN beside scikit-learn and the dbscan package."""
 
-import os
 from collections.abc import Iterator
 from functools import partial
-from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
 
-from bench.measure import Row, best_time, one_core
+import punctum as pt
+from bench.measure import Row
+from bench.race import Task, workspace
 from punctum.clustering import cluster
 
-ROWS, SIDE, RADIUS, MIN_POINTS = 1_000_000, 25_600, 10.0, 10
-# scikit-learn keeps every pair of neighbours, which takes gigabytes with fewer sites.
-SCENES = [(20_000, "xy", True), (2_000, "xy", True), (20, "xy", False), (20_000, "xyz", True)]
+SIZES, SIDE, RADIUS, MIN_POINTS = (10_000, 1_000_000), 25_600, 10.0, 10
 
 
 def run() -> Iterator[Row]:
-    os.environ["PARLAY_NUM_THREADS"] = "1"  # the dbscan package's
-    with one_core():
-        for sites, axes, fits_in_memory in SCENES:
-            table, task = _table(sites, axes), f"DBSCAN, {sites:,} sites in {len(axes)}D"
-            positions = np.ascontiguousarray(table.to_numpy())
-            programs = {"punctum": partial(_ours, table)}
-            if find_spec("dbscan"):
-                programs["dbscan"] = partial(_dbscan, positions)
-            if find_spec("sklearn") and fits_in_memory:
-                programs["scikit-learn"] = partial(_scikit_learn, positions)
-            for name, call in programs.items():
-                seconds, labels = best_time(call, budget=2)
-                yield Row(task, name, seconds, ROWS, f"{labels.max() + 1:,} clusters, {np.sum(labels < 0):,} in none")
+    with workspace():
+        for name, axes, rows_a_site in (
+            ("Cluster", "xy", 50),
+            ("Cluster, dense", "xy", 5000),
+            ("Cluster in 3D", "xyz", 50),
+        ):
+            for rows in SIZES:
+                table, task = _table(rows, rows // rows_a_site, axes), Task(name, rows, "rows")
+                positions = np.ascontiguousarray(table.to_numpy())
+                programs = {"punctum": partial(_ours, table), "dbscan": partial(_dbscan, positions)}
+                if rows == SIZES[0]:  # it keeps every pair of neighbours, which takes gigabytes
+                    programs["scikit-learn"] = partial(_scikit_learn, positions)
+                yield from task.calls(programs, lambda ids: f"{ids.max() + 1:,} clusters, {np.sum(ids < 0):,} in none")
+                if name == "Cluster":
+                    pt.write(
+                        table.assign(frame=np.arange(rows) // 50, x_error=5.0, y_error=5.0), "t.parquet", overwrite=True
+                    )
+                    ours = f"cluster t.parquet --radius {RADIUS} --min-points {MIN_POINTS}"
+                    yield from task.commands({"punctum": ours, "dbscan": f"dbscan t.parquet {RADIUS} {MIN_POINTS}"})
 
 
-def _table(sites: int, axes: str) -> pd.DataFrame:
+def _table(rows: int, sites: int, axes: str) -> pd.DataFrame:
     """Sites seen with 5 nm precision, and a tenth of the rows scattered between them, in random order."""
     rng, box = np.random.default_rng(1), np.array([SIDE, SIDE, 600])[: len(axes)]
-    positions = (box * rng.random((sites, len(axes))))[rng.integers(sites, size=ROWS)]
+    positions = (box * rng.random((sites, len(axes))))[rng.integers(sites, size=rows)]
     positions += rng.normal(0, 5, positions.shape)
-    positions[::10] = box * rng.random((ROWS // 10, len(axes)))
+    positions[::10] = box * rng.random((rows // 10, len(axes)))
     return pd.DataFrame(positions, columns=list(axes))
 
 

@@ -1,39 +1,47 @@
-"""Richardson-Lucy beside scikit-image's 30 iterations, on a large image and a volume."""
+"""Richardson-Lucy that finds when to stop, beside scikit-image's 30 iterations, on images and volumes."""
 
-import time
 from collections.abc import Iterator
 from functools import partial
-from importlib.util import find_spec
+from typing import Any
 
+import tifffile
+
+from bench import peers
 from bench.blurred import error, filaments, gaussian
-from bench.measure import Row, best_time, one_core
+from bench.measure import Row
+from bench.race import Task, workspace
 from punctum.deconvolution import Convolution, deconvolve
 
-CASES = [((2048, 2048), (2, 2)), ((64, 256, 256), (3, 1.5, 1.5))]
+CASES = {
+    "Deconvolve an image": ((2, 2), [(256, 256), (2048, 2048)]),
+    "Deconvolve a volume": ((3, 1.5, 1.5), [(32, 64, 64), (64, 256, 256)]),
+}
+
+
+def race(name: str, sigmas: tuple[float, ...], shape: tuple[int, ...]) -> Iterator[Row]:
+    """The first row takes the FFT, as scikit-image does and as a measured PSF needs. The command finds a Gaussian."""
+    psf = gaussian(*sigmas)
+    truth, counts, _ = filaments(shape, psf)
+
+    def ours(separable: bool, iterations: int | None) -> Any:
+        return deconvolve(counts, Convolution(psf, shape, separable=separable), iterations).image
+
+    programs = {
+        "punctum": partial(ours, False, None),
+        "punctum, 12 iterations": partial(ours, False, 12),
+        "punctum, separable": partial(ours, True, None),
+        "scikit-image": partial(peers.richardson_lucy, counts, psf),
+    }
+    task = Task(name, counts.size, "pixels")
+    yield from task.calls(programs, lambda image: f"error {error(image, truth):.3f}")
+    for path, image in (("image.tif", counts), ("psf.tif", psf.astype("f4"))):
+        tifffile.imwrite(path, image, imagej=True, metadata={"axes": "ZYX"[-len(shape) :]})
+    lines = {"punctum": "deconvolve image.tif --psf psf.tif", "scikit-image": "skimage image.tif psf.tif"}
+    yield from task.commands(lines, lambda: f"error {error(tifffile.imread('image_deconvolved.tif'), truth):.3f}")
 
 
 def run() -> Iterator[Row]:
-    for shape, sigmas in CASES:
-        psf, size = gaussian(*sigmas), " x ".join(map(str, shape))
-        truth, counts, _ = filaments(shape, psf)
-
-        def ours(separable: bool, iterations: int | None, threads: int, psf=psf, counts=counts):
-            return deconvolve(counts, Convolution(psf, counts.shape, separable=separable), iterations, threads)
-
-        peer = None
-        if find_spec("skimage"):
-            from skimage.restoration import richardson_lucy
-
-            with one_core():
-                peer = best_time(partial(richardson_lucy, counts, psf.astype("f4"), num_iter=30, clip=False), 2, 8)
-        for separable, path in ((True, "separable"), (False, "FFT")):
-            task = f"deconvolve {size}, {path}"
-            for iterations, note in ((12, ""), (None, ", found by itself")):
-                with one_core():
-                    seconds, found = best_time(partial(ours, separable, iterations, 1), 3, 2)
-                program = f"punctum, {found.iterations} iterations{note}"
-                yield Row(task, program, seconds, accuracy=f"error {error(found.image, truth):.3f}")
-            seconds, _ = best_time(partial(ours, separable, 12, 2), 3, 2, time.perf_counter)
-            yield Row(task, "punctum, 12 iterations, two threads", seconds)
-            if peer:
-                yield Row(task, "scikit-image, 30 iterations", peer[0], accuracy=f"error {error(peer[1], truth):.3f}")
+    with workspace():
+        for name, (sigmas, shapes) in CASES.items():
+            for shape in shapes:
+                yield from race(name, sigmas, shape)

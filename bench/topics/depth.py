@@ -1,75 +1,131 @@
-"""3D fits with errors beside the peers, on the same spots; and z with a PSF calibrated from noisy beads."""
+"""3D: fits with errors, calibration on noisy beads, and movies with that calibration, each beside the peers."""
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tifffile
 
 import punctum as pt
 from bench import peers
-from bench.measure import Row, best_time, one_core
-from punctum.calibration import calibrate
-from punctum.psf import Spline
+from bench.measure import Row, best_time
+from bench.race import Task, workspace
+from bench.topics import localize
 
-SPOTS, PEER_SPOTS, SIDE, STEP = 2**15, 2**12, 13, 20
+SIZES, PEER_SPOTS, SIDE, STEP = (100, 2**14), 2**11, 13, 20
 CAMERA, TRUE = pt.Camera(100), pt.Astigmatic(130, 130, 300, 400)
 LIGHT: dict[str, Any] = {"photons": 2000, "background": 10}
+RIVALS = {"smappy": "smappy", "Picasso, one start, no errors": "picasso-mle-fast"}
 
 
-def simulate(psf: Any) -> tuple[Any, Any, Any]:
+def simulate(psf: Any, n: int) -> tuple[Any, Any, Any]:
     """Spots, their z and its bound."""
     rng = np.random.default_rng(11)
-    x, y = (SIDE / 2 + rng.uniform(-0.5, 0.5, (2, SPOTS))) * 100
-    scene = {"x": x, "y": y, "z": rng.uniform(-400, 400, SPOTS), **LIGHT}
-    spots = pt.simulate_spots(psf, CAMERA, (SIDE, SIDE), SPOTS, rng, **scene).astype(np.uint16)
+    x, y = (SIDE / 2 + rng.uniform(-0.5, 0.5, (2, n))) * 100
+    scene = {"x": x, "y": y, "z": rng.uniform(-400, 400, n), **LIGHT}
+    spots = pt.simulate_spots(psf, CAMERA, (SIDE, SIDE), n, rng, **scene).astype(np.uint16)
     return spots, scene["z"], pt.crlb(psf, CAMERA, (SIDE, SIDE), **scene)["z"]
 
 
-def beads() -> Any:
-    """Six beads of 20,000 photons a slice, at random heights."""
+def beads(rows: int, columns: int) -> Any:
+    """On a grid, with 20,000 photons a slice, at random heights."""
     rng, z = np.random.default_rng(12), np.arange(-700, 701, STEP)
-    places = (np.indices((3, 2)).reshape(2, -1).T + 0.5) * 3000 + rng.uniform(-100, 100, (6, 2))
-    mean = sum(
-        pt.expected_image(TRUE, CAMERA, (60, 90), x=x, y=y, z=z + rng.normal(0, 40), photons=20000) for x, y in places
-    )
-    return rng.poisson(mean + 20).astype(np.uint16)
+
+    def bead() -> Any:
+        x, y = 2000 + rng.uniform(-100, 100, 2)
+        return pt.expected_image(TRUE, CAMERA, (40, 40), x=x, y=y, z=z + rng.normal(0, 40), photons=20000)
+
+    return rng.poisson(np.block([[bead() for _ in range(columns)] for _ in range(rows)]) + 20).astype(np.uint16)
 
 
-def accuracy(found: Any, z: Any, bound: Any) -> str:
+def accuracy(table: Any, z: Any, bound: Any) -> str:
     n = PEER_SPOTS
-    return f"z RMSE / CRLB {np.sqrt(np.nanmean(((np.asarray(found)[:n] - z[:n]) / bound[:n]) ** 2)):.3f}"
+    return f"z RMSE / CRLB {np.sqrt(np.nanmean(((np.asarray(table['z'])[:n] - z[:n]) / bound[:n]) ** 2)):.3f}"
 
 
 def widths_then_z(peer: str, spots: Any) -> dict[str, Any]:
     return {"z": peers.z_from_widths(peer.split("-")[0], peers.fit_rois(peer, spots, elliptic=True), 1.3, 300, 400)}
 
 
-def run() -> Iterator[Row]:
+def fits() -> Iterator[Row]:
     samples = pt.expected_image(TRUE, CAMERA, (21, 21), z=STEP * np.arange(-40, 41), photons=1)
-    spots, z, bound = simulate(TRUE)
-    with one_core():
-        for task, psf, rival in [
-            ("spline, 13 x 13", Spline(samples, STEP), partial(peers.fit_spline, dz=STEP)),
-            ("astigmatic, 13 x 13", TRUE, widths_then_z),
+    by_spline = partial(peers.fit_spline, coefficients=peers.spline_coefficients(samples), dz=STEP)
+    for n in SIZES:
+        spots, z, bound = simulate(TRUE, n)
+        for name, psf, rival in [
+            ("astigmatic", TRUE, widths_then_z),
+            ("a spline", pt.Spline(samples, STEP), by_spline),
         ]:
-            seconds, table = best_time(partial(pt.fit, spots, psf, CAMERA, threads=1), 9)
-            yield Row(task, "punctum", seconds, SPOTS, accuracy(table.z, z, bound))
-            extra = {"coefficients": peers.spline_coefficients(samples)} if isinstance(psf, Spline) else {}
-            for peer in filter(peers.available, peers.SPLINE_PEERS):
-                rival(peer, spots[:16], **extra)
-                seconds, table = best_time(partial(rival, peer, spots[:PEER_SPOTS], **extra), 3, 1)
-                yield Row(task, peer, seconds, PEER_SPOTS, accuracy(table["z"], z, bound))
+            programs = {"punctum": partial(pt.fit, spots, psf, CAMERA)}
+            programs |= {program: partial(rival, peer, spots[:PEER_SPOTS]) for program, peer in RIVALS.items()}
+            judge = partial(accuracy, z=z, bound=bound)
+            yield from Task(f"Fit {name}", n, "spots").calls(programs, judge, min(PEER_SPOTS / n, 1))
+    turned = pt.Astigmatic(130, 130, 300, 400, angle=0.5)
+    spots, *truth = simulate(turned, n)
+    seconds, table = best_time(partial(pt.fit, spots, turned, CAMERA))
+    yield Row("Fit astigmatic, turned axes", "punctum", seconds, n, accuracy(table, *truth))
 
-        turned = pt.Astigmatic(130, 130, 300, 400, angle=0.5)
-        others, *truth = simulate(turned)
-        seconds, table = best_time(partial(pt.fit, others, turned, CAMERA, threads=1), 9)
-        yield Row("astigmatic with turned axes, 13 x 13", "punctum", seconds, SPOTS, accuracy(table.z, *truth))
 
-        for model in ("spline", "astigmatic"):
-            seconds, psf = best_time(partial(calibrate, beads(), CAMERA, STEP, model, threads=1), 2)
-            table = pt.fit(spots, psf, CAMERA, threads=1)
-            pull = np.sqrt(np.mean(((table.z - z) / table.z_error) ** 2))
-            wrong = np.mean((table.z * z < 0)[np.abs(z) > 3 * bound])
-            verdict = f"z RMSE / reported {pull:.3f}, wrong side {wrong:.2%}"
-            yield Row(f"calibrate 6 beads in 71 slices, {model}", "punctum", seconds, accuracy=verdict)
+def calibrations() -> Iterator[Row]:
+    """Leaves the files of the last in the working folder."""
+    spots, z, bound = simulate(TRUE, SIZES[1])
+
+    def judge(psf: Any) -> str:
+        if not hasattr(psf, "with_z_scale"):
+            return ""
+        table = pt.fit(spots, psf, CAMERA)
+        pull, wrong = np.sqrt(np.mean(((table.z - z) / table.z_error) ** 2)), (table.z * z < 0)[np.abs(z) > 3 * bound]
+        return f"z RMSE / reported {pull:.3f}, wrong side {wrong.mean():.2%}"
+
+    def smappy(stack: Any) -> Any:
+        from smappy.calibrate import calibrate
+        from smappy.calibrate.input import BeadStack
+
+        return calibrate(BeadStack(stack, STEP * np.arange(len(stack), dtype=float)))
+
+    def picasso(stack: Any) -> Any:
+        from picasso.spline import calibrate_spline
+
+        info = [dict(zip(("Frames", "Height", "Width"), stack.shape, strict=True))]
+        return calibrate_spline(
+            stack, info, {"Baseline": 0, "Sensitivity": 1, "Gain": 1, "Pixelsize": 100}, 13, 5000, STEP
+        )
+
+    for grid in ((2, 3), (5, 6)):
+        task = Task("Calibrate a spline", grid[0] * grid[1], "beads")
+        tifffile.imwrite("beads.tif", stack := beads(*grid))
+        programs = {
+            "punctum": partial(pt.calibrate, stack, CAMERA, STEP),
+            "punctum, astigmatic": partial(pt.calibrate, stack, CAMERA, STEP, "astigmatic"),
+            "smappy": partial(smappy, stack),
+            "Picasso": partial(picasso, stack),
+        }
+        yield from task.calls(programs, judge)
+        yield from task.commands(
+            {
+                "punctum": f"calibrate beads.tif --z-step {STEP} --pixel-size 100",
+                "smappy": f"smappy calibrate beads.tif --dz {STEP} --out smappy{task.items}.h5",
+            }
+        )
+
+
+def movies() -> Iterator[Row]:
+    distinct, truth = localize.simulate(20, TRUE, 400)
+    judge, calls, lines = partial(localize.accuracy, truth=truth), {}, {}
+    for file in Path().glob("smappy30.h5"):
+        calls["smappy"], level = localize.tuned("smappy", distinct, truth, roi_size=SIDE, calibration=str(file))
+        lines["smappy"] = f"{localize.SMAPPY_FIT} --cal {file} --sigma 1.3 --cutoff-mode absolute --cutoff {level}"
+    for frames in (localize.DISTINCT, 1000):
+        task = Task("Localize in 3D, 20 spots a frame", frames, "frames")
+        ours = partial(pt.localize, localize.lengthened(distinct, frames), CAMERA, pt.load_psf("beads_psf.h5"))
+        yield from task.calls({"punctum": ours} | calls, judge, localize.DISTINCT / frames)
+        yield from task.commands({"punctum": "localize movie.tif --pixel-size 100 --psf beads_psf.h5"} | lines)
+
+
+def run() -> Iterator[Row]:
+    with workspace():
+        yield from fits()
+        yield from calibrations()
+        yield from movies()

@@ -1,43 +1,21 @@
-"""`fit` with errors and p-values, beside the yardstick and the peers, on the same spots."""
+"""Gaussian fits with errors and p-values, and bounds, beside the peers on the same spots."""
 
-import json
-import shutil
-import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tifffile
 
 import punctum as pt
 from bench import peers
-from bench.measure import Row, best_time, one_core
+from bench.measure import Row, best_time
+from bench.race import Task, workspace
 
-CASES = [
-    (7, 1000, 10, False),
-    (7, 1000, 10, True),
-    (7, 200, 2, False),
-    (7, 200, 2, True),
-    (13, 1000, 10, False),
-    (13, 1000, 10, True),
-]
-SPOTS, PEER_SPOTS = 2**16, 2**13
+SIZES, PEER_SPOTS = (100, 2**16), 2**12
 CAMERA, SIGMA = pt.Camera(1), 1.3
 BASIC = ("x", "y", "photons", "background")
-
-
-def yardstick() -> list[dict[str, Any]]:
-    """Compiles the bare fitter for this processor and runs it."""
-    if not shutil.which("c++"):
-        return []
-    with tempfile.TemporaryDirectory() as folder:
-        program, source = Path(folder, "yardstick"), Path(__file__).parents[1] / "yardstick.cpp"
-        flags = ["-std=c++20", "-O3", "-march=native", "-mprefer-vector-width=512", "-fno-math-errno"]
-        subprocess.run(["c++", *flags, source, "-o", program], check=True)
-        return [json.loads(line) for line in subprocess.check_output([program]).splitlines()]
 
 
 def simulate(side: int, photons: float, background: float, n: int) -> tuple[Any, Any]:
@@ -49,39 +27,61 @@ def simulate(side: int, photons: float, background: float, n: int) -> tuple[Any,
     return spots.astype(np.uint16), np.stack([x, y])
 
 
-def accuracy(table: Any, truth: Any, bound: float) -> str:
+def accuracy(table: Any, truth: Any) -> str:
+    bound = pt.crlb(pt.Gaussian(SIGMA), CAMERA, (7, 7), photons=1000, background=10)["x"]
     found = np.stack([table["x"], table["y"]])[:, :PEER_SPOTS]
     return f"RMSE / CRLB {np.sqrt(np.nanmean((found - truth[:, :PEER_SPOTS]) ** 2)) / bound:.3f}"
 
 
-def run() -> Iterator[Row]:
-    with one_core():
-        bare = yardstick()
-        for index, (side, photons, background, free_width) in enumerate(CASES):
-            task = f"fit {side} x {side}, {photons} on {background} photons, {'free' if free_width else 'fixed'} width"
-            spots, truth = simulate(side, photons, background, SPOTS)
-            bound = pt.crlb(pt.Gaussian(SIGMA), CAMERA, (side, side), photons=photons, background=background)["x"]
-            start = pt.Gaussian(SIGMA * (1.15 if free_width else 1))  # as the yardstick does
-            seconds, table = best_time(
-                partial(pt.fit, spots, start, CAMERA, BASIC + ("sigma",) * free_width, threads=1), 15
-            )
-            yield Row(task, "punctum", seconds, SPOTS, accuracy(table, truth, bound))
-            if bare:
-                yield Row(task, "yardstick (no p-value)", SPOTS / bare[index]["fits_per_second"], SPOTS)
-            for peer in filter(peers.available, ("picasso-mle", "smappy") if free_width else ("microeye",)):
-                call = partial(peers.fit_rois, peer, fit_sigma=free_width)
-                call(spots[:16])
-                seconds, table = best_time(partial(call, spots[:PEER_SPOTS]), 3, 1)
-                yield Row(task, peer, seconds, PEER_SPOTS, accuracy(table, truth, bound))
+def fits(n: int) -> Iterator[Row]:
+    """Picasso and smappy cannot fix the width, yet are faster than microEye, which can."""
+    spots, truth = simulate(7, 1000, 10, n)
+    likelihood = {"Picasso, no errors": "picasso-mle-fast", "Picasso": "picasso-mle", "smappy": "smappy"}
+    for name, widths, method, rivals in [
+        ("fixed width", (), "mle", {"Picasso, free width, no errors": "picasso-mle-fast"}),
+        ("free width", ("sigma",), "mle", likelihood),
+        ("two widths", ("sigma_x", "sigma_y"), "mle", likelihood),
+        ("least squares", ("sigma",), "lsq", {"Picasso, no errors": "picasso-lq"}),
+    ]:
+        start = pt.Gaussian(SIGMA * (1.15 if widths else 1))
+        programs = {"punctum": partial(pt.fit, spots, start, CAMERA, BASIC + widths, method)}
+        for program, peer in rivals.items():
+            programs[program] = partial(peers.fit_rois, peer, spots[:PEER_SPOTS], elliptic=len(widths) == 2)
+        task = Task(f"Fit a Gaussian, {name}", n, "spots")
+        yield from task.calls(programs, partial(accuracy, truth=truth), min(PEER_SPOTS / n, 1))
+    tifffile.imwrite("spots.tif", spots)
+    ours = f"fit spots.tif --sigma {1.15 * SIGMA} --pixel-size 1 --in-photons --free {','.join(BASIC)},sigma"
+    yield from Task("Fit a Gaussian, free width", n, "spots").commands(
+        {"punctum": ours, "smappy": "fit smappy spots.tif"}, lambda: accuracy(pt.read("spots_fits.parquet"), truth)
+    )
 
-    spots = np.tile(simulate(7, 1000, 10, SPOTS)[0], (16, 1, 1))
+
+def bounds(n: int) -> Iterator[Row]:
+    def picasso(theta: Any) -> Any:
+        from picasso.fitting.precision import _gauss_crlb
+
+        return np.sqrt(_gauss_crlb(theta, 7, False)[:, 1])
+
+    photons, free = np.linspace(500, 2000, n), (*BASIC, "sigma_x", "sigma_y")
+    theta = np.tile([0, 3, 3, *[np.hypot(SIGMA, 12**-0.5)] * 2, 10], (n, 1))
+    theta[:, 0] = photons / (2 * np.pi * theta[:, 3] ** 2)
+    programs = {
+        "punctum": lambda: pt.crlb(pt.Gaussian(SIGMA), CAMERA, (7, 7), free, photons=photons, background=10)["x"],
+        "Picasso": partial(picasso, theta),
+    }
+    yield from Task("Bounds", n, "spots").calls(programs, lambda x: f"{x[0]:.4f} px")
+
+
+def run() -> Iterator[Row]:
+    with workspace():
+        for n in SIZES:
+            yield from fits(n)
+            yield from bounds(n)
+        limits = "limits --wavelength 670 --na 1.45 --pixel-size 108 --read-noise 1.5 --background 10 --target 5"
+        yield from Task("Limits of a microscope", 0, "runs").commands({"punctum": limits})
+    spots = np.tile(simulate(7, 1000, 10, SIZES[1])[0], (16, 1, 1))
     for threads in (2, 1):
-        call = partial(pt.fit, spots, pt.Gaussian(SIGMA), CAMERA, threads=threads)
-        yield Row(
-            "fit a million spots, wall time",
-            f"punctum, threads={threads}",
-            best_time(call, 9, clock=time.perf_counter)[0],
-            len(spots),
+        seconds, _ = best_time(
+            partial(pt.fit, spots, pt.Gaussian(SIGMA), CAMERA, threads=threads), 5, 1, time.perf_counter
         )
-    call = partial(pt.fit, spots[:100], pt.Gaussian(SIGMA), CAMERA)
-    yield Row("fit 100 spots, wall time", "punctum", best_time(call, 200, clock=time.perf_counter)[0], 100)
+        yield Row("Fit a million spots, wall time", f"punctum, threads={threads}", seconds, len(spots))

@@ -1,18 +1,17 @@
 """Dwell-time fits beside Papylio and pylake, and the hidden Markov model beside hmmlearn, on the same data."""
 
-import sys
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from importlib.util import find_spec, module_from_spec, spec_from_file_location
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import logm
+import pandas as pd
 
-from bench.measure import Row, best_time, one_core
+import punctum as pt
+from bench import peers
+from bench.measure import Row
+from bench.race import Task, workspace
 from punctum import kinetics
 
 STEP, LONGEST = 0.1, 400
@@ -31,54 +30,49 @@ def dwells(n: int, seed: int) -> SimpleNamespace:
     )
 
 
-def dwell_fitters() -> dict[str, Callable[[SimpleNamespace], Any]]:
-    """Each returns the rates. The peers are told the number of components, and take no censored dwells."""
-    fitters: dict[str, Callable[[SimpleNamespace], Any]] = {
-        "punctum, 1 to 4 components": lambda data: kinetics.fit_dwell_times(data.times, None, STEP, data.censored).rates
+def pylake_rates(data: SimpleNamespace) -> Any:
+    from lumicks.pylake import DwelltimeModel
+
+    limits = {"min_observation_time": 2 * STEP, "max_observation_time": data.limits, "discretization_timestep": STEP}
+    return 1 / DwelltimeModel(data.complete, n_components=3, **limits).lifetimes
+
+
+def dwell_times(n: int) -> Iterator[Row]:
+    """We choose among 1 to 4 components, and the peers are told that there are 3."""
+    data, task = dwells(n, 0), Task("Dwell times", n, "dwells")
+    programs = {
+        "punctum": lambda: kinetics.fit_dwell_times(data.times, None, STEP, data.censored).rates,
+        "Papylio": partial(peers.dwell_rates, data.complete, STEP),
+        "pylake": partial(pylake_rates, data),
     }
-    if (found := find_spec("papylio")) and find_spec("xarray"):
-        # The package as a whole needs Python 3.9; this one file does not.
-        spec = spec_from_file_location("peer", Path(found.origin).parent / "analysis" / "dwell_time_analysis.py")
-        sys.modules["papylio"] = SimpleNamespace(__version__="")
-        spec.loader.exec_module(papylio := module_from_spec(spec))
-        settings = {"sampling_interval": STEP, "truncation": (1.5 * STEP, np.inf), "k_bounds": (1e-9, np.inf)}
-        fitters["Papylio"] = lambda data: papylio.fit_dwell_times(
-            data.complete, number_of_exponentials=[3], **settings
-        ).k.values.ravel()
-    if find_spec("lumicks"):
-        from lumicks.pylake import DwelltimeModel
-
-        model = partial(DwelltimeModel, n_components=3, min_observation_time=2 * STEP, discretization_timestep=STEP)
-        fitters["pylake"] = lambda data: 1 / model(data.complete, max_observation_time=data.limits).lifetimes
-    return fitters
+    yield from task.calls(programs, lambda rates: f"slowest lifetime {1 / np.nanmin(rates) / LIFETIMES[-1] - 1:+.1%}")
+    table = pd.DataFrame({"dwell": data.times.round(6), "censored": data.censored.astype(int)})
+    pt.write(table, "dwells.csv", overwrite=True)
+    ours = f"dwell dwells.csv --frame-time {STEP}"
+    yield from task.commands({"punctum": ours, "Papylio": f"papylio dwells.csv {STEP}"})
 
 
-def by_hmmlearn(traces: np.ndarray) -> np.ndarray:
-    from hmmlearn.hmm import GaussianHMM
+def hidden_states(count: int) -> Iterator[Row]:
+    traces = kinetics.simulate_traces([[0, 2], [0.5, 0]], [0, 1], 0.2, (count, 500), STEP, seed=0)
 
-    flat, lengths = traces.reshape(-1, 1), [traces.shape[1]] * len(traces)
-    model = GaussianHMM(2, covariance_type="tied", random_state=0).fit(flat, lengths)
-    model.predict(flat, lengths)
-    return -STEP / np.diag(logm(model.transmat_)).real[np.argsort(model.means_.ravel())]
+    def judge(lifetimes: Any) -> str:
+        return "lifetimes " + ", ".join(f"{lifetime:.3f}" for lifetime in lifetimes) + " for 0.5, 2"
+
+    for name, states, tried in (("HMM, two states", 2, (2,)), ("HMM, states by BIC", None, (1, 2, 3, 4))):
+        programs = {
+            "punctum": lambda states=states: kinetics.fit_hmm(traces, STEP, states).lifetimes,
+            "hmmlearn": partial(peers.hmm_lifetimes, traces, STEP, tried),
+        }
+        task = Task(name, traces.size, "frames")
+        yield from task.calls(programs, judge)
+    pd.DataFrame(traces.T).add_prefix("molecule ").to_csv("traces.csv", index=False, float_format="%.4f")
+    ours = f"dwell traces.csv --kind traces --frame-time {STEP}"
+    yield from task.commands({"punctum": ours, "hmmlearn": f"hmmlearn traces.csv {STEP}"})
 
 
 def run() -> Iterator[Row]:
-    with warnings.catch_warnings(action="ignore"), one_core():
-        fitters = dwell_fitters()
-        for n, sets in ((1000, 50), (10**6, 1)):
-            data = [dwells(n, seed) for seed in range(sets)]
-            for name, fitter in fitters.items():
-                seconds, rates = zip(*(best_time(partial(fitter, each), 3, 2 / sets) for each in data), strict=True)
-                error = np.median([1 / np.nanmin(each) for each in rates]) / LIFETIMES[-1] - 1
-                yield Row(f"{n:,} dwells", name, float(np.median(seconds)), n, f"slowest lifetime {error:+.1%}")
-
-        truth = np.array([0.5, 2])
-        traces = kinetics.simulate_traces([[0, 2], [0.5, 0]], [0, 1], 0.2, (400, 500), STEP, seed=0)
-        fitters = {"punctum, 2 states": lambda traces: kinetics.fit_hmm(traces, STEP, 2, threads=1).lifetimes}
-        if find_spec("hmmlearn"):
-            fitters["hmmlearn, 2 states"] = by_hmmlearn
-        fitters["punctum, states by BIC"] = lambda traces: kinetics.fit_hmm(traces, STEP, threads=1).lifetimes
-        for name, fitter in fitters.items():
-            seconds, lifetimes = best_time(partial(fitter, traces))
-            errors = ", ".join(f"{error:+.1%}" for error in lifetimes / truth - 1)
-            yield Row("400 traces of 500 frames", name, seconds, traces.size, f"lifetimes {errors}")
+    with workspace():
+        for n in (1000, 300_000):
+            yield from dwell_times(n)
+        for count in (20, 400):
+            yield from hidden_states(count)

@@ -1,11 +1,7 @@
 """`localize` knowing only the pixel size, beside peers that are told the camera and have their thresholds tuned."""
 
-import contextlib
-import io
-import tempfile
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,62 +10,69 @@ import tifffile
 
 import punctum as pt
 from bench import peers
-from bench.measure import Row, best_time, one_core
-from punctum.cli import main
+from bench.measure import Row
+from bench.race import Task, workspace
 from punctum.movie_simulation import score, simulate_movie
 
-FRAMES, SIDE = 5000, 256
-DISTINCT = 500  # frames that are simulated, scored and given to the peers; the movie repeats them
-CAMERA = pt.Camera(1, offset=100, electrons_per_count=0.5)
-THRESHOLDS = {
-    "smappy": (4.5, 6, 9, 13, 18),
-    "picasso-mle-fast": (900, 1400, 2000, 3000),
-    "picasso-lq": (900, 1400, 2000, 3000),
-}
+SIDE, DISTINCT = 256, 100  # frames that are simulated, scored and given to the peers; a longer movie repeats them
+SIZES = DISTINCT, 2000
+CAMERA = pt.Camera(peers.PIXEL_NM, offset=100, electrons_per_count=0.5)
+THRESHOLDS = {"smappy": (4.5, 6, 9, 13, 18), "picasso-lq": (900, 1400, 2000, 3000)}
+SMAPPY_FIT = "smappy fit movie.tif theirs.h5 --pixelsize 0.1 --conversion 0.5 --offset 100 --no-em --raw-frames 0"
 
 
-def simulate(spots: int) -> tuple[Any, pd.DataFrame]:
-    rng = np.random.default_rng(11)
-    x, y = rng.uniform(5, SIDE - 5, (2, DISTINCT * spots))  # the peers do not fit at the edge
-    truth = pd.DataFrame({"frame": np.repeat(np.arange(DISTINCT), spots), "x": x, "y": y, "photons": 1000})
-    return simulate_movie(truth, pt.Gaussian(1.3), CAMERA, (DISTINCT, SIDE, SIDE), 10, rng), truth
+def simulate(spots: int, psf: Any, depth: float = 0) -> tuple[Any, pd.DataFrame]:
+    rng, n = np.random.default_rng(11), DISTINCT * spots
+    x, y = rng.uniform(7, SIDE - 7, (2, n)) * CAMERA.pixel_size  # the peers do not fit at the edge
+    truth = pd.DataFrame({"frame": np.arange(n) // spots, "x": x, "y": y, "photons": 1000})
+    if depth:
+        truth = truth.assign(z=rng.uniform(-depth, depth, n), photons=2000)
+    return simulate_movie(truth, psf, CAMERA, (DISTINCT, SIDE, SIDE), 10, rng), truth
+
+
+def lengthened(distinct: Any, frames: int) -> Any:
+    """Also writes movie.tif."""
+    tifffile.imwrite(
+        "movie.tif", movie := np.tile(distinct, (frames // DISTINCT, 1, 1)), imagej=True, metadata={"axes": "TYX"}
+    )
+    return movie
 
 
 def scored(found: Any, truth: pd.DataFrame, frames: int = DISTINCT) -> Any:
-    table = pd.DataFrame({name: found[name] for name in ("frame", "x", "y")}).dropna()
-    return score(table[table["frame"] < frames], truth[truth["frame"] < frames], 1)
+    unit = 1 if isinstance(found, pd.DataFrame) else peers.PIXEL_NM
+    table = pd.DataFrame({"frame": found["frame"], "x": unit * found["x"], "y": unit * found["y"]}).dropna()
+    return score(table[table["frame"] < frames], truth[truth["frame"] < frames], CAMERA.pixel_size)
 
 
 def accuracy(found: Any, truth: pd.DataFrame) -> str:
     result = scored(found, truth)
-    return f"Jaccard {result.jaccard:.3f}, RMSE {result.rmse:.3f} px"
+    return f"Jaccard {result.jaccard:.3f}, RMSE {result.rmse:.1f} nm"
 
 
-def command(*arguments: Any) -> None:
-    with contextlib.redirect_stdout(io.StringIO()), contextlib.suppress(SystemExit):
-        main([*map(str, arguments), "--overwrite"])
+def tuned(peer: str, distinct: Any, truth: pd.DataFrame, **settings: Any) -> tuple[Any, float]:
+    """The peer's run on the distinct frames, and the threshold that gives its best Jaccard index."""
+    call = partial(peers.localize_movie, peer, offset=100, photons_per_count=0.5, **settings)
+    best = max(THRESHOLDS[peer], key=lambda level: scored(call(distinct[:10], level), truth, 10).jaccard)
+    return partial(call, distinct, best), best
 
 
 def run() -> Iterator[Row]:
-    for spots in (50, 200):
-        task = f"localize {SIDE} x {SIDE}, {spots} spots a frame"
-        distinct, truth = simulate(spots)
-        movie = np.tile(distinct, (FRAMES // DISTINCT, 1, 1))
-        with one_core(), tempfile.TemporaryDirectory() as folder:
-            seconds, table = best_time(partial(pt.localize, movie, pt.Camera(1), threads=1), 3)
-            yield Row(task, "punctum", seconds, FRAMES, accuracy(table, truth))
-
-            tiff, output = Path(folder, "movie.tif"), Path(folder, "table.parquet")
-            tifffile.imwrite(tiff, movie, imagej=True, metadata={"axes": "TYX"})
-            seconds, _ = best_time(
-                partial(command, "localize", tiff, "-o", output, "--pixel-size", 1, "--threads", 1), 3
-            )
-            yield Row(task, "punctum, TIFF to Parquet", seconds, FRAMES, accuracy(pt.read(output), truth))
-
-            for peer in filter(peers.available, THRESHOLDS):
-                call = partial(peers.localize_movie, peer, offset=100, photons_per_count=0.5)
-                best = max(
-                    (scored(call(distinct[:30], level), truth, 30).jaccard, level) for level in THRESHOLDS[peer]
-                )[1]
-                seconds, found = best_time(partial(call, distinct, best), 2)
-                yield Row(task, f"{peer}, threshold {best}", seconds, DISTINCT, accuracy(found, truth))
+    with workspace():
+        for spots in (50, 200):
+            distinct, truth = simulate(spots, pt.Gaussian(130))
+            judge, calls, lines = partial(accuracy, truth=truth), {}, {}
+            if peers.available("smappy"):
+                calls["smappy"], level = tuned("smappy", distinct, truth)
+                lines["smappy"] = f"{SMAPPY_FIT} --roisize 7 --sigma 1.3 --cutoff-mode absolute --cutoff {level}"
+            if peers.available("picasso"):
+                calls["Picasso, least squares"], level = tuned("picasso-lq", distinct, truth)
+                lines["Picasso, least squares"] = (
+                    f"picasso localize movie.tif -a lq-spherical -b 7 -g {level} -d 0 -bl 100 -s 0.5 -px 100"
+                )
+            for frames in SIZES:
+                task = Task(f"Localize, {spots} spots a frame", frames, "frames")
+                ours = partial(pt.localize, lengthened(distinct, frames), pt.Camera(CAMERA.pixel_size))
+                yield from task.calls({"punctum": ours} | calls, judge, DISTINCT / frames)
+                if spots == 50:
+                    ours = {"punctum": "localize movie.tif --pixel-size 100"}
+                    yield from task.commands(ours | lines, lambda judge=judge: judge(pt.read("movie_locs.parquet")))

@@ -1,29 +1,38 @@
-"""The whole report of a million localizations on one core, from the table in memory to the page."""
+"""The whole report, from a table to the page. No peer writes one."""
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from bench.measure import Row, best_time, one_core
-from punctum import Camera, Gaussian
+import punctum as pt
+from bench.measure import Row
+from bench.race import Task, workspace
+from bench.topics.steps import SIZES, blinking, smooth_drift
 from punctum.movie_simulation import simulate_movie
-from punctum.reporting import report
-from punctum.table_simulation import ring_sites, simulate_table
+from punctum.table_simulation import ring_sites
 
-FRAMES, BLINKS, PIXELS, PIXEL_SIZE = 20_000, 333_333, 256, 100
+CAMERA = pt.Camera(100)
+
+
+def reports(rows: int, frames: int, pixels: int, rings: int) -> Iterator[Row]:
+    flat, deep = (
+        blinking(sites, rows, frames, smooth_drift(frames)[:, : sites.shape[1]])
+        for sites in (ring_sites(rings, pixels * CAMERA.pixel_size, depth=depth, seed=1) for depth in (0, 600))
+    )
+    # One long exposure, since the time to read a movie is the disk's.
+    image = simulate_movie(
+        flat[::20].assign(frame=0, photons=200), pt.Gaussian(130), CAMERA, (1, pixels, pixels), 100, 3, box=9
+    )
+    programs = {
+        "punctum": lambda: pt.report(flat).html(),
+        "punctum, with the artifact map": lambda: pt.report(flat, movie=image).html(),
+        "punctum, 3D": lambda: pt.report(deep).html(),
+    }
+    task = Task("Report", rows, "rows")
+    yield from task.calls(programs, lambda page: f"a page of {len(page) / 1e6:.1f} MB")
+    pt.write(flat, "t.parquet", overwrite=True)
+    yield from task.commands({"punctum": "report t.parquet"})
 
 
 def run() -> Iterator[Row]:
-    time = np.linspace(0, 1, FRAMES)
-    drift = 75 * np.column_stack([1.5 * time + 0.3 * np.sin(9 * time), np.cos(4 * time), time**2])
-    for task, depth, has_movie in (("2D", 0, False), ("2D, with the artifact map", 0, True), ("3D", 600, False)):
-        sites = ring_sites(3000, PIXELS * PIXEL_SIZE, depth=depth, seed=1)
-        table = simulate_table(sites, BLINKS, FRAMES, drift=drift[:, : sites.shape[1]], seed=2)
-        table.attrs["camera"] = {"pixel_size": PIXEL_SIZE}
-        image = None
-        if has_movie:  # one long exposure, since the time to read a movie is the disk's
-            emitters = table[::20].assign(frame=0, photons=200)
-            image = simulate_movie(emitters, Gaussian(130), Camera(PIXEL_SIZE), (1, PIXELS, PIXELS), 100, 3, box=9)
-        with one_core():
-            seconds, page = best_time(lambda t=table, m=image: report(t, movie=m, threads=1).html(), 3, budget=5)
-        yield Row(f"Report, {task}", "punctum", seconds, len(table), f"a page of {len(page) / 1e6:.1f} MB")
+    with workspace():
+        for size in SIZES:
+            yield from reports(*size)

@@ -1,104 +1,109 @@
-"""Drift correction, merging, rendering and FRC of a million localizations on one core."""
+"""Drift correction, merging, rendering, FRC and NeNA. Each program reads and holds the table in its own form."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+import punctum as pt
 from bench import peers
-from bench.measure import Row, best_time, one_core
-from punctum.drift import undrift
-from punctum.merging import merge
-from punctum.rendering import render
-from punctum.resolution import check_error_bars, frc, nena
+from bench.measure import Row
+from bench.race import Task, workspace
+from punctum.resolution import check_error_bars
 from punctum.table_simulation import ring_sites, simulate_table
 
-FRAMES, BLINKS, SHAPE = 20_000, 333_333, (256, 256)
-SIDE = SHAPE[0] * peers.PIXEL_NM
-SITES = ring_sites(3000, SIDE, seed=1)
+# rows, frames, camera pixels a side, rings of sites
+SIZES = (20_000, 2000, 64, 60), (1_000_000, 20_000, 256, 3000)
+
+
+def smooth_drift(frames: int) -> Any:
+    time = np.linspace(0, 1, frames)
+    return 75 * np.column_stack(
+        [1.5 * time + 0.3 * np.sin(9 * time), np.cos(4 * time) + 0.15 * np.sin(23 * time), time**2]
+    )
+
+
+def blinking(sites: Any, rows: int, frames: int, drift: Any = None) -> pd.DataFrame:
+    table = simulate_table(sites, rows * 21 // 60, frames, drift=drift, seed=2)[:rows].astype({"photons": np.float32})
+    table.attrs["camera"] = {"pixel_size": peers.PIXEL_NM}
+    return table
+
+
+def for_all(table: pd.DataFrame, pixels: int) -> tuple[pd.DataFrame, peers.Locs]:
+    """Ours and the adapters', without the truth. Also writes t.parquet, Picasso's t.hdf5 and smappy's t.h5."""
+    table = table.drop(columns=["site", "blink"])
+    lengths = {
+        name.replace("_error", "_err"): table[name].to_numpy() / peers.PIXEL_NM for name in table.filter(regex="^[xy]")
+    }
+    locs = peers.Locs(lengths | {name: table[name].to_numpy() for name in ("frame", "photons")}, (pixels, pixels))
+    for path in ("t.parquet", "t.hdf5"):
+        pt.write(table, path, overwrite=True)
+    if peers.available("smappy"):
+        from smappy.io.hdf5 import save_localizations
+
+        save_localizations("t.h5", locs.smappy)
+    return table, locs
+
+
+def drift(rows: int, frames: int, pixels: int, rings: int) -> Iterator[Row]:
+    truth = smooth_drift(frames)[:, :2]
+    table, locs = for_all(blinking(ring_sites(rings, pixels * peers.PIXEL_NM, seed=1), rows, frames, truth), pixels)
+    task, segment = Task("Drift", rows, "rows"), frames // 40
+
+    def judge(found: Any) -> str:
+        n = min(len(found), frames)
+        return f"{np.sqrt(np.var(found[:n] - truth[:n], axis=0).mean()):.2f} nm"
+
+    programs = {
+        "punctum": lambda: pt.undrift(table)[1][["x", "y"]].to_numpy(),
+        "Picasso, AIM": lambda: peers.undrift("picasso-aim", locs, segment) * peers.PIXEL_NM,
+        "Picasso, RCC": lambda: peers.undrift("picasso-rcc", locs, 2 * segment) * peers.PIXEL_NM,
+    }
+    yield from task.calls(programs, judge)
+    aim = f"picasso aim t.hdf5 -s {segment} -i 0.2 -r 0.6"
+    yield from task.commands({"punctum": "undrift t.parquet", "Picasso, AIM": aim})
+
+
+def merge_and_render(rows: int, frames: int, pixels: int, rings: int) -> Iterator[Row]:
+    side, rivals = pixels * peers.PIXEL_NM, {"Picasso": "picasso", "smappy": "smappy"}
+    table, locs = for_all(truth := blinking(ring_sites(rings, side, seed=1), rows, frames), pixels)
+    task = Task("Merge", rows, "rows")
+    programs = {"punctum": partial(pt.merge, table)} | {
+        name: partial(peers.link, peer, locs, 0.4) for name, peer in rivals.items()
+    }
+    yield from task.calls(programs, lambda merged: f"{len(merged):,} of {truth['blink'].nunique():,} blinks")
+    # Picasso's command compiles its linker anew each time, for about 5 s.
+    yield from task.commands({"punctum": "merge t.parquet", "smappy": "smappy_merge t.h5"})
+    for name, mode in (("Render a histogram", "histogram"), ("Render", "gaussian")):
+        programs = {"punctum": partial(pt.render, table, 10, (0, side, 0, side), mode=mode)}
+        programs |= {
+            name: partial(peers.render, peer, locs, gaussian=mode == "gaussian") for name, peer in rivals.items()
+        }
+        task = Task(name, rows, "rows")
+        yield from task.calls(programs, lambda image: f"{image.sum(dtype=float) / rows:.4f} a row")
+    lines = {"smappy": "smappy_render t.h5", "Picasso": "picasso render t.hdf5 -px 10 -b gaussian -s"}
+    yield from task.commands({"punctum": "render t.parquet --pixel-size 10"} | lines)
+
+
+def resolution(rows: int, frames: int, pixels: int, rings: int) -> Iterator[Row]:
+    sites = np.random.default_rng(4).uniform(0, pixels * peers.PIXEL_NM, (8 * rings, 2))
+    table, locs = for_all(blinking(sites, rows, frames), pixels)
+    programs = {"punctum": lambda: pt.frc(table).resolution, "smappy": lambda: peers.frc_resolution(locs.smappy)}
+    yield from Task("FRC", rows, "rows").calls(programs, "{:.1f} nm".format)
+    programs = {"punctum": lambda: pt.nena(table).precision, "smappy": lambda: peers.nena_precision(locs.smappy)}
+    yield from Task("NeNA", rows, "rows").calls(programs, "{:.2f} nm".format)
+    task = Task("Test the error bars", rows, "rows")
+    yield from task.calls(
+        {"punctum": partial(check_error_bars, table)}, lambda found: f"spread {found.spread['x']:.3f}"
+    )
+    lines = {"punctum": "resolution t.parquet", "smappy, without the test": "smappy_resolution t.h5"}
+    yield from Task("FRC, NeNA and that test", rows, "rows").commands(lines)
 
 
 def run() -> Iterator[Row]:
-    with one_core():
-        yield from _drift()
-        yield from _merge_and_render()
-        yield from _resolution()
-
-
-def _table(sites: np.ndarray, drift: np.ndarray | None = None) -> tuple[pd.DataFrame, peers.Table, int]:
-    """Ours, the same in the adapters' form, and the true number of blinks."""
-    table = simulate_table(sites, BLINKS, FRAMES, drift=drift, seed=2)
-    theirs = {
-        name.replace("_error", "_err"): table[name].to_numpy() / peers.PIXEL_NM
-        for name in ("x", "y", "x_error", "y_error")
-    }
-    theirs |= {"frame": table["frame"].to_numpy(), "photons": table["photons"].to_numpy()}
-    return table.drop(columns=["site", "blink"]), theirs, table["blink"].nunique()
-
-
-def _race(
-    task: str, rows: int, ours: Callable[[], Any], theirs: dict[str, Callable[[], Any]], judge: Callable[[Any], str]
-) -> Iterator[Row]:
-    for program, call in {"punctum": ours, **theirs}.items():
-        if program == "punctum" or peers.available(program.split()[0]):
-            seconds, result = best_time(call, repeats=7, budget=2)
-            if seconds > 2 and program.startswith("picasso"):  # that run was spent compiling
-                seconds, result = best_time(call, repeats=7, budget=2)
-            yield Row(task, program, seconds, rows, judge(result))
-
-
-def _drift() -> Iterator[Row]:
-    time = np.linspace(0, 1, FRAMES)
-    smooth = 75 * np.column_stack([1.5 * time + 0.3 * np.sin(9 * time), np.cos(4 * time) + 0.15 * np.sin(23 * time)])
-    walk = smooth + np.cumsum(np.random.default_rng(3).normal(0, 0.3, smooth.shape), axis=0)
-    rivals = {
-        "smooth": (("picasso-aim", 500), ("picasso-aim", 100), ("picasso-rcc", 1000), ("smappy-rcc", 1000)),
-        "rough": (("picasso-aim", 500), ("picasso-aim", 100)),
-    }
-    for name, truth in {"smooth": smooth, "rough": walk}.items():
-        table, theirs, _ = _table(SITES, truth)
-
-        def peer(program: str, segment: int, theirs: peers.Table = theirs) -> np.ndarray:
-            return peers.undrift(program, theirs, SHAPE, segment) * peers.PIXEL_NM
-
-        yield from _race(
-            f"Drift, {name}",
-            len(table),
-            lambda table=table: undrift(table, threads=1)[1][["x", "y"]].to_numpy(),
-            {f"{program} ({segment} frames)": partial(peer, program, segment) for program, segment in rivals[name]},
-            lambda found, truth=truth: f"{np.sqrt(np.var(found - truth, axis=0).mean()):.2f} nm",
-        )
-
-
-def _merge_and_render() -> Iterator[Row]:
-    table, theirs, blinks = _table(SITES)
-    rivals = {peer: partial(peers.link, peer, theirs, SHAPE, 0.4) for peer in peers.TABLE_PEERS}
-    yield from _race(
-        "Merge", len(table), partial(merge, table), rivals, lambda merged: f"{len(merged['x']):,} of {blinks:,} blinks"
-    )
-    for mode in ("gaussian", "histogram"):
-        ours = partial(render, table, 10, (0, SIDE, 0, SIDE), mode=mode, threads=1)
-        rivals = {
-            peer: partial(peers.render, peer, theirs, SHAPE, gaussian=mode == "gaussian") for peer in peers.TABLE_PEERS
-        }
-        yield from _race(
-            f"Render, {mode}, 2560 x 2560",
-            len(table),
-            ours,
-            rivals,
-            lambda image: f"{image.sum(dtype=float) / len(table):.4f} a row",
-        )
-
-
-def _resolution() -> Iterator[Row]:
-    table, theirs, _ = _table(np.random.default_rng(4).uniform(0, SIDE, SITES.shape))
-    rivals = {
-        "smappy": lambda: peers.frc_resolution("smappy", theirs, SHAPE) * peers.PIXEL_NM
-    }  # Picasso's takes minutes
-    yield from _race("FRC", len(table), lambda: frc(table, threads=1).resolution, rivals, "{:.1f} nm".format)
-    yield from _race("NeNA", len(table), lambda: nena(table).precision, {}, "{:.2f} nm".format)
-    yield from _race(
-        "Test of the error bars", len(table), lambda: check_error_bars(table).spread["x"], {}, "spread {:.3f}".format
-    )
+    with workspace():
+        for step in (drift, merge_and_render, resolution):
+            for size in SIZES:
+                yield from step(*size)

@@ -1,17 +1,19 @@
-"""Reading and writing a million localizations, beside pandas' defaults."""
+"""Reading and writing tables, beside pandas and the loaders of Picasso and smappy."""
 
-import tempfile
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import punctum as pt
-from bench.measure import Row, best_time, one_core
+from bench.measure import Row
+from bench.race import Task, workspace
 
-ROWS = 1_000_000
+SIZES = 10_000, 1_000_000
+PEER_CSV_ROWS = 100_000
 
 
 def localizations(rows: int) -> pd.DataFrame:
@@ -28,24 +30,42 @@ def localizations(rows: int) -> pd.DataFrame:
     return table
 
 
+def peer(module: str, function: str, *arguments: Any) -> Any:
+    return getattr(import_module(module), function)(*arguments)
+
+
+def formats(rows: int) -> Iterator[Row]:
+    table, picasso = localizations(rows), partial(peer, "picasso.io")
+    some, locs = table[:PEER_CSV_ROWS], []
+
+    def save_picasso() -> None:
+        locs[:] = locs or picasso("load_locs", "t.hdf5")
+        picasso("save_locs", "theirs.hdf5", *locs)
+
+    def judge(found: Any) -> str:
+        return f"x within {np.abs(found['x'] - table['x']).max():.1g} nm" if getattr(found, "attrs", None) else ""
+
+    for name, path, writers, readers in [
+        ("Parquet", "t.parquet", {"pandas": partial(table.to_parquet, "theirs")}, {"pandas": pd.read_parquet}),
+        ("CSV", "t.csv", {"pandas": partial(some.to_csv, "theirs", index=False)}, {"pandas": pd.read_csv}),
+        ("ThunderSTORM", "ts.csv", {}, {"pandas": pd.read_csv, "smappy": partial(peer, "smappy.io.formats", "load")}),
+        ("Picasso", "t.hdf5", {"Picasso": save_picasso}, {"Picasso": partial(picasso, "load_locs")}),
+        ("ShareLoc", "t.smlm", {}, {}),
+    ]:
+        ours, share = (
+            partial(pt.write, table, path, name.lower(), overwrite=True),
+            len(some) / rows if name == "CSV" else 1,
+        )
+        yield from Task(f"Write {name}", rows, "rows").calls({"punctum": ours} | writers, share=share)
+        calls = {program: partial(read, path) for program, read in ({"punctum": pt.read} | readers).items()}
+        yield from Task(f"Read {name}", rows, "rows").calls(calls, judge)
+    pt.write(table.assign(sigma=np.float32(130)), "ts.csv", "thunderstorm", overwrite=True)  # Picasso needs a width
+    yield from Task("Convert ThunderSTORM to Picasso", rows, "rows").commands(
+        {"punctum": "convert ts.csv ours.hdf5", "Picasso": "picasso csv2hdf ts.csv -p 100"}
+    )
+
+
 def run() -> Iterator[Row]:
-    table = localizations(ROWS)
-    tasks = [
-        ("Parquet", "parquet", partial(table.to_parquet, index=False), pd.read_parquet),
-        ("CSV", "csv", partial(table.to_csv, index=False), pd.read_csv),
-        ("ThunderSTORM", "thunderstorm", None, pd.read_csv),
-        ("Picasso", "picasso", None, None),
-        ("ShareLoc", "shareloc", None, None),
-    ]
-    with one_core(), tempfile.TemporaryDirectory() as folder:
-        for name, format, their_write, their_read in tasks:
-            path = Path(folder, format)
-            seconds, _ = best_time(partial(pt.write, table, path, format, overwrite=True))
-            yield Row(f"write {name}", "punctum", seconds, ROWS)
-            if their_write:
-                yield Row(f"write {name}", "pandas", best_time(partial(their_write, Path(folder, "theirs")))[0], ROWS)
-            for program, read in (("punctum", pt.read), ("pandas", their_read)):
-                if read:
-                    seconds, back = best_time(partial(read, path))
-                    error = np.abs(back["x" if "x" in back else "x [nm]"] - table["x"]).max()
-                    yield Row(f"read {name}", program, seconds, ROWS, f"x within {error:.1g} nm")
+    with workspace():
+        for rows in SIZES:
+            yield from formats(rows)
