@@ -98,6 +98,25 @@ class Readings:
         ends[[0, -1]] = [-1, 1] * (self.counts[[0, -1]] > 0.002 * self.counts.sum() + 3)
         return ends
 
+    @cached_property
+    def step(self) -> float:
+        return float(np.diff(self.centres).min(initial=BINS))
+
+    @cached_property
+    def powers(self) -> Floats:
+        """[symbol, 0 to 2] of the centres."""
+        return self.centres[:, None] ** np.arange(3)
+
+    def coarsened(self, width: int) -> Self:
+        """With `width` bins joined into one, if that joins enough of the centres for them to fall evenly."""
+        if width < 3 * self.step:
+            return self
+        used, joined = np.unique(self.centres // width, return_inverse=True)
+        symbols = np.append(joined, len(used)).astype(np.uint16)[self.symbols]
+        return replace(
+            self, symbols=symbols, centres=(used + 0.5) * width - 0.5, counts=np.bincount(joined, self.counts)
+        )
+
     def thinned(self, frames: int) -> Self:
         """About this many frames, in traces or long pieces from all over."""
         if (every := round(len(self.symbols) / frames)) < 2:
@@ -120,6 +139,11 @@ class _Paths:
     shares: Floats
     """[mixture, state]: the part of the frame spent in each state."""
 
+    @cached_property
+    def visited(self) -> Floats:
+        """Equal parts for the states that have any."""
+        return np.asarray((self.shares > 0) / (self.shares > 0).sum(axis=1)[:, None])
+
 
 @cache
 def _paths(states: int) -> _Paths:
@@ -139,17 +163,41 @@ def _paths(states: int) -> _Paths:
     return _Paths(edges, (mixture.ravel() * states + firsts) * states + lasts, mixtures / (2 * len(edges)))
 
 
-def _bell(z: Floats, sigma: Floats, open_ends: Floats, step: float) -> tuple[Floats, Floats, Floats]:
-    """The normal density, and its derivatives by z and by ln(sigma). An open end takes all the mass beyond it."""
-    from scipy.special import ndtr
+class _Bells:
+    """Normal densities at each centre, [symbol, bell]. An open end takes all the mass beyond it.
 
-    normal = np.exp(np.maximum(-0.5 * z * z, -50)) / (sigma * np.sqrt(2 * np.pi))
-    by_z, by_sigma = -z * normal, -normal
-    for end in np.flatnonzero(open_ends):
-        way = -open_ends[end]
-        by_z[end], by_sigma[end] = way * normal[end] * sigma / step, 0
-        normal[end] = ndtr(way * z[end]) / step
-    return normal, by_z, by_sigma
+    Their exponents are quadratic in the centre, so products of matrices give both them and their derivatives.
+    """
+
+    def __init__(self, readings: Readings, mean: Floats, sigma: Floats) -> None:
+        self._readings, self._mean, self._sigma = readings, mean, sigma
+        sharpness = sigma**-2
+        peak = -np.log(sigma * np.sqrt(2 * np.pi))
+        exponent = readings.powers @ np.array([peak - sharpness * mean**2 / 2, sharpness * mean, -sharpness / 2])
+        self.values = np.exp(np.maximum(exponent, -50, out=exponent), out=exponent)
+        self._ends = {}  # the bells' distance from each, and their slopes by it
+        for end in np.flatnonzero(readings.open_ends):
+            from scipy.special import ndtr
+
+            way = -readings.open_ends[end]
+            z = (readings.centres[end] + way * readings.step / 2 - mean) / sigma
+            self.values[end] = ndtr(way * z) / readings.step
+            self._ends[end] = z, way * np.exp(-z * z / 2) / (np.sqrt(2 * np.pi) * readings.step)
+
+    def back(self, left: Floats, right: Floats) -> tuple[Floats, Floats, Floats]:
+        """values.T @ left, and for a gradient left @ right.T by the values, those by the means and by ln(sigma)."""
+        mean, sigma = self._mean, self._sigma
+        closed = self._readings.powers * (self._readings.open_ends == 0)[:, None]
+        moments = self.values.T @ (closed[:, :, None] * left[:, None]).reshape(len(left), -1)
+        moments = moments.reshape(len(mean), 3, -1)
+        plain, (total, first, second) = moments[:, 0], np.einsum("bpk,bk->pb", moments, right)
+        by_mean = (first - mean * total) / sigma**2
+        by_log_sigma = (second - mean * (2 * first - mean * total)) / sigma**2 - total
+        for end, (z, slope) in self._ends.items():
+            plain += np.outer(self.values[end], left[end])
+            by_z = slope * (right @ left[end])
+            by_mean, by_log_sigma = by_mean - by_z / sigma, by_log_sigma - by_z * z
+        return plain, by_mean, by_log_sigma
 
 
 @dataclass(frozen=True)
@@ -162,17 +210,15 @@ class FrameModel:
     def log_likelihood(self, process: Process) -> tuple[float, Process]:
         """With its gradient. The initial chances need not sum to 1: a term makes them do so at the maximum."""
         readings, count = self.readings, len(process.levels)
-        (density, through_density), (paths, through_paths) = self._density(process), self._transitions(process)
+        paths, through_paths = self._transitions(process)
+        table, through_table = self._table(process, paths)
         initial, traces = process.initial**2 + _LEAST_RATE, len(readings.starts) - 1
-        value, gradient = core.chain_likelihood(
-            initial, density @ paths, readings.symbols, readings.starts, self.threads
-        )
-        by_table = gradient[count:].reshape(-1, count**2)
-        by_levels, by_noise, by_tails, by_skews = through_density(by_table[:-1] @ paths.T)
+        value, gradient = core.chain_likelihood(initial, table, readings.symbols, readings.starts, self.threads)
+        by_paths, by_levels, by_noise, by_tails, by_skews = through_table(gradient[count:].reshape(-1, count**2))
         # A weak prior settles the shape of the noise where the traces say nothing of it.
         value -= traces * (initial.sum() - 1) + np.sum(4 * process.tails**2 + process.skews**2)
         return value, Process(
-            through_paths(density.T @ by_table),
+            through_paths(by_paths),
             by_levels,
             by_noise,
             by_tails - 8 * process.tails,
@@ -182,44 +228,45 @@ class FrameModel:
 
     def decode(self, process: Process) -> NDArray[np.int8]:
         """The state that is expected to fill most of each frame; -1 for an unusable one."""
-        readings, density, paths = self.readings, self._density(process)[0], self._transitions(process)[0]
-        shares = _paths(len(process.levels)).shares
-        parts = density @ (shares[:, :, None] * paths[:, None]).reshape(len(paths), -1)
+        readings, paths, shares = self.readings, self._transitions(process)[0], _paths(len(process.levels)).shares
+        parts = self._table(process, (shares[:, :, None] * paths[:, None]).reshape(len(paths), -1))[0]
+        table = parts.reshape(len(parts), shares.shape[1], -1).sum(axis=1)
         initial = process.initial**2 + _LEAST_RATE
-        return core.decode(initial, density @ paths, readings.symbols, readings.starts, parts, self.threads)
+        return core.decode(initial, table, readings.symbols, readings.starts, parts, self.threads)
 
-    def _density(self, process: Process) -> tuple[Floats, Callable[[Floats], tuple[Floats, ...]]]:
-        """[symbol, mixture], and what takes a gradient by it back to the levels, noise, tails and skews."""
-        paths, centres = _paths(len(process.levels)), self.readings.centres
-        step = np.diff(centres).min(initial=BINS)
-        variances, visited = np.exp(2 * process.log_noise), (paths.shares > 0) / (paths.shares > 0).sum(axis=1)[:, None]
+    def _table(self, process: Process, paths: Floats) -> tuple[Floats, Callable[[Floats], tuple[Floats, ...]]]:
+        """[symbol, k]: `paths` [mixture, k] summed under each reading's density. Also what takes a gradient by it back
+        to the paths, levels, noise, tails and skews.
+        """
+        plan = _paths(len(process.levels))
+        shares, variances = plan.shares, np.exp(2 * process.log_noise)
         # A switch falls anywhere within its step, which adds (height / steps)^2 / 12; so does rounding to bins or to
         # the traces' own whole numbers.
-        heights = process.levels - (visited @ process.levels)[:, None]
-        jitter = visited * heights / (3 * len(paths.edges) ** 2)
-        variance = paths.shares @ variances + (jitter * heights).sum(axis=1) + step**2 / 12
-        sigma, wide_share = np.sqrt(variance), paths.shares @ process.tails**2
-        z = (centres[:, None] + self.readings.open_ends[:, None] * -step / 2 - paths.shares @ process.levels) / sigma
-        narrow, by_z, by_sigma = _bell(z, sigma, self.readings.open_ends, step)
-        wide, wide_by_z, wide_by_sigma = _bell(
-            (z - paths.shares @ process.skews) / 2, 2 * sigma, self.readings.open_ends, step
-        )
-        density = np.ones((len(centres) + 1, len(variance)))
-        density[:-1] = narrow + wide_share * (wide - narrow) + _STRAY / BINS
+        heights = process.levels - (plan.visited @ process.levels)[:, None]
+        jitter = plan.visited * heights / (3 * len(plan.edges) ** 2)
+        variance = shares @ variances + (jitter * heights).sum(axis=1) + self.readings.step**2 / 12
+        mean, sigma, wide_share = shares @ process.levels, np.sqrt(variance), shares @ process.tails**2
+        offset = sigma * (shares @ process.skews)
+        # The narrow bell of each mixture, then the wide ones.
+        bells = _Bells(self.readings, np.concatenate([mean, mean + offset]), np.concatenate([sigma, 2 * sigma]))
+        weights = np.array([1 - wide_share, wide_share])[..., None]
+        weighted, unusable = (weights * paths).reshape(-1, paths.shape[1]), paths.sum(axis=0)
+        table = np.concatenate([bells.values @ weighted + _STRAY / BINS * unusable, unusable[None]])
 
         def back(gradient: Floats) -> tuple[Floats, ...]:
-            by_wide = gradient * wide_by_z * (wide_share / 2)
-            by_both = gradient * by_z * (1 - wide_share) + by_wide
-            by_log_sigma = gradient * (by_sigma + wide_share * (wide_by_sigma - by_sigma)) - by_both * z
-            by_variance = by_log_sigma.sum(axis=0) / (2 * variance)
+            sums, by_mean, by_log_sigma = (
+                each.reshape(2, len(paths), *each.shape[1:]) for each in bells.back(gradient[:-1], weighted)
+            )
+            by_variance = (by_log_sigma[0] + by_log_sigma[1] + by_mean[1] * offset) / (2 * variance)
             return (
-                -(by_both.sum(axis=0) / sigma) @ paths.shares + 2 * by_variance @ jitter,
-                2 * variances * (by_variance @ paths.shares),
-                2 * process.tails * (np.sum(gradient * (wide - narrow), axis=0) @ paths.shares),
-                -by_wide.sum(axis=0) @ paths.shares,
+                (weights * sums).sum(axis=0) + _STRAY / BINS * gradient[:-1].sum(axis=0) + gradient[-1],
+                (by_mean[0] + by_mean[1]) @ shares + 2 * by_variance @ jitter,
+                2 * variances * (by_variance @ shares),
+                2 * process.tails * (((sums[1] - sums[0]) * paths).sum(axis=1) @ shares),
+                (by_mean[1] * sigma) @ shares,
             )
 
-        return density, back
+        return table, back
 
     def _transitions(self, process: Process) -> tuple[Floats, Callable[[Floats], Floats]]:
         """[mixture, first state * states + last state], and what takes a gradient by it back to the roots."""

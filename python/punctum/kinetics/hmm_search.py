@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ FASTEST = 5.0
 """Per frame."""
 
 _TRIAL_FRAMES = 2**15  # a state; starts are compared on about this many
+_TRIAL_BIN = 0.4  # of the least noise; bins this wide lose about 1% of the information
+_NEGLIGIBLE = 0.3  # in the log-likelihood, of which another state must gain 30 or more
 _HEAVIEST = 0.7  # root of the largest share of wide noise
 _SKEWEST = 2.0
 _ALIKE = 0.5  # two levels closer than this many standard deviations of the noise count as one
@@ -31,10 +34,12 @@ def search(model: FrameModel, count: int, fewer: Process | None, try_exposures: 
 
     A search whose log-likelihood stays below `hopeless` is given up early.
     """
-    trial = replace(model, readings=model.readings.thinned(_TRIAL_FRAMES * (count - 1) or _TRIAL_FRAMES))
-    starts = [*_from_histogram(trial.readings, count), *(_splits(fewer) if fewer and count > 2 else ())]
-    tried = max((_climb(trial, start, 6 if count < 3 else 25) for start in starts), key=lambda fit: fit.log_likelihood)
-    best = _climb(model, tried.process, 30)
+    some = model.readings.thinned(_TRIAL_FRAMES * (count - 1) or _TRIAL_FRAMES)
+    starts = [*_from_histogram(some, count), *(_splits(fewer) if fewer and count > 2 else ())]
+    trial = replace(model, readings=some.coarsened(int(_TRIAL_BIN * min(start.noise.min() for start in starts))))
+    enough = _NEGLIGIBLE * len(some.symbols) / len(model.readings.symbols)
+    trials = (_climb(trial, start, 6 if count < 3 else 25, enough) for start in starts)
+    best = _climb(model, max(trials, key=lambda fit: fit.log_likelihood).process, 30, _NEGLIGIBLE * (count > 2))
     if best.log_likelihood < hopeless:
         return best
     best = best if best.converged else _climb(model, best.process, 500)
@@ -101,7 +106,8 @@ def _scales(readings: Readings, process: Process) -> Floats:
     ).pack()
 
 
-def _climb(model: FrameModel, start: Process, iterations: int) -> Maximum:
+def _climb(model: FrameModel, start: Process, iterations: int, least_gain: float = 0) -> Maximum:
+    """It is broken off when three iterations in a row gain less than `least_gain` together."""
     from scipy.optimize import Bounds, minimize
 
     at, scale, ones = start.pack(), _scales(model.readings, start), np.ones(len(start.levels))
@@ -115,9 +121,16 @@ def _climb(model: FrameModel, start: Process, iterations: int) -> Maximum:
         value, gradient = model.log_likelihood(start.unpack(at + scale * steps))
         return -value, -scale * gradient.pack()
 
+    costs: list[float] = []
+
+    def watch(intermediate_result: Any) -> None:
+        costs.append(intermediate_result.fun)
+        if len(costs) > 3 and costs[-4] - costs[-1] < least_gain:
+            raise StopIteration
+
     bounds = Bounds((low.pack() - at) / scale, (high.pack() - at) / scale)
     options = {"maxiter": iterations, "gtol": 0.01, "ftol": 1e-11, "maxcor": 30}
-    found = minimize(cost, 0 * at, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
+    found = minimize(cost, 0 * at, method="L-BFGS-B", jac=True, bounds=bounds, options=options, callback=watch)
     return Maximum(
         model, start.unpack(at + scale * found.x), -found.fun, bool(found.success or np.abs(found.jac).max() < 0.1)
     )
