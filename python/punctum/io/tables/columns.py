@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,7 @@ class Column:
 
     @property
     def value_type(self) -> pa.DataType:
-        if self.holds:
-            return pa.type_for_alias(self.holds)
-        if self.dtype == "str":
-            return pa.string()
-        return _plain(pa.array(pd.Series([], dtype=self.dtype)).type)
+        return pa.type_for_alias(self.holds) if self.holds else _arrow_type(self.dtype)
 
     @property
     def nullable(self) -> bool:
@@ -39,18 +36,39 @@ class Column:
             return self
         return replace(self, categories=list(dict.fromkeys([*self.categories, *categories])))
 
-    def to_pandas(self, values: pa.ChunkedArray) -> pd.Series:
+    def to_pandas(self, values: pa.ChunkedArray) -> Any:
+        """A Series or an array that can be changed in place. It may take over the memory of `values`."""
         if self.dtype == "object":
             return pd.Series(values.to_pylist(), dtype=object)
         if self.dtype == "str":  # pandas 2 has no such type, and would spell a missing value "None"
-            return values.to_pandas()
+            return values.to_pandas().copy()
         if self.dtype == "category":
-            found = values.dictionary_encode().to_pandas().cat
-            return found.set_categories(self.including(found.categories).categories or found.categories, self.ordered)
+            return self._categorical(values.dictionary_encode().combine_chunks())
         dtype = pd.api.types.pandas_dtype(self.dtype)
-        if isinstance(dtype, np.dtype):
-            return values.to_pandas().astype(dtype)
-        return pd.Series(dtype.__from_arrow__(values))
+        if not isinstance(dtype, np.dtype):
+            return pd.Series(dtype.__from_arrow__(values), copy=True)
+        return values.to_pandas().astype(dtype).copy() if self.nullable else _numbers(values, dtype)
+
+    def _categorical(self, values: pa.DictionaryArray) -> pd.Categorical:
+        found = pd.Index(values.dictionary.to_pandas())
+        dtype = pd.CategoricalDtype(self.including(found).categories or found, self.ordered)
+        codes = np.append(dtype.categories.get_indexer(found), -1).astype(
+            np.min_scalar_type(-1 - len(dtype.categories))
+        )
+        indices = values.indices.fill_null(-1) if values.null_count else values.indices
+        return pd.Categorical.from_codes(codes.take(indices.to_numpy()), dtype=dtype, validate=False)
+
+
+def _numbers(values: pa.ChunkedArray, dtype: np.dtype[Any]) -> NDArray[Any]:
+    parts = [chunk.to_numpy(zero_copy_only=False) for chunk in values.chunks]
+    if len(parts) == 1 and len(values) and parts[0].dtype == dtype and not parts[0].flags.writeable:
+        chunk = values.chunk(0)
+        # A view, which Arrow calls read-only. But what a reader has just decoded has no other owner.
+        if (
+            whole := np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * dtype.itemsize)
+        ).flags.writeable:
+            return whole
+    return np.concatenate([np.empty(0, dtype), *parts]).astype(dtype, copy=False)
 
 
 def to_arrow(values: Any) -> tuple[pa.Array | pa.ChunkedArray, Column]:
@@ -72,6 +90,11 @@ def to_arrow(values: Any) -> tuple[pa.Array | pa.ChunkedArray, Column]:
     if dtype == np.dtype(object):
         return array, Column("object", str(array.type))
     return array, Column("str" if dtype.kind in "UT" and not isinstance(dtype, pd.ArrowDtype) else str(dtype))
+
+
+@cache
+def _arrow_type(dtype: str) -> pa.DataType:
+    return pa.string() if dtype == "str" else _plain(pa.array(pd.Series([], dtype=dtype)).type)
 
 
 @cache  # NumPy takes microseconds to spell a type, which adds up over many small chunks

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from itertools import accumulate
 from pathlib import Path
 
@@ -89,6 +89,7 @@ def read_cells(
     return cells.select(kept).rename_columns([header.names[i] or f"column_{i + 1}" for i in kept])
 
 
+@lru_cache(4096)  # each known layout asks for the same cells
 def _fold(name: str) -> str:
     return "".join(name.casefold().replace("_", " ").split())
 

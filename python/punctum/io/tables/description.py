@@ -48,16 +48,11 @@ class Description:
         )
 
     def restore(self, data: pa.Table) -> pd.DataFrame:
-        """The table that was saved. A column added to the file since then gets Arrow's choice of type."""
+        """The table that was saved, in `data`'s memory. A column added since then gets Arrow's choice of type."""
         series = {}
         for name, values in zip(data.column_names, data.columns, strict=True):
             column = self.columns.get(name)
-            # One copy out of Arrow's memory, so that the result can be changed in place.
-            if column and not column.nullable:
-                parts = [chunk.to_numpy(zero_copy_only=False) for chunk in values.chunks]
-                series[name] = np.concatenate([np.empty(0, column.dtype), *parts]).astype(column.dtype, copy=False)
-            else:
-                series[name] = (column.to_pandas(values) if column else values.to_pandas()).copy()
+            series[name] = column.to_pandas(values) if column else values.to_pandas().copy()
         table = pd.DataFrame(series, copy=False)
         table.attrs = self.attrs
         return table

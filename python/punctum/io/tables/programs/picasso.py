@@ -13,6 +13,7 @@ from punctum import __version__
 from punctum.io.sizes import read_dataset
 from punctum.io.tables.description import Description
 from punctum.io.tables.programs.export import Export
+from punctum.io.tables.programs.records import to_columns, to_records
 from punctum.io.tables.programs.source import GIVE_PIXEL_SIZE, Source, pixel_sides, recorded_pixel_size
 from punctum.io.yaml_scalars import yaml_scalars
 
@@ -43,8 +44,7 @@ def files(path: Path) -> list[Path]:
 
 
 def read(path: Path, file: h5py.File) -> Source:
-    records = read_dataset(file["locs"])
-    columns = {name: records[name].astype(records[name].dtype.newbyteorder("=")) for name in records.dtype.names}
+    columns = to_columns(read_dataset(file["locs"]))
     header = path.with_suffix(".yaml")
     inside = "metadata" in file and not header.exists()
     steps = json.loads(read_dataset(file["metadata"])) if inside else yaml_scalars(header) if header.exists() else []
@@ -93,7 +93,7 @@ def write(export: Export, paths: list[Path]) -> None:
     for key, name, least in zip(("Frames", "Height", "Width"), ("frame", "y", "x"), shape, strict=True):
         info[key] = max(int(least or 0), int(columns[name].max(initial=0, where=np.isfinite(columns[name]))) + 1)
     with h5py.File(paths[0], "w") as file:
-        file["locs"] = np.rec.fromarrays(list(columns.values()), [(name, v.dtype) for name, v in columns.items()])
+        file["locs"] = to_records(columns, np.dtype([(name, values.dtype) for name, values in columns.items()]))
         file["metadata"] = json.dumps([info])
         file["punctum"] = export.note(columns)
     paths[1].write_text(yaml.safe_dump(info), encoding="utf-8")

@@ -13,6 +13,7 @@ from punctum.io.sizes import MOST_DESCRIPTION_BYTES, check_promise
 from punctum.io.tables.description import Description
 from punctum.io.tables.programs import thunderstorm
 from punctum.io.tables.programs.export import Export
+from punctum.io.tables.programs.records import to_records
 from punctum.io.tables.programs.source import IN_COUNTS, LENGTHS, Source
 
 MANIFEST = "manifest.json"
@@ -109,7 +110,7 @@ def write(export: Export, paths: list[Path]) -> None:
     # Measured values are noise in their low bits: a higher level takes longer and saves next to nothing.
     with zipfile.ZipFile(paths[0], "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(MANIFEST, json.dumps(manifest, indent=2))
-        archive.writestr(member, np.rec.fromarrays(list(columns.values()), record).tobytes())
+        archive.writestr(member, to_records(columns, record).tobytes())
 
 
 def _storable(values: NDArray[Any]) -> str:

@@ -62,7 +62,7 @@ def standardize(source: Source, pixel_size: float | None, first_frame: int | Non
     if source.note and set(source.note.export.get("written", [None])) <= source.columns.keys():
         return _as_exported(columns, source.note, sides if in_pixels else None)
     _drop_placeholders(columns)
-    table = pd.DataFrame({name: columns[name] for name in (*_FIRST, *columns) if name in columns})
+    table = pd.DataFrame({name: columns[name] for name in (*_FIRST, *columns) if name in columns}, copy=False)
     table.attrs = {"source": record}
     if sides and math.isclose(*sides, rel_tol=1e-6):
         table.attrs["camera"] = {"pixel_size": sides[0]}
@@ -103,8 +103,7 @@ def _renamed(source: Source, sides: tuple[float, float] | None) -> dict[str, Any
             name = IN_COUNTS.get(name, name) if unit == "ADU" else name
             if name in columns:
                 continue
-            rest.pop(theirs, None)
-            values = source.columns[theirs]
+            values = rest.pop(theirs) if theirs in rest else source.columns[theirs].copy()  # two columns share nothing
             if name in LENGTHS:
                 values = np.asarray(values, float if name in ("x", "y", "z") else None)
                 scale = sides["y" in name] if unit == "px" and sides else NANOMETRES.get(unit)
