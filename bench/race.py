@@ -59,7 +59,11 @@ class Task:
                         _warm.add((self.name, program))
                         call()
                     seconds, megabytes, result = _measure(call)
-            except ModuleNotFoundError:
+            except Exception as error:
+                if program.startswith("punctum"):
+                    raise
+                if not isinstance(error, ModuleNotFoundError):
+                    print(f"Left out {program} at {self.name}: {error!r}", file=sys.stderr)
                 continue
             memory = megabytes if scale == 1 else None
             yield Row(self.name, program, scale * seconds, self.items, judge(result), memory, self.unit)
@@ -75,8 +79,10 @@ class Task:
                 while len(runs) < 3 and sum(seconds for seconds, _ in runs) < 2 * _BUDGET:
                     runs.append(_launch(arguments))
             except subprocess.CalledProcessError as error:
-                if ours or "ModuleNotFoundError" not in error.stderr:
+                if ours:
                     raise RuntimeError(f"{line}: {error.stderr[-2000:]}") from None
+                if "ModuleNotFoundError" not in error.stderr:
+                    print(f"Left out {line}: {error.stderr[-500:]}", file=sys.stderr)
                 continue
             seconds, megabytes = min(runs)
             yield Row(self.name, program, seconds, self.items, judge() if ours else "", megabytes, self.unit, "command")
@@ -106,6 +112,7 @@ def _launch(arguments: list[str]) -> tuple[float, float]:
     environment = os.environ | {
         "HOME": str(Path.cwd()),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
+        "PYTHONDONTWRITEBYTECODE": "",  # an installed package has its bytecode
         "PYTHONPATH": os.pathsep.join(map(str, _SEARCH_PATH)),
     }
     command = [sys.executable, "-I", "-S", "-c", _LAUNCHER, *arguments]

@@ -64,7 +64,7 @@ def bounds(n: int) -> Iterator[Row]:
 
     photons, free = np.linspace(500, 2000, n), (*BASIC, "sigma_x", "sigma_y")
     theta = np.tile([0, 3, 3, *[np.hypot(SIGMA, 12**-0.5)] * 2, 10], (n, 1))
-    theta[:, 0] = photons / (2 * np.pi * theta[:, 3] ** 2)
+    theta[:, 0] = photons
     programs = {
         "punctum": lambda: pt.crlb(pt.Gaussian(SIGMA), CAMERA, (7, 7), free, photons=photons, background=10)["x"],
         "Picasso": partial(picasso, theta),

@@ -43,8 +43,9 @@ def dwell_times(n: int) -> Iterator[Row]:
     programs = {
         "punctum": lambda: kinetics.fit_dwell_times(data.times, None, STEP, data.censored).rates,
         "Papylio": partial(peers.dwell_rates, data.complete, STEP),
-        "pylake": partial(pylake_rates, data),
     }
+    if n < 10_000:  # it is ten times slower than Papylio on many
+        programs["pylake"] = partial(pylake_rates, data)
     yield from task.calls(programs, lambda rates: f"slowest lifetime {1 / np.nanmin(rates) / LIFETIMES[-1] - 1:+.1%}")
     table = pd.DataFrame({"dwell": data.times.round(6), "censored": data.censored.astype(int)})
     pt.write(table, "dwells.csv", overwrite=True)

@@ -56,4 +56,4 @@ def channels(beads: int, pixels: int) -> Iterator[Row]:
 def run() -> Iterator[Row]:
     with workspace():
         yield from channels(50, 256)
-        yield from channels(1000, 1024)
+        yield from channels(300, 512)

@@ -83,8 +83,7 @@ def merge_and_render(rows: int, frames: int, pixels: int, rings: int) -> Iterato
         }
         task = Task(name, rows, "rows")
         yield from task.calls(programs, lambda image: f"{image.sum(dtype=float) / rows:.4f} a row")
-    lines = {"smappy": "smappy_render t.h5", "Picasso": "picasso render t.hdf5 -px 10 -b gaussian -s"}
-    yield from task.commands({"punctum": "render t.parquet --pixel-size 10"} | lines)
+    yield from task.commands({"punctum": "render t.parquet --pixel-size 10", "smappy": "smappy_render t.h5"})
 
 
 def resolution(rows: int, frames: int, pixels: int, rings: int) -> Iterator[Row]:
