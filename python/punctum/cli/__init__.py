@@ -4,6 +4,8 @@ Each module of `commands` is one command: a function with the module's name. It 
 function, so that `--help` stays quick.
 """
 
+import atexit
+import gc
 import pkgutil
 import sys
 import warnings
@@ -45,6 +47,11 @@ def _app() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. Bad input ends in one line and status 2."""
+    if arguments is None:
+        # The process is ours. Searching the libraries' objects for garbage, as they load and again at the end, would
+        # take a fifth of a short command's time.
+        gc.set_threshold(5000)
+        atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)

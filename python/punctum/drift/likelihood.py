@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.interpolate import make_interp_spline
 from scipy.ndimage import median_filter
 
 from punctum._blinks import link_by_errors, mean_of
@@ -127,6 +126,12 @@ def from_localizations(points: Points, span: int, max_jump: float, threads: int)
     )
 
 
+def _along(when: Floats, path: Floats, time: Floats) -> Floats:
+    """``[axis, time]`` on the straight lines through a path's points, continued at both ends."""
+    k = np.clip(np.searchsorted(when, time) - 1, 0, len(when) - 2)
+    return np.asarray(path[:, k] + (time - when[k]) * (np.diff(path) / np.diff(when))[:, k])
+
+
 def _rough(blinks: _Blinks, span: int, max_jump: float, bins: int, threads: int) -> tuple[Floats, Jumps]:
     """The drift to within the widest blur, as sudden jumps and the rest."""
     drift, jumps = np.zeros((len(blinks.positions), bins)), Jumps()
@@ -141,7 +146,7 @@ def _rough(blinks: _Blinks, span: int, max_jump: float, bins: int, threads: int)
         sudden = np.flatnonzero(sizes > max(_LEAST_JUMP, 8 * np.median(sizes)) + np.hypot(*usual))[:_MOST_JUMPS]
         for k in sudden:
             path[:, k + 1 :] -= steps[:, k, None]
-        drift[:2] += make_interp_spline(when, path, k=1, axis=1)(middles(bins))
+        drift[:2] += _along(when, path, middles(bins))
         edges = np.concatenate([[0], when, [1]])
         new = [((when[k] + when[k + 1]) / 2, np.append(steps[:, k], 0)[: len(drift)]) for k in sudden]
         for index, k in enumerate(sudden):

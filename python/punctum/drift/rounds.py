@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import fft
 
 from punctum._checks import instance
 from punctum._points import Floats, Points
@@ -111,10 +110,12 @@ def _shift(later: Floats, first: Floats, frames: int) -> Floats | None:
     """Where the two correlate best, if that stands out. Beads, which show in every frame, outweigh all else."""
     later, first = (places[:, np.isfinite(places[:2]).all(axis=0)] for places in (later, first))
     squares = (
-        2 * np.pi**2 * (fft.fftfreq(_BINS, _BIN)[:, None] ** 2 + fft.rfftfreq(_BINS, _BIN) ** 2).astype(np.float32)
+        2
+        * np.pi**2
+        * (np.fft.fftfreq(_BINS, _BIN)[:, None] ** 2 + np.fft.rfftfreq(_BINS, _BIN) ** 2).astype(np.float32)
     )
     band = np.exp(-squares * _FINE**2) - np.exp(-squares * _BROAD**2)
-    correlation = fft.irfft2(_spectrum(later) * _spectrum(first).conj() * band)
+    correlation = np.fft.irfft2(_spectrum(later) * _spectrum(first).conj() * band)
     peak = np.array(np.unravel_index(correlation.argmax(), correlation.shape))
     around = np.roll(correlation, _ELSEWHERE - peak, (0, 1))
     top = around[_ELSEWHERE - 1 : _ELSEWHERE + 2, _ELSEWHERE - 1 : _ELSEWHERE + 2].astype(np.float64)
@@ -138,4 +139,4 @@ def _shift(later: Floats, first: Floats, frames: int) -> Floats | None:
 
 def _spectrum(places: Floats) -> Any:
     x, y = (np.floor(places[:2] / _BIN) % _BINS).astype(np.intp)
-    return fft.rfft2(np.bincount(x * _BINS + y, minlength=_BINS**2).reshape(_BINS, _BINS).astype(np.float32))
+    return np.fft.rfft2(np.bincount(x * _BINS + y, minlength=_BINS**2).reshape(_BINS, _BINS).astype(np.float32))
