@@ -6,6 +6,7 @@
 import sys
 from importlib import import_module
 from types import SimpleNamespace
+from typing import Any
 
 
 def picasso(*arguments: str) -> None:
@@ -20,13 +21,23 @@ def smappy(command: str, *arguments: str) -> None:
     import_module(f"smappy.cli.{command}").main()
 
 
+def _draw(values: Any) -> None:
+    """Our command also writes a picture, so the script does: a far plainer one."""
+    from matplotlib.figure import Figure
+
+    axes = (figure := Figure()).subplots()
+    (axes.imshow if values.ndim == 2 else axes.plot)(values)
+    figure.savefig("theirs.png")
+
+
 def fit(peer: str, stack: str) -> None:
     import numpy as np
     import tifffile
 
     from bench import peers
 
-    np.savez("fits", **peers.fit_rois(peer, tifffile.imread(stack)))
+    np.savez("fits", **peers.fit_rois(peer, spots := tifffile.imread(stack)))
+    _draw(spots[0])
 
 
 def smappy_merge(table: str) -> None:
@@ -68,7 +79,8 @@ def nanopyx(widefield: str, superres: str) -> None:
 
     from bench import peers
 
-    tifffile.imwrite("theirs.tif", peers.error_map(tifffile.imread(widefield), tifffile.imread(superres)))
+    tifffile.imwrite("theirs.tif", found := peers.error_map(tifffile.imread(widefield), tifffile.imread(superres)))
+    _draw(found)
 
 
 def papylio(dwells: str, step: str) -> None:
@@ -76,7 +88,9 @@ def papylio(dwells: str, step: str) -> None:
 
     from bench import peers
 
-    print(peers.dwell_rates(pd.read_csv(dwells).query("censored == 0")["dwell"].to_numpy(), float(step)))
+    times = pd.read_csv(dwells).query("censored == 0")["dwell"]
+    print(peers.dwell_rates(times.to_numpy(), float(step)))
+    _draw(times.value_counts().sort_index())
 
 
 def hmmlearn(traces: str, step: str) -> None:
@@ -84,7 +98,8 @@ def hmmlearn(traces: str, step: str) -> None:
 
     from bench import peers
 
-    print(peers.hmm_lifetimes(np.loadtxt(traces, delimiter=",", skiprows=1).T, float(step), (1, 2, 3, 4)))
+    print(peers.hmm_lifetimes(rows := np.loadtxt(traces, delimiter=",", skiprows=1).T, float(step), (1, 2, 3, 4)))
+    _draw(rows[0])
 
 
 def skimage(image: str, psf: str) -> None:

@@ -1,6 +1,7 @@
-"""Richardson-Lucy that finds when to stop, beside scikit-image's 30 iterations, on images and volumes."""
+"""Richardson-Lucy on images and volumes, for 12 iterations and stopping by itself, beside 30 of scikit-image's."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,7 @@ CASES = {
 
 
 def race(name: str, sigmas: tuple[float, ...], shape: tuple[int, ...]) -> Iterator[Row]:
-    """The first row takes the FFT, as scikit-image does and as a measured PSF needs. The command finds a Gaussian."""
+    """The calls take the FFT, as a measured PSF must. The command sees that this PSF is separable."""
     psf = gaussian(*sigmas)
     truth, counts, _ = filaments(shape, psf)
 
@@ -27,13 +28,15 @@ def race(name: str, sigmas: tuple[float, ...], shape: tuple[int, ...]) -> Iterat
         return deconvolve(counts, Convolution(psf, shape, separable=separable), iterations).image
 
     programs = {
-        "punctum": partial(ours, False, None),
+        "punctum, stopping by itself": partial(ours, False, None),
+        "punctum, separable, stopping by itself": partial(ours, True, None),
         "punctum, 12 iterations": partial(ours, False, 12),
-        "punctum, separable": partial(ours, True, None),
         "scikit-image": partial(peers.richardson_lucy, counts, psf),
     }
     task = Task(name, counts.size, "pixels")
-    yield from task.calls(programs, lambda image: f"error {error(image, truth):.3f}")
+    rows = list(task.calls(programs, lambda image: f"error {error(image, truth):.3f}"))
+    yield from (replace(row, task=f"{name}, 12 iterations") for row in rows[2:])
+    yield from rows[:2] + rows[3:]
     for path, image in (("image.tif", counts), ("psf.tif", psf.astype("f4"))):
         tifffile.imwrite(path, image, imagej=True, metadata={"axes": "ZYX"[-len(shape) :]})
     lines = {"punctum": "deconvolve image.tif --psf psf.tif", "scikit-image": "skimage image.tif psf.tif"}

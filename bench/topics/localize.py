@@ -64,11 +64,8 @@ def run() -> Iterator[Row]:
             if peers.available("smappy"):
                 calls["smappy"], level = tuned("smappy", distinct, truth)
                 lines["smappy"] = f"{SMAPPY_FIT} --roisize 7 --sigma 1.3 --cutoff-mode absolute --cutoff {level}"
-            if peers.available("picasso"):
-                calls["Picasso, least squares"], level = tuned("picasso-lq", distinct, truth)
-                lines["Picasso, least squares"] = (
-                    f"picasso localize movie.tif -a lq-spherical -b 7 -g {level} -d 0 -bl 100 -s 0.5 -px 100"
-                )
+            if peers.available("picasso"):  # its command compiles for about 6 s each time, and is never the fastest
+                calls["Picasso, least squares"], _ = tuned("picasso-lq", distinct, truth)
             for frames in SIZES:
                 task = Task(f"Localize, {spots} spots a frame", frames, "frames")
                 ours = partial(pt.localize, lengthened(distinct, frames), pt.Camera(CAMERA.pixel_size))

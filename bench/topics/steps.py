@@ -47,10 +47,12 @@ def for_all(table: pd.DataFrame, pixels: int) -> tuple[pd.DataFrame, peers.Locs]
     return table, locs
 
 
-def drift(rows: int, frames: int, pixels: int, rings: int) -> Iterator[Row]:
-    truth = smooth_drift(frames)[:, :2]
+def drift(rows: int, frames: int, pixels: int, rings: int, walk: float = 0) -> Iterator[Row]:
+    """`walk` is the step of a random walk that is added, in nm a frame."""
+    truth = smooth_drift(frames)[:, :2] + np.cumsum(np.random.default_rng(3).normal(0, walk, (frames, 2)), axis=0)
     table, locs = for_all(blinking(ring_sites(rings, pixels * peers.PIXEL_NM, seed=1), rows, frames, truth), pixels)
-    task, segment = Task("Drift", rows, "rows"), frames // 40
+    task = Task("Drift with a random walk", rows, "") if walk else Task("Drift", rows, "rows")
+    segment = frames // (200 if walk else 40)  # the better of the two for AIM
 
     def judge(found: Any) -> str:
         n = min(len(found), frames)
@@ -59,11 +61,12 @@ def drift(rows: int, frames: int, pixels: int, rings: int) -> Iterator[Row]:
     programs = {
         "punctum": lambda: pt.undrift(table)[1][["x", "y"]].to_numpy(),
         "Picasso, AIM": lambda: peers.undrift("picasso-aim", locs, segment) * peers.PIXEL_NM,
-        "Picasso, RCC": lambda: peers.undrift("picasso-rcc", locs, 2 * segment) * peers.PIXEL_NM,
+        "Picasso, RCC": lambda: peers.undrift("picasso-rcc", locs, frames // 20) * peers.PIXEL_NM,
     }
     yield from task.calls(programs, judge)
-    aim = f"picasso aim t.hdf5 -s {segment} -i 0.2 -r 0.6"
-    yield from task.commands({"punctum": "undrift t.parquet", "Picasso, AIM": aim})
+    if not walk:
+        aim = f"picasso aim t.hdf5 -s {segment} -i 0.2 -r 0.6"
+        yield from task.commands({"punctum": "undrift t.parquet", "Picasso, AIM": aim})
 
 
 def merge_and_render(rows: int, frames: int, pixels: int, rings: int) -> Iterator[Row]:
@@ -106,3 +109,4 @@ def run() -> Iterator[Row]:
         for step in (drift, merge_and_render, resolution):
             for size in SIZES:
                 yield from step(*size)
+        yield from drift(*size, walk=0.3)
