@@ -69,7 +69,7 @@ def fits() -> Iterator[Row]:
 
 
 def calibrations() -> Iterator[Row]:
-    """Leaves the files of the last in the working folder."""
+    """Picasso takes fifty times as long as smappy. Leaves the files of the last in the working folder."""
     spots, z, bound = simulate(TRUE, SIZES[1])
 
     def judge(psf: Any) -> str:
@@ -85,14 +85,6 @@ def calibrations() -> Iterator[Row]:
 
         return calibrate(BeadStack(stack, STEP * np.arange(len(stack), dtype=float)))
 
-    def picasso(stack: Any) -> Any:
-        from picasso.spline import calibrate_spline
-
-        info = [dict(zip(("Frames", "Height", "Width"), stack.shape, strict=True))]
-        return calibrate_spline(
-            stack, info, {"Baseline": 0, "Sensitivity": 1, "Gain": 1, "Pixelsize": 100}, 13, 5000, STEP
-        )
-
     for grid in ((2, 3), (5, 6)):
         task = Task("Calibrate a spline", grid[0] * grid[1], "beads")
         tifffile.imwrite("beads.tif", stack := beads(*grid))
@@ -100,7 +92,6 @@ def calibrations() -> Iterator[Row]:
             "punctum": partial(pt.calibrate, stack, CAMERA, STEP),
             "punctum, astigmatic": partial(pt.calibrate, stack, CAMERA, STEP, "astigmatic"),
             "smappy": partial(smappy, stack),
-            "Picasso": partial(picasso, stack),
         }
         yield from task.calls(programs, judge)
         yield from task.commands(
