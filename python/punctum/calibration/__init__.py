@@ -112,17 +112,18 @@ def _refit(
     psf: Spline | Astigmatic, beads: list[Bead], mean: Average, pixel_size: float, z_step: float, threads: int
 ) -> pd.DataFrame:
     """Each image of each good bead, fitted as a molecule would be: with no hint of its z."""
-    parts = []
+    images, owners, stages = [], [], []
     for index, bead in enumerate(beads):
         if bead.status != "ok":
             continue
         stage = z_step * np.arange(len(bead.images)) - bead.z - mean.focus
         inside = np.abs(stage - mean.z[[0, -1]].mean()) <= (np.ptp(mean.z) + z_step) / 2
         # On a molecule's background in place of its own, so that a wrong or unknown offset does no harm.
-        images = bead.images[inside] + (BACKGROUND * np.ptp(bead.images) - bead.background)
-        found = fit(images, psf, Camera(pixel_size), threads=threads)
-        parts.append(pd.DataFrame({"bead": index, "stage_z": stage[inside], "z": found.z, "status": found.status}))
-    return pd.concat(parts, ignore_index=True)
+        images.append(bead.images[inside] + (BACKGROUND * np.ptp(bead.images) - bead.background))
+        owners += [index] * len(images[-1])
+        stages += stage[inside].tolist()
+    found = fit(np.concatenate(images), psf, Camera(pixel_size), threads=threads)
+    return pd.DataFrame({"bead": owners, "stage_z": stages, "z": found.z, "status": found.status})
 
 
 def _usable_range(slices: pd.DataFrame, mean: Average, z_step: float) -> tuple[float, float]:

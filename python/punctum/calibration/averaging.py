@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from scipy import linalg, ndimage
@@ -84,11 +85,16 @@ def _align_roughly(beads: list[Bead], z_step: float) -> None:
         bead.z = z_step * shifts[int(np.argmax([np.diagonal(likeness, shift).mean() for shift in shifts]))]
 
 
+@cache
+def _interpolator(side: int) -> BSpline:
+    """Gives the weight of each pixel of a row for any place along it."""
+    return make_interp_spline(np.arange(side), np.eye(side), k=5)
+
+
 def _centred(bead: Bead) -> Floats:
     """Its images on the average's grid."""
     grid = np.arange(bead.images.shape[1])
-    basis = make_interp_spline(grid, np.eye(len(grid)), k=5)
-    down, across = (basis(np.clip(grid + shift, 0, grid[-1])) for shift in (bead.y, bead.x))
+    down, across = (_interpolator(len(grid))(np.clip(grid + shift, 0, grid[-1])) for shift in (bead.y, bead.x))
     return np.asarray(down @ bead.images @ across.T)
 
 

@@ -123,8 +123,10 @@ def _tidy(images: Floats) -> Floats:
     def spikes(part: Floats, ratio: float) -> Floats:
         light = part - np.median(part)
         around = ndimage.maximum_filter(light, footprint=[[[1, 1, 1], [1, 0, 1], [1, 1, 1]]], mode="mirror")
-        excess = light - ndimage.median_filter(light, (1, 3, 3))
-        return np.where(light > ratio * np.maximum(around, 0) + 8 * noise, excess, 0)
+        sharp, excess = light > ratio * np.maximum(around, 0) + 8 * noise, np.zeros_like(light)
+        hit = sharp.any(axis=(1, 2))  # few slices, and the median is slow
+        excess[hit] = (light[hit] - ndimage.median_filter(light[hit], (1, 3, 3))) * sharp[hit]
+        return excess
 
     faintest = np.quantile(images, 0.1, axis=0)  # where the bead is widest, only a hot pixel is sharp
     y, x = np.indices(faintest.shape) - len(faintest) // 2

@@ -42,9 +42,19 @@ def _fit_plane(image: Floats, x: Floats, y: Floats, background: float) -> tuple[
         exponent = (a * (x - x0) + shear * (y - y0)) ** 2 + (b * (y - y0)) ** 2
         return np.asarray((height * np.exp(-exponent / 2) + floor - image) * weights).ravel()
 
+    def slopes(values: Floats) -> Floats:
+        height, _, x0, y0, a, b, shear = values
+        dx, dy = x - x0, y - y0
+        u, v = a * dx + shear * dy, b * dy
+        bell = np.exp(-(u**2 + v**2) / 2) * weights
+        by_u, by_v = -height * bell * u, -height * bell * v
+        columns = bell, weights, -a * by_u, -shear * by_u - b * by_v, by_u * dx, by_v * dy, by_u * dy
+        return np.reshape(columns, (len(values), -1)).T
+
     bright = image >= image.max() / 2
     inverse = 1 / math.sqrt(1.4 * (x[bright].var() + y[bright].var()) + 0.3)
-    found = least_squares(rest, [image.max(), 0, 0, 0, inverse, inverse, 0], method="lm", xtol=1e-5, max_nfev=400)
+    start = [image.max(), 0, 0, 0, inverse, inverse, 0]
+    found = least_squares(rest, start, slopes, method="lm", xtol=1e-5, max_nfev=100)
     a, b, shear = found.x[4:]
     factor = np.array([[a, shear], [0, b]])
     covariance = np.linalg.inv(factor.T @ factor + np.eye(2) / (10 * x.size))
