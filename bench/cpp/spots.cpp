@@ -105,7 +105,7 @@ SplineTable astigmatic_spline() {
 void time_models(const Spline& spline) {
     using enum Estimator;
     constexpr double kAlpha = 2.042, kPhasePerZ = 0.876, kFlat = std::numbers::pi / 2;  // NA 1.3, 520 nm, 130 nm pixels
-    const SeriesTable focused(42, 0, 1e-6), defocused(42, 7, 1e-6);
+    const SeriesTable focused(27, 0, 1e-6), defocused(27, 7, 1e-6), wide(43, 7, 1e-6), wide_focused(43, 0, 1e-6);
     constexpr FreeMask kPair = ~(1u << Pair::kImbalance | 1u << Pair::kTilt | 3u << Pair::kShared);
     const Spots scenes[] = {
         {"a Gaussian, fixed width", kWide, 7, {1000, 10}},
@@ -140,9 +140,9 @@ void time_models(const Spline& spline) {
     for (const Spots& scene : scenes) time_fits(scene, "spots");
     const Spots variants[] = {
         {"astigmatic, turned axes", TurnedAstigmatic{kCurveX, kCurveY, kDepth, 0.8, 0.6}, 13, {2000, 0, 10}, 4},
-        {"Airy, free width", ScaledAiry{{focused.view(), kAlpha, 1.6 * kAlpha, 0}}, 13, {1000, kAlpha, 10}},
+        {"Airy, free width", ScaledAiry{{wide_focused.view(), kAlpha, 1.6 * kAlpha, 0}}, 13, {1000, kAlpha, 10}},
         {"Born-Wolf, free width",
-         ScaledBornWolf{{defocused.view(), kAlpha, 1.6 * kAlpha, kPhasePerZ}},
+         ScaledBornWolf{{wide.view(), kAlpha, 1.6 * kAlpha, kPhasePerZ}},
          13,
          {1000, 2.3, kAlpha, 10},
          1.5,
@@ -185,7 +185,7 @@ void time_frames(const std::string& name, const Emitter& psf, int spots, int fra
     }
     const auto counts = repeated(record(mean, kIdeal), std::size_t(frames) * kSide * kSide);
     for (const int n : {100, frames}) {
-        const LocalizeJob job{stack_of(counts, n, kSide), kIdeal, {.reach = has_z ? 6 : 4, .has_z = has_z}, {}, {}};
+        const LocalizeJob job{stack_of(counts, n, kSide), kIdeal, {.reach = has_z ? 6 : 3, .has_z = has_z}, {}, {}};
         std::ptrdiff_t found = 0;
         const auto call = [&] {
             found = 0;

@@ -18,8 +18,9 @@ def reports(rows: int, frames: int, pixels: int, rings: int) -> Iterator[Row]:
         for sites in (ring_sites(rings, pixels * CAMERA.pixel_size, depth=depth, seed=1) for depth in (0, 600))
     )
     # One long exposure, since the time to read a movie is the disk's.
+    inside = flat[["x", "y"]].gt(0).all(axis=1) & flat[["x", "y"]].lt(pixels * CAMERA.pixel_size).all(axis=1)
     image = simulate_movie(
-        flat[::20].assign(frame=0, photons=200), pt.Gaussian(130), CAMERA, (1, pixels, pixels), 100, 3, box=9
+        flat[inside][::20].assign(frame=0, photons=200), pt.Gaussian(130), CAMERA, (1, pixels, pixels), 100, 3, box=9
     )
     programs = {
         "punctum": lambda: pt.report(flat).html(),

@@ -17,7 +17,6 @@ from punctum._checks import thread_count
 from punctum.io.tables.csv_text import unprotect
 
 _SEPARATORS = ",;\t"
-_INFERRED = (pa.int64(), pa.float64(), pa.string(), pa.null())
 _HEAD_BYTES = 100_000  # the header is sought in this much of the file,
 _HEAD_LINES = 50  # and in this many lines
 
@@ -63,8 +62,8 @@ def read_cells(
 ) -> pa.Table:
     """All from the header to the byte `stop`. An empty cell is null, unless it is quoted.
 
-    If all are plainly written, they come in their `types`, and in other columns as numbers or text. Otherwise all
-    are text.
+    If all are plainly written, they come in their `types`, and otherwise as text. So do other columns: to find their
+    types, Arrow would keep a copy of the whole file.
     """
     for name, uses in Counter(header.names).items():
         if name and uses > 1:
@@ -77,10 +76,8 @@ def read_cells(
             body = _unwrap(body)
         parse = partial(_parse, body, header.separator, keep_empty_lines=keep_empty_rows and len(header.names) == 1)
         try:
-            cells = parse([types.get(name) if name else pa.string() for name in header.names], quick=not header.wrapped)
+            cells = parse([types.get(name, pa.string()) for name in header.names], quick=not header.wrapped)
         except ValueError:
-            cells = None
-        if cells is None or not set(cells.schema.types) <= {*types.values(), *_INFERRED}:
             cells = parse([pa.string()] * len(header.names))
     if not keep_empty_rows and cells.num_rows and pc.any(_blank(cells[0])).as_py():
         cells = cells.filter(pc.invert(reduce(pc.and_, map(_blank, cells.columns))))
@@ -112,7 +109,7 @@ def _unwrap(body: pa.Buffer) -> pa.Buffer:
 
 
 def _parse(
-    body: pa.Buffer, separator: str, types: list[pa.DataType | None], *, keep_empty_lines: bool, quick: bool = False
+    body: pa.Buffer, separator: str, types: list[pa.DataType], *, keep_empty_lines: bool, quick: bool = False
 ) -> pa.Table:
     """`body` starts with the header's line break. A `quick` parse uses all cores, and so must not call Python."""
     names = [str(index) for index in range(len(types))]
@@ -140,7 +137,7 @@ def _parse(
                 invalid_row_handler=None if quick else skip_if_empty,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types={name: kind for name, kind in zip(names, types, strict=True) if kind is not None},
+                column_types=dict(zip(names, types, strict=True)),
                 null_values=[""],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,

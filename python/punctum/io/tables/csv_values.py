@@ -49,10 +49,8 @@ class CellParser:
     def _guess(self, name: str) -> pa.ChunkedArray:
         text = self._cells[name]
         if text.null_count == len(text):
-            return text.cast(pa.string())
-        if text.type != pa.string():
             return text
-        for kind, convert in ((pa.int64(), pc.cast), (pa.float64(), self._convert), (pa.bool_(), self._convert)):
+        for kind, convert in ((pa.int64(), _cast_trimmed), (pa.float64(), self._convert), (pa.bool_(), self._convert)):
             with suppress(pa.ArrowInvalid):
                 convert(text[:_TRIAL_ROWS], kind)  # a cast that fails is slow, and goes on to the end
                 return convert(text, kind)
@@ -113,6 +111,10 @@ def _labels(text: pa.ChunkedArray, categories: list[str]) -> pa.ChunkedArray:
     """Padding around a label does not make it a new category."""
     known = pc.is_in(text, pa.array(categories, pa.string()))
     return text if pc.all(known).as_py() else pc.if_else(known, text, pc.utf8_trim(text, ' "'))
+
+
+def _cast_trimmed(text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    return pc.ascii_trim_whitespace(text).cast(kind)
 
 
 def _is_number(kind: pa.DataType) -> bool:
