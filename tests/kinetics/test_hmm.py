@@ -113,6 +113,17 @@ def test_the_gradient_matches_differences(count):
     assert model.log_likelihood(process)[1].pack() == pytest.approx(np.diff(values).ravel() / 2e-5, rel=1e-4, abs=1e-5)
 
 
+def test_coarser_bins_keep_the_likelihood():
+    fine = Readings.of(join("traces", two_states(0.2, shape=(10, 400))))
+    coarse = fine.coarsened(20)
+    assert len(coarse.centres) < len(fine.centres) / 10
+    levels = (np.array([0, 1]) - fine.origin) / fine.width
+    process = Process(0.3 - 0.3 * np.eye(2), levels, *np.outer([np.log(0.2 / fine.width), 0.1, 0, 0.7], [1, 1]))
+    values = [FrameModel(readings, 1, 1).log_likelihood(process)[0] for readings in (fine, coarse)]
+    # Rounding moves a frame's term by about width / (sigma sqrt(12)), which is 0.13 here; this is five deviations.
+    assert values[1] == pytest.approx(values[0], abs=5 * 0.13 * np.sqrt(4000))
+
+
 def test_the_core_multiplies_the_matrices():
     rng = np.random.default_rng(7)
     table, symbols, initial = rng.uniform(0, 0.01, (5, 3, 3)), rng.integers(0, 5, 900, np.uint16), np.ones(3) / 3
