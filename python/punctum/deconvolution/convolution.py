@@ -6,8 +6,8 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import fft
 
 from punctum import _checks
 from punctum._core import deconvolution as _core
@@ -171,7 +171,7 @@ class _Fourier(_Batched):
     def __init__(self, taps: Array, inner: Shape, threads: int) -> None:
         super().__init__(taps, inner)
         *first, last = self.sides[1]
-        self.length, *self.plane = *map(fft.next_fast_len, first), fft.next_fast_len(last, real=True)
+        self.length, *self.plane = *map(scipy.fft.next_fast_len, first), scipy.fft.next_fast_len(last, real=True)
         self.half = (*self.plane[:-1], self.plane[-1] // 2 + 1)
         self.axes = tuple(range(2, 2 + len(self.plane)))
         self.batch = math.prod(inner) // math.prod(self.sides[0])
@@ -181,7 +181,7 @@ class _Fourier(_Batched):
         spectra = self._spectra(self.taps[None], len(self.taps), threads)
 
         def finish(lines: slice) -> None:
-            self.transfer[lines.start] = fft.fft(spectra[..., lines], self.length, 1)
+            self.transfer[lines.start] = scipy.fft.fft(spectra[..., lines], self.length, 1)
 
         _in_blocks(finish, spectra.shape[-1], self.lines_at_once, threads)
 
@@ -189,7 +189,7 @@ class _Fourier(_Batched):
         spectra = np.empty((len(images), planes, math.prod(self.half)), np.result_type(images, np.complex64))
 
         def transform(part: slice) -> None:
-            block = fft.rfftn(images[:, part], self.plane, self.axes)
+            block = scipy.fft.rfftn(images[:, part], self.plane, self.axes)
             spectra[:, part] = block.reshape(*block.shape[:2], -1)
 
         _in_blocks(transform, images.shape[1], self.planes_at_once, threads)
@@ -201,13 +201,15 @@ class _Fourier(_Batched):
         result = np.empty((self.batch, *wanted), x.dtype)
 
         def multiply(lines: slice) -> None:
-            block = fft.fft(spectra[:, : given[0], lines], self.length, 1)
+            block = scipy.fft.fft(spectra[:, : given[0], lines], self.length, 1)
             block *= self.transfer[lines.start] if grow else self.transfer[lines.start].conj()
-            spectra[:, : wanted[0], lines] = fft.ifft(block, axis=1, overwrite_x=True)[:, : wanted[0]]
+            spectra[:, : wanted[0], lines] = scipy.fft.ifft(block, axis=1, overwrite_x=True)[:, : wanted[0]]
 
         def restore(part: slice) -> None:
             block = spectra[:, part].reshape(self.batch, -1, *self.half)
-            result[:, part] = fft.irfftn(block, self.plane, self.axes, overwrite_x=True)[..., *map(slice, wanted[1:])]
+            result[:, part] = scipy.fft.irfftn(block, self.plane, self.axes, overwrite_x=True)[
+                ..., *map(slice, wanted[1:])
+            ]
 
         _in_blocks(multiply, spectra.shape[-1], self.lines_at_once, threads)
         _in_blocks(restore, wanted[0], self.planes_at_once, threads)

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from punctum import _checks
 from punctum.camera import Camera
@@ -38,7 +38,7 @@ def _lasting_level(counts: Counts) -> float:
     if lifetimes[best] < 1.5 or heights[best] <= 0 or misfits[best] > 0.2 * length * means.var():
         return 0
     # A decay may also level off because a part of the sample lasts longer, so the darkest places must agree.
-    darkest = np.quantile(ndimage.uniform_filter(counts.data[-(length // 4) :].mean(0), 5), 0.05) - dark
+    darkest = np.quantile(scipy.ndimage.uniform_filter(counts.data[-(length // 4) :].mean(0), 5), 0.05) - dark
     level = float(min(means.mean() - heights[best] * decays[best].mean(), darkest))
     return level if level > 0.02 * heights[best] else 0
 
@@ -88,7 +88,8 @@ def dose_of(counts: Counts, smoothing: float | None = None, by_frame: bool = Fal
         if sigma > 10 * max(light.shape[1:]):
             raise ValueError(f"smoothing={sigma:g} is in pixels, and far wider than the frames of {light.shape[1:]}")
         total, timed = (
-            ndimage.gaussian_filter(np.tensordot(weights, light, 1), sigma) for weights in (np.ones_like(times), times)
+            scipy.ndimage.gaussian_filter(np.tensordot(weights, light, 1), sigma)
+            for weights in (np.ones_like(times), times)
         )
         faint = max(0.02 * total.mean(), 1e-20)  # where there is no light, the whole image's dose takes over
         dose = dose_for((timed + faint * arrival) / (np.maximum(total, 0) + faint))[None]

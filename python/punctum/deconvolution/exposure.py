@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import optimize
 
 from punctum import _checks
 from punctum.deconvolution.operators import Array
@@ -63,7 +63,7 @@ def best_exposure(photons: float, transfer: ArrayLike = 1, moments: Moments = bl
 
     grid = np.linspace(-25, 4, 117)
     best = grid[np.nanargmin(cost(grid))]
-    found = optimize.minimize_scalar(cost, bounds=(best - 0.25, best + 0.25), options={"xatol": 1e-9})
+    found = scipy.optimize.minimize_scalar(cost, bounds=(best - 0.25, best + 0.25), options={"xatol": 1e-9})
     return Exposure(float(np.exp(found.x)), float(np.exp(-found.fun)))
 
 

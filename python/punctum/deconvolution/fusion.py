@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import fft, linalg
 
 from punctum import _checks
 from punctum.camera import Camera
@@ -41,7 +41,7 @@ def fusion_weights(frames: int, dose: float, seen: Array, simple: bool = False, 
         noise = (np.cumsum(mean + haze) / seen + spread) / totals**2
         last = noise.argmin(1)[:, None]
         return (np.arange(frames) <= last) / totals[last], noise.min(1)
-    values, vectors = linalg.eigh(covariance, np.diag(mean + haze))
+    values, vectors = scipy.linalg.eigh(covariance, np.diag(mean + haze))
     share = mean @ vectors / (1 + seen * np.maximum(values, 0))
     information = share @ (mean @ vectors)
     return share @ vectors.T / information[:, None], 1 / (seen[:, 0] * information)
@@ -86,11 +86,13 @@ def fuse(
         raise ValueError(f"{used} frames are more than the {_MOST_FRAMES} that can be fused; sum them in groups first")
     kernel = kernel_for(psf, tuple(shape), camera, z_step)
     margins = [0 if periodic else side for side in kernel.shape]
-    size = [n if periodic else fft.next_fast_len(n + 2 * m, real=True) for n, m in zip(shape, margins, strict=True)]
+    size = [
+        n if periodic else scipy.fft.next_fast_len(n + 2 * m, real=True) for n, m in zip(shape, margins, strict=True)
+    ]
     wrapped = np.zeros(size)
     np.add.at(wrapped, np.ix_(*(np.arange(side) % n for side, n in zip(kernel.shape, size, strict=True))), kernel)
     levels = np.linspace(np.log(min(1e-3, photons / 2)), np.log(photons), _LEVELS)
-    seen = np.log(photons * np.abs(fft.rfftn(wrapped)) ** 2 + 1e-300)
+    seen = np.log(photons * np.abs(scipy.fft.rfftn(wrapped)) ** 2 + 1e-300)
     haze = float(counts.background.mean()) * -np.expm1(-dose * length) / (counts.signal * length)
     weights = fusion_weights(used, dose, np.exp(levels), simple, haze)[0]
     below, part = np.divmod(np.interp(seen, levels, np.arange(_LEVELS)), 1)
@@ -101,6 +103,8 @@ def fuse(
         counts.data, np.broadcast_to(counts.background, counts.data.shape), weights.T, strict=False
     ):
         between = weight[below] + part * np.diff(weight, append=weight[-1])[below]
-        spectrum += between * fft.rfftn(np.pad(frame - dark, padding, "symmetric"), workers=workers)
-    image = fft.irfftn(spectrum, size, workers=workers)[*(slice(m, m + n) for n, m in zip(shape, margins, strict=True))]
+        spectrum += between * scipy.fft.rfftn(np.pad(frame - dark, padding, "symmetric"), workers=workers)
+    image = scipy.fft.irfftn(spectrum, size, workers=workers)[
+        *(slice(m, m + n) for n, m in zip(shape, margins, strict=True))
+    ]
     return np.asarray(image / photons, np.float32)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
-from scipy import optimize, special
+import scipy
 
 from punctum._core import deconvolution as _core
 from punctum.deconvolution.counts import Counts
@@ -27,12 +27,14 @@ class Objective:
         series, data = self.series, self.counts.data
         mean = np.maximum(series.forward(deaths, self.threads) + self.counts.background, 1e-6 * self.counts.mean)
         ratio = data / mean
-        value = np.sum(mean - data + special.xlogy(data, ratio))
+        value = np.sum(mean - data + scipy.special.xlogy(data, ratio))
         gradient = series.adjoint(1 - ratio, self.threads)
         if self.method == "joint":
             total, log_ending = deaths.sum(0), np.log(series.ending)
-            value += np.sum(special.gammaln(deaths + 1) - deaths * log_ending) - special.gammaln(total + 1).sum()
-            gradient += special.digamma(deaths + 1) - special.digamma(total + 1) - log_ending
+            value += (
+                np.sum(scipy.special.gammaln(deaths + 1) - deaths * log_ending) - scipy.special.gammaln(total + 1).sum()
+            )
+            gradient += scipy.special.digamma(deaths + 1) - scipy.special.digamma(total + 1) - log_ending
         elif self.method == "penalty":
             excess = alive(deaths) - series.surviving * deaths.sum(0)
             value += self.penalty / 2 * np.sum(excess**2)
@@ -49,7 +51,7 @@ def quasi_newton(objective: Objective, deaths: Array, iterations: int, progress:
         value, gradient = objective(scale * z**2)
         return value, (2 * scale * z * gradient).ravel()
 
-    found = optimize.minimize(
+    found = scipy.optimize.minimize(
         evaluate,
         np.sqrt(deaths / scale).ravel(),
         jac=True,

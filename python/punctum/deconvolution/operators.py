@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, cast
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 
 from punctum import _checks
 
@@ -198,8 +198,8 @@ class Matrix(Operator):
     def __init__(
         self, matrix: Any, input_shape: Sequence[int] | None = None, output_shape: Sequence[int] | None = None
     ) -> None:
-        self.matrix = sparse.csr_array(matrix) if sparse.issparse(matrix) else np.asarray(matrix)
-        _checks.numbers("matrix", self.matrix.data if sparse.issparse(matrix) else self.matrix, least=0)
+        self.matrix = scipy.sparse.csr_array(matrix) if scipy.sparse.issparse(matrix) else np.asarray(matrix)
+        _checks.numbers("matrix", self.matrix.data if scipy.sparse.issparse(matrix) else self.matrix, least=0)
         self.input_shape = shape_of("input_shape", input_shape or self.matrix.shape[1:])
         self.output_shape = shape_of("output_shape", output_shape or self.matrix.shape[:1])
         if self.matrix.shape != (math.prod(self.output_shape), math.prod(self.input_shape)):

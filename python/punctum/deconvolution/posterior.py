@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from punctum import _checks
 from punctum._core import deconvolution as _core
@@ -59,7 +59,7 @@ def exact_posterior(
         )
     log_prior = np.zeros((pixels, most + 1))
     if prior is not None:
-        log_prior += np.log(_prior(series, prior)).reshape(-1, 1) * levels - special.gammaln(levels + 1)
+        log_prior += np.log(_prior(series, prior)).reshape(-1, 1) * levels - scipy.special.gammaln(levels + 1)
     first, mean, likeliest = _compiled(series, False).exact(most, log_prior, _checks.thread_count(threads))
     return ExactPosterior(
         first.reshape([most + 1] * pixels), mean.reshape(series.input_shape), likeliest.reshape(series.input_shape)
