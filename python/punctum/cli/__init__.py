@@ -31,7 +31,8 @@ def _root(
     """Single-molecule localization at the Cramér-Rao bound, with honest error bars. Lengths are in nm."""
 
 
-def _app() -> typer.Typer:
+def _app(wanted: Sequence[str] = ()) -> typer.Typer:
+    """With the `wanted` commands only, if they exist: setting up the others would take longer than many a job."""
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
@@ -40,8 +41,9 @@ def _app() -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.command()(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name))
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in [name for name in names if name in wanted] or names:
+        app.command()(getattr(import_module(f"{commands.__name__}.{name}"), name))
     return app
 
 
@@ -56,7 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
         try:
-            _app()(arguments, prog_name="punctum")
+            _app(sys.argv[1:2] if arguments is None else arguments[:1])(arguments, prog_name="punctum")
         except (ValueError, TypeError, OSError, MemoryError) as error:
             print(f"error: {error}", file=sys.stderr)
             sys.exit(2)

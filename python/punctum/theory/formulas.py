@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import spence
 
 from punctum import _checks
 from punctum.camera import Camera
@@ -50,7 +50,7 @@ def mortensen(
     if method == "mle":  # 1 + tau Li2(-1/tau), whose terms cancel for a large tau
         inverse = 1 / np.maximum(tau, 1e-300)
         small = np.minimum(inverse, 1)
-        efficiency = np.where(tau > 1e3, small / 4 - small**2 / 9, 1 + spence(1 + inverse) / inverse)
+        efficiency = np.where(tau > 1e3, small / 4 - small**2 / 9, 1 + scipy.special.spence(1 + inverse) / inverse)
     else:
         efficiency = 1 / (16 / 9 + 4 * tau)
     return from_information(photons * efficiency / (camera.excess * along**2))

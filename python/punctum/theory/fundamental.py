@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
 
 from punctum import _checks, _parameters
 from punctum.bounds import crlb
@@ -19,7 +18,7 @@ from punctum.theory.setup import FLAT, covering_box
 
 # The tanh-sinh rule on (0, 1). Its nodes crowd at both ends, where a close pair's dark rings leave narrow peaks.
 _STEPS, _STEP = np.linspace(-2.2, 2.2, 37, retstep=True)
-_NODES = expit(np.pi * np.sinh(_STEPS))
+_NODES = 1 / (1 + np.exp(-np.pi * np.sinh(_STEPS)))
 _WEIGHTS = _STEP * np.pi * np.cosh(_STEPS) * _NODES * (1 - _NODES)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 
 from punctum import __version__, _checks
 from punctum.bounds import crlb
@@ -87,7 +87,9 @@ def needed(
 
         if surplus(_SEARCH[1]) < 0:
             return np.inf
-        return 0.0 if surplus(_SEARCH[0]) > 0 else float(now * np.exp(brentq(surplus, *_SEARCH, xtol=1e-7)))
+        if surplus(_SEARCH[0]) > 0:
+            return 0.0
+        return float(now * np.exp(scipy.optimize.brentq(surplus, *_SEARCH, xtol=1e-7)))
 
     table = limits(setup, free, noise).filter(LENGTHS)
     if table.columns.empty:

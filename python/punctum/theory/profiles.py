@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy.interpolate import CubicSpline
-from scipy.special import j0, j1, jn_zeros, roots_legendre
 
 from punctum import _checks, _core, _parameters
 from punctum.camera import Camera
@@ -154,7 +153,7 @@ class _Diffraction:
 
     def rings(self, distance: float) -> Floats:
         count = 2 * int(_RINGS / 2 + (4 * abs(self.phase) + self.alpha * distance) / np.pi)
-        return np.append(0, jn_zeros(1, count) / self.alpha)
+        return np.append(0, scipy.special.jn_zeros(1, count) / self.alpha)
 
     def density(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         r = np.hypot(x, y)
@@ -167,9 +166,9 @@ class _Diffraction:
     def _amplitude(self, v: Floats) -> NDArray[np.complex128]:
         """U, dU/dv and dU/dW."""
         knots = np.arange(0, v.max() + 0.2, 0.1)
-        nodes, weights = roots_legendre(int(0.35 * knots[-1] + 0.7 * abs(self.phase)) + 24)
+        nodes, weights = scipy.special.roots_legendre(int(0.35 * knots[-1] + 0.7 * abs(self.phase)) + 24)
         rho = (nodes + 1) / 2
         pupil = np.exp(1j * self.phase * rho**2) * rho * weights / 2
-        even, odd = (bessel(np.outer(knots, rho)) for bessel in (j0, j1))
+        even, odd = (bessel(np.outer(knots, rho)) for bessel in (scipy.special.j0, scipy.special.j1))
         table = np.stack([even @ pupil, -odd @ (rho * pupil), even @ (1j * rho**2 * pupil)])
-        return np.asarray(CubicSpline(knots, table, axis=1)(v))
+        return np.asarray(scipy.interpolate.CubicSpline(knots, table, axis=1)(v))
