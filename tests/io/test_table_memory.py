@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from punctum.io.tables import read, write
+from punctum.io.tables import TableWriter, read, write
+from punctum.io.tables.formats import FORMATS
 from punctum.io.tables.programs.records import to_columns, to_records
 
 
@@ -36,3 +37,13 @@ def test_records_are_transposed_over_several_blocks():
     assert records[-1].tolist() == (50_000, 50_000)
     for name, values in to_columns(records).items():
         np.testing.assert_array_equal(values, columns[name], strict=True)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_large_chunks_arrays_may_be_filled_again(tmp_path, format):
+    values = np.full(140_000, 100.0)
+    with TableWriter(tmp_path / "t", format) as writer:
+        writer.attrs = {"camera": {"pixel_size": 100}}
+        writer.append({"x": values, "y": values})
+        values[:] = 200
+    assert (read(tmp_path / "t")["x"] == 100).all()

@@ -28,9 +28,10 @@ def _at_the_end(write: Callable[[Export, list[Path]], None]) -> Sink:
 
     @contextmanager
     def sink(paths: list[Path], schema: pa.Schema, description: Description) -> Iterator[Callable[[pa.Table], None]]:
-        groups = [schema.empty_table()]
-        yield groups.append
-        write(Export(description.restore(pa.concat_tables(groups)), description), paths)
+        groups: list[pa.Table] = []
+        # Copies, for the rows may lie in arrays that the caller fills again.
+        yield lambda rows: groups.append(pa.table([pa.concat_arrays(c.chunks) for c in rows.columns], schema=schema))
+        write(Export(description.restore(pa.concat_tables(groups or [schema.empty_table()])), description), paths)
 
     return sink
 
