@@ -45,6 +45,7 @@ def best_time(
     """The shortest of up to `repeats` runs, and the last result. No run starts after `budget` seconds."""
     times: list[float] = []
     while not times or (len(times) < repeats and sum(times) < budget):
+        result = None  # its memory can serve the next run
         start = clock()
         result = call()
         times.append(clock() - start)

@@ -89,7 +89,7 @@ class Task:
 
 
 def _measure(call: Callable[[], Any]) -> tuple[float, float, Any]:
-    """The best time, the memory of the first run, and its result."""
+    """The best time, the memory of the first run, and a result."""
     gc.collect()
     gc.freeze()  # the next collection is then quick
     pa.default_memory_pool().release_unused()
@@ -98,8 +98,10 @@ def _measure(call: Callable[[], Any]) -> tuple[float, float, Any]:
     before = _peak_megabytes()
     seconds, result = best_time(call, 1)
     megabytes = _peak_megabytes() - before
-    if seconds < _BUDGET:
-        seconds = min(seconds, best_time(call, _REPEATS, _BUDGET - seconds)[0])
+    if seconds < 2 * _BUDGET:
+        del result
+        again, result = best_time(call, _REPEATS, _BUDGET - seconds)
+        seconds = min(seconds, again)
     return seconds, megabytes, result
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import yaml
-
 from punctum.io.sizes import read_description
 
 MOST_YAML_BYTES = 2**25
@@ -12,6 +10,8 @@ MOST_YAML_BYTES = 2**25
 
 def yaml_scalars(path: Path) -> Iterator[dict[str, str]]:
     """Each document's plain values, as text. Nothing is built from them, so Picasso's Python tags do no harm."""
+    import yaml
+
     try:
         for document in yaml.compose_all(read_description(path, MOST_YAML_BYTES), yaml.SafeLoader):
             pairs = document.value if isinstance(document, yaml.MappingNode) else []

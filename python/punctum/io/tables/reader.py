@@ -4,7 +4,6 @@ import os
 import zipfile
 from pathlib import Path
 
-import h5py
 import pandas as pd
 import pyarrow.parquet as pq
 
@@ -81,8 +80,8 @@ def _open(path: Path, unit: str | None) -> pd.DataFrame | Source:
             check_promise("its columns", _unpacked_bytes(pq.read_metadata(file)), size)
         return parquet.read(path)
     if start.startswith((b"\x89HDF", b"MATLAB 7.3")):
-        with undamaged("HDF5"), h5py.File(path, "r") as file:
-            return _open_hdf5(path, file)
+        with undamaged("HDF5"):
+            return _open_hdf5(path)
     if start.startswith(b"MATLAB 5"):
         with undamaged("MATLAB"):
             return smap.read_version_7(path)
@@ -99,14 +98,18 @@ def _unpacked_bytes(footer: pq.FileMetaData) -> int:
     return sum(max(group.total_byte_size, 8 * group.num_rows * group.num_columns, 0) for group in groups)
 
 
-def _open_hdf5(path: Path, file: h5py.File) -> Source:
-    if isinstance(file.get("locs"), h5py.Dataset):
-        return picasso.read(path, file)
-    if "data/xyz" in file:
-        return decode.read(file)
-    if "saveloc/loc" in file:
-        return smap.read_version_7_3(file)
-    raise ValueError(f"unknown layout: this HDF5 file holds {list(file)[:12]}, not a table of Picasso, DECODE or SMAP")
+def _open_hdf5(path: Path) -> Source:
+    import h5py
+
+    with h5py.File(path, "r") as file:
+        if isinstance(file.get("locs"), h5py.Dataset):
+            return picasso.read(path, file)
+        if "data/xyz" in file:
+            return decode.read(file)
+        if "saveloc/loc" in file:
+            return smap.read_version_7_3(file)
+        names = list(file)[:12]
+    raise ValueError(f"unknown layout: this HDF5 file holds {names}, not a table of Picasso, DECODE or SMAP")
 
 
 def _open_zip(archive: zipfile.ZipFile, size: int) -> Source:

@@ -1,13 +1,15 @@
 """DECODE's HDF5 and CSV, in which x follows rows."""
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import h5py
 import numpy as np
 
 from punctum.io.sizes import read_datasets
 from punctum.io.tables.programs.source import Source, pixel_sides
+
+if TYPE_CHECKING:
+    import h5py
 
 NAMES = {
     "frame_ix": "frame",
@@ -26,7 +28,7 @@ NAMES = {
 }
 
 
-def read(file: h5py.File) -> Source:
+def read(file: "h5py.File") -> Source:
     columns: dict[str, Any] = {}
     datasets = {name: dataset for name, dataset in file["data"].items() if dataset.shape is not None}
     for name, stored in read_datasets(datasets).items():

@@ -3,11 +3,9 @@
 import json
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import h5py
 import numpy as np
-import yaml
 
 from punctum import __version__
 from punctum.io.sizes import read_dataset
@@ -16,6 +14,9 @@ from punctum.io.tables.programs.export import Export
 from punctum.io.tables.programs.records import to_columns, to_records
 from punctum.io.tables.programs.source import GIVE_PIXEL_SIZE, Source, pixel_sides, recorded_pixel_size
 from punctum.io.yaml_scalars import yaml_scalars
+
+if TYPE_CHECKING:
+    import h5py
 
 _NAMES = {
     **{name: name for name in ("frame", "x", "y", "z", "photons")},
@@ -33,6 +34,7 @@ _NAMES = {
 _LINKED = {"n": "detections"}  # if the table has "len"; otherwise n is the size of a cluster
 _IN_PIXELS = ("x", "y", "sx", "sy", "lpx", "lpy", "sx_unc", "sy_unc")
 _NEVER_NEGATIVE = ("x", "y", "lpx", "lpy", "lpz", "photons", "ellipticity", "sx", "sy")
+_BLOCK_ROWS = 1 << 16
 _ESSENTIAL = ("frame", "x", "y", "z", "x_error", "y_error")
 
 
@@ -43,7 +45,7 @@ def files(path: Path) -> list[Path]:
     return [path, header]
 
 
-def read(path: Path, file: h5py.File) -> Source:
+def read(path: Path, file: "h5py.File") -> Source:
     columns = to_columns(read_dataset(file["locs"]))
     header = path.with_suffix(".yaml")
     inside = "metadata" in file and not header.exists()
@@ -71,6 +73,9 @@ def read(path: Path, file: h5py.File) -> Source:
 
 
 def write(export: Export, paths: list[Path]) -> None:
+    import h5py
+    import yaml
+
     pixel_size = recorded_pixel_size(export.attrs)
     if not pixel_size:
         raise ValueError(f"Picasso counts in pixels, and the table does not say how large; {GIVE_PIXEL_SIZE}")
@@ -81,7 +86,7 @@ def write(export: Export, paths: list[Path]) -> None:
     columns = export.renamed({ours: theirs for theirs, ours in names.items()})
     for name in columns.keys() & _NAMES.keys() - {"frame"}:
         values = columns[name] / pixel_size if name in _IN_PIXELS else columns[name]
-        columns[name] = (values - 0.5 if name in ("x", "y") else values).astype(np.float32)
+        columns[name] = (values - 0.5 if name in ("x", "y") else values).astype(np.float32, copy=False)
     frames = columns["frame"]
     if not ((frames >= 0) & (frames < 2**32)).all():
         raise ValueError(f"Picasso's frames run from 0 to {2**32 - 1}, not from {frames.min()} to {frames.max()}")
@@ -93,7 +98,9 @@ def write(export: Export, paths: list[Path]) -> None:
     for key, name, least in zip(("Frames", "Height", "Width"), ("frame", "y", "x"), shape, strict=True):
         info[key] = max(int(least or 0), int(columns[name].max(initial=0, where=np.isfinite(columns[name]))) + 1)
     with h5py.File(paths[0], "w") as file:
-        file["locs"] = to_records(columns, np.dtype([(name, values.dtype) for name, values in columns.items()]))
+        locs = file.create_dataset("locs", export.rows, [(name, values.dtype) for name, values in columns.items()])
+        for rows in (slice(start, start + _BLOCK_ROWS) for start in range(0, export.rows, _BLOCK_ROWS)):
+            locs[rows] = to_records({name: values[rows] for name, values in columns.items()}, locs.dtype)
         file["metadata"] = json.dumps([info])
         file["punctum"] = export.note(columns)
     paths[1].write_text(yaml.safe_dump(info), encoding="utf-8")

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import h5py
 import numpy as np
 
 from punctum.io.matlab import read_variables
 from punctum.io.sizes import read_dataset, read_datasets
 from punctum.io.tables.programs.source import Source, pixel_sides
+
+if TYPE_CHECKING:
+    import h5py
 
 _NAMES = {
     "frame": "frame",
@@ -35,7 +37,9 @@ def read_version_7(path: Path) -> Source:
     return _source(saved["loc"], movie.get("info", saved.get("info", {})))
 
 
-def read_version_7_3(file: h5py.File) -> Source:
+def read_version_7_3(file: "h5py.File") -> Source:
+    import h5py
+
     saved = file["saveloc"]
     info = saved.get("file/info", saved.get("info", {}))
     if isinstance(info, h5py.Dataset):  # a reference for each of several movies, which share one frame of reference
