@@ -113,9 +113,8 @@ class Readings:
             return self
         used, joined = np.unique(self.centres // width, return_inverse=True)
         symbols = np.append(joined, len(used)).astype(np.uint16)[self.symbols]
-        return replace(
-            self, symbols=symbols, centres=(used + 0.5) * width - 0.5, counts=np.bincount(joined, self.counts)
-        )
+        counts = np.bincount(joined, self.counts).astype(float)
+        return replace(self, symbols=symbols, centres=(used + 0.5) * width - 0.5, counts=counts)
 
     def thinned(self, frames: int) -> Self:
         """About this many frames, in traces or long pieces from all over."""

@@ -63,7 +63,7 @@ def standardize(source: Source, pixel_size: float | None, first_frame: int | Non
         return _as_exported(columns, source.note, sides if in_pixels else None)
     _drop_placeholders(columns)
     for name, values in columns.items():  # the table takes them over, and must be free to change them
-        columns[name] = np.require(values, requirements="CW") if isinstance(values, np.ndarray) else values
+        columns[name] = np.require(values, requirements=["C", "W"]) if isinstance(values, np.ndarray) else values
     table = pd.DataFrame({name: columns[name] for name in (*_FIRST, *columns) if name in columns}, copy=False)
     table.attrs = {"source": record}
     if sides and math.isclose(*sides, rel_tol=1e-6):
