@@ -86,7 +86,11 @@ def standard_deviations(fisher: NDArray[np.float64]) -> NDArray[np.float64]:
     """Square roots of the diagonal of the inverse; infinite for parameters with a part in the null space."""
     scale = np.sqrt(np.diagonal(fisher, axis1=-2, axis2=-1))
     scale = np.where(scale > 0, scale, 1)
-    values, vectors = np.linalg.eigh(fisher / scale[..., :, None] / scale[..., None, :])
+    scaled = fisher / scale[..., :, None] / scale[..., None, :]
+    # With a unit diagonal, no eigenvalue is below a third of the determinant. The plain inverse is far quicker.
+    if np.isfinite(scaled).all() and np.all(np.linalg.det(scaled) > 1e-9):
+        return np.asarray(np.sqrt(np.diagonal(np.linalg.inv(scaled), axis1=-2, axis2=-1)) / scale)
+    values, vectors = np.linalg.eigh(scaled)
     null = values[..., None, :] < 1e-12  # the scaled matrix has a unit diagonal, so this is rounding
     variances = np.sum(vectors**2 / np.where(null, np.inf, values[..., None, :]), axis=-1)
     return np.where(np.sum(vectors**2 * null, axis=-1) > 1e-10, np.inf, np.sqrt(variances) / scale)
