@@ -38,7 +38,7 @@ def fits(n: int) -> Iterator[Row]:
     spots, truth = simulate(7, 1000, 10, n)
     likelihood = {"Picasso, no errors": "picasso-mle-fast", "Picasso": "picasso-mle", "smappy": "smappy"}
     for name, widths, method, rivals in [
-        ("fixed width", (), "mle", {"Picasso, free width, no errors": "picasso-mle-fast"}),
+        ("fixed width", (), "mle", {"Picasso, free width, no errors": "picasso-mle-fast", "microEye": "microeye"}),
         ("free width", ("sigma",), "mle", likelihood),
         ("two widths", ("sigma_x", "sigma_y"), "mle", likelihood),
         ("least squares", ("sigma",), "lsq", {"Picasso, no errors": "picasso-lq"}),
@@ -46,7 +46,8 @@ def fits(n: int) -> Iterator[Row]:
         start = pt.Gaussian(SIGMA * (1.15 if widths else 1))
         programs = {"punctum": partial(pt.fit, spots, start, CAMERA, BASIC + widths, method)}
         for program, peer in rivals.items():
-            programs[program] = partial(peers.fit_rois, peer, spots[:PEER_SPOTS], elliptic=len(widths) == 2)
+            settings = {"fit_sigma": peer != "microeye", "elliptic": len(widths) == 2}
+            programs[program] = partial(peers.fit_rois, peer, spots[:PEER_SPOTS], **settings)
         task = Task(f"Fit a Gaussian, {name}", n, "spots")
         yield from task.calls(programs, partial(accuracy, truth=truth), min(PEER_SPOTS / n, 1))
     tifffile.imwrite("spots.tif", spots)

@@ -98,9 +98,10 @@ def write(export: Export, paths: list[Path]) -> None:
     for key, name, least in zip(("Frames", "Height", "Width"), ("frame", "y", "x"), shape, strict=True):
         info[key] = max(int(least or 0), int(columns[name].max(initial=0, where=np.isfinite(columns[name]))) + 1)
     with h5py.File(paths[0], "w") as file:
-        locs = file.create_dataset("locs", export.rows, [(name, values.dtype) for name, values in columns.items()])
+        record = np.dtype([(name, values.dtype) for name, values in columns.items()])
+        locs = file.create_dataset("locs", export.rows, record)
         for rows in (slice(start, start + _BLOCK_ROWS) for start in range(0, export.rows, _BLOCK_ROWS)):
-            locs[rows] = to_records({name: values[rows] for name, values in columns.items()}, locs.dtype)
+            locs.write_direct(to_records({name: values[rows] for name, values in columns.items()}, record), None, rows)
         file["metadata"] = json.dumps([info])
         file["punctum"] = export.note(columns)
     paths[1].write_text(yaml.safe_dump(info), encoding="utf-8")
