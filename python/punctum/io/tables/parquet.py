@@ -17,7 +17,7 @@ _KEY = b"punctum"
 def read(path: Path) -> pd.DataFrame:
     with pa.OSFile(str(path)) as source:
         try:
-            file = pq.ParquetFile(source)
+            file = pq.ParquetFile(source, pre_buffer=False)
             recorded = (file.metadata.metadata or {}).get(_KEY)
             description = None if recorded is None else Description.from_json(recorded)
             data = file.read()
