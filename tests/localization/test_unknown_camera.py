@@ -5,6 +5,7 @@ import pytest
 from scipy import ndimage, stats
 
 import punctum as pt
+from punctum.localization import Run
 from punctum.movie_simulation import simulate_movie
 from scenes_of_spots import EMCCD, SCMOS, UNKNOWN, record, scatter_emitters, score_isolated
 
@@ -119,3 +120,13 @@ def test_the_rings_of_a_narrow_bright_psf_are_not_noise(camera, wavelength, phot
     measured = table.attrs["measured"]["counts_per_photon"]["value"]
     assert measured == pytest.approx(1 / camera.photons_per_count, rel=0.1)
     assert score_isolated(table, truth).scatter("x", "y") == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("camera", [pt.Camera(100, 100, 0.5), SCMOS, EMCCD], ids=["ideal", "sCMOS", "EMCCD"])
+def test_defocused_spots_do_not_make_a_camera_an_emccd(camera):
+    rng, shape, psf = np.random.default_rng(3), (100, 128, 128), pt.Astigmatic(130, 130, 250, 400)
+    truth = scatter_emitters(shape, 5, 2000, rng).assign(z=rng.uniform(-400, 400, 500))
+    attrs = Run(simulate_movie(truth, psf, camera, shape, 10, rng, box=25), UNKNOWN, psf).attrs["measured"]
+    assert attrs["kind"] == ("emccd" if camera is EMCCD else "scmos_or_ccd")
+    gain = attrs["counts_per_photon"]
+    assert gain["value"] == pytest.approx(1 / camera.photons_per_count, abs=4 * gain["error"])

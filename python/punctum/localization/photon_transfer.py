@@ -36,6 +36,8 @@ def _redundancy(taps: NDArray[np.float64], power: int, step: int = 1) -> float:
 CORNER, CURVATURE = _difference(8), _difference(2)
 _SLOPE = np.convolve(np.abs(_difference(7)), [1, -1])  # passes the frequencies that place a spot
 _SLOPE = _SLOPE / np.linalg.norm(_SLOPE)
+_GLOW = np.abs(_difference(8))
+_GLOW_HEIGHT = 3.8  # standard deviations
 
 
 @dataclass(frozen=True)
@@ -200,6 +202,8 @@ class SpotMeter:
             change * change < 60 * variance
         )
         change = np.where(quiet, change, np.float32(0))
+        quiet &= ~_near_light(change, variance)
+        change *= quiet
         cubed, squared = (
             correlate((change * variance ** np.float32(power)).reshape(-1, *change.shape[2:]), CURVATURE).ravel()
             for power in (-2 / 3, -1)
@@ -254,6 +258,15 @@ class SpotMeter:
         )
         error = math.hypot(math.sqrt(share * scatter) / abs(response) / squares, 0.5 * (1 - count / pixels) ** 2)
         return Estimate(cubes / response / squares, error).times(self._gain)  # in a crowd, what spots leave blurs it
+
+
+def _near_light(change: Images, variance: Images) -> NDArray[np.bool_]:
+    """Where frames differ at a spot's scale, as around a defocused emitter that no fit drew. It would pass for skew."""
+    flat = (change / np.sqrt(variance)).reshape(-1, *change.shape[2:])
+    glow = np.abs(correlate(flat, _GLOW, step=_STEP)) > _GLOW_HEIGHT
+    wide = np.pad(glow, ((0, 0), (3, 3), (3, 3))).astype(np.float32)
+    near = correlate(wide, np.ones(3)) > 0
+    return near.repeat(2, 1).repeat(2, 2)[:, : flat.shape[1], : flat.shape[2]].reshape(change.shape)
 
 
 def _unsmoothed(gain: Estimate, smoothing: float) -> Estimate:

@@ -1,8 +1,10 @@
 """Images of fitted spots, true enough that only noise is left when they are taken from the frames."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from punctum import _core
@@ -12,7 +14,7 @@ from punctum.movie_simulation import add_images
 
 Floats = NDArray[np.float64]
 
-_MOST_SPOTS = 1500  # from which the PSF's departure from a Gaussian is learnt
+_FEWEST_SPOTS, _MOST_SPOTS = 60, 1500  # from which the PSF's departure from a Gaussian is learnt
 
 
 class SpotImages:
@@ -72,18 +74,25 @@ class SpotImages:
             np.minimum(spots.y, rows - spots.y) > reach + 1
         )
         spots = spots.where(inside & (np.cumsum(inside) <= _MOST_SPOTS))
-        steps = np.arange(-reach, reach + 1)
-        row, column = spots.y.astype(int)[:, None, None] + steps[:, None], spots.x.astype(int)[:, None, None] + steps
-        counts = frames[spots.frame[:, None, None], row, column].astype(np.float64)
+        if len(spots.frame) < _FEWEST_SPOTS:
+            return
+
+        def around(images: NDArray[np.generic], spots: Detections) -> NDArray[Any]:
+            windows = sliding_window_view(images, (2 * reach + 1,) * 2, axis=(1, 2))
+            return windows[spots.frame, spots.y.astype(int) - reach, spots.x.astype(int) - reach]
+
+        spots = spots.where(np.count_nonzero(around(occupied, spots), axis=(1, 2)) == 1)
+        counts, steps = around(frames, spots), np.arange(-reach, reach + 1)
         rest = self._search.camera.to_photons(counts) - self._gaussians(spots, _parameters(spots))
         rim = np.abs(steps[:, None]).clip(np.abs(steps)) == reach
         root = np.sqrt(spots.value("photons"))[:, None]
         rest = (rest - np.median(rest[:, rim], axis=1)[:, None, None]).reshape(len(rest), rim.size) / root
         usable = np.isfinite(rest).all(axis=1) & (counts.max(axis=(1, 2)) < (self._search.camera.saturation or np.inf))
-        usable &= occupied[spots.frame[:, None, None], row, column].sum(axis=(1, 2)) == 1
-        if np.count_nonzero(usable) < 60:
+        if np.count_nonzero(usable) < _FEWEST_SPOTS:
             return
-        size = np.abs(rest - np.median(rest[usable], axis=0)).sum(axis=1)  # a hidden neighbour makes it large
+        size = np.abs(rest - np.median(rest[np.flatnonzero(usable)[:200]], axis=0)).sum(
+            axis=1
+        )  # a hidden neighbour makes it large
         alone = usable & (size < 1.5 * np.quantile(size[usable], 0.3))
         self._degree = min(max(int(math.sqrt(np.count_nonzero(alone) / 10)) - 1, 2), 5)
         basis, rest = (root * self._basis(spots))[alone], rest[alone]
