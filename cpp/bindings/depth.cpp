@@ -8,13 +8,7 @@ namespace {
 void bind(py::module_& module) {
     module.attr("MAX_PLANES") = Depth::kMaxPlanes;
     py::class_<Depth>(module, "Depth")
-        .def(py::init([](float lowest, float highest, int planes, float sigma) {
-                 if (planes < 1 || planes > Depth::kMaxPlanes || !(lowest < highest)) {
-                     throw py::value_error("a depth needs a range, and from 1 to MAX_PLANES planes");
-                 }
-                 return Depth{lowest, highest, planes, sigma};
-             }),
-             "lowest"_a, "highest"_a, "planes"_a, "sigma"_a);
+        .def(py::init<float, float, int, float>(), "lowest"_a, "highest"_a, "planes"_a, "sigma"_a);
 
     py::class_<DefocusCurve>(module, "DefocusCurve")
         .def(py::init([](double focus, double depth, const Packed<double>& variance) {

@@ -18,8 +18,6 @@ template <class Model>
 void bind_diffraction(py::module_& module, const char* name) {
     py::class_<Model>(module, name)
         .def(py::init([](const SeriesTable& table, double alpha, double highest_alpha, double phase_per_z) {
-                 if (Model::kAlpha > Model::kZ && table.view().orders < 2)
-                     throw py::value_error("the series has no defocus");
                  return Model{{table.view(), alpha, highest_alpha, phase_per_z}};
              }),
              "series"_a, "alpha"_a, "highest_alpha"_a, "phase_per_z"_a, py::keep_alive<1, 2>());

@@ -50,7 +50,7 @@ Parameters bounded(const Sample& sample, Parameters parameters) {
 template <int K>
 class Model {
 public:
-    using Each = Eigen::Array<double, K, 1>;
+    using Each = Eigen::Array<double, K, 1, Eigen::DontAlign>;
 
     Model(const Sample& sample, const Parameters& parameters) : sample_(sample) {
         const Each logits = parameters.head<K>().array() - log_sum_exp(parameters.head<K>());
@@ -66,9 +66,9 @@ public:
     }
 
     Expansion expand() const {
-        using Vector = Eigen::Matrix<double, 2 * K, 1>;
+        using Vector = Eigen::Matrix<double, 2 * K, 1, Eigen::DontAlign>;
         Vector gradient = Vector::Zero();
-        Eigen::Matrix<double, 2 * K, 2 * K> hessian = decltype(hessian)::Zero();
+        Eigen::Matrix<double, 2 * K, 2 * K, Eigen::DontAlign> hessian = decltype(hessian)::Zero();
         Each second = Each::Zero();
         double value = 0, total = 0;
         for (const Row& row : sample_.rows) {
@@ -148,7 +148,8 @@ Parameters ascent(const Sample& sample, const Parameters& at, Expansion here) {
         if (i < k ? i != heaviest : !blocked) continue;
         here.gradient[i] = 0, here.hessian.row(i).setZero(), here.hessian.col(i).setZero(), here.hessian(i, i) = -1;
     }
-    const Eigen::SelfAdjointEigenSolver<Square> solver(here.hessian);
+    using Aligned = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, 0, 2 * kMaxComponents, 2 * kMaxComponents>;
+    const Eigen::SelfAdjointEigenSolver<Aligned> solver(here.hessian);  // Eigen 3.4.0 has none for a Square
     const Parameters along = solver.eigenvectors().transpose() * here.gradient;
     const Parameters stiffness = solver.eigenvalues().cwiseAbs().cwiseMax(along.cwiseAbs()).cwiseMax(1e-8);
     return solver.eigenvectors() * along.cwiseQuotient(stiffness);
@@ -244,6 +245,7 @@ Mixture climb(const Sample& sample, const Parameters& start, const Pull& pull, i
 
 std::vector<Mixture> fit(const Sample& sample, int components) {
     if (components < 1 || components > kMaxComponents) throw std::invalid_argument("components must be from 1 to 4");
+    if (sample.rows.empty()) throw std::invalid_argument("there are no dwells to fit");
     std::vector<Mixture> fits{climb(sample, em_step(sample, Parameters::Zero(2)))};
     while (std::ssize(fits) < components) {
         Mixture best;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "checks.hpp"
+#include "check_model.hpp"
 #include "kernels/engine.hpp"
 #include "parallel.hpp"
 #include "tails.hpp"
@@ -10,8 +10,13 @@
 namespace punctum {
 
 void fit(const Psf& psf, const FitJob& job, const Execution& execution) {
+    check_model(psf);
     check_box(job.spots.box, kMaxBoxSide, "spots");
     check_maps(job.camera, job.spots.size, job.spots.box);
+    if (job.spots.size > 0 && !(job.spots.data && job.out.values && job.out.iterations && job.out.status)) {
+        throw std::invalid_argument("a fit needs pixels, and columns for its values, iterations and status");
+    }
+    if (job.out.stride < job.spots.size) throw std::invalid_argument("the columns of the results overlap");
     const DevianceMoments moments = deviance_moments(job.camera.read_variance.typical, job.camera.excess);
     const Estimator estimator = job.settings.estimator;
     if (estimator == Estimator::automatic && !job.out.exact) {

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
-#include "checks.hpp"
+#include "check_model.hpp"
 #include "kernels/evaluate.hpp"
 #include "parallel.hpp"
 
 namespace punctum {
 
 void evaluate_images(const Psf& psf, const ImageJob& job, Precision precision, const Execution& execution) {
+    check_model(psf);
     check_box(job.box, kMaxImageSide, "an image");
     check_maps(job.camera, job.size, job.box);
     const ExactTables tables = job.exact ? exact_tables(job.camera) : ExactTables{};

@@ -25,8 +25,10 @@ struct Sample {
 };
 
 /// The logits of the components' shares of the observed dwells, then the logarithms of their rates.
-using Parameters = Eigen::Matrix<double, Eigen::Dynamic, 1, 0, 2 * kMaxComponents>;
-using Square = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, 0, 2 * kMaxComponents, 2 * kMaxComponents>;
+/// They are not aligned, so that their layout does not depend on the caller's -march.
+using Parameters = Eigen::Matrix<double, Eigen::Dynamic, 1, Eigen::DontAlign, 2 * kMaxComponents>;
+using Square =
+    Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::DontAlign, 2 * kMaxComponents, 2 * kMaxComponents>;
 
 /// A function of the parameters, with its derivatives.
 struct Expansion {

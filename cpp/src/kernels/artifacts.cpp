@@ -67,7 +67,7 @@ void mean_shift_kernel(const MeanShiftJob& job, Range rows) {
 
 template <Simd>
 void reweight_kernel(const ReweightJob& job, Range rows) {
-    const FlushSubnormals<Lanes> flush;
+    [[maybe_unused]] const FlushSubnormals<Lanes> flush;
     const std::ptrdiff_t columns = job.box.columns;
     const float momentum = job.momentum, most = job.limit, least = 1 / most;
     for (std::ptrdiff_t row = rows.begin; row < rows.end; ++row) {
@@ -75,7 +75,9 @@ void reweight_kernel(const ReweightJob& job, Range rows) {
         const float *fine = job.fine + 2 * row * columns, *curvature = job.curvature + 2 * row * columns;
         float *factor = job.factor + 2 * row * columns, *previous = job.previous + 2 * row * columns;
         float* gradient = job.gradient + 2 * row * columns;
+#if !defined(__clang__)
 #pragma GCC ivdep
+#endif
         for (std::ptrdiff_t column = 0; column < columns; ++column) {
             const float pull = stiffness[column];
             for (std::ptrdiff_t i = 2 * column; i != 2 * column + 2; ++i) {

@@ -26,7 +26,7 @@ struct Place {
 
 template <class Visit>
 void each_vector(Range range, Visit&& visit) {
-    const FlushSubnormals<Lanes> flush;
+    [[maybe_unused]] const FlushSubnormals<Lanes> flush;
     std::ptrdiff_t i = range.begin;
     for (; i + kLanes <= range.end; i += kLanes) visit(Place<true>{i, kLanes});
     if (i < range.end) visit(Place<false>{i, int(range.end - i)});

@@ -62,7 +62,7 @@ void apply_band(Taps band, const float* from, std::ptrdiff_t stride, Box size, L
 
 template <Simd>
 void filter_kernel(const FilterJob& job, Box size, std::ptrdiff_t image, Range rows) {
-    const FlushSubnormals<Lanes> flush;
+    [[maybe_unused]] const FlushSubnormals<Lanes> flush;
     const Taps down = job.down, across = job.across;
     const int columns = job.images.box.columns, ring = down.size, held = across.first ? kLanes : 1;
     const int margin = job.mirror && !across.first ? across.size / 2 : 0, left = vectors_for(margin) * kLanes;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "checks.hpp"
+#include "check_model.hpp"
 #include "localize/spots.hpp"
 #include "localize/templates.hpp"
 #include "parallel.hpp"
@@ -52,6 +52,10 @@ Localizations to_columns(const std::vector<Frame>& frames, Box size, int each) {
 }  // namespace
 
 std::vector<Localizations> localize(const Emitter& psf, const LocalizeJob& job, const Execution& execution) {
+    check_model(psf);
+    if (job.detection.has_z && parameter_count(as_psf(psf)) == kShape + 1) {
+        throw std::invalid_argument("has_z needs a model whose first own parameter is z");
+    }
     check(job);
     const TemplateBank bank(as_psf(psf), job.detection);
     const Setting setting{psf,
