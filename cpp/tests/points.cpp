@@ -4,6 +4,7 @@
 #include "punctum/clusters.hpp"
 #include "punctum/drift.hpp"
 #include "punctum/render.hpp"
+#include "punctum/screen.hpp"
 
 using namespace punctum;
 
@@ -54,6 +55,25 @@ TEST_CASE("a Gaussian on a corner leaves a quarter of itself") {
         for (int i = 0; i < side * side; ++i) sum += pixels[i / side * std::max(side, kLeastStride) + i % side];
         CHECK_NEAR(sum, 1, 0.005);
     }
+}
+
+TEST_CASE("a screen shows the rows within its bounds, by kind or in colour") {
+    Table table;
+    for (int i = 0; i < 600; ++i) table.add(i % 6 - 1, i / 6 % 5 - 1, i < 300 ? 0 : 1);
+    table.add(NAN, 0);
+    const Bounds bounds[] = {{0, 4}, {0, 3}, {0, 1}};
+    std::vector<std::ptrdiff_t> rows(121), few(7);
+    CHECK(rows_within(table.points(3, false), bounds, rows) == 120);
+    CHECK(rows_within(table.points(3, false), bounds, few) == -1);
+
+    std::vector<std::uint16_t> codes(table.size());
+    for (int i = 0; i < table.size(); ++i) codes[i] = i / 30 % 3;
+    const std::vector<float> palette(2 * 4, 0.5f);
+    std::vector<float> kinds(2 * 12), colours(4 * 12);
+    tally(table.points(3, false), bounds[2], codes.data(), 2, nullptr, {kinds.data(), 4, {4, 3, 2}, {}, {1, 1, 1}});
+    tally(table.points(2, false), {}, codes.data(), 2, palette.data(), {colours.data(), 4, {4, 3, 1}, {}, {1, 1, 1}});
+    CHECK(total(kinds) == 7 * 12);
+    CHECK(colours == std::vector<float>(4 * 12, 14 * 0.5f));
 }
 
 TEST_CASE("folding keeps the weight of each half") {
