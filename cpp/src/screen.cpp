@@ -7,7 +7,7 @@ namespace punctum {
 namespace {
 
 // Rows are in no order of place, so a branch on where one lies would be mispredicted half the time.
-bool within(double value, Bounds bounds) { return (value >= bounds.low) & (value < bounds.high); }
+int within(double value, Bounds bounds) { return (value >= bounds.low) & (value < bounds.high); }
 
 template <bool kPalette>
 void tally_rows(const Points& points, Bounds slab, const std::uint16_t* codes, int kinds, const float* palette,
