@@ -109,7 +109,9 @@ private:
             const int other = nearest(group, theta, k);
             const float apart = other < 0 ? side * side : squared_distance(theta, member(group, other));
             Status why = Status::ok;
-            if (!(group.fit.error[k * each_ + kX] < 2 * width_ && group.fit.error[k * each_ + kY] < 2 * width_))
+            // A bright member that is hard to place hides under a neighbour's saturated pixels, and may not be there.
+            const float vaguest = (other >= 0 && theta[kPhotons] > 40 * faintest ? 0.3f : 2) * width_;
+            if (!(group.fit.error[k * each_ + kX] < vaguest && group.fit.error[k * each_ + kY] < vaguest))
                 why = Status::singular;
             if (apart < squared(0.35f * width_)) why = Status::duplicate;
             if (min(theta[kX], theta[kY]) < -0.5f || max(theta[kX], theta[kY]) > side + 0.5f) why = Status::outside;
