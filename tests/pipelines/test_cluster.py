@@ -13,7 +13,7 @@ import pytest
 from distributed import Client
 
 import punctum as pt
-from scenes_of_spots import UNKNOWN, assert_same_table
+from scenes_of_spots import SCMOS, UNKNOWN, assert_same_table
 
 pytestmark = pytest.mark.usefixtures("small_steps")
 
@@ -25,13 +25,15 @@ def cluster(tmp_path_factory):
     shared = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", file
     with ExitStack() as stack:
 
-        def start(role, *options):
+        def start(role, *options, cwd=folder):
             command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *shared, *options]
-            process = stack.enter_context(subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL))
+            process = stack.enter_context(subprocess.Popen(command, cwd=cwd, stderr=subprocess.DEVNULL))
             stack.callback(process.kill)
             return process
 
-        start("scheduler", "--port", "0")
+        (bare := folder / "bare").mkdir()  # the scheduler needs no punctum
+        (bare / "punctum.py").write_text("raise ImportError")
+        start("scheduler", "--port", "0", cwd=bare)
         workers = [start("worker", "--no-nanny", "--nthreads", "1", "--local-directory", folder) for _ in range(2)]
         for _ in range(1200):
             if file.exists() and file.read_text().endswith("}"):
@@ -74,6 +76,22 @@ def test_frames_in_memory_are_refused(cluster, frames):
         pt.localize(frames, UNKNOWN, scheduler=cluster.client)
 
 
+@pytest.mark.parametrize("there", [None, "other frames"])
+def test_a_worker_that_sees_no_file_or_another_says_so(cluster, path, frames, there):
+    movie = pt.open_movie(path)
+    movie.origin = path.with_name("there.npy"), {}  # where the workers look
+    if there:
+        np.save("there.npy", frames[::-1])
+    with pytest.raises(ValueError, match=f"a worker does not see the movie.*{there or 'No such file'}"):
+        pt.localize(movie, SCMOS, measure_on=6, scheduler=cluster.client)
+
+
+def test_a_lost_scheduler_is_one_line_that_says_what_is_kept(cluster, path):
+    client = Client(cluster.address, set_as_default=False)
+    with pytest.raises(OSError, match=r"scheduler was lost.*finished frames are kept"):
+        pt.localize_to_file(path, "out.csv", SCMOS, measure_on=6, scheduler=client, progress=lambda *_: client.close())
+
+
 def test_the_workers_do_the_frames_and_one_that_is_killed_costs_nothing(cluster, path, monkeypatch):
     expected, busy = pt.localize(path, UNKNOWN), []
 
@@ -82,7 +100,7 @@ def test_the_workers_do_the_frames_and_one_that_is_killed_costs_nothing(cluster,
             busy.extend(cluster.client.run(lambda dask_worker: dask_worker.state.executed_count).values())
             cluster.workers[0].kill()
 
-    monkeypatch.setattr("punctum.localization.source.Source.blocks", None)
+    monkeypatch.setattr("punctum.localization.localizer.Localizer.__call__", None)
     pt.localize_to_file(path, "out.parquet", UNKNOWN, scheduler=cluster.address, progress=progress)
     assert_same_table(pt.read("out.parquet"), expected)
     assert (len(busy), min(busy) > 0, len(cluster.client.nthreads())) == (2, True, 1)

@@ -9,6 +9,7 @@ import pytest
 import tifffile
 
 import punctum as pt
+from punctum.io.movies import Movie
 from punctum.localization.localizer import Localizer
 from scenes_of_spots import SCMOS, UNKNOWN, assert_same_table
 
@@ -101,3 +102,51 @@ def test_a_movie_that_never_comes_is_an_error(cli, acquire):
     acquire(iter(()))
     result = cli("localize", "new.tif", "--follow", "--pixel-size", 100)
     assert (result.status, "No such file" in result.err) == (2, True)
+
+
+def test_a_frame_that_is_filled_in_late_is_not_lost(acquire, frames):
+    def out_of_order():
+        mapped = np.lib.format.open_memmap("new.npy", "w+", frames.dtype, frames[:100].shape)
+        for part in (slice(30), slice(31, 80), slice(80, 100), 30):
+            mapped[part] = frames[part]
+            mapped.flush()
+            yield
+
+    seen = acquire(out_of_order())
+    pt.localize_to_file("new.npy", "new_locs.parquet", SCMOS, follow=3, measure_on=20)
+    assert set(range(79)) - set(seen[1]["frame"]) == {30}
+    assert_same_table(pt.read("new_locs.parquet"), pt.localize("new.npy", SCMOS, measure_on=20))
+
+
+def test_a_read_that_fails_meanwhile_is_tried_again(acquire, frames, monkeypatch):
+    acquire(append_pages(frames, "new.tif"))
+    read, failures = Movie.read, [ValueError("the file is damaged")]
+
+    def failing_once(movie, start, *rest):
+        if start > 100 and failures:
+            raise failures.pop()
+        return read(movie, start, *rest)
+
+    monkeypatch.setattr(Movie, "read", failing_once)
+    with pytest.warns(UserWarning, match="damaged; trying again"):
+        pt.localize_to_file("new.tif", "new_locs.parquet", SCMOS, follow=3, measure_on=20)
+    assert_same_table(pt.read("new_locs.parquet"), pt.localize("new.tif", SCMOS, measure_on=20))
+
+
+def test_channels_that_are_described_last_reach_the_table_and_the_report(cli, acquire, frames):
+    def described_last():
+        yield from append_pages(frames[:80], "new.tif")
+        tifffile.imwrite("new.tif", frames[:80].reshape(40, 2, 64, 96), imagej=True, metadata={"axes": "TCYX"})
+
+    acquire(described_last())
+    known = "--offset", 100, "--electrons-per-count", 0.48, "--read-noise", 1.6, "--em-gain", 1
+    result = cli("localize", "new.tif", "--follow", "--pixel-size", 100, "--measure-on", 20, "--report", *known)
+    assert (result.status, Path("new_locs_report.html").exists()) == (0, True)
+    assert_same_table(pt.read("new_locs.parquet"), pt.localize("new.tif", SCMOS, measure_on=20))
+
+
+@pytest.mark.parametrize(("option", "message"), [(("--wait", -1), "--wait"), (("-o", "new.txt"), "names no format")])
+def test_bad_options_are_refused_before_the_wait(cli, acquire, option, message):
+    acquire(steps := iter([1]))
+    result = cli("localize", "new.tif", "--follow", "--pixel-size", 100, *option)
+    assert (result.status, message in result.err, list(steps)) == (2, True, [1])

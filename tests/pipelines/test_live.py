@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,9 +18,6 @@ def gather(live, deliveries):
 
 def assert_as_batch(live, table, *arguments, **settings):
     expected = pt.localize(*arguments, **({"measure_on": live.measure_on} | settings))
-    for attrs in (table.attrs, expected.attrs):
-        for described in (attrs, *attrs.get("channels", ())):
-            described.pop("movie")
     assert_same_table(table, expected)
 
 
@@ -91,3 +90,25 @@ def test_a_wrong_frame_is_refused_and_the_next_goes_on(frames):
 def test_wrong_settings_are_refused_before_the_first_frame(settings, message):
     with pytest.raises((TypeError, ValueError), match=message):
         pt.Live(UNKNOWN, **settings)
+
+
+@pytest.mark.parametrize(("split", "first"), [("left-right", 0), ("alternating", 1)])
+def test_known_channels_get_their_rows_once_each_has_a_frame(frames, split, first):
+    live = pt.Live([SCMOS, SCMOS], [PSF, PSF], split=split)
+    assert [live.feed(frame).empty for frame in frames[:4]] == [number < first for number in range(4)]
+
+
+def test_an_earlier_recording_may_be_an_iterator_but_not_several_channels(frames):
+    assert_same_table(*(gather(pt.Live(SCMOS, measure_on=kind(frames[:20])), frames[:3]) for kind in (iter, np.array)))
+    with pytest.raises(ValueError, match="measure_on has 2 channels"):
+        pt.Live(SCMOS, measure_on={"red": frames, "green": frames})
+
+
+def test_an_interrupted_measurement_loses_and_repeats_no_frame(frames, monkeypatch):
+    live = pt.Live(SCMOS, measure_on=10)
+    live.feed(frames[:9])
+    with monkeypatch.context() as patch:
+        patch.setattr("punctum.localization.localizer.Localizer.__call__", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            live.feed(frames[9])
+    assert_as_batch(live, gather(live, frames[9:15]), frames[:15], SCMOS)

@@ -1,5 +1,7 @@
 import errno
+import itertools
 import os
+import pkgutil
 import signal
 import subprocess
 import sys
@@ -13,10 +15,12 @@ import tifffile
 import punctum as pt
 from punctum.io.tables import TableWriter
 from punctum.localization.localizer import Localizer
+from punctum.pipelines import Target
 from scenes_of_spots import SCMOS, UNKNOWN, assert_same_table
 
 pytestmark = pytest.mark.usefixtures("small_steps")
 FOLDER = Path("cell_locs.parquet.unfinished")
+QUICK = {"camera": SCMOS, "psf": pt.Gaussian(130), "frames": (0, 60), "measure_on": 6}
 
 KILLED_HALFWAY = """
 import os, signal, sys
@@ -176,3 +180,78 @@ def test_the_users_own_files_in_the_folder_stay(path):
     (FOLDER / "notes.parquet").write_text("mine")
     pt.localize_to_file(path, "cell_locs.parquet", UNKNOWN)
     assert names_in(FOLDER) == ["notes.parquet"]
+
+
+def stop_at(monkeypatch, name, count=0):
+    """Interrupts one call of a function, after `count` that go through."""
+    work, calls = pkgutil.resolve_name(name), itertools.count()
+
+    def stopping(*arguments, **settings):
+        if next(calls) == count:
+            raise KeyboardInterrupt
+        return work(*arguments, **settings)
+
+    monkeypatch.setattr(name, stopping)
+
+
+@pytest.mark.parametrize(
+    ("step", "count"), [("shutil.move", 0), ("shutil.move", 1), ("punctum.io.tables.unfinished.pieces_in", 1)]
+)
+def test_a_run_that_is_stopped_as_the_table_gets_its_name_resumes(path, monkeypatch, localized, step, count):
+    stop_at(monkeypatch, step, count)
+    with pytest.raises(KeyboardInterrupt):
+        pt.localize_to_file(path, "out.csv", **QUICK)
+    pt.localize_to_file(path, "out.csv", **QUICK)
+    assert localized == list(range(60))
+    assert_same_table(pt.read("out.csv"), pt.localize(path, **QUICK))
+    assert names_in(".") == ["cell.tif", "out.csv", "out.csv.json"]
+
+
+def test_a_finished_table_does_not_pass_for_one_of_more_frames(path):
+    Target("out.parquet", overwrite=False).localize(path, threads=1, **QUICK)
+    longer = QUICK | {"frames": (0, 90)}
+    with pytest.raises(FileExistsError):
+        pt.localize_to_file(path, "out.parquet", **longer)
+    pt.localize_to_file(path, "out.parquet", overwrite=True, **longer)
+    assert_same_table(pt.read("out.parquet"), pt.localize(path, **longer))
+
+
+def test_a_mistyped_command_does_not_forget_what_was_finished(cli, path):
+    command = "localize", path, "--pixel-size", 100, "--frames", ":60"
+    Target("cell_locs.parquet", overwrite=False).localize(path, UNKNOWN, None, 1, frames=(0, 60))
+    assert cli(*command, "--box", 4).status == 2
+    assert "had      cell_locs.parquet" in cli(*command).out
+
+
+def test_a_report_that_was_stopped_is_completed(cli, path, monkeypatch):
+    command = "localize", path, "--pixel-size", 100, "--frames", ":60", "--report"
+    stop_at(monkeypatch, "punctum.reporting.Report.save")
+    assert cli(*command).status == 130
+    written = {file: file.stat().st_mtime_ns for file in Path().iterdir() if file.is_file()}
+    assert Path("cell_locs_render.png") in written
+    Path(".partial-0123456789ab-cell_locs_report.html").touch()
+    assert cli(*command).status == 0
+    assert set(Path().iterdir()) == {*written, Path("cell_locs_report.html")}
+    assert {file: file.stat().st_mtime_ns for file in written} == written
+
+
+def test_a_second_run_on_one_table_is_refused_and_disturbs_nothing(path):
+    refused = []
+
+    def progress(done, total):
+        with pytest.raises(FileExistsError, match="another run is at work"):
+            pt.localize_to_file(path, "out.parquet", overwrite=True, **QUICK)
+        refused.append(done)
+
+    pt.localize_to_file(path, "out.parquet", threads=1, progress=progress, **QUICK)
+    assert len(refused) == 3
+    assert_same_table(pt.read("out.parquet"), pt.localize(path, **QUICK))
+    assert names_in(".") == ["cell.tif", "out.parquet"]
+
+
+def test_a_file_that_takes_the_name_meanwhile_stays(path):
+    with pytest.raises(OSError, match=r"out\.csv exists.*60 finished frames are kept"):
+        pt.localize_to_file(path, "out.csv", progress=lambda *_: Path("out.csv").write_text("mine"), **QUICK)
+    assert (Path("out.csv").read_text(), Path("out.csv.json").exists()) == ("mine", False)
+    with pytest.raises(FileExistsError):
+        pt.localize_to_file(path, "out.csv", **QUICK)

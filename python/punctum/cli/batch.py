@@ -4,13 +4,13 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from punctum.cli.progress import progress_bar
 from punctum.io.movies import Movie
+from punctum.io.output import partials_of
 from punctum.io.tables import read, unfinished
 from punctum.localization.scheduler import connect
 from punctum.localization.summary import summarize
@@ -28,12 +28,14 @@ class Task:
     target: Target
     work: Callable[..., dict[str, Any]]
     """`target.localize`, with all but the scheduler and the progress filled in."""
+    reopen: Callable[[], dict[str | int, Movie]]
+    """The movie's channels as they are now, since one that is followed changes."""
 
 
 def run_batch(tasks: list[Task], scheduler: str | None, report: bool, threads: int | None, overwrite: bool) -> None:
     """One bad movie does not cost the others."""
     endings = [_ending(task.target, overwrite) if report else None for task in tasks]
-    failures = []
+    done, failures = [], []
     try:
         with ExitStack() as stack:
             pool = ThreadPoolExecutor(_MOVIES_AT_ONCE)
@@ -49,29 +51,30 @@ def run_batch(tasks: list[Task], scheduler: str | None, report: bool, threads: i
                 try:
                     with task.movie:
                         _announce(task.target, result())
-                    if (
-                        ending
-                    ):  # the raw table is safe on disk by now; a copy of a movie is opened anew, with all its frames
-                        ending.write(read(task.target.path), copy(task.movie), threads)
+                    done.append(task.target)
+                    if ending and ending.page not in ending.had:  # the page is written last
+                        ending.write(read(task.target.path), next(iter(task.reopen().values())), threads)
                 except ValueError as error:
                     failures.append(f"{task.movie.path.name}: {error}" if len(tasks) > 1 else str(error))
     except KeyboardInterrupt:
         print("; ".join(["stopped", *filter(None, (task.target.kept for task in tasks))]), file=sys.stderr)
         raise
     if not any(unfinished.pieces_in(task.target.folder) for task in tasks):
-        for task in tasks:
-            task.target.tidy()
+        for target in done:
+            target.tidy()
     if failures:
         raise ValueError("\n".join(failures))
 
 
-def _ending(target: Target, overwrite: bool) -> "Ending | None":
-    """None if the run that is resumed had got as far as the page, which is written last."""
+def _ending(target: Target, overwrite: bool) -> "Ending":
     from punctum.cli.reports import Ending
 
-    if target.is_finished and not overwrite and Ending(target.path, overwrite=True).page.exists():
-        return None
-    return Ending(target.path, overwrite)
+    ending = Ending(target.path, overwrite, resumed=target.is_finished)
+    if target.is_finished:
+        for path in ending.files:
+            for stray in partials_of(path):
+                stray.unlink(missing_ok=True)
+    return ending
 
 
 def _with_progress(task: Task, client: Any) -> dict[str, Any]:

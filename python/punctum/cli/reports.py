@@ -15,27 +15,32 @@ from punctum.reporting.words import by_axis, figure
 
 
 class Ending:
-    """The corrected table, the picture and the page that go beside a raw table. Their names are checked at once."""
+    """The corrected table, the picture and the page that go beside a raw table. Their names are checked at once.
 
-    def __init__(self, raw: Path, overwrite: bool) -> None:
+    With `resumed`, those that a stopped command had written are passed over.
+    """
+
+    def __init__(self, raw: Path, overwrite: bool, resumed: bool = False) -> None:
         self.table, self.picture, self.page = (
             beside(raw, ending) for ending in (f"_undrifted{raw.suffix}", "_render.png", "_report.html")
         )
         self._table_files, self._overwrite = choose_format(self.table, None).files(self.table), overwrite
-        for path in (*self._table_files, self.picture, self.page):
-            check_output(path, overwrite)
+        self.files = (*self._table_files, self.picture, self.page)
+        self.had = [path for path in self.files if resumed and not overwrite and path.exists()]
+        for path in self.files:
+            check_output(path, overwrite or path in self.had)
 
     def write(self, table: pd.DataFrame, movie: Any, threads: int | None, title: str | None = None) -> Report:
         """A file that cannot be made is left out, so that none is named for a correction that it lacks."""
         result = report(table, movie=movie, title=title, threads=threads)
         print(describe(result))
-        if result.corrected:
+        if result.corrected and self.table not in self.had:
             write(result.table, self.table, overwrite=self._overwrite)
             print(f"  wrote    {self.table}")
         elif self._overwrite:  # an earlier run's file would pass for this one's
             for path in self._table_files:
                 path.unlink(missing_ok=True)
-        if result.picture:
+        if result.picture and self.picture not in self.had:
             result.picture.save(self.picture, overwrite=self._overwrite)
             print(f"  wrote    {self.picture}")
         elif self._overwrite:

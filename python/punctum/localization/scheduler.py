@@ -4,12 +4,14 @@ import math
 import pickle
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property, partial
 from itertools import islice
+from operator import methodcaller
 from typing import Any
 
 from punctum import __version__
+from punctum.io.failures import one_line
 from punctum.io.movies import Movie
 from punctum.localization.localizer import Block, Localizer
 from punctum.localization.run import Run, Supply
@@ -17,6 +19,7 @@ from punctum.localization.source import Source
 
 _TASK_PIXELS = 2**22, 2**26  # at most about a tenth of a second of one core
 _TASKS_PER_THREAD = 3  # under way at once; more would only pile up rows in memory
+_TASK_BYTES = 2**23  # Dask warns of larger ones, and a camera's maps can be
 _CONNECT_SECONDS = 10
 
 
@@ -30,17 +33,23 @@ def connect(scheduler: Any) -> Iterator[Any]:
         import distributed
     except (ImportError, OSError) as error:
         raise ValueError(f"a scheduler needs the dask extra: pip install 'punctum[dask]' ({error})") from error
-    try:
-        if isinstance(scheduler, distributed.Client):
-            yield scheduler
-        elif isinstance(scheduler, str) and scheduler.strip():
-            distributed.comm.addressing.get_address_host_port(scheduler)  # a malformed one would hang the client
-            with distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False) as client:  # type: ignore[no-untyped-call]
-                yield client
-        else:
-            raise TypeError(f"scheduler={scheduler!r:.60} must be an address such as tcp://HOST:8786, or a Client")
-    except (distributed.KilledWorker, distributed.CancelledError) as error:
-        raise OSError(f"the cluster gave up: {' '.join(str(error).split())}") from error
+    if isinstance(scheduler, distributed.Client):
+        opened: Any = nullcontext(scheduler)
+    elif isinstance(scheduler, str) and scheduler.strip():
+        distributed.comm.addressing.get_address_host_port(scheduler)  # a malformed one would hang the client
+        opened = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    else:
+        raise TypeError(f"scheduler={scheduler!r:.60} must be an address such as tcp://HOST:8786, or a Client")
+    lost = distributed.CancelledError, distributed.comm.core.CommClosedError, distributed.client.ClosedClientError
+    with opened as client:
+        try:
+            yield client
+        except distributed.KilledWorker as error:
+            raise OSError(f"the cluster gave up: {one_line(error)}") from error
+        except (*lost, RuntimeError) as error:
+            if client.status == "running" and not isinstance(error, lost):
+                raise
+            raise OSError(f"the scheduler was lost, or cancelled the work: {one_line(error)}") from error
 
 
 @contextmanager
@@ -55,40 +64,57 @@ def _blocks(client: Any, run: Run) -> Iterator[Block]:
     source, stop = run.source, run.stop
     if not isinstance(source.stored, Movie) or stop is None:
         raise ValueError("a cluster's workers read their own frames, so the movie must be a file, not an array")
+    if run.position >= stop:
+        return
     window = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1)
     fewest, most = (max(pixels // math.prod(source.frame_shape), 1) for pixels in _TASK_PIXELS)
     step = min(max((stop - run.position) // window, fewest), most)
-    # A task, and not scattered data, so that it outlives the worker that holds it.
-    job = client.submit(_Job, pickle.dumps((run.localizer, source)), __version__, pure=False)
+    # The tasks name only Python's own functions. So the scheduler needs no punctum, and a worker without it says so.
+    # The job is a task too, and not scattered data, so that it outlives the worker that holds it.
+    submit, packed = partial(client.submit, pure=False), pickle.dumps(_Job.of(run.localizer, source, stop))
+    parts = [submit(bytes, packed[first : first + _TASK_BYTES]) for first in range(0, len(packed), _TASK_BYTES)]
+    job = submit(pickle.loads, submit(b"".join, parts))
     tasks = (
-        client.submit(_localize, job, first, min(first + step, stop), pure=False)
+        submit(methodcaller("localize", first, min(first + step, stop)), job)
         for first in range(run.position, stop, step)
     )
     pending = deque(islice(tasks, window))
     while pending:
-        block: Block = pending.popleft().result()
+        try:
+            block: Block = pending.popleft().result()
+        except ImportError as error:
+            raise ValueError(f"a worker lacks punctum {__version__}; install it on all ({error})") from error
         pending.extend(islice(tasks, 1))
         yield block
 
 
 class _Job:
-    """Travels as bytes, so that only the workers open the movie, each once, and a failure comes back as an error."""
+    """Holds bytes, so that each worker opens the movie itself, once, and a failure comes back as an error."""
 
     def __init__(self, packed: bytes, version: str) -> None:
         self._packed, self._version = packed, version
 
+    @staticmethod
+    def of(localizer: Localizer, source: Source, stop: int) -> "_Job":
+        ends = {frame: source.checksums(frame, frame + 1) for frame in (0, stop - 1)}
+        return _Job(pickle.dumps((localizer, source, ends)), __version__)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _Job, (self._packed, self._version)
 
+    def localize(self, start: int, stop: int) -> Block:
+        """On one thread, since Dask runs a task on each of a worker's."""
+        localizer, source = self._parts
+        return Block.join([localizer(frames, first, 1) for first, frames in source.blocks(start, stop, 1)])
+
     @cached_property
-    def parts(self) -> tuple[Localizer, Source]:
+    def _parts(self) -> tuple[Localizer, Source]:
         if self._version != __version__:
             raise ValueError(f"a worker has punctum {__version__}, and the client {self._version}; install one on all")
-        localizer, source = pickle.loads(self._packed)
+        try:
+            localizer, source, ends = pickle.loads(self._packed)
+            if any(source.checksums(frame, frame + 1) != checksum for frame, checksum in ends.items()):
+                raise ValueError(f"{source.stored.path} has other frames there")
+        except (OSError, ValueError) as error:
+            raise ValueError(f"a worker does not see the movie at the same path: {error}") from error
         return localizer, source
-
-
-def _localize(job: _Job, start: int, stop: int) -> Block:
-    """On one thread, since Dask runs a task on each of a worker's."""
-    localizer, source = job.parts
-    return Block.join([localizer(frames, first, 1) for first, frames in source.blocks(start, stop, 1)])

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -89,6 +90,11 @@ class Source:
             while frames := list(itertools.islice(rest, step)):
                 yield first, self.counts(np.stack(frames))
                 first += len(frames)
+
+    def checksums(self, start: int, stop: int) -> list[int]:
+        """One for each frame. They are of the sums of its columns, which take a fraction of the time."""
+        bits = (frames.view(f"u{frames.itemsize}") for _, frames in self.blocks(start, stop, 1))
+        return [zlib.crc32(frame.sum(0, frame.dtype).data) for frames in bits for frame in frames]
 
     def _from_file(self, spans: list[tuple[int, int]], step: int, read_ahead: bool) -> Iterator[tuple[int, Frames]]:
         buffers = np.empty((1 + read_ahead, min(step, len(self.stored)), *self.frame_shape), self.stored.dtype)

@@ -2,22 +2,26 @@
 
 import json
 import os
+import shutil
+import warnings
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from punctum import _checks
 from punctum.channels.layout import Split, open_channels
 from punctum.channels.runs import ChannelRuns, start_run
 from punctum.io.movies import Movie
-from punctum.io.output import PARTIAL, partials_of, stamp, whole_file
+from punctum.io.output import PARTIAL, check_output, partials_of, stamp, whole_file
 from punctum.io.tables import TableWriter, unfinished
+from punctum.io.tables.formats import choose_format
 from punctum.localization import Run
-from punctum.localization.run import Progress
+from punctum.localization.run import Progress, Supply
 from punctum.localization.scheduler import supplier
 from punctum.pipelines.following import follow_runs
 from punctum.pipelines.journal import Journal
+from punctum.pipelines.lock import alone_in
 
 
 def localize_to_file(
@@ -66,18 +70,19 @@ class Target:
 
     def __init__(self, path: str | os.PathLike[str], overwrite: bool) -> None:
         self.path, self._overwrite = Path(path), overwrite
+        self._files = choose_format(self.path, None).files(self.path)
         self.folder = unfinished.folder_of(self.path)
         self.resumed, self.was_finished = 0, False
         self._receipt = self.folder / "finished.json"
         self._journal: Journal | None = None
-        TableWriter(self.path, overwrite=overwrite or self.is_finished)
+        self._check(self._written()[0])
         if self.folder.exists() and not self.folder.is_dir():
             raise FileExistsError(f"{self.folder} is in the way of the folder for finished frames; rename it")
 
     @property
     def is_finished(self) -> bool:
-        """Whether the table is there, from a batch that did not end."""
-        return self._finished() is not None
+        """Whether the table is there, from a command that did not end."""
+        return self._written()[0] == self._files
 
     @property
     def kept(self) -> str:
@@ -102,30 +107,22 @@ class Target:
         choices = {axis: settings.pop(axis, None) for axis in ("channel", "position", "z")}
         start = partial(start_run, split=split, camera=camera, psf=psf, threads=threads, **settings)
         try:
-            with supplier(scheduler) as supply:
+            with alone_in(self.folder), supplier(scheduler) as supply:
                 if follow is not None:
-                    wait = _checks.number("follow", follow, above=0)
-                    for job in follow_runs(movie, choices, wait, start):
-                        if self._journal is None or self._journal.job is not job:
-                            self._journal = Journal(self.folder, job, growing=True)
-                        self._journal.keep(supply, progress)
+                    self._follow(follow_runs(movie, choices, follow, start), supply, progress)
                 channels = open_channels(movie, **choices)
                 if not all(isinstance(part, Movie) for part in channels.values()):
                     raise TypeError(f"movie={movie!r:.60} must be a file; for other frames, use localize or Live")
                 job = start(movie=channels)
-                self._journal = journal = Journal(self.folder, job, growing=follow is not None)
-                self.resumed = 0 if follow else journal.frames
-                if (finished := self._finished()) and finished["key"] == journal.key:
-                    self.was_finished = True
-                    return dict(finished["attrs"])
-                writer = TableWriter(self.path, overwrite=self._overwrite)
-                journal.keep(supply, progress)
-            self._write(job, journal, writer)
+                # Only a measurement that the user chose is the same before and after the movie has grown.
+                growing = follow is not None and settings.get("measure_on") is not None
+                self._journal = journal = Journal(self.folder, job, growing)
+                self.resumed = 0 if growing else journal.frames
+                return self._complete(journal, supply, progress)
         except OSError as error:
             if not self.kept:
                 raise
             raise OSError(f"{error}; {self.kept}") from error
-        return writer.attrs
 
     def tidy(self) -> None:
         """Forgets that the table was finished. Frames of one that is not stay."""
@@ -133,23 +130,60 @@ class Target:
         with suppress(OSError):  # it is absent, or holds something
             self.folder.rmdir()
 
-    def _write(self, job: Run | ChannelRuns, journal: Journal, writer: TableWriter) -> None:
-        for run in job.runs:
-            run.conclude()
-        for path in (*partials_of(self.path), *self.folder.glob(f"{PARTIAL}*")):  # of a run that was killed
-            path.unlink(missing_ok=True)
-        with writer:
-            writer.attrs = job.attrs
-            journal.copy_to(writer)
+    def _check(self, own: Container[Path] = ()) -> None:
+        for file in self._files:
+            check_output(file, self._overwrite or file in own)
+
+    def _follow(self, jobs: Iterable[Run | ChannelRuns], supply: Supply, progress: Progress | None) -> None:
+        for job in jobs:
+            if self._journal is None or self._journal.job is not job:
+                self._journal = Journal(self.folder, job, growing=True)
+            try:
+                self._journal.keep(supply, progress)
+            except ValueError as error:  # the writer may be rearranging the file
+                warnings.warn(f"{error}; trying again", stacklevel=4)
+
+    def _complete(self, journal: Journal, supply: Supply, progress: Progress | None) -> dict[str, Any]:
+        job = journal.job
+        task = [journal.key, *(run.stop for run in job.runs)]
+        own, receipt = self._written()
+        if receipt.get("task") != task:
+            own = []
+        self.was_finished = own == self._files
+        if not self.was_finished:
+            for file in own:  # half of a table in two files
+                file.unlink()
+            self._check()
+            journal.keep(supply, progress)
+            for run in job.runs:
+                run.conclude()
+            receipt = {"task": task, "attrs": job.attrs}
+            self._write(journal, receipt)
         self._journal = None
         for piece in unfinished.pieces_in(self.folder):
             piece.path.unlink(missing_ok=True)
-        with whole_file(self._receipt, overwrite=True) as receipt:
-            receipt.write_text(json.dumps({"key": journal.key, "table": stamp(self.path), "attrs": writer.attrs}))
+        return dict(receipt["attrs"])
 
-    def _finished(self) -> dict[str, Any] | None:
-        """The receipt, if the table is still the one that it was written for."""
+    def _write(self, journal: Journal, receipt: dict[str, Any]) -> None:
+        """The receipt comes before the table has its name, so that a resumed run always knows the table as its own."""
+        drafts = [self.folder / file.name for file in self._files]
+        strays = [stray for file in self._files for stray in partials_of(file)]
+        for path in (*drafts, *strays, *self.folder.glob(f"{PARTIAL}*")):  # of a run that was killed
+            path.unlink(missing_ok=True)
+        with TableWriter(self.folder / self.path.name) as writer:
+            writer.attrs = receipt["attrs"]
+            journal.copy_to(writer)
+        with whole_file(self._receipt, overwrite=True) as path:
+            path.write_text(json.dumps(receipt | {"stamps": list(map(stamp, drafts))}))
+        self._check()
+        for draft, file in zip(drafts, self._files, strict=True):
+            with whole_file(file, self._overwrite) as path:
+                shutil.move(draft, path)  # a symbolic link may lead to another disk
+
+    def _written(self) -> tuple[list[Path], dict[str, Any]]:
+        """Those of the table's files that are as an earlier run left them, and its receipt."""
         with suppress(OSError, ValueError, KeyError, TypeError):
             receipt = dict(json.loads(self._receipt.read_bytes()))
-            return receipt if receipt["table"] == stamp(self.path) else None
-        return None
+            stamps = zip(self._files, receipt["stamps"], strict=True)
+            return [file for file, then in stamps if file.exists() and stamp(file) == then], receipt
+        return [], {}

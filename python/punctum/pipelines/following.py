@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from punctum import _checks
 from punctum.channels.layout import open_channels, parts_of
 from punctum.channels.runs import ChannelRuns, as_recorded
 from punctum.io.movies import Movie
@@ -30,12 +31,14 @@ def follow_runs(
     job, warm_up, layout = None, None, None
     for channels, ready in watch(Path(path), choices, wait):
         shape = next(iter(channels.values())).shape[1:]
+        parts = parts_of(channels, start.keywords["split"])
         if warm_up is None or layout != (list(channels), shape):  # some programs describe their channels only later
             job, layout = None, (list(channels), shape)
-            warm_up = WarmUp(shape, *(start.keywords.get(name) for name in ("camera", "psf", "measure_on")))
+            given = (start.keywords.get(name) for name in ("camera", "psf", "measure_on"))
+            warm_up = WarmUp(shape, [channel for channel, _ in parts], *given)
         if job is None and (job := warm_up.settle(ready, partial(start, channels))) is None:
             continue
-        for run, (channel, movie) in zip(job.runs, parts_of(channels, start.keywords["split"]), strict=True):
+        for run, (channel, movie) in zip(job.runs, parts, strict=True):
             run.source.extend(as_recorded(channel, movie), len(range(channel.first, ready, channel.every)))
         yield job
 
@@ -45,6 +48,7 @@ def watch(path: Path, choices: dict[str, Any], wait: float) -> Iterator[tuple[di
 
     It ends when nothing has changed for `wait` seconds. Until then, the movie may be absent or unreadable.
     """
+    wait = _checks.number("follow (--wait)", wait, above=0)
     seen, changed = None, time.monotonic()
     while True:
         began, channels, files, written = time.monotonic(), {}, [path], 0

@@ -3,15 +3,14 @@
 import hashlib
 import json
 import time
-import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import astuple
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from punctum.camera import Camera
 from punctum.channels.runs import ChannelRuns
 from punctum.io.output import stamp
 from punctum.io.tables import TableWriter, parquet, unfinished
@@ -19,7 +18,6 @@ from punctum.io.tables.unfinished import RECORD, Piece
 from punctum.localization import Run
 from punctum.localization.localizer import Block
 from punctum.localization.run import Progress, Supply, show_progress
-from punctum.simulation import expected_image
 
 _SECONDS = 0.5, 10.0  # between pieces: a twentieth of the run so far, within these
 _MOST_ROWS = 1 << 17
@@ -28,12 +26,14 @@ _MOST_ROWS = 1 << 17
 class Journal:
     """Pieces are taken up only by a run with the same movie, settings, measurements and release.
 
-    With `growing`, the movie's files may have changed since, as long as the frames that are done have not.
+    With `growing`, the movie's files may have changed since, as long as the frames that are done have not. Each
+    of them is then checked, and otherwise only a piece's last.
     """
 
     def __init__(self, folder: Path, job: Run | ChannelRuns, growing: bool) -> None:
         self.key = _key(job, growing)
         self._folder, self.job, self._began = folder, job, time.monotonic()
+        self._growing = growing
         self._pieces: list[list[Piece]] = [[] for _ in job.runs]
         found = unfinished.pieces_in(folder)
         for index in range(len(job.runs)):
@@ -62,21 +62,26 @@ class Journal:
 
     def _keep(self, channel: int, blocks: Iterable[Block], progress: Progress | None) -> None:
         run, waiting, rows, last = self.job.runs[channel], list[Block](), 0, time.monotonic()
+        # Taken first, so that a frame that is filled in while it is localized does not pass as done.
+        before = (
+            dict(enumerate(run.source.checksums(run.position, run.stop or 0), run.position)) if self._growing else {}
+        )
+        save = partial(self._save, channel, waiting, before)
         try:
             for block in blocks:
                 waiting.append(block)
                 rows, now = rows + len(run.record(block)["x"]), time.monotonic()
                 if rows >= _MOST_ROWS or now - last > np.clip((now - self._began) / 20, *_SECONDS):
-                    self._save(channel, waiting)
+                    save()
                     rows, last = 0, now
                 show_progress(self.job.runs, progress)
         except BaseException:
             with suppress(OSError, ValueError):
-                self._save(channel, waiting)
+                save()
             raise
-        self._save(channel, waiting)
+        save()
 
-    def _save(self, channel: int, waiting: list[Block]) -> None:
+    def _save(self, channel: int, waiting: list[Block], before: dict[int, int]) -> None:
         """Empties `waiting` first: frames are better done again than saved twice."""
         run, pieces, blocks = self.job.runs[channel], self._pieces[channel], waiting.copy()
         waiting.clear()
@@ -84,9 +89,10 @@ class Journal:
             return
         block = Block.join(blocks)
         piece = Piece(self._folder, self.key, channel, pieces[-1].stop if pieces else run.start, block.stop)
+        checksums = [before[frame] for frame in range(piece.start, piece.stop)] if before else self._checksums(piece)
         self._folder.mkdir(exist_ok=True)
         with TableWriter(piece.path, overwrite=True) as writer:
-            record = {"counts": block.counts, "last_frame": _checksum(run, piece.stop - 1)}
+            record = {"counts": block.counts, "pixels": _digest(checksums)}
             writer.attrs = self.job.attrs | {RECORD: record}
             writer.append(block.columns)
         pieces.append(piece)
@@ -100,15 +106,19 @@ class Journal:
         record = table.attrs[RECORD]
         if piece.start != run.position or piece.stop > (run.stop or 0):
             return False
-        if record["last_frame"] != _checksum(run, piece.stop - 1):
+        if record["pixels"] != _digest(self._checksums(piece)):
             return False
         run.record(Block(piece.stop, {}, np.array(record["counts"])))
         self._pieces[piece.channel].append(piece)
         return True
 
+    def _checksums(self, piece: Piece) -> list[int]:
+        source = self.job.runs[piece.channel].source
+        return source.checksums(piece.start if self._growing else piece.stop - 1, piece.stop)
 
-def _checksum(run: Run, frame: int) -> int:
-    return zlib.crc32(np.ascontiguousarray(run.source.read(frame, frame + 1)).data)
+
+def _digest(checksums: list[int]) -> str:
+    return hashlib.sha256(np.array(checksums, "<u4").data).hexdigest()[:16]
 
 
 def _key(job: Run | ChannelRuns, growing: bool) -> str:
@@ -119,9 +129,7 @@ def _key(job: Run | ChannelRuns, growing: bool) -> str:
         files = [] if growing else [[path.name, *stamp(path)] for path in movie.files]
         facts = [attrs[name] for name in ("camera", "psf", "sources", "measured", "version")]
         singles = search.overlap and astuple(search.overlap)
-        digest.update(json.dumps([settings, files, facts, singles, _checksum(run, 0)], default=float).encode())
-        # The record only outlines a map or a calibration.
-        psf = expected_image(run.psf, Camera(run.camera.pixel_size), (9, 9), photons=1)
-        for values in (psf, search.bad_pixels, *run.camera.maps.values()):
+        digest.update(json.dumps([settings, files, facts, singles, run.source.checksums(0, 1)], default=float).encode())
+        for values in (search.bad_pixels, *run.camera.maps.values()):  # the record only outlines these
             digest.update(np.ascontiguousarray(values).data)
     return digest.hexdigest()[:16]

@@ -13,6 +13,7 @@ from punctum.camera import Camera
 from punctum.channels.layout import Channel, Split, open_channels
 from punctum.channels.runs import ChannelRuns, start_run
 from punctum.channels.views import view
+from punctum.io.movies import MovieInfo
 from punctum.localization import Run
 from punctum.localization.localizer import join
 from punctum.localization.source import Frames, Source
@@ -59,8 +60,15 @@ class Live:
         if isinstance(measure_on, Real):
             _checks.whole("measure_on", measure_on, 1)
         elif measure_on is not None:
-            self._begin(self._start(measure_on))
-            self._frame_shape = Source(next(iter(open_channels(measure_on).values()))).frame_shape
+            earlier, *others = open_channels(measure_on).values()
+            if others:
+                raise ValueError(
+                    f"measure_on has {1 + len(others)} channels, and Live takes the frames of one; make a Live for "
+                    "each, with measure_on=open_movie(path, channel=...)"
+                )
+            source = Source(earlier)
+            self._frame_shape = source.frame_shape
+            self._begin(self._start(source.stored))
 
     def feed(self, frames: Any) -> pd.DataFrame:
         """The rows of one frame, or of a stack of them. The camera's buffer may be reused afterwards.
@@ -82,10 +90,10 @@ class Live:
             self._held.append(pixels.copy())
             try:
                 job = self._settle(self.frames + len(pixels))
-            except (ValueError, TypeError):  # as if these frames had not come
+                rows = self._no_rows.copy() if job is None else self._release(job)
+            except BaseException:  # as if these frames had not come
                 self._held.pop()
                 raise
-            rows = self._no_rows.copy() if job is None else self._release(job)
         self.frames, self._frame_shape = self.frames + len(pixels), pixels.shape[1:]
         return rows
 
@@ -103,13 +111,17 @@ class Live:
 
     def _start(self, measure_on: Any) -> Run | ChannelRuns:
         movie = np.concatenate(self._held) if self._held else measure_on
-        return start_run(movie, self._split, self._camera, self._psf, measure_on=measure_on, **self._settings)
+        job = start_run(movie, self._split, self._camera, self._psf, measure_on=measure_on, **self._settings)
+        for run in job.runs:  # the record is of the frames that are fed, not of those that were measured
+            run.source.name, run.source.info, run.source.length = None, MovieInfo(), 0
+        return job
 
     def _settle(self, available: int) -> Run | ChannelRuns | None:
         if not self.frames:  # a run on blank frames checks the settings and tells the columns
             blank = np.broadcast_to(np.uint16(0), (_BLANK_FRAMES, *self._held[0].shape[1:]))
-            self._learn_columns(start_run(blank, self._split, self._camera, self._psf, measure_on=1, **self._settings))
-            self._warm_up = WarmUp(blank.shape[1:], self._camera, self._psf, self.measure_on)
+            trial = start_run(blank, self._split, self._camera, self._psf, measure_on=1, **self._settings)
+            self._learn_columns(trial)
+            self._warm_up = WarmUp(blank.shape[1:], _channels(trial), self._camera, self._psf, self.measure_on)
         if (job := self._warm_up.settle(available, self._start)) is not None:
             self.measure_on = self._warm_up.measure_on
         return job
@@ -118,22 +130,30 @@ class Live:
         self._no_rows = pd.DataFrame(job.runs[0].rows(job.runs[0].source.read(0, 0), 0))
 
     def _begin(self, job: Run | ChannelRuns) -> None:
-        self._job = job
-        self._learn_columns(job)
         for run in job.runs:
             for doubt in run.doubts():
                 warnings.warn(doubt, stacklevel=3)
+        self._learn_columns(job)
+        self._job, self._held = job, []
 
     def _release(self, job: Run | ChannelRuns) -> pd.DataFrame:
+        rows = self._rows(job, np.concatenate(self._held), 0)
         self._begin(job)
-        held, self._held = np.concatenate(self._held), []
-        return self._rows(job, held, 0)
+        return rows
 
     def _rows(self, job: Run | ChannelRuns, frames: Frames, first: int) -> pd.DataFrame:
-        chunks = []
-        for channel, run in zip(getattr(job, "channels", [Channel(0)]), job.runs, strict=True):
+        blocks = []
+        for channel, run in zip(_channels(job), job.runs, strict=True):
             before = len(range(channel.first, first, channel.every))
             own = frames[channel.first + before * channel.every - first :: channel.every]
             own = view(own, 0, 1, channel.region, "") if channel.region else own
-            chunks.append(run.record(run.block_of(own, before)))
+            blocks.append(run.block_of(own, before))
+        chunks = []
+        for run, block in zip(job.runs, blocks, strict=True):
+            chunks.append(run.record(block))
+            run.source.length = run.position
         return pd.DataFrame(chunks[0] if len(chunks) == 1 else join(chunks), copy=False)
+
+
+def _channels(job: Run | ChannelRuns) -> list[Channel]:
+    return job.channels if isinstance(job, ChannelRuns) else [Channel(0)]

@@ -107,6 +107,8 @@ def localize(
                 f"--follow takes one movie, not {len(movies)}; the parts of a series are found by themselves"
             )
         settings |= choices | {"follow": wait}
+        if output and not output.is_dir():  # refused before the wait, not after it
+            Target(output, overwrite)
         next(watch(movies[0], choices, wait), None)
     opened: dict[Path, dict[str | int, Movie]] = {}
     for path in movies:  # the parts of a series are one movie
@@ -122,7 +124,7 @@ def localize(
         camera = None if size is None else Camera(size, offset, electrons_per_count, read_noise, em_gain, saturation)
         target = Target(table, overwrite)
         work = partial(target.localize, movie.path if follow else channels, camera, model, threads, **settings)
-        tasks.append(Task(movie, target, work))
+        tasks.append(Task(movie, target, work, partial(open_channels, movie.path, growing=True, **choices)))
     run_batch(tasks, scheduler, report, threads, overwrite)
 
 
