@@ -67,7 +67,7 @@ def test_many_movies_get_the_tables_that_they_get_here(cli, cluster, path, frame
     ],
 )
 def test_a_client_serves_any_settings(cluster, path, settings):
-    settings = {"camera": UNKNOWN} | settings
+    settings = {"camera": UNKNOWN, "measure_on": 100} | settings
     assert_same_table(pt.localize(path, scheduler=cluster.client, **settings), pt.localize(path, **settings))
 
 

@@ -9,6 +9,7 @@ import pytest
 import tifffile
 
 import punctum as pt
+from movie_files import write_series
 from punctum.io.movies import Movie
 from punctum.localization.localizer import Localizer
 from scenes_of_spots import SCMOS, UNKNOWN, assert_same_table
@@ -150,3 +151,21 @@ def test_bad_options_are_refused_before_the_wait(cli, acquire, option, message):
     acquire(steps := iter([1]))
     result = cli("localize", "new.tif", "--follow", "--pixel-size", 100, *option)
     assert (result.status, message in result.err, list(steps)) == (2, True, [1])
+
+
+@pytest.mark.parametrize("name", ["new", "new/cell_MMStack_Pos0.ome.tif"])
+def test_a_part_that_grows_but_cannot_be_read_yet_is_waited_for(acquire, frames, name):
+    Path("new").mkdir()
+    second = write_series(Path("new"), frames[:40], 20)[1]
+    whole = second.read_bytes()
+    second.write_bytes(b"")
+
+    def readable_last():
+        for size in range(1, 10):
+            second.write_bytes(bytes(size))
+            yield
+        second.write_bytes(whole)
+
+    acquire(readable_last())
+    attrs = pt.localize_to_file(name, "new_locs.parquet", SCMOS, follow=3, measure_on=10)
+    assert attrs["settings"]["frames"] == [0, 40]

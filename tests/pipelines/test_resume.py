@@ -20,7 +20,8 @@ from scenes_of_spots import SCMOS, UNKNOWN, assert_same_table
 
 pytestmark = pytest.mark.usefixtures("small_steps")
 FOLDER = Path("cell_locs.parquet.unfinished")
-QUICK = {"camera": SCMOS, "psf": pt.Gaussian(130), "frames": (0, 60), "measure_on": 6}
+KNOWN = {"camera": SCMOS, "psf": pt.Gaussian(130), "measure_on": 6}  # which takes little measuring
+QUICK = KNOWN | {"frames": (0, 60)}
 
 KILLED_HALFWAY = """
 import os, signal, sys
@@ -91,14 +92,14 @@ def test_a_full_disk_is_one_line_and_the_same_command_resumes(cli, path, monkeyp
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         append(self, chunk)
 
-    command = "localize", path, "--pixel-size", 100, "--threads", 1, "-o", "out.csv"
+    command = "localize", path, "--pixel-size", 100, "--threads", 1, "-o", "out.csv", "--measure-on", 100
     with monkeypatch.context() as patch:
         patch.setattr(TableWriter, "append", filling)
         full = cli(*command)
     assert (full.status, full.err.count("\n"), "No space left" in full.err) == (2, 1, True)
     assert (f"{min(21 * room, 400)} finished frames are kept" in full.err) == bool(room)
     assert cli(*command).status == 0
-    assert_same_table(pt.read("out.csv"), pt.localize(path, UNKNOWN))
+    assert_same_table(pt.read("out.csv"), pt.localize(path, UNKNOWN, measure_on=100))
     assert names_in(".") == ["cell.tif", "out.csv", "out.csv.json"]
 
 
@@ -106,29 +107,29 @@ def test_a_full_disk_is_one_line_and_the_same_command_resumes(cli, path, monkeyp
     "settings", [{"split": "left-right-mirrored"}, {"split": "alternating"}, {"frames": (30, 390), "free": "sigma"}]
 )
 def test_channels_and_parts_resume(path, localized, settings):
-    expected = pt.localize(path, UNKNOWN, **settings)
+    expected = pt.localize(path, **KNOWN, **settings)
     total = len(localized)
-    stop_after(0.7 * total, path, "cell_locs.parquet", UNKNOWN, **settings)
-    assert pt.localize_to_file(path, "cell_locs.parquet", UNKNOWN, **settings) == expected.attrs
+    stop_after(0.7 * total, path, "cell_locs.parquet", **KNOWN, **settings)
+    assert pt.localize_to_file(path, "cell_locs.parquet", **KNOWN, **settings) == expected.attrs
     assert_same_table(pt.read("cell_locs.parquet"), expected)
     assert len(localized) == 2 * total
 
 
 def test_other_settings_neither_use_nor_destroy_the_kept_frames(path, localized):
-    stop_after(200, path, "cell_locs.parquet", UNKNOWN)
-    stop_after(100, path, "cell_locs.parquet", UNKNOWN, false_rate=1e-4)
+    stop_after(200, path, "cell_locs.parquet", **KNOWN)
+    stop_after(100, path, "cell_locs.parquet", false_rate=1e-4, **KNOWN)
     assert localized.count(0) == 2
     assert pt.read(FOLDER).attrs["settings"]["false_rate"] == 1e-4
     localized.clear()
-    pt.localize_to_file(path, "cell_locs.parquet", UNKNOWN)
+    pt.localize_to_file(path, "cell_locs.parquet", **KNOWN)
     assert min(localized) >= 200
     assert not FOLDER.exists()
 
 
 def test_a_camera_map_that_differs_in_one_pixel_starts_afresh(path, localized):
     cameras = [pt.Camera(100, np.full((64, 96), 100.0) + change, 0.48, 1.6, 1) for change in (0, np.eye(64, 96))]
-    stop_after(200, path, "cell_locs.parquet", cameras[0], psf=pt.Gaussian(130))
-    pt.localize_to_file(path, "cell_locs.parquet", cameras[1], pt.Gaussian(130))
+    stop_after(200, path, "cell_locs.parquet", cameras[0], psf=pt.Gaussian(130), measure_on=6)
+    pt.localize_to_file(path, "cell_locs.parquet", cameras[1], pt.Gaussian(130), measure_on=6)
     assert localized.count(0) == 2
 
 
@@ -144,15 +145,15 @@ def test_a_movie_that_has_changed_starts_afresh(path, frames):
 @pytest.mark.parametrize("damage", [Path.unlink, lambda piece: piece.write_bytes(b"")])
 @pytest.mark.parametrize("which", [0, 3])
 def test_a_lost_piece_is_done_again(path, damage, which):
-    stop_after(200, path, "cell_locs.parquet", UNKNOWN)
+    stop_after(200, path, "cell_locs.parquet", **KNOWN)
     damage(sorted(FOLDER.iterdir())[which])
-    pt.localize_to_file(path, "cell_locs.parquet", UNKNOWN)
-    assert_same_table(pt.read("cell_locs.parquet"), pt.localize(path, UNKNOWN))
+    pt.localize_to_file(path, "cell_locs.parquet", **KNOWN)
+    assert_same_table(pt.read("cell_locs.parquet"), pt.localize(path, **KNOWN))
 
 
 def test_a_batch_resumes_past_its_finished_movies_and_replaces_no_other_table(cli, path, frames, monkeypatch):
     np.save("second.npy", frames[::-1])
-    command = "localize", path, "second.npy", "--pixel-size", 100, "--threads", 1
+    command = "localize", path, "second.npy", "--pixel-size", 100, "--threads", 1, "--measure-on", 100
     work, calls = Localizer.__call__, iter(range(10**6))
 
     def interrupted(*arguments):
@@ -170,15 +171,15 @@ def test_a_batch_resumes_past_its_finished_movies_and_replaces_no_other_table(cl
     resumed = cli(*command)
     assert (resumed.status, "had      cell_locs.parquet" in resumed.out) == (0, True)
     assert Path("cell_locs.parquet").stat().st_mtime_ns == written
-    assert_same_table(pt.read("second_locs.parquet"), pt.localize("second.npy", UNKNOWN))
+    assert_same_table(pt.read("second_locs.parquet"), pt.localize("second.npy", UNKNOWN, measure_on=100))
     assert not list(Path().glob("*.unfinished"))
     assert cli(*command).status == 2
 
 
 def test_the_users_own_files_in_the_folder_stay(path):
-    stop_after(100, path, "cell_locs.parquet", UNKNOWN)
+    stop_after(100, path, "cell_locs.parquet", **KNOWN)
     (FOLDER / "notes.parquet").write_text("mine")
-    pt.localize_to_file(path, "cell_locs.parquet", UNKNOWN)
+    pt.localize_to_file(path, "cell_locs.parquet", **KNOWN)
     assert names_in(FOLDER) == ["notes.parquet"]
 
 
@@ -217,14 +218,14 @@ def test_a_finished_table_does_not_pass_for_one_of_more_frames(path):
 
 
 def test_a_mistyped_command_does_not_forget_what_was_finished(cli, path):
-    command = "localize", path, "--pixel-size", 100, "--frames", ":60"
-    Target("cell_locs.parquet", overwrite=False).localize(path, UNKNOWN, None, 1, frames=(0, 60))
+    command = "localize", path, "--pixel-size", 100, "--frames", ":60", "--measure-on", 100
+    Target("cell_locs.parquet", overwrite=False).localize(path, UNKNOWN, None, 1, frames=(0, 60), measure_on=100)
     assert cli(*command, "--box", 4).status == 2
     assert "had      cell_locs.parquet" in cli(*command).out
 
 
 def test_a_report_that_was_stopped_is_completed(cli, path, monkeypatch):
-    command = "localize", path, "--pixel-size", 100, "--frames", ":60", "--report"
+    command = "localize", path, "--pixel-size", 100, "--frames", ":60", "--measure-on", 100, "--report"
     stop_at(monkeypatch, "punctum.reporting.Report.save")
     assert cli(*command).status == 130
     written = {file: file.stat().st_mtime_ns for file in Path().iterdir() if file.is_file()}

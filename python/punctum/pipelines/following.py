@@ -1,6 +1,7 @@
 """Watching a movie that is still being written."""
 
 import bisect
+import glob
 import os
 import time
 from collections.abc import Iterator
@@ -49,14 +50,15 @@ def watch(path: Path, choices: dict[str, Any], wait: float) -> Iterator[tuple[di
     It ends when nothing has changed for `wait` seconds. Until then, the movie may be absent or unreadable.
     """
     wait = _checks.number("follow (--wait)", wait, above=0)
-    seen, changed = None, time.monotonic()
+    path, seen, changed = path.expanduser(), None, time.monotonic()
     while True:
-        began, channels, files, written = time.monotonic(), {}, [path], 0
+        began, channels, files, written = time.monotonic(), {}, [], 0
         with suppress(ValueError, OSError):
             channels = open_channels(path, growing=True, **choices)
-            files += [file for movie in channels.values() for file in movie.files[-2:]]
+            files = [file for movie in channels.values() for file in movie.files[-2:]]
             written = min(map(_written, channels.values()))
-        looked, state = time.monotonic() - began, (written, _stamps(files))
+        state = written, _stamps(path, files)
+        looked = time.monotonic() - began
         if state != seen:
             seen, changed = state, time.monotonic()
             if written:
@@ -72,7 +74,10 @@ def _written(movie: Movie) -> int:
     return max(filled - 1, 0)
 
 
-def _stamps(files: list[Path]) -> list[list[int]]:
+def _stamps(path: Path, files: list[Path]) -> list[list[int]]:
+    """Also of what may be a further part, since one that is still being written may not be readable yet."""
+    stem, dot, ending = map(glob.escape, path.name.partition("."))
     with suppress(OSError):
-        return list(map(stamp, files))
+        parts = path.iterdir() if path.is_dir() else path.parent.glob(f"{stem}_*{dot}{ending}")
+        return list(map(stamp, [path, *files, *sorted(parts)]))
     return []
