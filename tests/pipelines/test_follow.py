@@ -108,14 +108,14 @@ def test_a_movie_that_never_comes_is_an_error(cli, acquire):
 def test_a_frame_that_is_filled_in_late_is_not_lost(acquire, frames):
     def out_of_order():
         mapped = np.lib.format.open_memmap("new.npy", "w+", frames.dtype, frames[:100].shape)
-        for part in (slice(30), slice(31, 80), slice(80, 100), 30):
+        for part in (slice(50), slice(51, 80), slice(80, 100), 50):
             mapped[part] = frames[part]
             mapped.flush()
             yield
 
     seen = acquire(out_of_order())
     pt.localize_to_file("new.npy", "new_locs.parquet", SCMOS, follow=3, measure_on=20)
-    assert set(range(79)) - set(seen[1]["frame"]) == {30}
+    assert set(range(79)) - set(seen[1]["frame"]) == {50}
     assert_same_table(pt.read("new_locs.parquet"), pt.localize("new.npy", SCMOS, measure_on=20))
 
 

@@ -1,5 +1,6 @@
 """Localizing several movies in one command."""
 
+import logging
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -38,6 +39,9 @@ def run_batch(tasks: list[Task], scheduler: str | None, report: bool, threads: i
     done, failures = [], []
     try:
         with ExitStack() as stack:
+            if scheduler:  # Dask logs tracebacks of what it also raises
+                stack.callback(logging.disable, logging.root.manager.disable)
+                logging.disable(logging.ERROR)
             pool = ThreadPoolExecutor(_MOVIES_AT_ONCE)
             stack.callback(pool.shutdown, cancel_futures=True)
             client = stack.enter_context(connect(scheduler))  # closing it ends the pool's work

@@ -19,6 +19,7 @@ from punctum.localization import Run
 from punctum.pipelines.warm_up import WarmUp
 
 _POLL_SECONDS = 1.0
+_BLANKS = 3  # frames of zeros in a row; fewer are frames that the camera dropped
 
 
 def follow_runs(
@@ -70,7 +71,7 @@ def watch(path: Path, choices: dict[str, Any], wait: float) -> Iterator[tuple[di
 
 def _written(movie: Movie) -> int:
     """Some programs make the whole file first and fill it later, so zeros are no frames and the last may be half."""
-    filled = bisect.bisect_left(range(len(movie)), True, key=lambda frame: not movie[frame].any())
+    filled = bisect.bisect_left(range(len(movie)), True, key=lambda frame: not movie[frame : frame + _BLANKS].any())
     return max(filled - 1, 0)
 
 
