@@ -1,6 +1,7 @@
 """Watching a movie that is still being written."""
 
 import bisect
+import glob
 import os
 import time
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from punctum import _checks
 from punctum.channels.layout import open_channels, parts_of
 from punctum.channels.runs import ChannelRuns, as_recorded
 from punctum.io.movies import Movie
@@ -17,6 +19,7 @@ from punctum.localization import Run
 from punctum.pipelines.warm_up import WarmUp
 
 _POLL_SECONDS = 1.0
+_BLANKS = 3  # frames of zeros in a row; fewer are frames that the camera dropped
 
 
 def follow_runs(
@@ -30,12 +33,14 @@ def follow_runs(
     job, warm_up, layout = None, None, None
     for channels, ready in watch(Path(path), choices, wait):
         shape = next(iter(channels.values())).shape[1:]
+        parts = parts_of(channels, start.keywords["split"])
         if warm_up is None or layout != (list(channels), shape):  # some programs describe their channels only later
             job, layout = None, (list(channels), shape)
-            warm_up = WarmUp(shape, *(start.keywords.get(name) for name in ("camera", "psf", "measure_on")))
+            given = (start.keywords.get(name) for name in ("camera", "psf", "measure_on"))
+            warm_up = WarmUp(shape, [channel for channel, _ in parts], *given)
         if job is None and (job := warm_up.settle(ready, partial(start, channels))) is None:
             continue
-        for run, (channel, movie) in zip(job.runs, parts_of(channels, start.keywords["split"]), strict=True):
+        for run, (channel, movie) in zip(job.runs, parts, strict=True):
             run.source.extend(as_recorded(channel, movie), len(range(channel.first, ready, channel.every)))
         yield job
 
@@ -45,14 +50,16 @@ def watch(path: Path, choices: dict[str, Any], wait: float) -> Iterator[tuple[di
 
     It ends when nothing has changed for `wait` seconds. Until then, the movie may be absent or unreadable.
     """
-    seen, changed = None, time.monotonic()
+    wait = _checks.number("follow (--wait)", wait, above=0)
+    path, seen, changed = path.expanduser(), None, time.monotonic()
     while True:
-        began, channels, files, written = time.monotonic(), {}, [path], 0
+        began, channels, files, written = time.monotonic(), {}, [], 0
         with suppress(ValueError, OSError):
             channels = open_channels(path, growing=True, **choices)
-            files += [file for movie in channels.values() for file in movie.files[-2:]]
+            files = [file for movie in channels.values() for file in movie.files[-2:]]
             written = min(map(_written, channels.values()))
-        looked, state = time.monotonic() - began, (written, _stamps(files))
+        state = written, _stamps(path, files)
+        looked = time.monotonic() - began
         if state != seen:
             seen, changed = state, time.monotonic()
             if written:
@@ -64,11 +71,14 @@ def watch(path: Path, choices: dict[str, Any], wait: float) -> Iterator[tuple[di
 
 def _written(movie: Movie) -> int:
     """Some programs make the whole file first and fill it later, so zeros are no frames and the last may be half."""
-    filled = bisect.bisect_left(range(len(movie)), True, key=lambda frame: not movie[frame].any())
+    filled = bisect.bisect_left(range(len(movie)), True, key=lambda frame: not movie[frame : frame + _BLANKS].any())
     return max(filled - 1, 0)
 
 
-def _stamps(files: list[Path]) -> list[list[int]]:
+def _stamps(path: Path, files: list[Path]) -> list[list[int]]:
+    """Also of what may be a further part, since one that is still being written may not be readable yet."""
+    stem, dot, ending = map(glob.escape, path.name.partition("."))
     with suppress(OSError):
-        return list(map(stamp, files))
+        parts = path.iterdir() if path.is_dir() else path.parent.glob(f"{stem}_*{dot}{ending}")
+        return list(map(stamp, [path, *files, *sorted(parts)]))
     return []
