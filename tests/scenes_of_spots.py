@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import yaml
 from scipy.spatial import KDTree
 
 import punctum as pt
@@ -39,3 +40,13 @@ def assert_same_table(table, expected):
     pd.testing.assert_frame_equal(table, expected, check_exact=True)
     assert table.attrs == expected.attrs
     assert len(table)
+
+
+def origami_sites(folder):
+    """Of the movie that Picasso simulated: each site's x and y in nm, and in how many frames it was lit."""
+    header = yaml.safe_load((folder / "testdata.yaml").read_text())
+    x, y, lit = (
+        np.array(header[key].split(","), float)
+        for key in ("Structure.HandleX", "Structure.HandleY", "Spotkinetics.Localizations")
+    )
+    return 160 * np.column_stack([x, 32 - y]), lit  # its simulator counts y from the bottom

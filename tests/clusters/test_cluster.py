@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 from scipy.spatial import KDTree
 from sklearn.cluster import DBSCAN
 
@@ -9,6 +8,7 @@ import punctum as pt
 from punctum.clustering import cluster, filter_by_density, summarize
 from punctum.kinetics import site_dwells
 from punctum.table_simulation import simulate_table
+from scenes_of_spots import origami_sites
 
 
 def lattice(count, axes=2, step=200.0):
@@ -101,14 +101,11 @@ def test_labels_give_the_dwells_of_the_true_sites():
 
 def test_the_defaults_find_the_origami_sites(data):
     folder = data / "movies/sim_picasso_origami"
-    header = yaml.safe_load((folder / "testdata.yaml").read_text())
-    sites = 160 * np.array([header[f"Structure.Handle{axis}"].split(",") for axis in "XY"], float).T
-    sites[:, 1] = 32 * 160 - sites[:, 1]  # Picasso's simulator counts y from the bottom
-    seen = np.array(header["Spotkinetics.Localizations"].split(","), float) >= 3
+    sites, frames_lit = origami_sites(folder)
     table = pt.localize(folder / "testdata.raw", pt.Camera(160))
     found = summarize(cluster(table))
     distance, site = KDTree(sites).query(found[["x", "y"]])
-    assert len(set(site[distance < 5])) > 0.85 * seen.sum()
+    assert len(set(site[distance < 5])) > 0.85 * np.sum(frames_lit >= 3)
     assert len(set(site[distance < 5])) > 0.93 * len(found) and np.median(distance) < 1
 
 

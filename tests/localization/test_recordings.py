@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 
 import punctum as pt
 from punctum.movie_simulation import score
-from scenes_of_spots import score_isolated
+from scenes_of_spots import origami_sites, score_isolated
 
 pytestmark = pytest.mark.filterwarnings("ignore:the movie does not show")
 
@@ -70,8 +69,7 @@ def test_the_simulated_dax_movie_matches_its_truth(data):
 
 def test_the_simulated_origami_movie_matches_its_sites(data):
     folder = data / "movies" / "sim_picasso_origami"
-    header = next(yaml.load_all((folder / "testdata.yaml").read_text(), yaml.BaseLoader))
-    sites = 160 * np.array([header[f"Structure.Handle{axis}"].split(",") for axis in "XY"], float).T
+    sites, _ = origami_sites(folder)
     table = pt.localize(folder, pt.Camera(160))
     distance = np.linalg.norm(table[["x", "y"]].to_numpy()[:, None] - sites, axis=2).min(axis=1)
     assert np.median(distance / table["x_error"]) == pytest.approx(1.18, abs=0.2)  # the median of a Rayleigh law

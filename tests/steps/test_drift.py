@@ -3,7 +3,6 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 from matplotlib.figure import Figure
 
 import punctum as pt
@@ -11,6 +10,7 @@ from punctum.drift import DriftWarning, plot_drift, undrift
 from punctum.drift.curves import Smoother
 from punctum.merging import merge
 from punctum.table_simulation import ring_sites, simulate_table
+from scenes_of_spots import origami_sites
 
 FRAMES = 2000
 TIME = np.linspace(0, 1, FRAMES)
@@ -245,8 +245,7 @@ def test_real_sparse_drift_agrees_with_the_microscopes_own(data):
 
 def test_origami_sites_are_resolved_by_default(data):
     folder = data / "movies/sim_picasso_origami"
-    header = yaml.safe_load((folder / "testdata.yaml").read_text())
-    sites = 160 * np.array([header[f"Structure.Handle{axis}"].split(",") for axis in "XY"], float).T
+    sites, _ = origami_sites(folder)
     blinks = merge(undrift(pt.localize(folder / "testdata.raw", pt.Camera(160)))[0])
     distance = np.linalg.norm(blinks[["x", "y"]].to_numpy()[:, None] - sites, axis=2)
     assert np.median(distance.min(axis=1)) < 2.5 and np.mean(distance.min(axis=0) < 5) > 0.75
