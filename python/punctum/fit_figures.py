@@ -6,7 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.markers import TICKDOWN
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import Formatter, MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
 from punctum import _checks, _parameters
@@ -18,6 +23,9 @@ from punctum.simulation import expected_image
 MOST_SPOTS = 24
 
 _RESIDUAL_RANGE = 4
+_SIDE = 2  # inches
+
+_Scale = tuple[str, float, float]  # a colour map, and the values at its ends
 
 
 def model_image(row: "pd.Series[Any]", psf: Psf, camera: Camera, shape: tuple[int, int]) -> NDArray[np.float64]:
@@ -60,26 +68,51 @@ def draw_fits(
         ranked = np.argsort(-table.p_value.fillna(-1).to_numpy(), kind="stable")
         rows = ranked[np.linspace(0, len(table) - 1, min(len(table), 6)).round().astype(int)]
     chosen = check_rows(rows, len(table))
-    figure = figure or Figure((2.1 * len(chosen) + 0.6, 7.4), layout="constrained")
-    grid = figure.subplots(3, len(chosen), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
+    # Everything lies in one pair of axes, whose unit is an inch. Axes for each image and bar would take a second.
     height, width = stack.shape[1:]
-    extent = (0, width * camera.pixel_size, height * camera.pixel_size, 0)
-    for column, index in zip(grid.T, chosen, strict=True):
-        row = table.iloc[index]
+    pixel = _SIDE / max(height, width)
+    across, down = width * pixel, height * pixel
+    pitch, tops = _SIDE + 0.18, 0.45 + np.array([0, down + 0.08, 2 * down + 0.62])
+    size = pitch * len(chosen) + 0.3, tops[2] + down + 0.52
+    figure = figure or Figure(size)
+    sheet = figure.add_axes((0, 0, 1, 1), xlim=(0, size[0]), ylim=(size[1], 0), aspect="equal")
+    sheet.set_axis_off()
+    for place, index in enumerate(chosen):
+        row, middle = table.iloc[index], 0.3 + pitch * place + _SIDE / 2
         maps: dict[str, Any] = {name: np.broadcast_to(value, stack.shape)[index] for name, value in camera.maps.items()}
-        own = replace(camera, **maps)
+        own, left = replace(camera, **maps), middle - across / 2
         data, model = own.to_photons(stack[index]), model_image(row, psf, own, (height, width))
-        residual, (low, high) = _residual(data, model, own), _span(data, model)
-        for axes, image in zip(column, (data, model), strict=False):
-            photons = axes.imshow(image, "magma", vmin=low, vmax=high, extent=extent)
-            axes.plot(*positions(row), "+", color="deepskyblue", scalex=False, scaley=False)
-        deviations = column[2].imshow(residual, "RdBu_r", vmin=-_RESIDUAL_RANGE, vmax=_RESIDUAL_RANGE, extent=extent)
-        figure.colorbar(photons, ax=column[1], location="bottom", shrink=0.9, aspect=14, pad=0.03)
-        figure.colorbar(deviations, ax=column[2], location="bottom", shrink=0.9, aspect=14, pad=0.03)
-        column[0].set_title(f"spot {index}: {row.status}\np = {row.p_value:.2g}", fontsize="medium")
-    for axes, label in zip(grid[:, 0], ("data (photons)", "model (photons)", "residual (s.d.)"), strict=True):
-        axes.set_ylabel(label)
+        photons, deviations = ("magma", *_span(data, model)), ("RdBu_r", -_RESIDUAL_RANGE, _RESIDUAL_RANGE)
+        images = data, model, _residual(data, model, own)
+        for top, image, scale in zip(tops, images, (photons, photons, deviations), strict=True):
+            _tile(sheet, image, scale, left, top, across, down)
+        x, y = np.array(positions(row), float) / camera.pixel_size
+        inside = (0 <= x) & (x <= width) & (0 <= y) & (y <= height)
+        for top in tops[:2]:
+            sheet.plot(left + pixel * x[inside], top + pixel * y[inside], "+", color="deepskyblue")
+        _bar(sheet, photons, middle, tops[1] + down + 0.08)
+        _bar(sheet, deviations, middle, tops[2] + down + 0.08)
+        sheet.text(middle, tops[0] - 0.05, f"spot {index}: {row.status}\np = {row.p_value:.2g}", ha="center", va="bottom")
+    for top, label in zip(tops, ("data (photons)", "model (photons)", "residual (s.d.)"), strict=True):
+        sheet.text(0.17, top + down / 2, label, rotation=90, ha="center", va="center")
     return figure
+
+
+def _tile(sheet: Axes, image: ArrayLike, scale: _Scale, left: float, top: float, width: float, height: float) -> None:
+    colours, low, high = scale
+    pixels = colormaps[colours]((np.asarray(image) - low) / (high - low), bytes=True)
+    sheet.imshow(pixels, extent=(left, left + width, top + height, top), interpolation="none")
+    sheet.add_artist(Rectangle((left, top), width, height, fill=False, linewidth=0.8))
+
+
+def _bar(sheet: Axes, scale: _Scale, middle: float, top: float) -> None:
+    (_, low, high), width, height = scale, 0.9 * _SIDE, 0.13
+    _tile(sheet, [np.linspace(low, high, 256)], scale, middle - width / 2, top, width, height)
+    values = [value for value in MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high) if low <= value <= high]
+    places = middle + width * ((np.array(values) - low) / (high - low) - 0.5)
+    sheet.plot(places, [top + height] * len(places), "k", linestyle="", marker=TICKDOWN, markersize=3.5)
+    for place, value in zip(places, values, strict=True):
+        sheet.text(place, top + height + 0.09, Formatter.fix_minus(f"{value:g}"), ha="center", va="top")
 
 
 def check_rows(rows: Iterable[int], count: int) -> list[int]:

@@ -90,22 +90,23 @@ class Calibration:
         from matplotlib.figure import Figure
         from matplotlib.ticker import MaxNLocator
 
-        figure = Figure(figsize=(10, 8), layout="constrained")
-        top, bottom = figure.subfigures(2, height_ratios=[1, 4.6], squeeze=False).flat
+        from punctum._figures import panel
+
+        figure = Figure((10, 8))
         mean, slices, (low, high) = self.average, self.slices, self.stage_range
-        for axes, z in zip(top.subplots(1, 7), np.linspace(low, high, 7), strict=True):
-            plane = np.argmin(np.abs(mean.z - z))
+        for place, z in enumerate(np.linspace(low, high, 7)):
+            plane, axes = np.argmin(np.abs(mean.z - z)), panel(figure, 0.15 + 1.425 * place, 0.27, 1.15, 1.15)
             axes.imshow(mean.samples[plane], cmap="magma")
-            axes.set_title(f"{round(mean.z[plane])} nm", fontsize="medium")
+            axes.set_title(f"{round(mean.z[plane])} nm", y=1, fontsize="medium")
             axes.set_axis_off()
-        widths, residuals, fitted, misses = bottom.subplots(2, 2).flat
+        widths, residuals, fitted, misses = (panel(figure, x, y, 4, 2.4) for y in (1.8, 5.07) for x in (0.85, 5.75))
 
         for index, (name, colour) in enumerate((("x", _GOOD), ("y", _SECOND))):
             widths.plot(self.widths.z, self.widths[f"sigma_{name}"], ".", color=colour, label=f"along {name}")
             if isinstance(self.psf, Astigmatic):
                 z = np.linspace(low, high, 100)
                 widths.plot(z, self.psf.widths(z * self.psf.z_scale)[index], color=colour)
-        widths.set(title=f"Widths, on axes turned by {math.degrees(self.angle):.0f}°", ylabel="sigma (nm)")
+        widths.set(title=f"Widths, on axes turned by {round(math.degrees(self.angle))}°", ylabel="sigma (nm)")
 
         compared = self.beads.dropna(subset="residual")
         for used, colour, label in ((True, _GOOD, "used"), (False, _BAD, "rejected")):

@@ -18,6 +18,9 @@ import typer
 from punctum import __version__
 from punctum.cli import commands
 
+# These go through their input once and end, so garbage in cycles cannot pile up.
+_BRIEF = {"calibrate", "cluster", "convert", "dwell", "fit", "limits", "merge", "render", "resolution", "undrift"}
+
 
 def _show_version(asked: bool) -> None:
     if asked:
@@ -52,7 +55,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
         # The process is ours. Searching the libraries' objects for garbage, as they load and again at the end, would
         # take a fifth of a short command's time.
-        gc.set_threshold(5000)
+        gc.set_threshold(0 if _BRIEF.intersection(sys.argv[1:2]) else 5000)
         atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)

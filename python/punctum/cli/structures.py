@@ -37,11 +37,13 @@ def regions(
     **typed: list[str] | None,
 ) -> "list[Region]":
     """Those of the file, then the typed ones by kind."""
-    from punctum.io.picks import read_picks
-
     if picks is None and (drawn_on or pixel_size is not None):
         raise ValueError("--drawn-on and --pick-pixel-size describe a file of regions; name it with --picks")
-    found = read_picks(picks, table, pixel_size=pixel_size, image=drawn_on) if picks else []
+    found = []
+    if picks:
+        from punctum.io.picks import read_picks
+
+        found = read_picks(picks, table, pixel_size=pixel_size, image=drawn_on)
     for kind, texts in typed.items():
         for text in texts or ():
             try:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from punctum._figures import panel, plain_logs
 from punctum.kinetics.exponentials import DwellFit
 from punctum.kinetics.hmm import HmmFit
 from punctum.kinetics.observed import Floats
@@ -59,27 +60,30 @@ def draw(
 ) -> Figure:
     """The trace with the most switches, over a histogram and a survival curve for each state."""
     shown = list(fits.items())[:_PANELS]
-    heights = [2.2] * bool(traces) + [3.2] * len(shown)
-    figure = Figure((9.5, sum(heights)), 100, layout="constrained")
-    rows = list(figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0])
+    first = 2.2 * bool(traces)
+    figure = Figure((9.5, first + 3.3 * len(shown)), 100)
     if traces:
         usable = [path[:1000][path[:1000] >= 0] for path in states]
         index = max(range(len(usable)), key=lambda i: (np.count_nonzero(np.diff(usable[i])), len(usable[i])))
-        ax, end = rows.pop(0).subplots(), np.flatnonzero(states[index][:1000] >= 0).max(initial=1) + 1
+        ax, end = panel(figure, 0.9, 0.3, 8.4, 1.4), np.flatnonzero(states[index][:1000] >= 0).max(initial=1) + 1
         levels = hmm.levels if hmm else None
         plot_trace(traces[index][:end], ax, states[index][:end], frame_time=frame_time, levels=levels)
-        ax.set_title(f"trace {index + 1} of {len(traces)}", loc="left", fontsize="medium")
-    for row, (state, fit) in zip(rows, shown, strict=True):
-        (left, right), below = row.subplots(2, 2, height_ratios=(3, 1), sharex="col")
+        ax.set_title(f"trace {index + 1} of {len(traces)}", loc="left", y=1, fontsize="medium")
+    for place, (state, fit) in enumerate(shown):
+        top = first + 3.3 * place
+        left, right = (panel(figure, x, top + 0.3, 3.7, 1.7) for x in (0.9, 5.6))
+        below = [panel(figure, x, top + 2.15, 3.7, 0.65, sharex=ax) for x, ax in ((0.9, left), (5.6, right))]
         usual: dict[str, Any] = {"log": "xy" if fit.components > 1 else ""}
         plot_histogram(fit, left, below[0], **usual | axes)
         plot_survival(fit, right, below[1], **axes)
         title = _title(state)
         if hmm and isinstance(state, int):
             title += f": lifetime {hmm.lifetimes[state]:.3g}; below, its visible dwells"
-        left.set_title(title, loc="left", fontsize="medium", parse_math=False)
+        left.set_title(title, loc="left", y=1, fontsize="medium", parse_math=False)
         left.set_ylabel(f"density (1/{unit})")
-        for ax in below:
+        for upper, ax in zip((left, right), below, strict=True):
+            plain_logs(upper)
+            upper.tick_params(which="both", labelbottom=False)
             ax.set_xlabel(f"dwell time ({unit})")
     return figure
 

@@ -29,6 +29,13 @@ def channel_colours(count: int) -> NDArray[np.uint8]:
     return np.asarray(colormaps["viridis"](np.linspace(0.25, 1, count), bytes=True)[:, :3])
 
 
+def glow(count: int) -> NDArray[np.uint8]:
+    """``[count, 3]``: the colours of a density, from black through red to pale yellow."""
+    from matplotlib import colormaps
+
+    return np.asarray(colormaps["inferno"](np.linspace(0, 1, count), bytes=True)[:, :3])
+
+
 @cache
 def hues() -> NDArray[np.float64]:
     """``[HUES + 1, 3]``: blue through green to red, all bright, since darkness means emptiness. Then grey, for NaN."""

@@ -16,13 +16,14 @@ from punctum.io.output import whole_file
 from punctum.rendering.colouring import NO_SCALE, Colouring
 from punctum.rendering.density import Scene
 from punctum.rendering.grid import MOST_PIXELS, Grid, Interval, Region, round_up
-from punctum.rendering.palette import HUES, hues
+from punctum.rendering.palette import HUES, glow, hues
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 GAMMA = 0.7
 
+_BLOCK = 2**16  # pixels whose intermediate results stay in the cache
 _DEFAULT_SIDE = 4096
 _MOST_SHOWN = 2**27  # pixels that are turned into colours
 _WHITE_PERCENTILE = 99.5
@@ -94,22 +95,15 @@ class Picture:
 
         By default each channel has a contrast of its own. Their colours add up.
         """
-        from matplotlib import colormaps
-
-        if self.image.size > _MOST_SHOWN:
-            raise ValueError(
-                f"{self.image.size:,} pixels are too many to show (the limit is {_MOST_SHOWN:,}); save a TIFF"
-            )
+        self._need_room()
         if self.channels:
             levels = np.stack([self._levels(image, white).ravel() for image in self.image])
             mixed = levels.T @ self.colours.astype(np.float32)
             mixed += 0.5
             return np.asarray(np.minimum(mixed, 255, out=mixed), np.uint8).reshape(*self.image.shape[1:], 3)
-        level = self._levels(self.image, white)
         if self.tint is not None:
-            return np.asarray(self.tint * level[..., None] + 0.5, np.uint8)
-        palette: NDArray[np.uint8] = colormaps["inferno"](np.arange(256), bytes=True)[:, :3]
-        return np.asarray(palette.take((level * 255 + 0.5).astype(np.uint8), axis=0))
+            return np.asarray(self.tint * self._levels(self.image, white)[..., None] + 0.5, np.uint8)
+        return np.asarray(glow(256).take(self._shades(white, 256), axis=0))
 
     def plot(self, ax: "Axes", *, scale_bar: bool = True, white: float | None = None) -> None:
         """Draw into matplotlib axes whose coordinates are then nm."""
@@ -117,7 +111,7 @@ class Picture:
         left, right, top, bottom = self.grid.extent
         ax.imshow(self.rgb(white), extent=(left, right, bottom, top))
         ax.set(xlabel=f"{self.grid.axes[0]} (nm)", ylabel=f"{self.grid.axes[1]} (nm)")
-        self._annotate(ax, scale_bar, font_size=9)
+        self._annotate(ax, scale_bar)
 
     def save(
         self,
@@ -138,12 +132,26 @@ class Picture:
             else:
                 self._write_tiff(partial, white)
 
+    def _white(self, image: NDArray[np.float32], asked: float | None) -> float:
+        return self.white_of(image) if asked is None else number("white", asked, above=0) / self.brightness
+
     def _levels(self, image: NDArray[np.float32], white: float | None) -> NDArray[np.float32]:
         """Brightness from 0 to 1."""
-        white = self.white_of(image) if white is None else number("white", white, above=0) / self.brightness
-        level = np.clip(image * np.float32(1 / white), 0, 1)
-        level **= GAMMA
-        return np.asarray(level)
+        return _brightness(image, self._white(image, white))
+
+    def _shades(self, white: float | None, count: int) -> NDArray[np.uint8]:
+        """Brightness from 0 to ``count - 1``."""
+        top, values = self._white(self.image, white), self.image.ravel()
+        shades = np.empty(len(values), np.uint8)
+        for start in range(0, len(values), _BLOCK):
+            shades[start : start + _BLOCK] = _brightness(values[start : start + _BLOCK], top) * (count - 1) + 0.5
+        return shades.reshape(self.image.shape)
+
+    def _need_room(self) -> None:
+        if self.image.size > _MOST_SHOWN:
+            raise ValueError(
+                f"{self.image.size:,} pixels are too many to show (the limit is {_MOST_SHOWN:,}); save a TIFF"
+            )
 
     def _need_plane(self) -> None:
         if len(self.grid.size) != 2:
@@ -174,25 +182,35 @@ class Picture:
         tifffile.imwrite(path, pixels, imagej=True, resolution=(per_micron, per_micron), metadata=metadata)
 
     def _write_png(self, path: Path, scale_bar: bool, white: float | None) -> None:
-        from matplotlib.backends.backend_agg import FigureCanvasAgg
-        from matplotlib.figure import Figure
         from PIL import Image
 
+        from punctum.rendering.stamps import GREYS, stamp
+
         self._need_plane()
-        image = Image.fromarray(self.rgb(white))
+        self._need_room()
+        if self.channels or self.tint is not None:
+            image = Image.fromarray(self.rgb(white))
+        else:  # with a palette, there is a third as much to compress
+            greys = np.linspace(0, 255, GREYS if scale_bar else 0).astype(np.uint8)
+            image = Image.fromarray(self._shades(white, 256 - len(greys)))
+            image.putpalette(glow(256 - len(greys)).tobytes() + greys.repeat(3).tobytes())
         if scale_bar:
-            dpi = 64  # a power of two, so that the size in pixels is exact
-            figure = Figure((image.width / dpi, image.height / dpi), dpi, facecolor="none")
-            ax = figure.add_axes((0, 0, 1, 1), xlim=self.grid.extent[:2])
-            ax.set_axis_off()
-            self._annotate(ax, True, font_size=max(min(image.width / 40, image.height / 8), 10))
-            canvas: Any = FigureCanvasAgg(figure)
-            canvas.draw()
-            overlay = Image.fromarray(np.asarray(canvas.buffer_rgba()))
-            image.paste(overlay, mask=overlay)
+            length, label = self._scale()
+            bar = Image.new("RGB", (max(round(length / self.grid.step[0]), 1), 1), "white")
+            stamp(image, "right", [(label, "white")], bar)
+            if self.channels:
+                stamp(image, "left", [("channel", "white"), *self.legend])
+            if self.caption:
+                ramp = Image.fromarray((255 * hues()[None, :HUES]).round().astype(np.uint8))
+                stamp(image, "left", [(self.caption, "white")], ramp.resize((max(image.width // 5, 48), 1)))
         image.save(path, "PNG", compress_level=1)
 
-    def _annotate(self, ax: "Axes", scale_bar: bool, font_size: float) -> None:
+    def _scale(self) -> tuple[float, str]:
+        """The scale bar's length in nm, and its label."""
+        length = round_up(self.grid.size[0] * self.grid.step[0] / 10)
+        return length, f"{length / 1000:g} µm" if length >= 1000 else f"{length:g} nm"
+
+    def _annotate(self, ax: "Axes", scale_bar: bool, font_size: float = 9) -> None:
         """The scale bar at the lower right, and the colour bar at the lower left."""
         from matplotlib.offsetbox import AnchoredOffsetbox, AuxTransformBox, DrawingArea, TextArea, VPacker
         from matplotlib.patches import Rectangle
@@ -206,11 +224,11 @@ class Picture:
             ax.add_artist(box)
 
         if scale_bar:
-            length = round_up(self.grid.size[0] * self.grid.step[0] / 10)
+            length, label = self._scale()
             inches = Affine2D().scale(1 / 72) + ax.figure.dpi_scale_trans
             bar = AuxTransformBox(blended_transform_factory(ax.transData, inches))
             bar.add_artist(Rectangle((0, 0), length, font_size / 3, color="white", linewidth=0))
-            add("lower right", f"{length / 1000:g} µm" if length >= 1000 else f"{length:g} nm", bar)
+            add("lower right", label, bar)
         if self.channels:
             style = {"size": font_size, "parse_math": False}
             names: list[Any] = [TextArea(name, textprops=style | {"color": colour}) for name, colour in self.legend]
@@ -274,6 +292,12 @@ def image_format(path: str | os.PathLike[str]) -> str:
     if not (name := {".png": "png", ".tif": "tiff", ".tiff": "tiff"}.get(Path(path).suffix.lower())):
         raise ValueError(f"{path}: a picture's name must end in .png, .tif or .tiff")
     return name
+
+
+def _brightness(values: NDArray[np.float32], white: float) -> NDArray[np.float32]:
+    level = np.clip(values * np.float32(1 / white), 1e-12, 1)  # a power of 0 is slow
+    level **= GAMMA
+    return np.asarray(level)
 
 
 def _refuse_strays(region: Region, spans: list[Interval]) -> None:
