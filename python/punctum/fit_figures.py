@@ -72,8 +72,9 @@ def draw_fits(
     height, width = stack.shape[1:]
     pixel = _SIDE / max(height, width)
     across, down = width * pixel, height * pixel
-    pitch, tops = _SIDE + 0.18, 0.45 + np.array([0, down + 0.08, 2 * down + 0.62])
-    size = pitch * len(chosen) + 0.3, tops[2] + down + 0.52
+    pitch, room = _SIDE + 0.18, max(down, 1.2)  # a flat spot's row is as high as its label
+    tops = 0.45 + (room - down) / 2 + np.array([0, room + 0.08, 2 * room + 0.62])
+    size = pitch * len(chosen) + 0.4, 3 * room + 1.59
     figure = figure or Figure(size)
     sheet = figure.add_axes((0, 0, 1, 1), xlim=(0, size[0]), ylim=(size[1], 0), aspect="equal")
     sheet.set_axis_off()
@@ -87,12 +88,14 @@ def draw_fits(
         for top, image, scale in zip(tops, images, (photons, photons, deviations), strict=True):
             _tile(sheet, image, scale, left, top, across, down)
         x, y = np.array(positions(row), float) / camera.pixel_size
-        inside = (0 <= x) & (x <= width) & (0 <= y) & (y <= height)
+        inside = (x >= 0) & (x <= width) & (y >= 0) & (y <= height)
         for top in tops[:2]:
             sheet.plot(left + pixel * x[inside], top + pixel * y[inside], "+", color="deepskyblue")
         _bar(sheet, photons, middle, tops[1] + down + 0.08)
         _bar(sheet, deviations, middle, tops[2] + down + 0.08)
-        sheet.text(middle, tops[0] - 0.05, f"spot {index}: {row.status}\np = {row.p_value:.2g}", ha="center", va="bottom")
+        sheet.text(
+            middle, tops[0] - 0.05, f"spot {index}: {row.status}\np = {row.p_value:.2g}", ha="center", va="bottom"
+        )
     for top, label in zip(tops, ("data (photons)", "model (photons)", "residual (s.d.)"), strict=True):
         sheet.text(0.17, top + down / 2, label, rotation=90, ha="center", va="center")
     return figure
@@ -108,7 +111,9 @@ def _tile(sheet: Axes, image: ArrayLike, scale: _Scale, left: float, top: float,
 def _bar(sheet: Axes, scale: _Scale, middle: float, top: float) -> None:
     (_, low, high), width, height = scale, 0.9 * _SIDE, 0.13
     _tile(sheet, [np.linspace(low, high, 256)], scale, middle - width / 2, top, width, height)
-    values = [value for value in MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high) if low <= value <= high]
+    values = [
+        value for value in MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high) if low <= value <= high
+    ]
     places = middle + width * ((np.array(values) - low) / (high - low) - 0.5)
     sheet.plot(places, [top + height] * len(places), "k", linestyle="", marker=TICKDOWN, markersize=3.5)
     for place, value in zip(places, values, strict=True):

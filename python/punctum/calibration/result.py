@@ -94,11 +94,12 @@ class Calibration:
 
         figure = Figure((10, 8))
         mean, slices, (low, high) = self.average, self.slices, self.stage_range
-        for place, z in enumerate(np.linspace(low, high, 7)):
-            plane, axes = np.argmin(np.abs(mean.z - z)), panel(figure, 0.15 + 1.425 * place, 0.27, 1.15, 1.15)
-            axes.imshow(mean.samples[plane], cmap="magma")
-            axes.set_title(f"{round(mean.z[plane])} nm", y=1, fontsize="medium")
-            axes.set_axis_off()
+        gallery = panel(figure, 0.15, 0.27, 9.7, 1.15, xlim=(0, 9.7), ylim=(1.15, 0))
+        gallery.set_axis_off()
+        for left, z in zip(np.linspace(0, 9.7 - 1.15, 7), np.linspace(low, high, 7), strict=True):
+            plane = np.argmin(np.abs(mean.z - z))
+            gallery.imshow(mean.samples[plane], "magma", extent=(left, left + 1.15, 1.15, 0))
+            gallery.text(left + 1.15 / 2, -0.08, f"{round(mean.z[plane])} nm", ha="center")
         widths, residuals, fitted, misses = (panel(figure, x, y, 4, 2.4) for y in (1.8, 5.07) for x in (0.85, 5.75))
 
         for index, (name, colour) in enumerate((("x", _GOOD), ("y", _SECOND))):

@@ -56,7 +56,6 @@ class PsfFlags:
         """Raises if an option is missing, impossible, or of no use to the model."""
         from punctum import _checks
         from punctum.psf import Airy, Astigmatic, BornWolf, Gaussian
-        from punctum.theory.profiles import AIRY_SIGMA
 
         if self.file is not None:
             return self._load(self.file)
@@ -74,7 +73,12 @@ class PsfFlags:
             airy = Airy(wavelength, na)
             if self.kind == "airy":
                 return airy
-        sigma = AIRY_SIGMA / airy.alpha if self.sigma is None else _checks.number("sigma", self.sigma, above=0)
+        if self.sigma is None:
+            from punctum.theory.profiles import AIRY_SIGMA
+
+            sigma = AIRY_SIGMA / airy.alpha
+        else:
+            sigma = _checks.number("sigma", self.sigma, above=0)
         widths = sigma, sigma if self.sigma_y is None else _checks.number("sigma_y", self.sigma_y, above=0)
         if self.kind == "astigmatic":
             return Astigmatic(*widths, *self._needs("gamma", "depth"))

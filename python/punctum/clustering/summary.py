@@ -77,13 +77,14 @@ def _blinks(members: Points, codes: Codes, axes: str, max_gap: int) -> Points:
         if (error := members.error(axis)) is not None:
             columns[f"{axis}_error"] = error
     if "detections" in members.table:
-        return Points(pd.DataFrame(columns | {"detections": np.fmax(members.column("detections"), 1)}))
+        return Points(pd.DataFrame(columns | {"detections": np.fmax(members.column("detections"), 1)}, copy=False))
     if "frame" not in members.table or not len(codes):
-        return Points(pd.DataFrame(columns | {"detections": np.ones(len(codes))}))
+        return Points(pd.DataFrame(columns | {"detections": np.ones(len(codes))}, copy=False))
     # Each owner gets a stretch of time to itself, so that no blink is shared.
     columns["frame"] = members.frames + codes * (members.frames.max() + max_gap + 2)
-    columns["channel"] = members.channels[0]
-    return Points(merge(pd.DataFrame(columns), max_gap, radius=None if members.errors else FURTHEST))
+    if "channel" in members.table:
+        columns["channel"] = members.channels[0]
+    return Points(merge(pd.DataFrame(columns, copy=False), max_gap, radius=None if members.errors else FURTHEST))
 
 
 def _centre(blinks: Points, owner: Codes, axis: str) -> tuple[Floats, Floats]:

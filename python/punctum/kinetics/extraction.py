@@ -1,7 +1,7 @@
 """Traces from a movie."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from punctum import _checks
 from punctum.camera import Camera
 from punctum.kinetics.observed import Floats
-from punctum.localization import localize
-from punctum.localization.run import known_camera
-from punctum.localization.sample import draw_sample
-from punctum.localization.source import Source
-from punctum.localization.survey import Survey, survey
 from punctum.psf import Gaussian
 from punctum.simulation import expected_image
+
+if TYPE_CHECKING:
+    from punctum.localization.survey import Survey
 
 _LEAST_DETECTIONS = 5
 _SAMPLE_PIXELS = 2**23
@@ -52,6 +50,12 @@ def extract_traces(
     positions : DataFrame with x and y, or array_like of shape (n, 2), optional
         In nm from the movie's corner. By default, wherever a spot was localized in at least five frames.
     """
+    from punctum.localization import localize
+    from punctum.localization.run import known_camera
+    from punctum.localization.sample import draw_sample
+    from punctum.localization.source import Source
+    from punctum.localization.survey import survey
+
     source = Source(movie)
     given, sources = known_camera(camera, source)
     if psf is not None:
@@ -115,7 +119,7 @@ def _points(positions: Any, shape: tuple[int, int], pixel_size: float) -> Floats
     return points
 
 
-def _estimators(points: Floats, seen: Survey, sigma: float, sample: NDArray[Any]) -> tuple[NDArray[np.intp], Floats]:
+def _estimators(points: Floats, seen: "Survey", sigma: float, sample: NDArray[Any]) -> tuple[NDArray[np.intp], Floats]:
     """For each point, the flat indices of a box of pixels, and the weights that sum their photons to its own."""
     from scipy.spatial import KDTree
 

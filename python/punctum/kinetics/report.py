@@ -65,14 +65,14 @@ def draw(
     if traces:
         usable = [path[:1000][path[:1000] >= 0] for path in states]
         index = max(range(len(usable)), key=lambda i: (np.count_nonzero(np.diff(usable[i])), len(usable[i])))
-        ax, end = panel(figure, 0.9, 0.3, 8.4, 1.4), np.flatnonzero(states[index][:1000] >= 0).max(initial=1) + 1
+        ax, end = panel(figure, 0.9, 0.3, 8.3, 1.4), np.flatnonzero(states[index][:1000] >= 0).max(initial=1) + 1
         levels = hmm.levels if hmm else None
         plot_trace(traces[index][:end], ax, states[index][:end], frame_time=frame_time, levels=levels)
         ax.set_title(f"trace {index + 1} of {len(traces)}", loc="left", y=1, fontsize="medium")
     for place, (state, fit) in enumerate(shown):
         top = first + 3.3 * place
-        left, right = (panel(figure, x, top + 0.3, 3.7, 1.7) for x in (0.9, 5.6))
-        below = [panel(figure, x, top + 2.15, 3.7, 0.65, sharex=ax) for x, ax in ((0.9, left), (5.6, right))]
+        left, right = (panel(figure, x, top + 0.3, 3.7, 1.7) for x in (0.9, 5.5))
+        below = [panel(figure, x, top + 2.15, 3.7, 0.65, sharex=ax) for x, ax in ((0.9, left), (5.5, right))]
         usual: dict[str, Any] = {"log": "xy" if fit.components > 1 else ""}
         plot_histogram(fit, left, below[0], **usual | axes)
         plot_survival(fit, right, below[1], **axes)
@@ -82,7 +82,7 @@ def draw(
         left.set_title(title, loc="left", y=1, fontsize="medium", parse_math=False)
         left.set_ylabel(f"density (1/{unit})")
         for upper, ax in zip((left, right), below, strict=True):
-            plain_logs(upper)
+            plain_logs(upper, ax)
             upper.tick_params(which="both", labelbottom=False)
             ax.set_xlabel(f"dwell time ({unit})")
     return figure

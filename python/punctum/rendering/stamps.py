@@ -17,7 +17,7 @@ def stamp(image: Image.Image, corner: str, lines: Sequence[tuple[str, str]], bar
     font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), size)
     pad, pitch, margin, thickness = (round(size * share) for share in (0.25, 1.25, 0.5, 1 / 3))
     width = math.ceil(max(bar.width if bar else 0, *(font.getlength(text) for text, _ in lines))) + 2 * pad
-    ink = Image.new("RGBA", (width, len(lines) * pitch + (thickness if bar else 0) + 2 * pad))
+    ink = Image.new("RGBA", (width, len(lines) * pitch + (pad + thickness if bar else 0) + 2 * pad))
     for place, (text, colour) in enumerate(lines):
         ImageDraw.Draw(ink).text((width / 2, pad + place * pitch), " ".join(text.splitlines()), colour, font, "ma")
     if bar:
