@@ -32,10 +32,11 @@ def plain_logs(*sharing: Axes) -> None:
             shown = [place for place in places if low <= place <= high]
             edge = [0] * len(shown)
             if axis is ax.xaxis:
-                ticks = Line2D(shown, edge, marker=TICKDOWN, transform=ax.get_xaxis_transform())
+                ticks = Line2D(shown, edge, transform=ax.get_xaxis_transform())
             else:
-                ticks = Line2D(edge, shown, marker=TICKLEFT, transform=ax.get_yaxis_transform())
-            ticks.set(color="black", linestyle="", markersize=2, markeredgewidth=0.6, clip_on=False)
+                ticks = Line2D(edge, shown, transform=ax.get_yaxis_transform())
+            ticks.set(marker=TICKDOWN if axis is ax.xaxis else TICKLEFT, clip_on=False)
+            ticks.set(color="black", linestyle="", markersize=2, markeredgewidth=0.6)
             ax.add_artist(ticks)
 
 

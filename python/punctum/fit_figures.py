@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.markers import TICKDOWN
@@ -103,8 +102,8 @@ def draw_fits(
 
 def _tile(sheet: Axes, image: ArrayLike, scale: _Scale, left: float, top: float, width: float, height: float) -> None:
     colours, low, high = scale
-    pixels = colormaps[colours]((np.asarray(image) - low) / (high - low), bytes=True)
-    sheet.imshow(pixels, extent=(left, left + width, top + height, top), interpolation="none")
+    extent = left, left + width, top + height, top
+    sheet.imshow(image, colours, vmin=low, vmax=high, extent=extent, interpolation="none", interpolation_stage="rgba")
     sheet.add_artist(Rectangle((left, top), width, height, fill=False, linewidth=0.8))
 
 

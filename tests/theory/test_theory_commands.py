@@ -179,8 +179,9 @@ def test_the_picture_shows_residuals_in_standard_deviations_and_failed_fits():
     spots[1] = np.nan
     figure = Figure()
     assert draw_fits(spots, pt.fit(spots, GAUSSIAN, camera), GAUSSIAN, camera, figure=figure) is figure
-    assert "spot 1: no_data" in figure.axes[2].get_title()
-    residuals = np.array([axes.images[0].get_array() for axes in figure.axes[6:8]])
+    (sheet,) = figure.axes
+    assert [text.get_text() for text in sheet.texts if "\n" in text.get_text()][2].startswith("spot 1: no_data")
+    residuals = np.array([image.get_array() for image in sheet.images[2:10:5]])  # a spot has three images and two bars
     assert residuals.std() == pytest.approx(1, abs=4 / np.sqrt(2 * residuals.size))
 
 
