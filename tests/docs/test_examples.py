@@ -51,8 +51,8 @@ def test_the_examples_run(page, cli, tmp_path, monkeypatch):
             if re.search(rf"[ \"]{re.escape(name)}(?![\w.])", code):
                 write(folder / name)
         if commands is None:
-            with warnings.catch_warnings(action="ignore"):  # those of the programs that a page hands over to
-                warnings.filterwarnings("error", module="punctum")
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", category=DeprecationWarning, module="trackpy")
                 exec(compile(code, page.name, "exec"), variables)
         for line, shown in commands or ():
             result = cli(*expand(line))
