@@ -263,7 +263,9 @@ class SpotMeter:
 def _near_light(change: Images, variance: Images) -> NDArray[np.bool_]:
     """Where frames differ at a spot's scale, as around a defocused emitter that no fit drew. It would pass for skew."""
     flat = (change / np.sqrt(variance)).reshape(-1, *change.shape[2:])
-    glow = np.abs(correlate(flat, _GLOW, step=_STEP)) > _GLOW_HEIGHT
+    smooth = np.abs(correlate(flat, _GLOW, step=_STEP))
+    spread = np.sqrt(np.pi / 2) * smooth.mean(axis=(1, 2), keepdims=True)  # above 1 where a run's light fades
+    glow = smooth > _GLOW_HEIGHT * np.maximum(spread, 1)
     wide = np.pad(glow, ((0, 0), (3, 3), (3, 3))).astype(np.float32)
     near = correlate(wide, np.ones(3)) > 0
     return near.repeat(2, 1).repeat(2, 2)[:, : flat.shape[1], : flat.shape[2]].reshape(change.shape)
