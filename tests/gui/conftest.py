@@ -73,6 +73,9 @@ class Answers:
         path = self._next(self.files, title)
         return path and Path(path)
 
+    def ask_folder(self, parent, suggestion):
+        return self.open_path(parent, "a folder")
+
     def name_to_save(self, parent, title, suggestion, kinds):
         answer = self._next(self.files, title)
         path, kind = answer if isinstance(answer, tuple) else (answer, kinds[0])
@@ -84,7 +87,7 @@ def answers(display, monkeypatch):
     from punctum.gui import dialogs
 
     user = Answers()
-    for name in ("ask", "enter", "open_path", "name_to_save"):
+    for name in ("ask", "enter", "open_path", "ask_folder", "name_to_save"):
         monkeypatch.setattr(dialogs, name, getattr(user, name))
     yield user
     assert not user.unexpected

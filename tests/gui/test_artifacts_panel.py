@@ -5,7 +5,7 @@ import tifffile
 import punctum as pt
 from artifact_scenes import scene, table_of
 from punctum.artifacts import find, rank
-from punctum.gui import layers, overlays
+from punctum.gui import layers
 from punctum.gui.artifacts import ArtifactsPanel
 
 
@@ -26,7 +26,7 @@ def panel(dock):
     return panel
 
 
-def test_a_table_against_a_movie_gives_what_the_command_gives(panel, viewer, answers, cli, tmp_path, monkeypatch):
+def test_a_table_against_a_movie_gives_what_the_command_gives(panel, viewer, answers, cli, tmp_path):
     made = scene(faulty=True)
     tifffile.imwrite(tmp_path / "movie.tif", np.float32([made.widefield * k for k in (0.5, 1, 1, 1, 1.5)]))
     pt.write(table_of(made), tmp_path / "locs.parquet")
@@ -44,7 +44,7 @@ def test_a_table_against_a_movie_gives_what_the_command_gives(panel, viewer, ans
     )
     regions = (tmp_path / "locs_artifacts.csv").read_text()
     (tmp_path / "locs_artifacts.csv").write_text("mine")
-    monkeypatch.setattr(overlays, "ask_folder", lambda parent, suggestion: suggestion)
+    answers.files += [tmp_path] * 2
     for agrees, content in ((False, "mine"), (True, regions)):
         answers.replies.append(agrees)
         panel.save_button.click()

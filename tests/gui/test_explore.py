@@ -1,4 +1,5 @@
 import shlex
+import threading
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from qtpy.QtTest import QTest
 import punctum as pt
 from punctum.gui import layers, reader
 from punctum.gui.explore import ExplorePanel, exports
+from punctum.rendering.screen import Screen
 from tables_of_rings import rings
 
 NAME = "it's a $cell; really"
@@ -280,3 +282,19 @@ def test_errors_are_one_sentence_and_the_panel_goes_on(explore, viewer):
         panel.drop(layer)
     redraw(panel)
     assert not len(viewer.layers) and not panel.error and not panel.undo_button.isEnabled()
+
+
+def test_a_long_table_is_readied_on_another_thread(explore, monkeypatch):
+    threads, prepare = [], Screen.prepare
+    monkeypatch.setattr("punctum.gui.explore.panel._LONG", 10)
+    monkeypatch.setattr(Screen, "prepare", lambda *given: (threads.append(threading.get_ident()), prepare(*given)))
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(500, 10, (300, 3)), columns=list("xyz")).assign(x_error=9.0, y_error=9.0)
+    panel = explore(table)
+    assert panel.stage.picture.caption and panel.look.colour.value == "z"
+    press(panel, panel.cluster.run_button)
+    assert panel.look.colour.value == "cluster"
+    press(panel, panel.undo_button)
+    assert len(threads) == 3 and threading.get_ident() not in threads
+    screen = panel.screen_of_table()
+    assert screen.points.table is panel.table and screen._scene.cache_info().misses == 1

@@ -21,7 +21,8 @@ def panel(dock, viewer, tmp_path, settle):
     panel = dock(FitPanel)
     settle()
     panel.form.model.value = "airy"
-    panel.pixel_size.value, panel.form.optics["wavelength"].value, panel.form.optics["na"].value = 100, 670, 1.45
+    optics = panel.form.profile.fields
+    panel.pixel_size.value, optics["wavelength"].value, optics["na"].value = 100, 670, 1.45
     for name in ("offset", "electrons_per_count", "read_noise"):
         panel.camera.fields[name].value = getattr(CAMERA, name)
     return panel
@@ -55,7 +56,7 @@ def test_defaults_are_pythons_and_the_spots_can_be_stepped_through_and_exported(
 
 def test_the_command_repeats_every_setting(panel, cli, tmp_path):
     form = panel.form
-    form.optics["accuracy"].value, form.noise.value, form.method.value, form.pair.value = 1e-3, "poisson", "lsq", True
+    form.accuracy.value, form.noise.value, form.method.value, form.pair.value = 1e-3, "poisson", "lsq", True
     form.free["background"].value, form.values["background"].value, form.free["alpha"].value = False, 5, True
     table = fitted(panel)
     assert table.attrs["psf"]["accuracy"] == 1e-3 and (table.background_error == 0).all() and "distance" in table

@@ -5,6 +5,7 @@ import tifffile
 
 import punctum as pt
 from punctum.gui import layers, markers
+from punctum.gui.guard import guard
 
 
 def test_a_localization_lies_on_its_pixel(viewer, tmp_path):
@@ -40,3 +41,45 @@ def test_a_long_table_follows_the_slider_with_few_rows_in_the_layer(viewer):
         assert sorted(layer._view_data[:, 1]) == sorted(table.x[table.frame == frame])
     layers.set_table(layer, table[:0])
     assert not len(layer.data) and layers.unsaved(viewer) == [layer]
+
+
+def long_table(rows=25_000):
+    table = pd.DataFrame({"frame": np.arange(rows) // 10, "x": np.arange(rows) * 0.5, "y": 7.0, "photons": 900.0})
+    table["channel"], table.loc[5, "x"] = pd.Categorical(["a", "b"] * (rows // 2)), np.nan
+    return table
+
+
+def test_however_napari_saves_a_table_it_is_whole(viewer, tmp_path):
+    from napari.layers._layer_actions import _duplicate_layer
+
+    table = long_table()
+    pt.write(table, tmp_path / "long.parquet")
+    (layer,) = viewer.open(tmp_path / "long.parquet", plugin="punctum")
+    layer.save(tmp_path / "one.csv")
+    _duplicate_layer(viewer.layers)
+    twin = viewer.layers[1]
+    viewer.dims.set_point(0, 2400)
+    assert len(twin.data) == len(layer.data) < len(table) and len(twin._view_data) == 10 and not twin.editable
+    viewer.layers.save(tmp_path / "all")
+    for name in ("one.csv", "all/long.csv", "all/long copy.csv"):
+        pd.testing.assert_frame_equal(
+            pd.read_csv(tmp_path / name)[table.columns], table, check_dtype=False, check_categorical=False
+        )
+    layers.set_table(layer, table[:0])
+    layer.save(tmp_path / "none.csv")
+    assert pd.read_csv(tmp_path / "none.csv").empty and layers.table_of(twin) is not layers.table_of(layer)
+
+
+def test_a_missing_pixel_size_is_asked_for_once(viewer, settle):
+    from napari.utils.notifications import notification_manager
+
+    guard(viewer)
+    notices = []
+    notification_manager.notification_ready.connect(listen := lambda notice: notices.append(notice.message))
+    viewer.add_layer(layers.image_layer(np.zeros((2, 4, 4)), "<b>raw"))
+    for name in "ab":
+        viewer.add_layer(layers.table_layer(long_table(10), name, unsaved=False))
+        viewer.window._qt_viewer.canvas.native.repaint()
+        settle()
+    notification_manager.notification_ready.disconnect(listen)
+    assert len(notices) == 1 and "pixel size of \u2039b>raw" in notices[0]

@@ -190,14 +190,14 @@ def test_a_click_shows_the_spot_which_can_be_fitted_again(panel_on, elliptical, 
 
     view.form.model.value, view.form.method.value = "airy", "lsq"
     view.refit_button.click()
-    assert "Wavelength" in panel.error
-    view.form.optics["wavelength"].value, view.form.optics["na"].value = 900, 1.3
+    assert "wavelength" in panel.error
+    view.form.profile.fields["wavelength"].value, view.form.profile.fields["na"].value = 900, 1.3
     view.form.free["x"].value, view.form.values["x"].value = False, spot.x + 20
     view.refit_button.click()
     assert not panel.error and view.fit.x == pytest.approx(spot.x + 20, abs=0.01) and view.fit.x_error == 0
     assert view.fit.y == pytest.approx(spot.y, abs=3 * float(spot.y_error))
 
-    view.form.model.value, view.form.free["x"].value, view.form.pair.value = None, True, True
+    view.form.model.value, view.form.free["x"].value, view.form.pair.value = "usual", True, True
     view.refit_button.click()
     assert not view.fit.resolved and "distance" in view.details.text()
 

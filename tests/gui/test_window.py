@@ -67,6 +67,22 @@ def test_what_a_file_leaves_open_is_asked(window, viewer, answers, tmp_path):
     np.testing.assert_array_equal(layers.pixels_of(viewer.layers[0]), stack[:, 1])
     assert layers.record(viewer.layers[0]).choices == {"z": 1}
     assert layers.table_of(viewer.layers[1]).x[0] == pt.read(tmp_path / "plain.csv", unit="px", pixel_size=62.5).x[0]
+    explore = window.show_panel("Explore")
+    explore.redraw()
+    answers.files.append(tmp_path / "in_nm.parquet")
+    explore.exports.table_button.click()
+    explore.wait()
+    assert explore.commands[0][-4:] == ["--unit", "px", "--pixel-size", "62.5"]
+    assert not layers.record(viewer.layers["plain"]).choices
+
+
+def test_an_unfinished_run_opens_as_a_table(window, viewer, tmp_path):
+    from punctum.io.tables.unfinished import Piece
+
+    (folder := tmp_path / "run.parquet.unfinished").mkdir()
+    pt.write(pd.DataFrame({"frame": [0, 1], "x": 1.0, "y": 2.0}), Piece(folder, "0" * 16, 0, 0, 2).path)
+    drop(window, folder)
+    assert not window.error and len(layers.table_of(viewer.layers[0])) == 2
 
 
 def test_napari_s_own_save_writes_the_whole_table(window, viewer, answers, tmp_path):

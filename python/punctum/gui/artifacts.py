@@ -231,7 +231,7 @@ class ArtifactsPanel(Panel):
     def _save(self) -> None:
         assert self.outcome
         outcome = self.outcome
-        folder = overlays.ask_folder(self, overlays.folder_of(next(iter(outcome.places.values()))[0]))
+        folder = dialogs.ask_folder(self, overlays.folder_of(next(iter(outcome.places.values()))[0]))
         if folder is None:
             return
         paths = [path for name in outcome.verdicts for path in outcome.assessment.files(folder, name)]

@@ -36,6 +36,11 @@ def open_path(parent: QWidget | None, title: str, kinds: tuple[str, ...] = ()) -
     return Path(name) if name else None
 
 
+def ask_folder(parent: QWidget | None, suggestion: Path) -> Path | None:
+    name = QFileDialog.getExistingDirectory(parent, "Save into this folder", str(suggestion))
+    return Path(name) if name else None
+
+
 def name_to_save(parent: QWidget | None, title: str, suggestion: Path, kinds: tuple[str, ...]) -> tuple[str, str]:
     """The name, which is empty if the user cancels, and the kind. Nothing is asked about files that exist."""
     options = QFileDialog.Option.DontConfirmOverwrite

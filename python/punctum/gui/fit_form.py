@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from punctum._parameters import free_names
-from punctum.cli.psf_flags import PsfFlags
 from punctum.fitting.stack import with_accuracy
-from punctum.gui.fields import Check, Choice, FileChoice, Form, Number, Text
+from punctum.gui.fields import Check, Choice, Form, Number, Text
+from punctum.gui.psf_form import PsfForm
 from punctum.noise import LAWS
 from punctum.psf import Psf
 
@@ -19,26 +19,9 @@ UNITS = dict.fromkeys(("x", "y", "z", "distance", "sigma", "sigma_x", "sigma_y")
     "background": "per pixel",
 }
 
-_MODELS = {
-    "Gaussian": "gaussian",
-    "Airy": "airy",
-    "Born-Wolf (3D)": "born-wolf",
-    "Astigmatic (3D)": "astigmatic",
-    "3D calibration": "file",
-}
-_OPTICS = {
-    "sigma": ("Sigma (nm)", ("gaussian", "astigmatic")),
-    "sigma_y": ("Sigma in y (nm)", ("gaussian", "astigmatic")),
-    "wavelength": ("Wavelength (nm)", ("airy", "born-wolf")),
-    "na": ("NA", ("airy", "born-wolf")),
-    "index": ("Refractive index", ("born-wolf",)),
-    "gamma": ("Focus in x (nm)", ("astigmatic",)),
-    "depth": ("Depth of focus (nm)", ("astigmatic",)),
-    "z_scale": ("Scale of z", ("file",)),
-    "accuracy": ("Integration accuracy", ("airy", "born-wolf")),
-}
-_OPTIONAL = {"sigma_y": "as in x", "z_scale": "the file's", "accuracy": "1e-6 of the peak"}
+_INTEGRATED = ("airy", "born-wolf")
 _OWN = {"gaussian": ("sigma", "sigma_x", "sigma_y"), "airy": ("alpha",), "born-wolf": ("z", "alpha")}
+_USUAL = "usual"
 _WIDTHS = ("sigma", "sigma_x", "sigma_y", "alpha")
 _PARAMETERS = ("x", "y", "z", "distance", "angle", "tilt", "imbalance", "photons", "background", *_WIDTHS)
 _USUALLY_FIXED = ("imbalance", *_WIDTHS)
@@ -49,17 +32,15 @@ class FitForm(Form):
 
     def __init__(self, usual: str | None = None) -> None:
         self._usual: Psf | None = None
-        self.model = Choice(({usual: None} if usual else {}) | _MODELS)
-        self.calibration = FileChoice("Open a 3D calibration")
-        self.optics = {name: Number(hint=_OPTIONAL.get(name, "needed")) for name in _OPTICS}
+        self.profile = PsfForm({usual: _USUAL} if usual else None)
+        self.model = self.profile.model
+        self.accuracy = Number(hint="1e-6 of the peak")
         self.method = Choice({"maximum likelihood": "mle", "least squares": "lsq"})
         self.noise = Choice({"the camera's": None} | {law.replace("_", " "): law for law in LAWS})
         self.pair = Check("Two emitters, and their distance")
         self.free = {name: Check(name, name not in _USUALLY_FIXED, tip="Untick to fix it") for name in _PARAMETERS}
         self.values = {name: Number() for name in _PARAMETERS}
-        super().__init__({"Profile": self.model, "File": self.calibration})
-        for name, field in self.optics.items():
-            self.add(_OPTICS[name][0], field)
+        super().__init__({"": self.profile, "Integration accuracy": self.accuracy})
         self.add("Estimator", self.method)
         self.add("Noise law", self.noise)
         self.add("", self.pair)
@@ -76,12 +57,10 @@ class FitForm(Form):
         self._arrange()
 
     def psf(self) -> Psf:
-        if self.model.value is None:
+        if self.model.value == _USUAL:
             assert self._usual is not None
             return self._usual
-        flags = self._psf_options()
-        accuracy = flags.pop("accuracy", None)
-        return with_accuracy(PsfFlags(file=flags.pop("psf", None), **flags).psf(), accuracy)
+        return with_accuracy(self.profile.flags().psf(), self._accuracy())
 
     def settings(self) -> dict[str, Any]:
         """The other arguments of `fit_stack`. Those that are as by default are None."""
@@ -103,28 +82,20 @@ class FitForm(Form):
         """The same as options of ``punctum fit``."""
         settings = self.settings()
         initial = [f"{name}={value!r}" for name, value in settings["initial"].items()]
-        return self._psf_options() | settings | {"initial": initial, "method": self.method.value == "lsq" and "lsq"}
+        settings |= {"initial": initial, "method": self.method.value == "lsq" and "lsq"}
+        return self.profile.options() | {"accuracy": self._accuracy()} | settings
 
-    def _psf_options(self) -> dict[str, Any]:
-        model = self.model.value
-        if model == "file" and self.calibration.value is None:
-            raise ValueError("Choose the file of a 3D calibration.")
-        return ({"psf": self.calibration.value} if model == "file" else {"model": model}) | {
-            name: field.value if name in _OPTIONAL else field.needed()
-            for name, field in self.optics.items()
-            if model in _OPTICS[name][1]
-        }
+    def _accuracy(self) -> Any:
+        return self.accuracy.value if self.model.value in _INTEGRATED else None
 
     def _names(self) -> list[str]:
         """The parameters that this model has."""
-        own = _OWN.get(self.model.value, ("z",)) if self.model.value else getattr(self._usual, "own_names", ())
+        own = (_OWN | {_USUAL: getattr(self._usual, "own_names", ())}).get(self.model.value, ("z",))
         pair = ("distance", "angle", "imbalance", *["tilt"] * ("z" in own)) * self.pair.value
         return [name for name in _PARAMETERS if name in ("x", "y", "photons", "background", *own, *pair)]
 
     def _arrange(self) -> None:
-        self.show_row(self.calibration, self.model.value == "file")
-        for name, field in self.optics.items():
-            self.show_row(field, self.model.value in _OPTICS[name][1])
+        self.show_row(self.accuracy, self.model.value in _INTEGRATED)
         names = self._names()
         for name, field in self.values.items():
             self.show_row(field, name in names)

@@ -1,9 +1,13 @@
-"""The questions that stand between unsaved results and their loss."""
+"""What a viewer needs once it holds our layers, above all the questions before an unsaved result is lost."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from napari import Viewer
+from napari.layers import Layer
+from napari.utils.notifications import notification_manager, show_info
 from qtpy.QtCore import QEvent, QObject, QTimer
 from qtpy.QtWidgets import QMainWindow
 
@@ -34,6 +38,11 @@ class Guard(QObject):
         super().__init__(self._window)
         self._window.installEventFilter(self)
         viewer.layers.events.removed.connect(self._removed)
+        layers.follow_frames(viewer)
+        self._told: WeakSet[Layer] = WeakSet()
+        canvas = viewer.window._qt_viewer.canvas
+        if update := getattr(canvas, "_update_world_units", None):
+            canvas._update_world_units = partial(self._update_units, update)
 
     def watch(self, panel: "Panel") -> None:
         self._panels.add(panel)
@@ -49,6 +58,18 @@ class Guard(QObject):
             return True
         self._deleted.clear()
         return False
+
+    def _update_units(self, update: Callable[[], None]) -> None:
+        """napari would speak of inconsistent units after each change to the layers. This says once what to do."""
+        if not (unplaced := layers.unplaced(self._viewer)):
+            return update()
+        with notification_manager.notification_ready.blocker():
+            update()
+        for layer in unplaced:
+            if layers.is_image(layer) and layer not in self._told:
+                self._told.add(layer)
+                name = layer.name.replace("<", "\u2039")  # the notice would take it for markup
+                show_info(f"Type in the pixel size of {name}. Until then it does not line up with the other layers.")
 
     def _removed(self, event: Any) -> None:
         """napari cannot be stopped from deleting a layer, so it is put back if the user says so."""

@@ -4,14 +4,15 @@ The world's axes are (frame, y, x), with y and x in nm from the corner of the fi
 not known lies in pixels until `set_pixel_size` is called. What punctum knows of a layer is its `Record`.
 """
 
-from collections.abc import Iterator
-from copy import copy
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.colors import to_rgba_array
 from napari import Viewer
 from napari.layers import Image, Layer, Points
 
@@ -34,7 +35,7 @@ class Record:
     path : Path or None
         The file that holds what the layer shows, if one does.
     choices : dict
-        Which part of that file it is: the options ``channel``, ``position`` and ``z`` of `open_movie`.
+        How that file was opened: ``channel``, ``position`` and ``z`` for `open_movie`, or the options of `read`.
     origin : Path or None
         The file that a result was made from, beside which it is offered to be saved.
     channels : dict
@@ -61,7 +62,7 @@ class Record:
 
     def __deepcopy__(self, memo: Any) -> "Record":
         """For a layer that napari duplicates. Tables and movies never change, so they are shared."""
-        return replace(self, markers=copy(self.markers))
+        return replace(self, markers=self.markers and self.markers.copy())
 
 
 def record(layer: Layer) -> Record:
@@ -86,6 +87,12 @@ def is_table(layer: Layer) -> bool:
 
 def unsaved(viewer: Viewer) -> list[Layer]:
     return [layer for layer in viewer.layers if record(layer).unsaved]
+
+
+def unplaced(viewer: Viewer) -> list[Layer]:
+    """The layers that lie in pixels while others lie in nm."""
+    in_pixels = [layer for layer in viewer.layers if not layer.units[-1].is_compatible_with("nm")]
+    return in_pixels if len(in_pixels) < len(viewer.layers) else []
 
 
 def current_frame(viewer: Viewer) -> int:
@@ -208,6 +215,7 @@ def table_layer(
     """A layer that rings each localization on its frame. It is unsaved unless it has a `path` or is a helper.
 
     However long the table, the layer holds only the rows near the current frame: use `table_of`, not ``layer.data``.
+    napari's writers are given all the rows and columns.
     """
     markers = Markers(table, colour, COLOURS)
     unsaved = not (path or helper) if unsaved is None else unsaved
@@ -226,10 +234,41 @@ def table_layer(
         blending="translucent_no_depth",
         projection_mode="none",
     )
-    layer.events.editable.connect(_keep_fixed)
-    layer.editable = False
+    _bind(layer)
     markers.show(layer, 0)
     return layer
+
+
+def _bind(layer: Points) -> None:
+    """Readies a layer for holding only some rows. A subclass would not do: napari duplicates it as plain Points."""
+    layer.as_layer_data_tuple = partial(_whole, layer)
+    layer.features = {}
+    layer.events.editable.connect(_keep_fixed)
+    layer.editable = False
+
+
+def _whole(layer: Points) -> tuple[Any, dict[str, Any], str]:
+    """What napari saves, by whichever writer, and what it duplicates."""
+    _, state, kind = Points.as_layer_data_tuple(layer)
+    table, markers = table_of(layer), record(layer).markers
+    assert markers is not None
+    for name in ("symbol", "border_width", "face_color", "size", "shown"):
+        if len(values := np.asarray(state[name])):
+            state[name] = np.broadcast_to(values[0], (len(table), *values.shape[1:]))
+        else:
+            del state[name]
+    state["border_color"] = np.broadcast_to(to_rgba_array(markers.colours(slice(None))), (len(table), 4))
+    state["features"] = table.reset_index(drop=True)
+    state["properties"] = {name: column.to_numpy() for name, column in table.items()}
+    del state["feature_defaults"], state["property_choices"]
+    return markers.places(slice(None)).view(_Places), state, kind
+
+
+class _Places(np.ndarray):
+    """napari cannot make a layer of points that lack a position. A duplicate is refilled before it is seen."""
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return np.nan_to_num(np.asarray(self), posinf=0, neginf=0)
 
 
 def _keep_fixed(event: Any) -> None:
@@ -255,16 +294,16 @@ def set_table(layer: Points, table: pd.DataFrame, *, unsaved: bool = True) -> No
 
 def mark_saved(layer: Layer, path: Path) -> None:
     known = record(layer)
-    known.path, known.unsaved = path.absolute(), False
+    known.path, known.choices, known.unsaved = path.absolute(), {}, False
     layer.events.metadata()
 
 
 def follow_frames(viewer: Viewer) -> None:
-    """Keeps this viewer's table layers on its current frame. The reader and every panel call it."""
+    """Keeps this viewer's table layers on its current frame. Its `Guard` calls this."""
     if not any(isinstance(callback, _Follower) for callback in viewer.dims.events.point.callbacks):
         follower = _Follower(viewer)
         viewer.dims.events.point.connect(follower)
-        viewer.layers.events.inserted.connect(follower, position="last")
+        viewer.layers.events.inserted.connect(follower.adopt, position="last")
 
 
 class _Follower:
@@ -272,8 +311,19 @@ class _Follower:
         self._viewer = viewer
 
     def __call__(self, event: Any) -> None:
-        for layer, markers in self._tables():
-            markers.show(layer, current_frame(self._viewer))
+        for layer in self._viewer.layers:
+            if (markers := record(layer).markers) and _is_bound(layer):
+                markers.show(layer, current_frame(self._viewer))
 
-    def _tables(self) -> Iterator[tuple[Points, Markers]]:
-        return ((layer, markers) for layer in self._viewer.layers if (markers := record(layer).markers))
+    def adopt(self, event: Any) -> None:
+        """A layer that napari has duplicated comes with the very record of the first."""
+        layer = event.value
+        if sum(record(other) is record(layer) for other in self._viewer.layers) > 1:
+            layer.metadata[_KEY] = deepcopy(record(layer))
+        if record(layer).markers and not _is_bound(layer):
+            _bind(layer)
+        self(event)
+
+
+def _is_bound(layer: Layer) -> bool:
+    return "as_layer_data_tuple" in vars(layer)

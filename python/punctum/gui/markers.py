@@ -5,6 +5,7 @@ is given only the frames around the current one.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -63,10 +64,22 @@ class Markers:
             self._sorted[high] if high < len(self._order) else np.inf,
         )
         rows = np.union1d(self._order[low : high : max(-((low - high) // MOST_ROWS), 1)], self._outermost)
-        layer.data = np.column_stack([self._frames[rows], self._y[rows], self._x[rows]])
+        layer.data = self.places(rows)
         # New data may have moved the slider, and so refilled the layer.
         if len(rows) and self.frame == frame and self._colours is not None:
-            layer.border_color = self._colours[self._channels[rows] % len(self._colours)]
+            layer.border_color = self.colours(rows)
+
+    def places(self, rows: NDArray[np.intp] | slice) -> NDArray[Any]:
+        return np.column_stack([self._frames[rows], self._y[rows], self._x[rows]])
+
+    def colours(self, rows: NDArray[np.intp] | slice) -> Any:
+        return self.colour if self._colours is None else self._colours[self._channels[rows] % len(self._colours)]
+
+    def copy(self) -> "Markers":
+        """For another layer, which it has not filled yet."""
+        other = copy(self)
+        other._covered = (np.inf, -np.inf)
+        return other
 
     def _span(self, frame: int) -> tuple[int, int]:
         key = np.array(frame).astype(self._sorted.dtype)  # any other type would have the whole column converted

@@ -8,7 +8,7 @@ import numpy as np
 from napari import Viewer
 from napari.layers import Image, Layer
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QFileDialog, QListWidget, QListWidgetItem, QSizePolicy, QWidget
+from qtpy.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy
 
 from punctum.gui import layers
 
@@ -132,8 +132,3 @@ def refuse_open_files(viewer: Viewer, *paths: Path) -> None:
         for source in getattr(layers.pixels_of(layer), "files", ()):
             if clash := [path for path in paths if path.exists() and source.exists() and path.samefile(source)]:
                 raise ValueError(f"{clash[0].name} is open as the layer {layer.name}; give another name.")
-
-
-def ask_folder(parent: QWidget, suggestion: Path) -> Path | None:
-    name = QFileDialog.getExistingDirectory(parent, "Save into this folder", str(suggestion))
-    return Path(name) if name else None

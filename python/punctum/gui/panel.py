@@ -112,7 +112,6 @@ class Panel(QWidget):
             self._footer.addWidget(part)
         self._show_footer()
         self.setMinimumWidth(340)
-        layers.follow_frames(self.viewer)
         guard(self.viewer).watch(self)
 
     def add(self, *widgets: QWidget) -> None:

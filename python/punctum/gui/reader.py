@@ -12,8 +12,9 @@ from napari.layers import Image, Layer
 
 from punctum.channels.layout import open_channels
 from punctum.gui import layers
+from punctum.gui.guard import guard
 from punctum.io.movies.formats import is_movie
-from punctum.io.tables import read
+from punctum.io.tables import read, unfinished
 
 
 def reader(path: str | Sequence[str]) -> Callable[[Any], list[Layer]]:
@@ -23,7 +24,7 @@ def reader(path: str | Sequence[str]) -> Callable[[Any], list[Layer]]:
 
 def _read(paths: str | Sequence[str]) -> list[Layer]:
     if viewer := napari.current_viewer():
-        layers.follow_frames(viewer)
+        guard(viewer)
     return [layer for path in ([paths] if isinstance(paths, str) else paths) for layer in open_layers(path)]
 
 
@@ -35,14 +36,16 @@ def open_layers(path: str | os.PathLike[str], **options: Any) -> list[Layer]:
 def load(path: Path, **options: Any) -> pd.DataFrame | dict[str | int, Any]:
     """The slow half of `open_layers`, for any thread: a table, or each channel's movie."""
     path = path.expanduser().absolute()
-    if path.is_dir() or is_movie(path) or path.suffix.lower() == ".index":
+    if path.suffix != unfinished.ENDING and (path.is_dir() or is_movie(path) or path.suffix.lower() == ".index"):
         return open_channels(path, **options)
     return read(path, **options)
 
 
 def as_layers(path: Path, content: pd.DataFrame | dict[str | int, Any], options: dict[str, Any]) -> list[Layer]:
     if isinstance(content, pd.DataFrame):
-        return [layers.table_layer(content, path.stem, path=path.expanduser())]
+        layer = layers.table_layer(content, path.stem, path=path.expanduser())
+        layers.record(layer).choices = dict(options)
+        return [layer]
     return channel_layers(content, path.name if path.is_dir() else path.stem.removesuffix(".ome"), options)
 
 

@@ -51,7 +51,7 @@ def install(viewer: Viewer) -> "Workbench":
             napari_open(theirs, stack, choose_plugin, **options)
 
     def save(selected: bool = False) -> None:
-        """napari would write only the rows that a table's layer holds at the moment."""
+        """napari's CSV has neither the units nor the settings."""
         if selected and (layer := viewer.layers.selection.active) is not None and layers.is_table(layer):
             with workbench.guarded():
                 workbench.save_table(layer)

@@ -72,6 +72,16 @@ class Screen:
         self._scene = lru_cache(1)(partial(_scene_of, points))
         self._colouring = lru_cache(1)(partial(Colouring.asked, points))
 
+    @property
+    def usual_colour(self) -> str | None:
+        """The depth, unless there is none or the colours are needed for channels."""
+        return "z" if "z" in self.whole and len(self.points.channels[1]) < 2 else None
+
+    def prepare(self, look: Look) -> None:
+        """Does the work that the first picture with this look has beyond the later ones."""
+        self._scene(look.view, look.mode, look.sigma)
+        self._colouring(look.colour, look.colour_range, look.z_range, look.channels)
+
     def within(self, look: Look, box: Box) -> Box | None:
         """The part of `box`, and of the range of z, that can hold anything. An axis that it lacks is taken whole."""
         cut = {}

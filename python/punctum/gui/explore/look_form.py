@@ -87,7 +87,7 @@ class LookForm(Form):
             colours | {name: name for name in numeric_columns(table) if name not in ("z", "frame", "channel")}
         )
         if afresh:
-            self.colour.value = "z" if deep and len(names) < 2 else None
+            self.colour.value = screen.usual_colour
             self.colour_range.value = None, None
         self.sigma.setPlaceholderText("each error" if screen.points.errors else "one pixel")
         if afresh or list(map(str, names)) != list(map(str, self._names)):

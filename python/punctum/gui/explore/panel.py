@@ -1,6 +1,8 @@
 """Explore: a table's picture, and the steps that change the table."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,10 +22,12 @@ from punctum.gui.explore.look_form import LookForm
 from punctum.gui.explore.stage import VOLUME, Stage
 from punctum.gui.explore.subject import Subject
 from punctum.gui.fields import Form, LayerChoice, Text, row
+from punctum.gui.jobs import Job
 from punctum.gui.panel import Panel
-from punctum.rendering.screen import Box, Screen
+from punctum.rendering.screen import Box, Look, Screen
 
 _PAUSE = 30  # ms after the camera's last move
+_LONG = 300_000  # rows
 _STROKE = 1.5  # of a pick, in pixels of the screen
 _ACROSS = {"xz": "y", "yz": "x"}
 
@@ -36,6 +40,8 @@ class ExplorePanel(Panel):
         self.stage = Stage(self.viewer)
         self._subject: Subject | None = None
         self._screen: Screen | None = None
+        self._coming: tuple[pd.DataFrame, Job] | None = None
+        self._colour: str | None = None  # to show the next table by
         self._framed: object = None  # the layer that the camera and the look were last set for
         self._pause = QTimer(self)
         self._pause.setSingleShot(True)
@@ -96,9 +102,12 @@ class ExplorePanel(Panel):
         """The controls are brought up to date with the table the first time that it is asked for."""
         subject = self.subject
         if self._screen is None or self._screen.points.table is not subject.history.table:
-            self._screen = None
+            coming, self._coming, self._screen, ready = self._coming, None, None, None
             self._show_history()
-            self._screen = screen = Screen(subject.history.table)
+            if coming and coming[0] is subject.history.table:
+                coming[1].thread.join()
+                ready = coming[1].result
+            self._screen = screen = ready or Screen(subject.history.table)
             afresh, self._framed = self._framed is not subject.source, subject.source
             if afresh:
                 self._leave()
@@ -107,6 +116,9 @@ class ExplorePanel(Panel):
                 self.filter.forget()
                 self.status = self.status if self.busy else ""
             self.look.describe(screen, afresh=afresh)
+            if self._colour in screen.points.table:
+                self.look.colour.value = self._colour
+            self._colour = None
             for tool in (self.drift, self.cluster, self.filter, self.profile):
                 with self.guarded(clear=False):
                     tool.refresh()
@@ -118,9 +130,11 @@ class ExplorePanel(Panel):
         if not self.isVisible():
             return
         if self.choice.value is None:
-            self._subject = self._screen = self._framed = None
+            self._subject = self._screen = self._coming = self._framed = None
             self._show_history()
             return self._leave()
+        if self._preparing():
+            return self._pause.start()
         try:
             screen = self.screen_of_table()
         except (ValueError, TypeError):
@@ -168,6 +182,19 @@ class ExplorePanel(Panel):
         lines += [last(table)] if last else []
         self.set_commands(*lines, remark=remark if lines else "")
 
+    def _preparing(self) -> bool:
+        """A long table is readied on another thread, and the last picture stays meanwhile."""
+        table = self.table
+        if len(table) < _LONG or (self._screen and self._screen.points.table is table):
+            return False
+        if self._coming is None or self._coming[0] is not table:
+            look = self.look.value if self._framed is self.subject.source else None
+            if look and self._colour:
+                look = replace(look, colour=self._colour, colour_range=None)
+            self._coming = table, Job(lambda _: _prepared(table, look))
+            self._show_history()
+        return self._coming[1].thread.is_alive()
+
     def _go(self, move: Callable[[History], History]) -> None:
         if self.busy:
             raise ValueError(f"{self.job_label} is still under way; wait for it, or cancel it.")
@@ -180,10 +207,7 @@ class ExplorePanel(Panel):
             selected = set(self.viewer.layers.selection)
             self.put(moved.layer)
             self.viewer.layers.selection = selected
-        self.choice.value = moved.layer
-        self.screen_of_table()
-        if colour:
-            self.look.colour.value = colour
+        self.choice.value, self._colour = moved.layer, colour
         self._show_history()
         self.redraw()
 
@@ -264,3 +288,10 @@ class ExplorePanel(Panel):
             self.scroll_to(opened)
         for drawing in (self.picks.drawing, self.profile.drawing):
             drawing.put_down()
+
+
+def _prepared(table: pd.DataFrame, look: Look | None) -> Screen:
+    screen = Screen(table)
+    with suppress(ValueError, TypeError):  # the look may name a column that this table lacks
+        screen.prepare(look or Look(colour=screen.usual_colour))
+    return screen
