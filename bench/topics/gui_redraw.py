@@ -33,6 +33,7 @@ def run() -> Iterator[Row]:
     application = display.application()
     import napari
 
+    from punctum import exploration
     from punctum.gui import layers
     from punctum.gui.guard import main_window
     from punctum.gui.window import install
@@ -51,23 +52,38 @@ def run() -> Iterator[Row]:
         viewer.window._qt_viewer.canvas.native.repaint()
         return ready
 
+    def first_picture() -> str:
+        """Meanwhile the window must go on answering."""
+        start, before, longest = time.process_time(), panel.stage.picture, 0.0
+        while panel.stage.picture is before:
+            turn = time.thread_time()
+            application.processEvents()
+            longest = max(longest, time.thread_time() - turn)
+            time.sleep(0.005)
+        return f"{time.process_time() - start:.2f} s, holding the window for {longest:.2f} s"
+
     table = _table()
     cases = {"one colour": ["channel", "z"], "two channels": ["z"], "coloured by depth": ["channel"]}
     for name, unused in cases.items():
         viewer.add_layer(layers.table_layer(table.drop(columns=unused), name, unsaved=False))
+        viewer.window._qt_viewer.canvas.native.repaint()
         with one_core():
-            opening, _ = best_time(panel.redraw, 1)
-            application.processEvents()
+            opening = first_picture()
+            panel.take("Filtering", partial(exploration.where, condition="frame>0"))
+            panel.wait()
+            after_step = first_picture()
+            panel.undo_button.click()
+            first_picture()
             times = {side: best_time(partial(redraw, side), 3) for side in VIEWS}
         slowest = max(VIEWS[1:], key=lambda side: times[side][0])
         canvas = "{1} x {0} pixels".format(*viewer.canvas.size)
         notes = {
-            "whole field": (SIDE, f"{canvas}; the first picture took {opening:.2f} s"),
+            "whole field": (SIDE, f"{canvas}; the first picture took {opening}, and after a step {after_step}"),
             "zoomed in": (slowest, f"the slowest of {len(VIEWS) - 1} views, {slowest / 1000:g} µm high"),
         }
         for view, (side, note) in notes.items():
             seconds, ready = times[side]
             yield Row(f"Redraw 5M rows, {name}, {view}", "punctum", seconds, ROWS, f"{note}; {ready:.3f} s unpainted")
         viewer.layers.clear()
-        application.processEvents()
+        panel.redraw()
     viewer.close()

@@ -108,18 +108,29 @@ def settle(display):
 
 
 @pytest.fixture
-def viewer(shared_viewer, answers, settle, monkeypatch):
+def paint(shared_viewer):
+    """Without a graphics card the canvas is slow, so it is painted only by ``paint()`` and at the end of each test."""
+    canvas = shared_viewer.window._qt_viewer.canvas.native
+    canvas.setUpdatesEnabled(False)
+    return canvas.grabFramebuffer
+
+
+@pytest.fixture
+def viewer(shared_viewer, answers, settle, paint, monkeypatch):
     """The shared viewer, with no layers. An exception that escapes into Qt fails the test."""
     from punctum.gui import layers
 
     escaped = []
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: escaped.append(error))
     yield shared_viewer
+    if shared_viewer.layers:
+        paint()
     for layer in shared_viewer.layers:
         layers.record(layer).unsaved = False
     shared_viewer.layers.clear()
     shared_viewer.dims.ndisplay = 2
     settle()
+    gc.freeze()
     if escaped:
         raise escaped[0]
 

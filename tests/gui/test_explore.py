@@ -274,7 +274,7 @@ def test_errors_are_one_sentence_and_the_panel_goes_on(explore, viewer):
         panel.wait()
         assert cause in panel.error and "\n" not in panel.error and panel.table.equals(table)
     panel.filter.column.value = "gap"
-    assert "no values" in panel.error
+    assert not panel.filter.keep_button.isEnabled() and not panel.error
     panel.filter.column.value = "status"
     press(panel, panel.filter.keep_button)
     assert panel.table["x"].tolist() == [1, 900]

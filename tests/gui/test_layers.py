@@ -62,15 +62,15 @@ def test_however_napari_saves_a_table_it_is_whole(viewer, tmp_path):
     assert len(twin.data) == len(layer.data) < len(table) and len(twin._view_data) == 10 and not twin.editable
     viewer.layers.save(tmp_path / "all")
     for name in ("one.csv", "all/long.csv", "all/long copy.csv"):
-        pd.testing.assert_frame_equal(
-            pd.read_csv(tmp_path / name)[table.columns], table, check_dtype=False, check_categorical=False
-        )
+        saved = pd.read_csv(tmp_path / name)[table.columns]
+        pd.testing.assert_frame_equal(saved, table, check_dtype=False, check_categorical=False)
+    np.testing.assert_array_equal(pt.read(tmp_path / "one.csv", unit="nm")["x"], table["x"])
     layers.set_table(layer, table[:0])
     layer.save(tmp_path / "none.csv")
     assert pd.read_csv(tmp_path / "none.csv").empty and layers.table_of(twin) is not layers.table_of(layer)
 
 
-def test_a_missing_pixel_size_is_asked_for_once(viewer, settle):
+def test_a_missing_pixel_size_is_asked_for_once(viewer, paint):
     from napari.utils.notifications import notification_manager
 
     guard(viewer)
@@ -79,7 +79,6 @@ def test_a_missing_pixel_size_is_asked_for_once(viewer, settle):
     viewer.add_layer(layers.image_layer(np.zeros((2, 4, 4)), "<b>raw"))
     for name in "ab":
         viewer.add_layer(layers.table_layer(long_table(10), name, unsaved=False))
-        viewer.window._qt_viewer.canvas.native.repaint()
-        settle()
+        paint()
     notification_manager.notification_ready.disconnect(listen)
     assert len(notices) == 1 and "pixel size of \u2039b>raw" in notices[0]

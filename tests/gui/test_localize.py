@@ -136,8 +136,10 @@ def test_a_split_movie_is_shown_as_its_channels_with_the_rings_on_their_spots(pa
     assert set(preview.channel) == {"left", "right"}
     for spot in preview.itertuples():
         assert views[spot.channel].get_value((spot.frame, spot.y, spot.x), world=True) > 400
+    localized(panel)
+    assert f"in {SHAPE[0]} frames" in panel.status
     panel.settings.split.value = None
-    assert panel.movie.value.visible and len(viewer.layers) == 1
+    assert panel.movie.value.visible and len(viewer.layers) == 2
 
 
 def test_a_missing_pixel_size_is_asked_for_and_bad_numbers_are_survived(panel_on, tmp_path):
@@ -211,3 +213,12 @@ def test_the_preview_follows_movies_as_they_come_and_go(panel_on, elliptical, vi
         viewer.layers.remove(panel.movie.value)
         settle()
     assert not viewer.layers and not panel.error and panel.preview.value
+
+
+def test_a_run_that_ends_under_another_movie_is_kept_and_hidden(panel_on, elliptical, viewer):
+    panel = panel_on(elliptical)
+    panel.run_button.click()
+    viewer.layers.extend(other := reader.open_layers(elliptical))
+    panel.wait()
+    assert not panel.result.visible and layers.unsaved(viewer) == [panel.result] and "320 localizations" in panel.status
+    assert panel.movie.value is other[0] and panel.preview_layer is not None

@@ -1,3 +1,5 @@
+import errno
+import os
 import shlex
 import threading
 import warnings
@@ -133,3 +135,29 @@ def test_a_plot_shows_its_whole_figure(dock, settle):
     assert plot.height() == pytest.approx(plot.width() / 4, abs=1)
     assert plot.grab().toImage().pixelColor(plot.width() - 6, plot.height() - 3).name() == "#ff0000"
     assert plot.enlarge().close()
+
+
+def test_picasso_s_pixel_size_is_asked_for_and_a_replaced_file_is_no_longer_a_layer_s(dock, answers, tmp_path):
+    panel, path = dock(Panel), tmp_path / "a.hdf5"
+    old = panel.put(layers.table_layer(table(), "old", path=path))
+    layer = panel.put(layers.table_layer(table().assign(photons=900.0), "../a/b"))
+    assert layers.suggestion(layer, ".csv").parts == (".._a_b.csv",)
+    answers.files.append(path)
+    answers.replies.append("108,3")
+    panel.save_table(layer)
+    panel.wait()
+    assert pt.read(path).attrs["camera"]["pixel_size"] == 108.3 and layers.path_of(old) is None
+
+
+def test_a_full_disk_is_named_and_moves_no_button(dock, settle):
+    def fail(_):
+        raise OSError(errno.ENOSPC, "Error writing bytes")
+
+    panel = dock(Panel)
+    panel.pin(button := panel.button("Save", lambda: panel.run("Saving", fail, print)))
+    settle()
+    place = button.pos()
+    button.click()
+    panel.wait()
+    settle()
+    assert panel.error == f"Saving failed: {os.strerror(errno.ENOSPC)}" and button.pos() == place

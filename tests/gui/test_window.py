@@ -76,13 +76,17 @@ def test_what_a_file_leaves_open_is_asked(window, viewer, answers, tmp_path):
     assert not layers.record(viewer.layers["plain"]).choices
 
 
-def test_an_unfinished_run_opens_as_a_table(window, viewer, tmp_path):
+def test_an_unfinished_run_opens_as_a_table_and_a_later_movie_goes_below_it(window, viewer, tmp_path):
     from punctum.io.tables.unfinished import Piece
 
     (folder := tmp_path / "run.parquet.unfinished").mkdir()
     pt.write(pd.DataFrame({"frame": [0, 1], "x": 1.0, "y": 2.0}), Piece(folder, "0" * 16, 0, 0, 2).path)
     drop(window, folder)
     assert not window.error and len(layers.table_of(viewer.layers[0])) == 2
+    window.show_panel("Explore").redraw()
+    np.save(tmp_path / "movie.npy", np.ones((2, 8, 8), np.uint16))
+    drop(window, tmp_path / "movie.npy")
+    assert [(layer.name, layer.visible) for layer in viewer.layers] == [("movie", True), ("run.parquet", True)]
 
 
 def test_napari_s_own_save_writes_the_whole_table(window, viewer, answers, tmp_path):

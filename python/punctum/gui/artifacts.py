@@ -155,7 +155,7 @@ class ArtifactsPanel(Panel):
         )
         remark = overlays.unfiled([wide, *chosen, beads]) or _partial(chosen, beads)
         movie = layers.pixels_of(wide)
-        given = [(layer, overlays.stem_of(layer.name), _content(layer)) for layer in chosen]
+        given = [(layer, layers.stem_of(layer.name), _content(layer)) for layer in chosen]
 
         def work(progress: Progress) -> Outcome:
             groups = [(name, inputs.each_image(name, data) if data.ndim == 3 else [data]) for _, name, data in given]
@@ -231,7 +231,7 @@ class ArtifactsPanel(Panel):
     def _save(self) -> None:
         assert self.outcome
         outcome = self.outcome
-        folder = dialogs.ask_folder(self, overlays.folder_of(next(iter(outcome.places.values()))[0]))
+        folder = dialogs.ask_folder(self, layers.suggestion(next(iter(outcome.places.values()))[0], ".tif").parent)
         if folder is None:
             return
         paths = [path for name in outcome.verdicts for path in outcome.assessment.files(folder, name)]

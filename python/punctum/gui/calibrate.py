@@ -126,7 +126,7 @@ class CalibratePanel(Panel):
         self.bead_layers = [self.put(_bead_layer(found, index, layer)) for index, layer in enumerate(stacks)]
         self.viewer.dims.set_point(-3, stack.data_to_world((round(beads.focus[best] / found.z_step), 0, 0))[0])
         self.calibration, self._path = found, None
-        self._suggestion = overlays.folder_of(stacks[0]) / f"{overlays.stem_of(psf.name)}.h5"
+        self._suggestion = layers.suggestion(stacks[0], "_psf.h5")
         self.summary.setText(re.sub(r"(?m)^  (.+?)  +", r"\1: ", str(found)))
         self.plot.show_figure(found.figure())
         columns = ["status", "photons", "residual", "z_rmse", *["stack"] * (len(stacks) > 1)]

@@ -186,7 +186,7 @@ class DeconvolvePanel(Panel):
             raise ValueError(f"{layer.name} has more than {MOST_PIXELS:,} pixels; the command line below can take it.")
         read_image = _reader(layer, "Z" if recipe.volume else "T", z_step, seek_z_step=recipe.volume)
         name, psf_name = layer.name, "" if measured is None else measured.name
-        suggestion = overlays.folder_of(layer) / f"{overlays.stem_of(name)}_deconvolved.tif"
+        suggestion = layers.suggestion(layer, "_deconvolved.tif")
 
         def work(progress: Progress) -> Result:
             plan = Plan(read_image(), recipe, name)

@@ -44,6 +44,21 @@ class Text(QLabel):
             self.setVisible(bool(text))
 
 
+def parse_number(text: str, label: str, *, whole: bool) -> Any:
+    """None for an empty text."""
+    if not (text := text.strip().replace("\u2212", "-")):
+        return None
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
+        raise ValueError(f"{label} is {text}; write {text.replace(',', '.')} or {text.replace(',', '')}")
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number) or (whole and not number.is_integer()):
+        raise ValueError(f"{label} is {text!r}, but must be a {'whole ' * whole}number")
+    return int(number) if whole else number
+
+
 class Number(QLineEdit):
     """A number that may be left empty, and then shows `hint` and has the value None. It takes a decimal comma."""
 
@@ -61,17 +76,7 @@ class Number(QLineEdit):
     @property
     def value(self) -> Any:
         """Raises a ValueError that names the field if the text is no number."""
-        if not (text := self.text().strip().replace("\u2212", "-")):
-            return None
-        if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
-            raise ValueError(f"{self.label} is {text}; write {text.replace(',', '.')} or {text.replace(',', '')}")
-        try:
-            number = float(text.replace(",", "."))
-        except ValueError:
-            number = math.nan
-        if not math.isfinite(number) or (self._whole and not number.is_integer()):
-            raise ValueError(f"{self.label} is {text!r}, but must be a {'whole ' * self._whole}number")
-        return int(number) if self._whole else number
+        return parse_number(self.text(), self.label, whole=self._whole)
 
     @value.setter
     def value(self, value: float | None) -> None:

@@ -1,7 +1,6 @@
 """The Fit panel: a stack of cropped spots."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -137,4 +136,6 @@ class FitPanel(Panel):
 
     def _save_picture(self) -> None:
         fits = self._needed()
-        self.save_figure(draw_fits(fits.spots, fits.table, fits.psf, fits.camera), Path("fits.png"))
+        self.save_figure(
+            draw_fits(fits.spots, fits.table, fits.psf, fits.camera), layers.suggestion(self.result, ".png")
+        )

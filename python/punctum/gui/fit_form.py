@@ -115,7 +115,7 @@ def describe_fit(fit: "pd.Series[Any]") -> str:
             words = [name, number, UNITS.get(name, ""), "(fixed)" * bool(error == 0)]
             parts.append(" ".join(filter(None, words)).replace(" ", "\u00a0"))
     verdicts = [
-        f"p\u00a0=\u00a0{fit['p_value']:.2g}",
+        "p\u00a0<\u00a01e-9" if fit["p_value"] < 1e-9 else f"p\u00a0=\u00a0{fit['p_value']:.2g}",
         *[str(fit["status"]).replace("_", " ")] * (fit["status"] != "ok"),
     ]
     if "resolved" in fit and not fit["resolved"]:

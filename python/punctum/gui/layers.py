@@ -184,8 +184,12 @@ def channels_of(viewer: Viewer, layer: Layer) -> list[Layer]:
 
 
 def focus(viewer: Viewer, movie: Image) -> None:
-    """Fills the view with a movie, and hides the other movies and the tables that were made from them."""
-    own = channels_of(viewer, movie)
+    """Fills the view with a movie, below any rings. Hides the other movies and the tables that were made from them."""
+    own, stack = channels_of(viewer, movie), viewer.layers
+    for layer in [layer for layer in list(stack)[: stack.index(own[-1])] if is_table(layer)][::-1]:
+        selected = set(stack.selection)
+        stack.move(stack.index(layer), stack.index(own[-1]) + 1)
+        stack.selection = selected
     for layer in viewer.layers:
         if is_movie(layer):
             layer.visible = layer in own
@@ -201,6 +205,17 @@ def focus(viewer: Viewer, movie: Image) -> None:
 def path_of(layer: Layer) -> Path | None:
     """The file that holds what the layer shows; None for an unsaved result."""
     return None if record(layer).unsaved else record(layer).path
+
+
+def stem_of(name: str) -> str:
+    """A layer's name as part of a file's."""
+    return "".join("_" if letter in '/\\:*?"<>|' or not letter.isprintable() else letter for letter in name)
+
+
+def suggestion(layer: Layer, ending: str) -> Path:
+    """A name for a file that is made from a layer, beside the layer's own."""
+    known = record(layer).path or record(layer).origin
+    return (known.parent if known else Path()) / f"{stem_of(layer.name)}{ending}"
 
 
 def table_layer(

@@ -39,7 +39,7 @@ class LocalizePanel(Panel):
         self.preview_layer: Layer | None = None
         self._request: Request | None = None
         self._measured: Run | ChannelRuns | None = None
-        self._stale, self._previewed = False, 0
+        self._stale, self._previewed, self._outcome = False, 0, ""
         self._source: Layer | None = None
         self._frame: Layer | None = None
         self._clicked: tuple[int, float, float] | None = None
@@ -64,7 +64,7 @@ class LocalizePanel(Panel):
         self.on(self.shown, self._choose, clear=False)
         for form in (self.pixel_size, self.settings.camera, self.settings.psf, self.settings.options):
             self.on(form.changed, self._measure)
-        self.on(self.idle, lambda: self._measure() if self._stale else None, clear=False)
+        self.on(self.idle, self._catch_up, clear=False)
         self.on(self.preview.changed, self._preview, clear=False)
         self.on(self.hidden, self._preview, clear=False)
         self.on(self.hidden, lambda: self._mark(None), clear=False)
@@ -119,8 +119,17 @@ class LocalizePanel(Panel):
             self.run(_MEASURING, lambda _: request.start(), lambda run: self._show_measured(request, run))
         self._preview()
 
+    def _catch_up(self) -> None:
+        """With what was changed during a job, whose outcome is told again afterwards."""
+        if self._stale:
+            status, error = self.status, self.error
+            self._measure()
+            self._outcome, self.error = status if self.busy else "", error
+
     def _show_measured(self, request: Request, run: Run | ChannelRuns) -> None:
         self._adopt(request, run)
+        self.say(self._outcome)
+        self._outcome = ""
         for each in run.runs:
             for doubt in each.doubts():
                 warnings.warn(doubt, stacklevel=1)
@@ -225,13 +234,16 @@ class LocalizePanel(Panel):
     def _show_result(
         self, request: Request, run: Run | ChannelRuns, table: pd.DataFrame, earlier: Layer | None
     ) -> None:
-        self.preview.value = False
-        if run is not self._measured:
-            self._adopt(request, run)
+        in_view = self.movie.value in (request.layer, None)
+        if in_view and not self._stale:
+            self.preview.value = False
+            if run is not self._measured:
+                self._adopt(request, run)
         layer = layers.table_layer(table, f"{request.layer.name}_locs")
+        layer.visible = in_view  # its rings must not lie on another movie
         layers.record(layer).origin = request.path
         self.result, self._source = self.put(layer, earlier), request.layer
-        frames = sum(each.position - each.start for each in run.runs)
+        frames = max(each.position - each.start for each in run.runs)
         found = f"{len(table):,} localizations in {frames:,} frames"
         remark = "" if request.path else "Save the movie first"
         if all(each.position == each.stop for each in run.runs):

@@ -115,17 +115,6 @@ def unfiled(inputs: Iterable[Layer | None]) -> str:
     return f"First save {' and '.join(names)}, and put in the file's name" if names else ""
 
 
-def folder_of(layer: Layer) -> Path:
-    """Where its results are offered to be saved."""
-    known = layers.record(layer).path or layers.record(layer).origin
-    return known.parent if known else Path()
-
-
-def stem_of(name: str) -> str:
-    """A layer's name as part of a file's."""
-    return "".join("_" if letter in '/\\:*?"<>|' or not letter.isprintable() else letter for letter in name)
-
-
 def refuse_open_files(viewer: Viewer, *paths: Path) -> None:
     """A movie is read from its file for as long as it is open."""
     for layer in filter(layers.is_image, viewer.layers):

@@ -1,9 +1,10 @@
 """What every panel is built on."""
 
 import logging
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,9 +29,9 @@ from superqt import QCollapsible
 from punctum.cli.results import save_figure
 from punctum.gui import dialogs, layers
 from punctum.gui.commands import quoted
-from punctum.gui.fields import Text, row
+from punctum.gui.fields import Text, parse_number, row
 from punctum.gui.guard import guard
-from punctum.gui.jobs import Job, Progress, noting, sentence
+from punctum.gui.jobs import Cancelled, Job, Progress, noting, sentence
 from punctum.io.tables import write
 from punctum.io.tables.formats import FORMATS
 
@@ -46,7 +47,7 @@ TABLES = {
 
 
 class Panel(QWidget):
-    """A scrolling column of controls, above a footer for messages, progress and the command line.
+    """A scrolling column of controls, above a footer for progress, messages, the command line and the main buttons.
 
     A subclass takes ``napari_viewer``, by that name, and fills the column with `add` and `section`. Everything that the
     user sets off goes through `button` or `on`, which turn an exception into one sentence and the library's warnings
@@ -120,8 +121,8 @@ class Panel(QWidget):
             self._column.insertWidget(self._column.count() - 1, widget)
 
     def pin(self, widget: QWidget, stretch: int = 0) -> None:
-        """Puts the main buttons just below the column, where they never scroll out of sight."""
-        self._footer.insertWidget(self._footer.indexOf(self._progress), widget, stretch)
+        """Puts the main buttons at the bottom, where neither scrolling nor a message moves them."""
+        self._footer.addWidget(widget, stretch)
 
     def scroll_to(self, widget: QWidget) -> None:
         """Brings a part of the column to the top, once it has been laid out."""
@@ -254,24 +255,42 @@ class Panel(QWidget):
             layers.record(layer).unsaved = False
             self.viewer.layers.remove(layer)
 
-    def save_table(self, layer: Layer, then: Callable[[Path, str], object] | None = None) -> None:
-        """Asks where, writes a table layer in the background, marks it saved, and calls ``then(path, format)``."""
-        table, known = layers.table_of(layer), layers.record(layer).path or layers.record(layer).origin
-        suggestion = (known.parent if known else Path()) / f"{layer.name}.parquet"
+    def save_table(self, layer: Layer, then: Callable[[Path, dict[str, Any]], object] | None = None) -> None:
+        """Asks where, and writes a table layer in the background. `then` gets the path and the options of `write`."""
+        table, suggestion = layers.table_of(layer), layers.suggestion(layer, ".parquet")
         if not (target := dialogs.save_target(self, "Save the table", suggestion, tuple(TABLES))):
             return
         path, format = target[0], TABLES[target[1]]
         if not path.exists() and not dialogs.may_write(self, *FORMATS[format].files(path)):
             return
+        options: dict[str, Any] = {"format": format}
+        if format == "picasso" and layers.pixel_size_of(layer) is None:
+            if (size := self.enter("Picasso counts in pixels. The camera's pixel size in nm:", float)) is None:
+                return
+            options["pixel_size"] = size
+
+        def work(progress: Progress) -> None:
+            write(table, path, overwrite=True, **options)
+            with suppress(Cancelled):  # too late: the file is there
+                progress(1, 1)
 
         def saved(_: None) -> None:
+            for known in map(layers.record, self.viewer.layers):
+                if known.path == path:  # its file now holds another table
+                    known.path, known.origin = None, known.origin or path
             if layers.table_of(layer) is table:
                 layers.mark_saved(layer, path)
             self.say(f"Saved {len(table):,} rows to {path}")
             if then:
-                then(path, format)
+                then(path, options)
 
-        self.run("Saving", lambda _: write(table, path, format, overwrite=True), saved)
+        self.run("Saving", work, saved)
+
+    def enter(self, question: str, kind: type) -> Any:
+        """Asks for a str, an int or a float. None if the user cancels."""
+        if not (answer := dialogs.enter(self, question).strip()):
+            return None
+        return answer if kind is str else parse_number(answer, "the answer", whole=kind is int)
 
     def save_figure(self, figure: Figure | None, suggestion: str | Path) -> Path | None:
         """Asks where, and writes a PNG, PDF or SVG."""
@@ -285,7 +304,7 @@ class Panel(QWidget):
     def _poll(self) -> None:
         if not self._job:
             return
-        job, done, _ = self._job
+        job, done, label = self._job
         if job.thread.is_alive():
             count, total = job.count
             self._bar.setRange(0, 1000 if total else 0)
@@ -298,6 +317,8 @@ class Panel(QWidget):
         with self.guarded(clear=False):
             self.notes += [note for note in job.notes if note not in self.notes]
             if job.wanted:
+                if isinstance(job.error, OSError) and job.error.errno and not job.error.filename:
+                    raise OSError(f"{label} failed: {os.strerror(job.error.errno)}")
                 if job.error:
                     raise job.error
                 done(job.result)
@@ -324,4 +345,4 @@ class Panel(QWidget):
 
 def _without_flags(text: str) -> str:
     """The library's messages name the command line's options in brackets, which mean nothing here."""
-    return re.sub(r" \(--[\w, -]*\)", "", text)
+    return re.sub(r" \((--|\w+= in Python)[\w, -]*\)", "", text)

@@ -48,7 +48,9 @@ class SpotView(QWidget):
         self._show(spot, spot.row, spot.model(), heading, spot.emitters)
 
     def refit(self, spot: Spot) -> None:
-        self._show(spot, *spot.refit(self.form.psf(), **self.form.settings()), "Fitted again")
+        crowded = len(spot.emitters) > 1 and not self.form.pair.value
+        heading = "Fitted again, as if it had no neighbours" if crowded else "Fitted again"
+        self._show(spot, *spot.refit(self.form.psf(), **self.form.settings()), heading)
 
     def _show(self, spot: Spot, fit: "pd.Series[Any]", model: Any, heading: str, marked: Any = None) -> None:
         self.fit = fit

@@ -82,7 +82,7 @@ class Workbench(Panel):
         self.open_button = self.button("Open a movie or table\u2026", self._choose, "Or drop it on the picture")
         self.demo_button = self.button("Try a simulated movie", self._simulate)
         self.scroll_area.hide()
-        self.pin(row(self.open_button, self.demo_button))
+        self._footer.insertWidget(0, row(self.open_button, self.demo_button))
         self.pin(self.tabs, stretch=1)
         self.on(self.tabs.currentChanged, lambda: self.show_panel(list(TABS)[self.tabs.currentIndex()]))
         self.on(self.idle, self._open_next, clear=False)
@@ -130,6 +130,8 @@ class Workbench(Panel):
         self._add(made)
 
     def _add(self, made: list[Layer]) -> None:
+        if layers.is_movie(made[0]) and self.tabs.tabText(self.tabs.currentIndex()) == "Explore":
+            self.show_panel("Localize")  # the picture would cover the movie
         for layer in made:
             self.put(layer)
         if layers.is_movie(made[0]):
@@ -145,11 +147,7 @@ class Workbench(Panel):
             raise error
         name, kind = asked[0]
         question = re.sub(r" (with \w+= in Python|\(\w+= in Python).*", "", str(error).replace(str(path), path.name))
-        if answer := dialogs.enter(self, f"{question}:").strip():
-            try:
-                value = kind(answer.replace(",", ".") if kind is float else answer)
-            except ValueError:
-                raise ValueError(f"{path.name}: {answer!r} is not a number") from None
+        if (value := self.enter(f"{question}:", kind)) is not None:
             self._waiting.insert(0, (path, options | {name: value}))
 
     def _simulate(self) -> None:

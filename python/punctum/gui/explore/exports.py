@@ -70,9 +70,8 @@ class Exports(Form):
         subject = panel.subject
         lines, last, remark = subject.commands()
 
-        def done(path: Path, format: str) -> None:
-            subject.note_written(path)
-            panel.set_commands(*lines, command("convert", last, path, format=format), remark=remark)
+        def done(path: Path, options: dict[str, Any]) -> None:
+            panel.set_commands(*lines, command("convert", last, path, **options), remark=remark)
 
         panel.save_table(subject.layer, done)
 

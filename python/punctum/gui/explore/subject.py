@@ -34,7 +34,8 @@ class Subject:
             edited.history, edited.layer = history, layers.table_layer(history.table, f"{self.source.name}_edited")
             edited.layer.metadata[_KEY] = edited
             edited.layer.visible = False  # its rings need no longer lie on the spots
-            layers.record(edited.layer).origin = self._known_path
+            known = layers.record(self.source)
+            layers.record(edited.layer).origin = known.origin or known.path
             return edited
         self.history, layers.record(self.layer).path = history, None
         layers.set_table(self.layer, history.table, unsaved=bool(history.done))
@@ -42,12 +43,12 @@ class Subject:
 
     def suggestion(self, ending: str) -> Path:
         """A name for an export, beside the table's file."""
-        return self._folder / f"{self.layer.name}{ending}"
+        return layers.suggestion(self.layer, ending)
 
     def commands(self, amended: Step | None = None, **more: Any) -> tuple[list[list[str]], Path, str]:
         """Those for the steps, the file that they end in, and a remark. One step's command may get `more` options."""
         saved = layers.path_of(self.source)
-        first = path = saved or self._folder / f"{self.source.name}.parquet"
+        first = path = saved or layers.suggestion(self.source, ".parquet")
         steps = [(step.command, step.options | (more if step is amended else {})) for step in self.history.taken]
         if saved and (choices := layers.record(self.source).choices):
             steps.insert(0, ("convert", choices))
@@ -61,19 +62,6 @@ class Subject:
             )
             path = result
         return lines, path, "" if saved else f"First save the layer {self.source.name} as {first}"
-
-    def note_written(self, path: Path) -> None:
-        """The source is in no file any more if the result has replaced that."""
-        if self.layer is not self.source and (known := layers.record(self.source)).path == path:
-            known.path, known.origin = None, path
-
-    @property
-    def _folder(self) -> Path:
-        return self._known_path.parent if self._known_path else Path()
-
-    @property
-    def _known_path(self) -> Path | None:
-        return layers.record(self.source).path or layers.record(self.source).origin
 
 
 def spaced(name: str, table: Path, **options: Any) -> list[str]:

@@ -71,6 +71,11 @@ class Filter(Form):
         numeric = table.dtypes[name].kind in "biuf"
         for field in (self.histogram, self.span, self.text):
             self.show_row(field, False)
+        empty = not table[name].count()
+        self.keep_button.setEnabled(not empty)
+        self.keep_button.setText("This column has no values" if empty else "Keep these rows")
+        if empty:
+            return
         if numeric:
             self.histogram.show_counts(*exploration.histogram(table, name), self.logarithmic.value)
         else:
