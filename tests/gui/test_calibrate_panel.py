@@ -52,6 +52,11 @@ def test_the_results_lie_on_the_beads(panel, beads):
     ]
     assert np.std((seen - 120.0 - model) / np.sqrt(model + 20)) < 1.2
 
+    movie = panel.put(layers.image_layer(np.zeros((2, 8, 8)), "movie", 100))
+    for focused in (movie, stack):
+        layers.focus(panel.viewer, focused)
+        assert rings.visible == panel.psf_layer.visible == (focused is stack)
+
 
 def test_it_is_saved_as_the_command_saves_it_and_goes_to_localize(panel, dock, beads, answers, cli, tmp_path):
     beads("a")

@@ -82,3 +82,13 @@ def test_a_missing_pixel_size_is_asked_for_once(viewer, paint):
         paint()
     notification_manager.notification_ready.disconnect(listen)
     assert len(notices) == 1 and "pixel size of \u2039b>raw" in notices[0]
+
+
+def test_a_frame_without_rows_shows_no_ring(viewer):
+    guard(viewer)
+    viewer.canvas.overlays.scale_bar.visible = False
+    table = pd.DataFrame({"frame": [0, 2], "x": [-900.0, 900], "y": [-900.0, 900]})
+    viewer.add_layer(layers.table_layer(table, "gap", unsaved=False))
+    for frame in (0, 1, 2):
+        viewer.dims.set_point(0, frame)
+        assert viewer.screenshot(flash=False)[..., :3].any() == (frame != 1)

@@ -11,6 +11,7 @@ from qtpy.QtTest import QTest
 import punctum as pt
 from punctum.gui import layers, reader
 from punctum.gui.localize import LocalizePanel
+from punctum.gui.localize_form import Request
 from punctum.localization import source
 from punctum.movie_simulation import simulate_movie
 
@@ -222,3 +223,12 @@ def test_a_run_that_ends_under_another_movie_is_kept_and_hidden(panel_on, ellipt
     panel.wait()
     assert not panel.result.visible and layers.unsaved(viewer) == [panel.result] and "320 localizations" in panel.status
     assert panel.movie.value is other[0] and panel.preview_layer is not None
+    layers.focus(viewer, viewer.layers[0])
+    assert panel.result.visible
+
+
+def test_a_run_takes_over_the_measurement_that_is_under_way(panel_on, elliptical, monkeypatch):
+    panel, started, start = panel_on(elliptical), [], Request.start
+    monkeypatch.setattr(Request, "start", lambda request: started.append(request) or start(request))
+    panel.settings.sigma.value = 150
+    assert localized(panel).attrs["psf"]["sigma"] == 150 and len(started) == 1

@@ -327,4 +327,4 @@ def _layers_of(verdict: Verdict, widefield: Layer, intermediates: bool) -> dict[
         **overlays.over(widefield, 2),
     )
     regions.contour, layers.record(regions).helper = 1, True
-    return made
+    return {key: layers.lies_on(layer, widefield) for key, layer in made.items()}

@@ -124,6 +124,7 @@ class CalibratePanel(Panel):
         psf = overlays.result_over(stack, images, f"{stacks[0].name}_psf", corner, unsaved=True, colormap="magma")
         self.psf_layer = self.put(psf, self.psf_layer)
         self.bead_layers = [self.put(_bead_layer(found, index, layer)) for index, layer in enumerate(stacks)]
+        layers.focus(self.viewer, stack)
         self.viewer.dims.set_point(-3, stack.data_to_world((round(beads.focus[best] / found.z_step), 0, 0))[0])
         self.calibration, self._path = found, None
         self._suggestion = layers.suggestion(stacks[0], "_psf.h5")
@@ -178,4 +179,4 @@ def _bead_layer(found: Calibration, index: int, stack: Layer) -> Points:
         **overlays.over(stack, 2),
     )
     layers.record(layer).helper, layer.editable = True, False
-    return layer
+    return layers.lies_on(layer, stack)

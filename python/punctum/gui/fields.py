@@ -8,7 +8,7 @@ from typing import Any
 
 from napari import Viewer
 from napari.layers import Layer
-from qtpy.QtCore import Qt, QTimer, Signal
+from qtpy.QtCore import QSize, Qt, QTimer, Signal
 from qtpy.QtGui import QWheelEvent
 from qtpy.QtWidgets import (
     QCheckBox,
@@ -230,6 +230,12 @@ class FileChoice(QPushButton):
         self.changed.emit()
 
 
+class _Label(QLabel):
+    def sizeHint(self) -> QSize:
+        """All are as wide as the longest, so that forms line up."""
+        return super().sizeHint().expandedTo(QSize(self.fontMetrics().horizontalAdvance("Integration accuracy") + 8, 0))
+
+
 class Form(QWidget):
     """Labelled fields, one a row. `changed` is emitted when any of them changes."""
 
@@ -247,9 +253,7 @@ class Form(QWidget):
     def add(self, label: str, field: QWidget) -> None:
         """A field with no label takes the whole row."""
         if label:
-            name = QLabel(label)
-            name.setMinimumWidth(name.fontMetrics().horizontalAdvance("Integration accuracy"))  # so that forms line up
-            self._layout.addRow(name, field)
+            self._layout.addRow(_Label(label), field)
         else:
             self._layout.addRow(field)
         for each in (field, *field.findChildren(QWidget)):

@@ -91,7 +91,7 @@ class FitPanel(Panel):
             self._fits = fits
             layers.focus(self.viewer, layer)
             self.result = self.put(layers.table_layer(fits.table, f"{name} fits"), self.result)
-            layers.record(self.result).origin = path
+            layers.lies_on(self.result, layer)
             numbers = statistics(fits.table)
             lines = [
                 f"{name}: median {median:.5g}, scatter {scatter:.3g}, median error {error:.3g}"

@@ -36,6 +36,11 @@ class Job:
         """Whether the result counts: the job was not cancelled, or knew that it was and returned all the same."""
         return not self.cancelled or (self._told and not isinstance(self.error, Cancelled))
 
+    def outcome(self) -> Any:
+        """Waits for the result, which is None after an error."""
+        self.thread.join()
+        return self.result
+
     def _progress(self, done: int, total: int | None = None) -> None:
         self.count = done, total
         if self.cancelled:

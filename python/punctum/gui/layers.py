@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import ref
 
 import numpy as np
 import pandas as pd
@@ -48,6 +49,8 @@ class Record:
         Whether it is a result that no file holds. The user is asked before such a layer is lost.
     helper : bool
         Whether it only serves a panel, as a preview does. Such layers are not offered as inputs.
+    over : weak reference or None
+        To the image that a result lies on. It is hidden while another movie has the `focus`.
     """
 
     path: Path | None = None
@@ -59,6 +62,8 @@ class Record:
     markers: Markers | None = None
     origin: Path | None = None
     channels: dict[str | int, Any] = field(default_factory=dict)
+    over: "ref[Layer] | None" = None
+    set_aside: bool = False
 
     def __deepcopy__(self, memo: Any) -> "Record":
         """For a layer that napari duplicates. Tables and movies never change, so they are shared."""
@@ -184,7 +189,7 @@ def channels_of(viewer: Viewer, layer: Layer) -> list[Layer]:
 
 
 def focus(viewer: Viewer, movie: Image) -> None:
-    """Fills the view with a movie, below any rings. Hides the other movies and the tables that were made from them."""
+    """Fills the view with a movie, below any rings. Hides the other movies and what was made from them."""
     own, stack = channels_of(viewer, movie), viewer.layers
     for layer in [layer for layer in list(stack)[: stack.index(own[-1])] if is_table(layer)][::-1]:
         selected = set(stack.selection)
@@ -193,13 +198,23 @@ def focus(viewer: Viewer, movie: Image) -> None:
     for layer in viewer.layers:
         if is_movie(layer):
             layer.visible = layer in own
-        elif is_table(layer) and record(layer).origin:
-            layer.visible = record(layer).origin == record(movie).path
+        elif (known := record(layer)).over:
+            reopened = known.over() not in list(stack) and known.origin and known.origin == record(movie).path
+            wanted, foreign = layer.visible or known.set_aside, not (known.over() in own or reopened)
+            layer.visible, known.set_aside = wanted and not foreign, wanted and foreign
+        elif is_table(layer) and known.origin:
+            layer.visible = known.origin == record(movie).path
     sides = np.multiply(movie.data.shape[-2:], movie.scale[-2:])
     viewer.scene.camera.center = (0, *movie.extent.world[:, -2:].mean(axis=0))
     viewer.scene.camera.zoom = 0.95 * np.min(np.divide(viewer.canvas.size, sides))
     if current_frame(viewer) >= movie.data.shape[0]:
         viewer.dims.set_point(-3, 0)
+
+
+def lies_on(result: Layer, image: Layer) -> Layer:
+    """Notes what a result was made from, and returns the result."""
+    record(result).over, record(result).origin = ref(image), record(image).path
+    return result
 
 
 def path_of(layer: Layer) -> Path | None:
@@ -245,7 +260,6 @@ def table_layer(
         border_color=colour,
         face_color="transparent",
         border_width=0.08,
-        canvas_size_limits=(6, 10000),
         blending="translucent_no_depth",
         projection_mode="none",
     )

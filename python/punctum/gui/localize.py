@@ -215,10 +215,11 @@ class LocalizePanel(Panel):
         if not self.may_replace(earlier):
             return
         measured = self._measured if request == self._request else None
+        measuring = self._job[0] if self._job and request == self._request else None
         agreed = None if earlier is None else layers.table_of(earlier)
 
         def work(progress: Progress) -> tuple[Run | ChannelRuns, pd.DataFrame]:
-            run, chunks = measured or request.start(), []
+            run, chunks = measured or (measuring and measuring.outcome()) or request.start(), []
             progress(0, None)
             with suppress(Cancelled):
                 for chunk in run.chunks(progress):
@@ -239,9 +240,8 @@ class LocalizePanel(Panel):
             self.preview.value = False
             if run is not self._measured:
                 self._adopt(request, run)
-        layer = layers.table_layer(table, f"{request.layer.name}_locs")
-        layer.visible = in_view  # its rings must not lie on another movie
-        layers.record(layer).origin = request.path
+        layer = layers.lies_on(layers.table_layer(table, f"{request.layer.name}_locs"), request.layer)
+        layer.visible, layers.record(layer).set_aside = in_view, not in_view
         self.result, self._source = self.put(layer, earlier), request.layer
         frames = max(each.position - each.start for each in run.runs)
         found = f"{len(table):,} localizations in {frames:,} frames"

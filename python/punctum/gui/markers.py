@@ -19,6 +19,7 @@ MOST_ROWS = 20_000
 """In a layer at a time. A single frame with more is thinned evenly."""
 
 _RING_PIXELS = 6
+_LEAST_RING = 6  # pixels of the screen
 _RING_NM = 600.0
 
 
@@ -53,10 +54,12 @@ class Markers:
 
     def show(self, layer: Any, frame: int) -> None:
         """Refills the layer, unless it has this frame already."""
-        self.frame = frame
+        self.frame, (start, stop) = frame, self._span(frame)
+        # On a frame without rows napari draws a point of no size at the origin, which must not be enlarged.
+        if layer.canvas_size_limits != (limits := (_LEAST_RING * (stop > start), 10000)):
+            layer.canvas_size_limits = limits
         if self._covered[0] < frame < self._covered[1]:
             return
-        start, stop = self._span(frame)
         spare = max(MOST_ROWS - (stop - start), 0) // 2
         low, high = max(start - spare, 0), min(stop + spare, len(self._order))
         self._covered = (

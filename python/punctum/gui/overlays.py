@@ -94,7 +94,8 @@ def result_over(
 ) -> Image:
     """An image that lies on the pixels of `layer`. It is not offered as an input."""
     style |= over(layer, pixels.ndim, corner)
-    return layers.image_layer(pixels, name, layers.pixel_size_of(layer), unsaved=unsaved, helper=True, **style)
+    result = layers.image_layer(pixels, name, layers.pixel_size_of(layer), unsaved=unsaved, helper=True, **style)
+    return layers.lies_on(result, layer)
 
 
 def contrast(pixels: Any) -> tuple[float, float]:

@@ -102,11 +102,9 @@ class ExplorePanel(Panel):
         """The controls are brought up to date with the table the first time that it is asked for."""
         subject = self.subject
         if self._screen is None or self._screen.points.table is not subject.history.table:
-            coming, self._coming, self._screen, ready = self._coming, None, None, None
+            coming, self._coming, self._screen = self._coming, None, None
             self._show_history()
-            if coming and coming[0] is subject.history.table:
-                coming[1].thread.join()
-                ready = coming[1].result
+            ready = coming[1].outcome() if coming and coming[0] is subject.history.table else None
             self._screen = screen = ready or Screen(subject.history.table)
             afresh, self._framed = self._framed is not subject.source, subject.source
             if afresh:
