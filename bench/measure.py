@@ -20,6 +20,12 @@ class Row:
     items: int = 0
     """What the task handles (spots, frames, rows), if a rate is wanted."""
     accuracy: str = ""
+    megabytes: float | None = None
+    """How far a call raises the resident memory, or a command's whole peak."""
+    unit: str = ""
+    """Of the items. Only tasks that have one enter the summary."""
+    route: str = "Python"
+    """Or "C++" or "command"."""
 
 
 @contextmanager
@@ -39,6 +45,7 @@ def best_time(
     """The shortest of up to `repeats` runs, and the last result. No run starts after `budget` seconds."""
     times: list[float] = []
     while not times or (len(times) < repeats and sum(times) < budget):
+        result = None  # its memory can serve the next run
         start = clock()
         result = call()
         times.append(clock() - start)
