@@ -50,7 +50,9 @@ class Record:
     helper : bool
         Whether it only serves a panel, as a preview does. Such layers are not offered as inputs.
     over : weak reference or None
-        To the image that a result lies on. It is hidden while another movie has the `focus`.
+        To the image that a result lies on.
+    set_aside : bool
+        Whether it is hidden only because another movie has the `focus`.
     """
 
     path: Path | None = None
@@ -198,12 +200,13 @@ def focus(viewer: Viewer, movie: Image) -> None:
     for layer in viewer.layers:
         if is_movie(layer):
             layer.visible = layer in own
-        elif (known := record(layer)).over:
-            reopened = known.over() not in list(stack) and known.origin and known.origin == record(movie).path
-            wanted, foreign = layer.visible or known.set_aside, not (known.over() in own or reopened)
-            layer.visible, known.set_aside = wanted and not foreign, wanted and foreign
-        elif is_table(layer) and known.origin:
-            layer.visible = known.origin == record(movie).path
+        elif (known := record(layer)).over or known.origin:
+            if (source := known.over and known.over()) in list(stack):
+                belongs = source in own
+            else:  # the file may have been opened again
+                belongs = known.origin is not None and known.origin == record(movie).path
+            wanted = layer.visible or known.set_aside
+            layer.visible, known.set_aside = wanted and belongs, wanted and not belongs
     sides = np.multiply(movie.data.shape[-2:], movie.scale[-2:])
     viewer.scene.camera.center = (0, *movie.extent.world[:, -2:].mean(axis=0))
     viewer.scene.camera.zoom = 0.95 * np.min(np.divide(viewer.canvas.size, sides))

@@ -277,7 +277,7 @@ class Panel(QWidget):
         def saved(_: None) -> None:
             for known in map(layers.record, self.viewer.layers):
                 if known.path == path:  # its file now holds another table
-                    known.path, known.origin = None, known.origin or path
+                    known.path = None
             if layers.table_of(layer) is table:
                 layers.mark_saved(layer, path)
             self.say(f"Saved {len(table):,} rows to {path}")
