@@ -289,7 +289,7 @@ def test_a_long_table_is_readied_on_another_thread(explore, monkeypatch):
     monkeypatch.setattr("punctum.gui.explore.panel._LONG", 10)
     monkeypatch.setattr(Screen, "prepare", lambda *given: (threads.append(threading.get_ident()), prepare(*given)))
     random = np.random.default_rng(0)
-    table = pd.DataFrame(random.normal(500, 10, (300, 3)), columns=list("xyz")).assign(x_error=9.0, y_error=9.0)
+    table = pd.DataFrame(random.normal(0, 3000, (30, 3)), columns=list("xyz")).assign(x_error=9.0, y_error=9.0)
     panel = explore(table)
     assert panel.stage.picture.caption and panel.look.colour.value == "z"
     press(panel, panel.cluster.run_button)

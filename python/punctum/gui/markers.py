@@ -35,7 +35,8 @@ class Markers:
         self._frames = frames
         self._sorted = frames[rows]
         if (self._sorted[1:] < self._sorted[:-1]).any():
-            rows = rows[np.argsort(self._sorted, kind="stable")]
+            short = self._sorted.astype(np.uint16) if frames.dtype.kind == "i" else self._sorted  # NumPy's radix sort
+            rows = rows[np.argsort(short if np.array_equal(short, self._sorted) else self._sorted, kind="stable")]
             self._sorted = frames[rows]
         self._order = rows
         # The outermost rows are always there, so that the slider and the view span the whole table.
