@@ -1,5 +1,7 @@
 import errno
+import itertools
 import os
+import pkgutil
 import signal
 import subprocess
 import sys
@@ -13,10 +15,13 @@ import tifffile
 import punctum as pt
 from punctum.io.tables import TableWriter
 from punctum.localization.localizer import Localizer
+from punctum.pipelines import Target
 from scenes_of_spots import SCMOS, UNKNOWN, assert_same_table
 
 pytestmark = pytest.mark.usefixtures("small_steps")
 FOLDER = Path("cell_locs.parquet.unfinished")
+KNOWN = {"camera": SCMOS, "psf": pt.Gaussian(130), "measure_on": 6}  # which takes little measuring
+QUICK = KNOWN | {"frames": (0, 60)}
 
 KILLED_HALFWAY = """
 import os, signal, sys
@@ -87,14 +92,14 @@ def test_a_full_disk_is_one_line_and_the_same_command_resumes(cli, path, monkeyp
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         append(self, chunk)
 
-    command = "localize", path, "--pixel-size", 100, "--threads", 1, "-o", "out.csv"
+    command = "localize", path, "--pixel-size", 100, "--threads", 1, "-o", "out.csv", "--measure-on", 100
     with monkeypatch.context() as patch:
         patch.setattr(TableWriter, "append", filling)
         full = cli(*command)
     assert (full.status, full.err.count("\n"), "No space left" in full.err) == (2, 1, True)
     assert (f"{min(21 * room, 400)} finished frames are kept" in full.err) == bool(room)
     assert cli(*command).status == 0
-    assert_same_table(pt.read("out.csv"), pt.localize(path, UNKNOWN))
+    assert_same_table(pt.read("out.csv"), pt.localize(path, UNKNOWN, measure_on=100))
     assert names_in(".") == ["cell.tif", "out.csv", "out.csv.json"]
 
 
@@ -102,29 +107,29 @@ def test_a_full_disk_is_one_line_and_the_same_command_resumes(cli, path, monkeyp
     "settings", [{"split": "left-right-mirrored"}, {"split": "alternating"}, {"frames": (30, 390), "free": "sigma"}]
 )
 def test_channels_and_parts_resume(path, localized, settings):
-    expected = pt.localize(path, UNKNOWN, **settings)
+    expected = pt.localize(path, **KNOWN, **settings)
     total = len(localized)
-    stop_after(0.7 * total, path, "cell_locs.parquet", UNKNOWN, **settings)
-    assert pt.localize_to_file(path, "cell_locs.parquet", UNKNOWN, **settings) == expected.attrs
+    stop_after(0.7 * total, path, "cell_locs.parquet", **KNOWN, **settings)
+    assert pt.localize_to_file(path, "cell_locs.parquet", **KNOWN, **settings) == expected.attrs
     assert_same_table(pt.read("cell_locs.parquet"), expected)
     assert len(localized) == 2 * total
 
 
 def test_other_settings_neither_use_nor_destroy_the_kept_frames(path, localized):
-    stop_after(200, path, "cell_locs.parquet", UNKNOWN)
-    stop_after(100, path, "cell_locs.parquet", UNKNOWN, false_rate=1e-4)
+    stop_after(200, path, "cell_locs.parquet", **KNOWN)
+    stop_after(100, path, "cell_locs.parquet", false_rate=1e-4, **KNOWN)
     assert localized.count(0) == 2
     assert pt.read(FOLDER).attrs["settings"]["false_rate"] == 1e-4
     localized.clear()
-    pt.localize_to_file(path, "cell_locs.parquet", UNKNOWN)
+    pt.localize_to_file(path, "cell_locs.parquet", **KNOWN)
     assert min(localized) >= 200
     assert not FOLDER.exists()
 
 
 def test_a_camera_map_that_differs_in_one_pixel_starts_afresh(path, localized):
     cameras = [pt.Camera(100, np.full((64, 96), 100.0) + change, 0.48, 1.6, 1) for change in (0, np.eye(64, 96))]
-    stop_after(200, path, "cell_locs.parquet", cameras[0], psf=pt.Gaussian(130))
-    pt.localize_to_file(path, "cell_locs.parquet", cameras[1], pt.Gaussian(130))
+    stop_after(200, path, "cell_locs.parquet", cameras[0], psf=pt.Gaussian(130), measure_on=6)
+    pt.localize_to_file(path, "cell_locs.parquet", cameras[1], pt.Gaussian(130), measure_on=6)
     assert localized.count(0) == 2
 
 
@@ -140,15 +145,15 @@ def test_a_movie_that_has_changed_starts_afresh(path, frames):
 @pytest.mark.parametrize("damage", [Path.unlink, lambda piece: piece.write_bytes(b"")])
 @pytest.mark.parametrize("which", [0, 3])
 def test_a_lost_piece_is_done_again(path, damage, which):
-    stop_after(200, path, "cell_locs.parquet", UNKNOWN)
+    stop_after(200, path, "cell_locs.parquet", **KNOWN)
     damage(sorted(FOLDER.iterdir())[which])
-    pt.localize_to_file(path, "cell_locs.parquet", UNKNOWN)
-    assert_same_table(pt.read("cell_locs.parquet"), pt.localize(path, UNKNOWN))
+    pt.localize_to_file(path, "cell_locs.parquet", **KNOWN)
+    assert_same_table(pt.read("cell_locs.parquet"), pt.localize(path, **KNOWN))
 
 
 def test_a_batch_resumes_past_its_finished_movies_and_replaces_no_other_table(cli, path, frames, monkeypatch):
     np.save("second.npy", frames[::-1])
-    command = "localize", path, "second.npy", "--pixel-size", 100, "--threads", 1
+    command = "localize", path, "second.npy", "--pixel-size", 100, "--threads", 1, "--measure-on", 100
     work, calls = Localizer.__call__, iter(range(10**6))
 
     def interrupted(*arguments):
@@ -166,13 +171,88 @@ def test_a_batch_resumes_past_its_finished_movies_and_replaces_no_other_table(cl
     resumed = cli(*command)
     assert (resumed.status, "had      cell_locs.parquet" in resumed.out) == (0, True)
     assert Path("cell_locs.parquet").stat().st_mtime_ns == written
-    assert_same_table(pt.read("second_locs.parquet"), pt.localize("second.npy", UNKNOWN))
+    assert_same_table(pt.read("second_locs.parquet"), pt.localize("second.npy", UNKNOWN, measure_on=100))
     assert not list(Path().glob("*.unfinished"))
     assert cli(*command).status == 2
 
 
 def test_the_users_own_files_in_the_folder_stay(path):
-    stop_after(100, path, "cell_locs.parquet", UNKNOWN)
+    stop_after(100, path, "cell_locs.parquet", **KNOWN)
     (FOLDER / "notes.parquet").write_text("mine")
-    pt.localize_to_file(path, "cell_locs.parquet", UNKNOWN)
+    pt.localize_to_file(path, "cell_locs.parquet", **KNOWN)
     assert names_in(FOLDER) == ["notes.parquet"]
+
+
+def stop_at(monkeypatch, name, count=0):
+    """Interrupts one call of a function, after `count` that go through."""
+    work, calls = pkgutil.resolve_name(name), itertools.count()
+
+    def stopping(*arguments, **settings):
+        if next(calls) == count:
+            raise KeyboardInterrupt
+        return work(*arguments, **settings)
+
+    monkeypatch.setattr(name, stopping)
+
+
+@pytest.mark.parametrize(
+    ("step", "count"), [("shutil.move", 0), ("shutil.move", 1), ("punctum.io.tables.unfinished.pieces_in", 1)]
+)
+def test_a_run_that_is_stopped_as_the_table_gets_its_name_resumes(path, monkeypatch, localized, step, count):
+    stop_at(monkeypatch, step, count)
+    with pytest.raises(KeyboardInterrupt):
+        pt.localize_to_file(path, "out.csv", **QUICK)
+    pt.localize_to_file(path, "out.csv", **QUICK)
+    assert localized == list(range(60))
+    assert_same_table(pt.read("out.csv"), pt.localize(path, **QUICK))
+    assert names_in(".") == ["cell.tif", "out.csv", "out.csv.json"]
+
+
+def test_a_finished_table_does_not_pass_for_one_of_more_frames(path):
+    Target("out.parquet", overwrite=False).localize(path, threads=1, **QUICK)
+    longer = QUICK | {"frames": (0, 90)}
+    with pytest.raises(FileExistsError):
+        pt.localize_to_file(path, "out.parquet", **longer)
+    pt.localize_to_file(path, "out.parquet", overwrite=True, **longer)
+    assert_same_table(pt.read("out.parquet"), pt.localize(path, **longer))
+
+
+def test_a_mistyped_command_does_not_forget_what_was_finished(cli, path):
+    command = "localize", path, "--pixel-size", 100, "--frames", ":60", "--measure-on", 100
+    Target("cell_locs.parquet", overwrite=False).localize(path, UNKNOWN, None, 1, frames=(0, 60), measure_on=100)
+    assert cli(*command, "--box", 4).status == 2
+    assert "had      cell_locs.parquet" in cli(*command).out
+
+
+def test_a_report_that_was_stopped_is_completed(cli, path, monkeypatch):
+    command = "localize", path, "--pixel-size", 100, "--frames", ":60", "--measure-on", 100, "--report"
+    stop_at(monkeypatch, "punctum.reporting.Report.save")
+    assert cli(*command).status == 130
+    written = {file: file.stat().st_mtime_ns for file in Path().iterdir() if file.is_file()}
+    assert Path("cell_locs_render.png") in written
+    Path(".partial-0123456789ab-cell_locs_report.html").touch()
+    assert cli(*command).status == 0
+    assert set(Path().iterdir()) == {*written, Path("cell_locs_report.html")}
+    assert {file: file.stat().st_mtime_ns for file in written} == written
+
+
+def test_a_second_run_on_one_table_is_refused_and_disturbs_nothing(path):
+    refused = []
+
+    def progress(done, total):
+        with pytest.raises(FileExistsError, match="another run is at work"):
+            pt.localize_to_file(path, "out.parquet", overwrite=True, **QUICK)
+        refused.append(done)
+
+    pt.localize_to_file(path, "out.parquet", threads=1, progress=progress, **QUICK)
+    assert len(refused) == 3
+    assert_same_table(pt.read("out.parquet"), pt.localize(path, **QUICK))
+    assert names_in(".") == ["cell.tif", "out.parquet"]
+
+
+def test_a_file_that_takes_the_name_meanwhile_stays(path):
+    with pytest.raises(OSError, match=r"out\.csv exists.*60 finished frames are kept"):
+        pt.localize_to_file(path, "out.csv", progress=lambda *_: Path("out.csv").write_text("mine"), **QUICK)
+    assert (Path("out.csv").read_text(), Path("out.csv.json").exists()) == ("mine", False)
+    with pytest.raises(FileExistsError):
+        pt.localize_to_file(path, "out.csv", **QUICK)
