@@ -73,6 +73,9 @@ class Answers:
         path = self._next(self.files, title)
         return path and Path(path)
 
+    def ask_folder(self, parent, suggestion):
+        return self.open_path(parent, "a folder")
+
     def name_to_save(self, parent, title, suggestion, kinds):
         answer = self._next(self.files, title)
         path, kind = answer if isinstance(answer, tuple) else (answer, kinds[0])
@@ -84,7 +87,7 @@ def answers(display, monkeypatch):
     from punctum.gui import dialogs
 
     user = Answers()
-    for name in ("ask", "enter", "open_path", "name_to_save"):
+    for name in ("ask", "enter", "open_path", "ask_folder", "name_to_save"):
         monkeypatch.setattr(dialogs, name, getattr(user, name))
     yield user
     assert not user.unexpected
@@ -105,18 +108,29 @@ def settle(display):
 
 
 @pytest.fixture
-def viewer(shared_viewer, answers, settle, monkeypatch):
+def paint(shared_viewer):
+    """Without a graphics card the canvas is slow, so it is painted only by ``paint()`` and at the end of each test."""
+    canvas = shared_viewer.window._qt_viewer.canvas.native
+    canvas.setUpdatesEnabled(False)
+    return canvas.grabFramebuffer
+
+
+@pytest.fixture
+def viewer(shared_viewer, answers, settle, paint, monkeypatch):
     """The shared viewer, with no layers. An exception that escapes into Qt fails the test."""
     from punctum.gui import layers
 
     escaped = []
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: escaped.append(error))
     yield shared_viewer
+    if shared_viewer.layers:
+        paint()
     for layer in shared_viewer.layers:
         layers.record(layer).unsaved = False
     shared_viewer.layers.clear()
     shared_viewer.dims.ndisplay = 2
     settle()
+    gc.freeze()
     if escaped:
         raise escaped[0]
 

@@ -11,6 +11,7 @@ from qtpy.QtTest import QTest
 import punctum as pt
 from punctum.gui import layers, reader
 from punctum.gui.localize import LocalizePanel
+from punctum.gui.localize_form import Request
 from punctum.localization import source
 from punctum.movie_simulation import simulate_movie
 
@@ -136,8 +137,10 @@ def test_a_split_movie_is_shown_as_its_channels_with_the_rings_on_their_spots(pa
     assert set(preview.channel) == {"left", "right"}
     for spot in preview.itertuples():
         assert views[spot.channel].get_value((spot.frame, spot.y, spot.x), world=True) > 400
+    localized(panel)
+    assert f"in {SHAPE[0]} frames" in panel.status
     panel.settings.split.value = None
-    assert panel.movie.value.visible and len(viewer.layers) == 1
+    assert panel.movie.value.visible and len(viewer.layers) == 2
 
 
 def test_a_missing_pixel_size_is_asked_for_and_bad_numbers_are_survived(panel_on, tmp_path):
@@ -190,14 +193,14 @@ def test_a_click_shows_the_spot_which_can_be_fitted_again(panel_on, elliptical, 
 
     view.form.model.value, view.form.method.value = "airy", "lsq"
     view.refit_button.click()
-    assert "Wavelength" in panel.error
-    view.form.optics["wavelength"].value, view.form.optics["na"].value = 900, 1.3
+    assert "wavelength" in panel.error
+    view.form.profile.fields["wavelength"].value, view.form.profile.fields["na"].value = 900, 1.3
     view.form.free["x"].value, view.form.values["x"].value = False, spot.x + 20
     view.refit_button.click()
     assert not panel.error and view.fit.x == pytest.approx(spot.x + 20, abs=0.01) and view.fit.x_error == 0
     assert view.fit.y == pytest.approx(spot.y, abs=3 * float(spot.y_error))
 
-    view.form.model.value, view.form.free["x"].value, view.form.pair.value = None, True, True
+    view.form.model.value, view.form.free["x"].value, view.form.pair.value = "usual", True, True
     view.refit_button.click()
     assert not view.fit.resolved and "distance" in view.details.text()
 
@@ -211,3 +214,21 @@ def test_the_preview_follows_movies_as_they_come_and_go(panel_on, elliptical, vi
         viewer.layers.remove(panel.movie.value)
         settle()
     assert not viewer.layers and not panel.error and panel.preview.value
+
+
+def test_a_run_that_ends_under_another_movie_is_kept_and_hidden(panel_on, elliptical, viewer):
+    panel = panel_on(elliptical)
+    panel.run_button.click()
+    viewer.layers.extend(other := reader.open_layers(elliptical))
+    panel.wait()
+    assert not panel.result.visible and layers.unsaved(viewer) == [panel.result] and "320 localizations" in panel.status
+    assert panel.movie.value is other[0] and panel.preview_layer is not None
+    layers.focus(viewer, viewer.layers[0])
+    assert panel.result.visible
+
+
+def test_a_run_takes_over_the_measurement_that_is_under_way(panel_on, elliptical, monkeypatch):
+    panel, started, start = panel_on(elliptical), [], Request.start
+    monkeypatch.setattr(Request, "start", lambda request: started.append(request) or start(request))
+    panel.settings.sigma.value = 150
+    assert localized(panel).attrs["psf"]["sigma"] == 150 and len(started) == 1

@@ -1,7 +1,6 @@
 """The Fit panel: a stack of cropped spots."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -92,7 +91,7 @@ class FitPanel(Panel):
             self._fits = fits
             layers.focus(self.viewer, layer)
             self.result = self.put(layers.table_layer(fits.table, f"{name} fits"), self.result)
-            layers.record(self.result).origin = path
+            layers.lies_on(self.result, layer)
             numbers = statistics(fits.table)
             lines = [
                 f"{name}: median {median:.5g}, scatter {scatter:.3g}, median error {error:.3g}"
@@ -137,4 +136,6 @@ class FitPanel(Panel):
 
     def _save_picture(self) -> None:
         fits = self._needed()
-        self.save_figure(draw_fits(fits.spots, fits.table, fits.psf, fits.camera), Path("fits.png"))
+        self.save_figure(
+            draw_fits(fits.spots, fits.table, fits.psf, fits.camera), layers.suggestion(self.result, ".png")
+        )

@@ -4,14 +4,16 @@ The world's axes are (frame, y, x), with y and x in nm from the corner of the fi
 not known lies in pixels until `set_pixel_size` is called. What punctum knows of a layer is its `Record`.
 """
 
-from collections.abc import Iterator
-from copy import copy
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import ref
 
 import numpy as np
 import pandas as pd
+from matplotlib.colors import to_rgba_array
 from napari import Viewer
 from napari.layers import Image, Layer, Points
 
@@ -34,7 +36,7 @@ class Record:
     path : Path or None
         The file that holds what the layer shows, if one does.
     choices : dict
-        Which part of that file it is: the options ``channel``, ``position`` and ``z`` of `open_movie`.
+        How that file was opened: ``channel``, ``position`` and ``z`` for `open_movie`, or the options of `read`.
     origin : Path or None
         The file that a result was made from, beside which it is offered to be saved.
     channels : dict
@@ -47,6 +49,10 @@ class Record:
         Whether it is a result that no file holds. The user is asked before such a layer is lost.
     helper : bool
         Whether it only serves a panel, as a preview does. Such layers are not offered as inputs.
+    over : weak reference or None
+        To the image that a result lies on.
+    set_aside : bool
+        Whether it is hidden only because another movie has the `focus`.
     """
 
     path: Path | None = None
@@ -58,10 +64,12 @@ class Record:
     markers: Markers | None = None
     origin: Path | None = None
     channels: dict[str | int, Any] = field(default_factory=dict)
+    over: "ref[Layer] | None" = None
+    set_aside: bool = False
 
     def __deepcopy__(self, memo: Any) -> "Record":
         """For a layer that napari duplicates. Tables and movies never change, so they are shared."""
-        return replace(self, markers=copy(self.markers))
+        return replace(self, markers=self.markers and self.markers.copy())
 
 
 def record(layer: Layer) -> Record:
@@ -86,6 +94,12 @@ def is_table(layer: Layer) -> bool:
 
 def unsaved(viewer: Viewer) -> list[Layer]:
     return [layer for layer in viewer.layers if record(layer).unsaved]
+
+
+def unplaced(viewer: Viewer) -> list[Layer]:
+    """The layers that lie in pixels while others lie in nm."""
+    in_pixels = [layer for layer in viewer.layers if not layer.units[-1].is_compatible_with("nm")]
+    return in_pixels if len(in_pixels) < len(viewer.layers) else []
 
 
 def current_frame(viewer: Viewer) -> int:
@@ -177,13 +191,22 @@ def channels_of(viewer: Viewer, layer: Layer) -> list[Layer]:
 
 
 def focus(viewer: Viewer, movie: Image) -> None:
-    """Fills the view with a movie, and hides the other movies and the tables that were made from them."""
-    own = channels_of(viewer, movie)
+    """Fills the view with a movie, below any rings. Hides the other movies and what was made from them."""
+    own, stack = channels_of(viewer, movie), viewer.layers
+    for layer in [layer for layer in list(stack)[: stack.index(own[-1])] if is_table(layer)][::-1]:
+        selected = set(stack.selection)
+        stack.move(stack.index(layer), stack.index(own[-1]) + 1)
+        stack.selection = selected
     for layer in viewer.layers:
         if is_movie(layer):
             layer.visible = layer in own
-        elif is_table(layer) and record(layer).origin:
-            layer.visible = record(layer).origin == record(movie).path
+        elif (known := record(layer)).over or known.origin:
+            if (source := known.over and known.over()) in list(stack):
+                belongs = source in own
+            else:  # the file may have been opened again
+                belongs = known.origin is not None and known.origin == record(movie).path
+            wanted = layer.visible or known.set_aside
+            layer.visible, known.set_aside = wanted and belongs, wanted and not belongs
     sides = np.multiply(movie.data.shape[-2:], movie.scale[-2:])
     viewer.scene.camera.center = (0, *movie.extent.world[:, -2:].mean(axis=0))
     viewer.scene.camera.zoom = 0.95 * np.min(np.divide(viewer.canvas.size, sides))
@@ -191,9 +214,26 @@ def focus(viewer: Viewer, movie: Image) -> None:
         viewer.dims.set_point(-3, 0)
 
 
+def lies_on(result: Layer, image: Layer) -> Layer:
+    """Notes what a result was made from, and returns the result."""
+    record(result).over, record(result).origin = ref(image), record(image).path
+    return result
+
+
 def path_of(layer: Layer) -> Path | None:
     """The file that holds what the layer shows; None for an unsaved result."""
     return None if record(layer).unsaved else record(layer).path
+
+
+def stem_of(name: str) -> str:
+    """A layer's name as part of a file's."""
+    return "".join("_" if letter in '/\\:*?"<>|' or not letter.isprintable() else letter for letter in name)
+
+
+def suggestion(layer: Layer, ending: str) -> Path:
+    """A name for a file that is made from a layer, beside the layer's own."""
+    known = record(layer).path or record(layer).origin
+    return (known.parent if known else Path()) / f"{stem_of(layer.name)}{ending}"
 
 
 def table_layer(
@@ -208,6 +248,7 @@ def table_layer(
     """A layer that rings each localization on its frame. It is unsaved unless it has a `path` or is a helper.
 
     However long the table, the layer holds only the rows near the current frame: use `table_of`, not ``layer.data``.
+    napari's writers are given all the rows and columns.
     """
     markers = Markers(table, colour, COLOURS)
     unsaved = not (path or helper) if unsaved is None else unsaved
@@ -222,14 +263,44 @@ def table_layer(
         border_color=colour,
         face_color="transparent",
         border_width=0.08,
-        canvas_size_limits=(6, 10000),
         blending="translucent_no_depth",
         projection_mode="none",
     )
-    layer.events.editable.connect(_keep_fixed)
-    layer.editable = False
+    _bind(layer)
     markers.show(layer, 0)
     return layer
+
+
+def _bind(layer: Points) -> None:
+    """Readies a layer for holding only some rows. A subclass would not do: napari duplicates it as plain Points."""
+    layer.as_layer_data_tuple = partial(_whole, layer)
+    layer.features = {}
+    layer.events.editable.connect(_keep_fixed)
+    layer.editable = False
+
+
+def _whole(layer: Points) -> tuple[Any, dict[str, Any], str]:
+    """What napari saves, by whichever writer, and what it duplicates."""
+    _, state, kind = Points.as_layer_data_tuple(layer)
+    table, markers = table_of(layer), record(layer).markers
+    assert markers is not None
+    for name in ("symbol", "border_width", "face_color", "size", "shown"):
+        if len(values := np.asarray(state[name])):
+            state[name] = np.broadcast_to(values[0], (len(table), *values.shape[1:]))
+        else:
+            del state[name]
+    state["border_color"] = np.broadcast_to(to_rgba_array(markers.colours(slice(None))), (len(table), 4))
+    state["features"] = table.reset_index(drop=True)
+    state["properties"] = {name: column.to_numpy() for name, column in table.items()}
+    del state["feature_defaults"], state["property_choices"]
+    return markers.places(slice(None)).view(_Places), state, kind
+
+
+class _Places(np.ndarray):
+    """napari cannot make a layer of points that lack a position. A duplicate is refilled before it is seen."""
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return np.nan_to_num(np.asarray(self), posinf=0, neginf=0)
 
 
 def _keep_fixed(event: Any) -> None:
@@ -255,16 +326,16 @@ def set_table(layer: Points, table: pd.DataFrame, *, unsaved: bool = True) -> No
 
 def mark_saved(layer: Layer, path: Path) -> None:
     known = record(layer)
-    known.path, known.unsaved = path.absolute(), False
+    known.path, known.choices, known.unsaved = path.absolute(), {}, False
     layer.events.metadata()
 
 
 def follow_frames(viewer: Viewer) -> None:
-    """Keeps this viewer's table layers on its current frame. The reader and every panel call it."""
+    """Keeps this viewer's table layers on its current frame. Its `Guard` calls this."""
     if not any(isinstance(callback, _Follower) for callback in viewer.dims.events.point.callbacks):
         follower = _Follower(viewer)
         viewer.dims.events.point.connect(follower)
-        viewer.layers.events.inserted.connect(follower, position="last")
+        viewer.layers.events.inserted.connect(follower.adopt, position="last")
 
 
 class _Follower:
@@ -272,8 +343,19 @@ class _Follower:
         self._viewer = viewer
 
     def __call__(self, event: Any) -> None:
-        for layer, markers in self._tables():
-            markers.show(layer, current_frame(self._viewer))
+        for layer in self._viewer.layers:
+            if (markers := record(layer).markers) and _is_bound(layer):
+                markers.show(layer, current_frame(self._viewer))
 
-    def _tables(self) -> Iterator[tuple[Points, Markers]]:
-        return ((layer, markers) for layer in self._viewer.layers if (markers := record(layer).markers))
+    def adopt(self, event: Any) -> None:
+        """A layer that napari has duplicated comes with the very record of the first."""
+        layer = event.value
+        if sum(record(other) is record(layer) for other in self._viewer.layers) > 1:
+            layer.metadata[_KEY] = deepcopy(record(layer))
+        if record(layer).markers and not _is_bound(layer):
+            _bind(layer)
+        self(event)
+
+
+def _is_bound(layer: Layer) -> bool:
+    return "as_layer_data_tuple" in vars(layer)

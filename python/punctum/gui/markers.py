@@ -5,6 +5,7 @@ is given only the frames around the current one.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ MOST_ROWS = 20_000
 """In a layer at a time. A single frame with more is thinned evenly."""
 
 _RING_PIXELS = 6
+_LEAST_RING = 6  # pixels of the screen
 _RING_NM = 600.0
 
 
@@ -33,7 +35,8 @@ class Markers:
         self._frames = frames
         self._sorted = frames[rows]
         if (self._sorted[1:] < self._sorted[:-1]).any():
-            rows = rows[np.argsort(self._sorted, kind="stable")]
+            short = self._sorted.astype(np.uint16) if frames.dtype.kind == "i" else self._sorted  # NumPy's radix sort
+            rows = rows[np.argsort(short if np.array_equal(short, self._sorted) else self._sorted, kind="stable")]
             self._sorted = frames[rows]
         self._order = rows
         # The outermost rows are always there, so that the slider and the view span the whole table.
@@ -52,10 +55,12 @@ class Markers:
 
     def show(self, layer: Any, frame: int) -> None:
         """Refills the layer, unless it has this frame already."""
-        self.frame = frame
+        self.frame, (start, stop) = frame, self._span(frame)
+        # On a frame without rows napari draws a point of no size at the origin, which must not be enlarged.
+        if layer.canvas_size_limits != (limits := (_LEAST_RING * (stop > start), 10000)):
+            layer.canvas_size_limits = limits
         if self._covered[0] < frame < self._covered[1]:
             return
-        start, stop = self._span(frame)
         spare = max(MOST_ROWS - (stop - start), 0) // 2
         low, high = max(start - spare, 0), min(stop + spare, len(self._order))
         self._covered = (
@@ -63,10 +68,22 @@ class Markers:
             self._sorted[high] if high < len(self._order) else np.inf,
         )
         rows = np.union1d(self._order[low : high : max(-((low - high) // MOST_ROWS), 1)], self._outermost)
-        layer.data = np.column_stack([self._frames[rows], self._y[rows], self._x[rows]])
+        layer.data = self.places(rows)
         # New data may have moved the slider, and so refilled the layer.
         if len(rows) and self.frame == frame and self._colours is not None:
-            layer.border_color = self._colours[self._channels[rows] % len(self._colours)]
+            layer.border_color = self.colours(rows)
+
+    def places(self, rows: NDArray[np.intp] | slice) -> NDArray[Any]:
+        return np.column_stack([self._frames[rows], self._y[rows], self._x[rows]])
+
+    def colours(self, rows: NDArray[np.intp] | slice) -> Any:
+        return self.colour if self._colours is None else self._colours[self._channels[rows] % len(self._colours)]
+
+    def copy(self) -> "Markers":
+        """For another layer, which it has not filled yet."""
+        other = copy(self)
+        other._covered = (np.inf, -np.inf)
+        return other
 
     def _span(self, frame: int) -> tuple[int, int]:
         key = np.array(frame).astype(self._sorted.dtype)  # any other type would have the whole column converted

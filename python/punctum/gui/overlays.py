@@ -8,7 +8,7 @@ import numpy as np
 from napari import Viewer
 from napari.layers import Image, Layer
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QFileDialog, QListWidget, QListWidgetItem, QSizePolicy, QWidget
+from qtpy.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy
 
 from punctum.gui import layers
 
@@ -94,7 +94,8 @@ def result_over(
 ) -> Image:
     """An image that lies on the pixels of `layer`. It is not offered as an input."""
     style |= over(layer, pixels.ndim, corner)
-    return layers.image_layer(pixels, name, layers.pixel_size_of(layer), unsaved=unsaved, helper=True, **style)
+    result = layers.image_layer(pixels, name, layers.pixel_size_of(layer), unsaved=unsaved, helper=True, **style)
+    return layers.lies_on(result, layer)
 
 
 def contrast(pixels: Any) -> tuple[float, float]:
@@ -115,25 +116,9 @@ def unfiled(inputs: Iterable[Layer | None]) -> str:
     return f"First save {' and '.join(names)}, and put in the file's name" if names else ""
 
 
-def folder_of(layer: Layer) -> Path:
-    """Where its results are offered to be saved."""
-    known = layers.record(layer).path or layers.record(layer).origin
-    return known.parent if known else Path()
-
-
-def stem_of(name: str) -> str:
-    """A layer's name as part of a file's."""
-    return "".join("_" if letter in '/\\:*?"<>|' or not letter.isprintable() else letter for letter in name)
-
-
 def refuse_open_files(viewer: Viewer, *paths: Path) -> None:
     """A movie is read from its file for as long as it is open."""
     for layer in filter(layers.is_image, viewer.layers):
         for source in getattr(layers.pixels_of(layer), "files", ()):
             if clash := [path for path in paths if path.exists() and source.exists() and path.samefile(source)]:
                 raise ValueError(f"{clash[0].name} is open as the layer {layer.name}; give another name.")
-
-
-def ask_folder(parent: QWidget, suggestion: Path) -> Path | None:
-    name = QFileDialog.getExistingDirectory(parent, "Save into this folder", str(suggestion))
-    return Path(name) if name else None
