@@ -3,6 +3,7 @@
 #include <array>
 
 #include "points.hpp"
+#include "punctum/smoother.hpp"
 
 namespace punctum::bindings {
 namespace {
@@ -32,12 +33,38 @@ py::tuple density_sums(const Columns& positions, const Columns& errors, const Pa
         Packed<double>({periods, periods, 2}, sums.partners.data()));
 }
 
+std::span<const double> view(const Packed<double>& array) { return {array.data(), std::size_t(array.size())}; }
+
+Packed<double> smooth(const Packed<double>& weights, double tension, double stiffness, const Packed<double>& readings) {
+    if (!weights.size() || readings.shape(0) != weights.size()) throw py::value_error("sizes differ");
+    Packed<double> curves(std::vector(readings.shape(), readings.shape() + readings.ndim()), readings.data());
+    Smoother{view(weights), tension, stiffness}.smooth(curves.mutable_data(), curves.size() / weights.size());
+    return curves;
+}
+
+Packed<double> variance(const Packed<double>& weights, double tension, double stiffness) {
+    Packed<double> result(weights.size());
+    Smoother{view(weights), tension, stiffness}.variance(result.mutable_data());
+    return result;
+}
+
+Packed<double> evidence(const Packed<double>& weights, const Packed<double>& tension, const Packed<double>& stiffness,
+                        const Packed<double>& readings) {
+    if (readings.size() != weights.size() || stiffness.size() != tension.size()) throw py::value_error("sizes differ");
+    Packed<double> result(tension.size());
+    smoother_evidence(view(weights), readings.data(), view(tension), stiffness.data(), result.mutable_data());
+    return result;
+}
+
 const Bindings kBindings([](py::module_& parent) {
     auto module = parent.def_submodule("drift");
     module.def("coincidences", &coincidences, "positions"_a, "layer"_a, "layers"_a, "lags"_a, "reach"_a, "bins"_a,
                "threads"_a);
     module.def("density_sums", &density_sums, "positions"_a, "errors"_a, "layer"_a, "time"_a, "own_time"_a, "blur"_a,
                "reach"_a, "bins"_a, "periods"_a, "folds"_a, "tile"_a, "threads"_a);
+    module.def("smooth", &smooth, "weights"_a, "tension"_a, "stiffness"_a, "readings"_a);
+    module.def("variance", &variance, "weights"_a, "tension"_a, "stiffness"_a);
+    module.def("evidence", &evidence, "weights"_a, "tension"_a, "stiffness"_a, "readings"_a);
 });
 
 }  // namespace

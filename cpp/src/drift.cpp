@@ -1,5 +1,6 @@
 #include "punctum/drift.hpp"
 
+#include <array>
 #include <cmath>
 #include <stdexcept>
 
@@ -25,18 +26,20 @@ void count_coincidences(const Points& points, int layers, std::span<const int> l
                         float* votes, const Execution& execution) {
     constexpr int kMostVotes = 64;  // of a point in one run, so that a bead neither drowns nor delays the rest
     const Neighbours search(points, reach);
-    const double *x = points.position[0], *y = points.position[1], scale = bins / (2 * reach);
+    std::vector<std::array<double, 2>> at(search.size());  // in bins, and in the order in which they are visited
+    for (int place = 0; place < search.size(); ++place) {
+        for (const int axis : {0, 1}) at[place][axis] = points.position[axis][search.row(place)] * (bins / (2 * reach));
+    }
     parallel_for(layers * std::ssize(lags), 1, execution, [&](Range task) {
         const std::ptrdiff_t layer = task.begin / std::ssize(lags);
         float* histogram = votes + task.begin * bins * bins;
         const Run later = search.layer(layer + lags[task.begin % lags.size()]);
         search.sweep(search.layer(layer), later, [&](int place, std::span<const Run> runs) {
-            const int own = search.row(place);
+            const double left = at[place][0] - bins / 2.0, top = at[place][1] - bins / 2.0;
             for (const Run run : runs) {
                 const int step = (run.end - run.begin) / kMostVotes + 1;
-                for (int other = run.begin + place % step; other < run.end; other += step) {
-                    const int row = search.row(other);
-                    const double u = (x[row] - x[own] + reach) * scale, v = (y[row] - y[own] + reach) * scale;
+                for (int other = run.begin + (step > 1 ? place % step : 0); other < run.end; other += step) {
+                    const double u = at[other][0] - left, v = at[other][1] - top;
                     if (u >= 0 && u < bins && v >= 0 && v < bins) ++histogram[int(v) * bins + int(u)];
                 }
             }

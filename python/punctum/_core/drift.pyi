@@ -26,3 +26,13 @@ def density_sums(
     tile: float,
     threads: int,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+def smooth(
+    weights: NDArray[np.float64], tension: float, stiffness: float, readings: NDArray[np.float64]
+) -> NDArray[np.float64]: ...
+def variance(weights: NDArray[np.float64], tension: float, stiffness: float) -> NDArray[np.float64]: ...
+def evidence(
+    weights: NDArray[np.float64],
+    tension: NDArray[np.float64],
+    stiffness: NDArray[np.float64],
+    readings: NDArray[np.float64],
+) -> NDArray[np.float64]: ...

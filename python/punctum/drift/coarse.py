@@ -11,6 +11,7 @@ from punctum._points import Floats
 _LAGS = np.array([1, 2, 3, 5, 11])
 _LAG_WEIGHTS = np.array([0.1, 1, 1, 1, 1])
 _BINS = 41
+_NARROW, _WIDE = (gaussian_filter1d(np.eye(_BINS, dtype=np.float32), width, axis=0) for width in (1.2, 5))
 _MOST_WINDOWS, _FEWEST_BLINKS = 64, 25
 
 
@@ -28,7 +29,9 @@ def coarse_path(
         votes = coincidences(
             list(positions[:2]), window + spacing * channel, spacing * channels, _LAGS.tolist(), reach, _BINS, threads
         )
-        shifts, clear = _peaks(votes.reshape(channels, spacing, len(_LAGS), _BINS, _BINS)[:, :count].sum(axis=0))
+        votes = votes.reshape(channels, spacing, len(_LAGS), _BINS, _BINS)[:, :count]
+        by_lag = (_peaks(votes[:, :, lag].sum(axis=0)) for lag in range(len(_LAGS)))  # each stays in the cache
+        shifts, clear = (np.stack(each, axis=1) for each in zip(*by_lag, strict=True))
         when = np.bincount(window, time) / np.bincount(window)
         path, matched = _chain(shifts * (2 * reach / _BINS), clear, when, 2 * reach / _BINS)
         if matched > most and count >= 3:
@@ -40,24 +43,24 @@ def coarse_path(
 
 
 def _peaks(votes: NDArray[np.float32]) -> tuple[Floats, NDArray[np.bool_]]:
-    """For each histogram ``[window, lag]``, its peak's x and y in bins from the middle, and whether it stands out."""
-    narrow, wide = (gaussian_filter1d(np.eye(_BINS, dtype=np.float32), width, axis=0) for width in (1.2, 5))
-    smooth, around = narrow @ votes @ narrow.T, wide @ votes @ wide.T
-    excess = (smooth - around).reshape(-1, _BINS, _BINS)
+    """For each window's histogram, its peak's x and y in bins from the middle, and whether it stands out."""
+    excess, around = (blur @ votes @ blur.T for blur in (_NARROW, _WIDE))
+    excess -= around
     each = np.arange(len(excess))
     row, column = np.divmod(excess.reshape(len(each), -1).argmax(axis=1), _BINS)
     inside = (np.minimum(row, column) > 0) & (np.maximum(row, column) < _BINS - 1)
     row, column = np.clip(row, 1, _BINS - 2), np.clip(column, 1, _BINS - 2)
     height = excess[each, row, column]
-    one_vote = narrow[_BINS // 2, _BINS // 2] ** 2
-    counting = np.sqrt(around.reshape(excess.shape)[each, row, column] * one_vote / 2)
-    clumping = 1.5 * np.median(abs(excess[:, ::2, ::2].reshape(len(each), -1)), axis=1)
+    one_vote = _NARROW[_BINS // 2, _BINS // 2] ** 2
+    counting = np.sqrt(around[each, row, column] * one_vote / 2)
+    sizes = np.sort(abs(excess[:, ::2, ::2]).reshape(len(each), -1))  # far quicker than np.median
+    clumping = 1.5 * sizes[:, sizes.shape[1] // 2]
     clear = inside & (height > 2.5 * one_vote + 4.5 * np.maximum(counting, clumping))
     shifts = []
     for at, (down, across) in ((column, (0, 1)), (row, (1, 0))):
         before, after = excess[each, row - down, column - across], excess[each, row + down, column + across]
         shifts.append(at - _BINS // 2 + (after - before) / np.maximum(2 * (2 * height - before - after), 1e-9))
-    return np.stack(shifts, axis=-1).reshape(*votes.shape[:2], 2), clear.reshape(votes.shape[:2])
+    return np.stack(shifts, axis=-1), clear
 
 
 def _chain(shifts: Floats, clear: NDArray[np.bool_], when: Floats, tolerance: float) -> tuple[Floats, float]:

@@ -298,7 +298,7 @@ class _View:
         lost, total = self._lost(axis), self.precision[axis].sum(axis=0)
         total *= self.curvature[axis][:, ~lost].sum() / total[~lost].sum()
         readings = drift - self.score[axis].sum(axis=0) / np.maximum(total, 1e-300)
-        weights = total / (self.score_squared[axis].sum() * self._overdispersion(axis) / total.sum() + 1e-6)
+        weights = total / (self.score_squared[axis].sum() * self._overdispersions[axis] / total.sum() + 1e-6)
         weights[lost] *= 1e-4 if final else 0.1
         smoother, moves = Smoother.best(readings, weights)
 
@@ -352,7 +352,11 @@ class _View:
 
     @cached_property
     def _clumping(self) -> float:
-        return (self._overdispersion(0) + self._overdispersion(1)) / 2
+        return (self._overdispersions[0] + self._overdispersions[1]) / 2
+
+    @cached_property
+    def _overdispersions(self) -> list[float]:
+        return [self._overdispersion(axis) for axis in range(len(self.drift))]
 
     def _overdispersion(self, axis: int) -> float:
         """The variance of a sum of scores, over what it would be if they were independent.
