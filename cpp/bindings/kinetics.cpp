@@ -1,5 +1,8 @@
+#include <pybind11/eigen.h>
+
 #include "convert.hpp"
 #include "punctum/dwell.hpp"
+#include "punctum/frame_paths.hpp"
 #include "punctum/markov.hpp"
 
 namespace punctum::bindings {
@@ -87,6 +90,14 @@ void bind(py::module_& parent) {
                 return climb(self, to_parameters(start), {quantity, target, stiffness});
             },
             "start"_a, "quantity"_a = 0, "target"_a = 0, "stiffness"_a = 0);
+    using markov::FramePaths;
+    py::class_<FramePaths>(module, "FramePaths")
+        .def(
+            py::init([](const Packed<int>& edges, int nodes, int ends, const FramePaths::Matrix& generator, double step,
+                        double unlit) { return FramePaths(view(edges), nodes, ends, generator, step, unlit); }),
+            "edges"_a, "nodes"_a, "ends"_a, "generator"_a, "step"_a, "unlit"_a)
+        .def("chances", &FramePaths::chances)
+        .def("back", &FramePaths::back, "gradient"_a);
     module.def("chain_likelihood", &chain_likelihood, "initial"_a, "table"_a, "symbols"_a.noconvert(),
                "starts"_a.noconvert(), "threads"_a);
     module.def("decode", &decode, "initial"_a, "table"_a, "symbols"_a.noconvert(), "starts"_a.noconvert(), "parts"_a,

@@ -131,10 +131,10 @@ class Readings:
 
 @dataclass(frozen=True)
 class _Paths:
-    edges: list[NDArray[np.intp]]
-    """For each step, three rows: the node before, the transition as from * states + to, and the node after."""
-    cells: NDArray[np.intp]
-    """Each last node's place in an array [mixture, first state, last state]."""
+    steps: int
+    nodes: int
+    edges: NDArray[np.int32]
+    """Rows of a node, a transition and the next node. The last nodes form [mixture, first state, last state]."""
     shares: Floats
     """[mixture, state]: the part of the frame spent in each state."""
 
@@ -147,19 +147,21 @@ class _Paths:
 @cache
 def _paths(states: int) -> _Paths:
     nodes = {(state, state, (0,) * states): state for state in range(states)}  # first, last, half steps in each state
-    edges = []
-    for _ in range(8 if states <= 3 else 4):
+    edges, steps = [], 8 if states <= 3 else 4
+    for _ in range(steps):
         after: dict[tuple[int, int, tuple[int, ...]], int] = {}
-        step = []
+        start = max(nodes.values()) + 1
         for (first, last, halves), node in nodes.items():
             for to in range(states):
                 key = first, to, tuple(n + (state == last) + (state == to) for state, n in enumerate(halves))
-                step.append((node, last * states + to, after.setdefault(key, len(after))))
+                edges.append((node, last * states + to, after.setdefault(key, start + len(after))))
         nodes = after
-        edges.append(np.array(step).T.copy())
     firsts, lasts, times = map(np.array, zip(*nodes, strict=True))
     mixtures, mixture = np.unique(times, axis=0, return_inverse=True)
-    return _Paths(edges, (mixture.ravel() * states + firsts) * states + lasts, mixtures / (2 * len(edges)))
+    cells = (mixture.ravel() * states + firsts) * states + lasts
+    rows = np.array(edges, np.int32)
+    rows[:, 2] = np.append(np.arange(start), start + cells)[rows[:, 2]]
+    return _Paths(steps, start + len(mixtures) * states**2, rows, mixtures / (2 * steps))
 
 
 class _Bells:
@@ -242,7 +244,7 @@ class FrameModel:
         # A switch falls anywhere within its step, which adds (height / steps)^2 / 12; so does rounding to bins or to
         # the traces' own whole numbers.
         heights = process.levels - (plan.visited @ process.levels)[:, None]
-        jitter = plan.visited * heights / (3 * len(plan.edges) ** 2)
+        jitter = plan.visited * heights / (3 * plan.steps**2)
         variance = shares @ variances + (jitter * heights).sum(axis=1) + self.readings.step**2 / 12
         mean, sigma, wide_share = shares @ process.levels, np.sqrt(variance), shares @ process.tails**2
         offset = sigma * (shares @ process.skews)
@@ -269,31 +271,15 @@ class FrameModel:
 
     def _transitions(self, process: Process) -> tuple[Floats, Callable[[Floats], Floats]]:
         """[mixture, first state * states + last state], and what takes a gradient by it back to the roots."""
-        from scipy.linalg import expm
-
-        count, paths = len(process.levels), _paths(len(process.levels))
+        count, plan = len(process.levels), _paths(len(process.levels))
         generator = process.roots**2 + _LEAST_RATE
         generator -= np.diag(generator.sum(axis=1))
-        times = np.array([self.exposed / len(paths.edges), 1 - self.exposed])[:, None, None]
-        step, unlit = expm(generator * times)
-        chances: list[NDArray[Any]] = [np.ones(count)]
-        for before, transition, after in paths.edges:
-            chances.append(np.bincount(after, chances[-1][before] * step.take(transition)))
-        lit = np.bincount(paths.cells, chances.pop(), len(paths.shares) * count**2).reshape(-1, count)
+        paths = core.FramePaths(
+            plan.edges, plan.nodes, plan.shares.size, generator, self.exposed / plan.steps, 1 - self.exposed
+        )
 
         def back(gradient: Floats) -> Floats:
-            gradient = gradient.reshape(-1, count)
-            by_node, by_step = (gradient @ unlit.T).take(paths.cells), np.zeros(count**2)
-            for (before, transition, after), chance in zip(paths.edges[::-1], chances[::-1], strict=True):
-                by_edge = by_node[after]
-                by_step += np.bincount(transition, by_edge * chance[before])
-                by_node = np.bincount(before, by_edge * step.take(transition))
-            # The corner of exp([[A, E], [0, A]]) is the derivative of exp(A) along E.
-            along = np.stack([by_step.reshape(count, count), lit.T @ gradient])
-            size, block = np.abs(along).max() or 1, np.zeros((2, 2 * count, 2 * count))
-            block[:, :count, :count] = block[:, count:, count:] = generator.T
-            block[:, :count, count:] = along / size
-            by_generator = size * expm(block * times)[:, :count, count:].sum(axis=0)
+            by_generator = paths.back(gradient.reshape(-1, count))
             return np.asarray(2 * process.roots * (by_generator - by_generator.diagonal()[:, None]))
 
-        return (lit @ unlit).reshape(-1, count**2), back
+        return paths.chances().reshape(-1, count**2), back
