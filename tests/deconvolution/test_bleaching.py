@@ -58,6 +58,11 @@ def test_projected_gradients_reach_the_minimum_of_the_other_solvers():
         np.testing.assert_allclose(ours.frames, other.frames, atol=0.02)
 
 
+def test_projected_gradients_stop_by_themselves():
+    counts, optics = two_pixels(0.3, 0)
+    assert 1 < deconvolve_series(counts, optics, method="monotone", projected=True, **PAIR).iterations < 300
+
+
 def test_exact_equals_enumeration():
     rng = np.random.default_rng(0)
     matrix, dose, counts = rng.random((3, 2)), rng.uniform(0.2, 1, (3, 2)), rng.poisson([[6], [4], [2]], (3, 3))

@@ -11,7 +11,15 @@ from punctum import _checks
 from punctum.camera import Camera
 from punctum.deconvolution.convolution import Convolution
 from punctum.deconvolution.counts import Counts, packed
-from punctum.deconvolution.iteration import MOST_ASKED_ITERATIONS, Progress, Settings, best_iterations, iterate, run
+from punctum.deconvolution.iteration import (
+    MOST_ASKED_ITERATIONS,
+    Progress,
+    Settings,
+    Watch,
+    best_iterations,
+    iterate,
+    run,
+)
 from punctum.deconvolution.objectives import Objective, projected_gradient, quasi_newton
 from punctum.deconvolution.operators import Array
 from punctum.deconvolution.posterior import sample
@@ -114,15 +122,21 @@ def deconvolve_series(
     def start(counts: Counts) -> Array:
         return np.broadcast_to(series.ending * series.density(counts.signal), series.input_shape)
 
-    def fit(counts: Counts) -> Iterator[Array]:
-        if projected:
-            return projected_gradient(Objective(series, counts, method, penalty, threads), start(counts))
-        return iterate(series, counts, start(counts).astype(np.float32, order="C"), Settings(threads=threads))
+    def fit(counts: Counts, watch: Watch | None = None) -> Iterator[Array]:
+        if not projected:
+            yield from iterate(
+                series, counts, start(counts).astype(np.float32, order="C"), Settings(threads=threads), watch
+            )
+            return
+        for x in projected_gradient(Objective(series, counts, method, penalty, threads), start(counts)):
+            if watch:
+                watch(series.forward(x, threads))
+            yield x
 
     counts = series.counts
     if iterations is None and method == "monotone":
         noisy = counts if isinstance(series.optics, Convolution) else replace(counts, noise=counts.noise or (1, 0))
-        iterations = best_iterations(series, noisy, fit, rng, threads, progress)
+        iterations = best_iterations(noisy, fit, rng, threads, progress)
     iterations = iterations or _ITERATIONS
     if method == "monotone" or projected:
         deaths = run(fit(counts), iterations, progress)

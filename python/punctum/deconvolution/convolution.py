@@ -170,8 +170,7 @@ class _Fourier(_Batched):
 
     def __init__(self, taps: Array, inner: Shape, threads: int) -> None:
         super().__init__(taps, inner)
-        *first, last = self.sides[1]
-        self.length, *self.plane = *map(scipy.fft.next_fast_len, first), scipy.fft.next_fast_len(last, real=True)
+        self.length, *self.plane = (scipy.fft.next_fast_len(side, real=True) for side in self.sides[1])
         self.half = (*self.plane[:-1], self.plane[-1] // 2 + 1)
         self.axes = tuple(range(2, 2 + len(self.plane)))
         self.batch = math.prod(inner) // math.prod(self.sides[0])

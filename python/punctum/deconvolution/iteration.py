@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import islice
 from typing import TypeAlias
 
 import numpy as np
@@ -12,10 +12,11 @@ from punctum.deconvolution.counts import Counts, packed
 from punctum.deconvolution.operators import Array, Model
 
 Progress: TypeAlias = Callable[[int, int | None], None]
+Watch: TypeAlias = Callable[[Array], None]
 
 MOST_ITERATIONS = 300  # of automatic stopping
 MOST_ASKED_ITERATIONS = 10**6
-_PATIENCE = 5
+_PATIENCE = 4
 _EDGE = 0.1  # total variation is quadratic in steps below this share of the mean
 
 
@@ -27,14 +28,19 @@ class Settings:
     threads: int = 1
 
 
-def iterate(model: Model, counts: Counts, x: Array, settings: Settings) -> Iterator[Array]:
-    """Yields the estimate after each step from `x`, which it takes over: the next step may change what was yielded."""
+def iterate(model: Model, counts: Counts, x: Array, settings: Settings, watch: Watch | None = None) -> Iterator[Array]:
+    """Yields the estimate after each step from `x`, which it takes over: the next step may change what was yielded.
+
+    `watch` is shown the signal that each step starts from.
+    """
     threads, level = settings.threads, max(float(x.mean()), 1e-20)
     floor = 1e-12 * level
     ahead = np.maximum(x, floor, out=x).copy()
     gain, loss, k = None, np.inf, 1
     while True:
         signal, back = model.linearize(ahead, threads)
+        if watch:
+            watch(signal)
         if gain is None or not model.linear:
             gain = _inverse(back(np.ones(model.output_shape, np.float32), True), model.faintest)
         loss_ahead = 0 if model.linear else counts.loss(signal, threads)
@@ -111,21 +117,21 @@ def run(estimates: Iterator[Array], iterations: int, progress: Progress | None) 
 
 
 def best_iterations(
-    model: Model,
     counts: Counts,
-    fit: Callable[[Counts], Iterator[Array]],
+    fit: Callable[[Counts, Watch], Iterator[Array]],
     rng: np.random.Generator,
     threads: int,
     progress: Progress | None,
 ) -> int:
-    """Fits most of the photons, and returns the iteration that best predicts the rest."""
-    kept = counts.thinned(rng)
-    best, lowest = 1, np.inf
-    for done, x in zip(count(1), fit(kept)):
-        if (score := kept.held_out_loss(counts, model.forward(x, threads), threads)) < lowest:
-            best, lowest = done, score
+    """Fits most of the photons, and returns the iteration that best predicts the rest.
+
+    A step is judged by the signal that it starts from. That costs nothing, and momentum puts it near the step's end.
+    """
+    kept, scores = counts.thinned(rng), list[float]()
+    for _ in fit(kept, lambda signal: scores.append(kept.held_out_loss(counts, signal, threads))):
+        best = min(range(len(scores)), key=scores.__getitem__) + 1
         if progress:
-            progress(done, None)
-        if done >= min(best + _PATIENCE, MOST_ITERATIONS):
+            progress(len(scores), None)
+        if len(scores) >= min(best + _PATIENCE, MOST_ITERATIONS):
             break
     return best

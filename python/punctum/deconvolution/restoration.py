@@ -12,7 +12,15 @@ from punctum import _checks
 from punctum.camera import Camera
 from punctum.deconvolution.convolution import Convolution
 from punctum.deconvolution.counts import Counts, measure_noise, packed
-from punctum.deconvolution.iteration import MOST_ASKED_ITERATIONS, Progress, Settings, best_iterations, iterate, run
+from punctum.deconvolution.iteration import (
+    MOST_ASKED_ITERATIONS,
+    Progress,
+    Settings,
+    Watch,
+    best_iterations,
+    iterate,
+    run,
+)
 from punctum.deconvolution.kernels import kernel_for
 from punctum.deconvolution.operators import Array, Model, Views
 
@@ -157,11 +165,11 @@ def _count_iterations(
     if isinstance(model, Convolution):
         counts = _without_hot_pixels(counts, model.psf)
 
-    def fit(part: Counts) -> Iterator[Array]:
+    def fit(part: Counts, watch: Watch) -> Iterator[Array]:
         x = flat_start(model, part, settings.threads) if start is None else start * (part.signal / counts.signal)
-        return iterate(model, part, x, settings)
+        return iterate(model, part, x, settings, watch)
 
-    return best_iterations(model, counts, fit, rng, settings.threads, progress)
+    return best_iterations(counts, fit, rng, settings.threads, progress)
 
 
 def _without_hot_pixels(counts: Counts, psf: Array) -> Counts:
