@@ -149,7 +149,7 @@ def read_at(file: io.RawIOBase | io.BufferedIOBase, offsets: Indices, layout: La
     direct = layout.dtype.isnative and isinstance(file, io.RawIOBase)
     block = np.empty(0 if direct else _BLOCK_BYTES, np.uint8)
     for run in _runs(offsets, step=size):
-        file.seek(offsets[run.start])
+        file.seek(offsets.item(run.start))
         if direct:
             _fill(file, target[run.start * size : run.stop * size])
             continue

@@ -25,10 +25,12 @@ _UNTIMED = -2  # A page whose time is only given by the order of the pages.
 Place = Mapping[str, int | str]
 
 
-def labels_its_pages(pages: TiffPages) -> bool:
+def labels_its_pages(pages: TiffPages, tagged: bool) -> bool:
     """Whether the file has Micro-Manager's header or, failing that, tags that tell channels or positions apart."""
     if "Summary" in _header(pages.path, "Summary"):
         return True
+    if not tagged:
+        return False
     samples = pages.tag_values(_JSON_TAG, np.unique([0, min(1, len(pages) - 1), len(pages) - 1]))
     return len({(tags.get("ChannelIndex"), tags.get("PositionIndex")) for tags in samples if tags}) > 1
 

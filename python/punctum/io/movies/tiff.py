@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import tifffile
@@ -22,30 +23,29 @@ def read_tiff(path: Path, *, all_positions: bool) -> Recording:
     pages = scan(path)
     if pages is None:
         raise ValueError("there is not one whole frame in it")
-    if micromanager.labels_its_pages(pages):
-        return micromanager.read_series(pages, all_positions=all_positions)
     with tifffile.TiffFile(path) as tiff:
         tagged = tiff.pages.first.is_micromanager
-    # What another program has rewritten has lost Micro-Manager's index, but keeps its names and may keep its tags.
-    paths = (
-        series_parts(path) if "_mmstack" in path.name.lower() or (tagged and ".ome." in path.name.lower()) else [path]
-    )
-    parts = [part for other in paths if (part := pages if other == path else scan(other))]
-    recording = _read_described(parts)
+        if micromanager.labels_its_pages(pages, tagged):
+            return micromanager.read_series(pages, all_positions=all_positions)
+        # What another program has rewritten has lost Micro-Manager's index, but keeps its names and may keep its tags.
+        name = path.name.lower()
+        paths = series_parts(path) if "_mmstack" in name or (tagged and ".ome." in name) else [path]
+        parts = [part for other in paths if (part := pages if other == path else scan(other))]
+        with nullcontext(tiff) if parts[0] is pages else tifffile.TiffFile(parts[0].path) as first:
+            recording = _read_described(first, parts)
     recording.cut |= len(parts) < len(paths)
     if tagged:
         micromanager.add_settings(recording, parts)
     return recording
 
 
-def _read_described(parts: Sequence[TiffPages]) -> Recording:
-    with tifffile.TiffFile(parts[0].path) as tiff:
-        if (xml := tiff.ome_metadata) and (recording := ome.read_ome(xml, parts)):
-            return recording
-        sizes, info = _axes(tiff), _settings(tiff)
-        lost = not sizes and parts[0].cut
-        sizes = _length_of_block(parts[0]) if lost else sizes
-        stacks = [_stack(parts[0], tiff.pages.first, math.prod(sizes.values())), *parts[1:]]
+def _read_described(tiff: tifffile.TiffFile, parts: Sequence[TiffPages]) -> Recording:
+    if (xml := tiff.ome_metadata) and (recording := ome.read_ome(xml, parts)):
+        return recording
+    sizes, info = _axes(tiff), _settings(tiff)
+    lost = not sizes and parts[0].cut
+    sizes = _length_of_block(parts[0]) if lost else sizes
+    stacks = [_stack(parts[0], tiff.pages.first, math.prod(sizes.values())), *parts[1:]]
     images = Joined(stacks)
     cut = any(isinstance(stack, TiffPages) and stack.cut for stack in stacks)
     recording = Recording(images, grid(len(images), sizes), sizes, describe=lambda frames: info, cut=cut)

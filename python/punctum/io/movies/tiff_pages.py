@@ -160,14 +160,14 @@ class _Chain:
         integer, count, stored = self._entry.unpack(strips)
         if count != kind.strips or integer not in _INTEGER_TYPES:
             return -1
-        form = f"{self._order}{count}{_INTEGER_TYPES[integer]}"
-        if (length := struct.calcsize(form)) > len(stored):
+        form = _offsets_struct(self._order, integer, count)
+        if (length := form.size) > len(stored):
             (table,) = self._offset.unpack(stored)
             if table + length > self._size:
                 return -1
             self._file.seek(table)
             stored = self._file.read(length)
-        offsets: tuple[int, ...] = struct.unpack_from(form, stored)
+        offsets: tuple[int, ...] = form.unpack_from(stored)
         start, step = offsets[0], kind.strip_bytes
         return start if start and (count == 1 or offsets == tuple(range(start, start + count * step, step))) else -1
 
@@ -176,6 +176,11 @@ class _Chain:
 def _directory_struct(order: str, word: str, count: int) -> struct.Struct:
     """Unpacks a directory into each entry's code and remaining bytes, and then the next directory's offset."""
     return struct.Struct(order + f"H{2 + 2 * struct.calcsize(order + word)}s" * count + word)
+
+
+@lru_cache
+def _offsets_struct(order: str, integer: int, count: int) -> struct.Struct:
+    return struct.Struct(f"{order}{count}{_INTEGER_TYPES[integer]}")
 
 
 @lru_cache
@@ -192,6 +197,8 @@ def _pages(path: Path) -> Iterator[Callable[[int], tifffile.TiffPage]]:
     with tifffile.TiffFile(path) as tiff:
 
         def page_at(directory: int) -> tifffile.TiffPage:
+            if tiff.pages and directory == tiff.pages.first.offset:
+                return tiff.pages.first
             tiff.filehandle.seek(directory)
             return tifffile.TiffPage(tiff, index=0)
 
