@@ -124,6 +124,12 @@ def test_picasso_needs_a_pixel_size_and_leaves_a_raw_movies_header_alone(tmp_pat
         write(table, tmp_path / "a.hdf5", pixel_size=100, overwrite=True)
 
 
+@pytest.mark.parametrize("format", NAMES)
+def test_writing_leaves_the_table_as_it_was(tmp_path, format):
+    write(table := localizations("3D"), tmp_path / NAMES[format], format)
+    pd.testing.assert_frame_equal(table, localizations("3D"), check_exact=True)
+
+
 def test_shareloc_gets_its_four_types_and_strict_json(tmp_path):
     table = localizations("3D")
     table.attrs["measured"] = np.nan

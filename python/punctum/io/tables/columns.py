@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,7 @@ class Column:
             return values.to_pandas().copy()
         if self.dtype == "category":
             return self._categorical(values.dictionary_encode().combine_chunks())
-        dtype = pd.api.types.pandas_dtype(self.dtype)
+        dtype = pandas_dtype(self.dtype)
         if not isinstance(dtype, np.dtype):
             return pd.Series(dtype.__from_arrow__(values), copy=True)
         return values.to_pandas().astype(dtype).copy() if self.nullable else _numbers(values, dtype)
@@ -56,7 +56,9 @@ class Column:
             np.min_scalar_type(-1 - len(dtype.categories))
         )
         indices = values.indices.fill_null(-1) if values.null_count else values.indices
-        return pd.Categorical.from_codes(codes.take(indices.to_numpy()), dtype=dtype, validate=False)
+        in_order = np.array_equal(codes[:-1], np.arange(len(found)))
+        codes = indices.to_numpy().astype(codes.dtype) if in_order else codes.take(indices.to_numpy())
+        return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
 
 
 def _numbers(values: pa.ChunkedArray, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -90,6 +92,11 @@ def to_arrow(values: Any) -> tuple[pa.Array | pa.ChunkedArray, Column]:
     if dtype == np.dtype(object):
         return array, Column("object", str(array.type))
     return array, Column("str" if dtype.kind in "UT" and not isinstance(dtype, pd.ArrowDtype) else str(dtype))
+
+
+@lru_cache  # pandas asks each of its own types in turn
+def pandas_dtype(name: str) -> Any:
+    return pd.api.types.pandas_dtype(name)
 
 
 @cache

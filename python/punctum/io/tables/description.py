@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from punctum.io.tables.columns import Column
+from punctum.io.tables.columns import Column, pandas_dtype
 
 FORMAT_VERSION = 1
 
@@ -37,7 +37,7 @@ class Description:
             if version <= FORMAT_VERSION:
                 columns = {name: Column(**entry) for name, entry in document["columns"].items()}
                 for column in columns.values():
-                    dtype = pd.api.types.pandas_dtype(column.dtype)
+                    dtype = pandas_dtype(column.dtype)
                     if not isinstance(column.dtype, str) or (isinstance(dtype, np.dtype) and dtype.itemsize > 32):
                         raise ValueError(f"a column cannot be of the type {column.dtype!r}")
                 return cls(columns, dict(document["attrs"]), dict(document.get("export", {})))

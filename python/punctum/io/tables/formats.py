@@ -21,6 +21,8 @@ class Format:
     extension: str
     sink: Sink
     files: Callable[[Path], list[Path]] = lambda path: [path]
+    keeps_rows: bool = False
+    """Whether the sink holds on to the rows that it is given."""
 
 
 def _at_the_end(write: Callable[[Export, list[Path]], None]) -> Sink:
@@ -29,8 +31,7 @@ def _at_the_end(write: Callable[[Export, list[Path]], None]) -> Sink:
     @contextmanager
     def sink(paths: list[Path], schema: pa.Schema, description: Description) -> Iterator[Callable[[pa.Table], None]]:
         groups: list[pa.Table] = []
-        # Copies, for the rows may lie in arrays that the caller fills again.
-        yield lambda rows: groups.append(pa.table([pa.concat_arrays(c.chunks) for c in rows.columns], schema=schema))
+        yield groups.append
         write(Export(description.restore(pa.concat_tables(groups or [schema.empty_table()])), description), paths)
 
     return sink
@@ -39,9 +40,9 @@ def _at_the_end(write: Callable[[Export, list[Path]], None]) -> Sink:
 FORMATS = {
     "parquet": Format(".parquet", parquet.sink),
     "csv": Format(".csv", csv_file.sink, csv_file.files),
-    "thunderstorm": Format(".csv", _at_the_end(thunderstorm.write), csv_file.files),
-    "picasso": Format(".hdf5", _at_the_end(picasso.write), picasso.files),
-    "shareloc": Format(".smlm", _at_the_end(shareloc.write)),
+    "thunderstorm": Format(".csv", _at_the_end(thunderstorm.write), csv_file.files, keeps_rows=True),
+    "picasso": Format(".hdf5", _at_the_end(picasso.write), picasso.files, keeps_rows=True),
+    "shareloc": Format(".smlm", _at_the_end(shareloc.write), keeps_rows=True),
 }
 
 

@@ -1,5 +1,6 @@
 """Writing a table, at once or chunk by chunk."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -39,6 +40,8 @@ class TableWriter:
         self.attrs: dict[str, Any] = {}
         self._format = choose_format(self.path, format)
         self._overwrite = overwrite
+        # Rows that outlive `append` cannot stay in the caller's memory.
+        self._copy_below = math.inf if self._format.keeps_rows else _GROUP_ROWS
         self._rows: _RowGroups | None = None
         for file in self._format.files(self.path):
             check_output(file, overwrite)
@@ -61,7 +64,7 @@ class TableWriter:
         if self._rows is None:
             raise ValueError(f"{self.path}: append() works only inside the writer's `with` block")
         with about(self.path):
-            self._rows.add(*_convert(chunk))
+            self._rows.add(*_convert(chunk), self._copy_below)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -111,7 +114,7 @@ def write(
         table = table.copy(deep=False)
         set_pixel_size(table, number("pixel_size", pixel_size, above=0))
     with TableWriter(path, format, overwrite=overwrite) as writer:
-        writer.attrs = table.attrs
+        writer.attrs, writer._copy_below = table.attrs, 0  # the table outlives the writer
         writer.append(table)
 
 
@@ -126,7 +129,7 @@ class _RowGroups:
         self._count = 0
         self._settle(*_convert({"x": np.empty(0), "y": np.empty(0)}))  # what is written if no chunk ever comes
 
-    def add(self, arrays: dict[str, pa.Array], columns: dict[str, Column]) -> None:
+    def add(self, arrays: dict[str, pa.Array], columns: dict[str, Column], copy_below: float) -> None:
         length = len(next(iter(arrays.values())))
         if self._sink is None:
             self._settle(arrays, columns)
@@ -136,7 +139,7 @@ class _RowGroups:
         self._admit(columns)
         self._count += length
         ordered = [arrays[name] for name in self._description.columns]
-        if self._count < _GROUP_ROWS:  # the rows outlive this call, so they cannot stay in the caller's memory
+        if self._count < copy_below:
             ordered = [pa.concat_arrays(getattr(array, "chunks", [array])) for array in ordered]
         self._waiting.append(pa.Table.from_arrays(ordered, schema=self._schema))
         if self._count >= _GROUP_ROWS:

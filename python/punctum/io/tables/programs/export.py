@@ -28,7 +28,7 @@ class Export:
         self._record: dict[str, Any] = {"added": {}, "empty": [], "labels": {}}
         for name, values in pd.DataFrame(table, copy=False).items():
             self._take(name, values)
-        if "frame" in self.columns and (lacking := np.count_nonzero(~np.isfinite(self.columns["frame"]))):
+        if "frame" in self.columns and (lacking := self.rows - np.count_nonzero(np.isfinite(self.columns["frame"]))):
             raise ValueError(f"{lacking} row(s) have no frame, which this format needs; keep those with 'frame>=0'")
 
     def require(self, *names: str) -> None:
@@ -64,9 +64,11 @@ class Export:
         return replace(self._description, export={**self._record, "written": sorted(written)}).to_json()
 
     def _take(self, name: str, values: pd.Series) -> None:
-        if values.dtype == object or (values.dtype == "category" and values.cat.categories.dtype.kind in "biuf"):
+        if values.dtype == object or (
+            isinstance(values.dtype, pd.CategoricalDtype) and values.cat.categories.dtype.kind in "biuf"
+        ):
             values = values.astype(object).infer_objects()
-        if self.rows and name not in ("x", "y") and values.isna().all():
+        if self.rows and name not in ("x", "y") and pd.isna(values.iloc[0]) and values.isna().all():
             self._record["empty"].append(name)
         elif values.dtype.kind in "biuf":
             plain = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.to_numpy(float, na_value=np.nan)
