@@ -85,7 +85,7 @@ class Points:
 
     @cached_property
     def _frames(self) -> tuple[int, NDArray[np.int64]]:
-        dtype = self.table.dtypes.get("frame")
+        dtype = self.table["frame"].dtype if "frame" in self.table else None
         whole = isinstance(dtype, np.dtype) and dtype.kind in "iu"
         frame = self.table["frame"].to_numpy() if whole else self.column("frame")
         known = frame if whole else frame[~np.isnan(frame)]

@@ -54,8 +54,10 @@ def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None)
         blinks = link_by_distance(points, radius or 1, max_gap)
 
     columns: dict[Any, Any] = {}
-    for name in table.columns:
-        if _is_measured(name, table) and not _is_error(name, table):
+    measured_names = [name for name, dtype in table.dtypes.items() if _is_measured(name, dtype)]
+    errors = {f"{name}_error" for name in measured_names}  # worked out together with what they are the errors of
+    for name in measured_names:
+        if name not in errors:
             columns |= _combine(points, blinks, name)
     first, last = blinks.first_row.astype(np.intp), blinks.last_row.astype(np.intp)
     if "last_frame" in table:
@@ -94,15 +96,9 @@ def _understatement(points: Points, blinks: Blinks) -> float:
     return measured if measured > _TOLERATED else 1.0
 
 
-def _is_measured(name: Any, table: pd.DataFrame) -> bool:
+def _is_measured(name: Any, dtype: Any) -> bool:
     """Whether the column is summed or averaged. Ours are, even if they have been rounded to whole numbers."""
-    return name in (*_SUMMED, *_AVERAGED) or (table.dtypes[name].kind == "f" and name not in ("frame", "channel"))
-
-
-def _is_error(name: Any, table: pd.DataFrame) -> bool:
-    """Whether the column is worked out together with the one that it is the error of."""
-    owner = str(name).removesuffix("_error")
-    return owner != str(name) and owner in table and _is_measured(owner, table)
+    return name in (*_SUMMED, *_AVERAGED) or (dtype.kind == "f" and name not in ("frame", "channel"))
 
 
 def _combine(points: Points, blinks: Blinks, name: str) -> dict[str, Floats]:

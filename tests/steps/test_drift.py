@@ -7,6 +7,7 @@ import yaml
 from matplotlib.figure import Figure
 
 import punctum as pt
+from punctum._core.drift import evidence
 from punctum.drift import DriftWarning, plot_drift, undrift
 from punctum.drift.curves import Smoother
 from punctum.merging import merge
@@ -224,6 +225,18 @@ def test_the_smoother_against_dense_algebra():
     smoother, centre = Smoother(weights, 3, 50), unit - weights / weights.sum()
     np.testing.assert_allclose(smoother(readings), inverse @ (weights * readings))
     np.testing.assert_allclose(smoother.variance(), np.diag(centre @ inverse @ centre.T))
+
+
+@pytest.mark.parametrize(("tension", "stiffness"), [(3.0, 50.0), (0.2, 0.0), (1e-3, 1e5), (40.0, 0.01)])
+def test_the_evidence_against_dense_algebra(tension, stiffness):
+    rng = np.random.default_rng(0)
+    weights, readings, unit = rng.uniform(0, 2, 200), rng.normal(size=200), np.eye(200)
+    slope, bend = np.diff(unit, axis=0), np.diff(unit[1:, 1:], axis=0)
+    prior = tension * unit[1:, 1:] + stiffness * bend.T @ bend
+    normal, pull = np.diag(weights) + slope.T @ prior @ slope, weights * readings
+    misfit = pull @ (readings - np.linalg.solve(normal, pull))
+    expected = (np.linalg.slogdet(prior)[1] - np.linalg.slogdet(normal)[1] - misfit) / 2
+    assert evidence(weights, np.array([tension]), np.array([stiffness]), readings) == pytest.approx([expected])
 
 
 @pytest.mark.parametrize("fiducials", [True, False])
