@@ -95,6 +95,7 @@ class Counts:
 
     def held_out_loss(self, whole: "Counts", signal: Array, threads: int) -> float:
         """Up to a constant, the loss of what thinning took from `whole`. The loss is linear in the counts."""
+        signal = packed(signal)
         both = _core.loss(whole.data, signal, self.background, 1e-6 * self.mean, threads)
         return both - self.loss(signal, threads) + HELD_OUT / (1 - HELD_OUT) * float(signal.sum(dtype=np.float64))
 
