@@ -101,4 +101,5 @@ class Smoother:
 
     def variance(self) -> Floats:
         """Of the curve less its mean."""
-        return np.maximum(core.variance(self.weights, self.tension, self.stiffness) - 1 / self.weights.sum(), 0.0)
+        whole = core.variance(self.weights, self.tension, self.stiffness)
+        return np.asarray(np.maximum(whole - 1 / self.weights.sum(), 0))
