@@ -262,7 +262,7 @@ class SpotMeter:
 
 def _near_light(change: Images, variance: Images) -> NDArray[np.bool_]:
     """Where frames differ at a spot's scale, as around a defocused emitter that no fit drew. It would pass for skew."""
-    flat = (change / np.sqrt(variance)).reshape(-1, *change.shape[2:])
+    flat = np.divide(change, np.sqrt(variance), dtype=np.float32).reshape(-1, *change.shape[2:])
     smooth = np.abs(correlate(flat, _GLOW, step=_STEP))
     spread = np.sqrt(np.pi / 2) * smooth.mean(axis=(1, 2), keepdims=True)  # above 1 where a run's light fades
     glow = smooth > _GLOW_HEIGHT * np.maximum(spread, 1)

@@ -79,7 +79,7 @@ class SpotImages:
 
         def around(images: NDArray[np.generic], spots: Detections) -> NDArray[Any]:
             windows = sliding_window_view(images, (2 * reach + 1,) * 2, axis=(1, 2))
-            return windows[spots.frame, spots.y.astype(int) - reach, spots.x.astype(int) - reach]
+            return np.asarray(windows[spots.frame, spots.y.astype(int) - reach, spots.x.astype(int) - reach])
 
         spots = spots.where(np.count_nonzero(around(occupied, spots), axis=(1, 2)) == 1)
         counts, steps = around(frames, spots), np.arange(-reach, reach + 1)
