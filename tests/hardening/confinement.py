@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -72,7 +73,11 @@ def verdict(call, name=""):
                 place = [frame for frame in frames if "/punctum/" in frame.filename][-1:] or frames[-1:]
                 where = f"{Path(place[0].filename).name}:{place[0].lineno}"
                 return f"{fault} at {where}: {type(error).__name__}: {error!s:.200}"
-    stray = [each for each in caught if not issubclass(each.category, UserWarning) or "site-packages" in each.filename]
+    stray = [
+        each
+        for each in caught
+        if not issubclass(each.category, UserWarning) or re.search("site-packages/(?!punctum/)", each.filename)
+    ]
     return f"a stray warning at {Path(stray[0].filename).name}:{stray[0].lineno}: {stray[0].message}" if stray else None
 
 
