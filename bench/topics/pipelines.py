@@ -31,7 +31,7 @@ def large_camera() -> Iterator[Row]:
     x, y = rng.uniform(0, SIDE * CAMERA.pixel_size, (2, SIMULATED * SPOTS))
     truth = pd.DataFrame({"frame": np.arange(len(x)) // SPOTS, "x": x, "y": y, "photons": 1000})
     frames = simulate_movie(truth, pt.Gaussian(130), CAMERA, (SIMULATED, SIDE, SIDE), 10, rng)
-    wall = partial(best_time, repeats=2, clock=time.perf_counter)
+    wall = partial(best_time, repeats=2, budget=30, clock=time.perf_counter)
 
     def row(program: str, seconds: float, count: int, table: pd.DataFrame) -> Row:
         jaccard = score(table[table["frame"] < SIMULATED], truth, CAMERA.pixel_size).jaccard
@@ -43,6 +43,7 @@ def large_camera() -> Iterator[Row]:
         seconds, _ = wall(lambda live=live, given=deliveries: [live.feed(part) for _ in range(10) for part in given])
         yield row(program, seconds, 10 * SIMULATED, first)
     write_repeated(frames, FRAMES)
+    os.sync()  # or writing these 8 GB out would compete with reading them
     seconds, _ = wall(partial(pt.localize_to_file, "movie.tif", "table.parquet", UNKNOWN, overwrite=True))
     yield row("TIFF to Parquet, with the measurement", seconds, FRAMES, pt.read("table.parquet"))
 
