@@ -75,3 +75,9 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_list_of_commands_cuts_no_description(cli):
+    commands = cli("--help").out.partition("Commands:")[2]
+    assert "localize" in commands
+    assert "..." not in commands

@@ -15,6 +15,6 @@ Channel = Annotated[str | None, typer.Option(metavar="NAME", help="Which channel
 Position = Annotated[str | None, typer.Option(metavar="NAME", help="Which stage position: a name, or from 0.")]
 Slice = Annotated[int | None, typer.Option("--z", metavar="N", help="Which z slice, from 0.")]
 
-Threads = Annotated[int | None, typer.Option(metavar="N", help="[default: all cores]")]
+Threads = Annotated[int | None, typer.Option(metavar="N", help="Results do not depend on it. [default: all cores]")]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Of the random numbers.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]

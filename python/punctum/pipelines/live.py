@@ -27,8 +27,9 @@ _BLANK_FRAMES = 1000  # they take no memory, and every channel has one of them
 class Live:
     """Takes a camera's frames one by one, or several at a time, and returns their rows at once.
 
-    The arguments are those of `localize`, and so are the rows, given the same `measure_on`. Without `measure_on`, the
-    first frames are held until they have shown whatever of the camera and the PSF is not given.
+    The arguments are those of `localize` but for `frames`, `scheduler` and `progress`, and the rows are the same given
+    the same `measure_on`. Without it, the first frames are held until they have shown whatever of the camera and the
+    PSF is not given.
 
     Attributes
     ----------

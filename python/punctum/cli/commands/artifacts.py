@@ -35,9 +35,10 @@ def artifacts(
     threads: options.Threads = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Find where reconstructions disagree with the wide-field image, and rank them.
+    """Find where reconstructions and a wide-field image disagree.
 
-    Writes NAME_artifacts.tif (the map), NAME_artifacts.csv (the regions) and NAME_artifacts.png for each.
+    Ranks the reconstructions, and writes NAME_artifacts.tif (the map), NAME_artifacts.csv (the regions) and
+    NAME_artifacts.png for each.
     """
     from punctum.artifacts import inputs, masked_ssim
     from punctum.artifacts.assessment import Assessment, ranked

@@ -16,7 +16,11 @@ def demo(
     threads: options.Threads = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Simulate a drifting movie, localize it knowing only the pixel size, correct, draw, report, and score it."""
+    """Try punctum on a simulated movie.
+
+    Localizes it knowing only the pixel size, corrects its drift, writes a picture and a report, and scores the result
+    against the truth.
+    """
     import time
 
     from punctum import Camera, _checks, localize, write

@@ -18,10 +18,12 @@ def exposure(
     detail: Annotated[
         list[float] | None, typer.Option(metavar="NM", help="The period of a detail of interest; needs the optics.")
     ] = None,
-    plot: Annotated[Path, typer.Option("--plot", "--output", "-o", metavar="FILE")] = Path("exposure.png"),
+    plot: Annotated[
+        Path, typer.Option("--plot", "--output", "-o", metavar="FILE", help="Signal-to-noise against exposure.")
+    ] = Path("exposure.png"),
     overwrite: options.Overwrite = False,
 ) -> None:
-    """The exposure that shows a bleaching sample with the least noise.
+    """Find the least noisy exposure for a sample that bleaches.
 
     Example: punctum exposure --photons 1000 --lifetime 2 --wavelength 520 --na 1.4
     """

@@ -45,7 +45,7 @@ def fit(
     threads: options.Threads = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Fit a stack of cropped spots, and draw data, model and residual.
+    """Fit cropped spots, and draw data, model and residual.
 
     Example: punctum fit spots.tif --wavelength 670 --na 1.45 --pixel-size 108 --offset 100 --electrons-per-count 0.46
     """

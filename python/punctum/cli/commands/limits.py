@@ -24,7 +24,7 @@ def limits(
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Of a sweep. [default: beside the table]")] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """How precise a position or a distance can be on your microscope.
+    """Compute the best precision that your microscope allows.
 
     Example: punctum limits --wavelength 670 --na 1.45 --pixel-size 108 --read-noise 1.5 --background 10 --target 5
     """

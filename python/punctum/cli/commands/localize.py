@@ -28,7 +28,9 @@ def localize(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", help="A .parquet or .csv file, or a folder. [default: MOVIE_locs.parquet, here]"
+            "--output",
+            "-o",
+            help="A .parquet, .csv or .hdf5 (Picasso) file, or a folder. [default: MOVIE_locs.parquet, here]",
         ),
     ] = None,
     report: Annotated[

@@ -33,7 +33,10 @@ def pick(
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Keep the localizations in regions and measure each region, or filter by local density."""
+    """Keep the localizations in regions, or filter by density.
+
+    Also writes a row of measurements for each region.
+    """
     from punctum import picks as picking
     from punctum.clustering import summarize
     from punctum.io.tables import write

@@ -32,7 +32,10 @@ def register(
     threads: options.Threads = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Find the map between two channels from beads, and apply it to tables."""
+    """Find the map between two channels from beads, and apply it.
+
+    Apply it before correcting the drift.
+    """
     from punctum import Camera, read, registration, write
 
     saved = moving.suffix.lower() == ".json"

@@ -55,7 +55,10 @@ def render(
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Draw a table as a PNG with a scale bar, or as a TIFF that knows its pixel size."""
+    """Draw a table as a picture.
+
+    A PNG has a scale bar, and a TIFF knows its pixel size.
+    """
     from punctum.rendering.pictures import image_format, picture
 
     output = output or beside(table, "_render.png" if z_step is None else "_render.tif")

@@ -25,7 +25,10 @@ def report(
     threads: options.Threads = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Write one page that shows a table, ours or another program's, and says how far to believe it."""
+    """Write one page that says how far to believe a table.
+
+    The table may be punctum's or another program's. Give it before merging.
+    """
     from punctum import open_movie, read, reporting
     from punctum.cli.reports import describe
     from punctum.selection import select

@@ -19,7 +19,11 @@ def resolution(
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Measure the FRC resolution and the NeNA precision, and test the error bars. Give the table before merging."""
+    """Measure resolution and precision, and test the error bars.
+
+    The resolution is by Fourier ring correlation (FRC), and the precision by nearest neighbours (NeNA). Give the
+    table after drift correction and before merging.
+    """
     from punctum.io.tables import write
     from punctum.resolution import check_error_bars, frc, nena
 

@@ -40,10 +40,11 @@ def study(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="For the results.")] = Path("study"),
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Compare estimators on simulated spots: the seven figures of Abraham et al. (2009), or your own.
+    """Compare estimators on simulated spots.
 
-    The microscope is the paper's (520 nm, NA 1.3, pixels of 130 nm) unless options say otherwise. Any of --sweep,
-    --estimators, --fit-model, --fit-sigma and --width-ratio asks for your own comparison in place of the figures.
+    Repeats the seven figures of Abraham et al. (2009). The microscope is the paper's (520 nm, NA 1.3, pixels of
+    130 nm) unless options say otherwise. Any of --sweep, --estimators, --fit-model, --fit-sigma and --width-ratio asks
+    for your own comparison in place of the figures.
 
     Example: punctum study --na 1.45 --background 5 --fit-model gaussian --sweep photons=100:10000:5:log
     """

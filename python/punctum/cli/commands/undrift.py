@@ -27,7 +27,7 @@ def undrift(
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Measure the drift on the localizations or on beads, and subtract it.
+    """Correct the drift, from the localizations or from beads.
 
     Several tables are successive rounds. They are aligned to the first, and become the channels of one table.
     """
