@@ -21,6 +21,6 @@ def gui(
             raise OSError(f'the window needs napari and Qt ({cause}); run: pip install "punctum[gui]"') from None
         raise OSError(
             f"napari or Qt does not load ({cause}); install the system library that it lacks (on Debian or Ubuntu: "
-            'apt install libgl1 libegl1), or run: pip install --force-reinstall "punctum[gui]"'
+            "apt install libgl1 libegl1), or run: pip install --force-reinstall PySide6-Essentials"
         ) from None
     main(files or [])
