@@ -49,6 +49,7 @@ LIMITS = [
     lambda: pt.fit(np.ones((1, 7, 7)), PSF, CAMERA, max_iterations=10**9 + 1),
     "psf.spline:MAX_SIDE",
     "psf.spline:MAX_SLICES",
+    "calibration:_LONGEST_STEP",
     "theory.setup:_WIDEST_SCENE",
     "theory.setup:MOST_STEPS",
     "study.comparison:_MOST_IMAGES",

@@ -23,6 +23,8 @@ __all__ = ["Calibration", "calibrate"]
 
 _TOLERATED_ERROR = 50  # nm by which the typical bead may miss the stage's z, within the usable range
 
+_LONGEST_STEP = 100_000  # nm
+
 
 def calibrate(
     bead_stack: Any,
@@ -66,6 +68,8 @@ def calibrate(
     _checks.choice("model", model, ("spline", "astigmatic"))
     if (z_step := _checks.number("z_step", z_step, above=0)) < 1:
         raise ValueError(f"z_step={z_step:g} is in nm; if you meant micrometres, multiply by 1000")
+    if z_step > _LONGEST_STEP:
+        raise ValueError(f"z_step={z_step:g} must be at most {_LONGEST_STEP:,} nm")
     z_scale, threads = check_z_scale(z_scale), _checks.thread_count(threads)
     if size is not None and _checks.whole("size", size, 7, MAX_SIDE) % 2 == 0:
         raise ValueError(f"size={size} must be odd")
