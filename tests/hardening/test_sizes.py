@@ -46,6 +46,7 @@ LIMITS = [
     lambda: pt.localize(np.zeros((1, 9, 9)), CAMERA, box=9999),
     lambda: pt.localize(np.zeros((1, 9, 9)), CAMERA, pt.Gaussian(1e6)),
     lambda: pt.fit(np.ones((1, 7, 2000)), PSF, CAMERA),
+    "fitting.stack:_WIDEST",
     lambda: pt.fit(np.ones((1, 7, 7)), PSF, CAMERA, max_iterations=10**9 + 1),
     "psf.spline:MAX_SIDE",
     "psf.spline:MAX_SLICES",

@@ -130,3 +130,10 @@ def test_defocused_spots_do_not_make_a_camera_an_emccd(camera):
     assert attrs["kind"] == ("emccd" if camera is EMCCD else "scmos_or_ccd")
     gain = attrs["counts_per_photon"]
     assert gain["value"] == pytest.approx(1 / camera.photons_per_count, abs=4 * gain["error"])
+
+
+@pytest.mark.parametrize("counts_per_photon", [1.0, 1.013, 1.08])
+def test_rounding_does_not_make_a_camera_an_emccd(counts_per_photon):
+    camera = pt.Camera(100, 100, 1 / counts_per_photon)
+    movie, _ = record(camera, photons=3000, background=39 if counts_per_photon < 1.05 else 5, shape=(200, 96, 96))
+    assert Run(movie, UNKNOWN).attrs["measured"]["kind"] != "emccd"

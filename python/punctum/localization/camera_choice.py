@@ -49,8 +49,10 @@ def is_emccd(noise: Noise, gain: Estimate, certainty: float = 5) -> bool | None:
     thinning *= gain.value > _HIGH_GAIN / 2 or noise.variance.value < 0.1 * gain.value**2
     odds = (max(ratio - 1, 0) ** 2 - max(1.42 * (1 - thinning) - ratio, 0) ** 2) / error**2
     # The gain itself is a hint, though not enough alone.
-    odds += 3 * (gain.value > _HIGH_GAIN) - 3 * (gain.value < _LOW_GAIN) - 1.8 * (gain.value < 0.6 * _LOW_GAIN)
-    return odds > 0 if abs(odds) > certainty and not (noise.reaches_zero and odds > 0) else None
+    is_tiny = gain.value < 0.6 * _LOW_GAIN
+    odds += 3 * (gain.value > _HIGH_GAIN) - 3 * (gain.value < _LOW_GAIN) - 1.8 * is_tiny
+    # Counts that were cut off at zero have a skew of their own, and so do those that rounding left near one a photon.
+    return odds > 0 if abs(odds) > certainty and not ((noise.reaches_zero or is_tiny) and odds > 0) else None
 
 
 def choose_camera(given: Camera, sources: dict[str, str], noise: Noise | None, check: bool = True) -> ChosenCamera:
