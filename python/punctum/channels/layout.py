@@ -52,6 +52,10 @@ class Channel:
                 raise ValueError(f"region={self.region!r:.60} must be (x, y, width, height) in pixels")
             object.__setattr__(self, "region", tuple(_checks.whole("region", side, 0) for side in self.region))
 
+    def frames_among(self, count: int) -> int:
+        """How many of the movie's first `count` frames it has."""
+        return len(range(self.first, count, self.every))
+
     def view(self, movie: Any) -> Any:
         """This channel as a movie of its own. Nothing is read or copied."""
         length, rows, columns = _shape(movie)

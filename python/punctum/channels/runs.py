@@ -114,7 +114,7 @@ def _samples(measure_on: Any, parts: Parts, split: Split | None) -> list[Any]:
         return [None] * len(parts)
     if isinstance(measure_on, Real):
         count = _checks.whole("measure_on", measure_on, 1)
-        return [max(len(range(channel.first, count, channel.every)), 1) for channel, _ in parts]
+        return [max(channel.frames_among(count), 1) for channel, _ in parts]
     others = parts_of(open_channels(measure_on), split)
     if len(others) != len(parts):
         raise ValueError(f"measure_on has {len(others)} channels, and the movie has {len(parts)}")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from punctum.cli.progress import progress_bar
 from punctum.io.movies import Movie
-from punctum.io.output import partials_of
+from punctum.io.output import remove_partials
 from punctum.io.tables import read, unfinished
 from punctum.localization.scheduler import connect
 from punctum.localization.summary import summarize
@@ -76,8 +76,7 @@ def _ending(target: Target, overwrite: bool) -> "Ending":
     ending = Ending(target.path, overwrite, resumed=target.is_finished)
     if target.is_finished:
         for path in ending.files:
-            for stray in partials_of(path):
-                stray.unlink(missing_ok=True)
+            remove_partials(path)
     return ending
 
 

@@ -1,5 +1,6 @@
 """What the commands for picks and clusters share."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,17 +11,6 @@ if TYPE_CHECKING:
 
     from punctum.picks import Region
 
-Picks = Annotated[Path | None, typer.Option(metavar="FILE", help="Regions: ImageJ's .roi or .zip, or Picasso's .yaml.")]
-DrawnOn = Annotated[Path | None, typer.Option(metavar="TIFF", help="The image that ImageJ's regions were drawn on.")]
-PickPixelSize = Annotated[
-    float | None, typer.Option(metavar="NM", help="Of the pixels in --picks. [default for Picasso: the camera's]")
-]
-Circles = Annotated[
-    list[str] | None,
-    typer.Option(metavar="X,Y,RADIUS", help="A region, in nm; with a radius along y too, an ellipse. Repeatable."),
-]
-Rectangles = Annotated[list[str] | None, typer.Option(metavar="X0,X1,Y0,Y1", help="A region, in nm. Repeatable.")]
-Polygons = Annotated[list[str] | None, typer.Option(metavar="X,Y,X,Y,...", help="A region, in nm. Repeatable.")]
 Density = Annotated[
     tuple[int, float] | None, typer.Option(metavar="N NM", help="Keep only rows with N others within NM.")
 ]
@@ -29,28 +19,48 @@ MaxGap = Annotated[int, typer.Option(metavar="N", help="Frames in a row that a b
 MixChannels = Annotated[bool, typer.Option("--mix-channels", help="Treat all channels as one.")]
 
 
-def regions(
-    table: "pd.DataFrame",
-    picks: Path | None,
-    drawn_on: Path | None,
-    pixel_size: float | None,
-    **typed: list[str] | None,
-) -> "list[Region]":
-    """Those of the file, then the typed ones by kind."""
-    if picks is None and (drawn_on or pixel_size is not None):
-        raise ValueError("--drawn-on and --pick-pixel-size describe a file of regions; name it with --picks")
-    found = []
-    if picks:
-        from punctum.io.picks import read_picks
+@dataclass(frozen=True)
+class RegionFlags:
+    picks: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Regions: ImageJ's .roi or .zip, or Picasso's .yaml.")
+    ] = None
+    drawn_on: Annotated[
+        Path | None, typer.Option(metavar="TIFF", help="The image that ImageJ's regions were drawn on.")
+    ] = None
+    pick_pixel_size: Annotated[
+        float | None, typer.Option(metavar="NM", help="Of the pixels in --picks. [default for Picasso: the camera's]")
+    ] = None
+    circle: Annotated[
+        list[str] | None,
+        typer.Option(metavar="X,Y,RADIUS", help="A region, in nm; with a radius along y too, an ellipse. Repeatable."),
+    ] = None
+    rectangle: Annotated[list[str] | None, typer.Option(metavar="X0,X1,Y0,Y1", help="A region, in nm. Repeatable.")] = (
+        None
+    )
+    polygon: Annotated[list[str] | None, typer.Option(metavar="X,Y,X,Y,...", help="A region, in nm. Repeatable.")] = (
+        None
+    )
 
-        found = read_picks(picks, table, pixel_size=pixel_size, image=drawn_on)
-    for kind, texts in typed.items():
-        for text in texts or ():
-            try:
-                found.append(_typed(kind, [float(part) for part in text.split(",")]))
-            except ValueError as error:
-                raise ValueError(f"--{kind} {text}: {error}") from None
-    return found
+    @property
+    def given(self) -> bool:
+        return bool(self.picks or self.circle or self.rectangle or self.polygon)
+
+    def shapes(self, table: "pd.DataFrame") -> "list[Region]":
+        """Those of the file, then the typed ones by kind."""
+        if self.picks is None and (self.drawn_on or self.pick_pixel_size is not None):
+            raise ValueError("--drawn-on and --pick-pixel-size describe a file of regions; name it with --picks")
+        found = []
+        if self.picks:
+            from punctum.io.picks import read_picks
+
+            found = read_picks(self.picks, table, pixel_size=self.pick_pixel_size, image=self.drawn_on)
+        for kind, texts in (("circle", self.circle), ("rectangle", self.rectangle), ("polygon", self.polygon)):
+            for text in texts or ():
+                try:
+                    found.append(_typed(kind, [float(part) for part in text.split(",")]))
+                except ValueError as error:
+                    raise ValueError(f"--{kind} {text}: {error}") from None
+        return found
 
 
 def _typed(kind: str, values: list[float]) -> "Region":

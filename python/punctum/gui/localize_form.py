@@ -8,6 +8,7 @@ from napari.layers import Image
 
 from punctum.camera import Camera
 from punctum.channels.runs import ChannelRuns, start_run
+from punctum.cli.commands.localize import FREE, Widths
 from punctum.gui import layers
 from punctum.gui.camera_form import CameraForm
 from punctum.gui.commands import command
@@ -17,7 +18,6 @@ from punctum.localization import Run
 from punctum.localization.search import FALSE_RATE
 from punctum.psf import Gaussian
 
-_FREE = {None: None, "one": ("sigma",), "two": ("sigma_x", "sigma_y")}
 _SPLITS = ("left-right", "left-right-mirrored", "top-bottom", "top-bottom-mirrored", "alternating")
 
 
@@ -52,7 +52,7 @@ class Request:
             Camera(self.pixel_size, **self.camera),
             load_psf(self.psf, z_scale=self.z_scale) if self.psf else gaussian,
             None,
-            free=_FREE[self.widths],
+            free=FREE[Widths(self.widths or Widths.fixed)],
             frames=self.frames,
             region=self.region,
             false_rate=FALSE_RATE if self.false_rate is None else self.false_rate,

@@ -44,10 +44,11 @@ def whole_file(path: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def partials_of(path: Path) -> list[Path]:
-    """What `whole_file` has left of `path` in processes that were killed. A long name cannot be told from others."""
-    found = path.resolve().parent.glob(f"{PARTIAL}*")
-    return [file for file in found if file.name.split("-", 2)[-1] == path.name and len(path.name) < 50]
+def remove_partials(path: Path) -> None:
+    """Removes what `whole_file` left of `path` in a killed process. A long name cannot be told from others."""
+    for file in list(path.resolve().parent.glob(f"{PARTIAL}*")):
+        if file.name.split("-", 2)[-1] == path.name and len(path.name) < 50:
+            file.unlink(missing_ok=True)
 
 
 def stamp(path: Path) -> list[int]:

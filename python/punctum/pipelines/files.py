@@ -13,7 +13,7 @@ from typing import Any
 from punctum.channels.layout import Split, open_channels
 from punctum.channels.runs import ChannelRuns, start_run
 from punctum.io.movies import Movie
-from punctum.io.output import PARTIAL, check_output, partials_of, stamp, whole_file
+from punctum.io.output import PARTIAL, check_output, remove_partials, stamp, whole_file
 from punctum.io.tables import TableWriter, unfinished
 from punctum.io.tables.formats import choose_format
 from punctum.localization import Run
@@ -167,8 +167,9 @@ class Target:
     def _write(self, journal: Journal, receipt: dict[str, Any]) -> None:
         """The receipt comes before the table has its name, so that a resumed run always knows the table as its own."""
         drafts = [self.folder / file.name for file in self._files]
-        strays = [stray for file in self._files for stray in partials_of(file)]
-        for path in (*drafts, *strays, *self.folder.glob(f"{PARTIAL}*")):  # of a run that was killed
+        for file in self._files:
+            remove_partials(file)
+        for path in (*drafts, *self.folder.glob(f"{PARTIAL}*")):  # of a run that was killed
             path.unlink(missing_ok=True)
         with TableWriter(self.folder / self.path.name) as writer:
             writer.attrs = receipt["attrs"]

@@ -41,7 +41,7 @@ def follow_runs(
         if job is None and (job := warm_up.settle(ready, partial(start, channels))) is None:
             continue
         for run, (channel, movie) in zip(job.runs, parts, strict=True):
-            run.source.extend(as_recorded(channel, movie), len(range(channel.first, ready, channel.every)))
+            run.source.extend(as_recorded(channel, movie), channel.frames_among(ready))
         yield job
 
 

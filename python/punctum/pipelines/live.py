@@ -145,7 +145,7 @@ class Live:
     def _rows(self, job: Run | ChannelRuns, frames: Frames, first: int) -> pd.DataFrame:
         blocks = []
         for channel, run in zip(_channels(job), job.runs, strict=True):
-            before = len(range(channel.first, first, channel.every))
+            before = channel.frames_among(first)
             own = frames[channel.first + before * channel.every - first :: channel.every]
             own = view(own, 0, 1, channel.region, "") if channel.region else own
             blocks.append(run.block_of(own, before))

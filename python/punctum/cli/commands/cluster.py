@@ -4,13 +4,16 @@ from typing import Annotated
 import typer
 
 from punctum.cli import structures
+from punctum.cli.groups import option_groups
 from punctum.cli.options import Overwrite, Threads
 from punctum.cli.selection import Where
 from punctum.cli.tables import Table, beside, check_outputs, load
 
 
+@option_groups
 def cluster(
     table: Table,
+    *,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_clustered.parquet]")
     ] = None,
@@ -28,12 +31,7 @@ def cluster(
     max_gap: structures.MaxGap = 1,
     where: Where = None,
     density: structures.Density = None,
-    picks: structures.Picks = None,
-    drawn_on: structures.DrawnOn = None,
-    pick_pixel_size: structures.PickPixelSize = None,
-    circle: structures.Circles = None,
-    rectangle: structures.Rectangles = None,
-    polygon: structures.Polygons = None,
+    regions: structures.RegionFlags,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -46,9 +44,7 @@ def cluster(
     summary = summary or beside(output, "_summary.csv")
     check_outputs(table, overwrite, tables=[output, summary])
     rows = load(table, where)
-    shapes = structures.regions(
-        rows, picks, drawn_on, pick_pixel_size, circle=circle, rectangle=rectangle, polygon=polygon
-    )
+    shapes = regions.shapes(rows)
     rows = structures.thinned(rows, density, threads, axes, mix_channels)
     if shapes:
         structures.check_inside(inside := crop(rows, shapes), rows, shapes)

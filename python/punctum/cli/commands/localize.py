@@ -20,7 +20,7 @@ class Widths(StrEnum):
     two = "two"
 
 
-_FREE = {Widths.fixed: None, Widths.one: ("sigma",), Widths.two: ("sigma_x", "sigma_y")}
+FREE = {Widths.fixed: None, Widths.one: ("sigma",), Widths.two: ("sigma_x", "sigma_y")}
 
 
 def localize(
@@ -90,7 +90,7 @@ def localize(
 
     model = _models(sigma, psf, z_scale)
     settings: dict[str, Any] = {
-        "free": _FREE[widths],
+        "free": FREE[widths],
         "frames": _integers("--frames", frames, ":", "START:STOP", may_be_open=True),
         "region": _integers("--region", region, ",", "X,Y,WIDTH,HEIGHT"),
         "false_rate": false_rate,

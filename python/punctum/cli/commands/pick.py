@@ -4,25 +4,23 @@ from typing import Annotated
 import typer
 
 from punctum.cli import structures
+from punctum.cli.groups import option_groups
 from punctum.cli.options import Overwrite, Threads
 from punctum.cli.selection import Where
 from punctum.cli.tables import Table, beside, check_outputs, load
 
 
+@option_groups
 def pick(
     table: Table,
+    *,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_picked.parquet]")
     ] = None,
     summary: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A row for each pick. [default: OUTPUT_summary.csv]")
     ] = None,
-    picks: structures.Picks = None,
-    drawn_on: structures.DrawnOn = None,
-    pick_pixel_size: structures.PickPixelSize = None,
-    circle: structures.Circles = None,
-    rectangle: structures.Rectangles = None,
-    polygon: structures.Polygons = None,
+    regions: structures.RegionFlags,
     crop: Annotated[bool, typer.Option("--crop", help="Keep each row once, and measure nothing.")] = False,
     outside: Annotated[bool, typer.Option("--outside", help="Keep the rows that lie in no region instead.")] = False,
     density: structures.Density = None,
@@ -44,16 +42,14 @@ def pick(
     output = output or beside(table, "_picked.parquet")
     if summary and (crop or outside):
         raise ValueError("--summary cannot go with --crop or --outside, which measure nothing")
-    if picks or circle or rectangle or polygon:
+    if regions.given:
         summary = None if crop or outside else summary or beside(output, "_summary.csv")
     elif summary or crop or outside or not density:
         also = "" if summary or crop or outside else ", or filter with --density"
         raise ValueError(f"give regions with --picks, --circle, --rectangle or --polygon{also}")
     check_outputs(table, overwrite, tables=[output, summary])
     rows = load(table, where)
-    shapes = structures.regions(
-        rows, picks, drawn_on, pick_pixel_size, circle=circle, rectangle=rectangle, polygon=polygon
-    )
+    shapes = regions.shapes(rows)
     kept = structures.thinned(rows, density, threads, axes, mix_channels)
     if summary is None:
         if shapes:
