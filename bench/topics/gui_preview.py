@@ -16,7 +16,7 @@ import tifffile
 import punctum as pt
 from bench import display
 from bench.measure import Row, one_core
-from punctum.movie_simulation import simulate_movie
+from punctum.simulation.movies import simulate_movie
 
 FRAMES, SIDE = 30, 512
 CAMERA = pt.Camera(100, offset=100, electrons_per_count=0.5, read_noise=1.5)

@@ -12,7 +12,7 @@ import punctum as pt
 from bench import peers
 from bench.measure import Row
 from bench.race import Task, workspace
-from punctum.movie_simulation import score, simulate_movie
+from punctum.simulation.movies import score, simulate_movie
 
 SIDE, DISTINCT = 256, 100  # frames that are simulated, scored and given to the peers; a longer movie repeats them
 SIZES = DISTINCT, 2000

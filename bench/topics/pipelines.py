@@ -15,7 +15,7 @@ import punctum as pt
 from bench.measure import Row, best_time
 from bench.race import Task, workspace
 from bench.topics.localize import CAMERA, DISTINCT, simulate
-from punctum.movie_simulation import score, simulate_movie
+from punctum.simulation.movies import score, simulate_movie
 
 SIDE, SPOTS, FRAMES, SIMULATED = 2048, 1000, 1000, 10
 UNKNOWN = pt.Camera(CAMERA.pixel_size)

@@ -11,7 +11,7 @@ import tifffile
 import punctum as pt
 from bench.measure import Row
 from bench.race import Task, workspace
-from punctum.movie_simulation import simulate_movie
+from punctum.simulation.movies import simulate_movie
 
 CAMERA = pt.Camera(100, offset=100, electrons_per_count=1)
 # Picasso finds a map only if it is this near the identity.

@@ -6,8 +6,8 @@ import punctum as pt
 from bench.measure import Row
 from bench.race import Task, workspace
 from bench.topics.steps import SIZES, blinking, smooth_drift
-from punctum.movie_simulation import simulate_movie
-from punctum.table_simulation import ring_sites
+from punctum.simulation.movies import simulate_movie
+from punctum.simulation.tables import ring_sites
 
 CAMERA = pt.Camera(100)
 

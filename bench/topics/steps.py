@@ -12,7 +12,7 @@ from bench import peers
 from bench.measure import Row
 from bench.race import Task, workspace
 from punctum.resolution import check_error_bars
-from punctum.table_simulation import ring_sites, simulate_table
+from punctum.simulation.tables import ring_sites, simulate_table
 
 # rows, frames, camera pixels a side, rings of sites
 SIZES = (20_000, 2000, 64, 60), (1_000_000, 20_000, 256, 3000)

@@ -8,7 +8,7 @@ namespace {
 using Image = Packed<float>;
 
 Box box_of(const Image& image) {
-    if (image.ndim() != 2) throw py::value_error("an image must have two axes");
+    if (image.ndim() != 2) throw std::invalid_argument("an image must have two axes");
     return {int(image.shape(0)), int(image.shape(1))};
 }
 
@@ -24,7 +24,7 @@ Image shift_means(const Image& image, float radius, float range, int threads) {
 }
 
 std::ptrdiff_t deposit_points(const Packed<double>& x, const Packed<double>& y, double scale, Image& image) {
-    if (x.size() != y.size()) throw py::value_error("x and y must have one length");
+    if (x.size() != y.size()) throw std::invalid_argument("x and y must have one length");
     const Box box = box_of(image);
     float* pixels = image.mutable_data();
     const py::gil_scoped_release released;
@@ -38,7 +38,7 @@ void reweight_pixels(const Image& fine, const Image& curvature, const Image& sti
         return box_of(image).rows == 2 * box.rows && box_of(image).columns == 2 * box.columns;
     };
     if (!(fits(fine) && fits(curvature) && fits(factor) && fits(previous) && fits(gradient))) {
-        throw py::value_error("the images do not match the shape of stiffness");
+        throw std::invalid_argument("the images do not match the shape of stiffness");
     }
     const ReweightJob job{box,      fine.data(),           curvature.data(),        stiffness.data(),       limit,
                           momentum, factor.mutable_data(), previous.mutable_data(), gradient.mutable_data()};

@@ -31,7 +31,7 @@ inline PixelType pixel_type(const py::array& array) {
 }
 
 inline Stack to_stack(const py::array& array) {
-    if (array.ndim() != 3) throw py::value_error("a stack must have three axes");
+    if (array.ndim() != 3) throw std::invalid_argument("a stack must have three axes");
     const auto stride = [&](int axis) { return array.strides(axis) / array.itemsize(); };
     const auto side = [&](int axis) { return int(std::min<py::ssize_t>(array.shape(axis), 1 << 30)); };
     return {array.data(), pixel_type(array), array.shape(0), {side(1), side(2)}, stride(0), stride(1), stride(2)};

@@ -14,7 +14,7 @@ using Pair = std::pair<int, int>;
 
 template <class... Arrays>
 void check_sizes(py::ssize_t size, const Arrays&... arrays) {
-    if (((arrays.size() != size) || ...)) throw py::value_error("the arrays differ in size");
+    if (((arrays.size() != size) || ...)) throw std::invalid_argument("the arrays differ in size");
 }
 
 template <class Call>

@@ -36,7 +36,7 @@ py::tuple density_sums(const Columns& positions, const Columns& errors, const Pa
 std::span<const double> view(const Packed<double>& array) { return {array.data(), std::size_t(array.size())}; }
 
 Packed<double> smooth(const Packed<double>& weights, double tension, double stiffness, const Packed<double>& readings) {
-    if (!weights.size() || readings.shape(0) != weights.size()) throw py::value_error("sizes differ");
+    if (!weights.size() || readings.shape(0) != weights.size()) throw std::invalid_argument("sizes differ");
     Packed<double> curves(std::vector(readings.shape(), readings.shape() + readings.ndim()), readings.data());
     Smoother{view(weights), tension, stiffness}.smooth(curves.mutable_data(), curves.size() / weights.size());
     return curves;
@@ -50,7 +50,8 @@ Packed<double> variance(const Packed<double>& weights, double tension, double st
 
 Packed<double> evidence(const Packed<double>& weights, const Packed<double>& tension, const Packed<double>& stiffness,
                         const Packed<double>& readings) {
-    if (readings.size() != weights.size() || stiffness.size() != tension.size()) throw py::value_error("sizes differ");
+    if (readings.size() != weights.size() || stiffness.size() != tension.size())
+        throw std::invalid_argument("sizes differ");
     Packed<double> result(tension.size());
     smoother_evidence(view(weights), readings.data(), view(tension), stiffness.data(), result.mutable_data());
     return result;

@@ -22,7 +22,7 @@ using Band = std::pair<Packed<int>, Packed<float>>;
 Taps banded(const Band& band) {
     const auto& [first, weights] = band;
     if (weights.ndim() != 2 || weights.shape(0) != first.size()) {
-        throw py::value_error("a band needs a row of weights for each first pixel");
+        throw std::invalid_argument("a band needs a row of weights for each first pixel");
     }
     return {weights.data(), int(weights.shape(1)), first.data(), int(first.size())};
 }

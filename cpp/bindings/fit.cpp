@@ -18,12 +18,12 @@ py::tuple fit_spots(const Psf& psf, const py::array& spots, const Camera& camera
     job.out = {values.mutable_data(), size, iterations.mutable_data(), reinterpret_cast<Status*>(status.mutable_data()),
                exact.mutable_data()};
     if (detailed) job.out.deviance = deviance.mutable_data(), job.out.covariance = covariance.mutable_data();
-    if (only && only->size() != size) throw py::value_error("only needs one value a spot");
+    if (only && only->size() != size) throw std::invalid_argument("only needs one value a spot");
     if (only) job.only = only->data();
     for (int p = 0; p < count; ++p) {
         if (const auto& given = initial.at(p)) {
             if (given->size() != 1 && given->size() != size)
-                throw py::value_error("initial needs one value, or one a spot");
+                throw std::invalid_argument("initial needs one value, or one a spot");
             job.initial[p] = {given->data(), given->size() != 1};
         }
     }

@@ -17,7 +17,7 @@ std::span<const T> view(const Packed<T>& array) {
 }
 
 Parameters to_parameters(const Packed<double>& values) {
-    if (values.size() > 2 * dwell::kMaxComponents) throw py::value_error("too many parameters");
+    if (values.size() > 2 * dwell::kMaxComponents) throw std::invalid_argument("too many parameters");
     return Eigen::Map<const Parameters>(values.data(), values.size());
 }
 
@@ -30,7 +30,7 @@ py::tuple to_tuple(const dwell::Expansion& from) {
 
 Sample make_sample(const Packed<double>& excess, const Packed<double>& count, const Packed<bool>& complete, bool frames,
                    double lower, double range, double slowest, double fastest) {
-    if (count.size() != excess.size() || complete.size() != excess.size()) throw py::value_error("sizes differ");
+    if (count.size() != excess.size() || complete.size() != excess.size()) throw std::invalid_argument("sizes differ");
     Sample sample{{}, frames, lower, range, slowest, fastest};
     for (py::ssize_t i = 0; i < excess.size(); ++i) {
         sample.rows.push_back({excess.data()[i], count.data()[i], complete.data()[i]});

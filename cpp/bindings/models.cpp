@@ -28,7 +28,7 @@ Packed<double> evaluate(const Psf& psf, const Packed<double>& parameters, Box bo
                         Precision precision, int threads, double* ImageJob::* output, std::vector<py::ssize_t> tail,
                         bool exact = false) {
     if (parameters.ndim() != 2 || parameters.shape(1) != parameter_count(psf)) {
-        throw py::value_error("parameters must have one column for each parameter of the model");
+        throw std::invalid_argument("parameters must have one column for each parameter of the model");
     }
     ImageJob job{box, parameters.shape(0), parameters.data(), camera};
     job.exact = exact;

@@ -10,7 +10,7 @@ using Columns = std::vector<Packed<double>>;
 
 template <class T>
 const T* column(const Packed<T>& values, py::ssize_t size) {
-    if (values.ndim() != 1 || values.size() != size) throw py::value_error("the columns differ in length");
+    if (values.ndim() != 1 || values.size() != size) throw std::invalid_argument("the columns differ in length");
     return values.data();
 }
 
@@ -22,7 +22,7 @@ const T* column(const std::optional<Packed<T>>& values, py::ssize_t size) {
 inline Points to_points(const Columns& positions, const Columns& errors,
                         const std::optional<Packed<std::int64_t>>& layers = {}) {
     if (positions.size() < 2 || positions.size() > 3 || errors.size() == 1 || errors.size() > positions.size()) {
-        throw py::value_error("points have two or three positions, and errors for none or at least two of them");
+        throw std::invalid_argument("points have two or three positions, and errors for none or at least two of them");
     }
     Points points{.size = positions[0].size(), .layer = column(layers, positions[0].size())};
     for (std::size_t axis = 0; axis < positions.size(); ++axis)

@@ -26,7 +26,7 @@ Packed<float> render_points(const Columns& positions, const Columns& widths,
 
 Packed<float> fold_points(const Columns& positions, const Packed<std::int64_t>& halves, const Packed<double>& weights,
                           double pixel, double angle, int bits) {
-    if (bits < 1 || bits > 14) throw py::value_error("bits must be from 1 to 14");
+    if (bits < 1 || bits > 14) throw std::invalid_argument("bits must be from 1 to 14");
     const Points points = to_points(positions, {}, halves);
     const double* weight = column(weights, points.size);
     auto images = zeros<float>({2, 1 << bits, 1 << bits});
@@ -50,7 +50,7 @@ Packed<float> tally_points(const Columns& positions, Ends slab, const std::optio
                            int kinds, const std::optional<Packed<float>>& palette, std::array<int, 2> size, Ends origin,
                            Ends step) {
     if (palette && palette->size() != py::ssize_t(4) * kinds)
-        throw py::value_error("a palette has four numbers a kind");
+        throw std::invalid_argument("a palette has four numbers a kind");
     const Points points = to_points(positions, {});
     const std::uint16_t* code = column(codes, points.size);
     auto image = palette ? zeros<float>({size[1], size[0], 4}) : zeros<float>({kinds, size[1], size[0]});

@@ -9,8 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from punctum import clustering, drift, merging, picks
-from punctum._points import Points, finite_range
+from punctum.errors import InputError
 from punctum.selection import select
+from punctum.tables.points import Points, finite_range
 
 _BINS, _SAMPLE = 80, 200_000
 
@@ -74,7 +75,7 @@ class History:
 def between(column: str, low: float | None, high: float | None) -> str:
     """The condition for `where` that keeps a range with its ends. None leaves an end open."""
     if low is None and high is None:
-        raise ValueError(f"give the lowest or the highest value of {column} to keep")
+        raise InputError(f"give the lowest or the highest value of {column} to keep")
     first, last = (repr(float(end or 0)).removesuffix(".0") for end in (low, high))
     return (
         f"{column}<={last}" if low is None else f"{column}>={first}" if high is None else f"{first}<={column}<={last}"
@@ -97,7 +98,7 @@ def undrift(table: pd.DataFrame, fiducials: bool | Sequence[picks.Region] = Fals
     beads = [(round(float(x0 + x1) / 2, 1), round(float(y0 + y1) / 2, 1)) for x0, x1, y0, y1 in boxes]
     corrected, curve = drift.undrift(table, fiducials=beads or fiducials is True, max_jump=max_jump, warn=False)
     if curve.attrs["status"] == "undetermined":
-        raise ValueError(curve.attrs["note"])
+        raise InputError(curve.attrs["note"])
     sizes = [f"{size:.1f} nm in {axis}" for axis in "xyz" if (size := curve[axis].max() - curve[axis].min())]
     outcome = f"Took out a drift of {', '.join(sizes)}" if sizes else "Found no drift"
     options = {"fiducials": fiducials is True, "bead": beads, "max_jump": None if max_jump == 500 else max_jump}
@@ -131,7 +132,7 @@ def region_options(regions: Sequence[picks.Region]) -> dict[str, Any]:
     for region in by_kind(regions):
         if isinstance(region, picks.Polygon):
             if len(region.outlines) > 1:
-                raise ValueError("a polygon with holes or islands cannot be given on the command line")
+                raise InputError("a polygon with holes or islands cannot be given on the command line")
             values = region.outlines[0].ravel().tolist()
         else:
             values = [value for value in vars(region).values() if value is not None]
@@ -147,7 +148,7 @@ def histogram(table: pd.DataFrame, column: str) -> tuple[NDArray[np.intp], NDArr
     values = Points(table).column(column)
     low, high = finite_range(values)
     if low > high:
-        raise ValueError(f"the column {column!r} has no values")
+        raise InputError(f"the column {column!r} has no values")
     sample = values[:: len(values) // _SAMPLE + 1]
     if len(sample := sample[np.isfinite(sample)]):
         first, last = np.quantile(sample, [0.005, 0.995], method="nearest").tolist()
@@ -166,5 +167,5 @@ def histogram(table: pd.DataFrame, column: str) -> tuple[NDArray[np.intp], NDArr
 
 def _kept(rows: pd.DataFrame, table: pd.DataFrame, label: str, command: str, options: dict[str, Any]) -> Step:
     if rows.empty:
-        raise ValueError(f"no row would be left ({label}), so the table stays as it is")
+        raise InputError(f"no row would be left ({label}), so the table stays as it is")
     return Step(rows, label, f"Kept {len(rows):,} of {len(table):,} rows.", command, options)

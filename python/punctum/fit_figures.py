@@ -13,11 +13,13 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import Formatter, MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
-from punctum import _checks, _parameters
-from punctum.camera import Camera
+from punctum.errors import InputError
+from punctum.imaging.camera import Camera
+from punctum.imaging.parameters import BASIC_PARAMETERS
 from punctum.psf import Psf
 from punctum.psf.pair import pair_names
 from punctum.simulation import expected_image
+from punctum.support import checks
 
 MOST_SPOTS = 24
 
@@ -29,7 +31,7 @@ _Scale = tuple[str, float, float]  # a colour map, and the values at its ends
 
 def model_image(row: "pd.Series[Any]", psf: Psf, camera: Camera, shape: tuple[int, int]) -> NDArray[np.float64]:
     """The mean photons in each pixel by one row of `fit` or `fit_pair`. It is NaN if the fit gave no numbers."""
-    names = [name for name in (*_parameters.BASIC, *psf.own_names, *pair_names(psf)) if name in row]
+    names = [name for name in (*BASIC_PARAMETERS, *psf.own_names, *pair_names(psf)) if name in row]
     values = {name: float(row[name]) for name in names}
     if not np.isfinite(list(values.values())).all():
         return np.full(shape, np.nan)
@@ -58,10 +60,10 @@ def draw_fits(
     figure : Figure, optional
         An empty one to draw in, such as that of a canvas.
     """
-    stack = _checks.pixels("spots", spots)
+    stack = checks.pixels("spots", spots)
     stack = stack[None] if stack.ndim == 2 else stack
     if stack.ndim != 3 or len(stack) != len(table):
-        raise ValueError(f"spots has shape {stack.shape}, but must hold an image for each of {len(table)} fits")
+        raise InputError(f"spots has shape {stack.shape}, but must hold an image for each of {len(table)} fits")
     camera.check_maps(stack.shape)
     if rows is None:
         ranked = np.argsort(-table.p_value.fillna(-1).to_numpy(), kind="stable")
@@ -120,9 +122,9 @@ def _bar(sheet: Axes, scale: _Scale, middle: float, top: float) -> None:
 
 
 def check_rows(rows: Iterable[int], count: int) -> list[int]:
-    chosen = [_checks.whole("spot", index, 0, count - 1) for index in rows]
+    chosen = [checks.whole("spot", index, 0, count - 1) for index in rows]
     if not 0 < len(chosen) <= MOST_SPOTS:
-        raise ValueError(f"a picture shows 1 to {MOST_SPOTS} spots, not {len(chosen)}")
+        raise InputError(f"a picture shows 1 to {MOST_SPOTS} spots, not {len(chosen)}")
     return chosen
 
 

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from punctum._blinks import Blinks, link_by_distance, link_by_errors, mean_of
-from punctum._checks import number, whole
-from punctum._points import Floats, Points
+from punctum.errors import InputError
 from punctum.resolution import check_error_bars, nena
+from punctum.support.checks import number, whole
+from punctum.support.types import Floats
+from punctum.tables.blinks import Blinks, link_by_distance, link_by_errors, mean_of
+from punctum.tables.points import Points
 
 _SUMMED = ("photons", "counts", "detections")
 _AVERAGED = ("x", "y", "z", "background", "background_counts", "sigma", "sigma_x", "sigma_y")
@@ -43,7 +45,7 @@ def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None)
     if radius is None and not points.errors and len(table):
         measured = nena(table)
         if np.isnan(measured.precision):
-            raise ValueError(f"the table has no x_error and y_error, and {measured.note}; give a radius in nm")
+            raise InputError(f"the table has no x_error and y_error, and {measured.note}; give a radius in nm")
         radius = 4 * np.sqrt(2) * measured.precision
     if radius is None and points.errors:
         blinks = link_by_errors(points, points.errors, max_gap)

@@ -2,92 +2,20 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from punctum._checks import number, numbers
-from punctum._points import Floats, Points
+from punctum.errors import InputError, InputTypeError
+from punctum.io.picks import read_picks
 from punctum.selection import keep
+from punctum.tables.points import Points
+from punctum.tables.regions import Circle, Polygon, Rectangle, Region
 
-Mask = NDArray[np.bool_]
-Extent = tuple[float, float, float, float]
+__all__ = ["Circle", "Polygon", "Rectangle", "Region", "crop", "pick"]
 
-
-@dataclass(frozen=True)
-class Circle:
-    """With its edge. `y_radius` makes it an ellipse along the axes."""
-
-    x: float
-    y: float
-    radius: float
-    y_radius: float | None = None
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if name != "y_radius" or value is not None:
-                number(name, value, above=0 if "radius" in name else None)
-
-    @property
-    def extent(self) -> Extent:
-        height = self.y_radius or self.radius
-        return self.x - self.radius, self.x + self.radius, self.y - height, self.y + height
-
-    def contains(self, x: Floats, y: Floats) -> Mask:
-        return np.hypot(x - self.x, (y - self.y) * (self.radius / (self.y_radius or self.radius))) <= self.radius
-
-
-@dataclass(frozen=True)
-class Rectangle:
-    """x0 <= x < x1 and y0 <= y < y1, in the order of `render`'s extent."""
-
-    x0: float
-    x1: float
-    y0: float
-    y1: float
-
-    def __post_init__(self) -> None:
-        number("x1", self.x1, above=number("x0", self.x0))
-        number("y1", self.y1, above=number("y0", self.y0))
-
-    @property
-    def extent(self) -> Extent:
-        return self.x0, self.x1, self.y0, self.y1
-
-    def contains(self, x: Floats, y: Floats) -> Mask:
-        return (x >= self.x0) & (x < self.x1) & (y >= self.y0) & (y < self.y1)
-
-
-class Polygon:
-    """Corners of shape (n, 2), x first. Further outlines are holes where they lie inside it, and islands elsewhere."""
-
-    def __init__(self, corners: ArrayLike, *outlines: ArrayLike) -> None:
-        self.outlines = [numbers("corners", outline) for outline in (corners, *outlines)]
-        for outline in self.outlines:
-            if outline.ndim != 2 or outline.shape[1] != 2 or len(outline) < 3:
-                raise ValueError(f"corners has the shape {outline.shape}, but must hold x and y of 3 or more points")
-
-    def __repr__(self) -> str:
-        return f"Polygon({', '.join(str(outline.tolist()) for outline in self.outlines)})"
-
-    @property
-    def extent(self) -> Extent:
-        x, y = np.concatenate(self.outlines).T
-        return x.min(), x.max(), y.min(), y.max()
-
-    def contains(self, x: Floats, y: Floats) -> Mask:
-        from matplotlib.path import Path
-
-        inside, points = np.zeros(len(x), bool), np.column_stack([x, y])
-        for outline in self.outlines:
-            inside ^= Path(outline).contains_points(points)
-        return inside
-
-
-Region = Circle | Rectangle | Polygon
 Regions = Region | Iterable[Region] | str | os.PathLike[str]
 
 
@@ -112,38 +40,18 @@ def crop(table: pd.DataFrame, regions: Regions, *, outside: bool = False) -> pd.
     return keep(table, inside != outside, "a place outside the picks" if outside else "a place in a pick")
 
 
-def drawn(corners: ArrayLike, *, ellipse: bool = False) -> Region:
-    """The simplest region for an outline drawn by hand, to 0.1 nm. `corners` has the shape (n, 2), x first.
-
-    With `ellipse`, they are the four corners of the box around one, which may be turned.
-    """
-    corners = numbers("corners", corners)
-    (x0, y0), (x1, y1) = corners.min(axis=0), corners.max(axis=0)
-    sides = abs(corners - np.roll(corners, 1, axis=0))
-    if len(corners) == 4 and (sides.min(axis=1) < 0.05).all():
-        shape = ((x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2, (y1 - y0) / 2) if ellipse else (x0, x1, y0, y1)
-        return (Circle if ellipse else Rectangle)(*np.round(shape, 1).tolist())
-    if ellipse:
-        angle = np.linspace(0, 2 * np.pi, 48, endpoint=False)[:, None]
-        first, second = (corners[1] - corners[0]) / 2, (corners[3] - corners[0]) / 2
-        corners = corners.mean(axis=0) + first * np.cos(angle) + second * np.sin(angle)
-    return Polygon(np.round(corners, 1))
-
-
 def _rows_in(table: pd.DataFrame, regions: Any) -> Iterator[NDArray[np.intp]]:
     points = Points(table)
     if isinstance(regions, str | os.PathLike):
-        from punctum.io.picks import read_picks
-
         regions = read_picks(regions, table)
     regions = list(regions) if isinstance(regions, Iterable) else [regions]
     if not regions:
-        raise ValueError("regions is empty; give at least one Circle, Rectangle or Polygon")
+        raise InputError("regions is empty; give at least one Circle, Rectangle or Polygon")
     order = np.argsort(points.column("x"))
     x, y = points.column("x")[order], points.column("y")[order]
     for region in regions:
         if not isinstance(region, Region):
-            raise TypeError(f"regions holds {region!r:.60}, but must hold shapes such as Circle(x, y, radius)")
+            raise InputTypeError(f"regions holds {region!r:.60}, but must hold shapes such as Circle(x, y, radius)")
         left, right, top, bottom = region.extent
         first, last = np.searchsorted(x, left), np.searchsorted(x, right, side="right")
         near = first + np.flatnonzero((y[first:last] >= top) & (y[first:last] <= bottom))

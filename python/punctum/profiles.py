@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from punctum._checks import number, numbers, whole
-from punctum._points import Floats, Points
+from punctum.errors import InputError
 from punctum.rendering.grid import intervals, round_up
 from punctum.rendering.palette import channel_colours
+from punctum.support.checks import number, numbers, whole
+from punctum.support.types import Floats
+from punctum.tables.points import Points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -102,11 +104,11 @@ def profile(
     """
     points, ends = Points(table), [numbers("start", start), numbers("end", end)]
     if any(each.shape != (2,) for each in ends) or (length := float(np.hypot(*(ends[1] - ends[0])))) == 0:
-        raise ValueError(f"start={ends[0].tolist()} and end={ends[1].tolist()} must be two different (x, y)")
+        raise InputError(f"start={ends[0].tolist()} and end={ends[1].tolist()} must be two different (x, y)")
     width, peaks = number("width", width, above=0), whole("peaks", peaks, 0, 2)
     step = round_up(length / _BINS) if step is None else number("step", step, above=0)
     if (bins := int(np.ceil(length / step - 1e-9))) > _MOST_BINS:
-        raise ValueError(f"step={step:g} cuts the line into {bins:,} bins, and the limit is {_MOST_BINS:,}")
+        raise InputError(f"step={step:g} cuts the line into {bins:,} bins, and the limit is {_MOST_BINS:,}")
     (cosine, sine), x, y = (ends[1] - ends[0]) / length, points.column("x"), points.column("y")
     margin = width + step
     near = (x > min(ends[0][0], ends[1][0]) - margin) & (x < max(ends[0][0], ends[1][0]) + margin)

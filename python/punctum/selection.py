@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from punctum._checks import instance
+from punctum.errors import InputError
+from punctum.support.checks import instance
 
 _TESTS = {
     "<=": operator.le,
@@ -51,7 +52,7 @@ def select(table: pd.DataFrame, conditions: str | Iterable[str] | None) -> pd.Da
         try:
             meets = _meets(table, condition)
         except ValueError as error:
-            raise ValueError(f"the condition {condition!r} {error}") from None
+            raise InputError(f"the condition {condition!r} {error}") from None
         record.append({"condition": condition, "removed": int(np.count_nonzero(kept & ~meets))})
         kept &= meets
     result = table[kept].reset_index(drop=True)
@@ -75,23 +76,23 @@ def _meets(table: pd.DataFrame, condition: str) -> NDArray[np.bool_]:
             return _compare(table, name, sign, value)
         case [first, before, name, after, last] if before[0] == after[0] and before[0] in "<>":
             return _compare(table, name, before.translate(_MIRROR), first) & _compare(table, name, after, last)
-    raise ValueError("must look like 'photons>500' or '100<=frame<200'; in a shell, put it in quotes")
+    raise InputError("must look like 'photons>500' or '100<=frame<200'; in a shell, put it in quotes")
 
 
 def _compare(table: pd.DataFrame, name: str, sign: str, text: str) -> NDArray[np.bool_]:
     if name not in table:
-        raise ValueError(f"names no column; the columns are {', '.join(map(str, table.columns))}")
+        raise InputError(f"names no column; the columns are {', '.join(map(str, table.columns))}")
     column = table[name]
     present = column.notna()
     if len(column) and not present.any():
-        raise ValueError(f"cannot be met: the column {name!r} has no values")
+        raise InputError(f"cannot be met: the column {name!r} has no values")
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind in "iuf":
         column = column.astype(float)
     value: Any = text.strip("'\"")
     if column.dtype.kind in "biuf":
         value = _number(text)
     elif sign[0] in "<>":
-        raise ValueError(f"compares sizes, but the column {name!r} holds no numbers; use = or !=")
+        raise InputError(f"compares sizes, but the column {name!r} holds no numbers; use = or !=")
     return np.asarray((_TESTS[sign](column, value) & present).to_numpy(bool, na_value=False))
 
 
@@ -101,5 +102,5 @@ def _number(text: str) -> float:
     except ValueError:
         value = math.nan
     if math.isnan(value):
-        raise ValueError(f"needs a number such as 1.5 in place of {text!r}")
+        raise InputError(f"needs a number such as 1.5 in place of {text!r}")
     return value

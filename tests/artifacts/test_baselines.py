@@ -3,10 +3,10 @@ import pytest
 from scipy import ndimage
 
 import punctum as pt
-from artifact_scenes import PIXEL, PSF, pair, scene
 from punctum import _core
 from punctum.artifacts import detector, measure_fwhm, squirrel
 from reference import detector as reference
+from scenes.artifacts import PIXEL, PSF, pair, scene
 
 
 @pytest.mark.parametrize("radius, value_range", [(5, 5), (10, 10), (1.5, 30)])

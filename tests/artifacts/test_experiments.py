@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import tifffile
 
-from artifact_scenes import PSF, pair, scene
 from bench import scenes
 from punctum.artifacts import detector, find, rank, squirrel
+from scenes.artifacts import PSF, pair, scene
 
 
 def test_autofluorescence_breaks_only_squirrel():

@@ -3,10 +3,10 @@ import pytest
 from scipy import ndimage, stats
 
 import punctum as pt
-from artifact_scenes import FIRST_SEED, PIXEL, PSF, pair, scene, table_of
 from bench import scenes
 from punctum.artifacts import detector, find
-from punctum.movie_simulation import simulate_movie
+from punctum.simulation.movies import simulate_movie
+from scenes.artifacts import FIRST_SEED, PIXEL, PSF, pair, scene, table_of
 
 PRESETS = [name for name, config in scenes.PRESETS.items() if config.artifacts]
 

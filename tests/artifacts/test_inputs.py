@@ -6,8 +6,8 @@ import tifffile
 from scipy import ndimage
 
 import punctum as pt
-from artifact_scenes import PIXEL, pair, scene, table_of
 from punctum.artifacts import detector, find, rank, score_against_frames, squirrel
+from scenes.artifacts import PIXEL, pair, scene, table_of
 
 METHODS = find, detector, squirrel
 

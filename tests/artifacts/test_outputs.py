@@ -9,8 +9,8 @@ import tifffile
 from matplotlib.figure import Figure
 
 import punctum as pt
-from artifact_scenes import PIXEL, PSF, pair, scene, table_of
 from punctum.artifacts import detector, find
+from scenes.artifacts import PIXEL, PSF, pair, scene, table_of
 
 
 def test_every_step_of_detector_is_saved(tmp_path):

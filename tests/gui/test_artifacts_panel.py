@@ -3,10 +3,10 @@ import pytest
 import tifffile
 
 import punctum as pt
-from artifact_scenes import scene, table_of
 from punctum.artifacts import find, rank
 from punctum.gui import layers
 from punctum.gui.artifacts import ArtifactsPanel
+from scenes.artifacts import scene, table_of
 
 
 def compare(panel):

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import tifffile
 
-import scenes_in_depth as scenes
 from punctum.gui import layers
 from punctum.gui.calibrate import CalibratePanel
 from punctum.gui.localize import LocalizePanel
 from punctum.io.psfs import load_psf
+from scenes import depth as scenes
 
 PLACES = np.array([[15.3, 16.8, 0], [45.6, 15.2, 30], [59.5, 2.5, 0]])
 

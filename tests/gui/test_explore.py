@@ -13,7 +13,7 @@ import punctum as pt
 from punctum.gui import layers, reader
 from punctum.gui.explore import ExplorePanel, exports
 from punctum.rendering.screen import Screen
-from tables_of_rings import rings
+from scenes.rings import rings
 
 NAME = "it's a $cell; really"
 

@@ -13,7 +13,7 @@ from punctum.gui import layers, reader
 from punctum.gui.localize import LocalizePanel
 from punctum.gui.localize_form import Request
 from punctum.localization import source
-from punctum.movie_simulation import simulate_movie
+from punctum.simulation.movies import simulate_movie
 
 CAMERA = pt.Camera(125, offset=100, electrons_per_count=0.5, read_noise=1)
 SHAPE = (40, 40, 64)

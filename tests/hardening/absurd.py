@@ -12,8 +12,8 @@ import punctum as pt
 from hardening.confinement import run_trials, verdict
 from punctum import artifacts, clustering, kinetics, picks, rendering, resolution, study, theory
 from punctum import deconvolution as dec
-from punctum.movie_simulation import simulate_movie
-from punctum.table_simulation import ring_sites, simulate_table
+from punctum.simulation.movies import simulate_movie
+from punctum.simulation.tables import ring_sites, simulate_table
 from punctum.theory.setup import Setup
 
 PSF, CAMERA = pt.Gaussian(130), pt.Camera(100, 100, 1, 1)

@@ -14,12 +14,11 @@ import roifile
 import yaml
 from scipy.io import savemat
 
-import movie_files
 import punctum as pt
-import vendor_files
 from punctum.io.hyperstack import read_hyperstack
 from punctum.io.picks import read_picks
 from punctum.io.traces import read_kinetics
+from scenes import movie_files, vendor_files
 
 PIXELS = movie_files.noise(4, 18, 20)
 TABLE = pd.DataFrame({"frame": np.arange(6), "x": 500.5 + np.arange(6), "y": 700.25, "photons": np.float32(900)})
@@ -173,7 +172,7 @@ TABLES = {
 }
 PSFS = {
     "astigmatic": _astigmatic,
-    "version 1": lambda folder: Path(shutil.copy(Path(__file__).parents[1] / "depth/psf_v1.h5", folder)),
+    "version 1": lambda folder: Path(shutil.copy(Path(__file__).parents[1] / "io/psfs/psf_v1.h5", folder)),
     "picasso curves": text("psf.yaml", yaml.safe_dump({**_CURVES, "Number of frames": 81, "Step size in nm": 10})),
     "thunderstorm": text("psf.yaml", _THUNDERSTORM),
     "picasso spline": _hdf5(

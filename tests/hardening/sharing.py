@@ -13,13 +13,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-import movie_files
 import punctum as pt
-import vendor_files
 from hardening.samples import MOVIES
 from punctum import deconvolution, kinetics
-from punctum.movie_simulation import simulate_movie
-from punctum.table_simulation import ring_sites, simulate_table
+from punctum.simulation.movies import simulate_movie
+from punctum.simulation.tables import ring_sites, simulate_table
+from scenes import movie_files, vendor_files
 
 PIXELS = movie_files.noise(24, 96, 96)  # more than a file's buffer holds
 ORDERS = (1, 1, -1)  # in which each worker goes through the jobs

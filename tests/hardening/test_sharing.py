@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import movie_files
 import punctum as pt
 from hardening.confinement import linux_only, run_module
+from scenes import movie_files
 
 
 @pytest.mark.parametrize("way", ["threads", pytest.param("forks", marks=linux_only)])

@@ -17,12 +17,12 @@ import scipy.sparse
 import tifffile
 import yaml
 
-import movie_files
 import punctum as pt
 from hardening import samples
 from punctum.io.hyperstack import read_hyperstack
 from punctum.io.matlab import read_variables
 from punctum.io.picks import read_picks
+from scenes import movie_files
 
 PAGE = Path(__file__).parents[2] / "docs" / "sizes.md"
 PSF, CAMERA = pt.Gaussian(130), pt.Camera(100)
@@ -39,9 +39,9 @@ LIMITS = [
     "io.psfs.splines:_MAX_COEFFICIENTS",
     "io.sizes:TRUSTED_BYTES",
     "io.sizes:MOST_PACKING",
-    "_checks:_MAX_THREADS",
-    "_checks:MOST_HELD",
-    "_parameters:_MAX_VALUES",
+    "support.checks:_MOST_THREADS",
+    "support.checks:MOST_HELD",
+    "imaging.parameters:_MAX_VALUES",
     "_core:MAX_IMAGE_SIDE",
     lambda: pt.localize(np.zeros((1, 9, 9)), CAMERA, box=9999),
     lambda: pt.localize(np.zeros((1, 9, 9)), CAMERA, pt.Gaussian(1e6)),
@@ -54,10 +54,10 @@ LIMITS = [
     "theory.setup:_WIDEST_SCENE",
     "theory.setup:MOST_STEPS",
     "study.comparison:_MOST_IMAGES",
-    "_checks:MOST_SIMULATED",
+    "support.checks:MOST_SIMULATED",
     "kinetics.simulation:_MOST_JUMPS",
-    "_points:_LAST_FRAME",
-    "_points:_MOST_CHANNELS",
+    "tables.points:_LAST_FRAME",
+    "tables.points:_MOST_CHANNELS",
     "drift:_MOST_FRAMES",
     "merging:_LONGEST_GAP",
     "rendering.grid:MOST_PIXELS",

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 import punctum as pt
 from punctum import kinetics
-from punctum.movie_simulation import simulate_movie
+from punctum.simulation.movies import simulate_movie
 
 PSF, CAMERA = pt.Gaussian(130), pt.Camera(100, offset=100, electrons_per_count=0.5, read_noise=1.5, em_gain=1)
 

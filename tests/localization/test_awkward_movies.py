@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import punctum as pt
-from punctum.movie_simulation import score, simulate_movie
-from scenes_of_spots import EMCCD, SCMOS, UNKNOWN, record, scatter_emitters, score_isolated
+from punctum.simulation.movies import score, simulate_movie
+from scenes.spots import EMCCD, SCMOS, UNKNOWN, record, scatter_emitters, score_isolated
 
 PSF = pt.Gaussian(130)
 COUNTING = pt.Camera(100, offset=0, electrons_per_count=1, read_noise=0, em_gain=1)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import punctum as pt
-from punctum.movie_simulation import score, simulate_movie
-from scenes_in_depth import double_helix, tabulate, tetrapod
-from scenes_of_spots import EMCCD, SCMOS, UNKNOWN, scatter_emitters, score_isolated
+from punctum.simulation.movies import score, simulate_movie
+from scenes.depth import double_helix, tabulate, tetrapod
+from scenes.spots import EMCCD, SCMOS, UNKNOWN, scatter_emitters, score_isolated
 
 ASTIGMATIC = pt.Astigmatic(130, 130, 300, 400, z_range=(-500, 500))
 

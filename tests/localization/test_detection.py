@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import punctum as pt
-from punctum.movie_simulation import score, simulate_movie
-from scenes_of_spots import EMCCD, SCMOS, UNKNOWN, record, sampling_error, scatter_emitters, score_isolated
+from punctum.simulation.movies import score, simulate_movie
+from scenes.spots import EMCCD, SCMOS, UNKNOWN, record, sampling_error, scatter_emitters, score_isolated
 
 PSF = pt.Gaussian(130)
 NOTHING = scatter_emitters((0, 1, 1), 0, 0, np.random.default_rng(0))

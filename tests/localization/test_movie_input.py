@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 import punctum as pt
-from movie_files import CONTAINERS
 from punctum.io.movies import MovieInfo
-from punctum.localization import Run
-from punctum.movie_simulation import simulate_movie
-from scenes_of_spots import SCMOS, UNKNOWN, record, score_isolated
+from punctum.localization.job import Job
+from punctum.simulation.movies import simulate_movie
+from scenes.movie_files import CONTAINERS
+from scenes.spots import SCMOS, UNKNOWN, record, score_isolated
 
 PSF = pt.Gaussian(130)
 
@@ -77,7 +77,7 @@ def test_memory_does_not_grow_with_the_movie(movie):
     def peak(repeats):
         tracemalloc.start()
         rows = sum(
-            len(chunk["x"]) for chunk in Run((frame for _ in range(repeats) for frame in movie), SCMOS, PSF).chunks()
+            len(chunk["x"]) for chunk in Job((frame for _ in range(repeats) for frame in movie), SCMOS, PSF).chunks()
         )
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

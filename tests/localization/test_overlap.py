@@ -4,9 +4,9 @@ import pytest
 from scipy import ndimage, stats
 
 import punctum as pt
-from punctum.movie_simulation import score, simulate_movie
-from punctum.noise import draw_counts
-from scenes_of_spots import EMCCD, SCMOS, UNKNOWN, record, sampling_error, scatter_emitters
+from punctum.imaging.noise import draw_counts
+from punctum.simulation.movies import score, simulate_movie
+from scenes.spots import EMCCD, SCMOS, UNKNOWN, record, sampling_error, scatter_emitters
 
 PSF = pt.Gaussian(130)
 IDEAL = pt.Camera(100, offset=100, electrons_per_count=0.5)

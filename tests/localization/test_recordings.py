@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import punctum as pt
-from punctum.movie_simulation import score
-from scenes_of_spots import origami_sites, score_isolated
+from punctum.simulation.movies import score
+from scenes.spots import origami_sites, score_isolated
 
 pytestmark = pytest.mark.filterwarnings("ignore:the movie does not show")
 

@@ -1,7 +1,7 @@
 import pytest
 import tifffile
 
-from scenes_of_spots import record
+from scenes.spots import record
 
 
 @pytest.fixture(scope="session")

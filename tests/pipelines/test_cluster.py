@@ -13,7 +13,7 @@ import pytest
 from distributed import Client
 
 import punctum as pt
-from scenes_of_spots import SCMOS, UNKNOWN, assert_same_table
+from scenes.spots import SCMOS, UNKNOWN, assert_same_table
 
 pytestmark = pytest.mark.usefixtures("small_steps")
 

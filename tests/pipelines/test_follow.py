@@ -9,10 +9,10 @@ import pytest
 import tifffile
 
 import punctum as pt
-from movie_files import write_series
 from punctum.io.movies import Movie
 from punctum.localization.localizer import Localizer
-from scenes_of_spots import SCMOS, UNKNOWN, assert_same_table
+from scenes.movie_files import write_series
+from scenes.spots import SCMOS, UNKNOWN, assert_same_table
 
 FOLDER = Path("new_locs.parquet.unfinished")
 

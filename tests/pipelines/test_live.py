@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import punctum as pt
-from scenes_of_spots import SCMOS, UNKNOWN, assert_same_table, record
+from scenes.spots import SCMOS, UNKNOWN, assert_same_table, record
 
 PSF = pt.Gaussian(130)
 

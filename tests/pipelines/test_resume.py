@@ -16,7 +16,7 @@ import punctum as pt
 from punctum.io.tables import TableWriter
 from punctum.localization.localizer import Localizer
 from punctum.pipelines import Target
-from scenes_of_spots import SCMOS, UNKNOWN, assert_same_table
+from scenes.spots import SCMOS, UNKNOWN, assert_same_table
 
 pytestmark = pytest.mark.usefixtures("small_steps")
 FOLDER = Path("cell_locs.parquet.unfinished")

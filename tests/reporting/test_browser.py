@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from punctum.reporting import report
-from tables_of_rings import rings
+from scenes.rings import rings
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")

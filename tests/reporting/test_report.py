@@ -7,10 +7,10 @@ import pytest
 
 import punctum as pt
 from punctum.drift import undrift
-from punctum.movie_simulation import simulate_movie
 from punctum.reporting import report
-from scenes_of_spots import SCMOS, UNKNOWN, record
-from tables_of_rings import FRAMES, SIDE, rings
+from punctum.simulation.movies import simulate_movie
+from scenes.rings import FRAMES, SIDE, rings
+from scenes.spots import SCMOS, UNKNOWN, record
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from punctum import _checks
 from punctum.artifacts import inputs, ranking
 from punctum.artifacts.beads import BeadWidth
 from punctum.artifacts.comparison import Comparison
@@ -16,7 +15,9 @@ from punctum.artifacts.masked_ssim import Settings, masked_ssim, psf_sigma
 from punctum.artifacts.ranking import SCORE_NAMES, SCORES, FrameScores
 from punctum.artifacts.residual_test import COLOURS, TOLERANCE, FindResult, residual_test
 from punctum.artifacts.scaled_error import scaled_error
+from punctum.errors import InputError
 from punctum.io.output import whole_file
+from punctum.support import checks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,9 +53,9 @@ class Assessment:
     intermediates: bool = False
 
     def __post_init__(self) -> None:
-        _checks.choice("method", self.method, SCORES)
+        checks.choice("method", self.method, SCORES)
         if self.tolerance is not None:
-            _checks.number("tolerance", self.tolerance, least=1)
+            checks.number("tolerance", self.tolerance, least=1)
 
     def verdicts(
         self,
@@ -65,7 +66,7 @@ class Assessment:
     ) -> Iterator[Verdict]:
         """One at a time, but only once all the reconstructions have been found to fit the field."""
         if self.frames and not all(isinstance(source, pd.DataFrame) for source in sources.values()):
-            raise ValueError("the score against frames (--frames) needs tables of localizations, not images")
+            raise InputError("the score against frames (--frames) needs tables of localizations, not images")
         reference, steps = inputs.reference(widefield, progress), 3 * len(sources)
         pairs = ranking.register_all(reference, sources, self.pixel_size, threads, lambda done: progress(done, steps))
         known = ranking.calibrated(pairs)

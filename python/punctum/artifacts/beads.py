@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from punctum import _checks
-from punctum._filters import blur
 from punctum.artifacts import inputs, robust
 from punctum.artifacts.projection import FWHM_PER_SIGMA
-from punctum.camera import Camera
+from punctum.errors import InputError
 from punctum.fitting import fit
+from punctum.imaging.camera import Camera
 from punctum.psf import Gaussian
+from punctum.support import checks
+from punctum.support.filters import blur
 
 _START_SIGMA = 1.5
 _SIGMAS = 0.4, 8  # in pixels; a hot pixel is narrower
@@ -55,15 +56,15 @@ def measure_fwhm(beads: inputs.Widefield, pixel_size: float | None = None, *, th
     source = inputs.open_images(beads)
     pixel_size = getattr(source, "pixel_size", None) if pixel_size is None else pixel_size
     if pixel_size is None:
-        raise ValueError("the beads' pixel size is not recorded: give pixel_size, in nm")
-    pixel_size, threads = Camera(pixel_size).pixel_size, _checks.thread_count(threads)
+        raise InputError("the beads' pixel size is not recorded: give pixel_size, in nm")
+    pixel_size, threads = Camera(pixel_size).pixel_size, checks.thread_count(threads)
     stack = np.asarray(inputs.as_stack("beads", source))
     inputs.value_range("beads", stack.max(axis=0))
     sigma = _START_SIGMA
     for _ in range(3):  # the search and the box follow the width
         found = _fit_beads(stack, sigma, threads)
         if found.empty:
-            raise ValueError("beads shows no bead that is bright, in focus, and clear of the others and of the edge")
+            raise InputError("beads shows no bead that is bright, in focus, and clear of the others and of the edge")
         sigma = float(found["sigma"].median())
     table = found.assign(x=found["x"] * pixel_size, y=found["y"] * pixel_size)
     table["fwhm"] = table.pop("sigma") * FWHM_PER_SIGMA * pixel_size

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from punctum import __version__
-from punctum._filters import Image
 from punctum.artifacts.inputs import FINE
 from punctum.artifacts.projection import FWHM_PER_SIGMA
 from punctum.artifacts.registration import Pair
+from punctum.errors import InputError
 from punctum.io.output import whole_file
+from punctum.support.filters import Image
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -92,7 +93,7 @@ class Comparison:
         The axes are in micrometres, or in pixels if the pixel size is unknown.
         """
         if under not in ("widefield", "superres", None):
-            raise ValueError(f"under={under!r} must be 'widefield', 'superres' or None")
+            raise InputError(f"under={under!r} must be 'widefield', 'superres' or None")
         if under:
             self._show(axes, _stretch(getattr(self, under)), cmap="gray", vmin=0, vmax=1)
         colours, low, high = self._colours()

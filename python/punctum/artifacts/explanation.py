@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from punctum._core import artifacts as _kernels
-from punctum._filters import Image, correlate
 from punctum.artifacts import robust
 from punctum.artifacts.inputs import FINE
 from punctum.artifacts.registration import Pair
+from punctum.support.filters import Image, correlate
 
 # Lengths are in units of the fitted blur.
 _SMOOTHING = 0.7  # of a residual, before it is weighed

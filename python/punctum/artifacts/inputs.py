@@ -15,12 +15,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 import punctum
-from punctum import _checks
 from punctum._core import artifacts as _kernels
-from punctum._filters import Band, Image, band, blur, resample
-from punctum._points import Points
 from punctum.artifacts import robust
-from punctum.camera import Camera
+from punctum.errors import InputError, InputTypeError
+from punctum.imaging.camera import Camera
+from punctum.support import checks
+from punctum.support.filters import Band, Image, band, blur, resample
+from punctum.tables.points import Points
 
 FINE = 2  # the reconstruction is kept on a grid this much finer than the wide-field image
 SIDES = range(16, 8193)
@@ -79,13 +80,13 @@ def numbered(groups: Iterable[tuple[str, Sequence[Any]]]) -> dict[str, Any]:
 def each_image(name: object, *stacks: Any) -> list[Any]:
     """The slices of stacks of reconstructions."""
     if (count := sum(map(len, stacks))) > MOST_SLICES:
-        raise ValueError(f"{name} holds {count} images, too many to be reconstructions; the raw movie comes first")
+        raise InputError(f"{name} holds {count} images, too many to be reconstructions; the raw movie comes first")
     return [image for stack in stacks for image in stack]
 
 
 def _is_table(path: Path) -> bool:
     if path.suffix.lower() in _PICTURE_SUFFIXES:
-        raise ValueError(f"{path} is a picture for the screen; save the reconstruction as a greyscale TIFF")
+        raise InputError(f"{path} is a picture for the screen; save the reconstruction as a greyscale TIFF")
     return path.suffix.lower() not in _IMAGE_SUFFIXES and not path.is_dir()
 
 
@@ -106,12 +107,12 @@ def _slices(path: Path) -> list[Any]:
 def as_stack(name: str, source: Any) -> Any:
     """An image or a movie with three axes. A lazy one stays lazy."""
     if isinstance(source, pd.DataFrame):
-        raise TypeError(f"{name} is a table, but must be an image or a stack of them")
+        raise InputTypeError(f"{name} is a table, but must be an image or a stack of them")
     lazy = getattr(source, "ndim", 0) == 3 and not isinstance(source, np.ndarray)
-    stack: Any = source if lazy else _checks.pixels(name, source)
+    stack: Any = source if lazy else checks.pixels(name, source)
     stack = stack[None] if stack.ndim == 2 else stack
     if stack.ndim != 3 or not len(stack) or not all(side in SIDES for side in stack.shape[1:]):
-        raise ValueError(
+        raise InputError(
             f"{name} has shape {np.shape(source)}, but must be a greyscale image or stack "
             f"with sides of {SIDES[0]} to {SIDES[-1]} pixels"
         )
@@ -129,7 +130,7 @@ def reference(widefield: Widefield, progress: Callable[[int, int], object] = lam
     with np.errstate(invalid="ignore"):
         for start in range(0, len(stack), step):
             progress(start, len(stack))
-            mean += _checks.pixels("widefield", stack[start : start + step]).sum(axis=0, dtype=np.float64)
+            mean += checks.pixels("widefield", stack[start : start + step]).sum(axis=0, dtype=np.float64)
     mean /= len(stack)
     value_range("widefield", mean)
     _mend_hot_pixels(mean)
@@ -176,17 +177,17 @@ def positions(table: pd.DataFrame, *more: str) -> list[NDArray[np.float64]]:
     """The columns x, y and `more`."""
     names = ("x", "y", *more)
     if missing := [name for name in names if name not in table]:
-        raise ValueError(f"superres is a table without the column {missing[0]!r}")
+        raise InputError(f"superres is a table without the column {missing[0]!r}")
     if table.empty:
-        raise ValueError("superres is blank: the table has no rows")
+        raise InputError("superres is blank: the table has no rows")
     Points(table).need_one_channel("a comparison with a wide-field image")
-    return [_checks.numbers(f"superres[{name!r}]", table[name].to_numpy()) for name in names]
+    return [checks.numbers(f"superres[{name!r}]", table[name].to_numpy()) for name in names]
 
 
 def deposit(x: NDArray[np.float64], y: NDArray[np.float64], pixel_size: float | None, fine: Image) -> int:
     """Adds localizations to the fine grid, and returns how many fell on it."""
     if pixel_size is None:
-        raise ValueError(
+        raise InputError(
             "the table does not record its camera: give pixel_size (--pixel-size), a wide-field pixel in nm"
         )
     return _kernels.deposit(x, y, FINE / pixel_size, fine)
@@ -197,7 +198,7 @@ def _from_table(table: pd.DataFrame, shape: tuple[int, ...], pixel_size: float |
     fine = np.zeros((FINE * shape[0], FINE * shape[1]), np.float32)
     inside = deposit(x, y, pixel_size, fine)
     if pixel_size and (inside < len(x) / 3 or max(np.ptp(x), np.ptp(y)) < pixel_size * min(shape) / 20):
-        raise ValueError(
+        raise InputError(
             f"the sizes do not match: the table spans x = {x.min():.6g} to {x.max():.6g} and y = {y.min():.6g} to "
             f"{y.max():.6g} nm, but widefield spans {shape[1] * pixel_size:.6g} by {shape[0] * pixel_size:.6g} nm at "
             f"pixel_size={pixel_size:g}"
@@ -210,9 +211,9 @@ def _one_image(superres: Any) -> NDArray[Any]:
     if len(shape) == 3 and shape[0] == 1:
         superres, shape = superres[0], shape[1:]
     if len(shape) != 2:
-        raise ValueError(f"superres has shape {shape}, but must be one greyscale image or a table; rank takes several")
+        raise InputError(f"superres has shape {shape}, but must be one greyscale image or a table; rank takes several")
     image = np.asanyarray(superres)
-    return _checks.pixels("superres", image.view(np.uint8) if image.dtype == bool else image)
+    return checks.pixels("superres", image.view(np.uint8) if image.dtype == bool else image)
 
 
 def _check_sizes(wide: tuple[int, ...], fine: tuple[int, ...]) -> None:
@@ -227,7 +228,7 @@ def _check_sizes(wide: tuple[int, ...], fine: tuple[int, ...]) -> None:
         advice = "one seems to be transposed, or turned by 90 degrees"
     else:
         advice = "crop them to the same field"
-    raise ValueError(
+    raise InputError(
         f"the sizes do not match: widefield is {wide[0]} x {wide[1]} pixels and superres is {fine[0]} x {fine[1]}; "
         f"{advice}"
     )
@@ -252,9 +253,9 @@ def value_range(name: str, image: NDArray[Any]) -> tuple[float, float]:
     if not math.isfinite(high - low):
         bad = ~np.isfinite(image)
         row, column = np.unravel_index(np.argmax(bad), bad.shape)
-        raise ValueError(
+        raise InputError(
             f"{name} has {np.count_nonzero(bad)} NaN or infinite pixels, the first at row {row}, column {column}"
         )
     if low == high:
-        raise ValueError(f"{name} is blank: every pixel is {low:g}")
+        raise InputError(f"{name} is blank: every pixel is {low:g}")
     return low, high

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from punctum import _checks
 from punctum._core import artifacts as _kernels
-from punctum._filters import Image, correlate
 from punctum.artifacts.beads import BeadWidth, measure_fwhm
 from punctum.artifacts.comparison import Comparison, common_fields
 from punctum.artifacts.inputs import Superres, Widefield
 from punctum.artifacts.registration import Pair, register
+from punctum.errors import InputError
+from punctum.support import checks
+from punctum.support.filters import Image, correlate
 
 _WHITE = 255
 _STABILIZER = (0.03 * _WHITE) ** 2
@@ -59,10 +60,10 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, most in (("spatial_radius", _kernels.MAX_RADIUS), ("range_radius", _WHITE)):
-            if _checks.number(name, getattr(self, name), above=0) > most:
-                raise ValueError(f"{name}={getattr(self, name):g} must be at most {most}")
-        if _checks.whole("window", self.window, 3, 99) % 2 == 0:
-            raise ValueError(f"window={self.window} must be odd")
+            if checks.number(name, getattr(self, name), above=0) > most:
+                raise InputError(f"{name}={getattr(self, name):g} must be at most {most}")
+        if checks.whole("window", self.window, 3, 99) % 2 == 0:
+            raise InputError(f"window={self.window} must be odd")
 
 
 def detector(
@@ -107,7 +108,7 @@ def psf_sigma(pair: Pair, fwhm: float | None, beads: Widefield | None) -> tuple[
     if beads is None:
         return None if fwhm is None else pair.sigma_of(fwhm), None
     if fwhm is not None:
-        raise ValueError(f"give fwhm={fwhm} or beads, not both")
+        raise InputError(f"give fwhm={fwhm} or beads, not both")
     width = measure_fwhm(beads, pair.pixel_size or 1, threads=pair.threads)
     return width.sigma, width
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from punctum._filters import Band, Image, band, resample
 from punctum.artifacts.inputs import FINE
+from punctum.support.filters import Band, Image, band, resample
 
 FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
 NARROWEST = 0.3  # sigma, in wide-field pixels

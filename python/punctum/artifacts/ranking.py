@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from punctum import _checks
 from punctum.artifacts import inputs
 from punctum.artifacts.explanation import fit_smooth
 from punctum.artifacts.inputs import Superres, Widefield
@@ -17,6 +16,8 @@ from punctum.artifacts.masked_ssim import Settings, masked_ssim
 from punctum.artifacts.registration import Pair, register, shared_part
 from punctum.artifacts.residual_test import correlation
 from punctum.artifacts.scaled_error import scaled_error
+from punctum.errors import InputError, InputTypeError
+from punctum.support import checks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -63,10 +64,10 @@ def rank(
         `rank` from 1, `score`, and the blur that each needs by itself, as `sigma` in pixels. The index holds the
         names, or the places in the sequence.
     """
-    score = SCORES[_checks.choice("method", method, SCORES)]
+    score = SCORES[checks.choice("method", method, SCORES)]
     if getattr(reconstructions, "ndim", None) == 2:
         kind = "table" if isinstance(reconstructions, pd.DataFrame) else "image"
-        raise TypeError(f"reconstructions is one {kind}, but must be a list or a dict of them")
+        raise InputTypeError(f"reconstructions is one {kind}, but must be a list or a dict of them")
     if isinstance(reconstructions, str | os.PathLike):
         reconstructions = list(inputs.named([Path(reconstructions)]).values())
     items = reconstructions if isinstance(reconstructions, Mapping) else dict(enumerate(reconstructions))
@@ -87,14 +88,14 @@ def register_all(
     progress: Callable[[int], object] = lambda done: None,
 ) -> dict[Any, Pair]:
     if not reconstructions:
-        raise ValueError("reconstructions is empty")
+        raise InputError("reconstructions is empty")
     reference, pairs = inputs.reference(widefield), dict[Any, Pair]()
     for name, superres in reconstructions.items():
         progress(len(pairs))
         try:
             pairs[name] = register(reference, superres, pixel_size, threads)
         except ValueError as error:
-            raise ValueError(f"reconstruction {name!r}: {error}") from None
+            raise InputError(f"reconstruction {name!r}: {error}") from None
     return pairs
 
 
@@ -153,10 +154,10 @@ def score_against_frames(
 
     The shift and the blur are those of the whole table. The other parameters are as for `rank`.
     """
-    _checks.choice("method", method, SCORES)
-    steps, opened = _checks.whole("steps", steps, 2, 1000), inputs.open_superres(table)
+    checks.choice("method", method, SCORES)
+    steps, opened = checks.whole("steps", steps, 2, 1000), inputs.open_superres(table)
     if not isinstance(opened, pd.DataFrame):
-        raise TypeError("the score against frames needs a table of localizations, not an image")
+        raise InputTypeError("the score against frames needs a table of localizations, not an image")
     pair = register(widefield, opened, pixel_size, threads)
     return frame_scores(pair if fwhm is None else replace(pair, sigma=pair.sigma_of(fwhm)), opened, method, steps)
 

@@ -10,11 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import fft
 
-from punctum import _checks
-from punctum._filters import Image, blur
 from punctum.artifacts import inputs, robust
 from punctum.artifacts.inputs import FINE, Reference, Superres, Widefield
 from punctum.artifacts.projection import FWHM_PER_SIGMA, NARROWEST, Projection
+from punctum.errors import InputError
+from punctum.support import checks
+from punctum.support.filters import Image, blur
 
 _START_SIGMA = 1.3
 _LARGEST_SHIFT = 1 / 3  # of the field
@@ -62,12 +63,12 @@ class Pair:
 
     def sigma_of(self, fwhm: float) -> float:
         """A FWHM in nm as a standard deviation in pixels."""
-        fwhm = _checks.number("fwhm", fwhm, above=0)
+        fwhm = checks.number("fwhm", fwhm, above=0)
         if self.pixel_size is None:
-            raise ValueError(f"fwhm={fwhm:g} is in nm, so it needs pixel_size (--pixel-size), a wide-field pixel in nm")
+            raise InputError(f"fwhm={fwhm:g} is in nm, so it needs pixel_size (--pixel-size), a wide-field pixel in nm")
         sigma = fwhm / self.pixel_size / FWHM_PER_SIGMA
         if not 0.1 <= sigma <= min(self.wide.shape) / 8:
-            raise ValueError(
+            raise InputError(
                 f"fwhm={fwhm:g} is {fwhm / self.pixel_size:.3g} pixels at pixel_size={self.pixel_size:g}, which "
                 "cannot be the PSF of this image; both are in nm"
             )
@@ -76,7 +77,7 @@ class Pair:
 
 def register(widefield: Widefield, superres: Superres, pixel_size: float | None, threads: int | None) -> Pair:
     """Finds the shift, the blur and the scale that bring the reconstruction closest to the wide-field image."""
-    threads = _checks.thread_count(threads)
+    threads = checks.thread_count(threads)
     reference, superres = inputs.reference(widefield), inputs.open_superres(superres)
     pixel_size = inputs.pixel_size_of(pixel_size, reference, superres)
     fine = inputs.fine_image(superres, reference.image.shape, pixel_size, threads)
@@ -87,7 +88,7 @@ def register(widefield: Widefield, superres: Superres, pixel_size: float | None,
         return Pair(reference, pixel_size, threads, window, shift, wide, fine, *_refine(wide, fine, threads))
     except ValueError as error:
         if isinstance(superres, pd.DataFrame):  # whose size on the image is set by the pixel size alone
-            raise ValueError(f"{error}. The table was placed with pixel_size={pixel_size:g} nm: check it") from None
+            raise InputError(f"{error}. The table was placed with pixel_size={pixel_size:g} nm: check it") from None
         raise
 
 
@@ -140,12 +141,12 @@ def _whole_shift(wide: Image, fine: Image, threads: int) -> tuple[int, int]:
         return value > min(max(2 * chance, 0.1), 0.75)
 
     if convincing(rivals[name]) and rivals[name] > best + 0.1:
-        raise ValueError(
+        raise InputError(
             f"superres is {name} against widefield: their detail correlates at {best:.2f}, "
             f"and at {rivals[name]:.2f} once that is undone"
         )
     if not convincing(best):
-        raise ValueError(
+        raise InputError(
             f"the images seem unrelated: their detail correlates at {best:.2f}, and at {chance:.2f} by chance. "
             "They must show the same field at the same size, shifted by less than a third of it"
         )
@@ -169,17 +170,17 @@ def _refine(wide: Image, fine: Image, threads: int) -> tuple[tuple[float, float]
             residual = target - fitted.astype(np.float32) @ columns
             weights = 1 / (1 + np.square(residual / (2.4 * robust.spread(residual[strong]) + 1e-6)))
         if fitted[0] <= 0:
-            raise ValueError("the images seem unrelated: where superres is bright, widefield is not")
+            raise InputError("the images seem unrelated: where superres is bright, widefield is not")
         before = estimate
         estimate = before + np.clip(fitted[1:] / fitted[0], -sigma / 2, sigma / 2)
         estimate[2] = max(estimate[2], NARROWEST)
         if 12 * estimate[2] >= min(wide.shape):
-            raise ValueError(
+            raise InputError(
                 f"the images seem unrelated, or widefield is too small or out of focus: to match it in "
                 f"{wide.shape[0]} x {wide.shape[1]} pixels, superres needs a blur of sigma {estimate[2]:.1f} or more"
             )
         if np.abs(estimate[:2]).max() >= max(1.5, estimate[2]):
-            raise ValueError("the images seem unrelated, or differ in size or angle: no one shift fits the whole field")
+            raise InputError("the images seem unrelated, or differ in size or angle: no one shift fits the whole field")
         if np.abs(estimate - before).max() < 0.005:
             break
     _check_size_and_angle(wide.shape, rim, residual, float(fitted[0]) * columns[1:3], sigma)
@@ -198,5 +199,5 @@ def _check_size_and_angle(shape: tuple[int, ...], rim: int, residual: Image, slo
     explained = robust.correlation(residual, fitted.astype(np.float32) @ columns) ** 2
     if max(zoom, turn) * max(shape) / 2 > 0.3 * sigma and explained > 0.04 + 200 * sigma**2 / math.prod(shape):
         if zoom > turn:
-            raise ValueError(f"the sizes do not match: the two fields differ by {zoom:.1%} or more; crop them alike")
-        raise ValueError(f"superres is turned against widefield, by {math.degrees(turn):.1f} degrees or more")
+            raise InputError(f"the sizes do not match: the two fields differ by {zoom:.1%} or more; crop them alike")
+        raise InputError(f"superres is turned against widefield, by {math.degrees(turn):.1f} degrees or more")

@@ -9,13 +9,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from punctum import __version__, _checks
-from punctum._filters import Image
+from punctum import __version__
 from punctum.artifacts import explanation, robust
 from punctum.artifacts.comparison import Comparison, common_fields
 from punctum.artifacts.explanation import SmoothFit
 from punctum.artifacts.inputs import Superres, Widefield
 from punctum.artifacts.registration import Pair, register
+from punctum.errors import InputError
+from punctum.support import checks
+from punctum.support.filters import Image
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -130,8 +132,8 @@ def find(
     ValueError
         If the images are unrelated, mirrored, blank, hold NaN, or do not match in size.
     """
-    tolerance = _checks.number("tolerance", tolerance, least=1)
-    threshold = None if threshold is None else _checks.number("threshold", threshold, above=0)
+    tolerance = checks.number("tolerance", tolerance, least=1)
+    threshold = None if threshold is None else checks.number("threshold", threshold, above=0)
     return residual_test(register(widefield, superres, pixel_size, threads), tolerance, threshold)
 
 
@@ -184,7 +186,7 @@ def _tested(pair: Pair) -> NDArray[np.bool_]:
         return inside
     tested = inside & ~ndimage.maximum_filter(saturated, 2 * _rim(pair) + 1)
     if not tested.any():
-        raise ValueError("widefield is saturated all over")
+        raise InputError("widefield is saturated all over")
     return np.asarray(tested)
 
 

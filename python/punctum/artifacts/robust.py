@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
 
-from punctum._filters import Image
+from punctum.support.filters import Image
 
 _SAMPLE = 1 << 18
 _BINS = np.r_[np.linspace(0, 0.75, 7), np.linspace(0.75, 1, 13)[1:]]  # most pixels are empty, and say little

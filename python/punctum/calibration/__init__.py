@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from punctum import _checks
 from punctum.calibration.averaging import ROUNDS, Average, average
 from punctum.calibration.beads import Bead, find_beads, read_stack
 from punctum.calibration.result import Calibration
 from punctum.calibration.widths import BACKGROUND, astigmatic_focus, fit_astigmatic, measure_widths
-from punctum.camera import Camera
+from punctum.errors import InputError
 from punctum.fitting import fit
+from punctum.imaging.camera import Camera
 from punctum.psf import Astigmatic, Spline
 from punctum.psf.depth import check_z_scale
 from punctum.psf.spline import MAX_SIDE
+from punctum.support import checks
 
 __all__ = ["Calibration", "calibrate"]
 
@@ -65,21 +66,21 @@ def calibrate(
         Its `z_range` is where the beads come back at the stage's z. Its `calibration` has each bead's residual
         and verdict, and draws the figure.
     """
-    _checks.choice("model", model, ("spline", "astigmatic"))
-    if (z_step := _checks.number("z_step", z_step, above=0)) < 1:
-        raise ValueError(f"z_step={z_step:g} is in nm; if you meant micrometres, multiply by 1000")
+    checks.choice("model", model, ("spline", "astigmatic"))
+    if (z_step := checks.number("z_step", z_step, above=0)) < 1:
+        raise InputError(f"z_step={z_step:g} is in nm; if you meant micrometres, multiply by 1000")
     if z_step > _LONGEST_STEP:
-        raise ValueError(f"z_step={z_step:g} must be at most {_LONGEST_STEP:,} nm")
-    z_scale, threads = check_z_scale(z_scale), _checks.thread_count(threads)
-    if size is not None and _checks.whole("size", size, 7, MAX_SIDE) % 2 == 0:
-        raise ValueError(f"size={size} must be odd")
+        raise InputError(f"z_step={z_step:g} must be at most {_LONGEST_STEP:,} nm")
+    z_scale, threads = check_z_scale(z_scale), checks.thread_count(threads)
+    if size is not None and checks.whole("size", size, 7, MAX_SIDE) % 2 == 0:
+        raise InputError(f"size={size} must be odd")
     given, stacks = _stacks(bead_stack), []
     steps = len(given) + ROUNDS + 1
     for one in given:
         stacks.append(read_stack(one, camera))
         progress(len(stacks), steps)
     if len(sizes := {stack.camera.pixel_size for stack in stacks}) > 1:
-        raise ValueError(f"the stacks have different pixel sizes, {sorted(sizes)} nm; calibrate them apart")
+        raise InputError(f"the stacks have different pixel sizes, {sorted(sizes)} nm; calibrate them apart")
     pixel_size = sizes.pop()
 
     beads = find_beads(stacks, size)
@@ -106,7 +107,7 @@ def calibrate(
 def _stacks(bead_stack: Any) -> list[Any]:
     if isinstance(bead_stack, list | tuple):
         if not bead_stack:
-            raise ValueError("bead_stack is empty; give at least one stack")
+            raise InputError("bead_stack is empty; give at least one stack")
         if isinstance(bead_stack[0], str | os.PathLike) or np.ndim(bead_stack[0]) >= 3:
             return list(bead_stack)
     return list(bead_stack) if getattr(bead_stack, "ndim", 3) == 4 and len(bead_stack) else [bead_stack]
@@ -138,7 +139,7 @@ def _usable_range(slices: pd.DataFrame, mean: Average, z_step: float) -> tuple[f
     good = np.sum(near & (miss <= tolerance), axis=1) > np.sum(near, axis=1) / 2
     starts, stops = np.flatnonzero(np.diff(np.r_[0, good, 0])).reshape(-1, 2).T
     if np.max(stops - starts, initial=0) < max(3, len(good) / 5):
-        raise ValueError(
+        raise InputError(
             f"the beads' shape does not tell z: fitted back, they miss the stage by {np.median(miss):.0f} nm. "
             "Check that the stack steps through focus with one image a step, with the 3D optics and bright beads"
         )

@@ -10,7 +10,8 @@ from scipy import linalg, ndimage
 from scipy.interpolate import BSpline, make_interp_spline
 
 from punctum.calibration.beads import Bead
-from punctum.psf.depth import Floats
+from punctum.errors import InputError
+from punctum.support.types import Floats
 
 ROUNDS = 12
 
@@ -52,7 +53,7 @@ def average(beads: list[Bead], z_step: float, progress: Callable[[int], object])
             bead.status = verdict
     good = [bead for bead in beads if bead.status == "ok"]
     if min(bead.residual for bead in good) > _ALL_NOISE:
-        raise ValueError("no beads were found: what stands out in the stack is mostly noise; record brighter beads")
+        raise InputError("no beads were found: what stands out in the stack is mostly noise; record brighter beads")
     # As far as half of the beads reach.
     low = np.quantile([-bead.z for bead in good], 0.5, method="lower")
     high = np.quantile([_heights(bead, z_step)[-1] for bead in good], 0.5, method="higher")
@@ -161,7 +162,7 @@ def _standardize(samples: Floats, z: Floats) -> Average:
         weights = valley
     change = np.ptp(sharpness) / sharpness.max()
     if change > 0.4 and not weights.any():
-        raise ValueError("the beads are sharpest at one end of the stack; record one that steps through their focus")
+        raise InputError("the beads are sharpest at one end of the stack; record one that steps through their focus")
     if change < 0.15 or not weights.any():  # such as a double helix, which is as sharp everywhere
         weights = np.ones_like(z)
     focus = float(np.average(z, weights=weights))
@@ -169,7 +170,7 @@ def _standardize(samples: Floats, z: Floats) -> Average:
     samples = samples - np.minimum(np.average(rim, weights=weights), rim)[:, None, None]
     totals = samples.sum(axis=(1, 2))
     if not (total := float(np.average(totals, weights=weights))) > 0:
-        raise ValueError("no beads were found: what stands out in the stack is no brighter than its surroundings")
+        raise InputError("no beads were found: what stands out in the stack is no brighter than its surroundings")
     # Defocus loses light on both sides alike, and bleaching only onwards.
     whole = (sharpness > 0.25 * sharpness.max()) & (totals > 0.2 * total)
     if np.sum(whole & (z < focus)) > 2 and np.sum(whole & (z > focus)) > 2:

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from punctum.camera import Camera
-from punctum.localization.run import known_camera
-from punctum.localization.sample import find_saturation
+from punctum.errors import InputError
+from punctum.imaging.camera import Camera
+from punctum.localization.known_camera import known_camera
 from punctum.localization.source import Source
-from punctum.psf.depth import Floats
+from punctum.localization.survey.sample import find_saturation
 from punctum.psf.spline import MAX_SLICES
+from punctum.support.types import Floats
 
 MAX_BEADS = 100  # more would add time, and nothing to the average
 
@@ -60,10 +61,10 @@ class Bead:
 
 def read_stack(bead_stack: Any, camera: Camera | None) -> Stack:
     if len(shape := getattr(bead_stack, "shape", (0, 0, 0))) != 3:
-        raise ValueError(f"bead_stack has shape {shape}, but must be (slices, rows, columns)")
+        raise InputError(f"bead_stack has shape {shape}, but must be (slices, rows, columns)")
     source = Source(bead_stack)
     if not _LEAST_SLICES <= (slices := len(source.stored)) <= MAX_SLICES:
-        raise ValueError(
+        raise InputError(
             f"{source.name or 'bead_stack'} has {slices} slice(s), but a calibration needs from {_LEAST_SLICES} to "
             f"{MAX_SLICES}, one at each position of the stage"
         )
@@ -78,7 +79,7 @@ def find_beads(stacks: list[Stack], size: int | None) -> list[Bead]:
     """Every bead, with the images of those that can be used."""
     fields = [_Field(stack) for stack in stacks]
     if not any(len(one.places) for one in fields):
-        raise ValueError("no beads were found: nothing in the stack stands out from its noise")
+        raise InputError("no beads were found: nothing in the stack stands out from its noise")
     core, extent = _radii(np.median([profile for one in fields for profile in one.profiles()], axis=0))
 
     def verdicts(reach: int) -> list[str]:
@@ -97,7 +98,7 @@ def find_beads(stacks: list[Stack], size: int | None) -> list[Bead]:
             bead.status = "spare"
         used += bead.status == "ok"
     if not used:
-        raise ValueError(
+        raise InputError(
             f"no bead can be used: of {len(beads)} found, {count_verdicts(bead.status for bead in beads)}. "
             f"One must have {2 * reach + 1} x {2 * reach + 1} good pixels to itself"
         )

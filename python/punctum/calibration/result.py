@@ -10,11 +10,11 @@ import pandas as pd
 
 from punctum.calibration.averaging import Average
 from punctum.calibration.beads import count_verdicts
-from punctum.camera import Camera
+from punctum.imaging.camera import Camera
 from punctum.io.output import whole_file
 from punctum.psf import Astigmatic, Spline
-from punctum.psf.depth import Floats
 from punctum.simulation import expected_image
+from punctum.support.types import Floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -90,7 +90,7 @@ class Calibration:
         from matplotlib.figure import Figure
         from matplotlib.ticker import MaxNLocator
 
-        from punctum._figures import panel
+        from punctum.support.axes import panel
 
         figure = Figure((10, 8))
         mean, slices, (low, high) = self.average, self.slices, self.stage_range

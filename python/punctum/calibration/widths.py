@@ -8,8 +8,9 @@ import pandas as pd
 from scipy.optimize import least_squares
 
 from punctum.calibration.averaging import Average
+from punctum.errors import InputError
 from punctum.psf import Astigmatic
-from punctum.psf.depth import Floats
+from punctum.support.types import Floats
 
 _MAX_PLANES = 41
 _LEAST_ANGLE = math.radians(0.5)  # below it, the faster separable model serves as well
@@ -66,10 +67,10 @@ def fit_astigmatic(widths: pd.DataFrame, angle: float) -> tuple[Astigmatic, floa
     """The PSF, and the z midway between its foci, which becomes its zero."""
     z, sigma = widths.z.to_numpy(), widths[["sigma_x", "sigma_y"]].to_numpy().T
     if (misfit := widths.misfit.median()) > 0.35:
-        raise ValueError(f"the beads differ from a Gaussian by {misfit:.0%}; use model='spline' (--model spline)")
+        raise InputError(f"the beads differ from a Gaussian by {misfit:.0%}; use model='spline' (--model spline)")
     ratio = np.log(sigma[0] / sigma[1])
     if min(np.quantile(ratio, 0.9), -np.quantile(ratio, 0.1)) < 0.05:
-        raise ValueError("the beads' two widths do not cross, so they are not astigmatic; use model='spline'")
+        raise InputError("the beads' two widths do not cross, so they are not astigmatic; use model='spline'")
 
     def rest(values: Floats) -> Floats:
         sigma0, (gamma, depth), a, b, focus = np.split(values, [2, 4, 6, 8])

@@ -10,12 +10,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from punctum.cli.progress import progress_bar
+from punctum.errors import InputError
 from punctum.io.movies import Movie
 from punctum.io.output import remove_partials
 from punctum.io.tables import read, unfinished
 from punctum.localization.scheduler import connect
 from punctum.localization.summary import summarize
 from punctum.pipelines import Target
+from punctum.tables.record import Record
 
 if TYPE_CHECKING:
     from punctum.cli.reports import Ending
@@ -27,7 +29,7 @@ _MOVIES_AT_ONCE = 4  # on a cluster, whose workers would else wait while a movie
 class Task:
     movie: Movie
     target: Target
-    work: Callable[..., dict[str, Any]]
+    work: Callable[..., Record]
     """`target.localize`, with all but the scheduler and the progress filled in."""
     reopen: Callable[[], dict[str | int, Movie]]
     """The movie's channels as they are now, since one that is followed changes."""
@@ -58,8 +60,8 @@ def run_batch(tasks: list[Task], scheduler: str | None, report: bool, threads: i
                     done.append(task.target)
                     if ending and ending.page not in ending.had:  # the page is written last
                         ending.write(read(task.target.path), next(iter(task.reopen().values())), threads)
-                except ValueError as error:
-                    failures.append(f"{task.movie.path.name}: {error}" if len(tasks) > 1 else str(error))
+                except InputError as error:
+                    failures.append(error.about(task.movie.path.name) if len(tasks) > 1 else error)
     except KeyboardInterrupt:
         print("; ".join(["stopped", *filter(None, (task.target.kept for task in tasks))]), file=sys.stderr)
         raise
@@ -67,7 +69,8 @@ def run_batch(tasks: list[Task], scheduler: str | None, report: bool, threads: i
         for target in done:
             target.tidy()
     if failures:
-        raise ValueError("\n".join(failures))
+        lines = [part for failure in failures for part in ("\n", failure)]
+        raise InputError(*lines[1:])
 
 
 def _ending(target: Target, overwrite: bool) -> "Ending":
@@ -80,13 +83,13 @@ def _ending(target: Target, overwrite: bool) -> "Ending":
     return ending
 
 
-def _with_progress(task: Task, client: Any) -> dict[str, Any]:
+def _with_progress(task: Task, client: Any) -> Record:
     with progress_bar(task.movie.path.name) as progress:
         return task.work(scheduler=client, progress=progress)
 
 
-def _announce(target: Target, attrs: dict[str, Any]) -> None:
-    print(summarize(attrs))
+def _announce(target: Target, record: Record) -> None:
+    print(summarize(record))
     if target.resumed:
         print(f"  resumed  after {target.resumed:,} frames")
     print(f"  {'had' if target.was_finished else 'wrote':9}{target.path}", flush=True)

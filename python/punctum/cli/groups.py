@@ -1,30 +1,106 @@
-"""Groups of options that several commands share."""
+"""Turning the groups of `punctum.options` into a command's options."""
 
 from collections.abc import Callable
-from dataclasses import is_dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from inspect import Parameter, Signature, signature
-from typing import Any
+from types import NoneType
+from typing import Annotated, Any, get_args, get_origin
+
+import typer
+
+from punctum.errors import Argument, InputError
+from punctum.options.declaration import DeclaredOption, Texts, options_in
+
+
+class Only:
+    """Marks a command that offers only some of a group: ``camera: Annotated[CameraOptions, Only("offset")]``."""
+
+    def __init__(self, *names: str) -> None:
+        self.names = names
 
 
 def option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Offers each field of a dataclass among the command's parameters as an option, and passes the dataclass."""
-    own = signature(command).parameters
-    groups: dict[str, Any] = {
-        name: parameter.annotation for name, parameter in own.items() if is_dataclass(parameter.annotation)
-    }
-    flat = [
-        parameter.replace(kind=Parameter.KEYWORD_ONLY)
-        for name in own
-        for parameter in (signature(groups[name]).parameters.values() if name in groups else [own[name]])
-    ]
+    """Offers the options of each group among the command's parameters, and passes it the group.
+
+    A parameter that is a list of a group takes each option once, or once for each channel. The list is empty if none
+    of them is given.
+    """
+    parameters = signature(command).parameters
+    groups = {name: group for name, parameter in parameters.items() if (group := _group_in(parameter.annotation))}
+    flat: list[Parameter] = []
+    for name, parameter in parameters.items():
+        if name in groups:
+            flat += groups[name].parameters()
+        else:
+            flat.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
 
     @wraps(command)
     def run(**values: Any) -> None:
-        for name, group in groups.items():
-            values[name] = group(**{field: values.pop(field) for field in signature(group).parameters})
-        command(**values)
+        built = {name: group.take_from(values) for name, group in groups.items()}
+        command(**values, **built)
 
     run.__signature__ = Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return run
+
+
+@dataclass(frozen=True)
+class _Group:
+    kind: Any
+    offered: list[DeclaredOption]
+    is_per_channel: bool
+
+    def parameters(self) -> list[Parameter]:
+        return [self._parameter(declared) for declared in self.offered]
+
+    def take_from(self, values: dict[str, Any]) -> Any:
+        """Builds the group, or the list of them, and removes its options from `values`."""
+        typed = {declared.name: values.pop(declared.name) for declared in self.offered}
+        given = {name: value for name, value in typed.items() if value is not None}
+        if not self.is_per_channel:
+            return self._build(given)
+        channels = max(map(len, given.values()), default=0)
+        for name, repeats in given.items():
+            if len(repeats) not in (1, channels):
+                problem = f" is given {len(repeats)} times, and another option {channels} times"
+                raise InputError(Argument(name), problem, "; give each once, or once for each channel")
+        return [
+            self._build({name: repeats[channel % len(repeats)] for name, repeats in given.items()})
+            for channel in range(channels)
+        ]
+
+    def _build(self, given: dict[str, Any]) -> Any:
+        values = dict(given)
+        for declared in self.offered:
+            if declared.name in given and declared.option.notation:
+                values[declared.name] = declared.option.notation.read(declared.name, given[declared.name])
+        return self.kind(**values)
+
+    def _parameter(self, declared: DeclaredOption) -> Parameter:
+        option = declared.option
+        kind, default, metavar = declared.type, declared.default, option.metavar
+        if option.notation:
+            kind = list[str] | None if isinstance(option.notation, Texts) else str | None
+            default, metavar = None, option.notation.pattern
+        elif self.is_per_channel:
+            (single,) = set(get_args(kind)) - {NoneType}
+            kind = list[single] | None  # type: ignore[valid-type]
+        flag = declared.flag.replace("_", "-")
+        spelling = f"--{flag}/--no-{flag}" if kind is bool and default else f"--{flag}"
+        text = f"{option.help} [default: {option.unset}]" if option.unset else option.help
+        annotation = Annotated[kind, typer.Option(spelling, metavar=metavar, help=text)]  # type: ignore[valid-type]
+        return Parameter(declared.name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _group_in(annotation: Any) -> _Group | None:
+    """The group that a parameter's annotation names, if it names one."""
+    only = None
+    if get_origin(annotation) is Annotated and isinstance(get_args(annotation)[1], Only):
+        annotation, only = get_args(annotation)
+    is_per_channel = get_origin(annotation) is list
+    kind = get_args(annotation)[0] if is_per_channel else annotation
+    if not is_dataclass(kind):
+        return None
+    offered = [declared for declared in options_in(kind) if only is None or declared.name in only.names]
+    return _Group(kind, offered, is_per_channel)

@@ -18,3 +18,12 @@ Slice = Annotated[int | None, typer.Option("--z", metavar="N", help="Which z sli
 Threads = Annotated[int | None, typer.Option(metavar="N", help="Results do not depend on it. [default: all cores]")]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Of the random numbers.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
+
+Free = Annotated[
+    str | None,
+    typer.Option(metavar="NAMES", help="The unknowns, with commas. [default: x,y,photons,background, and z in 3D]"),
+]
+Sweep = Annotated[
+    str | None,
+    typer.Option(metavar="NAME=VALUES", help="Vary one number: photons=100,300,1000 or FROM:TO[:STEPS][:log]."),
+]

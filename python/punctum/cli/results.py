@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from punctum.errors import InputError
+
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
@@ -23,7 +25,7 @@ def check_picture(picture: Path, overwrite: bool) -> None:
     from punctum.io.output import check_output
 
     if picture.suffix.lower() not in _PICTURES:
-        raise ValueError(f"{picture}: the name of a picture must end in one of {', '.join(_PICTURES)}")
+        raise InputError(f"{picture}: the name of a picture must end in one of {', '.join(_PICTURES)}")
     check_output(picture, overwrite)
 
 

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from punctum.errors import InputError
+from punctum.options.declaration import Option
+
 if TYPE_CHECKING:
     import pandas as pd
 
-    from punctum.picks import Region
+    from punctum.tables.regions import Region
 
 Density = Annotated[
     tuple[int, float] | None, typer.Option(metavar="N NM", help="Keep only rows with N others within NM.")
@@ -21,25 +24,17 @@ MixChannels = Annotated[bool, typer.Option("--mix-channels", help="Treat all cha
 
 @dataclass(frozen=True)
 class RegionFlags:
-    picks: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Regions: ImageJ's .roi or .zip, or Picasso's .yaml.")
-    ] = None
-    drawn_on: Annotated[
-        Path | None, typer.Option(metavar="TIFF", help="The image that ImageJ's regions were drawn on.")
-    ] = None
+    picks: Annotated[Path | None, Option("Regions: ImageJ's .roi or .zip, or Picasso's .yaml.", metavar="FILE")] = None
+    drawn_on: Annotated[Path | None, Option("The image that ImageJ's regions were drawn on.", metavar="TIFF")] = None
     pick_pixel_size: Annotated[
-        float | None, typer.Option(metavar="NM", help="Of the pixels in --picks. [default for Picasso: the camera's]")
+        float | None, Option("Of the pixels in --picks. [default for Picasso: the camera's]", metavar="NM")
     ] = None
     circle: Annotated[
         list[str] | None,
-        typer.Option(metavar="X,Y,RADIUS", help="A region, in nm; with a radius along y too, an ellipse. Repeatable."),
+        Option("A region, in nm; with a radius along y too, an ellipse. Repeatable.", metavar="X,Y,RADIUS"),
     ] = None
-    rectangle: Annotated[list[str] | None, typer.Option(metavar="X0,X1,Y0,Y1", help="A region, in nm. Repeatable.")] = (
-        None
-    )
-    polygon: Annotated[list[str] | None, typer.Option(metavar="X,Y,X,Y,...", help="A region, in nm. Repeatable.")] = (
-        None
-    )
+    rectangle: Annotated[list[str] | None, Option("A region, in nm. Repeatable.", metavar="X0,X1,Y0,Y1")] = None
+    polygon: Annotated[list[str] | None, Option("A region, in nm. Repeatable.", metavar="X,Y,X,Y,...")] = None
 
     @property
     def given(self) -> bool:
@@ -48,7 +43,7 @@ class RegionFlags:
     def shapes(self, table: "pd.DataFrame") -> "list[Region]":
         """Those of the file, then the typed ones by kind."""
         if self.picks is None and (self.drawn_on or self.pick_pixel_size is not None):
-            raise ValueError("--drawn-on and --pick-pixel-size describe a file of regions; name it with --picks")
+            raise InputError("--drawn-on and --pick-pixel-size describe a file of regions; name it with --picks")
         found = []
         if self.picks:
             from punctum.io.picks import read_picks
@@ -59,12 +54,12 @@ class RegionFlags:
                 try:
                     found.append(_typed(kind, [float(part) for part in text.split(",")]))
                 except ValueError as error:
-                    raise ValueError(f"--{kind} {text}: {error}") from None
+                    raise InputError(f"--{kind} {text}: {error}") from None
         return found
 
 
 def _typed(kind: str, values: list[float]) -> "Region":
-    from punctum.picks import Circle, Polygon, Rectangle
+    from punctum.tables.regions import Circle, Polygon, Rectangle
 
     match kind, values:
         case "circle", [_, _, _] | [_, _, _, _]:
@@ -73,7 +68,7 @@ def _typed(kind: str, values: list[float]) -> "Region":
             return Rectangle(x0, x1, y0, y1)
         case "polygon", _ if len(values) % 2 == 0:
             return Polygon(list(zip(values[::2], values[1::2], strict=True)))
-    raise ValueError(f"{len(values)} numbers make no {kind}; see --help")
+    raise InputError(f"{len(values)} numbers make no {kind}; see --help")
 
 
 def thinned(
@@ -85,7 +80,7 @@ def thinned(
         return table
     kept = filter_by_density(table, density[1], density[0], threads, axes=axes, mix_channels=mix_channels)
     if kept.empty:
-        raise ValueError(f"no row has {density[0]} others within {density[1]:g} nm")
+        raise InputError(f"no row has {density[0]} others within {density[1]:g} nm")
     return kept
 
 
@@ -93,4 +88,4 @@ def check_inside(picked: "pd.DataFrame", table: "pd.DataFrame", shapes: "list[Re
     if picked.empty:
         spans = table["x"].min(), table["x"].max(), table["y"].min(), table["y"].max()
         theirs, ours = ("x {:.0f} to {:.0f} and y {:.0f} to {:.0f}".format(*box) for box in (shapes[0].extent, spans))
-        raise ValueError(f"no row lies in a region: the first spans {theirs} nm, and the table {ours}")
+        raise InputError(f"no row lies in a region: the first spans {theirs} nm, and the table {ours}")

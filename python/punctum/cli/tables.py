@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from punctum.errors import InputError
+
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
@@ -31,11 +33,11 @@ def check_outputs(
     from punctum.io.tables import TableWriter
 
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise ValueError(f"{plot}: a plot's name must end in .png, .svg or .pdf")
+        raise InputError(f"{plot}: a plot's name must end in .png, .svg or .pdf")
     taken = {table.resolve(): "the table that is read"}
     for path in filter(None, [*tables, image, plot]):
         if path.resolve() in taken:
-            raise ValueError(f"{path} is also {taken[path.resolve()]}; give another name")
+            raise InputError(f"{path} is also {taken[path.resolve()]}; give another name")
         taken[path.resolve()] = "another output"
         if path in tables:
             TableWriter(path, overwrite=overwrite)
@@ -49,7 +51,7 @@ def load(table: Path, where: list[str] | None) -> "pd.DataFrame":
 
     rows = select(read(table), where)
     if where and rows.empty:
-        raise ValueError(f"no row of {table} meets {' and '.join(map(repr, where))}")
+        raise InputError(f"no row of {table} meets {' and '.join(map(repr, where))}")
     return rows
 
 

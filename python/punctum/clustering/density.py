@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from punctum._checks import choice, number, thread_count, whole
 from punctum._core import clusters as core
-from punctum._points import Floats, Points
+from punctum.errors import InputError
 from punctum.resolution import nena
 from punctum.selection import keep
+from punctum.support.checks import choice, number, thread_count, whole
+from punctum.support.types import Floats
+from punctum.tables.points import Points
 
 _ERRORS_IN_RADIUS = 2.5
 _LEAST_POINTS, _MOST_POINTS, _SHARE = 3, 100, 10
@@ -128,7 +130,7 @@ def _default_radii(points: Points) -> tuple[float, float]:
     measured = nena(points.table) if "frame" in points.table else None
     if measured is None or np.isnan(measured.precision):
         cause = "no frames to measure them by" if measured is None else measured.note
-        raise ValueError(f"the table has no x_error and y_error, and {cause}; give a radius in nm")
+        raise InputError(f"the table has no x_error and y_error, and {cause}; give a radius in nm")
     return (_ERRORS_IN_RADIUS * float(measured.precision),) * 2
 
 

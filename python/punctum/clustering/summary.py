@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from punctum._blinks import FURTHEST
-from punctum._checks import whole
-from punctum._points import Floats, Points
+from punctum.errors import InputError
 from punctum.merging import merge
+from punctum.support.checks import whole
+from punctum.support.types import Floats
+from punctum.tables.blinks import FURTHEST
+from punctum.tables.points import Points
 
 Codes = NDArray[np.intp]
 
@@ -41,7 +43,7 @@ def summarize(
     """
     max_gap, points = whole("max_gap", max_gap, 0), Points(table)
     if by not in table:
-        raise ValueError(f"by={by!r} is no column of the table; call punctum.cluster or punctum.picks.pick first")
+        raise InputError(f"by={by!r} is no column of the table; call punctum.cluster or punctum.picks.pick first")
     usable = (table[by].notna() & ~table[by].isin([-1])).to_numpy() & np.isfinite(sum(points.positions))
     if "frame" in table:
         usable &= points.frames >= 0

@@ -7,23 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from punctum import _checks
-from punctum.camera import Camera
 from punctum.deconvolution.convolution import Convolution
 from punctum.deconvolution.counts import Counts, packed
-from punctum.deconvolution.iteration import (
-    MOST_ASKED_ITERATIONS,
-    Progress,
-    Settings,
-    Watch,
-    best_iterations,
-    iterate,
-    run,
-)
+from punctum.deconvolution.iteration import MOST_ASKED_ITERATIONS, Settings, Watch, best_iterations, iterate, run
 from punctum.deconvolution.objectives import Objective, projected_gradient, quasi_newton
 from punctum.deconvolution.operators import Array
 from punctum.deconvolution.posterior import sample
 from punctum.deconvolution.series import Series, alive
+from punctum.errors import InputError
+from punctum.imaging.camera import Camera
+from punctum.support import checks
+from punctum.support.types import Progress
 
 _MOST_MOVES = 10**11
 METHODS = ("monotone", "joint", "penalty", "posterior")
@@ -49,9 +43,9 @@ class SeriesEstimate:
     def interval(self, level: float = 0.9) -> Array:
         """The lower and the upper end of each pixel's credible interval, shape (2, ...)."""
         if self.samples is None:
-            raise ValueError("only method='posterior' gives intervals")
-        if not 0 < _checks.number("level", level) < 1:
-            raise ValueError(f"level={level} must be between 0 and 1")
+            raise InputError("only method='posterior' gives intervals")
+        if not 0 < checks.number("level", level) < 1:
+            raise InputError(f"level={level} must be between 0 and 1")
         return np.asarray(np.quantile(self.samples, [(1 - level) / 2, (1 + level) / 2], 0, method="inverted_cdf"))
 
 
@@ -106,16 +100,16 @@ def deconvolve_series(
     samples : int
         Draws that "posterior" keeps.
     """
-    if _checks.choice("method", method, METHODS) != "monotone" and brightness is None:
-        raise ValueError(f"method={method!r} counts emitters, so it needs brightness, the photons of one in a frame")
-    threads, rng = _checks.thread_count(threads), np.random.default_rng(seed)
-    penalty = _checks.number("penalty", penalty, least=0)
+    if checks.choice("method", method, METHODS) != "monotone" and brightness is None:
+        raise InputError(f"method={method!r} counts emitters, so it needs brightness, the photons of one in a frame")
+    threads, rng = checks.thread_count(threads), np.random.default_rng(seed)
+    penalty = checks.number("penalty", penalty, least=0)
     most = _MOST_MOVES if method == "posterior" else MOST_ASKED_ITERATIONS
-    iterations = None if iterations is None else _checks.whole("iterations", iterations, 1, most)
+    iterations = None if iterations is None else checks.whole("iterations", iterations, 1, most)
     series = Series(frames, psf, 1 if brightness is None else brightness, dose, camera, background, z_step)
     if method == "posterior":
         drawn, mean, moves = sample(
-            series, prior, iterations, _checks.whole("samples", samples, 1, 10**5), rng, progress
+            series, prior, iterations, checks.whole("samples", samples, 1, 10**5), rng, progress
         )
         return SeriesEstimate(series.crop(mean), series.dose, moves, series.crop(drawn))
 

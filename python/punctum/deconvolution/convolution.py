@@ -9,12 +9,13 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from punctum import _checks
 from punctum._core import deconvolution as _core
 from punctum._core import filters
-from punctum._filters import Band, band
 from punctum.deconvolution.kernels import normalized, origin_of
 from punctum.deconvolution.operators import Array, Model, Operator, Shape, floats, shape_of
+from punctum.errors import InputError
+from punctum.support import checks
+from punctum.support.filters import Band, band
 
 _BLOCK = 1 << 18  # floats that are transformed together, and stay in the cache meanwhile
 _MOST_TAPS = 400  # over all axes; beyond, an FFT is faster
@@ -50,15 +51,15 @@ class Convolution(Operator):
     ) -> None:
         self.output_shape = shape_of("shape", shape)
         self.psf = normalized(psf, self.output_shape)
-        self.edges = _checks.choice("edges", edges, ("open", "dark", "periodic"))
-        self.origin = origin_of(self.psf) if origin is None else tuple(_checks.whole("origin", i, 0) for i in origin)
+        self.edges = checks.choice("edges", edges, ("open", "dark", "periodic"))
+        self.origin = origin_of(self.psf) if origin is None else tuple(checks.whole("origin", i, 0) for i in origin)
         if len(self.origin) != self.psf.ndim or np.any(np.greater_equal(self.origin, self.psf.shape)):
-            raise ValueError(f"origin={origin} must be an index into the PSF, of shape {self.psf.shape}")
+            raise InputError(f"origin={origin} must be an index into the PSF, of shape {self.psf.shape}")
         self._margins = [(side - 1 - at, at) for side, at in zip(self.psf.shape, self.origin, strict=True)]
         spread = np.subtract(self.psf.shape, 1)
         self.input_shape = tuple((self.output_shape + spread * {"open": 1, "dark": -1, "periodic": 0}[edges]).tolist())
         if min(self.input_shape) < 1:
-            raise ValueError(f"with edges='dark', a PSF of shape {self.psf.shape} must fit in the image's {shape}")
+            raise InputError(f"with edges='dark', a PSF of shape {self.psf.shape} must fit in the image's {shape}")
         self._inner = self.input_shape if edges == "dark" else self.output_shape
         self._taps = self.psf if edges == "dark" else np.flip(self.psf)
         self._direct = _Direct.of(self._taps, self._inner) if separable else None

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from punctum import _checks
 from punctum._core import deconvolution as _core
-from punctum.camera import Camera
 from punctum.deconvolution.operators import Array
+from punctum.errors import InputError
+from punctum.imaging.camera import Camera
+from punctum.support import checks
 
 HELD_OUT = 0.1
 _SAMPLE = 1 << 18  # pixels from which the noise is measured
@@ -32,20 +33,20 @@ class Counts:
     @classmethod
     def of(cls, name: str, image: ArrayLike, camera: Camera | None, background: ArrayLike) -> "Counts":
         """Read noise is added to both the data and the background, which makes their sum nearly Poisson."""
-        _checks.held(name, getattr(image, "shape", ()))  # before a movie is loaded
-        raw = _checks.pixels(name, image)
+        checks.held(name, getattr(image, "shape", ()))  # before a movie is loaded
+        raw = checks.pixels(name, image)
         if raw.size == 0 or raw.ndim == 0:
-            raise ValueError(f"{name} has shape {raw.shape}, and so no pixels")
+            raise InputError(f"{name} has shape {raw.shape}, and so no pixels")
         lowest, highest = float(raw.min()), float(raw.max())
         if not -_BRIGHTEST < lowest <= highest < _BRIGHTEST:
             where = tuple(np.argwhere(~(np.abs(raw) < _BRIGHTEST))[0].tolist())
-            raise ValueError(f"{name} holds {raw[where]:g} at {where}, but must be finite and below {_BRIGHTEST:g}")
-        level = _checks.numbers("background", background, least=0)
+            raise InputError(f"{name} holds {raw[where]:g} at {where}, but must be finite and below {_BRIGHTEST:g}")
+        level = checks.numbers("background", background, least=0)
         if level.shape != raw.shape[raw.ndim - level.ndim :]:
-            raise ValueError(f"background has shape {level.shape}, but {name} has {raw.shape}")
+            raise InputError(f"background has shape {level.shape}, but {name} has {raw.shape}")
         data, shift, counts = raw, np.zeros(()), cls(raw, level, None)
         if camera is not None:
-            _checks.instance("camera", camera, Camera, "Camera(100, offset=100, electrons_per_count=0.5)")
+            checks.instance("camera", camera, Camera, "Camera(100, offset=100, electrons_per_count=0.5)")
             camera.check_maps(raw.shape)
             data = np.subtract(raw, camera.dark_counts, dtype=np.float32)
             data *= camera.photons_per_count.astype(np.float32)

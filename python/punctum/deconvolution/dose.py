@@ -6,10 +6,11 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from punctum import _checks
-from punctum.camera import Camera
 from punctum.deconvolution.counts import Counts, packed
 from punctum.deconvolution.operators import Array
+from punctum.errors import InputError
+from punctum.imaging.camera import Camera
+from punctum.support import checks
 
 _DOSES = np.geomspace(1e-6, 10, 1500)
 
@@ -17,7 +18,7 @@ _DOSES = np.geomspace(1e-6, 10, 1500)
 def series_counts(frames: ArrayLike, camera: Camera | None, background: ArrayLike | None) -> Counts:
     counts = Counts.of("frames", frames, camera, 0 if background is None else background)
     if counts.data.ndim < 2 or len(counts.data) < 2:
-        raise ValueError(f"frames has shape {counts.data.shape}, but a bleaching series needs two images or more")
+        raise InputError(f"frames has shape {counts.data.shape}, but a bleaching series needs two images or more")
     if background is None and (level := _lasting_level(counts)):
         return replace(counts, background=packed(counts.background + level))
     return counts
@@ -84,9 +85,9 @@ def dose_of(counts: Counts, smoothing: float | None = None, by_frame: bool = Fal
     arrival = totals @ times / totals.sum() if totals.sum() > 0 else arrivals[0]
     dose = np.full((1,) * light.ndim, dose_for(arrival))
     if smoothing is not None:
-        sigma = _checks.number("smoothing", smoothing, above=0)
+        sigma = checks.number("smoothing", smoothing, above=0)
         if sigma > 10 * max(light.shape[1:]):
-            raise ValueError(f"smoothing={sigma:g} is in pixels, and far wider than the frames of {light.shape[1:]}")
+            raise InputError(f"smoothing={sigma:g} is in pixels, and far wider than the frames of {light.shape[1:]}")
         total, timed = (
             scipy.ndimage.gaussian_filter(np.tensordot(weights, light, 1), sigma)
             for weights in (np.ones_like(times), times)

@@ -12,8 +12,9 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from punctum import _checks
 from punctum.deconvolution.operators import Array
+from punctum.errors import InputError
+from punctum.support import checks
 
 Moments: TypeAlias = Callable[[Array], tuple[ArrayLike, ArrayLike]]
 
@@ -45,8 +46,8 @@ def exposure_snr(
     moments : callable
         From exposures to the mean and variance of the time spent shining, for other photophysics.
     """
-    mean, variance = map(np.asarray, moments(_checks.numbers("exposure", exposure, above=0)))
-    shot = np.mean(_checks.numbers("transfer", np.abs(transfer), above=0) ** -2) / _checks.number(
+    mean, variance = map(np.asarray, moments(checks.numbers("exposure", exposure, above=0)))
+    shot = np.mean(checks.numbers("transfer", np.abs(transfer), above=0) ** -2) / checks.number(
         "photons", photons, above=0
     )
     return np.asarray((shot / mean + variance / mean**2) ** -0.5)
@@ -55,8 +56,8 @@ def exposure_snr(
 def best_exposure(photons: float, transfer: ArrayLike = 1, moments: Moments = bleaching_moments) -> Exposure:
     """The exposure with the highest `exposure_snr`. For many photons it is sqrt(3 / photons) lifetimes."""
 
-    if _checks.number("photons", photons, above=0) > 1e15:
-        raise ValueError(f"photons={photons:g} must be at most 1e15; it is the yield of one emitter")
+    if checks.number("photons", photons, above=0) > 1e15:
+        raise InputError(f"photons={photons:g} must be at most 1e15; it is the yield of one emitter")
 
     def cost(logarithm: Array) -> Array:
         return -np.log(exposure_snr(np.exp(logarithm), photons, transfer, moments))
@@ -69,5 +70,5 @@ def best_exposure(photons: float, transfer: ArrayLike = 1, moments: Moments = bl
 
 def fused_snr(photons: float, transfer: ArrayLike = 1) -> Array:
     """The signal-to-noise ratio of one emitter when many short frames are fused, at each value of `transfer`."""
-    seen = _checks.number("photons", photons, above=0) * _checks.numbers("transfer", np.abs(transfer)) ** 2
+    seen = checks.number("photons", photons, above=0) * checks.numbers("transfer", np.abs(transfer)) ** 2
     return np.asarray(np.sqrt(seen / (np.sqrt(seen + 0.25) + 0.5)))

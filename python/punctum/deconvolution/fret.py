@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from punctum import _checks
 from punctum.deconvolution.convolution import Convolution
 from punctum.deconvolution.operators import Array, Back, Binning, Mask, Model, floats, shape_of
+from punctum.errors import InputError
+from punctum.support import checks
 
 
 class Fret(Model):
@@ -48,17 +49,17 @@ class Fret(Model):
         binning: int = 1,
         edges: str = "open",
     ) -> None:
-        scales = _checks.numbers("brightness", brightness, above=0)
+        scales = checks.numbers("brightness", brightness, above=0)
         if scales.shape != (3,) or len(shape) != 2:
-            raise ValueError(
+            raise InputError(
                 f"brightness={brightness} needs a value for each of 3 channels, and shape={shape} two sides"
             )
-        radius = _checks.number("radius", radius, above=0)
-        closest = radius if closest is None else _checks.number("closest", closest, above=0)
-        fine = [side * _checks.whole("binning", binning, 1) for side in shape_of("shape", shape)]
+        radius = checks.number("radius", radius, above=0)
+        closest = radius if closest is None else checks.number("closest", closest, above=0)
+        fine = [side * checks.whole("binning", binning, 1) for side in shape_of("shape", shape)]
         if radius > max(fine):
-            raise ValueError(f"radius={radius:g} is in pixels, and larger than the image")
-        self._blur = Convolution(psf, fine, _checks.choice("edges", edges, ("open", "periodic")))
+            raise InputError(f"radius={radius:g} is in pixels, and larger than the image")
+        self._blur = Convolution(psf, fine, checks.choice("edges", edges, ("open", "periodic")))
         self.input_shape, self.output_shape = (2, *self._blur.input_shape), (3, *shape)
 
         self._detection = Mask(np.broadcast_to(scales[:, None, None], self.output_shape)) @ (

@@ -6,12 +6,13 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
-from punctum import _checks
-from punctum.camera import Camera
 from punctum.deconvolution.dose import dose_of, series_counts
 from punctum.deconvolution.exposure import bleaching_moments
 from punctum.deconvolution.kernels import kernel_for
 from punctum.deconvolution.operators import Array
+from punctum.errors import InputError
+from punctum.imaging.camera import Camera
+from punctum.support import checks
 
 _MOST_FRAMES = 4000
 _DARK = 20  # lifetimes after which no light is left
@@ -78,12 +79,12 @@ def fuse(
     periodic : bool
         Whether the image wraps around. Otherwise it is mirrored at its edges.
     """
-    counts, workers = series_counts(frames, camera, background), _checks.thread_count(threads)
-    photons = _checks.number("photons", photons, above=0)
-    dose = dose_of(counts).item() if dose is None else _checks.number("dose", dose, above=0)
+    counts, workers = series_counts(frames, camera, background), checks.thread_count(threads)
+    photons = checks.number("photons", photons, above=0)
+    dose = dose_of(counts).item() if dose is None else checks.number("dose", dose, above=0)
     length, *shape = counts.data.shape
     if (used := min(length, int(_DARK / dose) + 1)) > _MOST_FRAMES:
-        raise ValueError(f"{used} frames are more than the {_MOST_FRAMES} that can be fused; sum them in groups first")
+        raise InputError(f"{used} frames are more than the {_MOST_FRAMES} that can be fused; sum them in groups first")
     kernel = kernel_for(psf, tuple(shape), camera, z_step)
     margins = [0 if periodic else side for side in kernel.shape]
     size = [

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from punctum.camera import Camera
 from punctum.deconvolution.bleaching import deconvolve_series
 from punctum.deconvolution.dose import estimate_dose
 from punctum.deconvolution.fusion import fuse
-from punctum.deconvolution.iteration import Progress
 from punctum.deconvolution.kernels import bead_psf, sample_psf
 from punctum.deconvolution.operators import Array
 from punctum.deconvolution.restoration import deconvolve
+from punctum.errors import InputError
+from punctum.imaging.camera import Camera
 from punctum.io.hyperstack import Hyperstack
 from punctum.psf import Psf
+from punctum.support.types import Progress
 
 Index = tuple[int, ...]
 
@@ -47,15 +48,15 @@ class Recipe:
         for name, value in (for_images if self.bleaching else for_series).items():
             if value is not None:
                 option = name.replace("_", "-")
-                raise ValueError(f"--{option} is of no use {'with' if self.bleaching else 'without'} --bleaching")
+                raise InputError(f"--{option} is of no use {'with' if self.bleaching else 'without'} --bleaching")
         if self.planes and self.volume:
-            raise ValueError("give --planes or --volume, not both")
+            raise InputError("give --planes or --volume, not both")
         if (self.uneven or self.flicker) and (self.dose is not None or self.method == "fusion"):
-            raise ValueError(
+            raise InputError(
                 "a dose that varies (--uneven, --flicker) is measured, so it goes with neither a given dose nor fusion"
             )
         if self.method not in (None, "monotone") and self.brightness is None:
-            raise ValueError(
+            raise InputError(
                 f"the method {self.method} counts emitters, so it needs the brightness (--brightness) of one, "
                 "in photons a frame"
             )
@@ -94,28 +95,28 @@ class Plan:
         flat = "; or take each plane alone (--planes)" if deep else ""
         if isinstance(psf, Psf):
             if deep and "z" not in psf.own_names:
-                raise ValueError(
+                raise InputError(
                     f"a stack needs a PSF with three axes, such as Born-Wolf (--wavelength, --na, --index){flat}"
                 )
             if pixel_size is None:
-                raise ValueError("the image does not state its pixel size; give --pixel-size in nm")
+                raise InputError("the image does not state its pixel size; give --pixel-size in nm")
             if deep and z_step is None:
-                raise ValueError(
+                raise InputError(
                     "the image does not state the distance between its slices; give the z step (--z-step) in nm"
                 )
             return [sample_psf(psf, pixel_size, z_step if deep else None, self.shape)]
 
         for what, own, wanted in (("pixels", psf.pixel_size, pixel_size), ("z steps", psf.z_step, deep and z_step)):
             if own and wanted and not math.isclose(own, wanted, rel_tol=0.05):
-                raise ValueError(f"{name} has {what} of {own:g} nm, but the image has {what} of {wanted:g} nm")
+                raise InputError(f"{name} has {what} of {own:g} nm, but the image has {what} of {wanted:g} nm")
         pixels = psf.pixels[tuple(0 if letter == "1" else slice(None) for letter in psf.meanings)]
         axes = psf.meanings.replace("1", "")
         kernels = np.moveaxis(pixels, axes.index("C"), 0) if "C" in axes else pixels[None]
         channels = math.prod(self.stack.pixels.shape[axis] for axis in self._apart if self.stack.meanings[axis] in "CS")
         if len(kernels) not in (1, channels):
-            raise ValueError(f"{name} has {len(kernels)} channels, but the image has {channels}")
+            raise InputError(f"{name} has {len(kernels)} channels, but the image has {channels}")
         if kernels.ndim - 1 != len(self.shape):
-            raise ValueError(
+            raise InputError(
                 f"{name} has shape {kernels.shape[1:]} and the image {self.shape}, but they need the same number of "
                 f"axes{flat or f' (the axes of the image are {self.stack.axes})'}"
             )
@@ -136,7 +137,7 @@ class Plan:
         try:
             result.transpose(self._order)[part], note = _restore(data, kernel, self.recipe, camera, threads, progress)
         except ValueError as error:
-            raise ValueError(f"{self.label(part)}: {error}") from None
+            raise InputError(f"{self.label(part)}: {error}") from None
         return f"{len(self.shape)}D, {note}"
 
     def restore_all(self, kernels: list[Array], camera: Camera, progress: Progress) -> tuple[Hyperstack, list[str]]:
@@ -167,11 +168,11 @@ def _roles(axes: str, recipe: Recipe) -> tuple[int | None, int | None]:
     """The axes of the bleaching series and of z. One without a label may be either, and a lone z may be the series."""
     unlabelled = [i for i, letter in enumerate(axes) if letter in "IQ"]
     if len(unlabelled) > 1:
-        raise ValueError(f"the image has {len(unlabelled)} axes without a label; save it as an ImageJ hyperstack")
+        raise InputError(f"the image has {len(unlabelled)} axes without a label; save it as an ImageJ hyperstack")
     times, depths = ([i for i, other in enumerate(axes) if other == letter] + unlabelled for letter in "TZ")
     if not (times or depths) and (recipe.bleaching or recipe.volume):
         option = "--bleaching needs a series of frames" if recipe.bleaching else "--volume needs a stack of slices"
-        raise ValueError(f"{option}, but the image's axes are {axes}")
+        raise InputError(f"{option}, but the image's axes are {axes}")
     time = (times + depths)[0] if recipe.bleaching else None
     depths += times * recipe.volume
     return time, None if recipe.planes else next((axis for axis in depths if axis != time), None)

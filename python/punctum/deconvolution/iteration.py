@@ -10,8 +10,9 @@ import numpy as np
 from punctum._core import deconvolution as _core
 from punctum.deconvolution.counts import Counts, packed
 from punctum.deconvolution.operators import Array, Model
+from punctum.errors import InputError
+from punctum.support.types import Progress
 
-Progress: TypeAlias = Callable[[int, int | None], None]
 Watch: TypeAlias = Callable[[Array], None]
 
 MOST_ITERATIONS = 300  # of automatic stopping
@@ -71,7 +72,7 @@ def _inverse(sensitivity: Array, faintest: float) -> Array:
     """1 / sensitivity, and 0 for the voxels that the data hardly see, which then keep their start."""
     sensitivity = packed(sensitivity)
     if not 0 < (highest := float(sensitivity.max())) < np.inf:
-        raise ValueError(f"the model sends no light into the data: its adjoint of ones peaks at {highest:g}")
+        raise InputError(f"the model sends no light into the data: its adjoint of ones peaks at {highest:g}")
     np.putmask(sensitivity, sensitivity <= faintest * highest, np.inf)
     return np.reciprocal(sensitivity, out=sensitivity)
 

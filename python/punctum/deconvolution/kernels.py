@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from punctum import _checks
-from punctum.camera import Camera
 from punctum.deconvolution.operators import Array, Shape
+from punctum.errors import InputError
+from punctum.imaging.camera import Camera
 from punctum.psf import Airy, BornWolf, Gaussian, Psf, Spline
 from punctum.simulation import expected_image
+from punctum.support import checks
 
 _RINGS = 40  # alpha times the radius that holds all but 1.6% of an Airy pattern
 _MOST_DEFOCUS = 24  # radians; so far from focus the pattern is broad and flat, and acts as background
@@ -19,13 +20,13 @@ _MOST_REACH = 128  # pixels
 
 def normalized(psf: ArrayLike, shape: Shape) -> Array:
     """The PSF for images of `shape`, without negative values and with a sum of 1."""
-    array = np.maximum(_checks.numbers("psf", psf), 0)
+    array = np.maximum(checks.numbers("psf", psf), 0)
     if array.ndim != len(shape):
-        raise ValueError(
+        raise InputError(
             f"the PSF has shape {array.shape} and the image {shape}, but they need the same number of axes"
         )
     if not array.any():
-        raise ValueError("the PSF has no value above 0")
+        raise InputError("the PSF has no value above 0")
     return np.asarray(array / array.sum())
 
 
@@ -40,12 +41,12 @@ def origin_of(psf: Array) -> Shape:
 def kernel_for(psf: Any, shape: Shape, camera: Camera | None, z_step: float | None = None) -> Array:
     """An array or a model, as an array for images of `shape`."""
     if not isinstance(psf, Psf):
-        array = _unwrapped(_checks.numbers("psf", psf))
+        array = _unwrapped(checks.numbers("psf", psf))
         return normalized(bead_psf(array) if _is_measured(array) else array, shape)
     if camera is None:
-        raise ValueError(f"a {type(psf).__name__} PSF is in nm, so it needs camera=Camera(pixel_size)")
+        raise InputError(f"a {type(psf).__name__} PSF is in nm, so it needs camera=Camera(pixel_size)")
     if len(shape) == 3 and z_step is None and "z" in psf.own_names:
-        raise ValueError(f"an image of shape {shape} needs z_step, the distance between its slices in nm")
+        raise InputError(f"an image of shape {shape} needs z_step, the distance between its slices in nm")
     return normalized(sample_psf(psf, camera.pixel_size, z_step if len(shape) == 3 else None, shape), shape)
 
 
@@ -61,7 +62,7 @@ def sample_psf(psf: Psf, pixel_size: float, z_step: float | None = None, shape: 
     shape : tuple of int, optional
         Of the image. The result reaches no farther than across it.
     """
-    _checks.instance("psf", psf, Psf, "Gaussian(130)")
+    checks.instance("psf", psf, Psf, "Gaussian(130)")
     camera, depth = Camera(pixel_size), dict[str, Any]()
     reach = 12 * pixel_size
     if isinstance(psf, Gaussian):
@@ -72,11 +73,11 @@ def sample_psf(psf: Psf, pixel_size: float, z_step: float | None = None, shape: 
         reach = max(psf.samples.shape[1:]) / 2 * pixel_size
     if z_step is not None:
         if "z" not in psf.own_names:
-            raise ValueError(
+            raise InputError(
                 f"the {type(psf).__name__} model has two axes, but a stack needs a PSF with three, such as BornWolf"
             )
-        if _checks.number("z_step", z_step, above=0) < 5:
-            raise ValueError(f"z_step={z_step:g} is in nm; if you meant micrometres, multiply by 1000")
+        if checks.number("z_step", z_step, above=0) < 5:
+            raise InputError(f"z_step={z_step:g} is in nm; if you meant micrometres, multiply by 1000")
         if isinstance(psf, BornWolf):
             farthest, reach = _MOST_DEFOCUS / psf.phase_per_nm, 2.5 * _MOST_DEFOCUS / psf.alpha
         else:
@@ -93,7 +94,7 @@ def bead_psf(image: ArrayLike) -> Array:
 
     An image whose rim is not flat, such as a computed PSF, is returned as it is.
     """
-    bead = _checks.numbers("psf", image)
+    bead = checks.numbers("psf", image)
     if bead.ndim < 2 or min(bead.shape[-2:]) < 9:
         return bead
     low, level, high = np.quantile(_rim(bead), [0.16, 0.5, 0.84])

@@ -9,9 +9,9 @@ import scipy
 
 from punctum._core import deconvolution as _core
 from punctum.deconvolution.counts import Counts
-from punctum.deconvolution.iteration import Progress
 from punctum.deconvolution.operators import Array
 from punctum.deconvolution.series import Series, alive, running_sum
+from punctum.support.types import Progress
 
 
 @dataclass(frozen=True)

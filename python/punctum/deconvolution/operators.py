@@ -9,7 +9,8 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
-from punctum import _checks
+from punctum.errors import InputError
+from punctum.support import checks
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
@@ -18,8 +19,8 @@ Back: TypeAlias = Callable[[Array, bool], Array]
 
 
 def shape_of(name: str, shape: Sequence[int]) -> Shape:
-    sides = tuple(_checks.whole(f"each side of {name}", side, 1) for side in np.atleast_1d(shape))
-    _checks.held(name, sides)
+    sides = tuple(checks.whole(f"each side of {name}", side, 1) for side in np.atleast_1d(shape))
+    checks.held(name, sides)
     return sides
 
 
@@ -27,7 +28,7 @@ def floats(x: ArrayLike, shape: Shape) -> Array:
     """`x` as float32, unless it is float64."""
     array = np.asarray(x)
     if array.shape != shape:
-        raise ValueError(f"an array of shape {array.shape} was given where the model has {shape}")
+        raise InputError(f"an array of shape {array.shape} was given where the model has {shape}")
     return array if array.dtype == np.float64 else array.astype(np.float32, copy=False)
 
 
@@ -85,7 +86,7 @@ class Operator(Model):
 class _Chain(Model):
     def __init__(self, outer: Any, inner: Any) -> None:
         if outer.input_shape != inner.output_shape:
-            raise ValueError(
+            raise InputError(
                 f"a model that takes shape {outer.input_shape} cannot follow one that gives {inner.output_shape}"
             )
         self.outer, self.inner = outer, inner
@@ -122,10 +123,10 @@ class Views(Operator):
 
     def __init__(self, *views: Operator) -> None:
         for view in views:
-            _checks.instance("view", view, Operator, "Convolution(psf, image.shape)")
+            checks.instance("view", view, Operator, "Convolution(psf, image.shape)")
         views = tuple(cast(Operator, view.aligned(views)) for view in views)
         if len(shapes := {view.input_shape for view in views}) != 1:
-            raise ValueError(
+            raise InputError(
                 f"the views must take objects of one shape, not {sorted(shapes)}; pad their PSFs to one size"
             )
         self.views = views
@@ -136,7 +137,7 @@ class Views(Operator):
     def join(self, images: Any) -> Array:
         """The data of this operator, from one image for each view."""
         if (found := [np.shape(image) for image in images]) != (wanted := [view.output_shape for view in self.views]):
-            raise ValueError(f"the images have shapes {found!s:.80}, but the views give {wanted}")
+            raise InputError(f"the images have shapes {found!s:.80}, but the views give {wanted}")
         return np.concatenate([np.ravel(image) for image in images])
 
     def forward(self, x: Array, threads: int = 1) -> Array:
@@ -162,7 +163,7 @@ class Mask(Operator):
     """Multiplies each pixel by its weight: a mask, or a pattern of illumination."""
 
     def __init__(self, weights: ArrayLike) -> None:
-        self.weights = _checks.numbers("weights", np.asarray(weights) * 1, least=0).astype(np.float32)
+        self.weights = checks.numbers("weights", np.asarray(weights) * 1, least=0).astype(np.float32)
         self.input_shape = self.output_shape = self.weights.shape
 
     def forward(self, x: Array, threads: int = 1) -> Array:
@@ -179,7 +180,7 @@ class Binning(Operator):
         self.input_shape = shape_of("shape", shape)
         sides = shape_of("factors", factors if isinstance(factors, Sequence) else [factors] * len(shape))
         if len(sides) != len(shape) or np.any(np.mod(shape, sides)):
-            raise ValueError(f"factors={factors} must divide the sides of shape={shape}")
+            raise InputError(f"factors={factors} must divide the sides of shape={shape}")
         self.output_shape = tuple(length // side for length, side in zip(self.input_shape, sides, strict=True))
         self._blocks = [n for pair in zip(self.output_shape, sides, strict=True) for n in pair]
         self._within = tuple(range(1, len(self._blocks), 2))
@@ -199,11 +200,11 @@ class Matrix(Operator):
         self, matrix: Any, input_shape: Sequence[int] | None = None, output_shape: Sequence[int] | None = None
     ) -> None:
         self.matrix = scipy.sparse.csr_array(matrix) if scipy.sparse.issparse(matrix) else np.asarray(matrix)
-        _checks.numbers("matrix", self.matrix.data if scipy.sparse.issparse(matrix) else self.matrix, least=0)
+        checks.numbers("matrix", self.matrix.data if scipy.sparse.issparse(matrix) else self.matrix, least=0)
         self.input_shape = shape_of("input_shape", input_shape or self.matrix.shape[1:])
         self.output_shape = shape_of("output_shape", output_shape or self.matrix.shape[:1])
         if self.matrix.shape != (math.prod(self.output_shape), math.prod(self.input_shape)):
-            raise ValueError(
+            raise InputError(
                 f"a matrix of shape {self.matrix.shape} cannot map {self.input_shape} to {self.output_shape}"
             )
 

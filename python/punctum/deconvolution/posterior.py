@@ -8,14 +8,15 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from punctum import _checks
 from punctum._core import deconvolution as _core
-from punctum.camera import Camera
 from punctum.deconvolution.convolution import Convolution
 from punctum.deconvolution.counts import packed
-from punctum.deconvolution.iteration import Progress
 from punctum.deconvolution.operators import Array
 from punctum.deconvolution.series import Series
+from punctum.errors import InputError
+from punctum.imaging.camera import Camera
+from punctum.support import checks
+from punctum.support.types import Progress
 
 _MOST_EMITTERS = 10**6
 _MOST_DRAWN = 1 << 29  # pixels of all the samples
@@ -51,16 +52,16 @@ def exact_posterior(
     """
     series = Series(frames, psf, brightness, dose, camera, background)
     length, pixels = series.input_shape[0], series.caught.size
-    levels = np.arange(_checks.whole("most", most, 1, 1000) + 1)
+    levels = np.arange(checks.whole("most", most, 1, 1000) + 1)
     if pixels * math.log(most + 1) > math.log(_core.MOST_EXACT_STATES / length):
-        raise ValueError(
+        raise InputError(
             f"most={most} in {pixels} pixels and {length} frames gives over {_core.MOST_EXACT_STATES:,} states; "
             "use deconvolve_series(method='posterior')"
         )
     log_prior = np.zeros((pixels, most + 1))
     if prior is not None:
         log_prior += np.log(_prior(series, prior)).reshape(-1, 1) * levels - scipy.special.gammaln(levels + 1)
-    first, mean, likeliest = _compiled(series, False).exact(most, log_prior, _checks.thread_count(threads))
+    first, mean, likeliest = _compiled(series, False).exact(most, log_prior, checks.thread_count(threads))
     return ExactPosterior(
         first.reshape([most + 1] * pixels), mean.reshape(series.input_shape), likeliest.reshape(series.input_shape)
     )
@@ -78,7 +79,7 @@ def sample(
     density, pixels = series.density(series.counts.signal), series.caught.size
     expected = _prior(series, density if prior is None else prior)
     if (emitters := max(expected.sum(), density * pixels)) > _MOST_EMITTERS or samples * pixels > _MOST_DRAWN:
-        raise ValueError(
+        raise InputError(
             f"{samples} samples of about {emitters:,.0f} emitters in {pixels:,} pixels are too many for the posterior "
             f"(at most {_MOST_EMITTERS:,} emitters, and {_MOST_DRAWN:,} pixels in all samples); is brightness right?"
         )
@@ -91,9 +92,9 @@ def sample(
 
 
 def _prior(series: Series, prior: ArrayLike) -> Array:
-    mean, shape = _checks.numbers("prior", prior, above=0), series.caught.shape
+    mean, shape = checks.numbers("prior", prior, above=0), series.caught.shape
     if mean.shape not in ((), shape, inner := series.optics.crop(series.caught).shape):
-        raise ValueError(f"prior has shape {mean.shape}, but the object has {inner}")
+        raise InputError(f"prior has shape {mean.shape}, but the object has {inner}")
     return np.broadcast_to(mean if mean.shape in ((), shape) else series.optics.widen(mean), shape)
 
 
@@ -104,7 +105,7 @@ def _compiled(series: Series, sliding: bool) -> _core.Series:
         footprints = optics.psf
         overhang = tuple(side - 1 for side in footprints.shape) if optics.edges == "open" else overhang
     elif (pixels := math.prod(grid)) * data[0].size > _MOST_ENTRIES:
-        raise ValueError(f"the posterior of an object of shape {grid} needs a PSF with two axes, or far fewer pixels")
+        raise InputError(f"the posterior of an object of shape {grid} needs a PSF with two axes, or far fewer pixels")
     else:
         columns = [optics.forward(np.eye(1, pixels, j).reshape(grid)) for j in range(pixels)]
         footprints = np.maximum(columns, 0).reshape(pixels, 1, -1)

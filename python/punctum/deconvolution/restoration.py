@@ -8,21 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from punctum import _checks
-from punctum.camera import Camera
 from punctum.deconvolution.convolution import Convolution
 from punctum.deconvolution.counts import Counts, measure_noise, packed
-from punctum.deconvolution.iteration import (
-    MOST_ASKED_ITERATIONS,
-    Progress,
-    Settings,
-    Watch,
-    best_iterations,
-    iterate,
-    run,
-)
+from punctum.deconvolution.iteration import MOST_ASKED_ITERATIONS, Settings, Watch, best_iterations, iterate, run
 from punctum.deconvolution.kernels import kernel_for
 from punctum.deconvolution.operators import Array, Model, Views
+from punctum.errors import InputError
+from punctum.imaging.camera import Camera
+from punctum.support import checks
+from punctum.support.types import Progress
 
 _SAMPLE = 1 << 18  # pixels of a large image on which the iterations are counted
 _FEWEST_TILES = 4
@@ -90,9 +84,9 @@ def deconvolve(
     """
     settings = Settings(
         bool(momentum),
-        _checks.number("tikhonov", tikhonov, least=0),
-        _checks.number("total_variation", total_variation, least=0),
-        _checks.thread_count(threads),
+        checks.number("tikhonov", tikhonov, least=0),
+        checks.number("total_variation", total_variation, least=0),
+        checks.thread_count(threads),
     )
     if isinstance(psf, Views):
         image = psf.join(image)
@@ -101,17 +95,17 @@ def deconvolve(
     shape = counts.data.shape
     model = psf if isinstance(psf, Model) else Convolution(kernel_for(psf, shape, camera, z_step), shape)
     if model.output_shape != shape:
-        raise ValueError(f"image has shape {shape}, but the model gives {model.output_shape}")
+        raise InputError(f"image has shape {shape}, but the model gives {model.output_shape}")
     if not model.linear and (tikhonov or total_variation):
-        raise ValueError("tikhonov and total_variation are for linear models")
+        raise InputError("tikhonov and total_variation are for linear models")
     first = None if start is None else _checked_start(start, model)
     if iterations is None:
         iterations = _count_iterations(model, counts, first, settings, np.random.default_rng(seed), progress)
-    iterations = _checks.whole("iterations", iterations, 1, MOST_ASKED_ITERATIONS)
+    iterations = checks.whole("iterations", iterations, 1, MOST_ASKED_ITERATIONS)
     first = flat_start(model, counts, settings.threads) if first is None else first
     x = run(iterate(model, counts, first, settings), iterations, progress)
     if not np.isfinite(x.max()):
-        raise ValueError("the estimate is not finite; does the model return NaN or infinity?")
+        raise InputError("the estimate is not finite; does the model return NaN or infinity?")
     return Estimate(model.crop(x), iterations, x)
 
 
@@ -123,18 +117,18 @@ def flat_start(model: Model, counts: Counts, threads: int) -> Array:
     x[...] = 1
     for _ in range(1 if model.linear else 8):
         if not 0 < (light := float(model.forward(x, threads).mean())) < np.inf:
-            raise ValueError(f"the model turns a flat object into a mean of {light:g}; it must give light")
+            raise InputError(f"the model turns a flat object into a mean of {light:g}; it must give light")
         x *= (counts.signal / light) ** (1 if model.linear else 0.5)
     return x
 
 
 def _checked_start(start: ArrayLike, model: Model) -> Array:
-    given = _checks.numbers("start", start)
+    given = checks.numbers("start", start)
     inner = model.crop(np.broadcast_to(0, model.input_shape)).shape
     if given.shape not in (inner, model.input_shape):
-        raise ValueError(f"start has shape {given.shape}, but the object has {inner}")
+        raise InputError(f"start has shape {given.shape}, but the object has {inner}")
     if given.max() <= 0:
-        raise ValueError("start has no value above 0")
+        raise InputError("start has no value above 0")
     x = given.astype(np.float32)
     x[x <= 0] = 1e-3 * np.maximum(x, 0).mean()  # a zero could never grow
     return packed(x if x.shape == model.input_shape else model.widen(x))

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from punctum import _checks
-from punctum.camera import Camera
 from punctum.deconvolution.convolution import Convolution
 from punctum.deconvolution.dose import dose_of, series_counts
 from punctum.deconvolution.kernels import kernel_for
 from punctum.deconvolution.operators import Array, Linear, Model, Operator
+from punctum.errors import InputError
+from punctum.imaging.camera import Camera
+from punctum.support import checks
 
 
 def alive(deaths: Array) -> Array:
@@ -46,14 +47,14 @@ class Series(Operator):
         length, *shape = self.output_shape = self.counts.data.shape
         if not isinstance(psf, Model):
             psf = Convolution(kernel_for(psf, tuple(shape), camera, z_step), shape)
-        _checks.instance("psf", psf, Operator, "Convolution(psf, frames.shape[1:])")
+        checks.instance("psf", psf, Operator, "Convolution(psf, frames.shape[1:])")
         if psf.output_shape != tuple(shape):
-            raise ValueError(f"each frame has shape {tuple(shape)}, but the operator gives {psf.output_shape}")
+            raise InputError(f"each frame has shape {tuple(shape)}, but the operator gives {psf.output_shape}")
         self.optics: Operator = psf
         self.input_shape = (length, *psf.input_shape)
-        self.dose = self._checked(dose_of(self.counts) if dose is None else _checks.numbers("dose", dose, least=0))
+        self.dose = self._checked(dose_of(self.counts) if dose is None else checks.numbers("dose", dose, least=0))
         relative = self.dose / self.dose.mean() if self.dose.any() else np.ones_like(self.dose)
-        self.brightness = (_checks.number("brightness", brightness, above=0) * relative).astype(np.float32)
+        self.brightness = (checks.number("brightness", brightness, above=0) * relative).astype(np.float32)
         self.survival = np.exp(-np.clip(self.dose, 1e-6, 30))
         caught = psf.adjoint(np.ones(shape, np.float32))
         self.caught = np.where(caught >= psf.faintest * caught.max(), caught, 0)
@@ -71,7 +72,7 @@ class Series(Operator):
         if dose.shape[1:] == inner != self.input_shape[1:]:
             dose = np.stack([self.optics.widen(frame) for frame in dose])
         if len(dose) not in (1, self.input_shape[0]) or dose.shape[1:] not in ((1,) * (axes - 1), self.input_shape[1:]):
-            raise ValueError(
+            raise InputError(
                 f"dose has shape {given}, but must be one number, one for each of {self.input_shape[0]} frames, "
                 f"an image of shape {inner}, or one such image for each frame"
             )

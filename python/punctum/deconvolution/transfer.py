@@ -2,6 +2,7 @@
 
 import math
 
+from punctum.errors import InputError
 from punctum.psf import Airy, BornWolf, Gaussian, Psf
 
 
@@ -11,7 +12,7 @@ def finest_period(psf: Psf) -> float:
         return math.pi / psf.alpha
     if isinstance(psf, Gaussian):
         return math.pi * max(psf.sigma_x, psf.sigma_y) * math.sqrt(-2 / math.log(0.03))
-    raise ValueError(f"the transfer function is known for Gaussian, Airy and BornWolf PSFs, not {type(psf).__name__}")
+    raise InputError(f"the transfer function is known for Gaussian, Airy and BornWolf PSFs, not {type(psf).__name__}")
 
 
 def transfer_at(psf: Psf, period: float) -> float:

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from punctum._checks import number, thread_count
-from punctum._points import Points
 from punctum.drift.curves import Estimate, UndeterminedError
 from punctum.drift.fiducials import from_fiducials
 from punctum.drift.likelihood import from_localizations
 from punctum.drift.rounds import join_rounds, rounds_of, undrift_rounds
+from punctum.errors import InputError
+from punctum.support.checks import number, thread_count
+from punctum.tables.points import Points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,7 +74,7 @@ def undrift(
     max_jump = number("max_jump", max_jump, least=100)
     span = int(points.frames.max(initial=-1)) + 1
     if span > _MOST_FRAMES:
-        raise ValueError(
+        raise InputError(
             f"the table's frames run from {points.first_frame} to {points.first_frame + span - 1}, "
             f"and the limit is {_MOST_FRAMES:,} frames; filter out stray rows"
         )

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from punctum._core.drift import coincidences
-from punctum._points import Floats
+from punctum.support.types import Floats
 
 # Windows that touch share molecules that blink again at once, and those show no drift. Lag 1 therefore counts little.
 _LAGS = np.array([1, 2, 3, 5, 11])

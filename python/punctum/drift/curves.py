@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from punctum._core import drift as core
-from punctum._points import Floats
+from punctum.support.types import Floats
 
 _EVIDENCE_FOR_DRIFT = 4.0  # the log of the odds by which a curve must beat a constant
 _WIDEST = 1000  # bins; a stiffer curve would exhaust double precision

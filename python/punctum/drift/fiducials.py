@@ -3,10 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from punctum._blinks import FURTHEST, link_by_distance
-from punctum._checks import numbers
-from punctum._points import Floats, Points
 from punctum.drift.curves import Estimate, Smoother, UndeterminedError
+from punctum.errors import InputError
+from punctum.support.checks import numbers
+from punctum.support.types import Floats
+from punctum.tables.blinks import FURTHEST, link_by_distance
+from punctum.tables.points import Points
 
 _MOST_BINS = 16384
 _MOST_BEADS = 200
@@ -93,12 +95,12 @@ def _complete(points: Points, beads: list[Rows], x: Floats, y: Floats) -> list[R
 
 def _nearest(points: Points, beads: list[Rows], places: Floats) -> list[Rows]:
     if places.ndim != 2 or places.shape[1] != 2 or not len(places):
-        raise ValueError(f"fiducials has the shape {places.shape}, but must be True or a list of (x, y) in nm")
+        raise InputError(f"fiducials has the shape {places.shape}, but must be True or a list of (x, y) in nm")
     chosen = set()
     for x, y in places:
         distances = [np.hypot(points.positions[0][rows] - x, points.positions[1][rows] - y).min() for rows in beads]
         if min(distances, default=np.inf) > _NEAR:
-            raise ValueError(
+            raise InputError(
                 f"fiducials holds ({x:g}, {y:g}), but no bead within {_NEAR:g} nm of it "
                 "is lit for a quarter of the recording"
             )

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
-from punctum._blinks import link_by_errors, mean_of
 from punctum._core.drift import density_sums
-from punctum._points import Floats, Points, typical
 from punctum.drift.coarse import coarse_path
 from punctum.drift.curves import Estimate, Jumps, Smoother, UndeterminedError, jumped, middles, sample
+from punctum.support.types import Floats
+from punctum.tables.blinks import link_by_errors, mean_of
+from punctum.tables.points import Points, typical
 
 _PERIODS = 32  # the number of bins is a multiple of this
 _LAG = abs(np.arange(_PERIODS)[:, None] - np.arange(_PERIODS))

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from punctum._checks import instance
-from punctum._points import Floats, Points
+from punctum.errors import InputError
+from punctum.support.checks import instance
+from punctum.support.types import Floats
+from punctum.tables.points import Points
 
 Result = tuple[pd.DataFrame, pd.DataFrame]
 
@@ -28,13 +30,13 @@ def join_rounds(rounds: Sequence[pd.DataFrame] | Mapping[Any, pd.DataFrame]) -> 
     """
     named = dict(rounds) if isinstance(rounds, Mapping) else dict(enumerate(rounds))
     if not named:
-        raise ValueError("there are no rounds to join")
+        raise InputError("there are no rounds to join")
     parts, start = [], 0
     for name, table in named.items():
         instance(f"round {name}", table, pd.DataFrame, "the result of punctum.localize or punctum.read")
         points = Points(table)
         if points.frames.max(initial=-1) < 0:
-            raise ValueError(f"round {name} has no localizations")
+            raise InputError(f"round {name} has no localizations")
         codes, inner = points.channels
         labels = np.array([name] if len(inner) < 2 else [f"{name} {channel}" for channel in inner], object)
         moved = {

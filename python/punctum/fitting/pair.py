@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from punctum import _core
-from punctum.camera import Camera
 from punctum.fitting.moments import moments
 from punctum.fitting.problem import Fits, Problem, Values
+from punctum.imaging.camera import Camera
 from punctum.psf import Psf
 
 Arrays = dict[str, NDArray[np.float64]]

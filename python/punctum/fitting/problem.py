@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from punctum import __version__, _checks, _core, _parameters
-from punctum.camera import Camera
+from punctum import __version__, _core
+from punctum.errors import InputError
 from punctum.fitting.table import to_columns
-from punctum.noise import choose_law
+from punctum.imaging.camera import Camera
+from punctum.imaging.noise import choose_law
+from punctum.imaging.parameters import BASIC_PARAMETERS, check_optics, check_values, choose_model, free_names
 from punctum.psf import Model, Psf, Scope
+from punctum.support import checks
 
 Values = Mapping[str, ArrayLike]
 
@@ -29,10 +32,10 @@ def core_settings(
 ) -> _core.FitSettings:
     """The method "mle" stands for the fast approximation of the camera's law."""
     return _core.FitSettings(
-        method if isinstance(method, _core.Estimator) else _ESTIMATORS[_checks.choice("method", method, _ESTIMATORS)],
+        method if isinstance(method, _core.Estimator) else _ESTIMATORS[checks.choice("method", method, _ESTIMATORS)],
         sum(1 << model.names.index(name) for name in free),
-        _checks.number("tolerance", tolerance, above=0),
-        _checks.whole("max_iterations", max_iterations, 1, 10**6),
+        checks.number("tolerance", tolerance, above=0),
+        checks.whole("max_iterations", max_iterations, 1, 10**6),
         lowest_background,
     )
 
@@ -72,37 +75,37 @@ class Problem:
         max_iterations: int,
         pair: bool = False,
     ) -> None:
-        stack = _checks.pixels("spots", spots)
+        stack = checks.pixels("spots", spots)
         if stack.ndim not in (2, 3):
-            raise ValueError(f"spots has shape {stack.shape}, but must be (n, rows, columns)")
+            raise InputError(f"spots has shape {stack.shape}, but must be (n, rows, columns)")
         self.stack, self.psf, self.camera = stack[None] if stack.ndim == 2 else stack, psf, camera
-        _parameters.check_optics(psf, camera)
-        self.free = _parameters.free_names(free, psf, pair)
+        check_optics(psf, camera)
+        self.free = free_names(free, psf, pair)
         initial = {} if initial is None else initial
-        _checks.instance("initial", initial, Mapping, "{'background': 5}")
-        self.given = _parameters.checked(psf, initial, self.free, pair)
+        checks.instance("initial", initial, Mapping, "{'background': 5}")
+        self.given = check_values(psf, initial, self.free, pair)
         for name, value in self.given.items():
             if value.shape not in ((), (1,), (n := len(self.stack),)):
-                raise ValueError(
+                raise InputError(
                     f"initial[{name!r}] has shape {value.shape}, but needs one value, or one for each of {n} spots"
                 )
-        for name in _parameters.BASIC + ("distance", "angle") * pair:
+        for name in BASIC_PARAMETERS + ("distance", "angle") * pair:
             if name not in self.free and name not in self.given:
-                raise ValueError(
+                raise InputError(
                     f"{name} is not free, so it needs a value: initial={{{name!r}: ...}} (--initial {name}=...)"
                 )
         scope = Scope(max(self.stack.shape[1:]) * camera.pixel_size, self.given, self.free)
-        self.model = _parameters.choose_model(psf, camera, [*self.free, *self.given], scope, pair)
+        self.model = choose_model(psf, camera, [*self.free, *self.given], scope, pair)
 
         self._law = choose_law(noise, camera)
-        self._estimator = _ESTIMATORS[_checks.choice("method", method, _ESTIMATORS)]
+        self._estimator = _ESTIMATORS[checks.choice("method", method, _ESTIMATORS)]
         if method == "mle" and self._law.is_exact:
             self._estimator = _core.Estimator.exact
         elif method == "mle" and noise is None and self._law.name != "poisson":
             self._estimator = _core.Estimator.automatic
         self._method, self._tolerance, self._max_iterations = method, tolerance, max_iterations
         self._core_camera = self._law.core_camera(self.stack.shape, self.stack.dtype)
-        self._threads = _checks.thread_count(threads)
+        self._threads = checks.thread_count(threads)
 
     def run(self, start: Values, detailed: bool = False) -> Fits:
         """With the estimator that was asked for. What `start` leaves out is taken from the given values, or guessed."""

@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from punctum import _core
-from punctum.camera import Camera
 from punctum.fitting.moments import moments
 from punctum.fitting.problem import Fits, Problem
+from punctum.imaging.camera import Camera
 from punctum.psf import Psf
 
 _MISFIT = 1e-3  # a p-value at which the coarse search may have been misled

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from punctum.camera import Camera
+from punctum.errors import InputError
 from punctum.fitting import fit, fit_pair
+from punctum.imaging.camera import Camera
 from punctum.psf import Airy, BornWolf, Psf
 
 _WIDEST = 255  # pixels: anything larger is a camera frame, not a cropped spot
@@ -18,9 +19,9 @@ def stack_camera(stated: Camera, in_photons: bool) -> Camera:
     """A few spots cannot show the camera's numbers, so they must be stated unless the pixels hold photons."""
     known = [stated.offset is not None, stated.electrons_per_count is not None]
     if in_photons and any(known):
-        raise ValueError("--in-photons leaves no use for --offset and --electrons-per-count; give one or the other")
+        raise InputError("--in-photons leaves no use for --offset and --electrons-per-count; give one or the other")
     if not in_photons and not all(known):
-        raise ValueError(
+        raise InputError(
             "counts are not photons: give the camera's --offset and --electrons-per-count, "
             "or --in-photons if the stack has been converted"
         )
@@ -32,13 +33,13 @@ def with_accuracy(psf: Psf, accuracy: float | None) -> Psf:
     if accuracy is None:
         return psf
     if not isinstance(psf, Airy | BornWolf):
-        raise ValueError(f"--accuracy {accuracy:g} is for airy and born-wolf; other models are integrated exactly")
+        raise InputError(f"--accuracy {accuracy:g} is for airy and born-wolf; other models are integrated exactly")
     return replace(psf, accuracy=accuracy)
 
 
 def read_spots(movie: Any, name: object) -> np.ndarray:
     if max(movie.shape[1:]) > _WIDEST:
-        raise ValueError(f"{name} has frames of {movie.shape[1:]}: for whole frames, use `punctum localize`")
+        raise InputError(f"{name} has frames of {movie.shape[1:]}: for whole frames, use `punctum localize`")
     return np.asarray(movie)
 
 

@@ -18,10 +18,10 @@ from punctum.gui import dialogs, layers, overlays
 from punctum.gui.camera_form import PixelSize
 from punctum.gui.commands import command
 from punctum.gui.fields import Check, Choice, Form, LayerChoice, Number, Text, row
-from punctum.gui.jobs import Progress
 from punctum.gui.panel import Panel
 from punctum.gui.plot import Plot
 from punctum.gui.sheet import Sheet
+from punctum.support.types import Progress
 
 _METHODS = {"residual test": "find", "DETECTOR": "detector", "SQUIRREL": "squirrel"}
 _DETECTOR = {"spatial_radius": "Radius (pixels)", "range_radius": "Radius (levels)", "window": "Window (pixels)"}

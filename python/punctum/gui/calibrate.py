@@ -8,17 +8,18 @@ from napari import Viewer
 from napari.layers import Layer, Points
 
 from punctum.calibration import Calibration, calibrate
-from punctum.camera import Camera
+from punctum.errors import InputError
 from punctum.gui import dialogs, layers, overlays
 from punctum.gui.camera_form import CameraForm, PixelSize
 from punctum.gui.commands import command
 from punctum.gui.fields import Choice, Form, Number, Text, row
 from punctum.gui.guard import main_window
-from punctum.gui.jobs import Progress
 from punctum.gui.localize import LocalizePanel
 from punctum.gui.panel import Panel
 from punctum.gui.plot import Plot
 from punctum.gui.sheet import Sheet
+from punctum.imaging.camera import Camera
+from punctum.support.types import Progress
 
 _USED, _LEFT_OUT = "#2fd46b", "#ff7f2a"
 
@@ -76,7 +77,7 @@ class CalibratePanel(Panel):
         stacks = self.stacks.needed()
         size, z_step = self.pixel_size.apply(self.viewer) or self.pixel_size.needed(), self.z_step.needed()
         if other := [layer for layer in stacks if layers.pixel_size_of(layer) not in (None, size)]:
-            raise ValueError(f"{other[0].name} has pixels of {layers.pixel_size_of(other[0]):g} nm, not {size:g} nm.")
+            raise InputError(f"{other[0].name} has pixels of {layers.pixel_size_of(other[0]):g} nm, not {size:g} nm.")
         camera, model, z_scale, side = (
             Camera(size, **self.camera.given),
             self.model.value,
@@ -155,7 +156,7 @@ class CalibratePanel(Panel):
         if self._path is not None:
             panels = main_window(self.viewer).findChildren(LocalizePanel)
             if not panels:
-                raise ValueError(f"Open the Localize panel, and choose {self._path} as its 3D calibration.")
+                raise InputError(f"Open the Localize panel, and choose {self._path} as its 3D calibration.")
             for panel in panels:
                 panel.settings.calibration.value = self._path
             self.say(f"Localize now fits in 3D with {self._path.name}.")

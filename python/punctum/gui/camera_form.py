@@ -4,9 +4,9 @@ from typing import Any
 
 from napari.layers import Image
 
-from punctum.camera import Camera
 from punctum.gui import layers
 from punctum.gui.fields import Form, Number
+from punctum.imaging.camera import Camera
 
 _FIELDS = {
     "offset": ("Offset (counts)", "What the camera reads in the dark"),

@@ -13,20 +13,21 @@ from matplotlib.figure import Figure
 from napari import Viewer
 from napari.layers import Layer
 
-from punctum.camera import Camera
 from punctum.deconvolution.bleaching import METHODS
 from punctum.deconvolution.figures import draw_restoration
 from punctum.deconvolution.hyperstacks import Plan, Recipe, labelled
+from punctum.errors import InputError
 from punctum.gui import dialogs, layers, overlays
 from punctum.gui.camera_form import CameraForm, PixelSize
 from punctum.gui.commands import command
 from punctum.gui.fields import Check, Choice, Form, LayerChoice, Number, Text, row
-from punctum.gui.jobs import Progress
 from punctum.gui.panel import Panel
 from punctum.gui.plot import Plot
 from punctum.gui.psf_form import PsfForm
+from punctum.imaging.camera import Camera
 from punctum.io.hyperstack import Hyperstack, read_hyperstack, write_hyperstack
 from punctum.io.movies.names import is_tiff
+from punctum.support.types import Progress
 
 MOST_PIXELS = 2**29
 """Of an image whose result is held in memory. The command writes a larger one to disk as it goes."""
@@ -146,7 +147,7 @@ class DeconvolvePanel(Panel):
         """Those of a `Recipe` that the user has made."""
         role = self.role.value if self._several() else None
         if self._several() and role is None:
-            raise ValueError(f"Choose what the {len(layer.data):,} images of {layer.name} are.")
+            raise InputError(f"Choose what the {len(layer.data):,} images of {layer.name} are.")
         fields = {"iterations": self.iterations, "background": self.background}
         fields |= {name: self.numbers[name] for name in (_FOR_SERIES if role == "bleaching" else _FOR_IMAGES)}
         settings = {name: value for name, field in fields.items() if (value := field.value) is not None}
@@ -163,10 +164,10 @@ class DeconvolvePanel(Panel):
         camera = Camera(size or 1, **self.camera.given)
         if (measured := self.psf_layer.value if self.psf.model.value == "layer" else None) is not None:
             if measured is layer:
-                raise ValueError(f"{layer.name} cannot be its own PSF.")
+                raise InputError(f"{layer.name} cannot be its own PSF.")
             optics, read_psf = {"psf": overlays.file_of(measured, "PSF")}, _reader(measured, "Z", None)
         elif self.psf.model.value == "layer":
-            raise ValueError("Choose the layer that shows the PSF, or a model for it.")
+            raise InputError("Choose the layer that shows the PSF, or a model for it.")
         else:
             optics, read_psf = self.psf.options(), self.psf.flags().psf
             size = size or self.pixel_size.needed()
@@ -183,7 +184,7 @@ class DeconvolvePanel(Panel):
             remark = remark or "The layer spans several files, and unless they are OME-TIFFs this takes only one"
         if layer.data.size > MOST_PIXELS:
             self.set_commands(*commands, remark=remark)
-            raise ValueError(f"{layer.name} has more than {MOST_PIXELS:,} pixels; the command line below can take it.")
+            raise InputError(f"{layer.name} has more than {MOST_PIXELS:,} pixels; the command line below can take it.")
         read_image = _reader(layer, "Z" if recipe.volume else "T", z_step, seek_z_step=recipe.volume)
         name, psf_name = layer.name, "" if measured is None else measured.name
         suggestion = layers.suggestion(layer, "_deconvolved.tif")

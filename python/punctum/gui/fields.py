@@ -22,6 +22,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from punctum.errors import InputError
 from punctum.gui import dialogs
 
 
@@ -49,13 +50,13 @@ def parse_number(text: str, label: str, *, whole: bool) -> Any:
     if not (text := text.strip().replace("\u2212", "-")):
         return None
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
-        raise ValueError(f"{label} is {text}; write {text.replace(',', '.')} or {text.replace(',', '')}")
+        raise InputError(f"{label} is {text}; write {text.replace(',', '.')} or {text.replace(',', '')}")
     try:
         number = float(text.replace(",", "."))
     except ValueError:
         number = math.nan
     if not math.isfinite(number) or (whole and not number.is_integer()):
-        raise ValueError(f"{label} is {text!r}, but must be a {'whole ' * whole}number")
+        raise InputError(f"{label} is {text!r}, but must be a {'whole ' * whole}number")
     return int(number) if whole else number
 
 
@@ -86,7 +87,7 @@ class Number(QLineEdit):
     def needed(self) -> Any:
         """The value, or a ValueError that asks for it."""
         if (value := self.value) is None:
-            raise ValueError(f"Fill in {self.label}.")
+            raise InputError(f"Fill in {self.label}.")
         return value
 
     def _finish(self) -> None:
@@ -186,7 +187,7 @@ class LayerChoice(Choice):
     def needed(self) -> Any:
         """The layer, or a ValueError that asks for one."""
         if self.value is None:
-            raise ValueError(f"Open {self._what} first: drop it on the window.")
+            raise InputError(f"Open {self._what} first: drop it on the window.")
         return self.value
 
     def _refresh(self) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 from napari import Viewer
 from napari.layers import Layer
 
-from punctum.camera import Camera
+from punctum.errors import InputError
 from punctum.fit_figures import draw_fits, draw_spot, model_image, positions
 from punctum.fitting.stack import describe_fits, fit_stack, read_spots, stack_camera, statistics
 from punctum.gui import layers
@@ -18,6 +18,7 @@ from punctum.gui.fields import Check, Form, LayerChoice, Text, row
 from punctum.gui.fit_form import FitForm, describe_fit
 from punctum.gui.panel import Panel
 from punctum.gui.plot import Plot
+from punctum.imaging.camera import Camera
 from punctum.psf import Psf
 
 
@@ -109,7 +110,7 @@ class FitPanel(Panel):
 
     def _needed(self) -> _Fits:
         if self._fits is None:
-            raise ValueError("Fit the spots first.")
+            raise InputError("Fit the spots first.")
         return self._fits
 
     def _index(self) -> int:

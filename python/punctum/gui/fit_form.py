@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from punctum._parameters import free_names
 from punctum.fitting.stack import with_accuracy
 from punctum.gui.fields import Check, Choice, Form, Number, Text
 from punctum.gui.psf_form import PsfForm
-from punctum.noise import LAWS
+from punctum.imaging.noise import LAWS
+from punctum.imaging.parameters import free_names
 from punctum.psf import Psf
 
 UNITS = dict.fromkeys(("x", "y", "z", "distance", "sigma", "sigma_x", "sigma_y"), "nm") | {

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-Progress = Callable[[int, int | None], None]
+from punctum.support.types import Progress
 
 _notes: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 

@@ -17,6 +17,7 @@ from matplotlib.colors import to_rgba_array
 from napari import Viewer
 from napari.layers import Image, Layer, Points
 
+from punctum.errors import InputError
 from punctum.gui.markers import Markers
 
 COLOURS = ("magenta", "green", "cyan", "yellow", "red", "blue")
@@ -310,7 +311,7 @@ def _keep_fixed(event: Any) -> None:
 
 def table_of(layer: Layer) -> pd.DataFrame:
     if (table := record(layer).table) is None:
-        raise ValueError(f"the layer {layer.name!r} is not a table of localizations")
+        raise InputError(f"the layer {layer.name!r} is not a table of localizations")
     return table
 
 

@@ -9,17 +9,18 @@ from qtpy.QtCore import QSignalBlocker
 from qtpy.QtWidgets import QLabel, QSizePolicy
 
 from punctum import theory
-from punctum.cli.setup_flags import SetupFlags, describe, parse_sweep
+from punctum.errors import InputError
 from punctum.gui import dialogs
 from punctum.gui.commands import command
 from punctum.gui.fields import Check, Choice, Form, Number, Text, row
-from punctum.gui.jobs import Progress
 from punctum.gui.panel import Panel
 from punctum.gui.plot import Plot
 from punctum.gui.psf_form import PsfForm
 from punctum.gui.sheet import Sheet
+from punctum.imaging.noise import LAWS
 from punctum.io.tables import write
-from punctum.noise import LAWS
+from punctum.options.setup import SetupOptions, describe, parse_sweep
+from punctum.support.types import Progress
 from punctum.theory.figures import draw_beside_spot, shown_lengths
 from punctum.theory.planning import LENGTHS, TITLES
 
@@ -185,7 +186,7 @@ class LimitsPanel(Panel):
             self._show(None)
 
     def _start(self, numbers: dict[str, Any]) -> None:
-        optics, scene, noise = self.psf.flags(), SetupFlags(**numbers), self.noise.value
+        optics, scene, noise = self.psf.flags(), SetupOptions(**numbers), self.noise.value
         setup, target, best_pixel = scene.setup(optics.psf()), self.target.value, self.best_pixel.value
         known = [name for name, check in self.known.items() if check.value]
         free = tuple(name for name in setup.unknowns() if name not in known) if known else None
@@ -211,7 +212,7 @@ class LimitsPanel(Panel):
             self._show(answers)
             if isinstance(answers.sweep, ValueError):
                 reason = str(answers.sweep).replace(f"--sweep {sweep!r}", "the range")
-                raise ValueError(f"No plot against {self.against.currentText()}: {reason}")
+                raise InputError(f"No plot against {self.against.currentText()}: {reason}")
             self.set_commands(words)
 
         self.run("Working it out", work, done)

@@ -11,19 +11,21 @@ import pandas as pd
 from napari import Viewer
 from napari.layers import Layer
 
-from punctum import _checks
-from punctum.channels.layout import split_movie
-from punctum.channels.runs import ChannelRuns
+from punctum.errors import InputError, PunctumWarning
 from punctum.gui import layers, reader
 from punctum.gui.camera_form import PixelSize
 from punctum.gui.fields import Check, Form, LayerChoice, Text, row
-from punctum.gui.jobs import Cancelled, Progress
+from punctum.gui.jobs import Cancelled
 from punctum.gui.localize_form import Request, Settings
 from punctum.gui.panel import Panel
 from punctum.gui.spot import SpotView
-from punctum.inspection import Spot, frame_table, spot_at
-from punctum.localization import Run, to_table
+from punctum.io.movies.channels import split_movie
+from punctum.localization.blocks import to_table
+from punctum.localization.inspection import Spot, frame_table, spot_at
+from punctum.localization.job import Job
 from punctum.localization.summary import describe_camera, describe_dropped
+from punctum.support import checks
+from punctum.support.types import Progress
 
 _MEASURING = "Measuring the camera and the PSF"
 _CLICK = 4  # screen pixels that the mouse may slip
@@ -38,7 +40,7 @@ class LocalizePanel(Panel):
         self.result: Layer | None = None
         self.preview_layer: Layer | None = None
         self._request: Request | None = None
-        self._measured: Run | ChannelRuns | None = None
+        self._measured: Job | None = None
         self._stale, self._previewed, self._outcome = False, 0, ""
         self._source: Layer | None = None
         self._frame: Layer | None = None
@@ -99,7 +101,7 @@ class LocalizePanel(Panel):
         layer = self.movie.needed()
         if (size := self.pixel_size.apply(self.viewer)) is None:
             self.pixel_size.setFocus()
-            raise ValueError(f"{layer.name} does not state its pixel size: type it in above, in nm.")
+            raise InputError(f"{layer.name} does not state its pixel size: type it in above, in nm.")
         return self.settings.request(layer, size)
 
     def _measure(self) -> None:
@@ -126,18 +128,18 @@ class LocalizePanel(Panel):
             self._measure()
             self._outcome, self.error = status if self.busy else "", error
 
-    def _show_measured(self, request: Request, run: Run | ChannelRuns) -> None:
+    def _show_measured(self, request: Request, run: Job) -> None:
         self._adopt(request, run)
         self.say(self._outcome)
         self._outcome = ""
         for each in run.runs:
             for doubt in each.doubts():
-                warnings.warn(doubt, stacklevel=1)
+                warnings.warn(PunctumWarning(doubt), stacklevel=1)
 
-    def _adopt(self, request: Request | None, run: Run | ChannelRuns | None) -> None:
+    def _adopt(self, request: Request | None, run: Job | None) -> None:
         self._request, self._measured = request, run
         self.settings.show_measured(run)
-        described = dict.fromkeys(describe_camera(each.attrs) for each in run.runs) if run else {}
+        described = dict.fromkeys(describe_camera(each.record()) for each in run.runs) if run else {}
         self.camera_text.setText("\n".join(described).replace("+-", "\u00b1"))
         self._mark(None)
         self._lay_out_channels(request if run else None)
@@ -182,7 +184,7 @@ class LocalizePanel(Panel):
         if moved and self._measured and layer is not None and layer in self.viewer.layers:
             layers.set_table(layer, self._preview_table(self._measured))
 
-    def _preview_table(self, run: Run | ChannelRuns) -> pd.DataFrame:
+    def _preview_table(self, run: Job) -> pd.DataFrame:
         self._previewed = layers.current_frame(self.viewer)
         table = frame_table(run, self._previewed)
         self.preview_text.setText(f"{len(table):,} spot{'s' * (len(table) != 1)}")
@@ -218,23 +220,21 @@ class LocalizePanel(Panel):
         measuring = self._job[0] if self._job and request == self._request else None
         agreed = None if earlier is None else layers.table_of(earlier)
 
-        def work(progress: Progress) -> tuple[Run | ChannelRuns, pd.DataFrame]:
+        def work(progress: Progress) -> tuple[Job, pd.DataFrame]:
             run, chunks = measured or (measuring and measuring.outcome()) or request.start(), []
             progress(0, None)
             with suppress(Cancelled):
                 for chunk in run.chunks(progress):
                     chunks.append(chunk)
-            return run, to_table(chunks, run.attrs)
+            return run, to_table(chunks, run.record())
 
-        def done(outcome: tuple[Run | ChannelRuns, pd.DataFrame]) -> None:
+        def done(outcome: tuple[Job, pd.DataFrame]) -> None:
             untouched = earlier is not None and layers.table_of(earlier) is agreed
             self._show_result(request, *outcome, earlier if untouched else None)
 
         self.run("Localizing", work, done, replace=True)
 
-    def _show_result(
-        self, request: Request, run: Run | ChannelRuns, table: pd.DataFrame, earlier: Layer | None
-    ) -> None:
+    def _show_result(self, request: Request, run: Job, table: pd.DataFrame, earlier: Layer | None) -> None:
         in_view = self.movie.value in (request.layer, None)
         if in_view and not self._stale:
             self.preview.value = False
@@ -250,15 +250,15 @@ class LocalizePanel(Panel):
             self.say(f"{found}; see Explore.\nDropped: {describe_dropped(table.attrs)}.")
         else:
             self.say(f"Cancelled, and kept what was finished: {found}.")
-            if isinstance(run, Run):
-                request = replace(request, frames=(run.start, run.position))
+            if not run.has_channels:
+                request = replace(request, frames=(run.runs[0].start, run.runs[0].position))
             else:
                 remark = "This gives the whole table, not only the part that was finished"
         self.set_commands(request.command(), remark=remark)
 
     def _save(self) -> None:
         if self.result is None:
-            raise ValueError("There is no table to save yet: localize first.")
+            raise InputError("There is no table to save yet: localize first.")
         if self.job_label == _MEASURING:
             self.abandon()
             self._stale = True
@@ -280,7 +280,7 @@ class LocalizePanel(Panel):
 
     def _refit(self) -> None:
         box = self.spot.box.value
-        if spot := self._spot(None if box is None else _checks.whole("the box", box, 3, _LARGEST_BOX)):
+        if spot := self._spot(None if box is None else checks.whole("the box", box, 3, _LARGEST_BOX)):
             self.spot.refit(spot)
             self._mark(spot)
             self.scroll_to(self._spot_section)

@@ -6,16 +6,14 @@ from typing import Any
 
 from napari.layers import Image
 
-from punctum.camera import Camera
-from punctum.channels.runs import ChannelRuns, start_run
-from punctum.cli.commands.localize import FREE, Widths
 from punctum.gui import layers
 from punctum.gui.camera_form import CameraForm
 from punctum.gui.commands import command
 from punctum.gui.fields import Check, Choice, FileChoice, Form, Number, row
+from punctum.imaging.camera import Camera
 from punctum.io.psfs import load_psf
-from punctum.localization import Run
-from punctum.localization.search import FALSE_RATE
+from punctum.localization.job import Job
+from punctum.options.localizing import LocalizeSettings
 from punctum.psf import Gaussian
 
 _SPLITS = ("left-right", "left-right-mirrored", "top-bottom", "top-bottom-mirrored", "alternating")
@@ -35,7 +33,7 @@ class Request:
     psf: Path | None
     z_scale: float | None
     widths: str | None
-    frames: tuple[int | None, int | None] | None
+    frames: Any
     region: tuple[int, int, int, int] | None
     false_rate: float | None
     box: int | None
@@ -43,23 +41,22 @@ class Request:
     check_camera: bool
     split: str | None
 
-    def start(self) -> Run | ChannelRuns:
+    def start(self) -> Job:
         """Measures the camera and the PSF."""
         gaussian = None if self.sigma is None else Gaussian(self.sigma)
-        return start_run(
-            self.movies,
-            self.split,
-            Camera(self.pixel_size, **self.camera),
-            load_psf(self.psf, z_scale=self.z_scale) if self.psf else gaussian,
-            None,
-            free=FREE[Widths(self.widths or Widths.fixed)],
+        camera = Camera(self.pixel_size, **self.camera)
+        psf = load_psf(self.psf, z_scale=self.z_scale) if self.psf else gaussian
+        settings = LocalizeSettings(
+            split=self.split,
+            free={None: (), "one": ("sigma",), "two": ("sigma_x", "sigma_y")}[self.widths],
             frames=self.frames,
             region=self.region,
-            false_rate=FALSE_RATE if self.false_rate is None else self.false_rate,
+            false_rate=LocalizeSettings.false_rate if self.false_rate is None else self.false_rate,
             box=self.box,
             overlap=self.overlap,
             check_camera=self.check_camera,
         )
+        return Job(self.movies, camera, psf, settings)
 
     def command(self) -> list[str]:
         stated = getattr(next(iter(self.movies.values())), "pixel_size", None)
@@ -91,7 +88,9 @@ class Settings:
         self.psf = Form(rows | {"Scale of z": self.z_scale})
         self.frames = [Number(hint=hint, whole=True) for hint in ("from 0", "up to the end")]
         self.region = [Number(hint=hint, whole=True) for hint in ("x", "y", "width", "height")]
-        self.false_rate = Number(hint=f"{FALSE_RATE:g}", tip="Per pixel and frame. A higher rate finds fainter spots.")
+        self.false_rate = Number(
+            hint=f"{LocalizeSettings.false_rate:g}", tip="Per pixel and frame. A higher rate finds fainter spots."
+        )
         self.box = Number(whole=True, tip="Side of the fitted square")
         self.split = Choice({"no": None} | {name.replace("-m", ", m"): name for name in _SPLITS})
         self.all_channels = Check("All the file's channels, into one table", True)
@@ -136,9 +135,9 @@ class Settings:
             self.split.value,
         )
 
-    def show_measured(self, run: Run | ChannelRuns | None) -> None:
+    def show_measured(self, run: Job | None) -> None:
         """In grey, in the fields that are empty. Channels are set apart by slashes."""
-        records = [each.attrs for each in run.runs] if run else []
+        records: list[Any] = [each.record() for each in run.runs] if run else []
 
         def hint(values: list[Any], source: str) -> str:
             numbers = [" by ".join(f"{v:.4g}" for v in (each if isinstance(each, list) else [each])) for each in values]

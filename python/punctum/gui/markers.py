@@ -13,7 +13,7 @@ import pandas as pd
 from matplotlib.colors import to_rgba_array
 from numpy.typing import NDArray
 
-from punctum._points import Points
+from punctum.tables.points import Points
 
 MOST_ROWS = 20_000
 """In a layer at a time. A single frame with more is thinned evenly."""

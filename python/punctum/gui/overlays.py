@@ -10,6 +10,7 @@ from napari.layers import Image, Layer
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy
 
+from punctum.errors import InputError
 from punctum.gui import layers
 
 _LINES = 4
@@ -39,7 +40,7 @@ class LayerTicks(QListWidget):
 
     def needed(self) -> list[Layer]:
         if not self.value:
-            raise ValueError(
+            raise InputError(
                 f"Tick {self._what}." if self._listed else f"Open {self._what} first: drop it on the window."
             )
         return self.value
@@ -121,4 +122,4 @@ def refuse_open_files(viewer: Viewer, *paths: Path) -> None:
     for layer in filter(layers.is_image, viewer.layers):
         for source in getattr(layers.pixels_of(layer), "files", ()):
             if clash := [path for path in paths if path.exists() and source.exists() and path.samefile(source)]:
-                raise ValueError(f"{clash[0].name} is open as the layer {layer.name}; give another name.")
+                raise InputError(f"{clash[0].name} is open as the layer {layer.name}; give another name.")

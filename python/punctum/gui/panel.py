@@ -27,13 +27,15 @@ from qtpy.QtWidgets import (
 from superqt import QCollapsible
 
 from punctum.cli.results import save_figure
+from punctum.errors import InputError
 from punctum.gui import dialogs, layers
 from punctum.gui.commands import quoted
 from punctum.gui.fields import Text, parse_number, row
 from punctum.gui.guard import guard
-from punctum.gui.jobs import Cancelled, Job, Progress, noting, sentence
+from punctum.gui.jobs import Cancelled, Job, noting, sentence
 from punctum.io.tables import write
 from punctum.io.tables.formats import FORMATS
+from punctum.support.types import Progress
 
 Result = TypeVar("Result")
 
@@ -211,7 +213,7 @@ class Panel(QWidget):
         A panel runs one job at a time: another is refused or, with `replace`, takes the place of the first.
         """
         if self._job and not replace:
-            raise ValueError(f"{self._job[2]} is still under way; wait for it, or cancel it.")
+            raise InputError(f"{self._job[2]} is still under way; wait for it, or cancel it.")
         self.abandon()
         self._job = Job(work), done, label
         self._bar.setRange(0, 0)
@@ -295,7 +297,7 @@ class Panel(QWidget):
     def save_figure(self, figure: Figure | None, suggestion: str | Path) -> Path | None:
         """Asks where, and writes a PNG, PDF or SVG."""
         if figure is None:
-            raise ValueError("There is no plot to save yet.")
+            raise InputError("There is no plot to save yet.")
         if path := dialogs.save_path(self, "Save the plot", suggestion, dialogs.PICTURES):
             save_figure(figure, path, overwrite=True)
             self.say(f"Saved {path}")

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from punctum.cli.psf_flags import PsfFlags
+from punctum.errors import InputError
 from punctum.gui.fields import Choice, FileChoice, Form, Number, row
+from punctum.options.psf import PsfOptions
 
 MODELS = {
     "Airy": "airy",
@@ -57,15 +58,15 @@ class PsfForm(Form):
         needed = (self.fields[name].text().strip() for name in self.names if name not in _OPTIONAL)
         return all(needed) and (self.model.value != "file" or self.calibration.value is not None)
 
-    def flags(self) -> PsfFlags:
+    def flags(self) -> PsfOptions:
         numbers = {
             name: self.fields[name].value if name in _OPTIONAL else self.fields[name].needed() for name in self.names
         }
         if self.model.value != "file":
-            return PsfFlags(self.model.value, **numbers)
+            return PsfOptions(self.model.value, **numbers)
         if self.calibration.value is None:
-            raise ValueError("Choose the file of a 3D calibration.")
-        return PsfFlags(file=self.calibration.value, **numbers)
+            raise InputError("Choose the file of a 3D calibration.")
+        return PsfOptions(file=self.calibration.value, **numbers)
 
     def options(self) -> dict[str, Any]:
         """The `flags` for `commands.command`."""

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from napari.layers import Image, Layer
 
-from punctum.channels.layout import open_channels
 from punctum.gui import layers
 from punctum.gui.guard import guard
+from punctum.io.movies.channels import open_channels
 from punctum.io.movies.formats import is_movie
 from punctum.io.tables import read, unfinished
 

@@ -9,7 +9,7 @@ from punctum.fit_figures import draw_spot, positions
 from punctum.gui.fields import Form, Number, Text
 from punctum.gui.fit_form import FitForm, describe_fit
 from punctum.gui.plot import Plot
-from punctum.inspection import Spot
+from punctum.localization.inspection import Spot
 
 
 class SpotView(QWidget):

@@ -10,10 +10,10 @@ from napari import Viewer
 from napari.layers import Layer
 from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
-from punctum import demo
 from punctum.gui import dialogs, layers, reader
 from punctum.gui.fields import row
 from punctum.gui.panel import Panel
+from punctum.simulation import demo
 
 TABS = {
     "Localize": "Find and fit the spots of a movie",

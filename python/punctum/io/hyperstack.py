@@ -14,6 +14,7 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
+from punctum.errors import InputError
 from punctum.io.movies import open_movie
 from punctum.io.movies.errors import reading
 from punctum.io.movies.folders import read_folder
@@ -62,13 +63,13 @@ def read_hyperstack(path: Path, position: int | None = None) -> Hyperstack:
         check_count(sum(abs(math.prod(int(each.get(f"Size{axis}", 1)) for axis in "TZC")) for each in described))
         count = len(tiff.series) if tiff.is_ome or tiff.is_micromanager else 1
         if (position is None and count > 1) or not 0 <= (position or 0) < count:
-            raise ValueError(f"it has {count} position{'s' * (count > 1)}; choose one with --position, from 0")
+            raise InputError(f"it has {count} position{'s' * (count > 1)}; choose one with --position, from 0")
         if (
             recording
             and count == 1
             and (recording.cut or len(recording.images) < math.prod(recording.planned.values()))
         ):
-            raise ValueError(f"it is cut off after {len(recording.images)} planes")
+            raise InputError(f"it is cut off after {len(recording.images)} planes")
         series, first = tiff.series[position or 0], tiff.pages.first
         files = recording.images.files(np.arange(len(recording.images))) if recording else [path]
         check_promise("its planes", series.nbytes, sum(file.stat().st_size for file in files))
@@ -77,7 +78,7 @@ def read_hyperstack(path: Path, position: int | None = None) -> Hyperstack:
         else:
             pixels, axes = series.asarray(out="memmap"), series.axes
         if "Y" not in axes or "X" not in axes:
-            raise ValueError(f"its axes are {axes}, without rows and columns")
+            raise InputError(f"its axes are {axes}, without rows and columns")
         tags: dict[str, Any] = {"resolution": first.resolution, "resolutionunit": first.resolutionunit}
         metadata: dict[str, Any] = {}
         z_step = None

@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from punctum.errors import InputError
+
 _MATRIX, _COMPRESSED = 14, 15
 _VALUES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}  # the types of numbers and of text
 _CELL, _STRUCT, _OBJECT, _TEXT, _SPARSE, _FUNCTION, _OPAQUE = 1, 2, 3, 4, 5, 16, 17  # classes; the rest are numbers
@@ -38,7 +40,7 @@ def read_variables(path: Path, *names: str) -> dict[str, Any]:
                 _check(body, order)
                 checked.write(variable)
             elif len(stored) < length:
-                raise ValueError(_DAMAGED)
+                raise InputError(_DAMAGED)
     return dict(loadmat(checked, variable_names=names, simplify_cells=True))
 
 
@@ -48,7 +50,7 @@ def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
         kind, length = struct.unpack_from(order + "II", data)
         start, length, kind = (4, kind >> 16, kind & 0xFFFF) if kind >> 16 else (8, length, kind)
         if start + length > len(data) or (start == 4 and (length > 4 or kind == _MATRIX)):
-            raise ValueError(_DAMAGED)
+            raise InputError(_DAMAGED)
         yield kind, data[start : start + length]
         data = data[-(-(start + length) // 8) * 8 :]
 
@@ -73,6 +75,6 @@ def _check(matrix: memoryview, order: str) -> None:
         values, inner = others.get(kind, (values, 0))
     fits = count <= len(matrix) and len(kinds) == values + inner
     if not (fits and set(kinds[:values]) <= _VALUES and set(kinds[values:]) <= {_MATRIX}):
-        raise ValueError(_DAMAGED)
+        raise InputError(_DAMAGED)
     for part in parts[values:]:
         _check(part, order)

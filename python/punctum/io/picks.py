@@ -13,13 +13,14 @@ import roifile
 import tifffile
 import yaml
 
-from punctum._checks import number, numbers
-from punctum._points import Floats
+from punctum.errors import InputError
 from punctum.io.movies.errors import reading
 from punctum.io.sizes import MOST_DESCRIPTION_BYTES, check_promise, read_description
 from punctum.io.tables.programs.source import recorded_pixel_size
 from punctum.io.yaml_scalars import MOST_YAML_BYTES
-from punctum.picks import Circle, Polygon, Rectangle, Region
+from punctum.support.checks import number, numbers
+from punctum.support.types import Floats
+from punctum.tables.regions import Circle, Polygon, Rectangle, Region
 
 _NM_PER_UNIT = {"nm": 1, "um": 1e3, "µm": 1e3, "\\u00B5m": 1e3, "micron": 1e3, "microns": 1e3}
 _OUTLINED = (roifile.ROI_TYPE.POLYGON, roifile.ROI_TYPE.FREEHAND, roifile.ROI_TYPE.TRACED)
@@ -49,27 +50,27 @@ def read_picks(
     """
     path, origin = Path(path), np.zeros(2)
     if path.suffix.lower() not in (".roi", ".zip", ".yaml", ".yml"):
-        raise ValueError(f"{path}: picks must be ImageJ's .roi or .zip, or Picasso's .yaml")
+        raise InputError(f"{path}: picks must be ImageJ's .roi or .zip, or Picasso's .yaml")
     from_imagej = path.suffix.lower() in (".roi", ".zip")
     if image is not None:
         if pixel_size is not None or not from_imagej:
-            raise ValueError(f"the image {image} gives the scale of ImageJ's regions only, and not beside a pixel size")
+            raise InputError(f"the image {image} gives the scale of ImageJ's regions only, and not beside a pixel size")
         pixel_size, origin = _scale_of(image)
     elif pixel_size is None and not from_imagej and table is not None:
         pixel_size = recorded_pixel_size(table.attrs)
     if pixel_size is None:
         cure = "the TIFF that it was drawn on (image=, --drawn-on) or that one's" if from_imagej else "the camera's"
-        raise ValueError(f"{path} counts in pixels; give {cure} pixel size in nm (pixel_size=, --pick-pixel-size)")
+        raise InputError(f"{path} counts in pixels; give {cure} pixel size in nm (pixel_size=, --pick-pixel-size)")
     pixel = number("pixel_size", pixel_size, above=0)
     with reading(path):
         try:
             regions = list(_imagej(path, pixel, origin) if from_imagej else _picasso(path, pixel))
         except KeyError as error:
-            raise ValueError(f"it is no pick file of Picasso's: it has no {error}") from None
+            raise InputError(f"it is no pick file of Picasso's: it has no {error}") from None
         except (ValueError, TypeError, zipfile.BadZipFile, yaml.YAMLError) as error:
-            raise ValueError(f"it cannot be read as picks: {error}") from None
+            raise InputError(f"it cannot be read as picks: {error}") from None
     if not regions:
-        raise ValueError(f"{path} holds no region")
+        raise InputError(f"{path} holds no region")
     return regions
 
 
@@ -79,7 +80,7 @@ def _scale_of(image: str | os.PathLike[str]) -> tuple[float, Floats]:
         metadata, (across, down) = file.imagej_metadata or {}, file.pages.first.resolution
         corner = np.array([number(name, metadata.get(name, 0)) for name in ("xorigin", "yorigin")])
     if metadata.get("unit") not in _NM_PER_UNIT or not across > 0 or across != down:
-        raise ValueError(f"{image} does not record square pixels in nm or micrometres; give their size in its place")
+        raise InputError(f"{image} does not record square pixels in nm or micrometres; give their size in its place")
     pixel = _NM_PER_UNIT[metadata["unit"]] / across
     return pixel, -pixel * corner
 
@@ -96,13 +97,13 @@ def _imagej(path: Path, pixel: float, origin: Floats) -> Iterator[Region]:
         files = [read_description(path)]
     for roi in map(roifile.ImagejRoi.frombytes, files):
         if roi.options & roifile.ROI_OPTIONS.SPLINE_FIT or roi.rounded_rect_arc_size:
-            raise ValueError(f"{roi.name!r} is smoothed or rounded; in ImageJ, use Edit > Selection > Interpolate")
+            raise InputError(f"{roi.name!r} is smoothed or rounded; in ImageJ, use Edit > Selection > Interpolate")
         if roi.composite or roi.roitype in _OUTLINED:
             yield Polygon(*(origin + pixel * np.asarray(outline, float) for outline in roi.coordinates(multi=True)))
             continue
         if roi.roitype not in (roifile.ROI_TYPE.RECT, roifile.ROI_TYPE.OVAL) or roi.subtype:
             kind = (roi.subtype or roi.roitype).name.lower()
-            raise ValueError(f"{roi.name!r} is of the type {kind}, which encloses no area")
+            raise InputError(f"{roi.name!r} is of the type {kind}, which encloses no area")
         box = [[roi.left, roi.top], [roi.right, roi.bottom]]
         exact = [[roi.xd, roi.yd], [roi.xd + roi.widthd, roi.yd + roi.heightd]]
         (x0, y0), (x1, y1) = (origin + pixel * np.array(exact if roi.subpixelrect else box, float)).tolist()
@@ -133,7 +134,7 @@ def _first_document(text: bytes) -> Any:
     if not loader.check_node():
         return None
     if count(document := loader.get_node()) > _MOST_VALUES_PER_BYTE * len(text):
-        raise ValueError(f"its aliases stand for over {_MOST_VALUES_PER_BYTE} values for each byte of the file")
+        raise InputError(f"its aliases stand for over {_MOST_VALUES_PER_BYTE} values for each byte of the file")
     return loader.construct_document(document)
 
 
@@ -162,7 +163,7 @@ def _picasso(path: Path, pixel: float) -> Iterator[Region]:
         case "Polygon":  # one that was never closed picks nothing in Picasso either
             yield from (Polygon(line) for line in places("Vertices") if len(line) > 3 and (line[0] == line[-1]).all())
         case other:
-            raise ValueError(f"its shape {other!r:.40} is none of Circle, Square, Box, Rectangle and Polygon")
+            raise InputError(f"its shape {other!r:.40} is none of Circle, Square, Box, Rectangle and Polygon")
 
 
 def _along(start: Any, end: Any, width: float) -> Polygon:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from punctum.errors import InputError
+
 MOST_BYTES = 2**38  # loaded at once
 MOST_DESCRIPTION_BYTES = 2**28
 MOST_PACKING = 10_000  # measured values pack a few times, and zeros a thousand times with deflate,
@@ -25,9 +27,9 @@ class ClippedFile(io.BufferedReader):
 def check_promise(what: str, promised: int, stored: int | None = None, most: int = MOST_BYTES) -> None:
     """Refuse `promised` bytes if they are too many, or cannot come out of the `stored` bytes of a file."""
     if stored is not None and promised > max(TRUSTED_BYTES, MOST_PACKING * stored):
-        raise ValueError(f"{what} would take {promised:,} bytes, but only {stored:,} are stored; the file is damaged")
+        raise InputError(f"{what} would take {promised:,} bytes, but only {stored:,} are stored; the file is damaged")
     if promised > most:
-        raise ValueError(f"{what} would take {promised:,} bytes, and the limit is {most:,}")
+        raise InputError(f"{what} would take {promised:,} bytes, and the limit is {most:,}")
 
 
 def read_description(path: Path, most: int = MOST_DESCRIPTION_BYTES) -> bytes:

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from punctum.errors import InputError
 from punctum.io.tables.columns import Column
 from punctum.io.tables.csv_layout import Head, Header, read_cells
 from punctum.io.tables.csv_values import CellParser
@@ -25,16 +26,16 @@ def read_text(
     """
     head = Head(path)
     if any("\0" in line for line in head.lines[:2]):
-        raise ValueError("this is not UTF-8 text; from a spreadsheet, save it as CSV UTF-8")
+        raise InputError("this is not UTF-8 text; from a spreadsheet, save it as CSV UTF-8")
     lines = {number: cells for number, line in enumerate(head.lines) if (cells := _pieces(line))}
     if not lines:
-        raise ValueError("the file is empty")
+        raise InputError("the file is empty")
     numeric = {number: [bool(re.fullmatch(_NUMBER, cell, re.I)) for cell in cells] for number, cells in lines.items()}
     first = next((number for number in lines if all(numeric[number])), len(head.lines))
     above = [number for number in lines if number < first]
     named = [number for number in above if not any(numeric[number]) and any(map(is_known, lines[number]))]
     if not named and first not in lines:
-        raise ValueError(f"found neither numbers nor a known header; the file starts {head.lines[min(lines)][:60]!r}")
+        raise InputError(f"found neither numbers nor a known header; the file starts {head.lines[min(lines)][:60]!r}")
     top = max(named or above, default=-1)
     sample = head.lines[first if first in lines else max(lines)].strip()
 
@@ -50,7 +51,7 @@ def read_text(
         )
         table = read_cells(path, header, dict.fromkeys(header.names, pa.string()), False, None)
     if not table.num_rows:
-        raise ValueError("the file is empty below its header")
+        raise InputError("the file is empty below its header")
 
     # Each column goes by a name of its own, so that a complaint about a cell can give it.
     uses = Counter(names)
@@ -84,5 +85,5 @@ def _layout(head: Head, top: int, sample: str, is_header: bool) -> tuple[list[st
         if is_header or (header.line == top + 1 and len(names) == count and all(names[1:2])):
             return names, header.separator, header.wrapped
     if separator == "," and all(re.fullmatch(r'("?-?\d+(,\d+)?"?)?', line) for line in head.lines[top + 1 :]):
-        raise ValueError(f"{sample!r} could be one number with a decimal comma, or two; add a header, such as 'dwell'")
+        raise InputError(f"{sample!r} could be one number with a decimal comma, or two; add a header, such as 'dwell'")
     return [""] * count, separator, False

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from punctum import _checks
+from punctum.errors import InputError
 from punctum.io.sizes import check_promise
 from punctum.io.tables.errors import about, undamaged
 from punctum.io.trace_text import read_text
-
-Floats = NDArray[np.float64]
+from punctum.support import checks
+from punctum.support.types import Floats
 
 # What a column holds, by its name in lower case and without its unit, spaces or punctuation.
 _ROLES = {
@@ -67,7 +67,7 @@ def read_kinetics(path: str | os.PathLike[str], *, kind: str | None = None, colu
     column : str, optional
         The name of the column to use, or its number from 1.
     """
-    path, kind = Path(path).expanduser(), kind and _checks.choice("kind", kind, ("dwells", "traces"))
+    path, kind = Path(path).expanduser(), kind and checks.choice("kind", kind, ("dwells", "traces"))
     with about(path), undamaged("text"):
         check_promise("it", path.stat().st_size)
         names, rows = read_text(
@@ -141,7 +141,7 @@ class _Sheet:
     def dwells(self) -> Kinetics:
         columns = self._chosen or self._with("dwell") or self._with("time", "frame") or self._with("")
         if not columns or (len(columns) > 1 and (self._roles[columns[0]] != "dwell" or self._with(*_LABELS[:3]))):
-            raise ValueError(
+            raise InputError(
                 f"cannot tell which column holds the dwells; name it 'dwell', or give --column ({self._all()})"
             )
         censored = np.zeros(len(self._rows), bool)
@@ -149,7 +149,7 @@ class _Sheet:
             cells = self._rows[index]
             flags = cells.astype(str).str.strip().str.lower().str.replace(r"[.,]0+$", "", regex=True).map(_FLAGS)
             if flags.isna().any():
-                raise ValueError(f"column {self._names[index]!r} has {cells[flags.isna()].tolist()[0]!r}; write 1 or 0")
+                raise InputError(f"column {self._names[index]!r} has {cells[flags.isna()].tolist()[0]!r}; write 1 or 0")
             censored = flags.to_numpy(bool) == (self._roles[index] == "censored")
         parts = []
         for index in columns:  # several, such as on and off times, are a state each
@@ -171,9 +171,9 @@ class _Sheet:
             )
             donors, acceptors = self._pair_up(donors)
         elif len(donors) != len(acceptors):
-            raise ValueError(f"{len(donors)} donor and {len(acceptors)} acceptor columns; pair them, or give --column")
+            raise InputError(f"{len(donors)} donor and {len(acceptors)} acceptor columns; pair them, or give --column")
         if not donors:
-            raise ValueError(f"no column holds a trace or dwell times ({self._all()})")
+            raise InputError(f"no column holds a trace or dwell times ({self._all()})")
         found = Kinetics(
             "pairs" if acceptors else {"fret": "fret", "state": "states"}.get(self._roles[donors[0]], "signal")
         )
@@ -203,7 +203,7 @@ class _Sheet:
         jumps = ([np.diff(self._values(index)) for index in side] for side in pairs)
         opposed = np.median([_correlation(*pair) for pair in zip(*jumps, strict=True)]) < -3
         if len(columns) == 2 and not (opposed or self._with("id")):
-            raise ValueError(
+            raise InputError(
                 "the two columns could be donor and acceptor, or two traces; add a header, or give --column"
             )
         return pairs if opposed or self._with("id") else (columns, [])
@@ -214,19 +214,19 @@ class _Sheet:
         trace = pd.factorize(self._labels(ids[0]))[0] if ids else np.zeros(len(self._rows), np.intp)
         times = self._seconds(clocks[0]) if clocks else pd.Series(trace).groupby(trace).cumcount().to_numpy(float)
         if not (known := np.isfinite(times)).all():
-            raise ValueError(f"column {self._names[clocks[0]]!r} has no time in data row {known.argmin() + 1}")
+            raise InputError(f"column {self._names[clocks[0]]!r} has no time in data row {known.argmin() + 1}")
         if not ids and np.mean(np.diff(times, append=np.inf) < 0) < 0.2:
             trace = np.cumsum(np.diff(times, prepend=-np.inf) < 0)  # a clock that starts again starts another trace
         order = np.lexsort((times, trace))
         within, gaps = np.diff(trace[order]) == 0, np.diff(times[order])
         if not within.any():
-            raise ValueError("no trace has more than one frame")
+            raise InputError("no trace has more than one frame")
         if not gaps[within].all():
-            raise ValueError(f"the time {times[order][1:][within & (gaps == 0)][0]:g} occurs twice in one trace")
+            raise InputError(f"the time {times[order][1:][within & (gaps == 0)][0]:g} occurs twice in one trace")
         steps = np.rint(gaps / np.median(gaps[within])).clip(1)
         places = np.append(0, np.cumsum(np.where(within, steps.clip(max=_LONGEST_GAP), 1))).astype(np.intp)
         if places[-1] > 100 * len(order) + _LONGEST_GAP:
-            raise ValueError(f"the values in column {self._names[clocks[0]]!r} are too uneven to be those of frames")
+            raise InputError(f"the values in column {self._names[clocks[0]]!r} are too uneven to be those of frames")
         rows = np.full(places[-1] + 1, -1)
         rows[places] = order
         timed = clocks and self._roles[clocks[0]] == "time" and not _unit(self._names[clocks[0]]).startswith("frame")
@@ -256,7 +256,7 @@ class _Sheet:
         wanted = column.strip().casefold()
         found = [index for index in self._rows if self._names[index].casefold() == wanted]
         if not (found := found or [index for index in self._rows if str(index + 1) == wanted]):
-            raise ValueError(f"column={column!r} is not in the file ({self._all()})")
+            raise InputError(f"column={column!r} is not in the file ({self._all()})")
         return found[:1]
 
     def _all(self) -> str:
@@ -274,5 +274,5 @@ class _Sheet:
     def _labels(self, index: int) -> NDArray[np.object_]:
         cells = self._rows[index]
         if cells.isna().any():
-            raise ValueError(f"column {self._names[index]!r} has no value in data row {cells.isna().argmax() + 1}")
+            raise InputError(f"column {self._names[index]!r} has no value in data row {cells.isna().argmax() + 1}")
         return np.asarray(cells if pd.api.types.is_numeric_dtype(cells) else _one_spelling(cells))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from punctum.errors import InputError
 from punctum.io.sizes import read_description
 
 MOST_YAML_BYTES = 2**25
@@ -18,4 +19,4 @@ def yaml_scalars(path: Path) -> Iterator[dict[str, str]]:
             # A byte order typed as > without quotes is, to YAML, an empty text in the style of that name.
             yield {key.value: node.value or node.style or "" for key, node in pairs if key.id == node.id == "scalar"}
     except yaml.YAMLError as error:
-        raise ValueError(f"{path.name} is not valid YAML: {error}") from None
+        raise InputError(f"{path.name} is not valid YAML: {error}") from None

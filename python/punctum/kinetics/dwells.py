@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from punctum import _checks
+from punctum.errors import InputError
 from punctum.kinetics.observed import MIN_FRAMES
 from punctum.kinetics.traces import Traces, join
+from punctum.support import checks
 
 
 def find_dwells(
@@ -41,7 +42,7 @@ def find_dwells(
     joined = join("states", states)
     values = np.where(joined.values >= 0, joined.values, -1)
     if (broken := ~np.isfinite(values) | (values != np.rint(values))).any():
-        raise ValueError(f"states holds {values[broken][0]:g}, but must hold whole numbers; for traces, use fit_hmm")
+        raise InputError(f"states holds {values[broken][0]:g}, but must hold whole numbers; for traces, use fit_hmm")
     begins = np.diff(values, prepend=-2) != 0
     begins[joined.starts[joined.starts < len(values)]] = True
     first = np.flatnonzero(begins)
@@ -49,7 +50,7 @@ def find_dwells(
     if bleached is not None:
         usable = np.flatnonzero(state >= 0)
         last = usable[np.diff(trace[usable], append=-1) != 0]
-        state[last[state[last] == _checks.whole("bleached", bleached, 0)]] = -1
+        state[last[state[last] == checks.whole("bleached", bleached, 0)]] = -1
     # Whether the change from each run to the next was seen.
     seen = (trace[1:] == trace[:-1]) & (state[1:] >= 0) & (state[:-1] >= 0)
     kept, frames = np.append(False, seen), np.diff(first, append=len(values))
@@ -58,9 +59,9 @@ def find_dwells(
     if names is not None:
         named = dict(names) if isinstance(names, Mapping) else dict(enumerate(names))
         if missing := set(table["state"].unique().tolist()) - named.keys():
-            raise ValueError(f"names={names!r:.60} has no name for state {min(missing)}")
+            raise InputError(f"names={names!r:.60} has no name for state {min(missing)}")
         if len(set(named.values())) < len(named):
-            raise ValueError(f"names={names!r:.60} must all differ; to join two states, give them one number")
+            raise InputError(f"names={names!r:.60} must all differ; to join two states, give them one number")
         table["state"] = pd.Categorical(table["state"].map(named), list(named.values()))
     return table
 
@@ -91,30 +92,30 @@ def site_dwells(
     DataFrame
         As from `find_dwells`, with ``site`` for ``trace`` and the states "bright" and "dark".
     """
-    _checks.instance("table", table, pd.DataFrame, "localize() returns")
+    checks.instance("table", table, pd.DataFrame, "localize() returns")
     for name in ("frame", site):
         if name not in table:
-            raise ValueError(
+            raise InputError(
                 f"the table has no column {name!r}; it needs 'frame' and one that names each site (--site)"
             )
     if "detections" in table and (table["detections"] > 1).any():
-        raise ValueError("the table is merged into blinks; bright and dark times need a row for each frame")
+        raise InputError("the table is merged into blinks; bright and dark times need a row for each frame")
     frame_time = table.attrs.get("movie", {}).get("frame_time") if frame_time is None else frame_time
     if frame_time is None:
-        raise ValueError("the table does not record its frame time; give frame_time (--frame-time), in seconds")
-    gap, labels = _checks.whole("max_gap", max_gap, 0), table[site]
-    frame = _checks.numbers("frame", table["frame"].to_numpy(), least=0).astype(np.int64)
+        raise InputError("the table does not record its frame time; give frame_time (--frame-time), in seconds")
+    gap, labels = checks.whole("max_gap", max_gap, 0), table[site]
+    frame = checks.numbers("frame", table["frame"].to_numpy(), least=0).astype(np.int64)
     codes, sites = pd.factorize(labels, sort=True)
     rows = np.flatnonzero((codes >= 0) & ~labels.isin([-1]).to_numpy())
     if not len(rows):
-        raise ValueError(f"no row of the table belongs to a site: {site!r} is -1 or missing throughout")
+        raise InputError(f"no row of the table belongs to a site: {site!r} is -1 or missing throughout")
     if "channel" in table and table["channel"].iloc[rows].groupby(codes[rows]).nunique(dropna=False).max() > 1:
-        raise ValueError(
+        raise InputError(
             "some sites have rows of several channels; choose the rows of one, or drop the column 'channel'"
         )
     needed = int(frame.max()) + 1
     begin, recorded = table.attrs.get("settings", {}).get("frames") or (0, needed)
-    stop = max(recorded, needed) if stop is None else _checks.whole("stop", stop, needed)
+    stop = max(recorded, needed) if stop is None else checks.whole("stop", stop, needed)
 
     codes, frame = np.divmod(np.sort(codes[rows] * stop + frame[rows]), stop)
     opens = np.append(True, (np.diff(codes) != 0) | (np.diff(frame) > gap + 1))
@@ -133,7 +134,7 @@ def site_dwells(
 
 
 def _table(owner: str, *columns: NDArray[Any], frame_time: float, min_frames: int) -> pd.DataFrame:
-    step, least = _checks.number("frame_time", frame_time, above=0), _checks.whole("min_frames", min_frames, 1)
+    step, least = checks.number("frame_time", frame_time, above=0), checks.whole("min_frames", min_frames, 1)
     trace, state, start, frames, censored = (column[columns[3] >= least] for column in columns)
     table = pd.DataFrame(
         {

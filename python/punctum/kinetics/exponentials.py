@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from punctum import _checks
 from punctum._core.kinetics import MAX_COMPONENTS, Mixture
-from punctum.kinetics.observed import MIN_FRAMES, Floats, Observed, observe
+from punctum.errors import InputError, InputTypeError
+from punctum.kinetics.observed import MIN_FRAMES, Observed, observe
+from punctum.support import checks
+from punctum.support.types import Floats
 
 Z95 = 1.959964
 _OPEN = 30  # a profile that has not fallen this far from the estimate, in logarithms or logits, never will
@@ -215,9 +217,9 @@ def fit_dwell_times(
     """
     if isinstance(dwells, pd.DataFrame):
         if "duration" not in dwells:
-            raise ValueError(f"dwells has the columns {list(dwells)[:12]}, but needs 'duration'; or pass one column")
+            raise InputError(f"dwells has the columns {list(dwells)[:12]}, but needs 'duration'; or pass one column")
         if "state" in dwells and dwells["state"].nunique() > 1:
-            raise ValueError("dwells holds several states; pass one state's rows, or use fit_each_state")
+            raise InputError("dwells holds several states; pass one state's rows, or use fit_each_state")
         frame_time = dwells.attrs.get("frame_time") if frame_time is None else frame_time
         min_frames = _table_limit(dwells, min_frames, min_time, frame_time)
         dwells, censored = dwells["duration"], dwells.get("censored") if censored is None else censored
@@ -238,15 +240,15 @@ def fit_dwell_times(
 def fit_each_state(dwells: pd.DataFrame, components: int | None = None, **settings: Any) -> dict[Hashable, DwellFit]:
     """`fit_dwell_times` for each value of a table's column ``state``."""
     if not isinstance(dwells, pd.DataFrame) or "state" not in dwells:
-        raise TypeError("dwells must be a table with a column 'state', as find_dwells returns")
+        raise InputTypeError("dwells must be a table with a column 'state', as find_dwells returns")
     if dwells.empty:
-        raise ValueError("dwells is empty: no trace shows the start of a dwell")
+        raise InputError("dwells is empty: no trace shows the start of a dwell")
     fits = {}
     for state, rows in dwells.groupby("state", observed=True):
         try:
             fits[state] = fit_dwell_times(rows, components, **settings)
         except ValueError as error:
-            raise ValueError(f"state {state}: {error}") from None
+            raise InputError(f"state {state}: {error}") from None
     return fits
 
 
@@ -271,7 +273,7 @@ def _table_limit(table: pd.DataFrame, min_frames: int | None, min_time: float | 
     if (least := table.attrs.get("min_frames")) is None:
         return min_frames
     if (min_frames or least) < least or (min_time is not None and step and min_time / step < least - 1 + 1e-6):
-        raise ValueError(
+        raise InputError(
             f"the table holds no dwell under {least} frames; to fit those, make it with a lower min_frames"
         )
     return least if min_frames is None else min_frames
@@ -282,7 +284,7 @@ def _wanted(components: int | Iterable[int] | None, complete: int) -> list[int]:
     if components is None:
         return list(range(1, min(most, MAX_COMPONENTS) + 1))
     given = components if isinstance(components, Iterable) and not isinstance(components, str) else [components]
-    wanted = [_checks.whole("components", count, 1, MAX_COMPONENTS) for count in given]
+    wanted = [checks.whole("components", count, 1, MAX_COMPONENTS) for count in given]
     if not wanted or max(wanted) > most:
-        raise ValueError(f"components={components} must be from 1 to {most}, since {complete} dwells are complete")
+        raise InputError(f"components={components} must be from 1 to {most}, since {complete} dwells are complete")
     return wanted

@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from punctum import _checks
-from punctum.camera import Camera
-from punctum.kinetics.observed import Floats
+from punctum.errors import InputError
+from punctum.imaging.camera import Camera
 from punctum.psf import Gaussian
 from punctum.simulation import expected_image
+from punctum.support import checks
+from punctum.support.types import Floats
 
 if TYPE_CHECKING:
-    from punctum.localization.survey import Survey
+    from punctum.localization.survey.first_look import Survey
 
 _LEAST_DETECTIONS = 5
 _SAMPLE_PIXELS = 2**23
@@ -51,21 +52,21 @@ def extract_traces(
         In nm from the movie's corner. By default, wherever a spot was localized in at least five frames.
     """
     from punctum.localization import localize
-    from punctum.localization.run import known_camera
-    from punctum.localization.sample import draw_sample
+    from punctum.localization.known_camera import known_camera
     from punctum.localization.source import Source
-    from punctum.localization.survey import survey
+    from punctum.localization.survey.first_look import survey
+    from punctum.localization.survey.sample import draw_sample
 
     source = Source(movie)
     given, sources = known_camera(camera, source)
     if psf is not None:
-        _checks.instance("psf", psf, Gaussian, "Gaussian(130)")
-    seen = survey(source, given, sources, psf, True, _checks.thread_count(threads))
+        checks.instance("psf", psf, Gaussian, "Gaussian(130)")
+    seen = survey(source, given, sources, psf, check=True, threads=checks.thread_count(threads))
     assert isinstance(seen.psf, Gaussian)
     sigma = max(seen.psf.sigma_x, seen.psf.sigma_y)
     if positions is None:
         if source.length is None:
-            raise ValueError("movie is an iterable, which can be read only once; give positions, or pass an array")
+            raise InputError("movie is an iterable, which can be read only once; give positions, or pass an array")
         found = localize(source.stored, camera, psf, threads)
         positions = _sites(found[["x", "y"]].to_numpy(float), sigma)
     points = _points(positions, source.frame_shape, given.pixel_size)
@@ -92,7 +93,7 @@ def _sites(found: Floats, sigma: float) -> Floats:
 
     _, cell, counts = np.unique(np.floor(found / sigma) @ [1, 1j], return_inverse=True, return_counts=True)
     if not len(found):
-        raise ValueError("no spot was found in the movie; give positions")
+        raise InputError("no spot was found in the movie; give positions")
     sums = np.column_stack([np.bincount(cell, axis) for axis in found.T])
     tree = KDTree(sums / counts[:, None])
     near = tree.sparse_distance_matrix(tree, sigma, output_type="ndarray")
@@ -101,21 +102,21 @@ def _sites(found: Floats, sigma: float) -> Floats:
     pairs = KDTree(centres).query_pairs(2 * sigma, output_type="ndarray")
     counts[np.where(counts[pairs[:, 0]] >= counts[pairs[:, 1]], pairs[:, 1], pairs[:, 0])] = 0
     if counts.max() < _LEAST_DETECTIONS:
-        raise ValueError(f"no spot was found in {_LEAST_DETECTIONS} frames at one place; give positions")
+        raise InputError(f"no spot was found in {_LEAST_DETECTIONS} frames at one place; give positions")
     return np.asarray(centres[counts >= _LEAST_DETECTIONS])
 
 
 def _points(positions: Any, shape: tuple[int, int], pixel_size: float) -> Floats:
     if isinstance(positions, pd.DataFrame):
         if not {"x", "y"} <= set(positions):
-            raise ValueError(f"positions has the columns {list(positions)[:12]}, but needs 'x' and 'y'")
+            raise InputError(f"positions has the columns {list(positions)[:12]}, but needs 'x' and 'y'")
         positions = positions[["x", "y"]].to_numpy()
-    points = np.atleast_2d(_checks.numbers("positions", positions))
+    points = np.atleast_2d(checks.numbers("positions", positions))
     if points.ndim != 2 or points.shape[1] != 2 or not len(points):
-        raise ValueError(f"positions has shape {points.shape}, but must be (n, 2): x and y of at least one molecule")
+        raise InputError(f"positions has shape {points.shape}, but must be (n, 2): x and y of at least one molecule")
     size = np.multiply(shape[::-1], pixel_size)
     if len(outside := points[((points < 0) | (points >= size)).any(axis=1)]):
-        raise ValueError(f"positions holds {outside[0].tolist()}, outside the movie of {size[0]:g} x {size[1]:g} nm")
+        raise InputError(f"positions holds {outside[0].tolist()}, outside the movie of {size[0]:g} x {size[1]:g} nm")
     return points
 
 
@@ -133,7 +134,7 @@ def _estimators(points: Floats, seen: "Survey", sigma: float, sample: NDArray[An
     read = np.broadcast_to(camera.read_variance, shape).take(pixels)
     usable, weights, tree = ~np.isin(pixels, seen.bad_pixels), np.empty(pixels.shape), KDTree(points)
     if len(twins := tree.query_pairs(sigma / 2, output_type="ndarray")):
-        raise ValueError(f"positions {twins[0, 0]} and {twins[0, 1]} are under {sigma / 2:g} nm apart; give each once")
+        raise InputError(f"positions {twins[0, 0]} and {twins[0, 1]} are under {sigma / 2:g} nm apart; give each once")
     for index, near in enumerate(
         tree.query_ball_point((corners + reach + 0.5) * pixel, reach * pixel + 3 * sigma, p=np.inf)
     ):

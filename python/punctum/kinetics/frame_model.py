@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from punctum._core import kinetics as core
-from punctum.kinetics.observed import Floats
+from punctum.errors import InputError
 from punctum.kinetics.traces import Joined
+from punctum.support.types import Floats
 
 BINS = 512
 _STRAY = 1e-4  # the share of the frames that may read anything, as after a cosmic ray
@@ -75,14 +76,14 @@ class Readings:
         values = traces.values
         known = values if (finite := np.isfinite(values)).all() else values[finite]
         if len(known) < 20:
-            raise ValueError(f"the traces have {len(known)} usable frames, and a fit needs at least 20")
+            raise InputError(f"the traces have {len(known)} usable frames, and a fit needs at least 20")
         # The range is set by readings that last for three frames, so that spikes do not coarsen the bins.
         low = np.maximum(np.maximum(known[2:], known[1:-1]), known[:-2]).min()
         high = np.minimum(np.minimum(known[2:], known[1:-1]), known[:-2]).max()
         reach = high - low if high > low else np.inf
         low, high = max(low - reach, known.min()), min(high + reach, known.max())
         if not high > low:
-            raise ValueError(f"every frame of the traces reads {low:g}, so they show no switching")
+            raise InputError(f"every frame of the traces reads {low:g}, so they show no switching")
         width = (high - low) / (BINS - 1)
         place = (values - low) / width + 0.5
         bins = np.where((place >= 0) & (place < BINS), place, BINS).astype(np.intp)

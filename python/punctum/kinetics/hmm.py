@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from punctum import _checks
 from punctum._core.kinetics import MAX_STATES
+from punctum.errors import InputError
 from punctum.kinetics.exponentials import Z95, standard_errors, with_spread
 from punctum.kinetics.frame_model import FrameModel, Process, Readings
 from punctum.kinetics.hmm_search import FASTEST, Maximum, information, parameter_count, search
-from punctum.kinetics.observed import Floats
 from punctum.kinetics.traces import Traces, join
+from punctum.support import checks
+from punctum.support.types import Floats
 
 _MOST_CHOSEN = 4
 
@@ -83,14 +84,14 @@ def fit_hmm(
     threads : int, optional
         By default, the cores that this process may use. The result does not depend on it.
     """
-    step = _checks.number("frame_time", frame_time, above=0)
-    exposed = 1.0 if exposure is None else _checks.number("exposure", exposure, least=0) / step
+    step = checks.number("frame_time", frame_time, above=0)
+    exposed = 1.0 if exposure is None else checks.number("exposure", exposure, least=0) / step
     if exposed > 1 + 1e-6:
-        raise ValueError(f"exposure={exposure:g} must be at most frame_time={step:g}")
-    most = _MOST_CHOSEN if states is None else _checks.whole("states", states, 1, MAX_STATES)
+        raise InputError(f"exposure={exposure:g} must be at most frame_time={step:g}")
+    most = _MOST_CHOSEN if states is None else checks.whole("states", states, 1, MAX_STATES)
     joined = join("traces", traces)
     readings = Readings.of(joined)
-    model, frames = FrameModel(readings, min(exposed, 1), _checks.thread_count(threads)), readings.counts.sum()
+    model, frames = FrameModel(readings, min(exposed, 1), checks.thread_count(threads)), readings.counts.sum()
 
     best: Maximum | None = None
     bics: dict[int, float] = {}

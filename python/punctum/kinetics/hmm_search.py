@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from punctum.kinetics.frame_model import BINS, FrameModel, Process, Readings
-from punctum.kinetics.observed import Floats
+from punctum.support.types import Floats
 
 FASTEST = 5.0
 """Per frame."""

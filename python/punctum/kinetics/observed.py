@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from punctum import _checks
 from punctum._core.kinetics import Sample
-
-Floats = NDArray[np.float64]
+from punctum.errors import InputError, InputTypeError
+from punctum.support import checks
+from punctum.support.types import Floats
 
 MIN_FRAMES = 2
 """A camera that integrates over the frame distorts the count of one-frame runs."""
@@ -79,20 +79,20 @@ def observe(
 ) -> Observed:
     """The arguments are those of `fit_dwell_times`."""
     times, cut = _checked(dwells, censored)
-    step = None if frame_time is None else _checks.number("frame_time", frame_time, above=0)
+    step = None if frame_time is None else checks.number("frame_time", frame_time, above=0)
     if step is None and (truncation == "half_frame" or not (continuous or truncation)):
         step = _find_grid(times)
-    lower = None if min_time is None else _checks.number("min_time", min_time, least=0)
+    lower = None if min_time is None else checks.number("min_time", min_time, least=0)
     if truncation is not None:
-        _checks.choice("truncation", truncation, ("none", "half_frame", "free"))
+        checks.choice("truncation", truncation, ("none", "half_frame", "free"))
         if lower is not None:
-            raise ValueError(f"truncation={truncation!r} and min_time={lower:g} both set the lower limit; give one")
+            raise InputError(f"truncation={truncation!r} and min_time={lower:g} both set the lower limit; give one")
         if truncation == "half_frame" and step is None:
-            raise ValueError("truncation='half_frame' needs frame_time")
+            raise InputError("truncation='half_frame' needs frame_time")
         lower = {"none": 0, "half_frame": (step or 0) / 2, "free": float(times.min())}[truncation]
-    upper = math.inf if max_time is None or max_time == math.inf else _checks.number("max_time", max_time, above=0)
+    upper = math.inf if max_time is None or max_time == math.inf else checks.number("max_time", max_time, above=0)
     if upper < math.inf and cut.any():
-        raise ValueError(
+        raise InputError(
             f"max_time={upper:g} is for complete dwells only; with censored ones, no upper limit is needed"
         )
 
@@ -100,7 +100,7 @@ def observe(
     if frames and step:
         unit, (values, worst) = step, _on_grid(times, step)
         if worst is not None:
-            raise ValueError(
+            raise InputError(
                 f"dwells holds {worst:g} s, which is off the frame grid: {worst / step:.3f} frames of "
                 f"frame_time={step:g} s. Check the units; for times that are not counted in frames, pass "
                 "continuous=True (--continuous)"
@@ -112,8 +112,8 @@ def observe(
             and np.gcd.reduce(some) > 1
             and (common := np.gcd.reduce(values.astype(int))) > 1
         ):
-            raise ValueError(f"every dwell is a multiple of {common * step:g} s, so frame_time={step:g} is too short")
-        lower = _checks.whole("min_frames", min_frames, 1) if lower is None else max(math.ceil(lower / step - 1e-6), 1)
+            raise InputError(f"every dwell is a multiple of {common * step:g} s, so frame_time={step:g} is too short")
+        lower = checks.whole("min_frames", min_frames, 1) if lower is None else max(math.ceil(lower / step - 1e-6), 1)
         upper = float(np.floor(upper / step + 1e-6))
     else:
         unit = float(times.mean()) or 1
@@ -125,25 +125,25 @@ def observe(
 
     limits = f"from {lower * unit:g} s" + (f" to {upper * unit:g} s" if upper < math.inf else " up")
     if len(values) < 2:
-        raise ValueError(f"{len(values)} of the {len(times)} dwells lie within the limits ({limits}); a fit needs 2")
+        raise InputError(f"{len(values)} of the {len(times)} dwells lie within the limits ({limits}); a fit needs 2")
     if cut.all():
-        raise ValueError(f"all {len(values)} dwells are censored, so none shows when the state ends")
+        raise InputError(f"all {len(values)} dwells are censored, so none shows when the state ends")
     if not values.any():
-        raise ValueError(f"all dwells have the shortest length that counts, {lower * unit:g} s: too fast to measure")
+        raise InputError(f"all dwells have the shortest length that counts, {lower * unit:g} s: too fast to measure")
     return Observed(values, cut, frames, unit, lower, upper - lower + frames, len(times) - len(values))
 
 
 def _checked(dwells: ArrayLike, censored: ArrayLike | None) -> tuple[Floats, NDArray[np.bool_]]:
     array = np.asarray(dwells)
     if not array.size:
-        raise ValueError("dwells is empty, so there is nothing to fit")
+        raise InputError("dwells is empty, so there is nothing to fit")
     if array.dtype.kind not in "iuf":
-        raise TypeError(f"dwells holds {array.dtype} values, but must hold times in seconds")
+        raise InputTypeError(f"dwells holds {array.dtype} values, but must hold times in seconds")
     if array.size == 1:
-        raise ValueError("dwells holds a single dwell, and a fit needs at least 2")
+        raise InputError("dwells holds a single dwell, and a fit needs at least 2")
     if array.squeeze().ndim != 1:
-        raise ValueError(f"dwells has shape {array.shape}, but must be one list of times; for traces, use fit_hmm")
-    _checks.held("dwells", array.shape)
+        raise InputError(f"dwells has shape {array.shape}, but must be one list of times; for traces, use fit_hmm")
+    checks.held("dwells", array.shape)
     times = array.astype(np.float64, copy=False).ravel()
     cut = np.zeros(len(times), bool) if censored is None else _flags(censored, len(times))
     if isinstance(dwells, np.ma.MaskedArray):
@@ -152,7 +152,7 @@ def _checked(dwells: ArrayLike, censored: ArrayLike | None) -> tuple[Floats, NDA
     if not (times.min() >= 0 and times.max() < math.inf):
         index = int(np.argmin((times >= 0) & np.isfinite(times)))
         fault = "negative" if times[index] < 0 else "not a finite time"
-        raise ValueError(
+        raise InputError(
             f"dwell {index + 1} of {len(times)} is {times[index]:g}, which is {fault}".replace("nan", "NaN")
         )
     return times, cut
@@ -161,9 +161,9 @@ def _checked(dwells: ArrayLike, censored: ArrayLike | None) -> tuple[Floats, NDA
 def _flags(censored: Any, size: int) -> NDArray[np.bool_]:
     flags = np.asarray(censored)
     if flags.size != size:
-        raise ValueError(f"censored has {flags.size} entries, but needs one for each of the {size} dwells")
+        raise InputError(f"censored has {flags.size} entries, but needs one for each of the {size} dwells")
     if flags.dtype != bool and not (valid := np.isin(flags, (0, 1))).all():
-        raise ValueError(f"censored holds {flags[~valid].tolist()[0]!r}, but must be true or false for each dwell")
+        raise InputError(f"censored holds {flags[~valid].tolist()[0]!r}, but must be true or false for each dwell")
     return flags.astype(bool).ravel()
 
 

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from punctum import _checks
+from punctum.errors import InputError
 from punctum.kinetics.exponentials import DwellFit
-from punctum.kinetics.observed import Floats
 from punctum.kinetics.traces import join
+from punctum.support import checks
+from punctum.support.types import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,7 +43,7 @@ def plot_histogram(
         At most. Each holds a whole number of frames.
     """
     half = (fit.frame_time or 0) / 2
-    edges = _grid(fit, range, log, _checks.whole("bins", bins, 1, 10**4))
+    edges = _grid(fit, range, log, checks.whole("bins", bins, 1, 10**4))
     survival, at_risk, _ = _kaplan_meier(fit, edges)
     widths, measured, expected = np.diff(edges), -np.diff(survival), -np.diff(fit.survival(edges))
     ax.stairs(measured / widths, edges - half, fill=True, color=_DATA, alpha=0.55, label="dwells")
@@ -97,20 +98,20 @@ def plot_trace(
     """
     joined = join("trace", trace)
     if len(joined.starts) > 2:
-        raise ValueError(f"trace holds {len(joined.starts) - 1} traces; pass one")
+        raise InputError(f"trace holds {len(joined.starts) - 1} traces; pass one")
     values = joined.values
-    times = np.arange(len(values)) * (1 if frame_time is None else _checks.number("frame_time", frame_time, above=0))
+    times = np.arange(len(values)) * (1 if frame_time is None else checks.number("frame_time", frame_time, above=0))
     start, stop = (0, np.inf) if range is None else _span(range)
     shown = (times >= start) & (times <= stop)
     ax.plot(times[shown], values[shown], color=_DATA, linewidth=0.6)
     if states is not None:
         path, ideal = join("states", states).values, np.full(len(values), np.nan)
         if len(path) != len(values):
-            raise ValueError(f"states has {len(path)} frames, but trace has {len(values)}")
+            raise InputError(f"states has {len(path)} frames, but trace has {len(values)}")
         known = np.isfinite(values) & (path >= 0)
-        heights = None if levels is None else _checks.numbers("levels", levels).ravel()
+        heights = None if levels is None else checks.numbers("levels", levels).ravel()
         if heights is not None and path[known].max(initial=0) >= len(heights):
-            raise ValueError(f"levels has {len(heights)} entries, but states goes up to {path[known].max():g}")
+            raise InputError(f"levels has {len(heights)} entries, but states goes up to {path[known].max():g}")
         for state in np.unique(path[known]):
             here = known & (path == state)
             ideal[here] = np.median(values[here]) if heights is None else heights[int(state)]
@@ -120,9 +121,9 @@ def plot_trace(
 
 
 def _span(given: tuple[float, float]) -> tuple[float, float]:
-    ends = _checks.numbers("range", given, least=0)
+    ends = checks.numbers("range", given, least=0)
     if ends.shape != (2,) or not ends[0] < ends[1]:
-        raise ValueError(f"range={given!r:.60} must be (start, stop), rising")
+        raise InputError(f"range={given!r:.60} must be (start, stop), rising")
     return float(ends[0]), float(ends[1])
 
 
@@ -133,9 +134,9 @@ def _grid(fit: DwellFit, given: tuple[float, float] | None, log: str, intervals:
     if given is not None:
         first, last = np.divide(_span(given), seen.unit)
         if first >= stop or last <= start:
-            raise ValueError(f"range={given!r} holds no dwell: they last {start * seen.unit:g} to {stop * seen.unit:g}")
+            raise InputError(f"range={given!r} holds no dwell: they last {start * seen.unit:g} to {stop * seen.unit:g}")
         start, stop = max(first, start), min(last, stop)
-    if "x" in _checks.choice("log", log, _LOGS):
+    if "x" in checks.choice("log", log, _LOGS):
         start = start or min(np.quantile(seen.excess[seen.excess > 0], 0.005), stop / 10)
         times = np.geomspace(start, stop, intervals + 1)
         whole = np.unique([np.floor(start + 1e-6), *np.rint(times), np.ceil(stop - 1e-6)])

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from punctum._figures import panel, plain_logs
 from punctum.kinetics.exponentials import DwellFit
 from punctum.kinetics.hmm import HmmFit
-from punctum.kinetics.observed import Floats
 from punctum.kinetics.plots import plot_histogram, plot_survival, plot_trace
+from punctum.support.axes import panel, plain_logs
+from punctum.support.types import Floats
 
 _PANELS = 6
 

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from punctum import _checks
-from punctum.kinetics.observed import MIN_FRAMES, Floats
+from punctum.errors import InputError
+from punctum.kinetics.observed import MIN_FRAMES
+from punctum.support import checks
+from punctum.support.types import Floats
 
 _MOST_JUMPS = 10**6
 
@@ -19,12 +21,12 @@ def simulate_dwells(
 
     Each starts anywhere within a frame, and its trace ends between 1 and `longest` frames later.
     """
-    step, rng = _checks.number("frame_time", frame_time, above=0), np.random.default_rng(seed)
-    means = np.atleast_1d(_checks.numbers("lifetimes", lifetimes, least=step / 10)) / step
-    shares = np.atleast_1d(_checks.numbers("fractions", fractions, above=0))
+    step, rng = checks.number("frame_time", frame_time, above=0), np.random.default_rng(seed)
+    means = np.atleast_1d(checks.numbers("lifetimes", lifetimes, least=step / 10)) / step
+    shares = np.atleast_1d(checks.numbers("fractions", fractions, above=0))
     if shares.shape != means.shape:
-        raise ValueError(f"fractions has shape {shares.shape}, but lifetimes has {means.shape}")
-    n, longest = _checks.whole("n", n, 1, _checks.MOST_SIMULATED), _checks.whole("longest", longest, MIN_FRAMES)
+        raise InputError(f"fractions has shape {shares.shape}, but lifetimes has {means.shape}")
+    n, longest = checks.whole("n", n, 1, checks.MOST_SIMULATED), checks.whole("longest", longest, MIN_FRAMES)
     parts, found = [], 0
     while found < n:
         size = max(n, 1000)
@@ -53,23 +55,23 @@ def simulate_traces(
 
     `rates` is [from, to] in 1/s. `initial` holds each state's chance at the start; by default, at equilibrium.
     """
-    step, heights = _checks.number("frame_time", frame_time, above=0), _checks.numbers("levels", levels)
-    moves = _checks.numbers("rates", rates, least=0) * step
+    step, heights = checks.number("frame_time", frame_time, above=0), checks.numbers("levels", levels)
+    moves = checks.numbers("rates", rates, least=0) * step
     if heights.ndim != 1 or moves.shape != 2 * heights.shape:
-        raise ValueError(f"rates has shape {moves.shape}, but needs a row and a column for each of the levels")
-    exposed = 1 if exposure is None else _checks.number("exposure", exposure, above=0) / step
-    (count, frames), rng = (_checks.whole("shape", side, 1) for side in shape), np.random.default_rng(seed)
+        raise InputError(f"rates has shape {moves.shape}, but needs a row and a column for each of the levels")
+    exposed = 1 if exposure is None else checks.number("exposure", exposure, above=0) / step
+    (count, frames), rng = (checks.whole("shape", side, 1) for side in shape), np.random.default_rng(seed)
     np.fill_diagonal(moves, 0)
     exits = moves.sum(axis=1)
-    if (jumps := frames * exits.max()) > _MOST_JUMPS or count * max(jumps, frames) > _checks.MOST_SIMULATED:
-        raise ValueError(
+    if (jumps := frames * exits.max()) > _MOST_JUMPS or count * max(jumps, frames) > checks.MOST_SIMULATED:
+        raise InputError(
             f"shape={shape} and frame_time={step:g} make up to {jumps:.3g} jumps a trace at these rates; the limits "
-            f"are {_MOST_JUMPS:,} a trace, and {_checks.MOST_SIMULATED:,} jumps or frames in all"
+            f"are {_MOST_JUMPS:,} a trace, and {checks.MOST_SIMULATED:,} jumps or frames in all"
         )
     if initial is None:
         balance = np.vstack([(moves - np.diag(exits)).T, np.ones(len(exits))])
         initial = np.abs(np.linalg.lstsq(balance, np.eye(len(balance))[-1])[0])
-    chances = _checks.numbers("initial", initial, least=0)
+    chances = checks.numbers("initial", initial, least=0)
     states, times = [rng.choice(len(exits), count, p=chances / chances.sum())], [np.zeros(count)]
     while times[-1].min() <= frames:
         now = states[-1]
@@ -79,4 +81,4 @@ def simulate_traces(
     switches, opens = np.transpose(times), np.arange(frames)
     light = np.cumsum(np.diff(switches, prepend=0) * np.roll(heights[np.transpose(states)], 1, axis=1), axis=1)
     clean = [np.interp(opens + exposed, *row) - np.interp(opens, *row) for row in zip(switches, light, strict=True)]
-    return rng.normal(np.array(clean) / exposed, _checks.number("noise", noise, least=0), (count, frames))
+    return rng.normal(np.array(clean) / exposed, checks.number("noise", noise, least=0), (count, frames))

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from punctum import _checks
-from punctum.kinetics.observed import Floats
+from punctum.errors import InputError, InputTypeError
+from punctum.support import checks
+from punctum.support.types import Floats
 
 Traces = Any
 """One trace, an array of shape (traces, frames), or a list of traces. NaN marks an unusable frame."""
@@ -36,7 +37,9 @@ class Joined:
 
 def join(name: str, traces: Traces) -> Joined:
     if isinstance(traces, pd.DataFrame):
-        raise TypeError(f"{name} is a table; pass an array with a row a trace, such as table.to_numpy().T, or a list")
+        raise InputTypeError(
+            f"{name} is a table; pass an array with a row a trace, such as table.to_numpy().T, or a list"
+        )
     if isinstance(traces, list | tuple) and traces and np.ndim(traces[0]):
         parts = [_floats(name, trace, 1) for trace in traces]
         joined = Joined(np.concatenate(parts), np.cumsum([0, *map(len, parts)], dtype=np.int64), None)
@@ -44,7 +47,7 @@ def join(name: str, traces: Traces) -> Joined:
         array = _floats(name, traces, 2)
         joined = Joined(array.ravel(), np.arange(0, array.size + 1, array.shape[-1] or 1, dtype=np.int64), array.shape)
     if not joined.values.size:
-        raise ValueError(f"{name} is empty")
+        raise InputError(f"{name} is empty")
     return joined
 
 
@@ -53,8 +56,8 @@ def threshold_states(traces: Traces, thresholds: ArrayLike) -> Traces:
 
     Noise that crosses a threshold cuts dwells short, and brief visits are missed. `fit_hmm` suffers from neither.
     """
-    joined, levels = join("traces", traces), np.sort(_checks.numbers("thresholds", thresholds), axis=None)
-    _checks.whole("the number of thresholds", len(levels), 1, 127)
+    joined, levels = join("traces", traces), np.sort(checks.numbers("thresholds", thresholds), axis=None)
+    checks.whole("the number of thresholds", len(levels), 1, 127)
     states = np.searchsorted(levels, joined.values, side="right").astype(np.int8)
     states[~np.isfinite(joined.values)] = -1
     return joined.like_input(states)
@@ -79,13 +82,13 @@ def fret_efficiency(
     """
     first, second = join("donor", donor), join("acceptor", acceptor)
     if not np.array_equal(first.starts, second.starts):
-        raise ValueError("donor and acceptor must have as many traces as each other, of the same lengths")
-    sensitized = second.values - _checks.number("leakage", leakage, least=0) * first.values
-    total = sensitized + _checks.number("gamma", gamma, above=0) * first.values
+        raise InputError("donor and acceptor must have as many traces as each other, of the same lengths")
+    sensitized = second.values - checks.number("leakage", leakage, least=0) * first.values
+    total = sensitized + checks.number("gamma", gamma, above=0) * first.values
     if min_total is None:
         total = Joined(total, first.starts, None).each(_while_bright)
     else:
-        total[(total < _checks.number("min_total", min_total)) | (total <= 0)] = np.nan
+        total[(total < checks.number("min_total", min_total)) | (total <= 0)] = np.nan
     return first.like_input(sensitized / total)
 
 
@@ -97,7 +100,7 @@ def normalize_traces(traces: Traces) -> Traces:
     joined = join("traces", traces)
     levels = joined.each(lambda trace: np.array([_bright_level(trace, _running_median(trace))]))
     if np.isnan(levels).all():
-        raise ValueError("no trace rises out of its noise, so there is no bright level to divide by")
+        raise InputError("no trace rises out of its noise, so there is no bright level to divide by")
     levels[np.isnan(levels)] = np.nanmedian(levels)
     return joined.like_input(joined.values / np.repeat(levels, np.diff(joined.starts)))
 
@@ -105,10 +108,10 @@ def normalize_traces(traces: Traces) -> Traces:
 def _floats(name: str, values: Any, most_axes: int) -> Floats:
     array = np.asarray(values)
     if array.dtype.kind not in "biuf":
-        raise TypeError(f"{name} holds {array.dtype} values, but must hold numbers")
+        raise InputTypeError(f"{name} holds {array.dtype} values, but must hold numbers")
     if not 1 <= array.ndim <= most_axes:
-        raise ValueError(f"{name} has shape {array.shape}, but must be a trace, (traces, frames) or a list of traces")
-    _checks.held(name, array.shape)
+        raise InputError(f"{name} has shape {array.shape}, but must be a trace, (traces, frames) or a list of traces")
+    checks.held(name, array.shape)
     array = array.astype(np.float64, copy=False)
     return np.where(np.ma.getmaskarray(values), np.nan, array) if np.ma.is_masked(values) else array
 

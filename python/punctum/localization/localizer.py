@@ -1,95 +1,68 @@
 """Rows from any frames of a movie whose camera and PSF are settled."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from punctum import _core
 from punctum.fitting import STATUSES
-from punctum.localization.camera_choice import ChosenCamera
+from punctum.io.movies.views import Window
+from punctum.localization.blocks import Block, Columns
+from punctum.localization.labels import ChannelLabel
 from punctum.localization.search import Search
-from punctum.localization.source import Frames
+from punctum.localization.survey.camera_choice import ChosenCamera
+from punctum.support.types import Pixels
 
-Columns = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Block:
-    """What successive frames gave."""
-
-    stop: int
-    """The number of the frame after them."""
-    columns: Columns
-    counts: NDArray[np.int64]
-    """Of the fits with each status, kept or not."""
-
-    @staticmethod
-    def join(blocks: "list[Block]") -> "Block":
-        """Of blocks that follow one another, which it uses up."""
-        counts = np.sum([block.counts for block in blocks], axis=0)
-        return Block(blocks[-1].stop, join([block.columns for block in blocks]), counts)
+# With a margin of this many reaches, a spot in a region has the same box and neighbours as in the whole frame.
+_MARGIN_IN_REACHES = 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Localizer:
     """A frame's rows depend on that frame alone, so frames may come in any grouping and order, in any process."""
 
     search: Search
     camera: ChosenCamera
-    region: tuple[int, int, int, int]
-    finish: Callable[[Columns], Columns] = dict
+    region: Window
+    """Only emitters within these pixels of the sensor are kept."""
+    label: ChannelLabel | None = None
 
-    def __call__(self, frames: Frames, first_frame: int, threads: int) -> Block:
+    def __call__(self, frames: Pixels, first_frame: int, threads: int) -> Block:
         left, top, width, height = self.region
-        # With this margin, a spot in the region has the same box and neighbours as in the whole frame.
-        margin = 16 * self.search.reach
-        first_row, first_column = max(top - margin, 0), max(left - margin, 0)
+        margin = _MARGIN_IN_REACHES * self.search.reach
+        first_row = max(top - margin, 0)
+        first_column = max(left - margin, 0)
         window = frames[:, first_row : top + height + margin, first_column : left + width + margin]
-        found = self.search(window, threads, first_row, first_column)
+        found = self.search(window, threads, top=first_row, left=first_column)
         if (height, width) != self.search.frame_shape:
             x, y = found.x, found.y
             found = found.where((x >= left) & (x < left + width) & (y >= top) & (y < top + height))
-        counts = np.bincount(found.status, minlength=len(STATUSES.categories))
-        columns = self._with_camera_errors(found.only(_core.Status.ok).to_columns(first_frame))
-        return Block(first_frame + len(frames), self.finish(columns), counts)
-
-    def _with_camera_errors(self, columns: Columns) -> Columns:
-        """Signals inherit the errors of a measured camera, and are in counts if photons cannot be told."""
-        chosen = self.camera
-        if not chosen.knows_photons:
-            per_photon = np.float32(1 / np.median(chosen.camera.photons_per_count))
-            columns |= {
-                "counts": columns["photons"] * per_photon,
-                "counts_error": columns["photons_error"] * per_photon,
-            }
-            for name in ("photons", "photons_error", "background", "background_error"):
-                columns[name][:] = np.nan
-        elif chosen.scale_error or chosen.offset_error:
-            for name, fixed in (("photons", 0.0), ("background", chosen.offset_error)):
-                error = columns[f"{name}_error"]
-                np.sqrt(error**2 + (chosen.scale_error * columns[name]) ** 2 + fixed**2, out=error)
-        return columns
-
-
-def join(chunks: list[Columns]) -> Columns:
-    """The chunks are emptied as they are copied, so that the rows are never held twice."""
-    columns: Columns = {}
-    for name in list(chunks[0]):
-        parts = [chunk.pop(name) for chunk in chunks]
-        if isinstance(parts[0], pd.Categorical):
-            codes = np.concatenate([part.codes for part in parts])
-            columns[name] = pd.Categorical.from_codes(codes, dtype=parts[0].dtype, validate=False)
+        status_counts = np.bincount(found.status, minlength=len(STATUSES.categories))
+        columns = found.only(_core.Status.ok).to_columns(first_frame)
+        if self.camera.knows_photons:
+            self._add_camera_errors(columns)
         else:
-            columns[name] = np.concatenate(parts)
-    return columns
+            self._give_counts_for_photons(columns)
+        if self.label:
+            columns = self.label(columns)
+        return Block(first_frame + len(frames), columns, status_counts)
 
+    def column_names(self) -> list[str]:
+        no_frames = np.empty((0, *self.search.frame_shape), np.float32)
+        return list(self(no_frames, 0, 1).columns)
 
-def to_table(chunks: list[Columns], attrs: dict[str, Any]) -> pd.DataFrame:
-    """Joins what `Run.chunks` yields, and uses it up."""
-    table = pd.DataFrame(join(chunks), copy=False)
-    table.attrs = attrs
-    return table
+    def _add_camera_errors(self, columns: Columns) -> None:
+        """Photons and background inherit the errors of a measured gain and offset."""
+        scale_error, offset_error = self.camera.scale_error, self.camera.offset_error
+        if not scale_error and not offset_error:
+            return
+        for name, added_error in (("photons", 0.0), ("background", offset_error)):
+            error = columns[f"{name}_error"]
+            np.sqrt(error**2 + (scale_error * columns[name]) ** 2 + added_error**2, out=error)
+
+    def _give_counts_for_photons(self, columns: Columns) -> None:
+        counts_per_photon = np.float32(1 / np.median(self.camera.camera.photons_per_count))
+        columns["counts"] = columns["photons"] * counts_per_photon
+        columns["counts_error"] = columns["photons_error"] * counts_per_photon
+        for name in ("photons", "photons_error", "background", "background_error"):
+            columns[name][:] = np.nan

@@ -11,13 +11,16 @@ from operator import methodcaller
 from typing import Any
 
 from punctum import __version__
+from punctum.errors import Argument, InputError, InputTypeError
 from punctum.io.failures import one_line
 from punctum.io.movies import Movie
-from punctum.localization.localizer import Block, Localizer
-from punctum.localization.run import Run, Supply
+from punctum.localization.blocks import Block, join_blocks
+from punctum.localization.job import Supply
+from punctum.localization.localizer import Localizer
+from punctum.localization.run import Run
 from punctum.localization.source import Source
 
-_TASK_PIXELS = 2**22, 2**26  # at most about a tenth of a second of one core
+_TASK_PIXELS = 2**22, 2**26  # the fewest and the most; that is up to a tenth of a second of one core
 _TASKS_PER_THREAD = 3  # under way at once; more would only pile up rows in memory
 _TASK_BYTES = 2**23  # Dask warns of larger ones, and a camera's maps can be
 _CONNECT_SECONDS = 10
@@ -32,14 +35,19 @@ def connect(scheduler: Any) -> Iterator[Any]:
     try:
         import distributed
     except (ImportError, OSError) as error:
-        raise ValueError(f"a scheduler needs the dask extra: pip install 'punctum[dask]' ({error})") from error
+        raise InputError(f"a scheduler needs the dask extra: pip install 'punctum[dask]' ({error})") from error
     if isinstance(scheduler, distributed.Client):
         opened: Any = nullcontext(scheduler)
     elif isinstance(scheduler, str) and scheduler.strip():
-        distributed.comm.addressing.get_address_host_port(scheduler)  # a malformed one would hang the client
+        try:
+            distributed.comm.addressing.get_address_host_port(scheduler)  # a malformed one would hang the client
+        except ValueError as error:
+            raise InputError(Argument("scheduler", scheduler), f" is no address ({one_line(error)})") from error
         opened = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     else:
-        raise TypeError(f"scheduler={scheduler!r:.60} must be an address such as tcp://HOST:8786, or a Client")
+        raise InputTypeError(
+            Argument("scheduler", scheduler), " must be an address such as tcp://HOST:8786, or a Client"
+        )
     lost = distributed.CancelledError, distributed.comm.core.CommClosedError, distributed.client.ClosedClientError
     with opened as client:
         try:
@@ -61,9 +69,10 @@ def supplier(scheduler: Any) -> Iterator[Supply]:
 
 def _blocks(client: Any, run: Run) -> Iterator[Block]:
     """Workers read their own frames, and Dask repeats the tasks of one that dies."""
-    source, stop = run.source, run.stop
+    source = run.source
+    stop = run.stop
     if not isinstance(source.stored, Movie) or stop is None:
-        raise ValueError("a cluster's workers read their own frames, so the movie must be a file, not an array")
+        raise InputError("a cluster's workers read their own frames, so the movie must be a file, not an array")
     if run.position >= stop:
         return
     window = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1)
@@ -71,7 +80,8 @@ def _blocks(client: Any, run: Run) -> Iterator[Block]:
     step = min(max((stop - run.position) // window, fewest), most)
     # The tasks name only Python's own functions. So the scheduler needs no punctum, and a worker without it says so.
     # The job is a task too, and not scattered data, so that it outlives the worker that holds it.
-    submit, packed = partial(client.submit, pure=False), pickle.dumps(_Job.of(run.localizer, source, stop))
+    submit = partial(client.submit, pure=False)
+    packed = pickle.dumps(_WorkerJob.of(run.localizer, source, stop))
     parts = [submit(bytes, packed[first : first + _TASK_BYTES]) for first in range(0, len(packed), _TASK_BYTES)]
     job = submit(pickle.loads, submit(b"".join, parts))
     tasks = (
@@ -83,38 +93,39 @@ def _blocks(client: Any, run: Run) -> Iterator[Block]:
         try:
             block: Block = pending.popleft().result()
         except ImportError as error:
-            raise ValueError(f"a worker lacks punctum {__version__}; install it on all ({error})") from error
+            raise InputError(f"a worker lacks punctum {__version__}; install it on all ({error})") from error
         pending.extend(islice(tasks, 1))
         yield block
 
 
-class _Job:
+class _WorkerJob:
     """Holds bytes, so that each worker opens the movie itself, once, and a failure comes back as an error."""
 
     def __init__(self, packed: bytes, version: str) -> None:
-        self._packed, self._version = packed, version
+        self._packed = packed
+        self._version = version
 
     @staticmethod
-    def of(localizer: Localizer, source: Source, stop: int) -> "_Job":
+    def of(localizer: Localizer, source: Source, stop: int) -> "_WorkerJob":
         ends = {frame: source.checksums(frame, frame + 1) for frame in (0, stop - 1)}
-        return _Job(pickle.dumps((localizer, source, ends)), __version__)
+        return _WorkerJob(pickle.dumps((localizer, source, ends)), __version__)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Job, (self._packed, self._version)
+        return _WorkerJob, (self._packed, self._version)
 
     def localize(self, start: int, stop: int) -> Block:
         """On one thread, since Dask runs a task on each of a worker's."""
         localizer, source = self._parts
-        return Block.join([localizer(frames, first, 1) for first, frames in source.blocks(start, stop, 1)])
+        return join_blocks([localizer(frames, first, 1) for first, frames in source.blocks(start, stop, 1)])
 
     @cached_property
     def _parts(self) -> tuple[Localizer, Source]:
         if self._version != __version__:
-            raise ValueError(f"a worker has punctum {__version__}, and the client {self._version}; install one on all")
+            raise InputError(f"a worker has punctum {__version__}, and the client {self._version}; install one on all")
         try:
             localizer, source, ends = pickle.loads(self._packed)
             if any(source.checksums(frame, frame + 1) != checksum for frame, checksum in ends.items()):
-                raise ValueError(f"{source.stored.path} has other frames there")
+                raise InputError(f"{source.stored.path} has other frames there")
         except (OSError, ValueError) as error:
-            raise ValueError(f"a worker does not see the movie at the same path: {error}") from error
+            raise InputError(f"a worker does not see the movie at the same path: {error}") from error
         return localizer, source

@@ -8,17 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from punctum import _checks, _core
+from punctum import _core
+from punctum.errors import Argument, InputError, InputTypeError
 from punctum.io.movies import Movie, MovieInfo, open_movie
-
-Frames = NDArray[Any]
+from punctum.support import checks
+from punctum.support.types import Pixels
 
 SAMPLE_PIXELS = 2**25
 """The most that is ever looked at to measure the camera and the PSF."""
 
-_BLOCK_PIXELS = 2**22
+_BLOCK_PIXELS = 2**22  # for each thread: enough to fill the lanes of its fits, and small beside the memory
+_FEWEST_SAMPLED = 8  # frames, however large they are
 
 
 class Source:
@@ -28,7 +29,7 @@ class Source:
     """
 
     def __init__(self, movie: Any, sampled: int | None = None) -> None:
-        self._rest: Iterator[Frames] | None = None
+        self._rest: Iterator[Pixels] | None = None
         self.stored: Any
         self.padded = False
         """Once set, pixels that are 0 are read as NaN."""
@@ -39,19 +40,19 @@ class Source:
         elif isinstance(movie, Iterable):
             self._rest = _same_size(movie)
             if (first := next(self._rest, None)) is None:
-                raise ValueError("movie has no frames")
+                raise InputError("movie has no frames")
             held = sampled or most_sampled(first.size)
             self.stored = np.stack([first, *itertools.islice(self._rest, held - 1)])
         else:
-            raise TypeError(f"movie={movie!r:.60} must be a path, an array or an iterable of frames")
+            raise InputTypeError(Argument("movie", movie), " must be a path, an array or an iterable of frames")
         shape = tuple(self.stored.shape)
         if len(shape) != 3 or not all(0 < side <= _core.MAX_IMAGE_SIDE for side in shape[1:]):
-            raise ValueError(
+            raise InputError(
                 f"movie has shape {shape}, but must be (frames, rows, columns) "
                 f"with sides from 1 to {_core.MAX_IMAGE_SIDE}"
             )
         if not shape[0]:
-            raise ValueError("movie has no frames")
+            raise InputError("movie has no frames")
         self.frame_shape: tuple[int, int] = shape[1:]
         self.sampled: int = min(sampled or shape[0], shape[0])
         self.length: int | None = shape[0] if self._rest is None else None
@@ -60,13 +61,14 @@ class Source:
 
     def extend(self, movie: Movie, length: int) -> None:
         """Takes the same movie after it has grown, and how many of its frames may be read."""
-        self.stored, self.length = movie, length
+        self.stored = movie
+        self.length = length
 
-    def read(self, start: int, stop: int) -> Frames:
+    def read(self, start: int, stop: int) -> Pixels:
         return self.counts(self.stored[start:stop])
 
-    def counts(self, frames: Any) -> Frames:
-        pixels = _checks.pixels("movie", frames)
+    def counts(self, frames: Any) -> Pixels:
+        pixels = checks.pixels("movie", frames)
         if not self.padded:
             return pixels
         counts = np.where(pixels == 0, np.float32("nan"), pixels).astype(np.float32, copy=False)
@@ -74,7 +76,7 @@ class Source:
             counts[pixels == np.iinfo(pixels.dtype).max] = np.nan
         return counts
 
-    def blocks(self, start: int, stop: int | None, threads: int) -> Iterator[tuple[int, Frames]]:
+    def blocks(self, start: int, stop: int | None, threads: int) -> Iterator[tuple[int, Pixels]]:
         """Yields the first frame's number and the frames. A block is valid until the next is asked for."""
         step = threads * max(_BLOCK_PIXELS // (self.frame_shape[0] * self.frame_shape[1]), 1)
         stored = self.stored.shape[0]
@@ -92,14 +94,14 @@ class Source:
                 first += len(frames)
 
     def checksums(self, start: int, stop: int) -> list[int]:
-        """One for each frame. They are of the sums of its columns, which take a fraction of the time."""
+        """Returns one for each frame. Only the sums of its columns go in, which takes a fraction of the time."""
         bits = (frames.view(f"u{frames.itemsize}") for _, frames in self.blocks(start, stop, 1))
         return [zlib.crc32(frame.sum(0, frame.dtype).data) for frames in bits for frame in frames]
 
-    def _from_file(self, spans: list[tuple[int, int]], step: int, read_ahead: bool) -> Iterator[tuple[int, Frames]]:
-        buffers = np.empty((1 + read_ahead, min(step, len(self.stored)), *self.frame_shape), self.stored.dtype)
+    def _from_file(self, spans: list[tuple[int, int]], step: int, read_ahead: bool) -> Iterator[tuple[int, Pixels]]:
+        buffers = np.empty((2 if read_ahead else 1, min(step, len(self.stored)), *self.frame_shape), self.stored.dtype)
 
-        def read(index: int) -> tuple[int, Frames]:
+        def read(index: int) -> tuple[int, Pixels]:
             return spans[index][0], self.counts(self.stored.read(*spans[index], buffers[index % len(buffers)]))
 
         if not read_ahead or not spans:
@@ -116,15 +118,15 @@ class Source:
 
 def most_sampled(frame_pixels: int) -> int:
     """How many frames of a stream are worth holding for the measurements."""
-    return max(SAMPLE_PIXELS // frame_pixels, 8)
+    return max(SAMPLE_PIXELS // frame_pixels, _FEWEST_SAMPLED)
 
 
-def _same_size(frames: Iterable[Any]) -> Iterator[Frames]:
+def _same_size(frames: Iterable[Any]) -> Iterator[Pixels]:
     """Copies each frame, since a camera's driver may reuse its buffer."""
     shape = None
     for index, frame in enumerate(frames):
-        array = _checks.pixels(f"frame {index} of movie", frame)
+        array = checks.pixels(f"frame {index} of movie", frame)
         shape = shape or array.shape
         if array.shape != shape or array.ndim != 2 or not array.size:
-            raise ValueError(f"frame {index} of movie has shape {array.shape}, but all must have one (rows, columns)")
+            raise InputError(f"frame {index} of movie has shape {array.shape}, but all must have one (rows, columns)")
         yield array.copy()

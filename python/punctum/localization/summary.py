@@ -1,7 +1,6 @@
 """What a run measured, kept and dropped, in words."""
 
-from collections.abc import Mapping
-from typing import Any
+from punctum.tables.record import Measurement, Record
 
 REASONS = {
     "no_data": "saturated or NaN",
@@ -15,23 +14,25 @@ REASONS = {
 }
 
 
-def describe_camera(attrs: Mapping[str, Any]) -> str:
-    camera, sources, measured = attrs["camera"], attrs["sources"], attrs["measured"]
+def describe_camera(record: Record) -> str:
+    camera, sources, measured = record["camera"], record["sources"], record["measured"]
+    em_gain = camera["em_gain"] or 1
     parts = [f"{camera['pixel_size']:g} nm pixels ({sources['pixel_size']})"]
-    if measured.get("kind") or sources["em_gain"] != "assumed":
-        parts.append(
-            f"{'EMCCD' if camera['em_gain'] > 1 else 'sCMOS or CCD'} ({_source(sources['em_gain'], measured)})"
-        )
+    kind = "EMCCD" if em_gain > 1 else "sCMOS or CCD"
+    if sources["em_gain"] != "assumed":
+        parts.append(f"{kind} ({sources['em_gain']})")
+    elif measured.get("kind"):
+        parts.append(f"{kind} (measured)")
     else:
         parts.append("kind not determined")
-    if measured.get("counts_per_photon"):
-        parts.append(f"{_estimate(measured['counts_per_photon'])} counts per photon (measured)")
+    if gain := measured.get("counts_per_photon"):
+        parts.append(f"{_with_error(gain)} counts per photon (measured)")
     elif sources["electrons_per_count"] == "given":
-        parts.append(f"{camera['em_gain'] / camera['electrons_per_count']:.3g} counts per photon (given)")
+        parts.append(f"{em_gain / (camera['electrons_per_count'] or 1):.3g} counts per photon (given)")
     else:
         parts.append("counts per photon not determined")
-    if sources["offset"] == "measured":
-        parts.append(f"offset {_estimate(measured['offset'])} (measured)")
+    if sources["offset"] == "measured" and (offset := measured["offset"]):
+        parts.append(f"offset {_with_error(offset)} (measured)")
     elif sources["offset"] == "given":
         parts.append(f"offset {camera['offset']:g} (given)")
     if sources.get("saturation") == "measured":
@@ -41,8 +42,8 @@ def describe_camera(attrs: Mapping[str, Any]) -> str:
     return ", ".join(parts)
 
 
-def describe_psf(attrs: Mapping[str, Any]) -> str:
-    psf, source = attrs["psf"], attrs["sources"]["psf"]
+def describe_psf(record: Record) -> str:
+    psf, source = record["psf"], record["sources"]["psf"]
     if psf["type"] != "gaussian":
         depths = ", z from {:.0f} to {:.0f} nm".format(*psf["z_range"]) if psf.get("z_range") else ""
         scaled = f", z scaled by {psf['z_scale']:g}" if psf.get("z_scale", 1) != 1 else ""
@@ -50,42 +51,33 @@ def describe_psf(attrs: Mapping[str, Any]) -> str:
     widths = psf["sigma"] if isinstance(psf["sigma"], list) else [psf["sigma"]]
     text = f"Gaussian, sigma {' by '.join(f'{width:.1f}' for width in widths)}"
     if source == "measured":
-        width = attrs["measured"]["sigma"]
+        width = record["measured"]["sigma"]
         return f"{text} +- {width['error']:.1f} nm (measured on {width['spots']:,} spots)"
     return f"{text} nm ({source})"
 
 
-def describe_dropped(attrs: Mapping[str, Any]) -> str:
-    dropped = sorted(attrs["summary"]["dropped"].items(), key=lambda item: -item[1])
+def describe_dropped(record: Record) -> str:
+    dropped = sorted(record["summary"]["dropped"].items(), key=lambda item: -item[1])
     return ", ".join(f"{count:,} {REASONS[reason]}" for reason, count in dropped) or "nothing"
 
 
-def channel_records(attrs: Mapping[str, Any], names: list[Any]) -> dict[str, Mapping[str, Any]]:
-    """The attrs of each of these channels by its name, as far as the table has them."""
-    records = {str(record["channel"]["name"]): record for record in attrs.get("channels", ())}
-    return {name: records[name] for name in map(str, names) if name in records}
-
-
-def summarize(attrs: Mapping[str, Any]) -> str:
-    """From the attrs of a table that `localize` made."""
-    if "channels" in attrs:
-        return "\n".join(map(summarize, attrs["channels"]))
-    channel = f", channel {attrs['channel']['name']}" if "channel" in attrs else ""
-    (start, stop), (_, _, width, height) = attrs["settings"]["frames"], attrs["settings"]["region"]
-    kept = attrs["summary"]["kept"]
+def summarize(record: Record) -> str:
+    """Takes the record of a table that `localize` made."""
+    if "channels" in record:
+        return "\n".join(map(summarize, record["channels"]))
+    channel = f", channel {record['channel']['name']}" if "channel" in record else ""
+    start, stop = record["settings"]["frames"]
+    _, _, width, height = record["settings"]["region"]
+    kept = record["summary"]["kept"]
     return (
-        f"{attrs['movie']['name'] or 'movie'}{channel}: {stop - start:,} frames of {height} x {width} pixels\n"
-        f"  camera   {describe_camera(attrs)}\n"
-        f"  PSF      {describe_psf(attrs)}\n"
+        f"{record['movie']['name'] or 'movie'}{channel}: {stop - start:,} frames of {height} x {width} pixels\n"
+        f"  camera   {describe_camera(record)}\n"
+        f"  PSF      {describe_psf(record)}\n"
         f"  kept     {kept:,} localizations, {kept / (stop - start):.1f} a frame\n"
-        f"  dropped  {describe_dropped(attrs)}"
+        f"  dropped  {describe_dropped(record)}"
     )
 
 
-def _source(source: str, measured: Mapping[str, Any]) -> str:
-    return "measured" if source == "assumed" and measured.get("kind") else source
-
-
-def _estimate(record: Mapping[str, float]) -> str:
-    error = float(f"{record['error']:.2g}")
-    return f"{record['value']:.4g} +- {error:g}"
+def _with_error(measurement: Measurement) -> str:
+    error = float(f"{measurement['error']:.2g}")
+    return f"{measurement['value']:.4g} +- {error:g}"

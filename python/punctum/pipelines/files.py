@@ -6,24 +6,27 @@ import shutil
 import warnings
 from collections.abc import Container, Iterable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from punctum.channels.layout import Split, open_channels
-from punctum.channels.runs import ChannelRuns, start_run
+from punctum.errors import Argument, InputTypeError, OutputExists, PunctumWarning
 from punctum.io.movies import Movie
+from punctum.io.movies.channels import open_channels
 from punctum.io.output import PARTIAL, check_output, remove_partials, stamp, whole_file
 from punctum.io.tables import TableWriter, unfinished
 from punctum.io.tables.formats import choose_format
-from punctum.localization import Run
-from punctum.localization.run import Progress, Supply
+from punctum.localization.job import Job, Supply
 from punctum.localization.scheduler import supplier
-from punctum.pipelines.following import follow_runs
+from punctum.options.localizing import LocalizeSettings, takes_settings
+from punctum.options.series import SeriesOptions
+from punctum.pipelines.following import follow_job
 from punctum.pipelines.journal import Journal
 from punctum.pipelines.lock import alone_in
+from punctum.support.types import Progress
+from punctum.tables.record import Record, as_attrs, as_record
 
 
+@takes_settings()
 def localize_to_file(
     movie: Any,
     output: str | os.PathLike[str],
@@ -31,7 +34,13 @@ def localize_to_file(
     psf: Any = None,
     threads: int | None = None,
     *,
+    channel: Any = None,
+    position: Any = None,
+    z: int | None = None,
+    follow: float | None = None,
     overwrite: bool = False,
+    scheduler: Any = None,
+    progress: Progress | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
     """`localize` and `write` in bounded memory. If it is stopped, the same call resumes it. Returns the table's attrs.
@@ -42,17 +51,30 @@ def localize_to_file(
     ----------
     movie : path or Movie
     output : path
-    camera, psf, threads, **settings
-        As for `localize`, with `channel`, `position` and `z` as for `open_movie`, and:
+    camera, psf, threads, scheduler, progress
+        As for `localize`.
+    channel, position, z
+        As for `open_movie`.
     follow : float, optional
         The movie is still being written. Its frames are localized as they come, until none has for this many seconds.
     overwrite : bool
         Whether an existing table may be replaced.
+    **settings
     """
     target = Target(output, overwrite)
-    attrs = target.localize(movie, camera, psf, threads, **settings)
+    record = target.localize(
+        movie,
+        camera,
+        psf,
+        LocalizeSettings(**settings),
+        threads,
+        series=SeriesOptions(channel=channel, position=position, z=z),
+        follow=follow,
+        scheduler=scheduler,
+        progress=progress,
+    )
     target.tidy()
-    return attrs
+    return as_attrs(record)
 
 
 class Target:
@@ -69,15 +91,17 @@ class Target:
     """
 
     def __init__(self, path: str | os.PathLike[str], overwrite: bool) -> None:
-        self.path, self._overwrite = Path(path), overwrite
+        self.path = Path(path)
+        self._overwrite = overwrite
         self._files = choose_format(self.path, None).files(self.path)
         self.folder = unfinished.folder_of(self.path)
-        self.resumed, self.was_finished = 0, False
+        self.resumed = 0
+        self.was_finished = False
         self._receipt = self.folder / "finished.json"
         self._journal: Journal | None = None
         self._check(self._written()[0])
         if self.folder.exists() and not self.folder.is_dir():
-            raise FileExistsError(f"{self.folder} is in the way of the folder for finished frames; rename it")
+            raise OutputExists(f"{self.folder} is in the way of the folder for finished frames; rename it")
 
     @property
     def is_finished(self) -> bool:
@@ -95,28 +119,28 @@ class Target:
         movie: Any,
         camera: Any,
         psf: Any,
+        settings: LocalizeSettings,
         threads: int | None,
         *,
-        split: Split | None = None,
+        series: SeriesOptions,
         follow: float | None = None,
         scheduler: Any = None,
         progress: Progress | None = None,
-        **settings: Any,
-    ) -> dict[str, Any]:
+    ) -> Record:
         """The arguments are those of `localize_to_file`."""
-        choices = {axis: settings.pop(axis, None) for axis in ("channel", "position", "z")}
-        start = partial(start_run, split=split, camera=camera, psf=psf, threads=threads, **settings)
         try:
             with alone_in(self.folder), supplier(scheduler) as supply:
                 if follow is not None:
-                    self._follow(follow_runs(movie, choices, follow, start), supply, progress)
-                channels = open_channels(movie, **choices)
+                    jobs = follow_job(movie, camera, psf, settings, threads, series=series, wait=follow)
+                    self._follow(jobs, supply, progress)
+                channels = open_channels(movie, **series.choices)
                 if not all(isinstance(part, Movie) for part in channels.values()):
-                    raise TypeError(f"movie={movie!r:.60} must be a file; for other frames, use localize or Live")
-                job = start(movie=channels)
+                    cure = " must be a file; for other frames, use localize or Live"
+                    raise InputTypeError(Argument("movie", movie), cure)
+                job = Job(channels, camera, psf, settings, threads)
                 # Only a measurement that the user chose is the same before and after the movie has grown.
-                growing = follow is not None and settings.get("measure_on") is not None
-                self._journal = journal = Journal(self.folder, job, growing)
+                growing = follow is not None and settings.measure_on is not None
+                journal = self._journal = Journal(self.folder, job, growing=growing)
                 self.resumed = 0 if growing else journal.frames
                 return self._complete(journal, supply, progress)
         except OSError as error:
@@ -134,16 +158,16 @@ class Target:
         for file in self._files:
             check_output(file, self._overwrite or file in own)
 
-    def _follow(self, jobs: Iterable[Run | ChannelRuns], supply: Supply, progress: Progress | None) -> None:
+    def _follow(self, jobs: Iterable[Job], supply: Supply, progress: Progress | None) -> None:
         for job in jobs:
             if self._journal is None or self._journal.job is not job:
                 self._journal = Journal(self.folder, job, growing=True)
             try:
                 self._journal.keep(supply, progress)
             except ValueError as error:  # the writer may be rearranging the file
-                warnings.warn(f"{error}; trying again", stacklevel=4)
+                warnings.warn(PunctumWarning(error, "; trying again"), stacklevel=4)
 
-    def _complete(self, journal: Journal, supply: Supply, progress: Progress | None) -> dict[str, Any]:
+    def _complete(self, journal: Journal, supply: Supply, progress: Progress | None) -> Record:
         job = journal.job
         task = [journal.key, *(run.stop for run in job.runs)]
         own, receipt = self._written()
@@ -157,12 +181,12 @@ class Target:
             journal.keep(supply, progress)
             for run in job.runs:
                 run.conclude()
-            receipt = {"task": task, "attrs": job.attrs}
+            receipt = {"task": task, "attrs": job.record()}
             self._write(journal, receipt)
         self._journal = None
         for piece in unfinished.pieces_in(self.folder):
             piece.path.unlink(missing_ok=True)
-        return dict(receipt["attrs"])
+        return as_record(receipt["attrs"])
 
     def _write(self, journal: Journal, receipt: dict[str, Any]) -> None:
         """The receipt comes before the table has its name, so that a resumed run always knows the table as its own."""
@@ -186,5 +210,5 @@ class Target:
         with suppress(OSError, ValueError, KeyError, TypeError):
             receipt = dict(json.loads(self._receipt.read_bytes()))
             stamps = zip(self._files, receipt["stamps"], strict=True)
-            return [file for file, then in stamps if file.exists() and stamp(file) == then], receipt
+            return [file for file, recorded in stamps if file.exists() and stamp(file) == recorded], receipt
         return [], {}

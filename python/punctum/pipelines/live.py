@@ -2,34 +2,35 @@
 
 import warnings
 from collections.abc import Sequence
-from numbers import Real
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from punctum import _checks
-from punctum.camera import Camera
-from punctum.channels.layout import Channel, Split, open_channels
-from punctum.channels.runs import ChannelRuns, start_run
-from punctum.channels.views import view
-from punctum.io.movies import MovieInfo
-from punctum.localization import Run
-from punctum.localization.localizer import join
-from punctum.localization.source import Frames, Source
+from punctum.errors import Argument, InputError, InputTypeError, PunctumWarning
+from punctum.imaging.camera import Camera
+from punctum.io.movies.channels import open_channels
+from punctum.localization.blocks import join_columns
+from punctum.localization.job import Job
+from punctum.localization.run import Run
+from punctum.localization.source import Source
+from punctum.options.localizing import LocalizeSettings, takes_settings
 from punctum.pipelines.warm_up import WarmUp
 from punctum.psf import Psf
+from punctum.support import checks
+from punctum.support.types import Pixels
+from punctum.tables.record import MovieRecord, as_attrs
 
-_SETTINGS = "free", "region", "false_rate", "box", "overlap", "check_camera"
+_NOT_FOR_STREAMS = ("frames",)
 _BLANK_FRAMES = 1000  # they take no memory, and every channel has one of them
 
 
 class Live:
     """Takes a camera's frames one by one, or several at a time, and returns their rows at once.
 
-    The arguments are those of `localize` but for `frames`, `scheduler` and `progress`, and the rows are the same given
-    the same `measure_on`. Without it, the first frames are held until they have shown whatever of the camera and the
-    PSF is not given.
+    The rows are those of `localize`, given the same `measure_on`. Without it, the first frames are held until they
+    have shown whatever of the camera and the PSF is not given.
 
     Attributes
     ----------
@@ -39,52 +40,44 @@ class Live:
         As given or, once rows come, the number of frames that it took.
     """
 
+    @takes_settings(but=_NOT_FOR_STREAMS)
     def __init__(
         self,
         camera: Camera | Sequence[Camera | None] | None = None,
         psf: Psf | Sequence[Psf | None] | None = None,
         threads: int | None = None,
-        *,
-        split: Split | None = None,
-        measure_on: Any = None,
         **settings: Any,
     ) -> None:
-        self.frames, self.measure_on = 0, measure_on
-        self._camera, self._psf, self._split = camera, psf, split
-        self._settings = settings | {"threads": threads}
-        self._held: list[Frames] = []
+        """Start with no frames.
+
+        Parameters
+        ----------
+        camera, psf, threads
+            As for `localize`.
+        **settings
+        """
+        known = [field.name for field in fields(LocalizeSettings) if field.name not in _NOT_FOR_STREAMS]
+        if unknown := settings.keys() - set(known):
+            raise InputTypeError(f"Live takes no {min(unknown)}=; its other settings are {', '.join(known)}")
+        self._settings = LocalizeSettings(**settings)
+        self._camera = camera
+        self._psf = psf
+        self._threads = threads
+        self._held: list[Pixels] = []
         self._frame_shape: tuple[int, ...] | None = None
-        self._job: Run | ChannelRuns | None = None
-        if unknown := settings.keys() - set(_SETTINGS):
-            raise TypeError(f"Live takes no {min(unknown)}=; its other settings are {', '.join(_SETTINGS)}")
+        self._job: Job | None = None
         self._no_rows = pd.DataFrame()
-        if isinstance(measure_on, Real):
-            _checks.whole("measure_on", measure_on, 1)
-        elif measure_on is not None:
-            earlier, *others = open_channels(measure_on).values()
-            if others:
-                raise ValueError(
-                    f"measure_on has {1 + len(others)} channels, and Live takes the frames of one; make a Live for "
-                    "each, with measure_on=open_movie(path, channel=...)"
-                )
-            source = Source(earlier)
-            self._frame_shape = source.frame_shape
-            self._begin(self._start(source.stored))
+        self.frames = 0
+        self.measure_on = self._settings.measure_on
+        if self.measure_on is not None and not isinstance(self.measure_on, int):
+            self._begin_on_earlier_movie()
 
     def feed(self, frames: Any) -> pd.DataFrame:
-        """The rows of one frame, or of a stack of them. The camera's buffer may be reused afterwards.
+        """Returns the rows of one frame, or of a stack of them. The camera's buffer may be reused afterwards.
 
         While the first frames are held, there are no rows; theirs come with those of the frame that ends the wait.
         """
-        pixels = _checks.pixels("frames", frames)
-        if (
-            pixels.ndim not in (2, 3)
-            or not pixels.size
-            or pixels.shape[-2:] != (self._frame_shape or pixels.shape[-2:])
-        ):
-            sides = ", ".join(map(str, self._frame_shape or ("rows", "columns")))
-            raise ValueError(f"frames has shape {pixels.shape}, but must be ({sides}), or a stack of such frames")
-        pixels = pixels.reshape(-1, *pixels.shape[-2:])
+        pixels = self._as_stack(frames)
         if self._job is not None:
             rows = self._rows(self._job, pixels, self.frames)
         else:
@@ -95,66 +88,95 @@ class Live:
             except BaseException:  # as if these frames had not come
                 self._held.pop()
                 raise
-        self.frames, self._frame_shape = self.frames + len(pixels), pixels.shape[1:]
+        self.frames += len(pixels)
+        self._frame_shape = pixels.shape[1:]
         return rows
 
     def finish(self) -> pd.DataFrame:
-        """The rows of the frames that are still held, if the recording ended before the measurement."""
+        """Returns the rows of the frames that are still held, if the recording ended before the measurement."""
         if not self._held:
             return self._no_rows.copy()
         self.measure_on = self.frames
-        return self._release(self._start(self.frames))
+        return self._release(self._job_on_held_frames(self.frames))
 
     @property
     def attrs(self) -> dict[str, Any]:
         """What was used, measured, kept and dropped so far, as in a table's attrs. Empty while frames are held."""
-        return {} if self._job is None else self._job.attrs
+        return {} if self._job is None else as_attrs(self._job.record(_frames_fed))
 
-    def _start(self, measure_on: Any) -> Run | ChannelRuns:
-        movie = np.concatenate(self._held) if self._held else measure_on
-        job = start_run(movie, self._split, self._camera, self._psf, measure_on=measure_on, **self._settings)
-        for run in job.runs:  # the record is of the frames that are fed, not of those that were measured
-            run.source.name, run.source.info, run.source.length = None, MovieInfo(), 0
-        return job
+    def _as_stack(self, frames: Any) -> Pixels:
+        pixels = checks.pixels("frames", frames)
+        has_the_size = self._frame_shape is None or pixels.shape[-2:] == self._frame_shape
+        if pixels.ndim not in (2, 3) or not pixels.size or not has_the_size:
+            sides = ", ".join(map(str, self._frame_shape or ("rows", "columns")))
+            problem = f" has shape {pixels.shape}, but must be ({sides}), or a stack of such frames"
+            raise InputError(Argument("frames"), problem)
+        return pixels.reshape(-1, *pixels.shape[-2:])
 
-    def _settle(self, available: int) -> Run | ChannelRuns | None:
-        if not self.frames:  # a run on blank frames checks the settings and tells the columns
-            blank = np.broadcast_to(np.uint16(0), (_BLANK_FRAMES, *self._held[0].shape[1:]))
-            trial = start_run(blank, self._split, self._camera, self._psf, measure_on=1, **self._settings)
+    def _new_job(self, movie: Any, measure_on: Any) -> Job:
+        return Job(movie, self._camera, self._psf, replace(self._settings, measure_on=measure_on), self._threads)
+
+    def _job_on_held_frames(self, measure_on: int) -> Job:
+        return self._new_job(np.concatenate(self._held), measure_on)
+
+    def _begin_on_earlier_movie(self) -> None:
+        earlier, *others = open_channels(self.measure_on).values()
+        if others:
+            raise InputError(
+                Argument("measure_on"),
+                f" has {1 + len(others)} channels, and Live takes the frames of one; make a Live for each, with "
+                "measure_on=open_movie(path, channel=...)",
+            )
+        source = Source(earlier)
+        self._frame_shape = source.frame_shape
+        self._begin(self._new_job(source.stored, source.stored))
+
+    def _settle(self, available: int) -> Job | None:
+        if not self.frames:  # a job on blank frames checks the settings and tells the columns
+            frame_shape = self._held[0].shape[1:]
+            trial = self._new_job(np.broadcast_to(np.uint16(0), (_BLANK_FRAMES, *frame_shape)), measure_on=1)
             self._learn_columns(trial)
-            self._warm_up = WarmUp(blank.shape[1:], _channels(trial), self._camera, self._psf, self.measure_on)
-        if (job := self._warm_up.settle(available, self._start)) is not None:
+            channels = [run.channel for run in trial.runs]
+            self._warm_up = WarmUp(
+                frame_shape, channels, camera=self._camera, psf=self._psf, measure_on=self.measure_on
+            )
+        job = self._warm_up.settle(available, self._job_on_held_frames)
+        if job is not None:
             self.measure_on = self._warm_up.measure_on
         return job
 
-    def _learn_columns(self, job: Run | ChannelRuns) -> None:
-        self._no_rows = pd.DataFrame(job.runs[0].rows(job.runs[0].source.read(0, 0), 0))
+    def _learn_columns(self, job: Job) -> None:
+        run = job.runs[0]
+        self._no_rows = pd.DataFrame(run.block_of(run.source.read(0, 0), 0).columns)
 
-    def _begin(self, job: Run | ChannelRuns) -> None:
+    def _begin(self, job: Job) -> None:
         for run in job.runs:
             for doubt in run.doubts():
-                warnings.warn(doubt, stacklevel=3)
+                warnings.warn(PunctumWarning(doubt), stacklevel=3)
         self._learn_columns(job)
-        self._job, self._held = job, []
+        self._job = job
+        self._held = []
 
-    def _release(self, job: Run | ChannelRuns) -> pd.DataFrame:
+    def _release(self, job: Job) -> pd.DataFrame:
         rows = self._rows(job, np.concatenate(self._held), 0)
         self._begin(job)
         return rows
 
-    def _rows(self, job: Run | ChannelRuns, frames: Frames, first: int) -> pd.DataFrame:
+    def _rows(self, job: Job, frames: Pixels, first: int) -> pd.DataFrame:
+        """No block is accepted until all channels have theirs, so that an interruption changes nothing."""
         blocks = []
-        for channel, run in zip(_channels(job), job.runs, strict=True):
-            before = channel.frames_among(first)
-            own = frames[channel.first + before * channel.every - first :: channel.every]
-            own = view(own, 0, 1, channel.region, "") if channel.region else own
-            blocks.append(run.block_of(own, before))
-        chunks = []
-        for run, block in zip(job.runs, blocks, strict=True):
-            chunks.append(run.record(block))
-            run.source.length = run.position
-        return pd.DataFrame(chunks[0] if len(chunks) == 1 else join(chunks), copy=False)
+        for run in job.runs:
+            channel = run.channel
+            frames_before = channel.frames_among(first)
+            own = frames[channel.first + frames_before * channel.every - first :: channel.every]
+            if channel.region:
+                x, y, width, height = channel.region
+                own = own[:, y : y + height, x : x + width]
+            blocks.append(run.block_of(own, frames_before))
+        chunks = [run.accept(block) for run, block in zip(job.runs, blocks, strict=True)]
+        return pd.DataFrame(chunks[0] if len(chunks) == 1 else join_columns(chunks), copy=False)
 
 
-def _channels(job: Run | ChannelRuns) -> list[Channel]:
-    return job.channels if isinstance(job, ChannelRuns) else [Channel(0)]
+def _frames_fed(run: Run) -> MovieRecord:
+    """The record is of the frames that were fed, and not of those that were measured on."""
+    return {"name": None, "shape": [run.position, *run.source.frame_shape], "frame_time": None}

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Callable
-from numbers import Real
 from typing import Any
 
-from punctum.camera import Camera
-from punctum.channels.layout import Channel
-from punctum.channels.runs import ChannelRuns
-from punctum.localization import Run
+from punctum.imaging.camera import Camera
+from punctum.io.movies.channels import Channel
+from punctum.localization.job import Job
 from punctum.localization.source import most_sampled
-from punctum.localization.survey import FIRST_PIXELS, Survey
+from punctum.localization.survey.first_look import FIRST_PIXELS, Survey
 
-_FIRST_FRAMES = 6, 100  # the fewest and the most for the first try
+_FEWEST_FIRST_FRAMES = 6  # the least that a sample is made of
+_MOST_FIRST_FRAMES = 100  # so that small frames do not wait long for the first try
 _PATIENCE = 400  # frames; after them, a less precise measurement is better than more waiting
 
 
@@ -28,35 +27,37 @@ class WarmUp:
     """
 
     def __init__(
-        self, frame_shape: tuple[int, ...], channels: list[Channel], camera: Any, psf: Any, measure_on: Any
+        self, frame_shape: tuple[int, ...], channels: list[Channel], *, camera: Any, psf: Any, measure_on: Any
     ) -> None:
         pixels = math.prod(frame_shape)
-        self._most, self._chosen = most_sampled(pixels), measure_on is not None
-        self._fewest = 1 + max(channel.first for channel in channels)
-        if self._chosen:
+        self._most_frames = most_sampled(pixels)
+        self._fewest_frames = 1 + max(channel.first for channel in channels)
+        self._is_chosen = measure_on is not None
+        if self._is_chosen:
             self.measure_on = measure_on
-        elif all(_each(psf)) and all(map(_is_known, _each(camera))):
+        elif all(_as_list(psf)) and all(map(_is_known, _as_list(camera))):
             self.measure_on = 1
         else:
-            self.measure_on = min(max(FIRST_PIXELS // pixels, _FIRST_FRAMES[0]), _FIRST_FRAMES[1])
+            self.measure_on = min(max(FIRST_PIXELS // pixels, _FEWEST_FIRST_FRAMES), _MOST_FIRST_FRAMES)
 
-    def settle(self, available: int, start: Callable[..., Run | ChannelRuns]) -> Run | ChannelRuns | None:
-        """The run that ``start(measure_on=...)`` makes, once enough frames are available."""
-        if available < self._fewest:
+    def settle(self, available: int, start: Callable[[Any], Job]) -> Job | None:
+        """Returns the job that ``start(measure_on)`` makes, once enough frames are available."""
+        if available < self._fewest_frames:
             return None
-        while not isinstance(self.measure_on, Real) or self.measure_on <= available:
-            job = start(measure_on=self.measure_on)
-            if self._chosen or self.measure_on >= self._most or all(self._suffices(run.survey) for run in job.runs):
+        while not isinstance(self.measure_on, int) or self.measure_on <= available:
+            job = start(self.measure_on)
+            is_last_try = self._is_chosen or self.measure_on >= self._most_frames
+            if is_last_try or all(self._suffices(run.survey) for run in job.runs):
                 return job
-            self.measure_on = min(2 * self.measure_on, self._most)
+            self.measure_on = min(2 * self.measure_on, self._most_frames)
         return None
 
     def _suffices(self, survey: Survey) -> bool:
-        usable = survey.camera.knows_photons and math.isfinite(survey.shortfall)
-        return survey.is_sure or (usable and self.measure_on >= _PATIENCE)
+        is_usable = survey.camera.knows_photons and math.isfinite(survey.shortfall)
+        return survey.is_sure or (is_usable and self.measure_on >= _PATIENCE)
 
 
-def _each(given: Any) -> list[Any]:
+def _as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given]
 
 

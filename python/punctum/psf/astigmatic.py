@@ -10,9 +10,12 @@ import numpy as np
 from numpy.polynomial import polynomial
 from numpy.typing import ArrayLike
 
-from punctum import _checks, _core
+from punctum import _core
+from punctum.errors import InputError
 from punctum.psf.base import Model, Scope
-from punctum.psf.depth import DepthPsf, Floats, ZSearch, check_z_range, check_z_scale
+from punctum.psf.depth import DepthPsf, ZSearch, check_z_range, check_z_scale
+from punctum.support import checks
+from punctum.support.types import Floats
 
 _MAX_TERMS = 25
 
@@ -49,10 +52,10 @@ class _TwoWidths(DepthPsf):
 
     def widths(self, z: ArrayLike) -> tuple[Floats, Floats, Floats, Floats]:
         """sigma_x and sigma_y at z, and then their derivatives by z."""
-        z = _checks.numbers("z", z)
+        z = checks.numbers("z", z)
         squares = [curve.square(z) for curve in self._curves]
         if np.any(bad := np.minimum(*squares) <= 0):
-            raise ValueError(f"at z={z[bad].flat[0]:g}, the curves of {self} give no positive width")
+            raise InputError(f"at z={z[bad].flat[0]:g}, the curves of {self} give no positive width")
         x, y = np.sqrt(squares)
         return x, y, self._curves[0].slope(z) / (2 * x), self._curves[1].slope(z) / (2 * y)
 
@@ -75,8 +78,8 @@ class _TwoWidths(DepthPsf):
         return ZSearch.plan(self._range, np.prod(np.sqrt(2 / (ratio + 1 / ratio)), axis=0))
 
     def _check(self, z_range: tuple[float, float] | None) -> None:
-        if abs(angle := _checks.number("angle", self.angle)) > 2 * np.pi:
-            raise ValueError(f"angle={angle:g} is in radians; if you meant degrees, multiply by pi / 180")
+        if abs(angle := checks.number("angle", self.angle)) > 2 * np.pi:
+            raise InputError(f"angle={angle:g} is in radians; if you meant degrees, multiply by pi / 180")
         ends = None if z_range is None else check_z_range(z_range)
         vars(self).update(angle=angle, z_scale=check_z_scale(self.z_scale), z_range=ends)
         self.widths(np.linspace(*self._range, 201))
@@ -123,9 +126,9 @@ class Astigmatic(_TwoWidths):
     def __post_init__(self) -> None:
         for name in ("sigma0_x", "sigma0_y", "gamma", "depth", "ax", "ay", "bx", "by"):
             above = 0 if name in ("sigma0_x", "sigma0_y", "depth") else None
-            object.__setattr__(self, name, _checks.number(name, getattr(self, name), above=above))
+            object.__setattr__(self, name, checks.number(name, getattr(self, name), above=above))
         if self.depth < 10:
-            raise ValueError(f"depth={self.depth:g} is in nm; if you meant micrometres, multiply by 1000")
+            raise InputError(f"depth={self.depth:g} is in nm; if you meant micrometres, multiply by 1000")
         self._check(self.z_range)
 
     def describe(self) -> dict[str, Any]:
@@ -137,7 +140,7 @@ class Astigmatic(_TwoWidths):
 
     def _in_pixels(self, pixel_size: float) -> float:
         if (narrowest := min(self.sigma0_x, self.sigma0_y)) < 0.05 * pixel_size:
-            raise ValueError(f"sigma0={narrowest:g} is in nm, and far narrower than a pixel of {pixel_size:g} nm")
+            raise InputError(f"sigma0={narrowest:g} is in nm, and far narrower than a pixel of {pixel_size:g} nm")
         return 1 / pixel_size
 
     @property
@@ -181,10 +184,10 @@ class WidthCurves(_TwoWidths):
     def __post_init__(self) -> None:
         for name in "xy":
             focus, depth, variance = getattr(self, name)
-            terms = _checks.numbers("variance", variance)
+            terms = checks.numbers("variance", variance)
             if terms.ndim != 1 or not 0 < len(terms) <= _MAX_TERMS:
-                raise ValueError(f"variance={variance!r:.60} must have from 1 to {_MAX_TERMS} terms")
-            focus, depth = _checks.number("focus", focus), _checks.number("depth", depth, above=0)
+                raise InputError(f"variance={variance!r:.60} must have from 1 to {_MAX_TERMS} terms")
+            focus, depth = checks.number("focus", focus), checks.number("depth", depth, above=0)
             object.__setattr__(self, name, Curve(focus, depth, tuple(terms.tolist())))
         self._check(self.z_range)
 

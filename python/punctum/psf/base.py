@@ -9,6 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from punctum import _core
+from punctum.psf.footprint import WIDEST_REACH, Footprint
+
+_FOOTPRINT_PLANES = 11  # the images from which a footprint is taken, evenly spaced over the range of z
 
 
 @dataclass(frozen=True)
@@ -68,3 +71,13 @@ class Psf(ABC):
     @abstractmethod
     def describe(self) -> dict[str, Any]:
         """Plain values for a table's attrs."""
+
+    def footprint(self, pixel_size: float, free: Collection[str]) -> Footprint:
+        """The box that a fit of these parameters needs, and the sharpest peak that an emitter can give."""
+        z = np.linspace(*self.model(pixel_size, free).z_range, _FOOTPRINT_PLANES)
+        side = 2 * WIDEST_REACH + 1
+        centre = side / 2 * pixel_size
+        model = self.model(pixel_size, (), Scope(centre, {"z": z}))
+        values: dict[str, Any] = {**model.own, "x": centre, "y": centre, "z": z, "photons": 1, "background": 0}
+        rows = np.column_stack([np.broadcast_to(values[name], z.shape) / model.unit(name) for name in model.names])
+        return Footprint.of_images(_core.means(model.core, rows, side, side, _core.Precision.float64, 1))

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from punctum import _checks, _core
+from punctum import _core
+from punctum.errors import InputError
 from punctum.psf.base import Model, Psf
+from punctum.support import checks
+from punctum.support.types import Floats
 
 if TYPE_CHECKING:
     from punctum.calibration import Calibration
 
-Floats = NDArray[np.float64]
 
 _TURN = 0.3  # radians between the images of two planes of the coarse search
 _ALIKE = 0.95  # the correlation from which two distant planes may be mistaken for each other
@@ -69,21 +70,21 @@ class ZSearch:
 
 
 def check_z_scale(z_scale: Any) -> float:
-    if not 0.1 <= (value := _checks.number("z_scale", z_scale)) <= 10:
-        raise ValueError(f"z_scale={value:g} must be from 0.1 to 10; about 0.8 suits an oil objective and water")
+    if not 0.1 <= (value := checks.number("z_scale", z_scale)) <= 10:
+        raise InputError(f"z_scale={value:g} must be from 0.1 to 10; about 0.8 suits an oil objective and water")
     return value
 
 
 def check_z_range(z_range: Any) -> tuple[float, float]:
-    ends = _checks.numbers("z_range", z_range)
+    ends = checks.numbers("z_range", z_range)
     if ends.shape != (2,) or ends[0] >= ends[1]:
-        raise ValueError(f"z_range={z_range!r:.60} must be (lowest, highest)")
+        raise InputError(f"z_range={z_range!r:.60} must be (lowest, highest)")
     return float(ends[0]), float(ends[1])
 
 
 def check_pixel_size(calibrated: float | None, pixel_size: float) -> None:
     if calibrated is not None and abs(pixel_size / calibrated - 1) > _PIXEL_TOLERANCE:
-        raise ValueError(
+        raise InputError(
             f"pixel_size={pixel_size:g}, but the PSF was measured with pixels of {calibrated:g} nm; "
             "calibrate with the movie's magnification and binning"
         )

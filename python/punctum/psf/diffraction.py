@@ -8,12 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from punctum import _checks, _core
+from punctum import _core
+from punctum.errors import InputError
 from punctum.psf.base import Model, Psf, Scope
+from punctum.support import checks
 
 _HIGHEST_INDEX = 2.0  # of any immersion medium
 _DEFAULT_PHASE = 7  # radians of defocus that a fit searches: just past the first dark centre, at 2 pi
 _ALPHA_ROOM = 1.6  # how far a fitted alpha may exceed its start
+
+AIRY_SIGMA = 1.323
+"""Over alpha, the width of the Gaussian that by convention stands in for an Airy pattern."""
 
 _series = lru_cache(maxsize=16)(_core.SeriesTable)
 
@@ -27,24 +32,29 @@ class _Pupil(Psf):
 
     def __post_init__(self) -> None:
         for name in ("wavelength", "na"):
-            object.__setattr__(self, name, _checks.number(name, getattr(self, name), above=0))
+            object.__setattr__(self, name, checks.number(name, getattr(self, name), above=0))
         if self.wavelength < 50:
-            raise ValueError(f"wavelength={self.wavelength:g} is in nm; if you meant micrometres, multiply by 1000")
+            raise InputError(f"wavelength={self.wavelength:g} is in nm; if you meant micrometres, multiply by 1000")
         if self.na > _HIGHEST_INDEX:
-            raise ValueError(f"na={self.na:g} is above the refractive index of any immersion medium")
-        if self.accuracy is not None and not 1e-10 <= _checks.number("accuracy", self.accuracy) <= 1e-2:
-            raise ValueError(f"accuracy={self.accuracy:g} must be from 1e-10 to 0.01")
+            raise InputError(f"na={self.na:g} is above the refractive index of any immersion medium")
+        if self.accuracy is not None and not 1e-10 <= checks.number("accuracy", self.accuracy) <= 1e-2:
+            raise InputError(f"accuracy={self.accuracy:g} must be from 1e-10 to 0.01")
 
     @property
     def alpha(self) -> float:
         """The inverse width, 2 pi na / wavelength, in 1/nm."""
         return 2 * math.pi * self.na / self.wavelength
 
+    @property
+    def gaussian_sigma(self) -> float:
+        """The standard deviation, in nm, of the Gaussian that stands in for the pattern in focus."""
+        return AIRY_SIGMA / self.alpha
+
     def _optics(self, pixel_size: float, scope: Scope, phase: float) -> tuple[_core.SeriesTable, float, float]:
         """The series that covers the scope, and the nominal and highest alpha per pixel."""
         highest = float(np.max(scope.values.get("alpha", self.alpha), initial=0))
         if highest * pixel_size > 100:
-            raise ValueError(f"alpha={highest:g} is in 1/nm, and far narrower than a pixel of {pixel_size:g} nm")
+            raise InputError(f"alpha={highest:g} is in 1/nm, and far narrower than a pixel of {pixel_size:g} nm")
         if scope.fitted is not None:
             highest = max(highest, self.alpha) * (_ALPHA_ROOM if scope.frees("alpha") else 1)
         reach = min(math.ceil(highest * scope.reach), _core.LONGEST_REACH)
@@ -103,11 +113,11 @@ class BornWolf(_Pupil):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "n", _checks.number("n", self.n, least=1))
+        object.__setattr__(self, "n", checks.number("n", self.n, least=1))
         if self.na > self.n:
-            raise ValueError(f"na={self.na:g} is above the refractive index n={self.n:g}, which no objective reaches")
+            raise InputError(f"na={self.na:g} is above the refractive index n={self.n:g}, which no objective reaches")
         if self.max_z is not None:
-            object.__setattr__(self, "max_z", _checks.number("max_z", self.max_z, least=50))
+            object.__setattr__(self, "max_z", checks.number("max_z", self.max_z, least=50))
 
     @property
     def phase_per_nm(self) -> float:
@@ -124,7 +134,7 @@ class BornWolf(_Pupil):
             phase = max(self.max_z * rate if self.max_z else _DEFAULT_PHASE, math.ceil(farthest * rate))
         if phase > _core.HIGHEST_PHASE:
             z, limit = max(farthest, self.max_z or 0), _core.HIGHEST_PHASE / rate
-            raise ValueError(f"z={z:.0f} is too far from focus: the limit is {limit:.0f} nm")
+            raise InputError(f"z={z:.0f} is too far from focus: the limit is {limit:.0f} nm")
         kind, own = (_core.ScaledBornWolf, {"alpha": self.alpha}) if "alpha" in names else (_core.FixedBornWolf, {})
         core = kind(*self._optics(pixel_size, scope, phase), rate * pixel_size)
         starts = tuple(np.arange(min(2, phase / 2), phase, 2) / rate)

@@ -10,9 +10,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from punctum import _checks, _core
+from punctum import _core
+from punctum.errors import InputError
 from punctum.psf.base import Model, Scope
 from punctum.psf.depth import DepthPsf, ZSearch, check_pixel_size, check_z_range, check_z_scale
+from punctum.support import checks
 
 MAX_SIDE, MAX_SLICES = 255, 2048
 
@@ -63,27 +65,27 @@ class Spline(DepthPsf):
     ) -> None:
         shape = np.shape(samples)
         if len(shape) != 3 or min(shape) < 3 or shape[0] > MAX_SLICES or max(shape[1:]) > MAX_SIDE:
-            raise ValueError(
+            raise InputError(
                 f"samples has shape {shape}, but must be (slices, rows, columns), with 3 to {MAX_SLICES} slices "
                 f"and sides of 3 to {MAX_SIDE} pixels"
             )
-        stack = _checks.numbers("samples", samples).astype(np.float32)
+        stack = checks.numbers("samples", samples).astype(np.float32)
         stack.flags.writeable = False
         if not 0.05 < (total := stack.sum(axis=(1, 2)).max()) < 2:
-            raise ValueError(f"the brightest slice of samples sums to {total:g}, but must hold about one photon")
-        z_step = _checks.number("z_step", z_step, above=0)
+            raise InputError(f"the brightest slice of samples sums to {total:g}, but must hold about one photon")
+        z_step = checks.number("z_step", z_step, above=0)
         span = (len(stack) - 1) * z_step
-        first_z = -span / 2 if first_z is None else _checks.number("first_z", first_z)
-        middle = _checks.numbers("centre", (shape[2] / 2, shape[1] / 2) if centre is None else centre, least=0)
+        first_z = -span / 2 if first_z is None else checks.number("first_z", first_z)
+        middle = checks.numbers("centre", (shape[2] / 2, shape[1] / 2) if centre is None else centre, least=0)
         if middle.shape != (2,) or middle[0] > shape[2] or middle[1] > shape[1]:
-            raise ValueError(f"centre={centre!r:.60} must be (x, y) in pixels, within the {shape[1:]} of samples")
+            raise InputError(f"centre={centre!r:.60} must be (x, y) in pixels, within the {shape[1:]} of samples")
         vars(self).update(
             samples=stack,
             z_step=z_step,
             first_z=first_z,
             centre=tuple(middle.tolist()),
             z_range=check_z_range((first_z, first_z + span) if z_range is None else z_range),
-            pixel_size=None if pixel_size is None else _checks.number("pixel_size", pixel_size, above=0),
+            pixel_size=None if pixel_size is None else checks.number("pixel_size", pixel_size, above=0),
             z_scale=check_z_scale(z_scale),
         )
         self._check_within("z_range", np.array(self.z_range))
@@ -130,7 +132,7 @@ class Spline(DepthPsf):
     def _check_within(self, name: str, z: NDArray[np.float64]) -> None:
         first, last = self.z[[0, -1]]
         if np.any(beyond := np.abs(z - (first + last) / 2) > (last - first + self.z_step) / 2):
-            raise ValueError(f"{name}={z[beyond].flat[0]:g} is beyond the PSF's stack, from {first:g} to {last:g} nm")
+            raise InputError(f"{name}={z[beyond].flat[0]:g} is beyond the PSF's stack, from {first:g} to {last:g} nm")
 
     @cached_property
     def _coefficients(self) -> NDArray[np.float32]:

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from punctum import _checks
-from punctum._points import Points
-from punctum.camera import Camera
+from punctum.errors import InputError
+from punctum.imaging.camera import Camera
 from punctum.registration.beads import find_beads
 from punctum.registration.models import DEGREES
 from punctum.registration.pairing import pair_beads
 from punctum.registration.result import Registration, load_map
+from punctum.support import checks
+from punctum.tables.points import Points
 
 __all__ = ["Registration", "load_map", "register"]
 
@@ -53,20 +54,20 @@ def register(
         If there are under six pairs, or the beads match no better than by chance, or in several ways.
     """
     if model is not None:
-        _checks.choice("model", model, DEGREES)
+        checks.choice("model", model, DEGREES)
     first = second = Points(_as_table(moving, camera, split, threads))
     if reference is not None:
         second = Points(_as_table(reference, camera, split, threads))
     else:
         names = first.channels[1]
         if len(names) < 2:
-            raise ValueError("moving has one channel; give the reference too, or split a movie with split (--split)")
+            raise InputError("moving has one channel; give the reference too, or split a movie with split (--split)")
         if to is None:
             to = names[channel is not None and first.channel_index(channel) == 0]
         if channel is None and len(names) == 2:
             channel = names[1 - first.channel_index(to)]
         if first.channel_index(channel) == first.channel_index(to):
-            raise ValueError(f"channel={channel!r} and to={to!r} must differ")
+            raise InputError(f"channel={channel!r} and to={to!r} must differ")
     (ours, channel), (theirs, to) = _one_channel(first, channel, "channel"), _one_channel(second, to, "to")
     here, there = find_beads(ours, "moving"), find_beads(theirs, "reference")
     rows = pair_beads(here[:, :2], there[:, :2])

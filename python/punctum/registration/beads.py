@@ -6,7 +6,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from punctum._points import Floats, Points
+from punctum.errors import InputError
+from punctum.support.types import Floats
+from punctum.tables.points import Points
 
 _CELL, _LINK = 40.0, 100.0  # nm
 _WIDEST = 200.0  # nm rms: anything wider is a structure
@@ -33,5 +35,5 @@ def find_beads(table: pd.DataFrame, name: str) -> Floats:
     spread = np.bincount(bead, weights * ((places - centres[bead])[:, :2] ** 2).sum(axis=1)) / total
     beads = centres[(rows >= min(_RAREST * np.median(rows[bead]), _ENOUGH)) & (spread < _WIDEST**2)]
     if len(beads) > _MOST_BEADS:
-        raise ValueError(f"{name} has {len(beads):,} spots, and the limit is {_MOST_BEADS:,}; is it of beads?")
+        raise InputError(f"{name} has {len(beads):,} spots, and the limit is {_MOST_BEADS:,}; is it of beads?")
     return np.asarray(beads)

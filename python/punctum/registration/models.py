@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from punctum._points import Floats
+from punctum.errors import InputError
+from punctum.support.types import Floats
 
 DEGREES = {"shift": 0, "affine": 1, "quadratic": 2, "cubic": 3}
 FEWEST_PAIRS = {"shift": 6, "affine": 6, "quadratic": 20, "cubic": 40}
@@ -24,7 +25,7 @@ class Polynomial:
     def __post_init__(self) -> None:
         shapes = self.centre.shape, self.scale.shape, self.coefficients.shape
         if shapes not in [((2,), (2,), (terms, 2)) for terms in (3, 6, 10)] or not self.scale.all():
-            raise ValueError(f"a map cannot have parts of the shapes {shapes}, or a scale of 0")
+            raise InputError(f"a map cannot have parts of the shapes {shapes}, or a scale of 0")
 
     def __call__(self, points: Floats) -> Floats:
         result = np.zeros(points.shape)

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from scipy.special import bdtrc
 
-from punctum._points import Floats
+from punctum.errors import InputError
 from punctum.registration.models import FEWEST_PAIRS, fit_map
+from punctum.support.types import Floats
 
 Indices = NDArray[np.intp]
 
@@ -31,7 +32,7 @@ _CHANCE = 1e-4  # that unrelated beads get a map
 def pair_beads(moving: Floats, reference: Floats) -> tuple[Indices, Indices]:
     """The rows of the two that are the same beads."""
     if min(len(moving), len(reference)) < FEWEST:
-        raise ValueError(
+        raise InputError(
             f"too few beads: moving has {len(moving)} and reference has {len(reference)}, and a map needs "
             f"{FEWEST} that show in both; record more fields of beads"
         )
@@ -49,17 +50,17 @@ def pair_beads(moving: Floats, reference: Floats) -> tuple[Indices, Indices]:
             partners = np.vstack([partners, np.full(len(moving), -1)])
             partners[-1, pairs[0]] = pairs[1]
     if not found:
-        raise ValueError(
+        raise InputError(
             f"the {len(moving):,} beads of moving and the {len(reference):,} of reference match no better than by "
             "chance; both must show the same beads, and enough of them"
         )
     ours, theirs = max(found, key=lambda pairs: len(pairs[0]))
     sizes, shared = (partners >= 0).sum(axis=1), (partners[:, ours] == theirs).sum(axis=1)
     if np.any((sizes > 0.7 * len(ours)) & (shared < sizes / 2)):
-        raise ValueError("the beads match in several ways, as on a regular grid; use beads that lie at random")
+        raise InputError("the beads match in several ways, as on a regular grid; use beads that lie at random")
     along, across = np.linalg.svd(moving[ours] - moving[ours].mean(axis=0), compute_uv=False)
     if across < along / 50:
-        raise ValueError("the paired beads lie along one line; a map needs beads all over the field")
+        raise InputError("the paired beads lie along one line; a map needs beads all over the field")
     return ours, theirs
 
 

@@ -12,11 +12,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.spatial import ConvexHull
 
-from punctum import _checks
-from punctum._points import Floats, Points
+from punctum.errors import InputError
 from punctum.io.output import whole_file
 from punctum.io.sizes import read_description
 from punctum.registration.models import DEGREES, FEWEST_PAIRS, Polynomial, fit_map, left_out, simplest
+from punctum.support import checks
+from punctum.support.types import Floats
+from punctum.tables.points import Points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,7 +60,7 @@ class Registration:
     ) -> "Registration":
         """From paired positions."""
         if model is not None and len(moving) < FEWEST_PAIRS[model]:
-            raise ValueError(f"model={model!r} needs {FEWEST_PAIRS[model]} paired beads, and there are {len(moving)}")
+            raise InputError(f"model={model!r} needs {FEWEST_PAIRS[model]} paired beads, and there are {len(moving)}")
         misses = {name: left_out(moving, reference, name) for name in DEGREES if len(moving) >= FEWEST_PAIRS[name]}
         model = model or simplest(misses)
         pairs = pd.DataFrame(np.hstack([moving, reference, misses[model]]), columns=_PAIRS)
@@ -99,7 +101,7 @@ class Registration:
         record["coefficients"] = self.polynomial.coefficients.tolist()
         earlier = table.attrs.get("registration", [])
         if any(record.items() <= done.items() for done in earlier):
-            raise ValueError("this map has been applied to the table already")
+            raise InputError("this map has been applied to the table already")
         moved = dict(zip("xy", self.polynomial(np.column_stack(points.positions[:2])[rows]).T, strict=True))
         if self.z_shift and "z" in points.axes:
             moved["z"] = points.column("z")[rows] + self.z_shift
@@ -121,11 +123,11 @@ class Registration:
         codes, names = points.channels
         if channel is None and len(names) < 2:
             if names and names[0] is not None and names[0] == self.channels[1] != self.channels[0]:
-                raise ValueError(f"the table holds only channel {names[0]}, which is the map's reference")
+                raise InputError(f"the table holds only channel {names[0]}, which is the map's reference")
             return np.ones(len(codes), bool), next(iter(names), None)
         moved = [str(done["channel"]) for done in points.table.attrs.get("registration", [])]
         if channel is None and str(self.channels[1]) in moved:
-            raise ValueError(
+            raise InputError(
                 f"channel {self.channels[1]}, this map's reference, has itself been moved; "
                 "say which to move, with channel="
             )
@@ -184,19 +186,19 @@ def load_map(path: str | os.PathLike[str]) -> Registration:
     """Read what `Registration.save` or ``punctum register`` wrote."""
     try:
         record = json.loads(read_description(Path(path)))
-        _checks.choice("format", record["format"], [FORMAT])
+        checks.choice("format", record["format"], [FORMAT])
         if (version := record["version"]) <= VERSION:
-            parts = {name: _checks.numbers(name, value) for name, value in record["polynomial"].items()}
-            model = _checks.choice("model", record["model"], record["errors"])
-            errors = {_checks.choice("model", name, DEGREES): float(error) for name, error in record["errors"].items()}
-            pairs = pd.DataFrame({name: _checks.numbers(name, record["pairs"][name]) for name in _PAIRS})
+            parts = {name: checks.numbers(name, value) for name, value in record["polynomial"].items()}
+            model = checks.choice("model", record["model"], record["errors"])
+            errors = {checks.choice("model", name, DEGREES): float(error) for name, error in record["errors"].items()}
+            pairs = pd.DataFrame({name: checks.numbers(name, record["pairs"][name]) for name in _PAIRS})
             moving, reference = record["channels"]
-            z_shift = _checks.number("z_shift", record["z_shift"])
+            z_shift = checks.number("z_shift", record["z_shift"])
             found = Registration(model, errors, pairs, Polynomial(**parts), z_shift, (moving, reference))
             if max(np.abs(part).max() for part in (*parts.values(), pairs.to_numpy())) > _FURTHEST:
                 raise ValueError
             found._outline()  # fails unless the beads span an area
             return found
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RuntimeError):
-        raise ValueError(f"{path} is not a map from punctum register, or is damaged") from None
-    raise ValueError(f"{path} has format version {version}, and this punctum reads up to {VERSION}; upgrade punctum")
+        raise InputError(f"{path} is not a map from punctum register, or is damaged") from None
+    raise InputError(f"{path} has format version {version}, and this punctum reads up to {VERSION}; upgrade punctum")

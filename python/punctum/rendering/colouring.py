@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from punctum._points import Floats, Points, finite_range
+from punctum.errors import InputError
 from punctum.rendering.density import Scene
 from punctum.rendering.grid import Grid, Interval, intervals
 from punctum.rendering.palette import HUES, channel_colours, hues
+from punctum.support.types import Floats
+from punctum.tables.points import Points, finite_range
 
 LABELS = ("cluster", "pick", "group")
 """Columns that name things. Each number gets a hue far from those of the next ones, and -1 is grey."""
@@ -50,7 +52,7 @@ class Colouring:
         if channels is not None:
             shown = sorted({points.channel_index(name) for name in np.atleast_1d(np.array(channels, object))})
             if not shown:
-                raise ValueError("channels is empty; choose at least one channel to draw")
+                raise InputError("channels is empty; choose at least one channel to draw")
         places = np.full(len(names), _HIDDEN, np.uint16)
         places[shown] = range(len(shown))
         apart = len(names) > 1 if colour is None else colour == "channel" and "channel" in table
@@ -58,7 +60,7 @@ class Colouring:
             return cls(places[codes], tuple(names[index] for index in shown), channel_colours(len(names))[shown])
         if colour is None:
             if colour_range is not None:
-                raise ValueError(f"colour_range={colour_range} needs a colour, such as 'z'")
+                raise InputError(f"colour_range={colour_range} needs a colour, such as 'z'")
             return cls()
         colour = "frame" if colour == "time" and "time" not in table else colour
         values = points.column(colour)
@@ -96,7 +98,7 @@ def _ends(colour: str, values: Floats, colour_range: Sequence[float] | None, z_r
         return intervals("colour_range", colour_range, "(low, high)")[0]
     low, high = finite_range(values)
     if low > high:
-        raise ValueError(f"colour={colour!r} names a column that has no values")
+        raise InputError(f"colour={colour!r} names a column that has no values")
     if colour == "z" and z_range:
         return z_range
     if colour != "frame":

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from punctum._checks import choice, number, thread_count
 from punctum._core import render as core
-from punctum._points import Floats, Points, typical
+from punctum.errors import InputError
 from punctum.rendering.grid import MOST_PIXELS, Grid, Region
+from punctum.support.checks import choice, number, thread_count
+from punctum.support.types import Floats
+from punctum.tables.points import Points, typical
 
 MODES = ("gaussian", "histogram")
 
@@ -107,14 +109,14 @@ def _widths(points: Points, axes: str, mode: str | None, sigma: float | None) ->
     rows = len(points.table)
     if mode is not None and choice("mode", mode, MODES) == "histogram":
         if sigma is not None:
-            raise ValueError(f"sigma={sigma} cannot go with mode='histogram', which has no width")
+            raise InputError(f"sigma={sigma} cannot go with mode='histogram', which has no width")
         return []
     if sigma is not None:
         return [np.full(rows, number("sigma", sigma, above=0))] * len(axes)
     errors = [points.error(axis) for axis in axes]
     if missing := [axis for axis, error in zip(axes, errors, strict=True) if error is None and axis != "z"]:
         if mode is not None and rows:
-            raise ValueError(f"mode='gaussian' needs the column {missing[0]}_error, or a sigma in nm")
+            raise InputError(f"mode='gaussian' needs the column {missing[0]}_error, or a sigma in nm")
         return []
     return [np.zeros(rows) if error is None else _capped(error) for error in errors]
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from punctum._checks import choice, number, numbers
 from punctum._core.render import GAUSSIAN_REACH, LONGEST_SIDE
-from punctum._points import Floats, Points, finite_range
+from punctum.errors import InputError
+from punctum.support.checks import choice, number, numbers
+from punctum.support.types import Floats
+from punctum.tables.points import Points, finite_range
 
 MOST_PIXELS = 2**29
 VIEWS = ("xy", "xz", "yz")
@@ -53,7 +55,7 @@ class Region:
         axes, bounds = choice("view", view, VIEWS), {}
         if z_step is not None:
             if view != "xy":
-                raise ValueError(f"view={view!r} cannot go with z_step: a volume is a stack of xy planes")
+                raise InputError(f"view={view!r} cannot go with z_step: a volume is a stack of xy planes")
             axes, z_step = "xyz", number("z_step", z_step, above=0)
         if extent is not None:
             bounds["x"], bounds["y"] = intervals("extent", extent, "(x0, x1, y0, y1)")
@@ -73,7 +75,7 @@ class Region:
         step = (pixel_size, pixel_size, *([self.z_step] if self.z_step else []))
         origin, size = self._cut(spans, step)
         if not _fits(size, most):
-            raise ValueError(self._too_large(spans, step, most))
+            raise InputError(self._too_large(spans, step, most))
         return Grid(self.axes, origin, step, tuple(map(int, size)))
 
     def _cut(self, spans: list[Interval], step: tuple[float, ...]) -> tuple[tuple[float, ...], list[float]]:
@@ -93,7 +95,7 @@ class Region:
             if inside or np.count_nonzero((values < -0.05 * side) | (values > 1.05 * side)) <= len(values) / 100:
                 return 0, side
         if low > high:
-            raise ValueError(f"the table has no row with a value of {axis}, so there is nothing to draw")
+            raise InputError(f"the table has no row with a value of {axis}, so there is nothing to draw")
         return 0 if low >= 0 and axis != "z" else low - margin, high + max(margin, 1e-3)
 
     def field(self, axis: str) -> float | None:
@@ -136,7 +138,7 @@ def _fits(size: list[float], most: int) -> bool:
 def intervals(name: str, value: Sequence[float], form: str) -> list[Interval]:
     ends = numbers(name, value)
     if ends.shape != (form.count(",") + 1,) or (ends[::2] >= ends[1::2]).any():
-        raise ValueError(f"{name}={tuple(ends.ravel().tolist())} must be {form}, with each start below its end")
+        raise InputError(f"{name}={tuple(ends.ravel().tolist())} must be {form}, with each start below its end")
     return list(zip(ends[::2].tolist(), ends[1::2].tolist(), strict=True))
 
 

@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from punctum._checks import number
-from punctum._points import Points
+from punctum.errors import InputError
 from punctum.io.output import whole_file
 from punctum.rendering.colouring import NO_SCALE, Colouring
 from punctum.rendering.density import Scene
 from punctum.rendering.grid import MOST_PIXELS, Grid, Interval, Region, round_up
 from punctum.rendering.palette import HUES, glow, hues
+from punctum.support.checks import number
+from punctum.tables.points import Points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -149,13 +150,13 @@ class Picture:
 
     def _need_room(self) -> None:
         if self.image.size > _MOST_SHOWN:
-            raise ValueError(
+            raise InputError(
                 f"{self.image.size:,} pixels are too many to show (the limit is {_MOST_SHOWN:,}); save a TIFF"
             )
 
     def _need_plane(self) -> None:
         if len(self.grid.size) != 2:
-            raise ValueError("a volume cannot be shown as one picture; save it as a TIFF")
+            raise InputError("a volume cannot be shown as one picture; save it as a TIFF")
 
     def _write_tiff(self, path: Path, white: float | None) -> None:
         import tifffile
@@ -290,7 +291,7 @@ def picture(
 
 def image_format(path: str | os.PathLike[str]) -> str:
     if not (name := {".png": "png", ".tif": "tiff", ".tiff": "tiff"}.get(Path(path).suffix.lower())):
-        raise ValueError(f"{path}: a picture's name must end in .png, .tif or .tiff")
+        raise InputError(f"{path}: a picture's name must end in .png, .tif or .tiff")
     return name
 
 
@@ -306,7 +307,7 @@ def _refuse_strays(region: Region, spans: list[Interval]) -> None:
         if axis in region.bounds or high - low < 2e5 or not (bulk := region.bulk(axis)):
             continue
         if high - low > 4 * (bulk[1] - min(bulk[0], 0)):
-            raise ValueError(
+            raise InputError(
                 f"nearly all rows have {axis} from {bulk[0]:.0f} to {bulk[1]:.0f} nm, but some lie as far out as "
                 f"{max(low, high, key=abs):.3g}; filter those out, or give an extent"
             )

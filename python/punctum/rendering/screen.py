@@ -10,12 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from punctum._core import render as core
-from punctum._filters import correlate, gaussian_taps
-from punctum._points import Floats, Points, finite_range
+from punctum.errors import InputError
 from punctum.rendering.colouring import Colouring
 from punctum.rendering.density import Scene
 from punctum.rendering.grid import Grid, Interval, Region, round_up
 from punctum.rendering.pictures import Picture
+from punctum.support.filters import correlate, gaussian_taps
+from punctum.support.types import Floats
+from punctum.tables.points import Points, finite_range
 
 Box = dict[str, Interval]
 
@@ -60,7 +62,7 @@ class Screen:
         for axis, values in self._positions.items():
             low, high = finite_range(values)
             if low > high:
-                raise ValueError(f"the table has no row with a value of {axis}, so there is nothing to draw")
+                raise InputError(f"the table has no row with a value of {axis}, so there is nothing to draw")
             first, last = sample.bulk(axis) or (low, high)
             if high - low < 1.5 * (last - first):
                 first, last = low, high
@@ -147,7 +149,7 @@ class Screen:
     ) -> dict[str, Any]:
         """For `picture` to draw the rows in `box`, or else the whole sample, with this look."""
         if (cut := self.within(look, self.whole | (box or {}))) is None:
-            raise ValueError("no part of the table is in view")
+            raise InputError("no part of the table is in view")
         if pixel_size is None:
             longest = max(cut[axis][1] - cut[axis][0] for axis in look.view)
             pixel_size = round_up(max(longest / 512, 1) if volume else max(longest / 2500, _FINEST))
@@ -168,7 +170,7 @@ class Screen:
 def _scene_of(points: Points, axes: str, mode: str | None, sigma: float | None) -> tuple[Scene, Floats, float]:
     """With the typical width along each axis, and the mean product of the first two. A histogram's are 0."""
     if "z" in axes and "z" not in points.axes:
-        raise ValueError("the table has no z, or the same in all rows, so it can only be seen from above")
+        raise InputError("the table has no z, or the same in all rows, so it can only be seen from above")
     scene = Scene.of(Region(points, axes, {}, None), mode, sigma, None, None)
     samples = [width[:: len(width) // _SAMPLE + 1] for width in scene.widths] or [np.zeros(1)] * len(axes)
     return scene, np.array([np.median(each) for each in samples]), float(np.mean(samples[0] * samples[1]))

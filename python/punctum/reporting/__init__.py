@@ -7,11 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from punctum._checks import instance, thread_count
+from punctum.errors import InputError
 from punctum.io.output import check_output, whole_file
 from punctum.reporting.analysis import Analysis
 from punctum.reporting.findings import Finding, findings_of
 from punctum.reporting.methods import Methods, methods_of
+from punctum.support.checks import instance, thread_count
 
 __all__ = ["Finding", "Report", "check_page", "report"]
 
@@ -43,7 +44,7 @@ class Report(Analysis):
 def check_page(path: str | os.PathLike[str], overwrite: bool) -> None:
     """Raise the error that saving a report as `path` would end in."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"{path}: a report's name must end in .html")
+        raise InputError(f"{path}: a report's name must end in .html")
     check_output(path, overwrite)
 
 

@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from punctum._points import Points
 from punctum.drift import undrift
-from punctum.localization.summary import channel_records
 from punctum.rendering import Picture, picture
 from punctum.rendering.grid import Region
 from punctum.reporting.course import Course, Quantity, quantities_of
 from punctum.reporting.wide_field import as_movie, compare_with_mean
 from punctum.resolution import check_error_bars, frc, nena
+from punctum.tables.points import Points
+from punctum.tables.record import channel_records
 
 T = TypeVar("T")
 

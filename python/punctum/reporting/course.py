@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from punctum._points import Floats, Points
+from punctum.errors import InputError
+from punctum.support.types import Floats
+from punctum.tables.points import Points
 
 _MOST_STRETCHES = 100
 _STRETCH_ROWS = 200
@@ -70,7 +72,7 @@ class Course:
         if recorded and recorded[0] <= first and stop <= recorded[1]:
             frames, (first, stop) = np.where(frames < 0, -1, frames + first - recorded[0]), recorded
         if (span := stop - first) < 2:
-            raise ValueError("the table has only one frame")
+            raise InputError("the table has only one frame")
         count = min(span, int(np.clip(len(frames) // _STRETCH_ROWS, 10, _MOST_STRETCHES)))
         edges = -(-np.arange(count + 1) * span // count)
         stretch = np.where(frames < 0, count, frames * count // span).astype(np.uint8)

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from punctum._points import Floats, Points
+from punctum.errors import InputError
 from punctum.resolution.precision import FEWEST_PAIRS, Pairs, nena_of
+from punctum.support.types import Floats
+from punctum.tables.points import Points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,7 +49,7 @@ class ErrorBarCheck:
     def scale(self, table: pd.DataFrame) -> pd.DataFrame:
         """A copy of `table` whose position errors are multiplied by the spread."""
         if self.note:
-            raise ValueError(f"the errors cannot be scaled, because {self.note}")
+            raise InputError(f"the errors cannot be scaled, because {self.note}")
         points = Points(table)
         scaled = table.assign(
             **{f"{axis}_error": points.column(f"{axis}_error") * by for axis, by in self.spread.items()}

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from punctum._blinks import FURTHEST, link_by_distance
-from punctum._points import Floats, Points
+from punctum.support.types import Floats
+from punctum.tables.blinks import FURTHEST, link_by_distance
+from punctum.tables.points import Points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from punctum._blinks import link_by_distance, link_by_errors
-from punctum._checks import thread_count, whole
 from punctum._core.render import fold
-from punctum._points import Floats, Points, typical
+from punctum.support.checks import thread_count, whole
+from punctum.support.types import Floats
+from punctum.tables.blinks import link_by_distance, link_by_errors
+from punctum.tables.points import Points, typical
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from punctum import __version__, _checks
-from punctum.bounds import crlb
+from punctum import __version__
+from punctum.errors import InputError
 from punctum.fitting import fit, fit_pair
+from punctum.imaging.bounds import crlb
 from punctum.psf import BornWolf, Gaussian, Psf
 from punctum.simulation import simulate_spots
 from punctum.study.estimator import Estimator
+from punctum.support import checks
 from punctum.theory import Setup, sandwich
 from punctum.theory.profiles import has_depth
 from punctum.theory.setup import sweep_values
@@ -62,14 +64,14 @@ def compare(
         The others are counted as ``dropped``. Beside them stand the ``truth``, the ``limit`` (the PLAM of the true
         model) and the ``predicted_bias`` and ``predicted_scatter`` for many photons.
     """
-    _checks.instance("setup", setup, Setup, "Setup(Gaussian(130), Camera(pixel_size=100))")
-    n = _checks.whole("n", n, 2, _MOST_IMAGES)
+    checks.instance("setup", setup, Setup, "Setup(Gaussian(130), Camera(pixel_size=100))")
+    n = checks.whole("n", n, 2, _MOST_IMAGES)
     estimators = list(estimators)
     for estimator in estimators:
-        _checks.instance("estimators", estimator, Estimator, "Estimator('lsq')")
+        checks.instance("estimators", estimator, Estimator, "Estimator('lsq')")
     labels = [estimator.name for estimator in estimators]
     if not labels or len(set(labels)) < len(labels):
-        raise ValueError(f"the estimators {labels} must be at least one, and differ in their labels")
+        raise InputError(f"the estimators {labels} must be at least one, and differ in their labels")
     steps = _steps(setup, estimators, sweep)
     rows = []
     streams = np.random.default_rng(seed).spawn(len(steps))
@@ -102,7 +104,7 @@ def _steps(
     if sweep is None:
         return [({}, setup, estimators)]
     if not isinstance(sweep, Mapping) or len(sweep) != 1:
-        raise ValueError(f"sweep={sweep!r:.60} must hold one name and its values, such as {{'photons': [100, 1000]}}")
+        raise InputError(f"sweep={sweep!r:.60} must hold one name and its values, such as {{'photons': [100, 1000]}}")
     [(name, given)] = sweep.items()
     values = sweep_values(name, given)
     if name not in FIT_SWEEPS:

@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from punctum import _checks, _parameters
+from punctum.errors import InputTypeError
+from punctum.imaging.parameters import free_names
 from punctum.psf import Airy, Astigmatic, BornWolf, Gaussian, Psf
-from punctum.theory.profiles import AIRY_SIGMA, gaussian_widths
+from punctum.psf.diffraction import AIRY_SIGMA
+from punctum.support import checks
+from punctum.theory.profiles import gaussian_widths
 
 STAND_INS = ("gaussian", "airy")
 
@@ -36,12 +39,12 @@ class Estimator:
     label: str | None = None
 
     def __post_init__(self) -> None:
-        _checks.choice("method", self.method, ("mle", "lsq"))
-        _checks.number("width_ratio", self.width_ratio, above=0)
+        checks.choice("method", self.method, ("mle", "lsq"))
+        checks.number("width_ratio", self.width_ratio, above=0)
         if not isinstance(self.psf, Psf | None):
-            _checks.choice("psf", self.psf, STAND_INS)
+            checks.choice("psf", self.psf, STAND_INS)
         if self.free is not None:
-            object.__setattr__(self, "free", _parameters.free_names(self.free))
+            object.__setattr__(self, "free", free_names(self.free))
 
     @property
     def name(self) -> str:
@@ -71,4 +74,4 @@ def _widened(psf: Psf, ratio: float) -> Psf:
         return replace(psf, sigma0_x=psf.sigma0_x * ratio, sigma0_y=psf.sigma0_y * ratio)
     if isinstance(psf, Gaussian):
         return Gaussian((psf.sigma_x * ratio, psf.sigma_y * ratio))
-    raise TypeError(f"width_ratio={ratio:g}, but a {type(psf).__name__} has no width to scale")
+    raise InputTypeError(f"width_ratio={ratio:g}, but a {type(psf).__name__} has no width to scale")

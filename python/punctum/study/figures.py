@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from punctum import _checks
+from punctum.errors import InputError
+from punctum.support import checks
 from punctum.theory.figures import STYLES, label_sweep, scale_axis
 from punctum.theory.planning import LENGTHS
 
@@ -28,9 +29,9 @@ def draw_comparison(table: pd.DataFrame, parameter: str | None = None, figure: F
         An empty one to draw in.
     """
     if table.columns[0] == "estimator":
-        raise ValueError("the comparison has no sweep to draw")
+        raise InputError("the comparison has no sweep to draw")
     present = list(table.parameter.unique())
-    shown = [_checks.choice("parameter", parameter, present)] if parameter else present[:1]
+    shown = [checks.choice("parameter", parameter, present)] if parameter else present[:1]
     if "panel" in table:
         rows = table[table.parameter == shown[0]]
         panels = [(str(title), part.swept.iloc[0], part) for title, part in rows.groupby("panel", sort=False)]

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from punctum import _checks, _parameters
-from punctum.camera import Camera
+from punctum.errors import InputError
+from punctum.imaging.camera import Camera
+from punctum.imaging.parameters import BASIC_PARAMETERS, free_names
 from punctum.psf import Airy
 from punctum.study.comparison import compare
 from punctum.study.estimator import Estimator, stand_in
+from punctum.support import checks
 from punctum.theory import Setup, flam, thompson
 from punctum.theory.profiles import gaussian_widths
 
@@ -76,12 +78,12 @@ def paper_figure(
         The columns of `compare`, after the ``panel``, the name of what it has ``swept``, and that one's ``value``.
         Figure 7 adds ``thompson`` and ``flam``.
     """
-    _checks.whole("number", number, 1, len(FIGURES))
-    _checks.instance("setup", setup, Setup, "Setup(Airy(520, 1.3), Camera(pixel_size=130))")
+    checks.whole("number", number, 1, len(FIGURES))
+    checks.instance("setup", setup, Setup, "Setup(Airy(520, 1.3), Camera(pixel_size=130))")
     for name in ("z", "distance"):
         if getattr(setup, name):
-            raise ValueError(f"{name}={getattr(setup, name):g}, but the paper's figures are of one emitter in focus")
-    panels = list(_panels(number, replace(setup, box=setup.box or paper_box(setup)), _parameters.free_names(free)))
+            raise InputError(f"{name}={getattr(setup, name):g}, but the paper's figures are of one emitter in focus")
+    panels = list(_panels(number, replace(setup, box=setup.box or paper_box(setup)), free_names(free)))
     streams = np.random.default_rng(None if seed is None else [seed, number]).spawn(len(panels))
     tables = []
     for done, (panel, rng) in enumerate(zip(panels, streams, strict=True), 1):
@@ -142,7 +144,7 @@ def _panels(number: int, setup: Setup, free: tuple[str, ...]) -> Iterator[_Panel
         yield _Panel(f"Fitted sigma {sigma:.0f} nm", airy, "photons", _PHOTONS, wrong)
         yield _Panel(f"{dimmer.photons:g} photons", dimmer, "fit_sigma", widths, wrong)
         if not {"photons", "background"} <= set(free):
-            wrong = tuple(replace(estimator, free=dict.fromkeys([*free, *_parameters.BASIC])) for estimator in wrong)
+            wrong = tuple(replace(estimator, free=dict.fromkeys([*free, *BASIC_PARAMETERS])) for estimator in wrong)
             yield _Panel("The same, photons and background fitted", dimmer, "fit_sigma", widths, wrong)
     else:
         sizes = np.union1d(np.round(np.multiply(_PIXELS, _relative_width(airy)), 1), pixel)

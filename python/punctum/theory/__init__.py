@@ -1,6 +1,6 @@
 """How precise a position or a distance can be: limits, and the published formulas that approximate them."""
 
-from punctum.bounds import crlb as plam
+from punctum.imaging.bounds import crlb as plam
 from punctum.theory.formulas import mortensen, thompson
 from punctum.theory.fundamental import flam, resolution_limit
 from punctum.theory.planning import best_pixel_size, limits, needed, sweep_limits

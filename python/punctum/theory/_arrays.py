@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from punctum import _checks, _parameters
-
-Floats = NDArray[np.float64]
+from punctum.errors import InputError
+from punctum.imaging.parameters import check_size
+from punctum.support import checks
+from punctum.support.types import Floats
 
 _NOT_NEGATIVE = ("photons", "background", "distance")
 
@@ -15,14 +16,14 @@ _NOT_NEGATIVE = ("photons", "background", "distance")
 def broadcast(**values: ArrayLike) -> tuple[Floats, ...]:
     """The checked parameters, in one shape."""
     arrays = {
-        name: _checks.numbers(name, value, least=0 if name in _NOT_NEGATIVE else None) for name, value in values.items()
+        name: checks.numbers(name, value, least=0 if name in _NOT_NEGATIVE else None) for name, value in values.items()
     }
     try:
         shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
     except ValueError:
         shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
-        raise ValueError(f"the parameters do not broadcast: {shapes}") from None
-    _parameters.check_size(shape)
+        raise InputError(f"the parameters do not broadcast: {shapes}") from None
+    check_size(shape)
     return np.broadcast_arrays(*arrays.values())
 
 

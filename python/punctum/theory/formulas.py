@@ -6,10 +6,12 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from punctum import _checks
-from punctum.camera import Camera
+from punctum.errors import InputError
+from punctum.imaging.camera import Camera
 from punctum.psf import Psf
-from punctum.theory._arrays import Floats, broadcast, from_information
+from punctum.support import checks
+from punctum.support.types import Floats
+from punctum.theory._arrays import broadcast, from_information
 from punctum.theory.profiles import check_widths, gaussian_widths
 
 
@@ -41,7 +43,7 @@ def mortensen(
 
     `method` is "mle" or "lsq". An EMCCD doubles the variance. The PSF and camera count as in `thompson`.
     """
-    _checks.choice("method", method, ("mle", "lsq", "least_squares"))
+    checks.choice("method", method, ("mle", "lsq", "least_squares"))
     photons, background, *widths = _spot(psf, camera, photons, background, z, axis)
     pixel_area = camera.pixel_size**2
     along, across = (np.sqrt(width**2 + pixel_area / 12) for width in widths)
@@ -63,9 +65,9 @@ def _spot(
     check_widths(psf, camera)
     photons, background, z = broadcast(photons=photons, background=background, z=z)
     if angle := getattr(psf, "angle", 0):
-        raise ValueError(f"angle={angle:g}, but the formula needs the PSF's axes along x and y; crlb() gives its limit")
+        raise InputError(f"angle={angle:g}, but the formula needs the PSF's axes along x and y; crlb() gives its limit")
     widths = gaussian_widths(psf, z)
-    return photons, background, *(widths if _checks.choice("axis", axis, ("x", "y")) == "x" else widths[::-1])
+    return photons, background, *(widths if checks.choice("axis", axis, ("x", "y")) == "x" else widths[::-1])
 
 
 def _some(photons: Floats) -> Floats:

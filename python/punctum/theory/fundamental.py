@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from punctum import _checks, _parameters
-from punctum.bounds import crlb
-from punctum.camera import Camera
+from punctum.errors import InputError
+from punctum.imaging.bounds import crlb
+from punctum.imaging.camera import Camera
+from punctum.imaging.parameters import free_names
 from punctum.psf import Astigmatic, Psf
-from punctum.theory._arrays import Floats, broadcast, from_information, plain
+from punctum.support import checks
+from punctum.support.types import Floats
+from punctum.theory._arrays import broadcast, from_information, plain
 from punctum.theory.profiles import Profile, check_depth, has_depth, profile
 from punctum.theory.setup import FLAT, covering_box
 
@@ -72,9 +75,9 @@ def resolution_limit(
         The standard deviation of the distance in nm, which is infinite for emitters in one place. If `free` is
         given, a dict with that of each of its parameters.
     """
-    names = _parameters.free_names("distance" if free is None else free)
+    names = free_names("distance" if free is None else free)
     if camera is not None:
-        _checks.instance("camera", camera, Camera, "Camera(pixel_size=100)")
+        checks.instance("camera", camera, Camera, "Camera(pixel_size=100)")
         if shape is None:
             shape = covering_box(psf, camera, *broadcast(z=parameters.get("z", 0), distance=distance))
         limits = crlb(psf, camera, shape, names, noise, photons=photons, distance=distance, **parameters)
@@ -84,9 +87,9 @@ def resolution_limit(
             practical["background"] = parameters["background"]
         for name, value in practical.items():
             if value is not None:
-                raise ValueError(f"{name}={value!r:.60} needs a camera, such as camera=Camera(pixel_size=100)")
+                raise InputError(f"{name}={value!r:.60} needs a camera, such as camera=Camera(pixel_size=100)")
         for name in parameters:
-            _checks.choice("parameter", name, ("x", "y", "z", "angle", "tilt", "background"))
+            checks.choice("parameter", name, ("x", "y", "z", "angle", "tilt", "background"))
         place = {name: parameters.get(name, default) for name, default in (("angle", 0), ("tilt", FLAT), ("z", 0))}
         counts, *geometry = broadcast(photons=photons, distance=distance, **place)
         check_depth(psf, geometry[-1])
@@ -105,7 +108,7 @@ def _pair_information(psf: Psf, distance: float, angle: float, tilt: float, z: f
     """On the distance, for one photon from each emitter."""
     across, up = np.round([np.sin(tilt), np.cos(tilt)], 15)
     if up and not has_depth(psf):
-        raise ValueError(f"tilt={tilt:g} needs a PSF that changes with depth, which {type(psf).__name__} does not")
+        raise InputError(f"tilt={tilt:g} needs a PSF that changes with depth, which {type(psf).__name__} does not")
     if isinstance(psf, Astigmatic):  # only the angle between the pair and the lens matters
         psf, angle = replace(psf, angle=0), angle - psf.angle
     direction = np.array([across * np.cos(angle), across * np.sin(angle), up])

@@ -9,10 +9,12 @@ import pandas as pd
 import scipy
 from numpy.typing import ArrayLike
 
-from punctum import __version__, _checks
-from punctum.bounds import crlb
+from punctum import __version__
+from punctum.errors import InputError
+from punctum.imaging.bounds import crlb
 from punctum.psf import BornWolf
 from punctum.psf.pair import pair_names
+from punctum.support import checks
 from punctum.theory.formulas import mortensen, thompson
 from punctum.theory.fundamental import flam, resolution_limit
 from punctum.theory.profiles import has_profile, spot_radius
@@ -77,8 +79,8 @@ def needed(
     More photons leave the background as it is; a longer exposure collects more of both. The answer is infinite
     where even 1e12 times as many are not enough.
     """
-    _checks.number("precision", precision, above=0)
-    now = getattr(setup, _checks.choice("name", name, ("photons", "exposure"))) or 1.0
+    checks.number("precision", precision, above=0)
+    now = getattr(setup, checks.choice("name", name, ("photons", "exposure"))) or 1.0
     rows = _rows(setup, free, noise)
 
     def solve(limit: Limit, length: str) -> float:
@@ -93,7 +95,7 @@ def needed(
 
     table = limits(setup, free, noise).filter(LENGTHS)
     if table.columns.empty:
-        raise ValueError(f"free={setup.unknowns(free)} holds no length that could reach {precision:g} nm")
+        raise InputError(f"free={setup.unknowns(free)} holds no length that could reach {precision:g} nm")
     for row, length in table.stack().dropna().index:
         table.loc[row, length] = solve(rows[row], length)
     return table.dropna(how="all")
@@ -130,7 +132,7 @@ def best_pixel_size(setup: Setup, free: Iterable[str] | None = None, noise: str 
     names = all_unknowns(setup, free)
     lengths = [name for name in names if name in (("x", "y") if setup.distance is None else ("distance",))]
     if not lengths:
-        raise ValueError(f"free={names} must hold x or y, whose limit chooses the pixel size")
+        raise InputError(f"free={names} must hold x or y, whose limit chooses the pixel size")
     finest = min(max(round(setup.field / (spot_radius(setup.psf, 0, setup.camera.pixel_size) / 40)), 16), 256)
     sizes = setup.field / np.unique(np.geomspace(3, finest, 48).round())[::-1]
     places = (np.arange(4) + 0.5) / 4 - 0.5
@@ -141,7 +143,7 @@ def best_pixel_size(setup: Setup, free: Iterable[str] | None = None, noise: str 
         found.append(np.sqrt(np.mean([bounds[name] ** 2 for name in lengths])))
     best = int(np.argmin(found))
     if np.isinf(found[best]):
-        raise ValueError(f"no pixel size is best: at none does the image determine {' and '.join(lengths)}")
+        raise InputError(f"no pixel size is best: at none does the image determine {' and '.join(lengths)}")
     good = sizes[np.array(found) <= 1.05 * found[best]]
     return PixelChoice(
         float(sizes[best]) if best else 0.0,
@@ -165,7 +167,7 @@ def _single_unknowns(setup: Setup, free: Iterable[str] | None) -> tuple[str, ...
 
 def _rows(setup: Setup, free: Iterable[str] | None, noise: str | None) -> dict[str, Limit]:
     """The limits that apply, each as a function of the set-up."""
-    _checks.instance("setup", setup, Setup, "Setup(Gaussian(130), Camera(pixel_size=100))")
+    checks.instance("setup", setup, Setup, "Setup(Gaussian(130), Camera(pixel_size=100))")
     names, both = _single_unknowns(setup, free), all_unknowns(setup, free)
 
     def formula(function: Callable[..., Any], *method: str) -> Limit:

@@ -7,13 +7,14 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
-from punctum import _checks, _core, _parameters
-from punctum.camera import Camera
+from punctum import _core
+from punctum.errors import InputError, InputTypeError
+from punctum.imaging.camera import Camera
+from punctum.imaging.parameters import check_optics
 from punctum.psf import Airy, Astigmatic, BornWolf, Gaussian, Psf, Scope, Spline, WidthCurves
-from punctum.theory._arrays import Floats
-
-AIRY_SIGMA = 1.323
-"""Over alpha, the width of the Gaussian that by convention stands in for an Airy pattern."""
+from punctum.psf.diffraction import AIRY_SIGMA
+from punctum.support import checks
+from punctum.support.types import Floats
 
 _RINGS = 48
 
@@ -39,9 +40,9 @@ def has_depth(psf: Psf) -> bool:
 
 
 def check_depth(psf: Psf, z: ArrayLike) -> None:
-    _checks.instance("psf", psf, Psf, "Gaussian(130)")
+    checks.instance("psf", psf, Psf, "Gaussian(130)")
     if np.any(z) and not has_depth(psf):
-        raise ValueError(
+        raise InputError(
             f"z={np.ravel(z)[np.flatnonzero(z)[0]]:g} needs a PSF that changes with depth (Born-Wolf or astigmatic), "
             f"which {type(psf).__name__} does not"
         )
@@ -49,7 +50,7 @@ def check_depth(psf: Psf, z: ArrayLike) -> None:
 
 def check_widths(psf: Psf, camera: Camera) -> None:
     """Refuses a PSF that is far narrower than a pixel, and so in the wrong unit."""
-    _parameters.check_optics(psf, camera)
+    check_optics(psf, camera)
     psf.model(camera.pixel_size, (), Scope(camera.pixel_size))
 
 
@@ -58,7 +59,7 @@ def gaussian_widths(psf: Psf, z: ArrayLike = 0) -> tuple[Floats, Floats]:
     check_depth(psf, z)
     if isinstance(psf, Airy | BornWolf):
         if np.any(z):
-            raise ValueError(f"z={np.max(np.abs(z)):g}, but out of focus no Gaussian stands in for a Born-Wolf pattern")
+            raise InputError(f"z={np.max(np.abs(z)):g}, but out of focus no Gaussian stands in for a Born-Wolf pattern")
         return np.asarray(AIRY_SIGMA / psf.alpha), np.asarray(AIRY_SIGMA / psf.alpha)
     return _widths(psf, z)[:2]
 
@@ -84,7 +85,7 @@ def profile(psf: Psf, z: float) -> Profile:
     if isinstance(psf, Airy | BornWolf):
         rate = psf.phase_per_nm if isinstance(psf, BornWolf) else 0.0
         if abs(rate * z) > _core.HIGHEST_PHASE:
-            raise ValueError(f"z={z:g} is in nm, and must be within {_core.HIGHEST_PHASE / rate:.0f} of the focus")
+            raise InputError(f"z={z:g} is in nm, and must be within {_core.HIGHEST_PHASE / rate:.0f} of the focus")
         return _Diffraction(psf.alpha, rate * z, rate)
     return _Ellipse(*map(float, (*_widths(psf, z), getattr(psf, "angle", 0))))
 
@@ -95,7 +96,7 @@ def _widths(psf: Psf, z: ArrayLike) -> tuple[Floats, Floats, Floats, Floats]:
         return psf.widths(z)
     if isinstance(psf, Gaussian):
         return np.asarray(psf.sigma_x), np.asarray(psf.sigma_y), np.zeros(()), np.zeros(())
-    raise TypeError(f"psf is a {type(psf).__name__}, which is known on pixels only; crlb() gives its limit")
+    raise InputTypeError(f"psf is a {type(psf).__name__}, which is known on pixels only; crlb() gives its limit")
 
 
 @dataclass

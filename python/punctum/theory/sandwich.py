@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from punctum import _checks, _parameters
-from punctum.bounds import ANGLES, UNTURNED, standard_deviations
-from punctum.camera import Camera
 from punctum.fitting import fit
+from punctum.imaging.bounds import ANGLES, UNTURNED, standard_deviations
+from punctum.imaging.camera import Camera
+from punctum.imaging.parameters import BASIC_PARAMETERS, free_names
 from punctum.psf import Psf
 from punctum.simulation import expected_image, image_gradients
-from punctum.theory._arrays import Floats, broadcast, plain
+from punctum.support import checks
+from punctum.support.types import Floats
+from punctum.theory._arrays import broadcast, plain
 from punctum.theory.profiles import has_depth
 
 _NUDGE = 1e-5  # of a parameter's size, to differentiate the weights
@@ -54,20 +56,20 @@ def sandwich(
     fitted : Psf, optional
         The PSF that is fitted, as one emitter. By default it is the true model.
     """
-    _checks.choice("method", method, ("lsq", "mle"))
+    checks.choice("method", method, ("lsq", "mle"))
     truth = expected_image(psf, camera, shape, **parameters)
     camera.check_maps(truth.shape)
     model = fitted or psf
-    names = _parameters.free_names(free, model, "distance" in parameters and not fitted)
+    names = free_names(free, model, "distance" in parameters and not fitted)
     leading = truth.shape[:-2]
     truth = truth.reshape(-1, *shape)
     given = dict(zip(parameters, map(np.ravel, broadcast(**parameters)), strict=True))
     if fitted:
-        given = {name: given[name] for name in given if name in _parameters.BASIC or (name == "z" and has_depth(model))}
+        given = {name: given[name] for name in given if name in BASIC_PARAMETERS or (name == "z" and has_depth(model))}
     start = {"x": shape[1] / 2 * camera.pixel_size, "y": shape[0] / 2 * camera.pixel_size, "background": 0.0}
     start |= {"angle": 0.0, "tilt": np.pi / 2, "imbalance": 0.0} if "distance" in given else {}
     start |= model.model(camera.pixel_size, names).own
-    at = {name: np.full(len(truth), value) for name, value in start.items() if name in (*names, *_parameters.BASIC)}
+    at = {name: np.full(len(truth), value) for name, value in start.items() if name in (*names, *BASIC_PARAMETERS)}
     at |= given
     shift = camera.read_variance / camera.excess
     found = np.ones(len(truth), bool)

@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from punctum import _checks, _core, _parameters
-from punctum.camera import Camera
+from punctum import _core
+from punctum.errors import InputError
+from punctum.imaging.camera import Camera
+from punctum.imaging.parameters import free_names
 from punctum.psf import Gaussian, Psf
+from punctum.support import checks
 from punctum.theory.profiles import check_depth, check_widths, has_depth, has_profile, spot_radius
 
 FLAT = math.pi / 2
@@ -28,14 +31,14 @@ def covering_box(psf: Psf, camera: Camera, z: ArrayLike = 0, distance: ArrayLike
     radius = max(spot_radius(psf, depth, camera.pixel_size) for depth in depths) + half
     side = 2 * math.ceil(radius / camera.pixel_size) + 1
     if side > _WIDEST_SCENE:
-        raise ValueError(f"a scene {2 * radius:.6g} nm wide takes too many pixels of {camera.pixel_size:g} nm")
+        raise InputError(f"a scene {2 * radius:.6g} nm wide takes too many pixels of {camera.pixel_size:g} nm")
     return side, side
 
 
 def sweep_values(name: str, values: ArrayLike) -> list[float]:
-    steps = _checks.numbers(name, values)
+    steps = checks.numbers(name, values)
     if steps.ndim != 1 or not 0 < len(steps) <= MOST_STEPS:
-        raise ValueError(f"a sweep of {name} takes a list of 1 to {MOST_STEPS} values, not shape {steps.shape}")
+        raise InputError(f"a sweep of {name} takes a list of 1 to {MOST_STEPS} values, not shape {steps.shape}")
     return list(map(float, steps))
 
 
@@ -74,22 +77,22 @@ class Setup:
     def __post_init__(self) -> None:
         check_widths(self.psf, self.camera)
         for name in ("x", "y", "z", "angle", "tilt"):
-            _checks.number(name, getattr(self, name))
+            checks.number(name, getattr(self, name))
         for name in ("photons", "background", "distance"):
-            _checks.number(name, getattr(self, name) or 0, least=0)
+            checks.number(name, getattr(self, name) or 0, least=0)
         for name in ("exposure", "magnification"):
             if getattr(self, name) is not None:
-                _checks.number(name, getattr(self, name), above=0)
+                checks.number(name, getattr(self, name), above=0)
         if self.box is not None:
-            _checks.whole("box", self.box, 2, _core.MAX_IMAGE_SIDE)
+            checks.whole("box", self.box, 2, _core.MAX_IMAGE_SIDE)
         check_depth(self.psf, self.z)
         if self.tilt != FLAT and not has_depth(self.psf):
-            raise ValueError("a tilt needs a PSF that changes with depth (Born-Wolf or astigmatic)")
+            raise InputError("a tilt needs a PSF that changes with depth (Born-Wolf or astigmatic)")
         if self.distance is None and (self.angle or self.tilt != FLAT):
-            raise ValueError("an angle or a tilt belongs to a pair: give its distance too")
+            raise InputError("an angle or a tilt belongs to a pair: give its distance too")
         for name in ("x", "y"):
             if abs(getattr(self, name)) > self.field / 2:
-                raise ValueError(
+                raise InputError(
                     f"{name}={getattr(self, name):g} is from the centre of a box {self.field:g} nm wide, so outside it"
                 )
 
@@ -117,7 +120,7 @@ class Setup:
 
     def unknowns(self, free: str | Iterable[str] | None = None, psf: Psf | None = None) -> tuple[str, ...]:
         """`free`, or by default what a fit finds, with the true PSF or with `psf`."""
-        return _parameters.free_names(free, psf or self.psf, self.distance is not None)
+        return free_names(free, psf or self.psf, self.distance is not None)
 
     def single(self) -> "Setup":
         """With one emitter in place of a pair."""
@@ -133,11 +136,11 @@ class Setup:
         own = [field.name for field in fields(self)[2:]]
         optical: list[str] = list(getattr(self.psf, "__match_args__", ()))
         optical += ["sigma_x", "sigma_y"] if isinstance(self.psf, Gaussian) else []
-        _checks.choice("the swept parameter", name, [*own, "pixel_size", "read_noise", "em_gain", *optical])
+        checks.choice("the swept parameter", name, [*own, "pixel_size", "read_noise", "em_gain", *optical])
         positive = name in ("exposure", "magnification", "pixel_size")
-        value = _checks.number(name, value, above=0 if positive else None)
+        value = checks.number(name, value, above=0 if positive else None)
         if name in ("exposure", "magnification") and getattr(self, name) is None:
-            raise ValueError(f"to vary the {name}, give the one at which the other numbers hold")
+            raise InputError(f"to vary the {name}, give the one at which the other numbers hold")
         if name == "exposure" and self.exposure:
             ratio = value / self.exposure
             return replace(self, exposure=value, photons=self.photons * ratio, background=self.background * ratio)
@@ -145,7 +148,7 @@ class Setup:
             return self.vary("pixel_size", self.camera.pixel_size * self.magnification / value)
         if name == "pixel_size":
             if not has_profile(self.psf):
-                raise ValueError("this PSF is known on its camera's pixels only, so they cannot be varied")
+                raise InputError("this PSF is known on its camera's pixels only, so they cannot be varied")
             ratio = value / self.camera.pixel_size
             across = self.field / value
             return replace(

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from punctum.cli import options
+from punctum.errors import InputError
 
 
 def artifacts(
@@ -54,7 +55,7 @@ def artifacts(
     folder.mkdir(parents=True, exist_ok=True)
     for path in paths:
         if path.exists() and any(map(path.samefile, [*movie.files, *superres, beads or widefield])):
-            raise ValueError(f"{path} is one of the inputs; give another folder with --output")
+            raise InputError(f"{path} is one of the inputs; give another folder with --output")
         check_output(path, overwrite)
 
     rows, remarks = {}, dict[str, None]()

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from punctum.cli import options
+from punctum.errors import InputError
 
 
 class Kind(StrEnum):
@@ -48,7 +49,7 @@ def calibrate(
     if output is None or output.is_dir():
         output = (output or Path()) / f"{stacks[0].resolve().stem.removesuffix('.ome')}_psf.h5"
     if output.suffix.lower() not in (".h5", ".hdf5"):
-        raise ValueError(f"--output {output} must end in .h5")
+        raise InputError(f"--output {output} must end in .h5")
     picture = output.with_suffix(".png")
     for target in (output, picture):
         check_output(target, overwrite)

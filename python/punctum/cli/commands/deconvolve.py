@@ -6,7 +6,8 @@ import typer
 
 from punctum.cli import options
 from punctum.cli.groups import option_groups
-from punctum.cli.psf_flags import PsfFlags
+from punctum.errors import InputError
+from punctum.options.psf import PsfOptions
 
 if TYPE_CHECKING:
     from punctum.io.hyperstack import Hyperstack
@@ -26,7 +27,7 @@ class Method(StrEnum):
 @option_groups
 def deconvolve(
     image: Annotated[Path, typer.Argument(metavar="IMAGE", help="A TIFF image, stack or hyperstack.")],
-    optics: PsfFlags,
+    optics: PsfOptions,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: IMAGE_deconvolved.tif, here]")
     ] = None,
@@ -96,9 +97,9 @@ def deconvolve(
     )
     output = output or Path(f"{image.stem.removesuffix('.ome')}_deconvolved{'.ome' * ('.ome' in image.suffixes)}.tif")
     if output.suffix.lower() not in (".tif", ".tiff"):
-        raise ValueError(f"--output {output} must end in .tif or .tiff")
+        raise InputError(f"--output {output} must end in .tif or .tiff")
     if output.exists() and any(path and path.exists() and output.samefile(path) for path in (image, optics.file)):
-        raise ValueError(f"--output {output} is an input; give another name")
+        raise InputError(f"--output {output} is an input; give another name")
     check_output(output, overwrite)
 
     stack = read_hyperstack(image, position)
@@ -119,15 +120,15 @@ def deconvolve(
     print(f"wrote {output}")
 
 
-def _psf(optics: PsfFlags, deep: bool) -> "Psf | Hyperstack":
+def _psf(optics: PsfOptions, deep: bool) -> "Psf | Hyperstack":
     from dataclasses import replace
 
     from punctum.io.hyperstack import read_hyperstack
     from punctum.io.movies.formats import is_movie
 
     image = optics.file if optics.file and is_movie(optics.file) else None
-    if optics == PsfFlags() or (image and optics != PsfFlags(file=image)):
-        raise ValueError("give either --psf FILE, or the optics: --wavelength and --na (and --index in 3D), or --sigma")
+    if optics == PsfOptions() or (image and optics != PsfOptions(file=image)):
+        raise InputError("give either --psf FILE, or the optics: --wavelength and --na (and --index in 3D), or --sigma")
     if image:
         return read_hyperstack(image)
     if deep and not (optics.model or optics.file) and optics.kind == "airy" and optics.index is not None:

@@ -23,13 +23,14 @@ def demo(
     """
     import time
 
-    from punctum import Camera, _checks, localize, write
+    from punctum import Camera, localize, write
     from punctum.cli.reports import Ending
-    from punctum.demo import CAMERA, describe_accuracy, simulate_experiment
     from punctum.io.output import check_output
     from punctum.localization.summary import summarize
+    from punctum.simulation.demo import CAMERA, describe_accuracy, simulate_experiment
+    from punctum.support import checks
 
-    threads = _checks.thread_count(threads)
+    threads = checks.thread_count(threads)
     folder = output or _new_folder()
     folder.mkdir(parents=True, exist_ok=True)
     check_output(raw := folder / "demo_locs.parquet", overwrite)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from punctum.cli import options
+from punctum.errors import InputError
 
 if TYPE_CHECKING:
     from punctum.io.traces import Kinetics
@@ -82,14 +83,15 @@ def dwell(
     """
     import pandas as pd
 
-    from punctum import _checks, kinetics
+    from punctum import kinetics
     from punctum.cli.results import save_figure
     from punctum.io.tables import write
     from punctum.kinetics import report
+    from punctum.support import checks
 
     output = output or Path(f"{files[0].stem}_dwell.png")
     _check_outputs(files, output, table, overwrite)
-    frame_time = frame_time if frame_time is None else _checks.number("--frame-time", frame_time, above=0)
+    frame_time = frame_time if frame_time is None else checks.number("--frame-time", frame_time, above=0)
     found = _read(files, kind, column, site, max_gap, frame_time)
     step = frame_time or found.frame_time
     unit = "s" if step or (found.dwells is not None and not found.in_frames) else "frame"
@@ -106,7 +108,7 @@ def dwell(
         ("--max-time", max_time, not by_hmm),
     ):
         if value is not None and not applies:
-            raise ValueError(f"{flag} has no use here: the input holds {_HOLDS[found.kind]}, with times in {unit}")
+            raise InputError(f"{flag} has no use here: the input holds {_HOLDS[found.kind]}, with times in {unit}")
 
     dwells, traces, paths, hmm = found.dwells, found.traces, found.traces, None
     if found.kind == "pairs":
@@ -137,7 +139,7 @@ def dwell(
         except ValueError as error:  # a rare state does not cost the others
             failures.append(f"state {state}: {error}" if state != "" else str(error))
     if not fits and not hmm:
-        raise ValueError(failures[0] if failures else "no trace shows the start of a dwell")
+        raise InputError(failures[0] if failures else "no trace shows the start of a dwell")
 
     axes = {"range": span} | ({} if log is None else {"log": log.value.replace("none", "")})
     figure = report.draw(fits, unit, traces, paths, hmm, step, **axes)
@@ -162,10 +164,10 @@ def _check_outputs(files: list[Path], figure: Path, table: Path | None, overwrit
     from punctum.io.tables import TableWriter
 
     if figure.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise ValueError(f"--output {figure} must end in .png, .svg or .pdf; for the rates, give --table")
+        raise InputError(f"--output {figure} must end in .png, .svg or .pdf; for the rates, give --table")
     for path in filter(None, (figure, table)):
         if path.exists() and any(path.samefile(file) for file in files):
-            raise ValueError(f"{path} is also an input; give another name")
+            raise InputError(f"{path} is also an input; give another name")
     check_output(figure, overwrite)
     if table:
         TableWriter(table, overwrite=overwrite)
@@ -189,7 +191,7 @@ def _read(
 
     def one(path: Path) -> Kinetics:
         if is_tiff(path):
-            raise ValueError(f"{path} is a movie; punctum.kinetics.extract_traces turns it into traces")
+            raise InputError(f"{path} is a movie; punctum.kinetics.extract_traces turns it into traces")
         if site is None and path.suffix.lower() not in (".parquet", ".hdf5"):
             found = read_kinetics(path, kind=kind and kind.value, column=column)
             if found.kind != "localizations":
@@ -204,11 +206,11 @@ def _read(
     for path in files[1:]:
         other = one(path)
         if (other.kind, other.in_frames, other.names) != (first.kind, first.in_frames, first.names):
-            raise ValueError(
+            raise InputError(
                 f"{path} and {files[0]} differ in what they hold, in its unit or in their states; run them apart"
             )
         if not frame_time and not math.isclose(other.frame_time or 0, first.frame_time or 0, rel_tol=0.005):
-            raise ValueError(
+            raise InputError(
                 f"{path} has a frame time of {other.frame_time}, and {files[0]} of {first.frame_time}; run them apart"
             )
         first.traces += other.traces

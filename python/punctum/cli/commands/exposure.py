@@ -5,7 +5,8 @@ import typer
 
 from punctum.cli import options, results
 from punctum.cli.groups import option_groups
-from punctum.cli.psf_flags import PsfFlags
+from punctum.errors import InputError
+from punctum.options.psf import PsfOptions
 
 
 @option_groups
@@ -13,7 +14,7 @@ def exposure(
     photons: Annotated[
         float, typer.Option(metavar="N", help="Detected from an emitter, on average, until it bleaches.")
     ],
-    optics: PsfFlags,
+    optics: PsfOptions,
     lifetime: Annotated[float | None, typer.Option(metavar="S", help="Mean time until an emitter bleaches.")] = None,
     detail: Annotated[
         list[float] | None, typer.Option(metavar="NM", help="The period of a detail of interest; needs the optics.")
@@ -29,19 +30,19 @@ def exposure(
     """
     import pandas as pd
 
-    from punctum import _checks
     from punctum.deconvolution import best_exposure, fused_snr
     from punctum.deconvolution.figures import draw_exposure
     from punctum.deconvolution.transfer import finest_period, transfer_at
+    from punctum.support import checks
 
     results.check_picture(plot, overwrite)
-    seconds = None if lifetime is None else _checks.number("lifetime", lifetime, above=0)
+    seconds = None if lifetime is None else checks.number("lifetime", lifetime, above=0)
     transfers = {"coarse": 1.0}
-    if detail or optics != PsfFlags():
+    if detail or optics != PsfOptions():
         psf = optics.psf()
         for period in detail or [float(f"{finest_period(psf) * times:.2g}") for times in (4, 2, 1.3)]:
-            if (value := transfer_at(psf, _checks.number("detail", period, above=0))) < 1e-6:
-                raise ValueError(f"--detail {period:g} does not pass optics that resolve {finest_period(psf):.0f} nm")
+            if (value := transfer_at(psf, checks.number("detail", period, above=0))) < 1e-6:
+                raise InputError(f"--detail {period:g} does not pass optics that resolve {finest_period(psf):.0f} nm")
             transfers[f"{period:g} nm"] = value
     rows = {}
     for name, transfer in transfers.items():

@@ -5,14 +5,16 @@ import typer
 
 from punctum.cli import options, results
 from punctum.cli.groups import option_groups
-from punctum.cli.psf_flags import PsfFlags
-from punctum.cli.setup_flags import Free, describe_psf, names
+from punctum.cli.options import Free
+from punctum.errors import InputError
+from punctum.options.psf import PsfOptions
+from punctum.options.setup import describe_psf, names
 
 
 @option_groups
 def fit(
     stack: Annotated[Path, typer.Argument(help="Cropped spots, one a frame, in any movie format.")],
-    optics: PsfFlags,
+    optics: PsfOptions,
     pixel_size: options.PixelSize = None,
     offset: options.Offset = None,
     electrons_per_count: options.ElectronsPerCount = None,
@@ -22,9 +24,6 @@ def fit(
     in_photons: Annotated[bool, typer.Option("--in-photons", help="The pixels hold photons, not counts.")] = False,
     method: Annotated[str, typer.Option(metavar="NAME", help="mle, or lsq for least squares.")] = "mle",
     noise: Annotated[str | None, typer.Option(metavar="LAW", help="[default: the one that suits the camera]")] = None,
-    accuracy: Annotated[
-        float | None, typer.Option(metavar="ERROR", help="Of the integration of a diffraction pattern. [default: 1e-6]")
-    ] = None,
     free: Free = None,
     initial: Annotated[
         list[str] | None,
@@ -51,19 +50,19 @@ def fit(
     """
     from punctum import Camera, open_movie, write
     from punctum.fit_figures import check_rows, draw_fits
-    from punctum.fitting.stack import describe_fits, fit_stack, read_spots, stack_camera, statistics, with_accuracy
+    from punctum.fitting.stack import describe_fits, fit_stack, read_spots, stack_camera, statistics
 
-    psf, given = with_accuracy(optics.psf(), accuracy), dict(map(_assignment, initial or ()))
+    psf, given = optics.psf(), dict(map(_assignment, initial or ()))
     with open_movie(stack, channel=channel, position=position, z=z) as movie:
         output = output or Path(f"{movie.path.resolve().stem}_fits.parquet")
         plot = plot or output.with_suffix(".png")
         results.check_outputs(output, plot, overwrite)
         if show is not None and not all(text.isdecimal() for text in names(show) or ()):
-            raise ValueError(f"--show {show!r} must be frame numbers from 0, such as 0,7")
+            raise InputError(f"--show {show!r} must be frame numbers from 0, such as 0,7")
         rows = None if show is None else check_rows(map(int, names(show) or ()), len(movie))
         pixel_size = movie.pixel_size if pixel_size is None else pixel_size
         if pixel_size is None:
-            raise ValueError(f"{stack} does not record its pixel size: give --pixel-size in nm")
+            raise InputError(f"{stack} does not record its pixel size: give --pixel-size in nm")
         em_gain = movie.em_gain if em_gain is None else em_gain
         camera = stack_camera(
             Camera(pixel_size, offset, electrons_per_count, read_noise, em_gain, saturation), in_photons
@@ -87,4 +86,4 @@ def _assignment(text: str) -> tuple[str, float]:
     try:
         return name.strip().lower().replace("-", "_"), float(value)
     except ValueError:
-        raise ValueError(f"--initial {text!r} must be like background=5") from None
+        raise InputError(f"--initial {text!r} must be like background=5") from None

@@ -5,14 +5,16 @@ import typer
 
 from punctum.cli import options, results
 from punctum.cli.groups import option_groups
-from punctum.cli.psf_flags import PsfFlags
-from punctum.cli.setup_flags import Free, SetupFlags, Sweep, describe, names, parse_sweep
+from punctum.cli.options import Free, Sweep
+from punctum.errors import InputError
+from punctum.options.psf import PsfOptions
+from punctum.options.setup import SetupOptions, describe, names, parse_sweep
 
 
 @option_groups
 def limits(
-    optics: PsfFlags,
-    scene: SetupFlags,
+    optics: PsfOptions,
+    scene: SetupOptions,
     free: Free = None,
     noise: Annotated[str | None, typer.Option(metavar="LAW", help="[default: the camera's exact law]")] = None,
     target: Annotated[float | None, typer.Option(metavar="NM", help="How many photons for this precision?")] = None,
@@ -37,7 +39,7 @@ def limits(
         output = output or Path("limits.csv")
         plot = plot or output.with_suffix(".png")
     elif plot is not None:
-        raise ValueError(f"--plot {plot} needs a --sweep to draw")
+        raise InputError(f"--plot {plot} needs a --sweep to draw")
     if output is not None:
         results.check_outputs(output, plot, overwrite)
 

@@ -8,6 +8,7 @@ from punctum.cli.groups import option_groups
 from punctum.cli.options import Overwrite, Threads
 from punctum.cli.selection import Where
 from punctum.cli.tables import Table, beside, check_outputs, load
+from punctum.errors import InputError
 
 
 @option_groups
@@ -41,12 +42,12 @@ def pick(
 
     output = output or beside(table, "_picked.parquet")
     if summary and (crop or outside):
-        raise ValueError("--summary cannot go with --crop or --outside, which measure nothing")
+        raise InputError("--summary cannot go with --crop or --outside, which measure nothing")
     if regions.given:
         summary = None if crop or outside else summary or beside(output, "_summary.csv")
     elif summary or crop or outside or not density:
         also = "" if summary or crop or outside else ", or filter with --density"
-        raise ValueError(f"give regions with --picks, --circle, --rectangle or --polygon{also}")
+        raise InputError(f"give regions with --picks, --circle, --rectangle or --polygon{also}")
     check_outputs(table, overwrite, tables=[output, summary])
     rows = load(table, where)
     shapes = regions.shapes(rows)

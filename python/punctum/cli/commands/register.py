@@ -6,6 +6,7 @@ import typer
 from punctum.cli import options
 from punctum.cli.channel_flags import Split
 from punctum.cli.tables import beside, check_outputs, plot_file
+from punctum.errors import InputError
 
 
 def register(
@@ -40,9 +41,9 @@ def register(
 
     saved = moving.suffix.lower() == ".json"
     if saved and any((reference, output, model, to, split)):
-        raise ValueError(f"{moving} is a finished map, which takes only --apply, --channel and --plot")
+        raise InputError(f"{moving} is a finished map, which takes only --apply, --channel and --plot")
     if not saved and (output := output or beside(moving, "_map.json")).suffix.lower() != ".json":
-        raise ValueError(f"{output}: a map's name must end in .json")
+        raise InputError(f"{output}: a map's name must end in .json")
     tables = apply or []
     targets = [beside(table, "_registered.parquet") for table in tables]
     for source in filter(None, [moving, reference, *tables]):

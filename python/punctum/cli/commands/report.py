@@ -6,6 +6,7 @@ import typer
 from punctum.cli import options
 from punctum.cli.selection import Where
 from punctum.cli.tables import Table, beside
+from punctum.errors import InputError
 
 
 def report(
@@ -36,7 +37,7 @@ def report(
     output = output or beside(table, "_report.html")
     reporting.check_page(output, overwrite)
     if movie is None and (channel, position, z) != (None, None, None):
-        raise ValueError("--channel, --position and --z choose a part of --movie; to choose rows, use --where")
+        raise InputError("--channel, --position and --z choose a part of --movie; to choose rows, use --where")
     frames = None if movie is None else open_movie(movie, channel=channel, position=position, z=z)
     rows = select(read(table, pixel_size=pixel_size), where)
     result = reporting.report(

@@ -6,9 +6,11 @@ import typer
 
 from punctum.cli import options, results
 from punctum.cli.groups import option_groups
+from punctum.cli.options import Sweep
 from punctum.cli.progress import progress_bar
-from punctum.cli.psf_flags import PsfFlags, model_name
-from punctum.cli.setup_flags import SetupFlags, Sweep, describe, names, parse_sweep
+from punctum.errors import InputError
+from punctum.options.psf import PsfOptions, model_name
+from punctum.options.setup import SetupOptions, describe, names, parse_sweep
 
 if TYPE_CHECKING:
     from punctum.psf import Psf
@@ -18,8 +20,8 @@ _SHOWN = ["estimator", "parameter", "mean", "bias", "bias_error", "scatter", "re
 
 @option_groups
 def study(
-    optics: PsfFlags,
-    scene: SetupFlags,
+    optics: PsfOptions,
+    scene: SetupOptions,
     figures: Annotated[
         str | None, typer.Option(metavar="NUMBERS", help="Which of the paper's, such as 1,5. [default: all]")
     ] = None,
@@ -48,12 +50,13 @@ def study(
 
     Example: punctum study --na 1.45 --background 5 --fit-model gaussian --sweep photons=100:10000:5:log
     """
-    from punctum import _checks, write
+    from punctum import write
+    from punctum.imaging.noise import LAWS
     from punctum.io.output import check_output
-    from punctum.noise import LAWS
     from punctum.study import FIGURES, PAPER, Estimator, compare, paper_figure
     from punctum.study.figures import draw_comparison
     from punctum.study.paper import paper_box
+    from punctum.support import checks
 
     if optics.sigma is None and optics.file is None:
         optics = replace(
@@ -65,11 +68,11 @@ def study(
     setup = scene.setup(truth)
     own = any(option is not None for option in (sweep, estimators, fit_model, fit_sigma, width_ratio))
     if own and figures is not None:
-        raise ValueError(f"--figures {figures} are the paper's, with their own sweeps and estimators; ask for one kind")
+        raise InputError(f"--figures {figures} are the paper's, with their own sweeps and estimators; ask for one kind")
     if own:
         swept = None if sweep is None else parse_sweep(sweep, optics, scene)
         ways = [
-            _checks.choice("--estimators", way, ("mle", "lsq", *LAWS)) for way in names(estimators or "mle,lsq") or ()
+            checks.choice("--estimators", way, ("mle", "lsq", *LAWS)) for way in names(estimators or "mle,lsq") or ()
         ]
         ratio = 1 if width_ratio is None else width_ratio
         chosen = [
@@ -79,7 +82,7 @@ def study(
         stems = {0: "comparison"}
     else:
         known = [str(number) for number in FIGURES]
-        numbers = [int(_checks.choice("--figures", text, known)) for text in names(figures) or known]
+        numbers = [int(checks.choice("--figures", text, known)) for text in names(figures) or known]
         stems = {number: f"figure{number}_{FIGURES[number][0]}" for number in numbers}
         setup = replace(setup, box=setup.box or paper_box(setup))
     drawn = not own or sweep is not None
@@ -118,7 +121,7 @@ def study(
         print(f"Wrote {csv}{' and .png' if picture else ''}: {counts}")
 
 
-def _models(optics: PsfFlags, fit_model: str | None, fit_sigma: float | None) -> tuple["Psf", "Psf | str | None"]:
+def _models(optics: PsfOptions, fit_model: str | None, fit_sigma: float | None) -> tuple["Psf", "Psf | str | None"]:
     """The true PSF, and the fitted one as `Estimator` takes it."""
     from punctum.psf import Gaussian
     from punctum.study.estimator import STAND_INS
@@ -126,10 +129,10 @@ def _models(optics: PsfFlags, fit_model: str | None, fit_sigma: float | None) ->
     kind = None if fit_model is None else model_name("--fit-model", fit_model)
     if fit_sigma is not None:
         if kind not in (None, "gaussian"):
-            raise ValueError(f"--fit-sigma {fit_sigma:g} is of no use to the {kind} model; use --width-ratio")
+            raise InputError(f"--fit-sigma {fit_sigma:g} is of no use to the {kind} model; use --width-ratio")
         return optics.psf(), Gaussian(fit_sigma)
     if kind is None or kind in STAND_INS:
         return optics.psf(), kind
     if optics.file is not None:
-        raise ValueError(f"--fit-model {fit_model} cannot stand in for a PSF from --psf; use gaussian or airy")
+        raise InputError(f"--fit-model {fit_model} cannot stand in for a PSF from --psf; use gaussian or airy")
     return optics.only(optics.kind).psf(), None if kind == optics.kind else optics.only(kind).psf()

@@ -7,6 +7,7 @@ import typer
 from punctum.cli.options import Overwrite, Threads
 from punctum.cli.selection import Where
 from punctum.cli.tables import beside, check_outputs, load, plot_file
+from punctum.errors import InputError
 
 
 def undrift(
@@ -49,7 +50,7 @@ def undrift(
         warn=False,
     )
     if curve.attrs["status"] == "undetermined":
-        raise ValueError(f"{table}: {curve.attrs['note']}")
+        raise InputError(f"{table}: {curve.attrs['note']}")
     if curve.attrs["note"]:
         warnings.warn(curve.attrs["note"], stacklevel=1)
     write(corrected, output, overwrite=overwrite)
@@ -73,5 +74,5 @@ def _place(text: str) -> tuple[float, float]:
     try:
         x, y = map(float, text.split(","))
     except ValueError:
-        raise ValueError(f"--bead {text!r} must be x and y in nm, such as 7360,4930") from None
+        raise InputError(f"--bead {text!r} must be x and y in nm, such as 7360,4930") from None
     return x, y

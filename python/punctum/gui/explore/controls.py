@@ -9,6 +9,7 @@ from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 from qtpy.QtWidgets import QHBoxLayout, QWidget
 from superqt import QDoubleRangeSlider
 
+from punctum.errors import InputError
 from punctum.gui.fields import Number
 from punctum.rendering.grid import Interval
 
@@ -66,7 +67,7 @@ class Span(QWidget):
             return None
         low, high = self.limits[0] if low is None else low, self.limits[1] if high is None else high
         if low >= high:
-            raise ValueError(f"{self.low.label} runs from {low:g} to {high:g}, but must start below its end.")
+            raise InputError(f"{self.low.label} runs from {low:g} to {high:g}, but must start below its end.")
         return low, high
 
     @property

@@ -10,6 +10,7 @@ from napari.layers import Shapes
 
 from punctum import exploration, picks
 from punctum.gui import layers
+from punctum.tables.regions import drawn
 
 
 class Drawing:
@@ -65,7 +66,7 @@ class Drawing:
         for kind, corners in self._shapes():
             if kind not in ("line", "path"):
                 with suppress(ValueError):
-                    found.append(picks.drawn(corners, ellipse=kind == "ellipse"))
+                    found.append(drawn(corners, ellipse=kind == "ellipse"))
         return exploration.by_kind(found)
 
     def line(self) -> Any:

@@ -7,6 +7,7 @@ import pandas as pd
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QGridLayout, QLabel, QSlider, QWidget
 
+from punctum.errors import InputError
 from punctum.gui.explore.controls import Span
 from punctum.gui.explore.stage import VOLUME
 from punctum.gui.fields import Check, Choice, Form, Number, row
@@ -104,7 +105,7 @@ class LookForm(Form):
     def value(self) -> Look:
         shown = tuple(name for name, tick in self.ticks.items() if tick.value)
         if self.ticks and not shown:
-            raise ValueError("Tick at least one channel.")
+            raise InputError("Tick at least one channel.")
         return Look(
             "xy" if self.view.value == VOLUME else self.view.value,
             self.mode.value,

@@ -13,6 +13,7 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QSizePolicy
 from superqt import QCollapsible
 
+from punctum.errors import InputError
 from punctum.exploration import History, Step
 from punctum.gui import layers
 from punctum.gui.explore import tools
@@ -154,7 +155,7 @@ class ExplorePanel(Panel):
 
         def done(step: Step) -> None:
             if subject.layer not in self.viewer.layers or layers.table_of(subject.layer) is not history.table:
-                raise ValueError("The table was closed or changed meanwhile, so the step was not taken.")
+                raise InputError("The table was closed or changed meanwhile, so the step was not taken.")
             self._adopt(subject, history.then(step), colour)
             self.say(step.outcome)
 
@@ -195,7 +196,7 @@ class ExplorePanel(Panel):
 
     def _go(self, move: Callable[[History], History]) -> None:
         if self.busy:
-            raise ValueError(f"{self.job_label} is still under way; wait for it, or cancel it.")
+            raise InputError(f"{self.job_label} is still under way; wait for it, or cancel it.")
         self.say("")
         self._adopt(self.subject, move(self.subject.history))
 

@@ -7,6 +7,7 @@ from napari import Viewer
 from napari.layers import Image, Layer, Shapes
 from napari.utils.colormaps import Colormap
 
+from punctum.errors import InputError
 from punctum.gui import layers
 from punctum.rendering import Picture
 from punctum.rendering.grid import Interval
@@ -202,7 +203,7 @@ def _volume_parts(picture: Picture) -> list[tuple[str, Any, Any, float]]:
         shares = ((np.arange(256) / 255) ** (1 / GAMMA)).astype(np.float32)[picture.tint]
         return [(f"volume {name}", level * shares[..., i], name, 1) for i, name in enumerate(("red", "green", "blue"))]
     if len(picture.channels) > _MOST_VOLUMES:
-        raise ValueError(f"The 3D view shows up to {_MOST_VOLUMES} channels; untick some.")
+        raise InputError(f"The 3D view shows up to {_MOST_VOLUMES} channels; untick some.")
     return [
         (f"volume {name}", image, Colormap(["black", colour], name=colour), picture.white_of(image))
         for (name, colour), image in zip(picture.legend, picture.image, strict=False)

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from qtpy.QtCore import QTimer
 
 from punctum import clustering, drift, exploration, picks, profiles
+from punctum.errors import InputError
 from punctum.gui.commands import command
 from punctum.gui.explore.controls import Histogram, Span
 from punctum.gui.explore.drawings import Drawing
@@ -111,7 +112,7 @@ class Picks(Form):
     def needed(self) -> list[picks.Region]:
         self.drawing.put_down()
         if not (regions := self.drawing.regions()):
-            raise ValueError("Draw a pick first: choose a shape under Picks, and drag on the picture.")
+            raise InputError("Draw a pick first: choose a shape under Picks, and drag on the picture.")
         return regions
 
     def _draw(self, tool: str) -> None:
@@ -129,7 +130,7 @@ class Picks(Form):
 
         def measure() -> pd.DataFrame:
             if (picked := picks.pick(table, regions)).empty:
-                raise ValueError("No row lies in a pick.")
+                raise InputError("No row lies in a pick.")
             return clustering.summarize(picked, "pick")
 
         options = exploration.region_options(regions)
@@ -272,7 +273,7 @@ class LineProfile(Form):
     def _save(self) -> None:
         self.refresh()
         if (result := self.result) is None:
-            raise ValueError("Draw a line first.")
+            raise InputError("Draw a line first.")
         options = dict(zip(("start", "end"), map(tuple, self.drawing.line()), strict=True)) | self._options()
         self._panel.exports.save_rows(
             "profile",

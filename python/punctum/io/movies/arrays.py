@@ -13,6 +13,7 @@ from typing import IO, cast
 import numpy as np
 from numpy.lib import format as npy
 
+from punctum.errors import InputError
 from punctum.io.movies.errors import listing
 from punctum.io.movies.images import Block, Images, Indices, Layout, Pixels, read_at
 from punctum.io.movies.recording import Recording
@@ -36,9 +37,9 @@ class _Header:
     def as_movie(self) -> tuple[int, Layout]:
         shape = self.shape if len(self.shape) <= 3 else tuple(length for length in self.shape if length != 1)
         if len(shape) not in (2, 3):
-            raise ValueError(f"its array has shape {self.shape}; save one of shape (frames, rows, columns)")
+            raise InputError(f"its array has shape {self.shape}; save one of shape (frames, rows, columns)")
         if len(shape) == 3 and shape[2] in (3, 4) and shape[1] > 4:
-            raise ValueError(
+            raise InputError(
                 f"its array has shape {self.shape}, as RGB does; save the counts as (frames, rows, columns)"
             )
         return math.prod(shape[:-2]), Layout(shape[-2], shape[-1], self.dtype)
@@ -52,7 +53,7 @@ def read_npy(path: Path) -> Recording:
     stop = min(header.start + frames * layout.nbytes, path.stat().st_size)
     images = (_Transposed if header.fortran_order else Block)(path, layout, header.start, stop)
     if header.fortran_order and len(images) < frames:
-        raise ValueError("it is cut off, and in Fortran order, so every frame has lost some pixels")
+        raise InputError("it is cut off, and in Fortran order, so every frame has lost some pixels")
     return Recording(images, planned={"time": frames})
 
 
@@ -68,11 +69,11 @@ def read_npz(path: Path) -> Recording:
     stacks = stacks or [name for name in headers if len(headers[name].shape) == 2]
     if len(stacks) != 1:
         arrays = listing(f"{name.removesuffix('.npy')} {header.shape}" for name, header in headers.items())
-        raise ValueError(f"it holds {arrays or 'no arrays'}, not one movie; save the movie alone with numpy.save")
+        raise InputError(f"it holds {arrays or 'no arrays'}, not one movie; save the movie alone with numpy.save")
     header = headers[stacks[0]]
     frames, layout = header.as_movie()
     if header.fortran_order:
-        raise ValueError("its array is in Fortran order, which cannot be unpacked by frames; save it with numpy.save")
+        raise InputError("its array is in Fortran order, which cannot be unpacked by frames; save it with numpy.save")
     stop = min(header.start + frames * layout.nbytes, sizes[stacks[0]])
     check_promise("a frame", layout.nbytes, path.stat().st_size)
     return Recording(_Zipped(Block(path, layout, header.start, stop), stacks[0]), planned={"time": frames})

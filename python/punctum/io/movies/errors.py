@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from punctum.errors import ChoiceNeeded, InputError
 from punctum.io.failures import is_the_systems, one_line
 
 _reading = ContextVar("reading", default=False)
@@ -25,12 +26,14 @@ def reading(path: Path) -> Iterator[None]:
     except Exception as error:  # Parsers and codecs raise types of their own, with no common base.
         if is_the_systems(error):
             raise
+        if isinstance(error, ChoiceNeeded):
+            raise error.about(path) from None
         cause = one_line(error)
         if isinstance(error, MemoryError):
             cause = "the file is damaged, or is too large for this computer's memory"
-        elif type(error) is not ValueError:
+        elif type(error) not in (ValueError, InputError):
             cause = f"the file is damaged or is not what its name says ({type(error).__name__}: {cause})"
-        raise ValueError(f"{path}: {cause}") from error
+        raise InputError(f"{path}: {cause}") from error
     finally:
         _reading.reset(token)
 

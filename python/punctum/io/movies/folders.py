@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from punctum.errors import InputError
 from punctum.io.movies.errors import listing
 from punctum.io.movies.formats import is_movie, read_file
 from punctum.io.movies.frame_files import name_pattern, read_frames
@@ -19,7 +20,7 @@ def read_folder(folder: Path) -> Recording:
         return read_zarr(folder)
     paths = [path for path in contents(folder) if is_movie(path)] or _in_subfolders(folder)
     if not paths:
-        raise ValueError("there is no TIFF, raw, dax, npy or npz file in this folder")
+        raise InputError("there is no TIFF, raw, dax, npy or npz file in this folder")
     groups: dict[str, list[Path]] = {}
     for path in paths:
         groups.setdefault(name_pattern(path) if is_tiff(path) else path.name, []).append(path)
@@ -31,7 +32,7 @@ def read_folder(folder: Path) -> Recording:
         recording = read_file(paths[0], all_positions=True)
         if set(paths) <= set(recording.images.files(np.arange(len(recording.images)))):
             return recording
-    raise ValueError(f"this folder holds several movies; open one of {_names(folder, list(groups.values()))}")
+    raise InputError(f"this folder holds several movies; open one of {_names(folder, list(groups.values()))}")
 
 
 def _in_subfolders(folder: Path) -> list[Path]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from punctum.errors import InputError
 from punctum.io.movies.arrays import read_npy, read_npz
 from punctum.io.movies.headerless import read_dax, read_raw
 from punctum.io.movies.micromanager import NDTIFF_INDEX
@@ -54,6 +55,6 @@ def read_file(path: Path, *, all_positions: bool) -> Recording:
     if suffix in _READERS:
         return _READERS[suffix](path)
     if suffix in _PACKED:
-        raise ValueError(f"{_PACKED[suffix]} ({suffix}) files are not read; unpack it first")
+        raise InputError(f"{_PACKED[suffix]} ({suffix}) files are not read; unpack it first")
     name, advice = _UNSUPPORTED.get(suffix, (suffix or "extensionless", "convert it to TIFF, or to raw, dax or npy"))
-    raise ValueError(f"{name} files are not read as movies; {advice}")
+    raise InputError(f"{name} files are not read as movies; {advice}")

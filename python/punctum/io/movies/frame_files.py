@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from punctum.errors import InputError
 from punctum.io.movies.images import Indices, Joined
 from punctum.io.movies.info import MovieInfo, overlay
 from punctum.io.movies.micromanager_settings import planned_sizes, read_sidecar, settings
@@ -42,7 +43,7 @@ def read_frames(paths: Sequence[Path]) -> Recording | None:
                 return None
             parts[number] = part
     if not parts:
-        raise ValueError("there is not one whole frame in it")
+        raise InputError("there is not one whole frame in it")
     sidecar = find(paths[0].parent, "metadata.txt")
     summary = read_sidecar(sidecar).summary if sidecar else {}
     names = {"channel": [str(name) for name in summary.get("ChNames") or ()]}

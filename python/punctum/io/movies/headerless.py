@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from punctum.errors import InputError
 from punctum.io.movies.images import Block, Layout
 from punctum.io.movies.info import MovieInfo, positive, seconds, square_pixel
 from punctum.io.movies.micromanager_settings import planned_sizes, read_sidecar, settings
@@ -26,21 +27,21 @@ def read_raw(path: Path) -> Recording:
         return _read_picasso(path, sidecar)
     if sidecar := find(path.parent, re.sub(r"(?i)\.ome$", "", path.stem) + "_metadata.txt"):
         return _read_micro_manager(path, sidecar)
-    raise ValueError(f"a raw file has no header, and {path.stem}.yaml, with its {_PICASSO_KEYS}, is not beside it")
+    raise InputError(f"a raw file has no header, and {path.stem}.yaml, with its {_PICASSO_KEYS}, is not beside it")
 
 
 def read_dax(path: Path) -> Recording:
     """A dax file, described by the lines of its inf file."""
     sidecar = find(path.parent, f"{path.stem}.inf")
     if sidecar is None:
-        raise ValueError(f"a dax file has no header, and {path.stem}.inf, which gives its size, is not beside it")
+        raise InputError(f"a dax file has no header, and {path.stem}.inf, which gives its size, is not beside it")
     text = read_description(sidecar).decode("utf-8-sig", errors="replace")
     text = "\n".join(" ".join(line.split()) for line in text.splitlines())
 
     def line(name: str, pattern: str, example: str) -> re.Match[str]:
         match = re.search(f"^{name} ?= ?{pattern}$", text, re.IGNORECASE | re.MULTILINE)
         if match is None:
-            raise ValueError(f"{sidecar.name} has no line like '{name} = {example}' (it is read as UTF-8)")
+            raise InputError(f"{sidecar.name} has no line like '{name} = {example}' (it is read as UTF-8)")
         return match
 
     columns, rows = map(int, line("frame dimensions", r"(\d+) ?x ?(\d+)", "256 x 256").groups())
@@ -55,11 +56,11 @@ def _read_picasso(path: Path, sidecar: Path) -> Recording:
 
     def field(key: str, convert: Callable[[str], Any]) -> Any:
         if key not in header:
-            raise ValueError(f"{sidecar.name} does not give the {key}; it must have {_PICASSO_KEYS}")
+            raise InputError(f"{sidecar.name} does not give the {key}; it must have {_PICASSO_KEYS}")
         try:
             return convert(header[key])
         except (KeyError, TypeError, ValueError):
-            raise ValueError(f"{sidecar.name} has {key}: {header[key]!r}, which is not a valid value") from None
+            raise InputError(f"{sidecar.name} has {key}: {header[key]!r}, which is not a valid value") from None
 
     order = field("Byte Order", {"<": "<", ">": ">", "|": "|", "=": "="}.__getitem__)
     layout = Layout(field("Height", int), field("Width", int), field("Data Type", np.dtype).newbyteorder(order))
@@ -76,14 +77,14 @@ def _read_micro_manager(path: Path, sidecar: Path) -> Recording:
     sizes = planned_sizes(metadata.summary)
     advice = f"describe it in {path.stem}.yaml, with its {_PICASSO_KEYS}"
     if not (tags.get("Width") and tags.get("Height") and tags.get("PixelType") in _MICRO_MANAGER_TYPES):
-        raise ValueError(f"{sidecar.name} does not give the size of 8- or 16-bit greyscale frames; {advice}")
+        raise InputError(f"{sidecar.name} does not give the size of 8- or 16-bit greyscale frames; {advice}")
     if sizes["channel"] > 1 or min(sizes["time"], sizes["z"]) > 1:
-        raise ValueError(f"{sidecar.name} lists several channels or z slices; open the TIFF that this was copied from")
+        raise InputError(f"{sidecar.name} lists several channels or z slices; open the TIFF that this was copied from")
     dtype = np.dtype(_MICRO_MANAGER_TYPES[tags["PixelType"]])
     if dtype.itemsize > 1:
         order = _evident_byte_order(path)
         if order is None:
-            raise ValueError(f"neither {sidecar.name} nor the pixels show its byte order; {advice}")
+            raise InputError(f"neither {sidecar.name} nor the pixels show its byte order; {advice}")
         dtype = np.dtype(order + "u2")
     numbered = [(int(key[1]), entry) for name, entry in frames if (key := re.match(r"FrameKey-(\d+)", name))]
     layout = Layout(int(tags["Height"]), int(tags["Width"]), dtype)
@@ -107,7 +108,7 @@ def _recording(path: Path, sidecar: Path, layout: Layout, planned: int, info: Mo
     whole, rest = divmod(size, layout.nbytes)
     # More bytes than promised may be more frames, but may as well be larger frames, wider pixels or a header.
     if whole >= planned > 0 and size != planned * layout.nbytes:
-        raise ValueError(
+        raise InputError(
             f"it has {size} bytes, but the {planned} frames of {layout} that {sidecar.name} describes take "
             f"{planned * layout.nbytes}; correct {sidecar.name}"
         )

@@ -16,6 +16,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from punctum.errors import InputError
+
 Indices = NDArray[np.int64]
 Pixels = NDArray[Any]
 
@@ -33,11 +35,11 @@ class Layout:
 
     def __post_init__(self) -> None:
         if self.rows < 1 or self.columns < 1:
-            raise ValueError(f"frames of {self.rows} x {self.columns} pixels are empty")
+            raise InputError(f"frames of {self.rows} x {self.columns} pixels are empty")
         if self.rows * self.columns > _MOST_PIXELS:
-            raise ValueError(f"frames of {self.rows} x {self.columns} are past the limit of {_MOST_PIXELS:,} pixels")
+            raise InputError(f"frames of {self.rows} x {self.columns} are past the limit of {_MOST_PIXELS:,} pixels")
         if self.dtype.kind not in "uif":
-            raise ValueError(f"pixels of type {self.dtype} are not camera counts; save them as integers or floats")
+            raise InputError(f"pixels of type {self.dtype} are not camera counts; save them as integers or floats")
 
     @property
     def nbytes(self) -> int:
@@ -97,7 +99,7 @@ class Joined(Images):
         self.path, self.layout = parts[0].path, parts[0].layout
         for part in parts:
             if str(part.layout) != str(self.layout):
-                raise ValueError(
+                raise InputError(
                     f"{self.path.name} holds {self.layout} images and {part.path.name} holds {part.layout}, "
                     "so they are not one movie"
                 )
@@ -163,7 +165,7 @@ def _fill(file: io.RawIOBase | io.BufferedIOBase, target: memoryview) -> None:
     while target:
         count = file.readinto(target[: 1 << 30])  # Windows and macOS refuse reads of 2 GiB.
         if not count:
-            raise ValueError("the file ends in the middle of a frame; it has changed since it was opened")
+            raise InputError("the file ends in the middle of a frame; it has changed since it was opened")
         target = target[count:]
 
 

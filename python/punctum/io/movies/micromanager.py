@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tifffile
 
+from punctum.errors import InputError
 from punctum.io.movies.images import Indices, Joined
 from punctum.io.movies.info import MovieInfo, overlay
 from punctum.io.movies.micromanager_settings import Json, planned_sizes, settings
@@ -117,7 +118,7 @@ def _stack_places(pages: TiffPages, planned: Mapping[str, int]) -> Indices:
         if tags and "ChannelIndex" in tags:
             table[page] = [int(tags.get(key, _UNTIMED if axis == "time" else 0)) for axis, key in _INDEX_KEYS.items()]
         elif page < len(pages) - 1:  # The tag follows the pixels, so the last page may have lost it.
-            raise ValueError(f"neither the index nor the tags of {pages.path.name} say which image page {page} is")
+            raise InputError(f"neither the index nor the tags of {pages.path.name} say which image page {page} is")
     return table
 
 
@@ -127,7 +128,7 @@ def _ndtiff_places(pages: TiffPages, listed: Mapping[tuple[str, int], Place]) ->
     for page, tags in zip(missing, pages.tag_values(_JSON_TAG, missing), strict=True):
         places[page] = (tags or {}).get("Axes")
     if all(place is None for place in places):
-        raise ValueError(f"{pages.path.name} is not listed in an {NDTIFF_INDEX} beside it, which its images need")
+        raise InputError(f"{pages.path.name} is not listed in an {NDTIFF_INDEX} beside it, which its images need")
     return places
 
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from punctum.errors import InputError
 from punctum.io.movies.errors import reading
 from punctum.io.movies.images import Images, Indices, Pixels
 from punctum.io.movies.info import MovieInfo
@@ -78,7 +79,7 @@ class Movie:
         if out is not None:
             fits = out.shape[1:] == self.shape[1:] and len(out) >= len(frames) and out.dtype == self.dtype
             if not (fits and out.flags.c_contiguous and out.flags.writeable):
-                raise ValueError(
+                raise InputError(
                     f"out must be a writable C-contiguous {self.dtype} array of shape "
                     f"{(len(frames), *self.shape[1:])}, not {out.dtype} of shape {out.shape} and strides {out.strides}"
                 )
@@ -118,7 +119,7 @@ class Movie:
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Pixels:
         if copy is False:
-            raise ValueError("a movie on disk cannot become an array without a copy")
+            raise InputError("a movie on disk cannot become an array without a copy")
         return np.asarray(self._read(self._frames), dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -145,7 +146,7 @@ class Movie:
 
     def _read(self, frames: Indices, out: Pixels | None = None) -> Pixels:
         if self._closed:
-            raise ValueError(f"{self.path}: the movie is closed")
+            raise InputError(f"{self.path}: the movie is closed")
         if out is None:
             check_promise(f"{self.path}: {len(frames):,} frames", len(frames) * self._images.layout.nbytes)
             out = np.empty((len(frames), *self.shape[1:]), self.dtype)

@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import tifffile
 
+from punctum.errors import InputError
 from punctum.io.movies.images import Indices, Joined
 from punctum.io.movies.info import MovieInfo, nanometres, positive, seconds, square_pixel
 from punctum.io.movies.recording import AXIS_NAMES, Recording, grid
@@ -57,7 +58,7 @@ def read_ome(xml: str, parts: Sequence[TiffPages]) -> Recording | None:
 
 def _read_companion(path: Path) -> Element:
     if not path.is_file():
-        raise ValueError(f"its channels and frames are described in {path.name}, which is not beside it")
+        raise InputError(f"its channels and frames are described in {path.name}, which is not beside it")
     if path.suffix.lower() in (".ome", ".xml"):
         return ElementTree.fromstring(read_description(path))
     with tifffile.TiffFile(path) as tiff:
@@ -102,7 +103,7 @@ def _place(pixels: list[Element], files: dict[str | None, Path], parts: Sequence
             span = span[int(data.get("IFD", 0)) :][:count]
             pages += span
             if len(pages) > _MOST_LISTINGS * total:
-                raise ValueError("its OME description lists the same pages again and again")
+                raise InputError("its OME description lists the same pages again and again")
             planes += range(plane, plane + len(span))
         coordinates["position"][pages] = position
         for axis, values in zip(sizes, np.unravel_index(np.array(planes, int), tuple(sizes.values())), strict=True):

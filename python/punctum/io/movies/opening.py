@@ -8,6 +8,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from punctum.errors import InputError, InputTypeError
 from punctum.io.movies.errors import reading
 from punctum.io.movies.folders import read_folder
 from punctum.io.movies.formats import read_file
@@ -55,7 +56,7 @@ def open_movie(
     choices = {"channel": channel, "position": position, "z": z}
     for axis, choice in choices.items():
         if not isinstance(choice, Integral | str | None):
-            raise TypeError(f"{axis}={choice!r} must be an index or a name")
+            raise InputTypeError(f"{axis}={choice!r} must be an index or a name")
     path = Path(path).expanduser()
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
@@ -92,5 +93,5 @@ def reopen(source: Path, choices: dict[str, Any], shape: tuple[int, int, int]) -
     """A movie that another process had open."""
     movie = open_movie(source, growing=True, **choices)
     if movie.shape[1:] != shape[1:] or len(movie) < shape[0]:
-        raise ValueError(f"{source} has the shape {movie.shape} here, but had {shape} where it was first opened")
+        raise InputError(f"{source} has the shape {movie.shape} here, but had {shape} where it was first opened")
     return movie

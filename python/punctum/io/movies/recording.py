@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from punctum.errors import Argument, ChoiceNeeded, InputError
 from punctum.io.movies.errors import listing
 from punctum.io.movies.images import Images, Indices
 from punctum.io.movies.info import MovieInfo
@@ -48,7 +49,7 @@ class TimeSeries:
 
 def check_count(count: int) -> int:
     if count > MOST_IMAGES:
-        raise ValueError(f"it has or promises {count:,} images, and the limit is {MOST_IMAGES:,}")
+        raise InputError(f"it has or promises {count:,} images, and the limit is {MOST_IMAGES:,}")
     return count
 
 
@@ -70,13 +71,13 @@ def select(recording: Recording, path: Path, choices: Mapping[str, int | str | N
     coordinates = dict(recording.coordinates) or {"time": frames}
     frames = frames[np.all([values >= 0 for values in coordinates.values()], axis=0)]
     if not len(frames):
-        raise ValueError("there is not one whole frame in it")
+        raise InputError("there is not one whole frame in it")
     sizes = {axis: max(int(values.max()) + 1, recording.planned.get(axis, 1)) for axis, values in coordinates.items()}
     time_axis = _time_axis(sizes)
     zeros = np.zeros(len(images), np.int64)
     time = coordinates.pop(time_axis, zeros)
     if unknown := [axis for axis in coordinates if axis not in (*_PLURALS, "time") and sizes[axis] > 1]:
-        raise ValueError(
+        raise InputError(
             f"its images lie along {listing(f'{axis} ({size})' for axis, size in sizes.items())}, and it does not say "
             f"what {unknown[0]} is; save one time series a file, or an ImageJ hyperstack with its axes labelled"
         )
@@ -96,7 +97,7 @@ def select(recording: Recording, path: Path, choices: Mapping[str, int | str | N
     frames = narrow(narrow(frames, "channel", choices["channel"]), "z", choices["z"])
     frames = frames[np.argsort(time[frames], kind="stable")]
     if np.any(np.diff(time[frames]) == 0):
-        raise ValueError("several of its images claim to be the same frame; is a copy of one of its files beside it?")
+        raise InputError("several of its images claim to be the same frame; is a copy of one of its files beside it?")
     span = int(time[frames[-1]] - time[frames[0]]) + 1
     return TimeSeries(frames, max(span, recording.planned.get(time_axis, 0)), files)
 
@@ -117,9 +118,13 @@ def _choose(axis: str, choice: int | str | None, present: list[int], names: Sequ
     options = listing(f"{index} ({named[index]})" if index in named else index for index in present)
     if choice is None:
         if len(present) > 1:
-            raise ValueError(
-                f"it has {len(present)} {_PLURALS[axis]}: {options}; choose one with {axis}= in Python "
-                f"or --{axis} on the command line{' (to calibrate, save one time point alone)' * (axis == 'z')}"
+            advice = " (to calibrate, save one time point alone)" if axis == "z" else ""
+            all_differ = len(set(named.values())) == len(present)
+            raise ChoiceNeeded(
+                f"it has {len(present)} {_PLURALS[axis]}: {options}; choose one with ",
+                Argument(axis),
+                advice,
+                choices=list(named.values()) if all_differ else present,
             )
         return present[0]
     if isinstance(choice, str):
@@ -127,5 +132,5 @@ def _choose(axis: str, choice: int | str | None, present: list[int], names: Sequ
     else:
         matches = [index for index in present if index == operator.index(choice)]
     if len(matches) != 1:
-        raise ValueError(f"{axis}={choice!r} does not pick out one of its {_PLURALS[axis]}: {options}")
+        raise InputError(f"{axis}={choice!r} does not pick out one of its {_PLURALS[axis]}: {options}")
     return matches[0]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import tifffile
 
+from punctum.errors import InputError
 from punctum.io.movies import micromanager, ome
 from punctum.io.movies.images import Block, Images, Joined
 from punctum.io.movies.info import MovieInfo, nanometres, seconds, square_pixel
@@ -22,7 +23,7 @@ def read_tiff(path: Path, *, all_positions: bool) -> Recording:
     """The recording that a TIFF file is part of."""
     pages = scan(path)
     if pages is None:
-        raise ValueError("there is not one whole frame in it")
+        raise InputError("there is not one whole frame in it")
     with tifffile.TiffFile(path) as tiff:
         tagged = tiff.pages.first.is_micromanager
         if micromanager.labels_its_pages(pages, tagged):

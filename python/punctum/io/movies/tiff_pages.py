@@ -19,6 +19,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import tifffile
 
+from punctum.errors import InputError
 from punctum.io.movies.images import Images, Indices, Layout, Pixels, read_at
 from punctum.io.sizes import check_promise
 
@@ -72,7 +73,7 @@ class TiffPages(Images):
             for directory, frame in zip(self.directories[indices].tolist(), out, strict=True):
                 page = page_at(directory)
                 if not _is_whole(page, page.parent.filehandle.size, sparse=True):
-                    raise ValueError(f"a page of {self.path.name} has lost some of its pixels")
+                    raise InputError(f"a page of {self.path.name} has lost some of its pixels")
                 frame[:] = page.asarray(maxworkers=1).reshape(frame.shape)
 
     def tag_values(self, code: int, indices: Indices) -> Iterator[Any]:
@@ -98,7 +99,7 @@ def scan(path: Path, kinds: Kinds | None = None) -> TiffPages | None:
                 continue
             first = first or kind
             if kind is not first and kind.layout != first.layout:
-                raise ValueError(
+                raise InputError(
                     f"page {len(starts)} of {path.name} is {kind.layout} and those before it are {first.layout}, "
                     "so they are not one movie"
                 )
@@ -126,7 +127,7 @@ class _Chain:
         header = file.read(16)
         self.cut = len(header) < 16 or not any(header)
         if not self.cut and header[:4] not in _HEADERS:
-            raise ValueError(f"{path.name} is not a TIFF file, whatever its name says")
+            raise InputError(f"{path.name} is not a TIFF file, whatever its name says")
         self._order, count, self._word = _HEADERS.get(header[:4], ("<", "H", "I"))
         self._count = struct.Struct(self._order + count)
         self._offset = struct.Struct(self._order + self._word)
@@ -216,12 +217,12 @@ def _kind(page: tifffile.TiffPage) -> _Kind | None:
     if page.is_reduced or page.is_mask:
         return None
     if page.samplesperpixel != 1:
-        raise ValueError(
+        raise InputError(
             f"it is an RGB or other colour image, with {page.samplesperpixel} samples a pixel; save the camera's "
             "counts in greyscale (with tifffile, pass photometric='minisblack')"
         )
     if page.dtype is None or page.imagedepth != 1:
-        raise ValueError("its pages are volumes or have an unknown type of pixel; save it again from Fiji")
+        raise InputError("its pages are volumes or have an unknown type of pixel; save it again from Fiji")
     layout = Layout(page.imagelength, page.imagewidth, page.dtype.newbyteorder(page.parent.byteorder))
     check_size(page)
     coded = page.is_tiled or page.compression != 1 or page.predictor != 1 or page.fillorder != 1

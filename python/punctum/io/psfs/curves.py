@@ -7,6 +7,7 @@ import numpy as np
 import yaml
 from numpy.polynomial import Polynomial
 
+from punctum.errors import InputError
 from punctum.psf.astigmatic import Curve, WidthCurves
 
 _MAX_BYTES = 2**20
@@ -17,21 +18,21 @@ _NOT_ONE = "it is not a 3D calibration of punctum, Picasso, ThunderSTORM or SMAP
 
 def read(path: Path) -> WidthCurves:
     if path.stat().st_size > _MAX_BYTES:
-        raise ValueError(_NOT_ONE)
+        raise InputError(_NOT_ONE)
     try:
         document = next(yaml.compose_all(path.read_bytes(), yaml.SafeLoader), None)  # builds no tagged object
     except yaml.YAMLError as error:
-        raise ValueError(f"{_NOT_ONE} ({error})") from None
+        raise InputError(f"{_NOT_ONE} ({error})") from None
     if not isinstance(document, yaml.MappingNode):
-        raise ValueError(_NOT_ONE)
+        raise InputError(_NOT_ONE)
     entries = _Entries(document)
     if "thunderstorm" in document.tag.lower():
         return _thunderstorm(document.tag.rpartition(".")[2], entries)
     if "x coefficients" in entries.nodes:
         return _picasso(entries)
     if "w01" in entries.nodes:
-        raise ValueError("its first line, in which ThunderSTORM names the kind of curve, is missing")
-    raise ValueError(_NOT_ONE)
+        raise InputError("its first line, in which ThunderSTORM names the kind of curve, is missing")
+    raise InputError(_NOT_ONE)
 
 
 class _Entries:
@@ -40,13 +41,13 @@ class _Entries:
         for key, node in document.value:
             name = key.value.lower() if isinstance(key, yaml.ScalarNode) else "?"
             if name[:1].isdigit() and node.value == "":  # in braces, a comma starts the next entry
-                raise ValueError("its numbers have a decimal comma; write them with a decimal point")
+                raise InputError("its numbers have a decimal comma; write them with a decimal point")
             if self.nodes.setdefault(name, node) is not node:
-                raise ValueError(f"it gives {name!r:.60} twice")
+                raise InputError(f"it gives {name!r:.60} twice")
 
     def numbers(self, key: str, count: int) -> list[float]:
         if (node := self.nodes.get(key.lower())) is None:
-            raise ValueError(f"it lacks {key!r}")
+            raise InputError(f"it lacks {key!r}")
         items = node.value if isinstance(node, yaml.SequenceNode) else [node]
         texts = [item.value if isinstance(item, yaml.ScalarNode) else "..." for item in items]
         try:
@@ -54,7 +55,7 @@ class _Entries:
         except ValueError:
             values = []
         if len(values) != count or not np.isfinite(values).all():
-            raise ValueError(f"{key!r} is {' '.join(texts)!r:.60}, but must be {count} number(s) with a decimal point")
+            raise InputError(f"{key!r} is {' '.join(texts)!r:.60}, but must be {count} number(s) with a decimal point")
         return values
 
     def number(self, key: str, default: float | None = None) -> float:
@@ -78,11 +79,11 @@ def _thunderstorm(kind: str, entries: _Entries) -> WidthCurves:
         if kind == "PolynomialCalibration":
             return _curve(c, _DEPTH, Polynomial([b, 0, a * _DEPTH**2, d * _DEPTH**3]) ** 2)
         if d == 0:
-            raise ValueError(f"its depth of focus d{axis} is 0")
+            raise InputError(f"its depth of focus d{axis} is 0")
         return _curve(c, abs(d), (entries.number(f"w0{axis}") / 2) ** 2 * Polynomial([1, 0, 1, a * np.sign(d), b]))
 
     if kind not in ("PolynomialCalibration", "DaostormCalibration"):
-        raise ValueError(f"ThunderSTORM's {kind} is not supported; only its two astigmatic calibrations are")
+        raise InputError(f"ThunderSTORM's {kind} is not supported; only its two astigmatic calibrations are")
     x, y = curve(1), curve(2)
     return WidthCurves(x, y, _z_range(x, y, _DEPTH), angle=-entries.number("angle"))  # it turns from y towards x
 
@@ -98,5 +99,5 @@ def _z_range(x: Curve, y: Curve, reach: float) -> tuple[float, float]:
     holds = (parting * parting[0, 0] > 0) & (np.minimum(x.square(z), y.square(z)) > 0.1)
     low, high = np.logical_and.accumulate(holds, axis=1).sum(axis=1) - 1
     if min(low, high) < 1:
-        raise ValueError("its two widths do not tell z around the focus; calibrate again")
+        raise InputError("its two widths do not tell z around the focus; calibrate again")
     return float(z[0, low]), float(z[1, high])

@@ -7,11 +7,13 @@ from typing import Any
 
 import h5py
 
-from punctum import __version__, _checks
+from punctum import __version__
+from punctum.errors import InputError
 from punctum.io.output import whole_file
 from punctum.io.sizes import read_dataset
 from punctum.psf import Astigmatic, DepthPsf, Spline, WidthCurves
 from punctum.psf.spline import MAX_SIDE, MAX_SLICES
+from punctum.support import checks
 
 FORMAT, VERSION = "punctum-psf", 1
 
@@ -20,7 +22,7 @@ _KINDS: dict[str, Any] = {"astigmatic": Astigmatic, "spline": Spline, "width_cur
 
 def save_psf(psf: DepthPsf, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     """Write a 3D PSF for `load_psf` and ``--psf``. One from `calibrate` keeps its table of beads, as a record."""
-    _checks.instance("psf", psf, DepthPsf, "the result of calibrate()")
+    checks.instance("psf", psf, DepthPsf, "the result of calibrate()")
     kind = psf.describe()["type"]
     parameters = {field.name: getattr(psf, field.name) for field in fields(_KINDS[kind])}
     with whole_file(path, overwrite) as partial, h5py.File(partial, "w") as file:
@@ -34,13 +36,13 @@ def save_psf(psf: DepthPsf, path: str | os.PathLike[str], *, overwrite: bool = F
 
 def read(file: h5py.File) -> DepthPsf:
     if file.attrs.get("format") != FORMAT:
-        raise ValueError("this HDF5 file is not a PSF of punctum or Picasso")
+        raise InputError("this HDF5 file is not a PSF of punctum or Picasso")
     if (version := file.attrs["version"]) > VERSION:
-        raise ValueError(f"it has format version {version}, and this punctum reads up to {VERSION}; upgrade punctum")
+        raise InputError(f"it has format version {version}, and this punctum reads up to {VERSION}; upgrade punctum")
     parameters = json.loads(file.attrs["parameters"])
     if "samples" in file:
         if file["samples"].size > MAX_SLICES * MAX_SIDE**2:
-            raise ValueError(f"its samples have the shape {file['samples'].shape}, which is too large for a PSF")
+            raise InputError(f"its samples have the shape {file['samples'].shape}, which is too large for a PSF")
         parameters["samples"] = read_dataset(file["samples"])
     psf: DepthPsf = _KINDS[file.attrs["type"]](**parameters)
     return psf

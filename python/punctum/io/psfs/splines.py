@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from punctum.errors import InputError
 from punctum.io.matlab import read_variables
 from punctum.io.sizes import read_dataset
 from punctum.psf import Spline
@@ -18,9 +19,9 @@ _MAX_COEFFICIENTS = 2**28
 def read_picasso(file: h5py.File) -> Spline:
     settings = json.loads(file.attrs["metadata"])
     if "coefficients" not in file or not isinstance(settings, dict):
-        raise ValueError("this file of Picasso's holds no spline calibration")
+        raise InputError("this file of Picasso's holds no spline calibration")
     if settings.get("model") != "spline-3d" or settings.get("oversampling", 1) != 1:
-        raise ValueError(f"its model is {settings.get('model')!r}; only Picasso's one-channel 'spline-3d' is supported")
+        raise InputError(f"its model is {settings.get('model')!r}; only Picasso's one-channel 'spline-3d' is supported")
     _, columns, rows, slices = file["coefficients"].shape  # the shape is only nominal
     samples = _samples(_read(file["coefficients"]).reshape(slices, rows, columns, 4, 4, 4))
     step = settings["z_step_nm"]
@@ -39,11 +40,11 @@ def read_smap(path: Path) -> Spline:
 def _smap(variables: Any) -> Spline:
     entry = _only(variables["SXY"], "channels or regions") if "SXY" in variables else variables
     if "cspline" not in entry:
-        raise ValueError("this MATLAB file has no cspline, so it is not a spline calibration of SMAP")
+        raise InputError("this MATLAB file has no cspline, so it is not a spline calibration of SMAP")
     spline = entry["cspline"]
     cells = np.asarray(_only(spline["coeff"], "channels"))
     if cells.ndim != 4 or cells.shape[3] != 64:
-        raise ValueError(f"its coefficients have the shape {cells.shape}, not (rows, columns, slices, 64)")
+        raise InputError(f"its coefficients have the shape {cells.shape}, not (rows, columns, slices, 64)")
     # The powers come in the order z, column, row.
     samples = _samples(cells.reshape(*cells.shape[:3], 4, 4, 4).transpose(2, 0, 1, 3, 5, 4))
     x = y = float(spline["x0"]) - 0.5 if "x0" in spline else samples.shape[2] / 2
@@ -56,7 +57,7 @@ def _smap(variables: Any) -> Spline:
 def _only(value: Any, what: str) -> Any:
     if isinstance(value, list) or getattr(value, "dtype", None) == np.dtype(object):
         if len(value) != 1:
-            raise ValueError(f"it calibrates {len(value)} {what}; only a calibration of one is supported")
+            raise InputError(f"it calibrates {len(value)} {what}; only a calibration of one is supported")
         return value[0]
     return value
 
@@ -83,7 +84,7 @@ class _Matlab73:
 
 def _read(dataset: h5py.Dataset) -> NDArray[Any]:
     if dataset.size > _MAX_COEFFICIENTS:
-        raise ValueError(f"{dataset.name} has the shape {dataset.shape}, which is too large for a PSF")
+        raise InputError(f"{dataset.name} has the shape {dataset.shape}, which is too large for a PSF")
     return np.asarray(read_dataset(dataset))
 
 
@@ -96,5 +97,5 @@ def _samples(cells: NDArray[Any]) -> NDArray[np.float64]:
 
 def _total(samples: NDArray[np.float64]) -> float:
     if not (total := float(samples.sum(axis=(1, 2)).max())) > 0:
-        raise ValueError("its spline holds no light")
+        raise InputError("its spline holds no light")
     return total

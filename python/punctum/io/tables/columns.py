@@ -11,6 +11,8 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from punctum.errors import InputError
+
 
 @dataclass(frozen=True)
 class Column:
@@ -85,7 +87,7 @@ def to_arrow(values: Any) -> tuple[pa.Array | pa.ChunkedArray, Column]:
     if isinstance(dtype, pd.CategoricalDtype):
         holds = _plain(array.type.value_type)
         if not (holds == pa.string() or pa.types.is_primitive(holds)) or pa.types.is_temporal(holds):
-            raise ValueError(f"categories must be text or numbers, not {dtype.categories.dtype}; use .astype(str)")
+            raise InputError(f"categories must be text or numbers, not {dtype.categories.dtype}; use .astype(str)")
         column = Column("category", str(holds), dtype.categories.tolist(), dtype.ordered)
         return array.cast(pa.dictionary(pa.int32(), holds, dtype.ordered)), column
     array = array.cast(_plain(array.type))

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from punctum.errors import InputError
 from punctum.io.tables.columns import Column
 from punctum.io.tables.csv_layout import Head, Header, read_cells
 from punctum.io.tables.csv_text import protect
@@ -66,7 +67,7 @@ def read_columns(
 def check_names(names: Iterable[str]) -> None:
     for name in names:
         if name.splitlines() != [name.strip()]:
-            raise ValueError(f"the column name {name!r} cannot head a CSV: it is empty, padded or has two lines")
+            raise InputError(f"the column name {name!r} cannot head a CSV: it is empty, padded or has two lines")
 
 
 def _check_layout(header: list[str], saved: set[str]) -> None:
@@ -79,8 +80,8 @@ def _check_layout(header: list[str], saved: set[str]) -> None:
         return
     found = ", ".join(header)[:200]
     if saved:
-        raise ValueError(f"the header ({found!r}) lacks columns that the sidecar lists: {sorted(saved - names)}")
-    raise ValueError(
+        raise InputError(f"the header ({found!r}) lacks columns that the sidecar lists: {sorted(saved - names)}")
+    raise InputError(
         f"unknown layout ({found!r}): it is not the table of a known program. If it has columns x and y, "
         "say whether they are in nm, um or px (unit= in Python, --unit to punctum convert)"
     )
@@ -94,7 +95,7 @@ def sink(paths: list[Path], schema: pa.Schema, description: Description) -> Iter
         simple = pa.types.is_primitive(field.type) or pa.types.is_dictionary(field.type) or field.type == pa.string()
         zoned_objects = description.columns[field.name].dtype == "object" and getattr(field.type, "tz", None)
         if not simple or zoned_objects:
-            raise ValueError(f"column {field.name!r} holds {field.type}, which a CSV cannot; write Parquet")
+            raise InputError(f"column {field.name!r} holds {field.type}, which a CSV cannot; write Parquet")
     with table_path.open("w", encoding="utf-8", newline="") as text:
         csv.writer(text, lineterminator="\n").writerow(protect(pa.array(schema.names)).to_pylist())
     options = pyarrow.csv.WriteOptions(include_header=False)

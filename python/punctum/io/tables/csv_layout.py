@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from punctum._checks import thread_count
+from punctum.errors import InputError
 from punctum.io.tables.csv_text import unprotect
+from punctum.support.checks import thread_count
 
 _SEPARATORS = ",;\t"
 _HEAD_BYTES = 100_000  # the header is sought in this much of the file,
@@ -67,9 +68,9 @@ def read_cells(
     """
     for name, uses in Counter(header.names).items():
         if name and uses > 1:
-            raise ValueError(f"the header on line {header.line} has the column {name!r} twice")
+            raise InputError(f"the header on line {header.line} has the column {name!r} twice")
         if "\ufffd" in name:
-            raise ValueError(f"the column name {name!r} is not UTF-8 text; save the file as CSV UTF-8")
+            raise InputError(f"the column name {name!r} is not UTF-8 text; save the file as CSV UTF-8")
     with pa.memory_map(str(path)) as file:
         body = file.read_buffer()[header.end : stop]
         if header.wrapped:
@@ -118,7 +119,7 @@ def _parse(
         str(b"" if quick else body, "utf-8")
     except UnicodeDecodeError as error:
         near = error.object[max(error.start - 20, 0) : error.end].splitlines()[-1].decode(errors="replace")
-        raise ValueError(f"{near!r} is not UTF-8 text; save the file as CSV UTF-8") from None
+        raise InputError(f"{near!r} is not UTF-8 text; save the file as CSV UTF-8") from None
 
     def skip_if_empty(row: pyarrow.csv.InvalidRow) -> str:
         if not row.text.strip(_SEPARATORS + ' "'):
@@ -144,5 +145,5 @@ def _parse(
             ),
         )
     except pa.ArrowInvalid as error:
-        raise ValueError(ragged[0] if ragged else f"{error}; save the file as CSV UTF-8") from error
+        raise InputError(ragged[0] if ragged else f"{error}; save the file as CSV UTF-8") from error
     return cells.slice(1) if keep_empty_lines else cells

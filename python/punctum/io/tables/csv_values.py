@@ -6,6 +6,7 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from punctum.errors import InputError
 from punctum.io.tables.columns import Column
 from punctum.io.tables.csv_text import unprotect
 
@@ -39,11 +40,11 @@ class CellParser:
             values = self._convert(text, kind)
         except pa.ArrowInvalid:
             row = self._first_failure(text, kind)
-            raise ValueError(
+            raise InputError(
                 f"column {name!r} has {text[row].as_py()!r} in data row {row + 1}, which is not a valid {column.dtype}"
             ) from None
         if values.null_count and not column.nullable and not pa.types.is_floating(kind):
-            raise ValueError(f"column {name!r} has no value in data row {pc.index(values.is_null(), True).as_py() + 1}")
+            raise InputError(f"column {name!r} has no value in data row {pc.index(values.is_null(), True).as_py() + 1}")
         return values
 
     def _guess(self, name: str) -> pa.ChunkedArray:
@@ -101,9 +102,9 @@ class CellParser:
         cure = "save the file with one decimal mark and no thousands separators"
         points = numbers.filter(pc.match_substring_regex(numbers, r"\d\.\d"))
         if len(points):
-            raise ValueError(f"numbers have both commas ({commas[0]}) and points ({points[0]}); {cure}")
+            raise InputError(f"numbers have both commas ({commas[0]}) and points ({points[0]}); {cure}")
         if pc.all(pc.match_substring_regex(commas, _THOUSANDS)).as_py():
-            raise ValueError(f"the comma in {commas[0]} could mark decimals or thousands; {cure}")
+            raise InputError(f"the comma in {commas[0]} could mark decimals or thousands; {cure}")
         return True
 
 

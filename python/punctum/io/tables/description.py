@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from punctum.errors import InputError
 from punctum.io.tables.columns import Column, pandas_dtype
 
 FORMAT_VERSION = 1
@@ -39,11 +40,11 @@ class Description:
                 for column in columns.values():
                     dtype = pandas_dtype(column.dtype)
                     if not isinstance(column.dtype, str) or (isinstance(dtype, np.dtype) and dtype.itemsize > 32):
-                        raise ValueError(f"a column cannot be of the type {column.dtype!r}")
+                        raise InputError(f"a column cannot be of the type {column.dtype!r}")
                 return cls(columns, dict(document["attrs"]), dict(document.get("export", {})))
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-            raise ValueError(f"not a valid description of a table ({type(error).__name__}: {error})") from error
-        raise ValueError(
+            raise InputError(f"not a valid description of a table ({type(error).__name__}: {error})") from error
+        raise InputError(
             f"format version {version} is newer than this release reads ({FORMAT_VERSION}); upgrade punctum"
         )
 
@@ -69,4 +70,4 @@ def _jsonable(value: Any, where: str) -> Any:
         return os.fsdecode(value)
     if value is None or isinstance(value, str | int | float):
         return value
-    raise ValueError(f"{where} is a {type(value).__name__}; only text, numbers, lists and dicts can be saved")
+    raise InputError(f"{where} is a {type(value).__name__}; only text, numbers, lists and dicts can be saved")

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from punctum.errors import InputError
 from punctum.io.failures import is_the_systems, one_line
 
 
@@ -16,7 +17,7 @@ def about(subject: str | Path) -> Iterator[None]:
     try:
         yield
     except (ValueError, OverflowError, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
-        raise ValueError(f"{subject}: {one_line(error)}") from error
+        raise InputError(f"{subject}: {one_line(error)}") from error
 
 
 @contextmanager
@@ -26,6 +27,6 @@ def undamaged(kind: str) -> Iterator[None]:
         with np.errstate(all="ignore"):
             yield
     except Exception as error:  # the libraries raise types of their own, with no common base
-        if type(error) is ValueError or isinstance(error, MemoryError) or is_the_systems(error):
+        if type(error) in (ValueError, InputError) or isinstance(error, MemoryError) or is_the_systems(error):
             raise
-        raise ValueError(f"the {kind} file is cut off or damaged ({type(error).__name__}: {error})") from error
+        raise InputError(f"the {kind} file is cut off or damaged ({type(error).__name__}: {error})") from error

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from punctum.errors import InputError
 from punctum.io.tables import csv_file, parquet
 from punctum.io.tables.description import Description
 from punctum.io.tables.programs import picasso, shareloc, thunderstorm
@@ -52,4 +53,4 @@ def choose_format(path: Path, name: str | None) -> Format:
             return candidate
     problem = f"the extension {path.suffix!r} names no format" if name is None else f"format={name!r} is not known"
     known = ", ".join(f"{key} ({candidate.extension})" for key, candidate in FORMATS.items())
-    raise ValueError(f"{path}: {problem}; the formats are {known}")
+    raise InputError(f"{path}: {problem}; the formats are {known}")

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from punctum.errors import InputError
 from punctum.io.tables.description import Description
 
 MAGIC = b"PAR1"
@@ -22,11 +23,11 @@ def read(path: Path) -> pd.DataFrame:
             description = None if recorded is None else Description.from_json(recorded)
             data = file.read()
         except (pa.ArrowInvalid, OSError) as error:
-            raise ValueError(f"the Parquet file is cut off or damaged ({error})") from error
+            raise InputError(f"the Parquet file is cut off or damaged ({error})") from error
     if description is not None:
         return description.restore(data)
     if not {"x", "y"} <= set(data.column_names):
-        raise ValueError(f"not a table of localizations: it needs columns x and y, and has {data.column_names}")
+        raise InputError(f"not a table of localizations: it needs columns x and y, and has {data.column_names}")
     return data.to_pandas().copy()
 
 

@@ -7,13 +7,14 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet as pq
 
-from punctum import _checks
+from punctum.errors import InputError
 from punctum.io.sizes import check_promise
 from punctum.io.tables import csv_file, parquet, unfinished
 from punctum.io.tables.csv_layout import Head
 from punctum.io.tables.errors import about, undamaged
 from punctum.io.tables.programs import decode, picasso, shareloc, smap, text
 from punctum.io.tables.programs.source import LENGTHS, Source, set_pixel_size, standardize
+from punctum.support import checks
 
 _PICKLE = "this is a pickle, which could run code and is never opened; from DECODE, save .h5 or .csv"
 _PLAIN = "plain CSV"
@@ -52,15 +53,15 @@ def read(
         If the file is damaged, ambiguous, of an unknown layout or of a newer format version.
     """
     path = Path(path).expanduser()
-    pixel_size = None if pixel_size is None else _checks.number("pixel_size", pixel_size, above=0)
-    first_frame = None if first_frame is None else _checks.whole("first_frame", first_frame, 0)
-    unit = None if unit is None else _checks.choice("unit", unit, ("nm", "um", "px"))
+    pixel_size = None if pixel_size is None else checks.number("pixel_size", pixel_size, above=0)
+    first_frame = None if first_frame is None else checks.whole("first_frame", first_frame, 0)
+    unit = None if unit is None else checks.choice("unit", unit, ("nm", "um", "px"))
     with about(path), undamaged("table"):
         found = _open(path, unit)
         if unit and not (isinstance(found, Source) and found.format == _PLAIN):
-            raise ValueError(f"unit={unit!r} is for a CSV of no known program, and this file has units of its own")
+            raise InputError(f"unit={unit!r} is for a CSV of no known program, and this file has units of its own")
         if first_frame is not None and not isinstance(found, Source):
-            raise ValueError(f"first_frame={first_frame} is for other programs' tables; ours count from 0")
+            raise InputError(f"first_frame={first_frame} is for other programs' tables; ours count from 0")
         table = standardize(found, pixel_size, first_frame) if isinstance(found, Source) else found
         if pixel_size:
             set_pixel_size(table, pixel_size)
@@ -73,7 +74,7 @@ def _open(path: Path, unit: str | None) -> pd.DataFrame | Source:
     with path.open("rb") as file:
         start = file.read(16)
     if not start:
-        raise ValueError("the file is empty")
+        raise InputError("the file is empty")
     check_promise("the table", size := path.stat().st_size)
     if start.startswith(parquet.MAGIC):
         with undamaged("Parquet"), path.open("rb") as file:
@@ -89,7 +90,7 @@ def _open(path: Path, unit: str | None) -> pd.DataFrame | Source:
         with undamaged("ZIP"), zipfile.ZipFile(path) as archive:
             return _open_zip(archive, size)
     if start.startswith(b"\x80"):
-        raise ValueError(_PICKLE)
+        raise InputError(_PICKLE)
     return _open_text(path, unit)
 
 
@@ -109,7 +110,7 @@ def _open_hdf5(path: Path) -> Source:
         if "saveloc/loc" in file:
             return smap.read_version_7_3(file)
         names = list(file)[:12]
-    raise ValueError(f"unknown layout: this HDF5 file holds {names}, not a table of Picasso, DECODE or SMAP")
+    raise InputError(f"unknown layout: this HDF5 file holds {names}, not a table of Picasso, DECODE or SMAP")
 
 
 def _open_zip(archive: zipfile.ZipFile, size: int) -> Source:
@@ -117,8 +118,8 @@ def _open_zip(archive: zipfile.ZipFile, size: int) -> Source:
     if shareloc.MANIFEST in names:
         return shareloc.read(archive, size)
     if any(name.endswith(".pkl") for name in names):
-        raise ValueError(_PICKLE)
-    raise ValueError("this ZIP file is not ShareLoc's; unpack it or, if it is a spreadsheet, save it as CSV UTF-8")
+        raise InputError(_PICKLE)
+    raise InputError("this ZIP file is not ShareLoc's; unpack it or, if it is a spreadsheet, save it as CSV UTF-8")
 
 
 def _open_text(path: Path, unit: str | None) -> pd.DataFrame | Source:
@@ -129,7 +130,7 @@ def _open_text(path: Path, unit: str | None) -> pd.DataFrame | Source:
         source.note = saved
         return source
     if not ours and any("\0" in line for line in head.lines):
-        raise ValueError("neither a known kind of table nor UTF-8 text; from a spreadsheet, save it as CSV UTF-8")
+        raise InputError("neither a known kind of table nor UTF-8 text; from a spreadsheet, save it as CSV UTF-8")
     table = csv_file.read(path, head, saved, trusted=unit is not None)
     if ours or unit is None:
         return table

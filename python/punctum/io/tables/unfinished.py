@@ -6,9 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from punctum.errors import InputError
 from punctum.io.tables import parquet
 
 ENDING = ".unfinished"
+FORMAT_VERSION = 1
+"""Stands in each piece's record. A piece that states none has version 1."""
 RECORD = "piece"
 """The key of a piece's attrs that holds what resuming needs."""
 
@@ -52,7 +55,7 @@ def chain(pieces: list[Piece], key: str, channel: int) -> list[Piece]:
 def read(folder: Path) -> pd.DataFrame:
     """The rows so far of the run that wrote last."""
     if not (pieces := pieces_in(folder)):
-        raise ValueError("no frames are finished yet")
+        raise InputError("no frames are finished yet")
     last = max(pieces, key=lambda piece: (piece.path.stat().st_mtime_ns, piece))
     channels = sorted({piece.channel for piece in pieces})
     tables = {piece: parquet.read(piece.path) for index in channels for piece in chain(pieces, last.key, index)}

@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from punctum._checks import number
+from punctum.errors import InputError, InputTypeError
 from punctum.io.output import check_output, whole_file
 from punctum.io.tables.columns import Column, to_arrow
 from punctum.io.tables.description import Description
 from punctum.io.tables.errors import about
 from punctum.io.tables.formats import choose_format
 from punctum.io.tables.programs.source import set_pixel_size
+from punctum.support.checks import number
 
 _GROUP_ROWS = 1 << 17  # chunks wait until they make this many rows
 _MOST_PIECES = 256  # and are joined at this many, because each has a cost in memory however short it is
@@ -62,7 +63,7 @@ class TableWriter:
         The first chunk that has rows fixes the columns and their types; later ones may bring new categories.
         """
         if self._rows is None:
-            raise ValueError(f"{self.path}: append() works only inside the writer's `with` block")
+            raise InputError(f"{self.path}: append() works only inside the writer's `with` block")
         with about(self.path):
             self._rows.add(*_convert(chunk), self._copy_below)
 
@@ -109,7 +110,7 @@ def write(
         The camera's, in nm, if `attrs` lacks it. Picasso needs it.
     """
     if not isinstance(table, pd.DataFrame):
-        raise TypeError(f"table must be a pandas DataFrame, not {type(table).__name__}")
+        raise InputTypeError(f"table must be a pandas DataFrame, not {type(table).__name__}")
     if pixel_size is not None:
         table = table.copy(deep=False)
         set_pixel_size(table, number("pixel_size", pixel_size, above=0))
@@ -159,13 +160,13 @@ class _RowGroups:
     def _admit(self, columns: dict[str, Column]) -> None:
         settled = self._description.columns
         if columns.keys() != settled.keys():
-            raise ValueError(f"a chunk has the columns {list(columns)}, but earlier ones had {list(settled)}")
+            raise InputError(f"a chunk has the columns {list(columns)}, but earlier ones had {list(settled)}")
         for name, column in columns.items():
             if column == settled[name]:
                 continue
             now, before = (f"{c.dtype} of {c.holds}" if c.holds else c.dtype for c in (column, settled[name]))
             if now != before:
-                raise ValueError(f"column {name!r} is {now} in a chunk, but was {before} in earlier ones")
+                raise InputError(f"column {name!r} is {now} in a chunk, but was {before} in earlier ones")
             settled[name] = settled[name].including(column.categories)
 
     def _flush(self, sink: Callable[[pa.Table], None]) -> None:
@@ -182,12 +183,12 @@ def _convert(chunk: pd.DataFrame | Mapping[str, Any]) -> tuple[dict[str, pa.Arra
     arrays, columns = {}, {}
     for name, values in chunk.items():
         if not isinstance(name, str) or name in arrays:
-            raise ValueError(f"column names must be text and differ from each other; rename {name!r}")
+            raise InputError(f"column names must be text and differ from each other; rename {name!r}")
         with about(f"column {name!r}"):
             arrays[name], columns[name] = to_arrow(values)
     if not arrays:
-        raise ValueError("the table has no columns")
+        raise InputError("the table has no columns")
     lengths = {name: len(array) for name, array in arrays.items()}
     if len(set(lengths.values())) > 1:
-        raise ValueError(f"the columns differ in length: {lengths}")
+        raise InputError(f"the columns differ in length: {lengths}")
     return arrays, columns

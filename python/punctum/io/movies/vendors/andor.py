@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from punctum.errors import InputError
 from punctum.io.movies.images import Block, Layout
 from punctum.io.movies.info import MovieInfo, positive
 from punctum.io.movies.recording import Recording
@@ -16,7 +17,7 @@ class _Bounded(ClippedFile):
 
     def read(self, size: int | None = -1) -> bytes:
         if not (data := super().read(size)) and size:
-            raise ValueError(INCOMPLETE)
+            raise InputError(INCOMPLETE)
         return data
 
 
@@ -27,7 +28,7 @@ def read_sif(path: Path) -> Recording:
     with _Bounded(path) as file:
         _, (columns, rows), frames, header = parser._open(file)
     if header["NumberOfSubImages"] > 1:
-        raise ValueError(f"each frame has {header['NumberOfSubImages']} tracks; export one as a 16-bit TIFF from Solis")
+        raise InputError(f"each frame has {header['NumberOfSubImages']} tracks; export one as a 16-bit TIFF from Solis")
     layout, start = Layout(rows, columns, np.dtype("<f4")), header["offset"]
     info = MovieInfo(
         frame_time=positive(header.get("CycleTime")),

@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from punctum.errors import InputError
 from punctum.io.movies.images import Images, Indices, Layout, Pixels
 
 INCOMPLETE = "the file is incomplete: it was cut off, or its acquisition did not end properly"
@@ -17,7 +18,7 @@ def load(module: str, format: str) -> Any:
     try:
         return import_module(module)
     except (ImportError, OSError) as error:
-        raise ValueError(f"{format} files need the formats extra: pip install 'punctum[formats]' ({error})") from error
+        raise InputError(f"{format} files need the formats extra: pip install 'punctum[formats]' ({error})") from error
 
 
 class Fetched(Images):

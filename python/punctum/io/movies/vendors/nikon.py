@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from punctum.errors import InputError
 from punctum.io.movies.images import Indices, Layout, Pixels
 from punctum.io.movies.info import MovieInfo, nanometres, seconds, square_pixel
 from punctum.io.movies.recording import Recording, check_count, grid
@@ -30,14 +31,14 @@ def read_nd2(path: Path) -> Recording:
     with ExitStack() as stack:
         handle = stack.enter_context(_Unmapped(path))
         if not nd2.is_supported_file(path):
-            raise ValueError("it is not an ND2 file")
+            raise InputError("it is not an ND2 file")
         try:
             file = stack.enter_context(nd2.ND2File(handle))
             sizes = dict(file.sizes)
         except ValueError as error:  # the index and the settings are at the end
-            raise ValueError(INCOMPLETE) from error
+            raise InputError(INCOMPLETE) from error
         if file.is_rgb:
-            raise ValueError("its images are RGB, not camera counts")
+            raise InputError("its images are RGB, not camera counts")
         layout, channels = Layout(sizes.pop("Y", 1), sizes.pop("X", 1), file.dtype), sizes.pop("C", 1)
         check_promise("a frame", layout.nbytes * channels, path.stat().st_size)
         planned = {_AXES.get(axis, axis): size for axis, size in sizes.items()} | {"channel": channels}

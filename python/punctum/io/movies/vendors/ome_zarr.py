@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from punctum.errors import InputError
 from punctum.io.movies.errors import listing
 from punctum.io.movies.images import Images, Indices, Layout, Pixels
 from punctum.io.movies.info import MovieInfo, nanometres, seconds, square_pixel
@@ -31,13 +32,13 @@ def read_zarr(path: Path) -> Recording:
     node = zarr.open(path, mode="r")
     if isinstance(node, zarr.Array):
         if node.ndim not in (2, 3):
-            raise ValueError(f"its array has shape {node.shape} and no OME metadata; open the folder that has it")
+            raise InputError(f"its array has shape {node.shape} and no OME metadata; open the folder that has it")
         return _recording(path, node, ["time"][: node.ndim - 2], MovieInfo(), [])
     ome = node.attrs.get("ome", node.attrs)
     if "multiscales" not in ome:
         parts = sorted(name for name in node if name not in ("OME", "labels"))
         if len(parts) != 1:
-            raise ValueError(f"it is not one image; open one of its folders: {listing(parts) or 'there are none'}")
+            raise InputError(f"it is not one image; open one of its folders: {listing(parts) or 'there are none'}")
         return read_zarr(path / parts[0])
     image = ome["multiscales"][0]
     level = image["datasets"][0]
@@ -45,7 +46,7 @@ def read_zarr(path: Path) -> Recording:
     axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in image.get("axes", "tczyx")]
     names = [axis["name"].lower() for axis in axes]
     if names[-2:] != ["y", "x"] or len(names) != array.ndim:
-        raise ValueError(f"its array of shape {array.shape} has the axes {listing(names)}; the last must be y and x")
+        raise InputError(f"its array of shape {array.shape} has the axes {listing(names)}; the last must be y and x")
     steps = [*level.get("coordinateTransformations", ()), *image.get("coordinateTransformations", ())]
     scale = np.prod([np.ones(array.ndim), *(step["scale"] for step in steps if "scale" in step)], axis=0)
     kinds = [
@@ -65,7 +66,7 @@ def _recording(path: Path, array: Any, axes: list[str], info: MovieInfo, channel
     planned = dict(zip(axes, array.shape, strict=False))
     images, folder = _Chunked(path, array), path / array.path
     if (chunks := math.prod(array.cdata_shape[-2:])) > _MOST_CHUNKS:
-        raise ValueError(f"each of its images has {chunks:,} chunks, and the limit is {_MOST_CHUNKS:,}")
+        raise InputError(f"each of its images has {chunks:,} chunks, and the limit is {_MOST_CHUNKS:,}")
     if images.layout.nbytes > TRUSTED_BYTES:
         check_promise("a frame", images.layout.nbytes, sum(file.stat().st_size for file in _chunk_files(folder)))
     if axes[:1] == ["time"]:

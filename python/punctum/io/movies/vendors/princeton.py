@@ -3,6 +3,7 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
+from punctum.errors import InputError
 from punctum.io.movies.images import Block, Layout
 from punctum.io.movies.info import MovieInfo, positive
 from punctum.io.movies.recording import Recording
@@ -15,7 +16,7 @@ def read_spe(path: Path) -> Recording:
     """Versions 2 and 3. imageio's own frames would ignore the time stamps that version 3 puts between them."""
     imageio, plugin = load("imageio.core", "SPE"), load("imageio.plugins.spe", "SPE")
     if path.stat().st_size < _HEADER_BYTES:
-        raise ValueError(INCOMPLETE)
+        raise InputError(INCOMPLETE)
     request = imageio.Request(path, "r")
     try:
         file = plugin.SpePlugin(request, check_filesize=False)
@@ -27,11 +28,11 @@ def read_spe(path: Path) -> Recording:
     gap, regions = 0, len(header.get("ROIs", ()))
     if "__xml" in header:
         if b"</SpeFormat>" not in header["__xml"]:
-            raise ValueError(INCOMPLETE)
+            raise InputError(INCOMPLETE)
         [block] = ElementTree.fromstring(header["__xml"]).findall("{*}DataFormat/{*}DataBlock")
         gap, regions = int(block.attrib["stride"]) - layout.nbytes, len(block)
     if regions > 1:
-        raise ValueError(f"each frame has {regions} regions of the sensor; export one as TIFF")
+        raise InputError(f"each frame has {regions} regions of the sensor; export one as TIFF")
     stop = min(_HEADER_BYTES + frames * (layout.nbytes + gap), path.stat().st_size)
     info = MovieInfo(exposure=positive(f"{header.get('exposure_sec', 0):.6g}"))
     return Recording(Block(path, layout, _HEADER_BYTES, stop, gap), planned={"time": frames}, describe=lambda _: info)

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from punctum.errors import InputError
 from punctum.io.movies.images import Indices, Layout
 from punctum.io.movies.info import MovieInfo, nanometres, positive, square_pixel
 from punctum.io.movies.recording import Recording
@@ -31,7 +32,7 @@ def read_czi(path: Path) -> Recording:
             entries = [e for e in file.subblock_directory if e.stored_shape == e.shape and not e.file_part]
             xml = ElementTree.fromstring(file.metadata() or "<ImageDocument/>")
         except Exception as error:
-            raise ValueError(INCOMPLETE) from error
+            raise InputError(INCOMPLETE) from error
         is_2019 = not hasattr(czifile.CziFile, "scenes")
 
         def segment(entry: Any) -> Any:
@@ -44,9 +45,9 @@ def read_czi(path: Path) -> Recording:
         if entries and (last := segment(entries[-1])).data_offset + last.data_size > size:
             entries.pop()
         if not entries:
-            raise ValueError(INCOMPLETE)
+            raise InputError(INCOMPLETE)
         if is_2019 and any(entry.compression >= _FIRST_ZSTD for entry in entries):
-            raise ValueError("its compression needs a newer czifile than Python 3.11 gets; use Python 3.12 or later")
+            raise InputError("its compression needs a newer czifile than Python 3.11 gets; use Python 3.12 or later")
         axes = (entries[0].axes if is_2019 else entries[0].dims)[:-1]  # the last is the samples of a pixel
         layout = _layout(entries, axes)
         check_promise("a frame", layout.nbytes, size)
@@ -54,7 +55,7 @@ def read_czi(path: Path) -> Recording:
 
         def fetch(index: int) -> Any:
             if (block := segment(entries[index])).data_offset + block.data_size > size:
-                raise ValueError(INCOMPLETE)
+                raise InputError(INCOMPLETE)
             return block.data()
 
         images = Fetched(path, layout, len(entries), fetch, stack.pop_all().close)
@@ -78,10 +79,10 @@ def read_czi(path: Path) -> Recording:
 def _layout(entries: list[Any], axes: Any) -> Layout:
     shape = entries[0].shape
     if shape[-1] > 1:
-        raise ValueError("its images are RGB, not camera counts")
+        raise InputError("its images are RGB, not camera counts")
     layout = Layout(shape[axes.index("Y")], shape[axes.index("X")], np.dtype(entries[0].dtype))
     if np.prod(shape) != layout.rows * layout.columns or len({(e.shape, e.dtype) for e in entries}) > 1:
-        raise ValueError("its blocks are not single images of one size and type; export one time series as OME-TIFF")
+        raise InputError("its blocks are not single images of one size and type; export one time series as OME-TIFF")
     return layout
 
 

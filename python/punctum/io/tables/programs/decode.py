@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from punctum.errors import InputError
 from punctum.io.sizes import read_datasets
 from punctum.io.tables.programs.source import Source, pixel_sides
 
@@ -51,6 +52,6 @@ def adjust(source: Source, preamble: str) -> None:
 
 def _describe(source: Source, unit: Any, sides: Any) -> None:
     if unit not in ("px", "nm"):
-        raise ValueError("this DECODE table does not say if it is in px or nm: xy_unit is missing from its metadata")
+        raise InputError("this DECODE table does not say if it is in px or nm: xy_unit is missing from its metadata")
     source.units = dict.fromkeys(("x", "y", "x_sig", "y_sig"), unit)
     source.pixel_size = pixel_sides(np.ravel(sides)[::-1]) if np.ndim(sides) else None

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from punctum.errors import InputError
 from punctum.io.tables.description import Description
 
 _NUMBERS = ("frame", "x", "y", "z", "x_error", "y_error", "z_error", "photons", "background")
@@ -19,7 +20,7 @@ class Export:
 
     def __init__(self, table: pd.DataFrame, description: Description) -> None:
         if not {"x", "y"} <= set(table.columns):
-            raise ValueError(f"this format needs the columns x and y, and the table has {list(table.columns)}")
+            raise InputError(f"this format needs the columns x and y, and the table has {list(table.columns)}")
         self.rows = len(table)
         self.attrs = description.attrs
         self.columns: dict[str, NDArray[Any]] = {}
@@ -29,7 +30,7 @@ class Export:
         for name, values in pd.DataFrame(table, copy=False).items():
             self._take(name, values)
         if "frame" in self.columns and (lacking := self.rows - np.count_nonzero(np.isfinite(self.columns["frame"]))):
-            raise ValueError(f"{lacking} row(s) have no frame, which this format needs; keep those with 'frame>=0'")
+            raise InputError(f"{lacking} row(s) have no frame, which this format needs; keep those with 'frame>=0'")
 
     def require(self, *names: str) -> None:
         """Add those that the table lacks: widths from other widths or from the PSF, and zeros for the rest."""
@@ -74,7 +75,7 @@ class Export:
             plain = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.to_numpy(float, na_value=np.nan)
             self.columns[name] = plain.astype(np.uint8) if plain.dtype == bool else plain
         elif name in _NUMBERS and self.rows:
-            raise ValueError(f"the column {name!r} must hold numbers, not {values.dtype}")
+            raise InputError(f"the column {name!r} must hold numbers, not {values.dtype}")
         elif values.dtype == "category" or pd.api.types.infer_dtype(values) in ("string", "empty"):
             labels = values.astype("category").cat
             self._record["labels"][name] = labels.categories.tolist()

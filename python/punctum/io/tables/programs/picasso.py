@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from punctum import __version__
+from punctum.errors import InputError
 from punctum.io.sizes import read_dataset
 from punctum.io.tables.description import Description
 from punctum.io.tables.programs.export import Export
@@ -41,7 +42,7 @@ _ESSENTIAL = ("frame", "x", "y", "z", "x_error", "y_error")
 def files(path: Path) -> list[Path]:
     header = path.with_suffix(".yaml")
     if header == path or (header.exists() and any(path.with_suffix(end).exists() for end in (".raw", ".RAW"))):
-        raise ValueError(f"{path}: its metadata would replace {header.name}; choose a name like {path.stem}_locs.hdf5")
+        raise InputError(f"{path}: its metadata would replace {header.name}; choose a name like {path.stem}_locs.hdf5")
     return [path, header]
 
 
@@ -56,7 +57,7 @@ def read(path: Path, file: "h5py.File") -> Source:
         try:
             return float(info.get(key, 0))
         except (ValueError, TypeError):
-            raise ValueError(f"its metadata has {key}: {info[key]!r:.60}, which is not a number") from None
+            raise InputError(f"its metadata has {key}: {info[key]!r:.60}, which is not a number") from None
 
     shape = (int(number("Frames")), int(number("Height")), int(number("Width")))
     return Source(
@@ -78,7 +79,7 @@ def write(export: Export, paths: list[Path]) -> None:
 
     pixel_size = recorded_pixel_size(export.attrs)
     if not pixel_size:
-        raise ValueError(f"Picasso counts in pixels, and the table does not say how large; {GIVE_PIXEL_SIZE}")
+        raise InputError(f"Picasso counts in pixels, and the table does not say how large; {GIVE_PIXEL_SIZE}")
     gaps = [name for name, values in export.columns.items() if name not in _ESSENTIAL and not np.isfinite(values).all()]
     export.leave_out(gaps, "Picasso would drop each row in which they have no value")
     export.require("frame", "photons", "background", "sigma_x", "sigma_y", "x_error", "y_error")
@@ -91,7 +92,7 @@ def write(export: Export, paths: list[Path]) -> None:
         columns[name] = values.astype(np.float32, copy=False)
     frames = columns["frame"]
     if not ((frames >= 0) & (frames < 2**32)).all():
-        raise ValueError(f"Picasso's frames run from 0 to {2**32 - 1}, not from {frames.min()} to {frames.max()}")
+        raise InputError(f"Picasso's frames run from 0 to {2**32 - 1}, not from {frames.min()} to {frames.max()}")
     columns["frame"] = frames.astype(
         np.uint32 if frames.dtype.kind != "f" or (frames == np.rint(frames)).all() else np.float32
     )

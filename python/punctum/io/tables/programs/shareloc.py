@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from punctum.errors import InputError
 from punctum.io.sizes import MOST_DESCRIPTION_BYTES, check_promise
 from punctum.io.tables.description import Description
 from punctum.io.tables.programs import thunderstorm
@@ -48,10 +49,10 @@ def read(archive: zipfile.ZipFile, size: int) -> Source:
     check_promise(MANIFEST, archive.getinfo(MANIFEST).file_size, most=MOST_DESCRIPTION_BYTES)
     manifest = json.loads(archive.read(MANIFEST))
     if manifest["format_version"] != "0.2":
-        raise ValueError(f"version {manifest['format_version']} of ShareLoc's format is not read, only 0.2")
+        raise InputError(f"version {manifest['format_version']} of ShareLoc's format is not read, only 0.2")
     entries = [entry for entry in manifest["files"] if entry["type"] == "table"]
     if not entries:
-        raise ValueError("this ShareLoc file holds no table")
+        raise InputError("this ShareLoc file holds no table")
     check_promise("its tables", sum(_member(archive, entry).file_size for entry in entries), size)
     tables, units = [], dict[str, str]()
     for entry in entries:
@@ -62,7 +63,7 @@ def read(archive: zipfile.ZipFile, size: int) -> Source:
         for name, stated in zip(layout["headers"], layout.get("units") or [], strict=False):
             unit = _SPELLINGS.get(str(stated or "").lower(), stated)
             if units.setdefault(name, unit) != unit:
-                raise ValueError(f"its tables give {name!r} in both {units[name]} and {unit}")
+                raise InputError(f"its tables give {name!r} in both {units[name]} and {unit}")
     note = Description.from_json(json.dumps(manifest["punctum"]).encode()) if "punctum" in manifest else None
     columns = dict(pd.concat(tables, ignore_index=True).items())
     return Source("ShareLoc", columns, _NAMES, units | thunderstorm.UNITS, note=note)
@@ -74,14 +75,14 @@ def _member(archive: zipfile.ZipFile, entry: dict[str, Any]) -> zipfile.ZipInfo:
 
 def _read_table(archive: zipfile.ZipFile, entry: dict[str, Any], layout: dict[str, Any]) -> pd.DataFrame:
     if layout["mode"] != "binary":
-        raise ValueError(f"{entry['name']} in it is text; unzip the file and open that")
+        raise InputError(f"{entry['name']} in it is text; unzip the file and open that")
     fields = zip(layout["headers"], layout["dtype"], layout["shape"], strict=True)
     record = np.dtype(
         [(name, np.dtype(kind).newbyteorder("<"), (np.asarray(shape, int).prod(),)) for name, kind, shape in fields]
     )
     member, rows = _member(archive, entry), int(entry["rows"])
     if member.file_size != rows * record.itemsize:
-        raise ValueError(f"{entry['name']} in it has {member.file_size} bytes, not {rows} rows of {record.itemsize}")
+        raise InputError(f"{entry['name']} in it has {member.file_size} bytes, not {rows} rows of {record.itemsize}")
     records = np.frombuffer(archive.read(member), record)
     columns = {}
     for name in layout["headers"]:

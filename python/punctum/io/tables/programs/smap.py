@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from punctum.errors import InputError
 from punctum.io.matlab import read_variables
 from punctum.io.sizes import read_dataset, read_datasets
 from punctum.io.tables.programs.source import Source, pixel_sides
@@ -32,7 +33,7 @@ _INFO = ("cam_pixelsize_um", "roi", "Width", "Height", "numberOfFrames", "EMon",
 def read_version_7(path: Path) -> Source:
     saved = read_variables(path, "saveloc").get("saveloc")
     if saved is None:
-        raise ValueError("this MATLAB file has no variable saveloc, so it is not a table of SMAP's")
+        raise InputError("this MATLAB file has no variable saveloc, so it is not a table of SMAP's")
     movie = np.ravel(saved.get("file", saved))[0]
     return _source(saved["loc"], movie.get("info", saved.get("info", {})))
 

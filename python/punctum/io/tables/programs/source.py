@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from punctum.errors import InputError
 from punctum.io.tables.description import Description
 
 NANOMETRES = {"nm": 1.0, "um": 1e3, "\u00b5m": 1e3, "\u03bcm": 1e3, "mm": 1e6, "m": 1e9, "angstrom": 0.1}
@@ -52,10 +53,10 @@ def standardize(source: Source, pixel_size: float | None, first_frame: int | Non
     in_pixels = any(source.units.get(name) == "px" for name in source.names if name in source.columns)
     sides = (pixel_size, pixel_size) if pixel_size and (in_pixels or not source.pixel_size) else source.pixel_size
     if sides is None and in_pixels:
-        raise ValueError(f"this {source.format} table is in pixels, and does not say how large; {GIVE_PIXEL_SIZE}")
+        raise InputError(f"this {source.format} table is in pixels, and does not say how large; {GIVE_PIXEL_SIZE}")
     columns = _renamed(source, sides)
     if not {"x", "y"} <= columns.keys():
-        raise ValueError(f"this {source.format} table has no x and y, only {', '.join(source.columns)[:200]}")
+        raise InputError(f"this {source.format} table has no x and y, only {', '.join(source.columns)[:200]}")
     record: dict[str, Any] = {"format": source.format, "origin": _move_origin(columns, source, sides)}
     if "frame" in columns:
         record["first_frame"] = _count_frames_from_0(columns, source.first_frame, first_frame)
@@ -79,7 +80,7 @@ def set_pixel_size(table: pd.DataFrame, pixel_size: float) -> None:
     """Tell a table its pixel size, and move its origin to the corner if that was waiting for it."""
     known = recorded_pixel_size(table.attrs)
     if known and not math.isclose(known, pixel_size, rel_tol=1e-3):
-        raise ValueError(f"pixel_size={pixel_size:g} contradicts the table, which was made with {known:g} nm pixels")
+        raise InputError(f"pixel_size={pixel_size:g} contradicts the table, which was made with {known:g} nm pixels")
     attrs = {**table.attrs, "camera": {**(table.attrs.get("camera") or {}), "pixel_size": known or pixel_size}}
     if attrs.get("source", {}).get("origin") == CENTRE:
         table["x"], table["y"] = table["x"] + pixel_size / 2, table["y"] + pixel_size / 2
@@ -110,7 +111,7 @@ def _renamed(source: Source, sides: tuple[float, float] | None) -> dict[str, Any
                 values = np.asarray(values, float if name in ("x", "y", "z") else None)
                 scale = sides["y" in name] if unit == "px" and sides else NANOMETRES.get(unit)
                 if scale is None:
-                    raise ValueError(f"the column {theirs!r} is in {unit!r}, which is not a known unit of length")
+                    raise InputError(f"the column {theirs!r} is in {unit!r}, which is not a known unit of length")
                 values = values if scale == 1 else values * scale
             columns[name] = values
     return columns | {f"{name}_original" if name in columns else name: values for name, values in rest.items()}
@@ -132,14 +133,14 @@ def _move_origin(columns: dict[str, Any], source: Source, sides: tuple[float, fl
 def _count_frames_from_0(columns: dict[str, Any], usual: int | None, given: int | None) -> int:
     frames = np.asarray(columns["frame"])
     if not np.isfinite(frames).all():
-        raise ValueError(f"there is no frame number in data row {np.argmin(np.isfinite(frames)) + 1}")
+        raise InputError(f"there is no frame number in data row {np.argmin(np.isfinite(frames)) + 1}")
     if (beyond := np.abs(frames) > 2**53).any():  # where floats stop counting
-        raise ValueError(f"data row {beyond.argmax() + 1} has {frames[beyond][0]:g}, which is not a frame number")
+        raise InputError(f"data row {beyond.argmax() + 1} has {frames[beyond][0]:g}, which is not a frame number")
     if (frames == np.rint(frames)).all():  # a cluster's mean frame is not whole
         frames = frames.astype(np.int64)
     lowest = frames.min() if len(frames) else math.inf
     if given is not None and lowest < given:
-        raise ValueError(f"first_frame={given}, but the table has a frame {lowest}")
+        raise InputError(f"first_frame={given}, but the table has a frame {lowest}")
     # Programs that borrow a layout do not always borrow its numbering.
     first = given if given is not None else usual if usual and lowest >= usual else 0
     columns["frame"] = frames - first

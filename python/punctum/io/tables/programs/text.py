@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from punctum.errors import InputError
 from punctum.io.tables.columns import Column
 from punctum.io.tables.csv_file import read_columns
 from punctum.io.tables.csv_layout import Head, Header
@@ -153,7 +154,7 @@ def _read_rows(path: Path, header: Header, names: Mapping[str, str], stop: int |
     types = {name: "int64" if ours == "detections" else "float64" for name, ours in names.items() if ours != "channel"}
     table = read_columns(path, header, {name: Column(dtype) for name, dtype in types.items()}, stop)
     if len(table) and re.fullmatch(r"(?i)(grand )?total|sum|mean|average", label := str(table.iloc[-1, 0]).strip()):
-        raise ValueError(f"its last row is a spreadsheet's {label!r}, not a localization; delete that row")
+        raise InputError(f"its last row is a spreadsheet's {label!r}, not a localization; delete that row")
     return {name: v for name, v in table.items() if not len(v) or pd.notna(v.array[0]) or v.notna().any()}
 
 

@@ -1,0 +1,127 @@
+"""The camera: how photons become counts."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from punctum.errors import InputError
+from punctum.support import checks
+
+MAPS = ("offset", "electrons_per_count", "read_noise")
+
+_SMALLEST_PIXEL = 0.5  # nm; micrometres typed by mistake lie below it
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """``counts = offset + em_gain * photons / electrons_per_count``, plus noise.
+
+    None means "not known". `localize` then takes the number from the file or measures it on the movie;
+    everywhere else it stands for an ideal camera's 0, 1, 0 and 1.
+
+    Parameters
+    ----------
+    pixel_size : float
+        Side of a pixel in the sample, in nm.
+    offset : float or array_like, optional
+        Counts in the dark. This and the next two may be per-pixel maps.
+    electrons_per_count : float or array_like, optional
+        At the output amplifier. Some makers state its inverse, in counts per electron.
+    read_noise : float or array_like, optional
+        Electrons rms at the output amplifier, so an EMCCD's is ``read_noise / em_gain`` in photons.
+    em_gain : float, optional
+        Gain of an EMCCD's multiplication register; 1 if there is none, or it is off.
+    saturation : float, optional
+        Pixels with this many counts or more are left out of fits. The largest value of an integer
+        pixel type always is.
+    """
+
+    pixel_size: float
+    offset: ArrayLike | None = None
+    electrons_per_count: ArrayLike | None = None
+    read_noise: ArrayLike | None = None
+    em_gain: float | None = None
+    saturation: float | None = None
+
+    def __post_init__(self) -> None:
+        checked: dict[str, Any] = {"pixel_size": checks.number("pixel_size", self.pixel_size, above=0)}
+        if self.pixel_size < _SMALLEST_PIXEL:
+            raise InputError(f"pixel_size={self.pixel_size:g} is in nm; if you meant micrometres, multiply by 1000")
+        limits: tuple[dict[str, float], ...] = ({}, {"above": 0}, {"least": 0})
+        for name, limit in zip(MAPS, limits, strict=True):
+            if getattr(self, name) is not None:
+                value = checks.numbers(name, getattr(self, name), **limit)
+                if value.ndim == 1 or value.size == 0:
+                    raise InputError(f"{name} has shape {value.shape}, but a map needs rows and columns")
+                checked[name] = value.copy() if value.ndim else float(value)
+        if self.em_gain is not None:
+            checked["em_gain"] = checks.number("em_gain", self.em_gain, least=1)
+        if self.saturation is not None:
+            checked["saturation"] = checks.number("saturation", self.saturation)
+        for name, checked_value in checked.items():
+            object.__setattr__(self, name, checked_value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Camera) and all(
+            np.array_equal(getattr(self, field.name), getattr(other, field.name)) for field in fields(self)
+        )
+
+    @property
+    def excess(self) -> float:
+        """Variance over mean of the signal in photons: 2 behind a multiplication register, else 1."""
+        return 2.0 if (self.em_gain or 1) > 1 else 1.0
+
+    @property
+    def dark_counts(self) -> NDArray[np.float64]:
+        return self._known("offset", 0)
+
+    @property
+    def photons_per_count(self) -> NDArray[np.float64]:
+        return self._known("electrons_per_count", 1) / (self.em_gain or 1)
+
+    @property
+    def read_variance(self) -> NDArray[np.float64]:
+        """In photons squared."""
+        return (self._known("read_noise", 0) / (self.em_gain or 1)) ** 2
+
+    @property
+    def maps(self) -> dict[str, NDArray[np.float64]]:
+        """The numbers that were given per pixel."""
+        return {name: value for name in MAPS if isinstance(value := getattr(self, name), np.ndarray)}
+
+    def to_photons(self, counts: ArrayLike) -> NDArray[np.float64]:
+        counts = np.asarray(counts)
+        self.check_maps(counts.shape)
+        return np.asarray((counts - self.dark_counts) * self.photons_per_count)
+
+    def crop(self, x: int, y: int, width: int, height: int) -> "Camera":
+        """The camera for a part of the sensor, whose first pixel is in column `x` and row `y` of the maps."""
+        for name, value in self.maps.items():
+            if min(x, y) < 0 or y + height > value.shape[-2] or x + width > value.shape[-1]:
+                raise InputError(
+                    f"{height} x {width} pixels at x={x}, y={y} do not lie within the {name} map of shape {value.shape}"
+                )
+        cropped: dict[str, Any] = {name: value[..., y : y + height, x : x + width] for name, value in self.maps.items()}
+        return replace(self, **cropped)
+
+    def check_maps(self, shape: tuple[int, ...]) -> None:
+        """Raises unless each map serves images of this shape, as one image or as one map an image."""
+        for name, value in self.maps.items():
+            if value.shape not in (shape[-2:], (1, *shape[-2:]), shape):
+                raise InputError(
+                    f"the {name} map has shape {value.shape}, but the images have {shape}; "
+                    "cut it to size with camera.crop(x, y, width, height)"
+                )
+
+    def describe(self) -> dict[str, Any]:
+        """Plain values for a table's attrs. A map is given by its median, and named under "maps"."""
+        record = {field.name: getattr(self, field.name) for field in fields(self)}
+        if maps := self.maps:
+            record |= {name: float(np.median(value)) for name, value in maps.items()} | {"maps": list(maps)}
+        return record
+
+    def _known(self, name: str, ideal: float) -> NDArray[np.float64]:
+        value = getattr(self, name)
+        return np.asarray(ideal if value is None else value, np.float64)

@@ -1,0 +1,66 @@
+"""What the core found in a block of frames, before it becomes a table's rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from punctum import _core
+from punctum.fitting import to_columns
+from punctum.localization.blocks import Columns
+from punctum.psf import Model
+from punctum.support.types import Floats, Mask
+
+_ARRAYS = ("frame", "top", "left", "values", "iterations", "status")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detections:
+    """The core's rows, in pixels and in the order of the model's parameters, whatever their status."""
+
+    model: Model
+    reach: int
+    """Pixels from the centre of a box to its edge."""
+    frame: NDArray[np.int32]
+    top: NDArray[np.int32]
+    left: NDArray[np.int32]
+    """With `top`, the corner of each box, from which its position counts."""
+    values: NDArray[np.float32]
+    """Each parameter and its error in turn, and then the p-value."""
+    iterations: NDArray[np.int32]
+    status: NDArray[np.int8]
+
+    def value(self, name: str) -> NDArray[np.float32]:
+        return np.asarray(self.values[2 * self.model.names.index(name)])
+
+    def error(self, name: str) -> NDArray[np.float32]:
+        return np.asarray(self.values[2 * self.model.names.index(name) + 1])
+
+    @property
+    def p_value(self) -> NDArray[np.float32]:
+        return np.asarray(self.values[-1])
+
+    @property
+    def x(self) -> Floats:
+        """It counts from the frame's corner. In float32, the far side of a large frame would lose digits that count."""
+        return np.add(self.left, self.value("x"), dtype=np.float64)
+
+    @property
+    def y(self) -> Floats:
+        return np.add(self.top, self.value("y"), dtype=np.float64)
+
+    def has(self, status: _core.Status) -> Mask:
+        return np.equal(self.status, status.value)
+
+    def only(self, status: _core.Status) -> "Detections":
+        return self.where(self.has(status))
+
+    def where(self, keep: Mask) -> "Detections":
+        rows = np.flatnonzero(keep)
+        return replace(self, **{name: getattr(self, name).take(rows, axis=-1) for name in _ARRAYS})
+
+    def to_columns(self, first_frame: int) -> Columns:
+        """Returns the table's columns, in our units. This uses the rows up."""
+        position = {"x": self.x * self.model.pixel_size, "y": self.y * self.model.pixel_size}
+        frame = np.add(self.frame, first_frame, dtype=np.int64)
+        return {"frame": frame} | to_columns(self.model, self.values, self.iterations, self.status) | position

@@ -1,0 +1,130 @@
+"""Localizing each channel of a movie on its own, into one table."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from punctum.errors import Argument, InputError, PunctumError
+from punctum.io.movies.channels import Channel, open_channels, parts_of
+from punctum.localization.blocks import Block, Columns
+from punctum.localization.labels import ChannelLabel
+from punctum.localization.preparation import PreparedChannel, prepare
+from punctum.localization.run import Run
+from punctum.options.localizing import LocalizeSettings
+from punctum.support import checks
+from punctum.support.types import Progress
+from punctum.tables.record import MovieRecord, Record
+
+Supply = Callable[[Run], Iterator[Block]]
+"""Computes, wherever it likes, what `Run.blocks` would."""
+
+
+class Job:
+    """Measures what it is not given when it is made; `chunks` then yields the table in parts, channel by channel.
+
+    The arguments are those of `localize`.
+
+    Attributes
+    ----------
+    runs : list of Run
+        One for each channel.
+    has_channels : bool
+        Whether the table has the column ``channel``. A movie of one channel that is not split has none.
+    """
+
+    def __init__(
+        self,
+        movie: Any,
+        camera: Any = None,
+        psf: Any = None,
+        settings: LocalizeSettings | None = None,
+        threads: int | None = None,
+    ) -> None:
+        settings = settings or LocalizeSettings()
+        threads = checks.thread_count(threads)
+        parts = parts_of(open_channels(movie), settings.split)
+        self.has_channels = len(parts) > 1 or bool(settings.split)
+        cameras = _for_each_channel("camera", camera, len(parts))
+        psfs = _for_each_channel("psf", psf, len(parts))
+        samples = _samples(settings, [channel for channel, _ in parts])
+
+        prepared = []
+        for index, (channel, whole) in enumerate(parts):
+            own_settings = replace(settings, measure_on=samples[index])
+            try:
+                prepared.append(prepare(channel, whole, cameras[index], psfs[index], own_settings, threads))
+            except PunctumError as error:
+                if self.has_channels:
+                    raise error.about(f"channel {channel.name}") from None
+                raise
+        if self.has_channels:
+            prepared = _labelled(prepared)
+        self.runs = [Run(channel, settings, threads) for channel in prepared]
+
+    def chunks(self, progress: Progress | None = None, supply: Supply = Run.blocks) -> Iterator[Columns]:
+        """Yields the columns for a block of frames at a time, from the first frame. There is always at least one."""
+        for run in self.runs:
+            run.rewind()
+        for run in self.runs:
+            for block in supply(run):
+                yield run.accept(block)
+                self.show_progress(progress)
+            run.conclude()
+
+    def show_progress(self, progress: Progress | None) -> None:
+        if progress is None:
+            return
+        done = sum(run.position - run.start for run in self.runs)
+        totals = [run.stop - run.start for run in self.runs if run.stop is not None]
+        progress(done, sum(totals) if len(totals) == len(self.runs) else None)
+
+    def record(self, describe_movie: Callable[[Run], MovieRecord] = Run.stored_movie) -> Record:
+        """With channels, this is the first one's record with the counts of all, and each one's own under "channels"."""
+        records = [run.record(describe_movie(run)) for run in self.runs]
+        if not self.has_channels:
+            return records[0]
+        whole = records[0].copy()
+        dropped = Counter[str]()
+        for run, record in zip(self.runs, records, strict=True):
+            record["channel"] = run.channel.describe()
+            dropped.update(record["summary"]["dropped"])
+        whole["summary"] = {"kept": sum(record["summary"]["kept"] for record in records), "dropped": dict(dropped)}
+        whole["channels"] = records
+        return whole
+
+
+def _for_each_channel(name: str, value: Any, channels: int) -> list[Any]:
+    values = list(value) if isinstance(value, list | tuple) else [value]
+    if len(values) not in (1, channels):
+        raise InputError(
+            Argument(name),
+            f" is given {len(values)} times, and the movie's channels number {channels}; give one, or one for each",
+        )
+    return values * (channels // len(values))
+
+
+def _samples(settings: LocalizeSettings, channels: list[Channel]) -> list[Any]:
+    """Each channel's share of the frames to measure on."""
+    if settings.measure_on is None:
+        return [None] * len(channels)
+    if isinstance(settings.measure_on, int):
+        return [max(channel.frames_among(settings.measure_on), 1) for channel in channels]
+    others = parts_of(open_channels(settings.measure_on), settings.split)
+    if len(others) != len(channels):
+        raise InputError(Argument("measure_on"), f" has {len(others)} channels, and the movie has {len(channels)}")
+    return [channel.as_recorded(movie) for channel, movie in others]
+
+
+def _labelled(prepared: list[PreparedChannel]) -> list[PreparedChannel]:
+    """The same channels, with localizers whose rows fit into one table."""
+    all_names = tuple(own.channel.name for own in prepared)
+    columns = tuple(dict.fromkeys(name for own in prepared for name in own.localizer.column_names()))
+    labelled = []
+    for own in prepared:
+        height, width = own.source.frame_shape
+        pixel_size = own.localizer.search.camera.pixel_size
+        size = {"x": width * pixel_size, "y": height * pixel_size}
+        label = ChannelLabel(channel=own.channel, all_names=all_names, columns=columns, size=size)
+        labelled.append(replace(own, localizer=replace(own.localizer, label=label)))
+    return labelled

@@ -1,0 +1,47 @@
+"""How far a PSF's light reaches, and how sharp it can be. Detection chooses its box and tells hot pixels by these."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from punctum import _core
+from punctum.support.types import Floats
+
+WIDEST_REACH = 24
+"""The most pixels from a box's centre to its edge, if the box is chosen from a PSF's images."""
+
+_SHORTEST_REACH = 3  # pixels; a smaller box leaves too few for the background
+_REACH_IN_WIDTHS = 2.5  # such a box holds over 97% of a Gaussian's light
+_REACH_IN_FREE_WIDTHS = 3.0  # a fitted width needs more background around the spot
+_EDGE_OF_SPOT = 0.1  # the share of its peak down to which an image counts as the spot
+_OUTER_PLANES = 2  # at each end of the range of z; their wide, faint images do not set the box
+_SPIKE_WIDTH = 0.6  # the share of the sharpest true width under which a peak cannot be an emitter's
+_PIXEL_BLUR = 0.6  # pixels squared; what pixelation and a second difference add to a Gaussian's variance
+_LEAST_VARIANCE = 0.1  # pixels squared; for a PSF that lights a single pixel
+
+
+@dataclass(frozen=True)
+class Footprint:
+    reach: int
+    """Pixels from the centre of a box that holds the spot to its edge."""
+    narrowest: float
+    """A peak that is sharper than a Gaussian of this many pixels is a hot pixel or a cosmic ray."""
+
+    @classmethod
+    def of_gaussian(cls, widths: tuple[float, float], are_fitted: bool) -> Self:
+        """From the standard deviations along x and y, in pixels."""
+        reach = round((_REACH_IN_FREE_WIDTHS if are_fitted else _REACH_IN_WIDTHS) * max(widths))
+        return cls(min(max(reach, _SHORTEST_REACH), _core.MAX_REACH), _SPIKE_WIDTH * min(widths))
+
+    @classmethod
+    def of_images(cls, images: Floats) -> Self:
+        """From centred images over the range of z, with sides of ``2 * WIDEST_REACH + 1`` pixels."""
+        peaks = images.max(axis=(1, 2))
+        is_lit = (images > _EDGE_OF_SPOT * peaks[:, None, None])[_OUTER_PLANES:-_OUTER_PLANES]
+        rows, columns = np.nonzero(is_lit.any(axis=0))
+        farthest = int(np.abs(np.concatenate([rows, columns]) - WIDEST_REACH).max())
+        curvature = max(float(np.max(-np.diff(images, 2, axis).min(axis=(1, 2)) / peaks)) for axis in (1, 2))
+        sharpest = math.sqrt(max(1 / curvature - _PIXEL_BLUR, _LEAST_VARIANCE))
+        return cls(max(farthest + 1, _SHORTEST_REACH), _SPIKE_WIDTH * sharpest)

@@ -1,0 +1,5 @@
+"""Data whose truth is known: cropped spots, whole movies, tables of blinking molecules, and the demo's experiment."""
+
+from punctum.simulation.spots import expected_image, image_gradients, simulate_spots
+
+__all__ = ["expected_image", "image_gradients", "simulate_spots"]

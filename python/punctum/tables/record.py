@@ -1,0 +1,223 @@
+"""The record of a table: what its ``attrs`` hold, and which step writes each part.
+
+A record is plain dicts, lists, text and numbers, since it is saved as JSON and users read it. The classes here declare
+its keys for the type checker, so take it from `record_of` and not from ``table.attrs``. Every part may be absent, as
+in a table from another program. Stored tables hold these keys, so add to them, and never rename one.
+"""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict, Unpack, cast
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Origin = Literal["given", "file", "measured", "assumed"]
+"""Where a number of the camera, or the PSF, came from."""
+
+
+class CameraRecord(TypedDict, total=False):
+    """The numbers of a `Camera`. Those that are named under `maps` varied by pixel, and are given by their median."""
+
+    pixel_size: float
+    offset: float | None
+    electrons_per_count: float | None
+    read_noise: float | None
+    em_gain: float | None
+    saturation: float | None
+    maps: list[str]
+
+
+class Measurement(TypedDict):
+    value: float
+    error: float
+
+
+class WidthMeasurement(TypedDict):
+    """How well the PSF's width is known, in nm, and on how many spots it was measured."""
+
+    error: float
+    spots: int
+
+
+class MeasuredRecord(TypedDict, total=False):
+    """What the movie itself showed of the camera and the PSF. A measurement is None if it was not needed, or failed."""
+
+    counts_per_photon: Measurement | None
+    offset: Measurement | None
+    kind: Literal["emccd", "scmos_or_ccd"] | None
+    background_counts: float
+    variance_per_count: Measurement
+    smoothing: float
+    sigma: WidthMeasurement
+    frames: int
+    hot_pixels: int
+
+
+class MovieRecord(TypedDict):
+    name: str | None
+    shape: list[Any]
+    """Frames, rows and columns. The number of frames is None for a stream."""
+    frame_time: float | None
+
+
+class SettingsRecord(TypedDict, total=False):
+    """The settings that other steps read. `localize` records every field of `LocalizeSettings`, and `fit` its own."""
+
+    free: list[str]
+    method: str
+    noise: str
+    z_sign: Literal["unknown"]
+    box: int
+    false_rate: float
+    overlap: bool
+    frames: list[int]
+    """The first frame that was localized, and the one after the last."""
+    region: list[int]
+    """x, y, width and height, in pixels."""
+
+
+class SummaryRecord(TypedDict, total=False):
+    """`localize` counts its fits here, and `clustering.summarize` notes by which column it grouped the rows."""
+
+    kept: int
+    dropped: dict[str, int]
+    by: str
+    max_gap: int
+
+
+class ChannelRecord(TypedDict):
+    """The fields of a `Channel`."""
+
+    name: str | int
+    region: list[int] | None
+    first: int
+    every: int
+    mirror: str
+
+
+class SourceRecord(TypedDict):
+    """The conventions of another program's file, from which the table was converted."""
+
+    format: str
+    origin: str
+    first_frame: NotRequired[int]
+    pixel_size: NotRequired[list[float]]
+    """Along x and y, if they differ."""
+
+
+class SelectionStep(TypedDict):
+    condition: str
+    """Completes the phrase "only those with"."""
+    removed: int
+
+
+class MergeRecord(TypedDict):
+    max_gap: int
+    radius: float | None
+    widening: Any
+    rows: int
+    dropped: int
+
+
+class DriftRecord(TypedDict, total=False):
+    """Also the ``attrs`` of the drift curve itself."""
+
+    method: Literal["fiducials", "localizations"]
+    max_jump: float
+    status: Literal["corrected", "none found", "undetermined"]
+    note: str
+    blinks: int
+    blur: list[float]
+    jumps: list[int]
+    fiducials: list[dict[str, Any]]
+    rounds: list[dict[str, Any]]
+
+
+class RegistrationStep(TypedDict, total=False):
+    """A channel map that was applied, and for how many rows it had to extrapolate."""
+
+    channel: Any
+    extrapolated: int
+
+
+class ChannelClusters(TypedDict):
+    channel: Any
+    radius: float
+    z_radius: float | None
+    min_points: int
+    clusters: int
+
+
+class ClusterRecord(TypedDict):
+    axes: str
+    channels: list[ChannelClusters]
+
+
+class Record(TypedDict, total=False):
+    # How the rows were made, by `localize` or `fit`.
+    version: str
+    camera: CameraRecord
+    psf: dict[str, Any]
+    """What the PSF's `describe` returns."""
+    sources: dict[str, Origin]
+    measured: MeasuredRecord
+    movie: MovieRecord
+    settings: SettingsRecord
+    summary: SummaryRecord
+    channels: "list[Record]"
+    """The record of each channel, if the movie had several. Only these have the key `channel`."""
+    channel: ChannelRecord
+
+    # Where they were read from, if it was another program's file.
+    source: SourceRecord
+
+    # What was done to them since.
+    selection: list[SelectionStep]
+    merge: MergeRecord
+    undrift: DriftRecord
+    registration: list[RegistrationStep]
+    cluster: ClusterRecord
+    error_scale: dict[str, float]
+    """By how much the errors along each axis were multiplied."""
+
+
+def record_of(table: "pd.DataFrame") -> Record:
+    """The table's own record, and not a copy."""
+    return cast(Record, table.attrs)
+
+
+def as_record(attrs: Mapping[str, Any]) -> Record:
+    """Takes attrs that came without their table, as from a file, for a record."""
+    return cast(Record, attrs)
+
+
+def as_attrs(record: Record) -> dict[str, Any]:
+    """The same dict, in the type that users and pandas are given."""
+    return cast(dict[str, Any], record)
+
+
+def inherit(result: "pd.DataFrame", earlier: "pd.DataFrame", **parts: Unpack[Record]) -> None:
+    """Gives the result of a step a copy of the earlier table's record, with these parts added or replaced."""
+    result.attrs = deepcopy({**earlier.attrs, **parts})
+
+
+def pixel_size_in(record: Record) -> float | None:
+    return (record.get("camera") or {}).get("pixel_size")
+
+
+def movie_in(record: Record) -> MovieRecord:
+    """What is known of the movie. Its shape is empty if nothing is."""
+    unknown = MovieRecord(name=None, shape=[], frame_time=None)
+    return unknown | (record.get("movie") or unknown)
+
+
+def is_from_localize(record: Record) -> bool:
+    """Whether the record has all that `localize` writes."""
+    return record.keys() >= {"camera", "psf", "sources", "measured", "settings", "summary", "version"}
+
+
+def channel_records(record: Record, names: list[Any]) -> dict[str, Record]:
+    """The record of each of these channels by its name, as far as the table has them."""
+    known = {str(own["channel"]["name"]): own for own in record.get("channels", ())}
+    return {name: known[name] for name in map(str, names) if name in known}
