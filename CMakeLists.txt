@@ -39,7 +39,8 @@ endif()
 find_package(Eigen3 3.4 CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-file(GLOB drivers CONFIGURE_DEPENDS cpp/src/*.cpp cpp/src/localize/*.cpp)
+file(GLOB drivers CONFIGURE_DEPENDS cpp/src/*/*.cpp)
+list(FILTER drivers EXCLUDE REGEX "/cpp/src/kernels/[^/]*$")
 add_library(punctum STATIC ${drivers})
 add_library(punctum::punctum ALIAS punctum)
 target_compile_features(punctum PUBLIC cxx_std_20)
@@ -50,7 +51,7 @@ target_link_libraries(punctum PUBLIC Eigen3::Eigen PRIVATE OpenMP::OpenMP_CXX ${
 
 # How Eigen aligns and allocates depends on -march, and the linker would mix a caller's copy of its functions with ours.
 # The sources that use its aligned or dynamic matrices therefore have it under another name.
-set_property(SOURCE cpp/src/deviance_moments.cpp cpp/src/series.cpp cpp/src/localize/templates.cpp
+set_property(SOURCE cpp/src/engine/deviance_moments.cpp cpp/src/engine/series.cpp cpp/src/localize/templates.cpp
              PROPERTY COMPILE_DEFINITIONS Eigen=PunctumEigen)
 
 # The kernels are compiled once for each instruction set. They are always optimized and never link-time optimized:

@@ -1,15 +1,15 @@
 // The generic solver on plain scalars, as a port to another device would use it.
-#include "punctum/solver.hpp"
+#include "punctum/engine/solver.hpp"
 
 #include <doctest/doctest.h>
 
 #include <Eigen/Cholesky>
 #include <vector>
 
+#include "punctum/engine/start.hpp"
 #include "punctum/noise/least_squares.hpp"
 #include "punctum/noise/shifted_poisson.hpp"
 #include "punctum/psf/gaussian.hpp"
-#include "punctum/start.hpp"
 
 using namespace punctum;
 

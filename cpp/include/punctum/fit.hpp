@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
+#include "punctum/engine/solver.hpp"
 #include "punctum/psf/psf.hpp"
-#include "punctum/solver.hpp"
 
 namespace punctum {
 

@@ -3,7 +3,7 @@
 
 #include <new>
 
-#include "punctum/lanes.hpp"
+#include "punctum/engine/lanes.hpp"
 
 namespace punctum {
 

@@ -2,7 +2,7 @@
 #include "kernels/crowd.hpp"
 
 #include "kernels/loader.hpp"
-#include "punctum/goodness.hpp"
+#include "punctum/engine/goodness.hpp"
 
 namespace punctum {
 namespace {

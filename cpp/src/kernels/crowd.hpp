@@ -1,9 +1,9 @@
 #pragma once
 
 #include "kernels/dispatch.hpp"
+#include "punctum/engine/solver.hpp"
 #include "punctum/noise/deviance_moments.hpp"
 #include "punctum/psf/crowd.hpp"
-#include "punctum/solver.hpp"
 
 namespace punctum {
 

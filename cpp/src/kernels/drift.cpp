@@ -1,6 +1,6 @@
 #include "kernels/drift.hpp"
 
-#include "punctum/lanes.hpp"
+#include "punctum/engine/lanes.hpp"
 
 namespace punctum {
 

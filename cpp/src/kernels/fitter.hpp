@@ -6,10 +6,10 @@
 
 #include "kernels/engine.hpp"
 #include "kernels/loader.hpp"
-#include "punctum/goodness.hpp"
+#include "punctum/engine/goodness.hpp"
+#include "punctum/engine/start.hpp"
 #include "punctum/noise/exact.hpp"
 #include "punctum/noise/least_squares.hpp"
-#include "punctum/start.hpp"
 
 namespace punctum {
 namespace PUNCTUM_ISA {

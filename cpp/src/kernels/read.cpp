@@ -2,7 +2,7 @@
 #include <cstdint>
 
 #include "kernels/dispatch.hpp"
-#include "punctum/lanes.hpp"
+#include "punctum/engine/lanes.hpp"
 
 namespace punctum {
 namespace {

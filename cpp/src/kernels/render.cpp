@@ -1,6 +1,6 @@
 #include "kernels/render.hpp"
 
-#include "punctum/lanes.hpp"
+#include "punctum/engine/lanes.hpp"
 
 namespace punctum {
 

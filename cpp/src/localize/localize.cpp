@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <span>
 
-#include "check_model.hpp"
+#include "engine/check_model.hpp"
 #include "localize/spots.hpp"
 #include "localize/templates.hpp"
-#include "parallel.hpp"
+#include "support/parallel.hpp"
 
 namespace punctum {
 namespace {

@@ -1,7 +1,7 @@
 // A smooth function of a pixel's mean, as one quadratic an octave. Sixteen octaves are read without a gather.
 #pragma once
 
-#include "punctum/scalar.hpp"
+#include "punctum/engine/scalar.hpp"
 
 namespace punctum {
 

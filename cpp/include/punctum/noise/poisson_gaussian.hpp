@@ -1,7 +1,7 @@
 // The score of a Poisson count with Gaussian read noise: E[count | reading] / mean - 1.
 #pragma once
 
-#include "punctum/scalar.hpp"
+#include "punctum/engine/scalar.hpp"
 
 namespace punctum {
 

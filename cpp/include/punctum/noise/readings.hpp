@@ -8,7 +8,7 @@
 //   covariance(image, factor)   the covariance of the estimates, given the factorized sum of its weights
 #pragma once
 
-#include "punctum/model.hpp"
+#include "punctum/engine/model.hpp"
 
 namespace punctum {
 

@@ -3,7 +3,7 @@
 
 #include <concepts>
 
-#include "punctum/model.hpp"
+#include "punctum/engine/model.hpp"
 
 namespace punctum {
 

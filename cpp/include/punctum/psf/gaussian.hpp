@@ -2,7 +2,7 @@
 // to the two widths.
 #pragma once
 
-#include "punctum/model.hpp"
+#include "punctum/engine/model.hpp"
 
 namespace punctum {
 

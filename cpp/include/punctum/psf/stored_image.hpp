@@ -1,7 +1,7 @@
 // The image of a model that computes all its pixels before they are visited.
 #pragma once
 
-#include "punctum/model.hpp"
+#include "punctum/engine/model.hpp"
 
 namespace punctum {
 

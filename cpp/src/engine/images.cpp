@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "check_model.hpp"
+#include "engine/check_model.hpp"
 #include "kernels/evaluate.hpp"
-#include "parallel.hpp"
+#include "support/parallel.hpp"
 
 namespace punctum {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "quadrature.hpp"
+#include "support/quadrature.hpp"
 
 namespace punctum {
 namespace {

@@ -1,4 +1,4 @@
-#include "tails.hpp"
+#include "support/tails.hpp"
 
 #include <vector>
 

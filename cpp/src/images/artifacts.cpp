@@ -4,9 +4,9 @@
 #include <cmath>
 #include <vector>
 
-#include "checks.hpp"
 #include "kernels/artifacts.hpp"
-#include "parallel.hpp"
+#include "support/checks.hpp"
+#include "support/parallel.hpp"
 
 namespace punctum {
 

@@ -12,7 +12,7 @@
 // a faster way to the result of `accumulate` below.
 #pragma once
 
-#include "punctum/linear.hpp"
+#include "punctum/engine/linear.hpp"
 #include "punctum/stack.hpp"
 
 namespace punctum {

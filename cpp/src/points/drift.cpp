@@ -5,7 +5,7 @@
 #include <stdexcept>
 
 #include "kernels/drift.hpp"
-#include "parallel.hpp"
+#include "support/parallel.hpp"
 
 namespace punctum {
 namespace {

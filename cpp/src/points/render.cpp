@@ -4,7 +4,7 @@
 #include <numbers>
 #include <stdexcept>
 
-#include "parallel.hpp"
+#include "support/parallel.hpp"
 
 namespace punctum {
 namespace {

@@ -3,8 +3,8 @@
 // A PSF with one lobe is sought around the brightest patch, and one with several in the middle half of the box.
 #pragma once
 
+#include "punctum/engine/start_parts.hpp"
 #include "punctum/psf/depth.hpp"
-#include "punctum/start_parts.hpp"
 
 namespace punctum {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "kernels/deconvolution.hpp"
-#include "parallel.hpp"
+#include "support/parallel.hpp"
 
 namespace punctum {
 namespace {

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "parallel.hpp"
 #include "punctum/bleaching.hpp"
+#include "support/parallel.hpp"
 
 namespace punctum {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "checks.hpp"
 #include "kernels/filter.hpp"
-#include "parallel.hpp"
+#include "support/checks.hpp"
+#include "support/parallel.hpp"
 
 namespace punctum {
 namespace {

@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "punctum/noise/readings.hpp"
-#include "quadrature.hpp"
+#include "support/quadrature.hpp"
 
 namespace punctum {
 namespace {

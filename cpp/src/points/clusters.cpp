@@ -3,7 +3,7 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "parallel.hpp"
+#include "support/parallel.hpp"
 
 namespace punctum {
 namespace {

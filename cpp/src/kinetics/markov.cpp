@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "parallel.hpp"
+#include "support/parallel.hpp"
 
 namespace punctum::markov {
 namespace {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <numeric>
 
-#include "checks.hpp"
 #include "punctum/images.hpp"
+#include "support/checks.hpp"
 
 namespace punctum {
 namespace {

@@ -1,8 +1,8 @@
 // Refuses the models, which are plain structs, whose members would lead a kernel out of bounds.
 #pragma once
 
-#include "checks.hpp"
 #include "punctum/psf/psf.hpp"
+#include "support/checks.hpp"
 
 namespace punctum {
 

@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "punctum/scalar.hpp"
+#include "punctum/engine/scalar.hpp"
 #include "punctum/simd.hpp"
 
 #if defined(__x86_64__)

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "quadrature.hpp"
+#include "support/quadrature.hpp"
 
 namespace punctum {
 namespace {

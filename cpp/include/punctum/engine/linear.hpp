@@ -3,7 +3,7 @@
 
 #include <Eigen/Core>
 
-#include "punctum/scalar.hpp"
+#include "punctum/engine/scalar.hpp"
 
 #define PUNCTUM_UNROLL _Pragma("GCC unroll 16")
 

@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "punctum/start_depth.hpp"
+#include "punctum/engine/start_depth.hpp"
 
 namespace punctum {
 

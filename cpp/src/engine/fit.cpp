@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "check_model.hpp"
+#include "engine/check_model.hpp"
 #include "kernels/engine.hpp"
-#include "parallel.hpp"
-#include "tails.hpp"
+#include "support/parallel.hpp"
+#include "support/tails.hpp"
 
 namespace punctum {
 

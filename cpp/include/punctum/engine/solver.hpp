@@ -4,7 +4,7 @@
 // step, at its start and at its end, judge it instead.
 #pragma once
 
-#include "punctum/model.hpp"
+#include "punctum/engine/model.hpp"
 
 namespace punctum {
 

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "memory.hpp"
+#include "support/memory.hpp"
 
 namespace punctum {
 namespace {

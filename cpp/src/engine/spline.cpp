@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "checks.hpp"
+#include "support/checks.hpp"
 
 namespace punctum {
 
