@@ -7,8 +7,10 @@
 
 namespace punctum {
 
+/// The largest `Detection::reach`, which sizes the detector's arrays on the stack.
 inline constexpr int kMaxReach = 64;
 
+/// How spots are found.
 struct Detection {
     int reach = 3;             ///< boxes have 2 * reach + 1 pixels a side
     double false_rate = 1e-6;  ///< expected false localizations per pixel of a frame
@@ -20,7 +22,7 @@ struct Detection {
 
 /// What is known of single emitters, to tell two that are close from one that is misshapen.
 struct Overlap {
-    bool modelled = true;
+    bool modelled = true;       ///< close emitters are fitted together
     float typical_photons = 0;  ///< 0 if not known
     float photon_spread = 1;    ///< the standard deviation of their logarithm
     /// How much likelier an elongated spot is two emitters than one, as twice a log-likelihood. Above 0 only if single
@@ -28,6 +30,7 @@ struct Overlap {
     float split_odds = -4;
 };
 
+/// The frames to localize, and every setting but the PSF.
 struct LocalizeJob {
     Stack frames;
     Camera camera;  ///< a map is one image, with an image stride of 0

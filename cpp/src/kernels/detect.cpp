@@ -10,8 +10,12 @@ namespace {
 using namespace PUNCTUM_ISA;
 
 /// Candidates need this much less than the threshold, since a fit gains on a filter that is tied to the pixel grid.
-constexpr float kSlack = 0.8f;
-constexpr int kTogether = 4;  // independent sums, to hide the latency of each
+constexpr float kThresholdSlack = 0.8f;
+constexpr int kSumsAtOnce = 4;  // independent sums hide the latency of each
+/// A signal of fewer photoelectrons than this, at the template's weight, proves nothing however dark the background.
+constexpr int kLeastCounts = 3;
+/// A value beyond this is no count. Its square is still finite in single precision.
+constexpr float kLargestPhotons = 1e15f;
 
 class Detector {
 public:
@@ -22,7 +26,7 @@ public:
           size_(job.frames.box),
           reach_(job.detection.reach),
           side_(2 * reach_ + 1),
-          vectors_((vectors_for(size_.columns) + kTogether - 1) / kTogether * kTogether),
+          vectors_((vectors_for(size_.columns) + kSumsAtOnce - 1) / kSumsAtOnce * kSumsAtOnce),
           margin_(vectors_for(reach_)),
           memory_((side_ + kOtherLines) * (vectors_ + 2 * margin_)) {
         for (int i = 0; i < (side_ + kOtherLines) * (vectors_ + 2 * margin_); ++i) memory_.data()[i] = 0;
@@ -32,12 +36,15 @@ public:
     void run(void (*found)(void*, const Peak&), void* context) {
         for (int row = 0, unread = 0; row <= size_.rows; ++row) {
             for (; unread < size_.rows && unread <= row + reach_; ++unread) read(unread);
-            significant_[row % 3] = row < size_.rows && respond(row);
-            if (row > 0 && significant_[(row - 1) % 3]) find_maxima(row - 1, found, context);
+            has_significant_[row % 3] = row < size_.rows && respond(row);
+            if (row > 0 && has_significant_[(row - 1) % 3]) find_maxima(row - 1, found, context);
         }
     }
 
 private:
+    /// The lines of working memory. The responses and the best templates of three rows are kept, and then comes the
+    /// ring
+    /// of `side_` rows of photons.
     enum { kDown, kMean, kSum, kMap, kZero, kResponse, kBest = kResponse + 3, kOtherLines = kBest + 3 };
 
     float* line(int index) const { return memory_.floats() + (index * (vectors_ + 2 * margin_) + margin_) * kLanes; }
@@ -51,6 +58,7 @@ private:
         return index < 0 ? 0 : index;
     }
 
+    /// Puts a row of the frame into the ring, in photons.
     void read(int row) {
         float* to = photons(row);
         const Box run{1, size_.columns};
@@ -58,20 +66,22 @@ private:
         const auto apply = [&](const Map& map, auto&& operation) {
             if (map.pixels.data) read_kernel<kSimd>(map.pixels, 0, row, 0, run, line(kMap), run.columns);
             const Lanes typical = map.typical;
-            const float* each = map.pixels.data ? line(kMap) : nullptr;
+            const float* per_pixel = map.pixels.data ? line(kMap) : nullptr;
             for (int i = 0, end = vectors_ * kLanes; i < end; i += kLanes) {
-                operation(Lanes::load(to + i), each ? Lanes::load(each + i) : typical, i).store(to + i);
+                operation(Lanes::load(to + i), per_pixel ? Lanes::load(per_pixel + i) : typical, i).store(to + i);
             }
         };
         const Detection& detection = job_.detection;
-        for (; bad_ < detection.bad_count && detection.bad_pixels[bad_] < (row + 1) * size_.columns; ++bad_) {
-            to[detection.bad_pixels[bad_] - row * size_.columns] = __builtin_nanf("");
+        for (;
+             next_bad_pixel_ < detection.bad_count && detection.bad_pixels[next_bad_pixel_] < (row + 1) * size_.columns;
+             ++next_bad_pixel_) {
+            to[detection.bad_pixels[next_bad_pixel_] - row * size_.columns] = __builtin_nanf("");
         }
         // A pixel with no count takes the value above it. The fit leaves it out.
         const float* above = row > 0 ? photons(row - 1) : line(kZero);
         apply(job_.camera.offset, [](Lanes counts, Lanes offset, int) { return counts - offset; });
         apply(job_.camera.photons_per_count, [=](Lanes signal, Lanes scale, int i) {
-            return select(abs(signal * scale) < 1e15f, signal * scale, Lanes::load(above + i));
+            return select(abs(signal * scale) < kLargestPhotons, signal * scale, Lanes::load(above + i));
         });
     }
 
@@ -79,13 +89,13 @@ private:
     template <class Use>
     void correlate(const float* const* rows, const float* down, const float* across, Use&& use) const {
         const auto pass = [side = side_, end = vectors_ * kLanes](const float* taps, auto&& source, auto&& sink) {
-            for (int i = 0; i < end; i += kTogether * kLanes) {
-                Lanes sums[kTogether]{};
+            for (int i = 0; i < end; i += kSumsAtOnce * kLanes) {
+                Lanes sums[kSumsAtOnce]{};
                 for (int k = 0; k < side; ++k) {
                     const float* from = source(k) + i;
-                    for (int v = 0; v < kTogether; ++v) sums[v] += taps[k] * Lanes::load(from + v * kLanes);
+                    for (int v = 0; v < kSumsAtOnce; ++v) sums[v] += taps[k] * Lanes::load(from + v * kLanes);
                 }
-                for (int v = 0; v < kTogether; ++v) sink(i + v * kLanes, sums[v]);
+                for (int v = 0; v < kSumsAtOnce; ++v) sink(i + v * kLanes, sums[v]);
             }
         };
         float* summed = line(kDown);
@@ -100,40 +110,53 @@ private:
     bool respond(int row) {
         const float* rows[2 * kMaxReach + 1];
         for (int i = 0; i < side_; ++i) rows[i] = photons(mirror(row - reach_ + i, size_.rows));
-        float *means = line(kMean), *sums = line(kSum), *out = response(row), *best = line(kBest + row % 3);
+        float* means = line(kMean);
+        float* sums = line(kSum);
+        float* out = response(row);
+        float* best = line(kBest + row % 3);
         correlate(rows, flat_, flat_, [=](int i, Lanes mean) { mean.store(means + i); });
 
-        const float height = max(templates_.threshold - kSlack, 0.0f), excess = job_.camera.excess;
-        const Lanes per_photon = height * height * excess,
-                    in_dark = height * height * job_.camera.read_variance.typical;
+        // A signal is significant if its square exceeds a limit that grows, like the variance, with the background.
+        const float height = max(templates_.threshold - kThresholdSlack, 0.0f);
+        const float excess = job_.camera.excess;
+        const Lanes limit_per_photon = height * height * excess;
+        const Lanes dark_limit = height * height * job_.camera.read_variance.typical;
         Lanes highest = 0;
         for (int t = 0; t < templates_.size; ++t) {
-            const Template& one = templates_.data[t];
-            const Lanes per_norm = 1 / one.norm, least = 3 * excess * one.norm;  // a few counts prove nothing
-            const float* taps = one.taps;
-            for (int term = 1; term < one.terms; ++term, taps += 2 * side_) {
-                correlate(rows, taps, taps + side_,
-                          [=](int i, Lanes sum) { (term > 1 ? sum + Lanes::load(sums + i) : sum).store(sums + i); });
+            const Template& filter = templates_.data[t];
+            const Lanes inverse_norm = 1 / filter.norm;
+            const Lanes least = kLeastCounts * excess * filter.norm;
+            const float* taps = filter.taps;
+            for (int term = 1; term < filter.terms; ++term, taps += 2 * side_) {
+                correlate(rows, taps, taps + side_, [=](int i, Lanes sum) {
+                    const Lanes total = term > 1 ? sum + Lanes::load(sums + i) : sum;
+                    total.store(sums + i);
+                });
             }
-            correlate(rows, taps, taps + side_, [=, &highest, several = one.terms > 1](int i, Lanes sum) {
+            correlate(rows, taps, taps + side_, [=, &highest, has_several_terms = filter.terms > 1](int i, Lanes sum) {
                 const Lanes mean = Lanes::load(means + i);
-                const Lanes signal = ((several ? sum + Lanes::load(sums + i) : sum) - mean) * per_norm;
-                Lanes kept = select(signal > least && signal * signal > in_dark + per_photon * max(mean, 0), signal, 0);
+                const Lanes signal = ((has_several_terms ? sum + Lanes::load(sums + i) : sum) - mean) * inverse_norm;
+                Lanes kept =
+                    select(signal > least && signal * signal > dark_limit + limit_per_photon * max(mean, 0), signal, 0);
                 if (t > 0) {
                     const Lanes before = Lanes::load(out + i);
-                    select(kept > before, t, t > 1 ? Lanes::load(best + i) : 0).store(best + i);
+                    const Lanes best_before = t > 1 ? Lanes::load(best + i) : 0;
+                    select(kept > before, t, best_before).store(best + i);
                     kept = max(kept, before);
                 }
-                kept.store(out + i), highest = max(kept, highest);
+                kept.store(out + i);
+                highest = max(kept, highest);
             });
         }
         for (int column = size_.columns; column < vectors_ * kLanes; ++column) out[column] = 0;
         return any(highest > 0);
     }
 
-    /// Of equal neighbours, the first in row order wins.
+    /// Reports the responses that exceed their eight neighbours. Of equal neighbours, the first in row order wins.
     void find_maxima(int row, void (*found)(void*, const Peak&), void* context) const {
-        const float *above = response(row - 1), *here = response(row), *below = response(row + 1);
+        const float* above = response(row - 1);
+        const float* here = response(row);
+        const float* below = response(row + 1);
         for (int i = 0; i < size_.columns; i += kLanes) {
             const auto at = [&](const float* line, int shift) { return Lanes::load(line + i + shift); };
             const Lanes before = max(max(at(above, -1), at(above, 0)), max(at(above, 1), at(here, -1)));
@@ -152,8 +175,8 @@ private:
     const int reach_, side_, vectors_, margin_;
     const Buffer<Lanes> memory_;
     float flat_[2 * kMaxReach + 1];
-    std::ptrdiff_t bad_ = 0;
-    bool significant_[3]{};
+    std::ptrdiff_t next_bad_pixel_ = 0;
+    bool has_significant_[3]{};
 };
 
 }  // namespace

@@ -1,3 +1,4 @@
+// The kernel that finds candidate spots in a frame.
 #pragma once
 
 #include "kernels/dispatch.hpp"
@@ -9,7 +10,7 @@ namespace punctum {
 struct Template {
     const float* taps;  ///< [term][down, then across][side]
     int terms;
-    float norm;  ///< of the template less its mean
+    float norm;  ///< the Euclidean norm of the template less its mean
     float z;
 };
 
@@ -19,6 +20,7 @@ struct Templates {
     float threshold;  ///< the height, in standard deviations, that filtered noise passes at the false rate
 };
 
+/// A local maximum of the filtered frame.
 struct Peak {
     int row, column, best_template;
     float height;

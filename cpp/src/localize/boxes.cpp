@@ -1,3 +1,4 @@
+// Copies boxes out of frames and camera maps, with NaN for the pixels that must not be fitted.
 #include "localize/boxes.hpp"
 
 #include <algorithm>
@@ -22,13 +23,13 @@ void Boxes::add(Place place) {
 }
 
 void Boxes::prefetch(Place place) const {
-    constexpr int kBytes[] = {1, 2, 2, 4, 4, 4, 8};  // of each PixelType
+    constexpr int kBytesPerPixel[] = {1, 2, 2, 4, 4, 4, 8};  // in the order of PixelType
     const Stack& frames = job_.frames;
     const int column = std::clamp(place.left + box_.columns / 2, 0, frames.box.columns - 1);
     for (int row = std::max(place.top, 0); row < std::min(place.top + box_.rows, frames.box.rows); ++row) {
         const std::ptrdiff_t pixel =
             place.frame * frames.image_stride + row * frames.row_stride + column * frames.column_stride;
-        __builtin_prefetch(static_cast<const char*>(frames.data) + pixel * kBytes[int(frames.type)]);
+        __builtin_prefetch(static_cast<const char*>(frames.data) + pixel * kBytesPerPixel[int(frames.type)]);
     }
 }
 
@@ -37,7 +38,8 @@ void Boxes::cut(const Stack& stack, std::ptrdiff_t image, std::vector<float>& pl
     if (plane.size() < end) plane.resize(2 * end);
     float* to = plane.data() + end - box_.pixels();
     const auto [frame, top, left] = places_.back();
-    const int first_row = std::max(top, 0), first_column = std::max(left, 0);
+    const int first_row = std::max(top, 0);
+    const int first_column = std::max(left, 0);
     const Box inside{std::min(top + box_.rows, stack.box.rows) - first_row,
                      std::min(left + box_.columns, stack.box.columns) - first_column};
     if (inside.rows < box_.rows || inside.columns < box_.columns) std::fill_n(to, box_.pixels(), kNaN);
@@ -50,10 +52,12 @@ void Boxes::leave_out(std::span<const std::int32_t> pixels, std::ptrdiff_t index
     const int columns = job_.frames.box.columns;
     const auto [frame, top, left] = places_[index];
     for (auto at = std::ranges::lower_bound(pixels, top * columns); at != pixels.end(); ++at) {
-        const int row = *at / columns - top, column = *at % columns - left;
+        const int row = *at / columns - top;
+        const int column = *at % columns - left;
         if (row >= box_.rows) break;
-        if (column >= 0 && column < box_.columns)
+        if (column >= 0 && column < box_.columns) {
             planes_[0][index * box_.pixels() + row * box_.columns + column] = kNaN;
+        }
     }
 }
 

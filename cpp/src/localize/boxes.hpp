@@ -9,10 +9,12 @@
 
 namespace punctum {
 
+/// The corner of a box in a movie.
 struct Place {
     std::int32_t frame, top, left;
 };
 
+/// A growing stack of equal boxes, with the matching parts of the camera's maps.
 class Boxes {
 public:
     Boxes(const LocalizeJob& job, int reach) : job_(job), box_{2 * reach + 1, 2 * reach + 1} {}

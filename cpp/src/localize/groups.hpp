@@ -7,11 +7,12 @@
 
 namespace punctum {
 
+/// The spots that are fitted together in one box.
 struct Group {
     static constexpr int kMaxSize = 4;
 
     Frame* frame;
-    std::int32_t top, left;  ///< of its box
+    std::int32_t top, left;  ///< the corner of its box
     int size;
     int members[kMaxSize];  ///< indices of the frame's spots
     CrowdFit fit;
@@ -20,16 +21,17 @@ struct Group {
     Spot& spot(int k) const { return frame->spots[members[k]]; }
 };
 
+/// Forms groups and fits them.
 class Groups {
 public:
-    explicit Groups(const Setting& setting);
+    explicit Groups(const Context& context);
 
     int max_size() const { return max_size_; }
     Box box() const { return boxes_.box(); }
     const Crowd& single() const { return single_; }
 
-    /// Makes active the spots whose box is lit by an active spot or, with `all`, by any other.
-    void wake(Frame& frame, bool all);
+    /// Makes active the spots whose box is lit by an active spot or, with `from_all`, by any other.
+    void activate_neighbours(Frame& frame, bool from_all);
 
     /// Adds groups that hold each of the frame's active spots, with the closest of its neighbours.
     void form(Frame& frame, std::vector<Group>& groups);
@@ -41,19 +43,33 @@ public:
     void fit(std::vector<Group>& groups, bool as_blob = false);
 
     /// Forgets the fixed emitters of all groups.
-    void clear() { known_.clear(); }
+    void clear() { fixed_.clear(); }
 
 private:
-    void add_group(Frame& frame, Group group, std::vector<Group>& groups);
-    void add_known(const Group& group, const Spot& spot);
+    /// Two spots that are close enough to belong in one group.
+    struct Link {
+        float squared_distance;
+        int first, second;
+        auto operator<=>(const Link&) const = default;
+    };
 
-    const Setting& setting_;
-    const int each_, max_size_, reach_, margin_;
-    const float contact_, link_;
+    bool can_merge(const Group& a, const Group& b) const;
+    void set_box_and_start(Group& group) const;
+    void fix_neighbours(Group& group);
+
+    void add_fixed(const Group& group, const Spot& spot);
+
+    const Context& context_;
+    const int parameters_per_emitter_;
+    const int max_size_;
+    const int reach_;
+    const int margin_;              // how much further a group's box reaches than a single spot's
+    const float contact_distance_;  // spots closer than this light each other's boxes
+    const float link_distance_;     // spots closer than this are fitted together
     Boxes boxes_;
     const Crowd single_;
     Grid grid_;
-    std::vector<float> known_;
+    std::vector<float> fixed_;  // the parameters of the emitters that are held fixed, group after group
 };
 
 }  // namespace punctum

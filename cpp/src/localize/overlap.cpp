@@ -8,67 +8,75 @@
 namespace punctum {
 namespace {
 
-constexpr int kRoundsWithTrials = 8, kRounds = kRoundsWithTrials + 3;
+constexpr int kRoundsWithTrials = 8;
+constexpr int kRounds = kRoundsWithTrials + 3;
 constexpr int kBackgroundAt = Crowd::kCount - 1;
 constexpr float kPoorFit = 0.01f;  // the p-value below which an emitter may be missing
 // The least share of a pair's photons. Less is a ring of the brighter one or, closer still, its comet tail.
-constexpr float kFaintestBeside = 0.12f, kFaintestWithin = 0.3f;
+constexpr float kFaintestBeside = 0.12f;
+constexpr float kFaintestWithin = 0.3f;
 
 float squared(float value) { return value * value; }
 float squared_distance(const float* a, const float* b) { return squared(a[kX] - b[kX]) + squared(a[kY] - b[kY]); }
 
 class Resolver {
 public:
-    explicit Resolver(const Setting& setting)
-        : setting_(setting), job_(setting.job), each_(setting.each), width_(setting.width), groups_(setting) {}
+    explicit Resolver(const Context& context)
+        : context_(context),
+          job_(context.job),
+          parameters_per_emitter_(context.parameters_per_emitter),
+          width_(context.width),
+          groups_(context) {}
 
     void run(std::vector<Frame>& frames) {
         for (Frame& frame : frames) prepare(frame);
         for (int round = 0; round < kRounds; ++round) {
-            std::vector<Group> groups, doubtful;
+            std::vector<Group> groups, poor_fits;
             groups_.clear();
             for (Frame& frame : frames) groups_.form(frame, groups);
             if (groups.empty()) break;
             groups_.fit(groups);
             for (const Group& group : groups) {
-                if (take(group) && round < kRoundsWithTrials && is_doubtful(group)) doubtful.push_back(group);
+                if (take(group) && round < kRoundsWithTrials && may_hide_emitter(group)) poor_fits.push_back(group);
             }
-            try_adding(doubtful);
-            for (Frame& frame : frames) groups_.wake(frame, false);
+            try_adding(poor_fits);
+            for (Frame& frame : frames) groups_.activate_neighbours(frame, false);
         }
         // Several emitters within the range can mimic one beyond it, though not well.
         for (Frame& frame : frames) {
             for (Spot& spot : frame.spots) {
-                const bool mimic = (spot.beyond && spot.p_value < kPoorFit) || (spot.unlike && job_.detection.has_z);
+                const bool mimic = (spot.is_beyond_z_range && spot.p_value < kPoorFit) ||
+                                   (spot.is_unexplained && job_.detection.has_z);
                 if (mimic && spot.status == Status::ok) spot.status = Status::at_limit;
             }
         }
     }
 
 private:
-    const float* member(const Group& group, int k) const { return group.fit.theta + k * each_; }
+    const float* member(const Group& group, int k) const { return group.fit.theta + k * parameters_per_emitter_; }
 
     void prepare(Frame& frame) {
         const float centre = job_.detection.reach + 0.5f;
         for (Spot& spot : frame.spots) {
-            const bool slid = spot.status == Status::outside || spot.status == Status::not_converged;
-            if (slid) {  // towards a neighbour, perhaps: it gets another chance from its peak
-                spot.theta[kX] = spot.theta[kY] = centre, spot.theta[kPhotons] *= 0.5f;
+            const bool has_slid = spot.status == Status::outside || spot.status == Status::not_converged;
+            if (has_slid) {  // towards a neighbour, perhaps: it gets another chance from its peak
+                spot.theta[kX] = spot.theta[kY] = centre;
+                spot.theta[kPhotons] *= 0.5f;
                 spot.status = Status::outside;
             }
-            spot.shines = (spot.status == Status::ok || spot.status == Status::at_limit || slid) &&
-                          std::isfinite(spot.theta[kPhotons] + spot.background);
-            spot.active = spot.shines && (slid || spot.p_value < kPoorFit || is_twice_as_bright(spot));
+            spot.is_in_model = (spot.status == Status::ok || spot.status == Status::at_limit || has_slid) &&
+                               std::isfinite(spot.theta[kPhotons] + spot.background);
+            spot.is_active = spot.is_in_model && (has_slid || spot.p_value < kPoorFit || is_twice_as_bright(spot));
         }
-        groups_.wake(frame, true);
+        groups_.activate_neighbours(frame, true);
     }
 
     /// In units of twice a log-likelihood, how much better two emitters explain these photons than one.
     float odds_of_two(float photons) const {
         const Overlap& known = job_.overlap;
         if (known.typical_photons <= 0) return 0;
-        const auto surprise = [&](float each) {
-            return min(squared(std::log(each / known.typical_photons) / known.photon_spread), 10.0f);
+        const auto surprise = [&](float photons_of_one) {
+            return min(squared(std::log(photons_of_one / known.typical_photons) / known.photon_spread), 10.0f);
         };
         return std::clamp(surprise(photons) - 2 * surprise(photons / 2), -10.0f, 10.0f);
     }
@@ -78,19 +86,24 @@ private:
         return job_.overlap.split_odds > 0 && photons > 1.4f * job_.overlap.typical_photons && odds_of_two(photons) > 6;
     }
 
-    bool is_doubtful(const Group& group) const {
-        bool tried = true, bright = false;
-        for (int k = 0; k < group.size; ++k) tried &= group.spot(k).tried, bright |= is_twice_as_bright(group.spot(k));
-        return !tried && (group.fit.p_value < kPoorFit || bright);
+    bool may_hide_emitter(const Group& group) const {
+        bool is_addition_tried = true;
+        bool bright = false;
+        for (int k = 0; k < group.size; ++k) {
+            is_addition_tried &= group.spot(k).is_addition_tried;
+            bright |= is_twice_as_bright(group.spot(k));
+        }
+        return !is_addition_tried && (group.fit.p_value < kPoorFit || bright);
     }
 
     /// The other member that is nearest to member k, or -1.
     int nearest(const Group& group, const float* place, int except) const {
         int best = -1;
         for (int k = 0; k < group.size; ++k) {
-            if (k != except &&
-                (best < 0 || squared_distance(member(group, k), place) < squared_distance(member(group, best), place)))
+            if (k != except && (best < 0 || squared_distance(member(group, k), place) <
+                                                squared_distance(member(group, best), place))) {
                 best = k;
+            }
         }
         return best;
     }
@@ -101,7 +114,7 @@ private:
         const float noise =
             std::sqrt(camera.excess * max(group.fit.theta[kBackgroundAt], 0.3f) + camera.read_variance.typical);
         const float faintest =
-            0.6f * setting_.templates.threshold * noise / setting_.templates.data[setting_.templates.size / 2].norm;
+            0.6f * context_.templates.threshold * noise / context_.templates.data[context_.templates.size / 2].norm;
         const float side = float(groups_.box().columns);
         std::optional<std::pair<int, Status>> result;
         for (int k = 0; k < group.size; ++k) {
@@ -111,14 +124,17 @@ private:
             Status why = Status::ok;
             // A bright member that is hard to place hides under a neighbour's saturated pixels, and may not be there.
             const float vaguest = (other >= 0 && theta[kPhotons] > 40 * faintest ? 0.3f : 2) * width_;
-            if (!(group.fit.error[k * each_ + kX] < vaguest && group.fit.error[k * each_ + kY] < vaguest))
+            if (!(group.fit.error[k * parameters_per_emitter_ + kX] < vaguest &&
+                  group.fit.error[k * parameters_per_emitter_ + kY] < vaguest)) {
                 why = Status::singular;
+            }
             if (apart < squared(0.35f * width_)) why = Status::duplicate;
             if (min(theta[kX], theta[kY]) < -0.5f || max(theta[kX], theta[kY]) > side + 0.5f) why = Status::outside;
             // The photons of a close pair are uncertain by much, but only in how they are shared.
             const bool minor = other < 0 || theta[kPhotons] < 0.25f * member(group, other)[kPhotons];
             const float unsure =
-                minor ? 0.6f * setting_.templates.threshold * group.fit.error[k * each_ + kPhotons] : 0;
+                minor ? 0.6f * context_.templates.threshold * group.fit.error[k * parameters_per_emitter_ + kPhotons]
+                      : 0;
             if (!(theta[kPhotons] > max(unsure, faintest))) why = Status::no_spot;
             if (why != Status::ok && (!result || theta[kPhotons] < member(group, result->first)[kPhotons]))
                 result = {k, why};
@@ -131,20 +147,26 @@ private:
         const CrowdFit& fit = group.fit;
         float counts = 0;
         for (int k = 0; k < group.size; ++k) counts += member(group, k)[kPhotons] / job_.camera.excess;
-        for (int k = 0; k < group.size; ++k) group.spot(k).unlike = (misfit(fit) - 1) * fit.usable > 0.5f * counts;
-        if (group.size == 1 && fit.known == 0 && group.spot(0).status == Status::ok && !group.spot(0).crowded) {
+        for (int k = 0; k < group.size; ++k) {
+            group.spot(k).is_unexplained = (misfit(fit) - 1) * fit.usable_pixels > 0.5f * counts;
+        }
+        if (group.size == 1 && fit.fixed_count == 0 && group.spot(0).status == Status::ok &&
+            !group.spot(0).is_fitted_in_group) {
             return true;  // alone after all: the first fit stands, like that of every isolated spot
         }
         const auto needless = find_needless(group);
-        bool beyond = false;
+        bool is_beyond_z_range = false;
         for (int k = 0; k < group.size; ++k) {
-            beyond |= group.spot(k).beyond || (fit.known == 0 && group.spot(k).status == Status::at_limit);
+            is_beyond_z_range |=
+                group.spot(k).is_beyond_z_range || (fit.fixed_count == 0 && group.spot(k).status == Status::at_limit);
         }
         for (int k = 0; k < group.size; ++k) {
             Spot& spot = group.spot(k);
-            spot.beyond = beyond && job_.detection.has_z;
+            spot.is_beyond_z_range = is_beyond_z_range && job_.detection.has_z;
             if (needless && (needless->first == k || !std::isfinite(fit.deviance))) {
-                spot.status = needless->second, spot.shines = false, spot.active = true;
+                spot.status = needless->second;
+                spot.is_in_model = false;
+                spot.is_active = true;
                 continue;
             }
             const Spot before = spot;
@@ -153,22 +175,29 @@ private:
             const float much = min(4 * spot.error[kPhotons], 0.15f * before.theta[kPhotons]);
             const float moved = spot.squared_distance(before) / squared(far) +
                                 squared((spot.theta[kPhotons] - before.theta[kPhotons]) / much);
-            spot.active = needless || (moved > 1 && (fit.known > 0 || !fit.converged));
+            spot.is_active = needless || (moved > 1 && (fit.fixed_count > 0 || !fit.is_converged));
         }
         return !needless;
     }
 
     void write(const Group& group, int k, Spot& spot) const {
         const CrowdFit& fit = group.fit;
-        std::copy_n(member(group, k), each_, spot.theta), std::copy_n(fit.error + k * each_, each_, spot.error);
+        std::copy_n(member(group, k), parameters_per_emitter_, spot.theta);
+        std::copy_n(fit.error + k * parameters_per_emitter_, parameters_per_emitter_, spot.error);
         const int reach = job_.detection.reach;
-        const int dx = int(std::floor(spot.theta[kX])) - reach, dy = int(std::floor(spot.theta[kY])) - reach;
-        spot.left = group.left + dx, spot.top = group.top + dy, spot.theta[kX] -= float(dx),
+        const int dx = int(std::floor(spot.theta[kX])) - reach;
+        const int dy = int(std::floor(spot.theta[kY])) - reach;
+        spot.left = group.left + dx;
+        spot.top = group.top + dy;
+        spot.theta[kX] -= float(dx);
         spot.theta[kY] -= float(dy);
-        spot.background = fit.theta[kBackgroundAt], spot.background_error = fit.error[kBackgroundAt];
-        spot.p_value = fit.p_value, spot.iterations += int(fit.iterations), spot.shines = spot.crowded = true;
+        spot.background = fit.theta[kBackgroundAt];
+        spot.background_error = fit.error[kBackgroundAt];
+        spot.p_value = fit.p_value;
+        spot.iterations += int(fit.iterations);
+        spot.is_in_model = spot.is_fitted_in_group = true;
         spot.status = std::isfinite(spot.error[kX]) ? Status::ok : Status::singular;
-        for (int p = kShape; p < each_; ++p) {
+        for (int p = kShape; p < parameters_per_emitter_; ++p) {
             if (groups_.single().limits[p].is_at_limit(spot.theta[p])) spot.status = Status::at_limit;
         }
     }
@@ -179,23 +208,29 @@ private:
         if (group.size == groups_.max_size()) {
             int farthest = 0;
             for (int k = 1; k < group.size; ++k) {
-                if (squared_distance(member(group, k), peak) > squared_distance(member(group, farthest), peak))
+                if (squared_distance(member(group, k), peak) > squared_distance(member(group, farthest), peak)) {
                     farthest = k;
+                }
             }
             groups_.freeze(group, farthest);
         }
-        float *parent = group.fit.theta + nearest(group, peak, -1) * each_,
-              *added = group.fit.theta + group.size * each_;
+        float* parent = group.fit.theta + nearest(group, peak, -1) * parameters_per_emitter_;
+        float* added = group.fit.theta + group.size * parameters_per_emitter_;
         // A member that stood for two has made itself wide, and both start nearer to their usual shape.
-        for (int p = kShape; p < each_; ++p) parent[p] = (parent[p] + groups_.single().limits[p].start) / 2;
-        std::copy_n(parent, each_, added);
+        for (int p = kShape; p < parameters_per_emitter_; ++p) {
+            parent[p] = (parent[p] + groups_.single().limits[p].start) / 2;
+        }
+        std::copy_n(parent, parameters_per_emitter_, added);
         const float distance = std::sqrt(squared_distance(parent, peak));
         if (distance > 2.4f * width_) {
-            added[kX] = peak[kX], added[kY] = peak[kY], added[kPhotons] *= 0.3f;
+            added[kX] = peak[kX];
+            added[kY] = peak[kY];
+            added[kPhotons] *= 0.3f;
         } else {
             for (const int axis : {kX, kY}) {
                 const float step = 0.55f * width_ * (distance > 0.01f ? (peak[axis] - parent[axis]) / distance : 0.7f);
-                added[axis] += step, parent[axis] -= step;
+                added[axis] += step;
+                parent[axis] -= step;
             }
             added[kPhotons] = parent[kPhotons] *= 0.5f;
         }
@@ -205,18 +240,18 @@ private:
 
     /// How much of the box no model explains. Bright spots never quite match their PSF, and a gain counts against that.
     static float misfit(const CrowdFit& fit) {
-        return 1 +
-               max(fit.deviance - fit.usable - 2 * std::sqrt(2 * fit.usable), 0.0f) / (0.5f * max(fit.usable, 120.0f));
+        return 1 + max(fit.deviance - fit.usable_pixels - 2 * std::sqrt(2 * fit.usable_pixels), 0.0f) /
+                       (0.5f * max(fit.usable_pixels, 120.0f));
     }
 
     /// A sloping background must not pass for an emitter at its high side.
-    static float untilted(const CrowdFit& fit) { return fit.deviance - fit.tilt; }
+    static float untilted(const CrowdFit& fit) { return fit.deviance - fit.tilt_gain; }
 
-    void try_adding(const std::vector<Group>& doubtful) {
+    void try_adding(const std::vector<Group>& poor_fits) {
         std::vector<Group> trials, blobs;
-        for (const Group& group : doubtful) {
+        for (const Group& group : poor_fits) {
             trials.push_back(with_one_more(group));
-            for (int k = 0; k < group.size; ++k) group.spot(k).tried = true;
+            for (int k = 0; k < group.size; ++k) group.spot(k).is_addition_tried = true;
         }
         groups_.fit(trials);
 
@@ -227,13 +262,16 @@ private:
         std::vector<Split> splits;
         for (std::size_t i = 0; i < trials.size(); ++i) {
             const Group& trial = trials[i];
-            const int last = trial.size - 1, other = nearest(trial, member(trial, last), last);
-            const float *added = member(trial, last), *beside = member(trial, other);
-            const float total = added[kPhotons] + beside[kPhotons], apart = std::sqrt(squared_distance(added, beside));
+            const int last = trial.size - 1;
+            const int other = nearest(trial, member(trial, last), last);
+            const float* added = member(trial, last);
+            const float* beside = member(trial, other);
+            const float total = added[kPhotons] + beside[kPhotons];
+            const float apart = std::sqrt(squared_distance(added, beside));
             const bool unresolved = apart < 3.2f * width_;
             const float odds = unresolved ? odds_of_two(total) : 0;
-            const float gain = (untilted(doubtful[i].fit) - untilted(trial.fit)) / misfit(trial.fit);
-            const float needed = squared(setting_.templates.threshold) -
+            const float gain = (untilted(poor_fits[i].fit) - untilted(trial.fit)) / misfit(trial.fit);
+            const float needed = squared(context_.templates.threshold) -
                                  (unresolved && job_.overlap.split_odds > 0 ? 4 + 1.6f * max(odds, 0.0f) : 0);
             const float least_share = unresolved && odds <= 0 ? kFaintestWithin : kFaintestBeside;
             const bool faint =
@@ -241,13 +279,15 @@ private:
             if (!(gain > max(needed, 3.0f)) || faint || find_needless(trial)) {
                 if (unresolved && !faint && is_twice_as_bright(total)) {  // two, most likely, but too close to part
                     Spot& both = trial.spot(other);
-                    for (const int axis : {kX, kY})
-                        both.doubt[axis] = std::hypot(added[axis] - beside[axis], 0.3f * width_) / 2;
+                    for (const int axis : {kX, kY}) {
+                        both.unresolved_error[axis] = std::hypot(added[axis] - beside[axis], 0.3f * width_) / 2;
+                    }
                 }
                 continue;
             }
             if (unresolved) {
-                splits.push_back({&trial, odds + job_.overlap.split_odds}), blobs.push_back(as_blob(trial, other));
+                splits.push_back({&trial, odds + job_.overlap.split_odds});
+                blobs.push_back(as_blob(trial, other));
             } else {
                 accept(trial);
             }
@@ -264,14 +304,19 @@ private:
     /// A blob with the moments of the last member and member `other`, and all the rest fixed.
     Group as_blob(Group group, int other) {
         float a[2][kShape];
-        std::copy_n(member(group, other), kShape, a[0]), std::copy_n(member(group, --group.size), kShape, a[1]);
+        std::copy_n(member(group, other), kShape, a[0]);
+        std::copy_n(member(group, --group.size), kShape, a[1]);
         for (int k = group.size - 1; k >= 0; --k) {
             if (k != other) groups_.freeze(group, k);
         }
-        const float total = a[0][kPhotons] + a[1][kPhotons], share = a[1][kPhotons] / total,
-                    spread = share * (1 - share);
-        const float dx = a[1][kX] - a[0][kX], dy = a[1][kY] - a[0][kY], own = squared(width_) + 1.0f / 12;
-        const float xx = own + spread * dx * dx, yy = own + spread * dy * dy;
+        const float total = a[0][kPhotons] + a[1][kPhotons];
+        const float share = a[1][kPhotons] / total;
+        const float spread = share * (1 - share);
+        const float dx = a[1][kX] - a[0][kX];
+        const float dy = a[1][kY] - a[0][kY];
+        const float own = squared(width_) + 1.0f / 12;
+        const float xx = own + spread * dx * dx;
+        const float yy = own + spread * dy * dy;
         std::ranges::copy(std::array{a[0][kX] + share * dx, a[0][kY] + share * dy, total, xx, yy,
                                      spread * dx * dy / std::sqrt(xx * yy)},
                           group.fit.theta);
@@ -283,25 +328,33 @@ private:
         Spot added{};
         write(trial, trial.size - 1, added);
         // Two groups can see the same missing emitter.
-        const int index = trial.frame->index, rows = int(2.5f * width_) + 1;
+        const int index = trial.frame->index;
+        const int rows = int(2.5f * width_) + 1;
         const auto end = added_.upper_bound({index, added.top + rows});
         for (auto other = added_.lower_bound({index, added.top - rows}); other != end; ++other) {
             if (added.squared_distance(spots[other->second]) < squared(2.5f * width_)) {
-                for (int k = 0; k + 1 < trial.size; ++k) trial.spot(k).active = true, trial.spot(k).tried = false;
+                for (int k = 0; k + 1 < trial.size; ++k) {
+                    trial.spot(k).is_active = true;
+                    trial.spot(k).is_addition_tried = false;
+                }
                 return;
             }
         }
-        added.active = true, added.beyond = trial.spot(0).beyond;
+        added.is_active = true;
+        added.is_beyond_z_range = trial.spot(0).is_beyond_z_range;
         for (int k = 0; k + 1 < trial.size; ++k) {
             Spot& spot = trial.spot(k);
-            write(trial, k, spot), spot.active = true, spot.doubt[kX] = spot.doubt[kY] = 0;
+            write(trial, k, spot);
+            spot.is_active = true;
+            spot.unresolved_error[kX] = spot.unresolved_error[kY] = 0;
         }
-        added_.insert({{index, added.top}, spots.size()}), spots.push_back(added);
+        added_.insert({{index, added.top}, spots.size()});
+        spots.push_back(added);
     }
 
-    const Setting& setting_;
+    const Context& context_;
     const LocalizeJob& job_;
-    const int each_;
+    const int parameters_per_emitter_;
     const float width_;
     Groups groups_;
     std::multimap<std::pair<int, int>, std::size_t> added_;  // in this round, by frame and row
@@ -309,6 +362,6 @@ private:
 
 }  // namespace
 
-void resolve_overlap(const Setting& setting, std::vector<Frame>& frames) { Resolver(setting).run(frames); }
+void resolve_overlap(const Context& context, std::vector<Frame>& frames) { Resolver(context).run(frames); }
 
 }  // namespace punctum

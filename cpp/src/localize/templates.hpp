@@ -21,7 +21,7 @@ public:
 private:
     std::vector<std::vector<float>> taps_;
     std::vector<Template> templates_;
-    float threshold_;
+    float threshold_;  // see Templates::threshold
 };
 
 }  // namespace punctum
