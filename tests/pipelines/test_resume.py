@@ -5,6 +5,7 @@ import pkgutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,13 @@ import tifffile
 
 import punctum as pt
 from punctum.io.tables import TableWriter
+from punctum.localization.job import Job
 from punctum.localization.localizer import Localizer
+from punctum.options.declaration import options_in
+from punctum.options.localizing import LocalizeSettings
+from punctum.options.series import SeriesOptions
 from punctum.pipelines import Target
+from punctum.pipelines.resume_key import resume_key
 from scenes.spots import SCMOS, UNKNOWN, assert_same_table
 
 pytestmark = pytest.mark.usefixtures("small_steps")
@@ -208,8 +214,36 @@ def test_a_run_that_is_stopped_as_the_table_gets_its_name_resumes(path, monkeypa
     assert names_in(".") == ["cell.tif", "out.csv", "out.csv.json"]
 
 
+def finish_without_tidying(movie, output, camera, psf=None, **settings):
+    """As a command does that is stopped after this table, and before its next movie."""
+    Target(output, overwrite=False).localize(
+        movie, camera, psf, LocalizeSettings(**settings), 1, series=SeriesOptions()
+    )
+
+
+@pytest.mark.parametrize("declared", options_in(LocalizeSettings), ids=lambda declared: declared.name)
+def test_every_setting_is_part_of_the_resume_key(path, declared):
+    other = {
+        "free": "sigma",
+        "frames": (1, 60),
+        "region": (0, 0, 20, 20),
+        "false_rate": 1e-5,
+        "box": 11,
+        "split": "alternating",
+        "overlap": False,
+        "check_camera": False,
+        "measure_on": 30,
+    }
+    usual = LocalizeSettings(measure_on=20)
+    changed = replace(usual, **{declared.name: other[declared.name]})
+    keys = [
+        resume_key(Job(path, QUICK["camera"], QUICK["psf"], settings), False) for settings in (usual, usual, changed)
+    ]
+    assert keys[0] == keys[1] != keys[2]
+
+
 def test_a_finished_table_does_not_pass_for_one_of_more_frames(path):
-    Target("out.parquet", overwrite=False).localize(path, threads=1, **QUICK)
+    finish_without_tidying(path, "out.parquet", **QUICK)
     longer = QUICK | {"frames": (0, 90)}
     with pytest.raises(FileExistsError):
         pt.localize_to_file(path, "out.parquet", **longer)
@@ -219,7 +253,7 @@ def test_a_finished_table_does_not_pass_for_one_of_more_frames(path):
 
 def test_a_mistyped_command_does_not_forget_what_was_finished(cli, path):
     command = "localize", path, "--pixel-size", 100, "--frames", ":60", "--measure-on", 100
-    Target("cell_locs.parquet", overwrite=False).localize(path, UNKNOWN, None, 1, frames=(0, 60), measure_on=100)
+    finish_without_tidying(path, "cell_locs.parquet", UNKNOWN, frames=(0, 60), measure_on=100)
     assert cli(*command, "--box", 4).status == 2
     assert "had      cell_locs.parquet" in cli(*command).out
 

@@ -5,20 +5,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError, Message
 from punctum.imaging.camera import Camera
 from punctum.psf import Gaussian
 from punctum.simulation import expected_image
 from punctum.support import checks
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Indices, Pixels
 
 if TYPE_CHECKING:
     from punctum.localization.survey.first_look import Survey
 
-_LEAST_DETECTIONS = 5
-_SAMPLE_PIXELS = 2**23
+_LEAST_DETECTIONS = 5  # frames with a spot at one place; noise hardly ever repeats that often
+_SAMPLE_PIXELS = 2**23  # that are averaged for the weights
+_CLOSEST_SITES = 2  # PSF widths; closer clouds of localizations are one molecule
+_CLOSEST_POSITIONS = 0.5  # PSF widths; the light of closer ones cannot be told apart
+_REACH_IN_WIDTHS = 3  # of a box, and of a neighbour's light; it holds 99% of a Gaussian
+_SHORTEST_REACH = 3  # pixels
+_LEAST_SHARE = 0.01  # of a neighbour's light in the box; one that gives less would only add noise
+_LEAST_MEAN = 0.5  # photons; it keeps the weight of a dark pixel finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,92 +64,110 @@ def extract_traces(
     from punctum.localization.survey.sample import draw_sample
 
     source = Source(movie)
-    given, sources = known_camera(camera, source)
+    given, origins = known_camera(camera, source)
     if psf is not None:
         checks.instance("psf", psf, Gaussian, "Gaussian(130)")
-    seen = survey(source, given, sources, psf, check=True, threads=checks.thread_count(threads))
+    seen = survey(source, given, origins, psf, check=True, threads=checks.thread_count(threads))
     assert isinstance(seen.psf, Gaussian)
     sigma = max(seen.psf.sigma_x, seen.psf.sigma_y)
     if positions is None:
         if source.length is None:
-            raise InputError("movie is an iterable, which can be read only once; give positions, or pass an array")
+            cure = Message("give ", Argument("positions"), ", or pass an array")
+            raise InputError(Argument("movie"), " is an iterable, which can be read only once; ", cure)
         found = localize(source.stored, camera, psf, threads)
         positions = _sites(found[["x", "y"]].to_numpy(float), sigma)
     points = _points(positions, source.frame_shape, given.pixel_size)
     pixels, weights = _estimators(points, seen, sigma, draw_sample(source, _SAMPLE_PIXELS).frames)
-    chosen, parts = seen.camera.camera, []
-    gain, dark = (
-        np.broadcast_to(value, source.frame_shape).take(pixels)
-        for value in (chosen.photons_per_count, chosen.dark_counts)
+    parts = [_photons(block, pixels, weights, seen.camera.camera) for _, block in source.blocks(0, None, 1)]
+    return MovieTraces(
+        photons=np.concatenate(parts, axis=1),
+        positions=pd.DataFrame(points, columns=["x", "y"]),
+        frame_time=source.info.frame_time,
     )
-    weights *= gain
-    for _, block in source.blocks(0, None, 1):
-        counts = block.reshape(len(block), -1).take(pixels, axis=1)
-        ceiling = min(chosen.saturation or np.inf, np.iinfo(block.dtype).max if block.dtype.kind in "iu" else np.inf)
-        photons = np.einsum("fnp,np->nf", counts, weights) - np.sum(weights * dark, axis=1, keepdims=True)
-        if not counts.max() < ceiling:
-            photons[((counts >= ceiling) & (weights != 0)).any(axis=2).T] = np.nan
-        parts.append(photons)
-    return MovieTraces(np.concatenate(parts, axis=1), pd.DataFrame(points, columns=["x", "y"]), source.info.frame_time)
+
+
+def _photons(frames: Pixels, pixels: Indices, weights: Floats, camera: Camera) -> Floats:
+    """Applies the `_estimators` to a block of frames, and returns (molecules, frames)."""
+    frame_shape = frames.shape[1:]
+    per_count = weights * np.broadcast_to(camera.photons_per_count, frame_shape).take(pixels)
+    dark = np.broadcast_to(camera.dark_counts, frame_shape).take(pixels)
+    counts = frames.reshape(len(frames), -1).take(pixels, axis=1)
+    photons: Floats = np.einsum("fnp,np->nf", counts, per_count) - np.sum(per_count * dark, axis=1, keepdims=True)
+    ceiling = camera.saturation or np.inf
+    if frames.dtype.kind in "iu":
+        ceiling = min(ceiling, np.iinfo(frames.dtype).max)
+    if not counts.max() < ceiling:
+        photons[((counts >= ceiling) & (per_count != 0)).any(axis=2).T] = np.nan
+    return photons
 
 
 def _sites(found: Floats, sigma: float) -> Floats:
-    """The centres of clouds of localizations. Of two within two PSF widths, the one with more is kept."""
+    """The centres of clouds of localizations. Of two that are too close, the one with more is kept."""
     from scipy.spatial import KDTree
 
-    _, cell, counts = np.unique(np.floor(found / sigma) @ [1, 1j], return_inverse=True, return_counts=True)
     if not len(found):
-        raise InputError("no spot was found in the movie; give positions")
+        raise InputError("no spot was found in the movie; give ", Argument("positions"))
+    _, cell, counts = np.unique(np.floor(found / sigma) @ [1, 1j], return_inverse=True, return_counts=True)
     sums = np.column_stack([np.bincount(cell, axis) for axis in found.T])
     tree = KDTree(sums / counts[:, None])
     near = tree.sparse_distance_matrix(tree, sigma, output_type="ndarray")
     counts, x, y = (np.bincount(near["i"], values[near["j"]]) for values in (counts, *sums.T))
     centres = np.column_stack([x, y]) / counts[:, None]
-    pairs = KDTree(centres).query_pairs(2 * sigma, output_type="ndarray")
-    counts[np.where(counts[pairs[:, 0]] >= counts[pairs[:, 1]], pairs[:, 1], pairs[:, 0])] = 0
+    first, second = KDTree(centres).query_pairs(_CLOSEST_SITES * sigma, output_type="ndarray").T
+    counts[np.where(counts[first] >= counts[second], second, first)] = 0
     if counts.max() < _LEAST_DETECTIONS:
-        raise InputError(f"no spot was found in {_LEAST_DETECTIONS} frames at one place; give positions")
+        raise InputError(f"no spot was found in {_LEAST_DETECTIONS} frames at one place; give ", Argument("positions"))
     return np.asarray(centres[counts >= _LEAST_DETECTIONS])
 
 
-def _points(positions: Any, shape: tuple[int, int], pixel_size: float) -> Floats:
+def _points(positions: Any, frame_shape: tuple[int, int], pixel_size: float) -> Floats:
+    argument = Argument("positions")
     if isinstance(positions, pd.DataFrame):
         if not {"x", "y"} <= set(positions):
-            raise InputError(f"positions has the columns {list(positions)[:12]}, but needs 'x' and 'y'")
+            raise InputError(argument, f" has the columns {list(positions)[:12]}, but needs 'x' and 'y'")
         positions = positions[["x", "y"]].to_numpy()
     points = np.atleast_2d(checks.numbers("positions", positions))
     if points.ndim != 2 or points.shape[1] != 2 or not len(points):
-        raise InputError(f"positions has shape {points.shape}, but must be (n, 2): x and y of at least one molecule")
-    size = np.multiply(shape[::-1], pixel_size)
-    if len(outside := points[((points < 0) | (points >= size)).any(axis=1)]):
-        raise InputError(f"positions holds {outside[0].tolist()}, outside the movie of {size[0]:g} x {size[1]:g} nm")
+        raise InputError(argument, f" has shape {points.shape}, but must be (n, 2): x and y of at least one molecule")
+    size = np.multiply(frame_shape[::-1], pixel_size)
+    outside = points[((points < 0) | (points >= size)).any(axis=1)]
+    if len(outside):
+        raise InputError(argument, f" holds {outside[0].tolist()}, outside the movie of {size[0]:g} x {size[1]:g} nm")
     return points
 
 
-def _estimators(points: Floats, seen: "Survey", sigma: float, sample: NDArray[Any]) -> tuple[NDArray[np.intp], Floats]:
+def _estimators(points: Floats, seen: "Survey", sigma: float, sample: Pixels) -> tuple[Indices, Floats]:
     """For each point, the flat indices of a box of pixels, and the weights that sum their photons to its own."""
     from scipy.spatial import KDTree
 
-    camera, psf, shape = seen.camera.camera, seen.psf, sample.shape[1:]
-    pixel = camera.pixel_size
-    reach = max(round(3 * sigma / pixel), 3)
-    box = min(2 * reach + 1, shape[0]), min(2 * reach + 1, shape[1])
-    corners = np.clip((points // pixel).astype(np.intp) - reach, 0, np.subtract(shape, box)[::-1])
-    pixels = (corners @ [1, shape[1]])[:, None] + np.add.outer(np.arange(box[0]) * shape[1], np.arange(box[1])).ravel()
+    tree = KDTree(points)
+    closest = _CLOSEST_POSITIONS * sigma
+    twins = tree.query_pairs(closest, output_type="ndarray")
+    if len(twins):
+        problem = f" {twins[0, 0]} and {twins[0, 1]} are under {closest:g} nm apart; give each once"
+        raise InputError(Argument("positions"), problem)
+
+    camera = seen.camera.camera
+    pixel_size = camera.pixel_size
+    rows, columns = sample.shape[1:]
+    reach = max(round(_REACH_IN_WIDTHS * sigma / pixel_size), _SHORTEST_REACH)
+    box = min(2 * reach + 1, rows), min(2 * reach + 1, columns)
+    corners = np.clip((points // pixel_size).astype(np.intp) - reach, 0, [columns - box[1], rows - box[0]])
+    pixels = (corners @ [1, columns])[:, None] + np.add.outer(np.arange(box[0]) * columns, np.arange(box[1])).ravel()
     mean = np.nan_to_num(camera.to_photons(sample.mean(axis=0))).take(pixels)
-    read = np.broadcast_to(camera.read_variance, shape).take(pixels)
-    usable, weights, tree = ~np.isin(pixels, seen.bad_pixels), np.empty(pixels.shape), KDTree(points)
-    if len(twins := tree.query_pairs(sigma / 2, output_type="ndarray")):
-        raise InputError(f"positions {twins[0, 0]} and {twins[0, 1]} are under {sigma / 2:g} nm apart; give each once")
-    for index, near in enumerate(
-        tree.query_ball_point((corners + reach + 0.5) * pixel, reach * pixel + 3 * sigma, p=np.inf)
-    ):
-        x, y = (points[near] - corners[index] * pixel).T
-        spots = expected_image(psf, Camera(pixel), box, x=x, y=y, photons=1, background=0).reshape(len(near), -1)
-        # A neighbour that puts next to no light into the box would only add noise.
-        shown = (spots.sum(axis=1) > 0.01) & (np.array(near) != index)
-        design = np.column_stack([spots[near.index(index)], *spots[shown], np.ones(spots.shape[1])])
-        expected = design @ np.linalg.lstsq(design * usable[index, :, None], mean[index] * usable[index])[0]
-        root = usable[index] / np.sqrt(camera.excess * np.maximum(expected, 0.5) + read[index])
-        weights[index] = np.linalg.pinv(design * root[:, None])[0] * root
+    read_variance = np.broadcast_to(camera.read_variance, (rows, columns)).take(pixels)
+    is_usable = ~np.isin(pixels, seen.bad_pixels)
+
+    box_centres = (corners + reach + 0.5) * pixel_size
+    neighbours = tree.query_ball_point(box_centres, reach * pixel_size + _REACH_IN_WIDTHS * sigma, p=np.inf)
+    weights = np.empty(pixels.shape)
+    for index, near in enumerate(neighbours):
+        x, y = (points[near] - corners[index] * pixel_size).T
+        spots = expected_image(seen.psf, Camera(pixel_size), box, x=x, y=y, photons=1).reshape(len(near), -1)
+        is_modelled = (spots.sum(axis=1) > _LEAST_SHARE) & (np.array(near) != index)
+        design = np.column_stack([spots[near.index(index)], *spots[is_modelled], np.ones(spots.shape[1])])
+        usable = is_usable[index]
+        expected = design @ np.linalg.lstsq(design * usable[:, None], mean[index] * usable)[0]
+        root_weight = usable / np.sqrt(camera.excess * np.maximum(expected, _LEAST_MEAN) + read_variance[index])
+        weights[index] = np.linalg.pinv(design * root_weight[:, None])[0] * root_weight
     return pixels, weights

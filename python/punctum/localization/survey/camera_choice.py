@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.imaging.camera import Camera
 from punctum.localization.survey.photon_transfer import Estimate, Noise
 from punctum.tables.record import Origin
@@ -64,7 +64,10 @@ def choose_camera(given: Camera, sources: dict[str, Origin], noise: Noise | None
         if given.offset is None or given.electrons_per_count is None:
             raise InputError(
                 f"the movie has {'no noise' if noise else 'no noise, or too few usable pixels,'} from which to measure "
-                "the camera; give offset and electrons_per_count (--offset, --electrons-per-count)"
+                "the camera; give ",
+                Argument("offset"),
+                " and ",
+                Argument("electrons_per_count"),
             )
         ideal = replace(
             given, read_noise=0 if given.read_noise is None else given.read_noise, em_gain=given.em_gain or 1

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from punctum import _core
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.imaging.camera import Camera
 from punctum.localization.search import Search, Singles
 from punctum.localization.source import SAMPLE_PIXELS, Source
@@ -57,9 +57,8 @@ def survey(
 ) -> Survey:
     """Looks at a small sample, and at a larger one if that leaves the camera or the PSF uncertain."""
     if isinstance(psf, Gaussian) and (sigma := max(psf.sigma_x, psf.sigma_y)) > WIDEST * camera.pixel_size:
-        raise InputError(
-            f"sigma={sigma:g} is over {WIDEST} pixels of pixel_size={camera.pixel_size:g}; both must be in nm"
-        )
+        size = Argument("pixel_size", camera.pixel_size)
+        raise InputError(Argument("sigma", sigma), f" is over {WIDEST} pixels of ", size, "; both must be in nm")
     sample = draw_sample(source, FIRST_PIXELS)
     if is_padded(sample.frames):
         source.padded = True
