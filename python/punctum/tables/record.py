@@ -110,38 +110,82 @@ class SelectionStep(TypedDict):
     condition: str
     """Completes the phrase "only those with"."""
     removed: int
+    """How many rows it removed of those that the steps before had left."""
 
 
 class MergeRecord(TypedDict):
     max_gap: int
     radius: float | None
-    widening: Any
+    """None if localizations were linked by their errors."""
+    widening: float
+    """By how much the stated errors were multiplied for linking."""
     rows: int
+    """How many rows the table had before."""
     dropped: int
+    """How many of those had no frame or no position."""
 
 
-class DriftRecord(TypedDict, total=False):
-    """Also the ``attrs`` of the drift curve itself."""
+DriftMethod = Literal["fiducials", "localizations"]
+DriftStatus = Literal["corrected", "none found", "undetermined"]
 
-    method: Literal["fiducials", "localizations"]
-    max_jump: float
-    status: Literal["corrected", "none found", "undetermined"]
-    note: str
+
+class FiducialRecord(TypedDict):
+    """A bead's mean position, and its lateral scatter about the drift curve, in nm."""
+
+    x: float
+    y: float
+    detections: int
+    scatter: float
+
+
+class DriftDetails(TypedDict, total=False):
+    """What a method adds to the record. The first three are from the localizations, and the last from beads."""
+
     blinks: int
     blur: list[float]
+    """By how many nm the density was blurred along each axis."""
     jumps: list[int]
-    fiducials: list[dict[str, Any]]
-    rounds: list[dict[str, Any]]
+    """The frames near which the sample moved suddenly."""
+    fiducials: list[FiducialRecord]
 
 
-class RegistrationStep(TypedDict, total=False):
-    """A channel map that was applied, and for how many rows it had to extrapolate."""
+class DriftOutcome(DriftDetails):
+    method: DriftMethod
+    max_jump: float
+    status: DriftStatus
+    note: str
+    """The text of the warning, or empty."""
+
+
+class RoundRecord(DriftOutcome):
+    name: str
+    shift: list[float] | None
+    """From the first round, in nm along each axis. None if the two have nothing in common."""
+
+
+class DriftRecord(DriftOutcome):
+    """Also the ``attrs`` of the drift curve itself. If there were rounds, the details are under each of them."""
+
+    rounds: NotRequired[list[RoundRecord]]
+
+
+class RegistrationStep(TypedDict):
+    """A channel map that was applied."""
 
     channel: Any
-    extrapolated: int
+    """The channel that was moved. None if the table had no channels."""
+    model: str
+    error: float
+    """The median distance in nm by which the map missed beads that were left out of its fit."""
+    beads: int
+    coefficients: list[list[float]]
+    extrapolated: NotRequired[int]
+    """How many rows lay outside the beads' outline. It is added once the map has been applied."""
 
 
 class ChannelClusters(TypedDict):
+    """The settings with which one channel was clustered, and the number of its clusters."""
+
     channel: Any
     radius: float
     z_radius: float | None
@@ -185,6 +229,11 @@ class Record(TypedDict, total=False):
 def record_of(table: "pd.DataFrame") -> Record:
     """The table's own record, and not a copy."""
     return cast(Record, table.attrs)
+
+
+def drift_record_of(curve: "pd.DataFrame") -> DriftRecord:
+    """The record of a drift curve, which is the second result of `undrift`."""
+    return cast(DriftRecord, curve.attrs)
 
 
 def as_record(attrs: Mapping[str, Any]) -> Record:
