@@ -172,7 +172,7 @@ TABLES = {
 }
 PSFS = {
     "astigmatic": _astigmatic,
-    "version 1": lambda folder: Path(shutil.copy(Path(__file__).parents[1] / "io/psfs/psf_v1.h5", folder)),
+    "version 1": lambda folder: Path(shutil.copy(Path(__file__).parents[1] / "released/0.1.0/psf_v1.h5", folder)),
     "picasso curves": text("psf.yaml", yaml.safe_dump({**_CURVES, "Number of frames": 81, "Step size in nm": 10})),
     "thunderstorm": text("psf.yaml", _THUNDERSTORM),
     "picasso spline": _hdf5(

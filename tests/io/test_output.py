@@ -9,7 +9,7 @@ from punctum.io.output import check_output, whole_file
 def test_an_existing_file_is_replaced_only_on_request(tmp_path):
     path = tmp_path / "a.png"
     path.write_text("old")
-    with pytest.raises(FileExistsError, match=r"a\.png.*--overwrite.*overwrite=True"):
+    with pytest.raises(FileExistsError, match=r"a\.png.*overwrite=True"):
         check_output(path, False)
     with whole_file(path, True) as partial:
         partial.write_text("new")

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from punctum.errors import Argument, OutputExists
+
 PARTIAL = ".partial-"
 """How the name of a file starts while it is being written."""
 
@@ -17,7 +19,7 @@ def check_output(path: str | os.PathLike[str], overwrite: bool) -> None:
     if path.exists() and not path.is_file():
         raise OSError(f"{path} is not an ordinary file; give another name")
     if path.exists() and not overwrite:
-        raise FileExistsError(f"{path} exists; to replace it, pass --overwrite (in Python, overwrite=True)")
+        raise OutputExists(f"{path} exists; to replace it, pass ", Argument("overwrite", True))
     folder = path.resolve().parent
     if not folder.is_dir():
         raise FileNotFoundError(f"{path} cannot be written: there is no folder {folder}")

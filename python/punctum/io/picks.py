@@ -17,6 +17,7 @@ from punctum.errors import InputError
 from punctum.io.movies.errors import reading
 from punctum.io.sizes import MOST_DESCRIPTION_BYTES, check_promise, read_description
 from punctum.io.tables.programs.source import recorded_pixel_size
+from punctum.io.versions import check_format_version
 from punctum.io.yaml_scalars import MOST_YAML_BYTES
 from punctum.support.checks import number, numbers
 from punctum.support.types import Floats
@@ -78,6 +79,7 @@ def _scale_of(image: str | os.PathLike[str]) -> tuple[float, Floats]:
     """The pixel size, and where the image's corner lies."""
     with reading(Path(image)), tifffile.TiffFile(image) as file:
         metadata, (across, down) = file.imagej_metadata or {}, file.pages.first.resolution
+        check_format_version(metadata.get("punctum_format", 1), 1)
         corner = np.array([number(name, metadata.get(name, 0)) for name in ("xorigin", "yorigin")])
     if metadata.get("unit") not in _NM_PER_UNIT or not across > 0 or across != down:
         raise InputError(f"{image} does not record square pixels in nm or micrometres; give their size in its place")

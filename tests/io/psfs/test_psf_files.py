@@ -66,7 +66,7 @@ def test_our_file_keeps_everything(tmp_path, psf):
 
 
 def test_a_file_of_the_first_version_still_reads():
-    psf = load_psf(Path(__file__).with_name("psf_v1.h5"))
+    psf = load_psf(Path(__file__).parents[2] / "released" / "0.1.0" / "psf_v1.h5")
     assert (psf.z_scale, psf.pixel_size, psf.z_range) == (0.8, 100, (-320, 320))
     np.testing.assert_allclose(image(psf, 160, 9), scenes.astigmatic((9, 9), 450, 450, 200), atol=1e-7)
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from punctum.io.tables import TableWriter, read, write
 
-FILES = Path(__file__).parent / "files"
+FILES = Path(__file__).parents[2] / "released" / "0.1.0"
 
 
 @pytest.fixture(params=["parquet", "csv"])

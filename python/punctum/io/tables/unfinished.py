@@ -8,6 +8,7 @@ import pandas as pd
 
 from punctum.errors import InputError
 from punctum.io.tables import parquet
+from punctum.io.versions import check_format_version
 
 ENDING = ".unfinished"
 FORMAT_VERSION = 1
@@ -15,7 +16,7 @@ FORMAT_VERSION = 1
 RECORD = "piece"
 """The key of a piece's attrs that holds what resuming needs."""
 
-_NAME = re.compile(r"([0-9a-f]{16})-(\d+)-(\d+)-(\d+)\.parquet")
+_NAME = re.compile(r"(?P<key>[0-9a-f]{16})-(?P<channel>\d+)-(?P<start>\d+)-(?P<stop>\d+)\.parquet")
 
 
 @dataclass(frozen=True, order=True)
@@ -39,12 +40,16 @@ def folder_of(table: Path) -> Path:
 
 
 def pieces_in(folder: Path) -> list[Piece]:
-    names = filter(None, (_NAME.fullmatch(path.name) for path in folder.glob("*.parquet")))
-    return sorted(Piece(folder, name[1], *map(int, name.groups()[1:])) for name in names)
+    """The pieces of all the runs that have written in the folder, by key, channel and first frame."""
+    pieces = []
+    for path in folder.glob("*.parquet"):
+        if name := _NAME.fullmatch(path.name):
+            pieces.append(Piece(folder, name["key"], int(name["channel"]), int(name["start"]), int(name["stop"])))
+    return sorted(pieces)
 
 
 def chain(pieces: list[Piece], key: str, channel: int) -> list[Piece]:
-    """Those of a run's channel that follow on from its first without a gap or an overlap."""
+    """The pieces of a run's channel that follow on from its first without a gap or an overlap."""
     chained: list[Piece] = []
     for piece in pieces:
         if (piece.key, piece.channel) == (key, channel) and (not chained or piece.start == chained[-1].stop):
@@ -54,14 +59,24 @@ def chain(pieces: list[Piece], key: str, channel: int) -> list[Piece]:
 
 def read(folder: Path) -> pd.DataFrame:
     """The rows so far of the run that wrote last."""
-    if not (pieces := pieces_in(folder)):
+    pieces = pieces_in(folder)
+    if not pieces:
         raise InputError("no frames are finished yet")
     last = max(pieces, key=lambda piece: (piece.path.stat().st_mtime_ns, piece))
     channels = sorted({piece.channel for piece in pieces})
-    tables = {piece: parquet.read(piece.path) for index in channels for piece in chain(pieces, last.key, index)}
+    tables = {piece: _read_piece(piece) for channel in channels for piece in chain(pieces, last.key, channel)}
+
+    # The latest piece has the fullest record, unless a gap before it has kept it out of the chain.
     attrs = tables.get(last, next(reversed(tables.values()))).attrs
     for part in tables.values():
         part.attrs = {}
     table = pd.concat(tables.values(), ignore_index=True)
-    table.attrs = {name: value for name, value in attrs.items() if name != RECORD}
+    table.attrs = attrs
+    return table
+
+
+def _read_piece(piece: Piece) -> pd.DataFrame:
+    """A piece's rows, with the run's record and without what only resuming needs."""
+    table = parquet.read(piece.path)
+    check_format_version(table.attrs.pop(RECORD, {}).get("format_version", 1), FORMAT_VERSION)
     return table
