@@ -5,7 +5,10 @@ import pytest
 
 import punctum as pt
 
-N = 8000  # a scatter is then known to 0.8%, and a rate of 5% to 0.25%
+N = 8000
+STANDARD_ERRORS = 4  # chance alone then fails one of this file's hundred comparisons with a probability under 1%
+LEVEL = 0.05
+LEVEL_ACCURACY = 0.1  # the p-value matches only two moments of its statistic; we ask for its level to this share
 PSF = pt.Gaussian(130)
 BASIC = ("x", "y", "photons", "background")
 
@@ -19,10 +22,23 @@ def simulate_and_fit(camera, photons, background, side=7, **options):
     return table[table.status == "ok"]
 
 
-def assert_honest(table, names=("x", "y"), within=0.05):
+def assert_honest(table, names=("x", "y")):
+    """The scatter equals the reported error, within its sampling error and the first term beyond the Fisher matrix.
+
+    A position is a first moment divided by the photons. If those are uncertain by a share e, the quotient has a
+    variance that is 1 + 3 e^2 times that of first order, and so a scatter that is 1 + 1.5 e^2 times.
+    """
+    sampling = STANDARD_ERRORS / np.sqrt(2 * len(table))
+    second_order = 1.5 * np.mean((table.photons_error / table.true_photons) ** 2)
     for name in names:
         misses = table[name] - table[f"true_{name}"]
-        assert np.sqrt(np.mean(misses**2) / np.mean(table[f"{name}_error"] ** 2)) == pytest.approx(1, abs=within)
+        ratio = np.sqrt(np.mean(misses**2) / np.mean(table[f"{name}_error"] ** 2))
+        assert 1 - sampling < ratio < 1 + second_order + sampling
+
+
+def assert_rejects_at_its_level(table):
+    sampling = STANDARD_ERRORS * np.sqrt(LEVEL * (1 - LEVEL) / len(table))
+    assert (table.p_value < LEVEL).mean() == pytest.approx(LEVEL, abs=sampling + LEVEL_ACCURACY * LEVEL)
 
 
 @pytest.mark.parametrize("photons", [100, 1000, 100_000])
@@ -30,15 +46,14 @@ def assert_honest(table, names=("x", "y"), within=0.05):
 @pytest.mark.parametrize("side", [7, 11])
 def test_poisson_fits(photons, background, side):
     table = simulate_and_fit(pt.Camera(100), photons, background, side)
-    # Five standard errors above its background, a spot scatters more than any Fisher matrix says.
-    assert_honest(table, within=0.1 if (photons, background) == (100, 10) else 0.05)
-    assert 0.04 < (table.p_value < 0.05).mean() < 0.07
+    assert_honest(table)
+    assert_rejects_at_its_level(table)
 
 
 def test_a_free_width(simd):
     table = simulate_and_fit(pt.Camera(100), 2000, 5, 9, free=(*BASIC, "sigma"))
     assert_honest(table, ("x", "y", "photons", "sigma"))
-    assert 0.04 < (table.p_value < 0.05).mean() < 0.07
+    assert_rejects_at_its_level(table)
 
 
 def scmos(shape):
@@ -55,7 +70,7 @@ def scmos(shape):
 def test_cameras_and_estimators(camera, method):
     table = simulate_and_fit(camera, 1000, 5, method=method)
     assert_honest(table, ("x", "y", "photons"))
-    assert 0.035 < (table.p_value < 0.05).mean() < 0.075
+    assert_rejects_at_its_level(table)
 
 
 def test_a_wrong_width_is_rejected():

@@ -59,7 +59,7 @@ def test_without_read_noise():
     assert pt.log_likelihood(counts, mean, ideal, "poisson_gaussian") == pt.log_likelihood(counts, mean, ideal)
     noiseless, quiet = (pt.Camera(100, read_noise=noise, em_gain=10) for noise in (0, 0.01))
     assert pt.log_likelihood(counts, mean, noiseless) == pytest.approx(pt.log_likelihood([[3]], [[2]], quiet) - 0.5)
-    with pytest.raises(ValueError, match="em_gain=None"):
+    with pytest.raises(ValueError, match="em_gain above 1"):
         pt.log_likelihood(counts, mean, ideal, "emccd")
 
 

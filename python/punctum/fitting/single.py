@@ -13,6 +13,7 @@ from punctum.imaging.camera import Camera
 from punctum.psf import Psf
 
 _MISFIT = 1e-3  # a p-value at which the coarse search may have been misled
+_NEAREST_START = 10  # a given start lies at least one part in this many of the usual one from the focus
 
 
 def fit(
@@ -64,30 +65,54 @@ def fit(
         ``p_error``, which is 0 if it was fixed; ``p_value``, the chance that the model's own noise would fit
         this badly; ``iterations``; and ``status``. Believe only rows whose status is "ok".
     """
-    problem = Problem(spots, psf, camera, free, method, noise, initial, threads, tolerance, max_iterations)
+    problem = Problem(
+        spots,
+        psf,
+        camera,
+        free=free,
+        method=method,
+        noise=noise,
+        initial=initial,
+        threads=threads,
+        tolerance=tolerance,
+        max_iterations=max_iterations,
+        pair=False,
+    )
     if "z" not in problem.free:
         fits = problem.run({})
-    elif "z" not in problem.given:
-        fits = _search_z(problem)
-    elif problem.model.even_in_z:  # the image has no slope in focus
-        fits = problem.run({"z": np.maximum(abs(problem.given["z"]), problem.model.z_starts[0] / 10)})
+    elif "z" in problem.given:
+        fits = _from_given_z(problem)
+    elif problem.model.has_coarse_search:
+        fits = _from_coarse_search(problem)
     else:
-        fits = problem.run({})
+        fits = _from_several_starts(problem)
     return problem.table(problem.columns(fits))
 
 
-def _search_z(problem: Problem) -> Fits:
-    """Spots that fit badly from the usual start, or may be on the wrong side of focus, are tried from other z."""
-    model = problem.model
-    if model.searches_z:
-        best = problem.run({}, detailed=True)
-        first, doubtful = best.deviance.copy(), best.doubtful(_MISFIT) | model.mirrors
-        for z in model.z_starts if doubtful.any() else ():
-            problem.improve(best, {"z": z}, doubtful)
-        return problem.conclude(best, best.deviance < first)
+def _from_given_z(problem: Problem) -> Fits:
+    if not problem.model.is_even_in_z:
+        return problem.run({})
+    nearest = problem.model.z_starts[0] / _NEAREST_START  # the image has no slope in focus
+    return problem.run({"z": np.maximum(abs(problem.given["z"]), nearest)})
+
+
+def _from_coarse_search(problem: Problem) -> Fits:
+    """Spots that fit badly from the core's own start, or may be on the wrong side of focus, are tried from other z."""
+    best = problem.run({}, detailed=True)
+    first_deviance = best.deviance.copy()
+    is_doubtful = best.doubtful(_MISFIT) | problem.model.is_ambiguous_in_z
+    if is_doubtful.any():
+        for z in problem.model.z_starts:
+            problem.improve(best, {"z": z}, is_doubtful)
+    return problem.conclude(best, is_trial=best.deviance < first_deviance)
+
+
+def _from_several_starts(problem: Problem) -> Fits:
+    """Spots that fit badly from the first start in z are tried from the others."""
     best = problem.trial({})
-    if (doubtful := best.doubtful()).any():
-        guess = moments(problem, doubtful)
-        for z in model.z_starts[1:]:
-            problem.improve(best, {**guess, "z": z}, doubtful)
-    return problem.conclude(best, np.ones_like(doubtful))
+    is_doubtful = best.doubtful()
+    if is_doubtful.any():
+        guess = moments(problem, is_doubtful)
+        for z in problem.model.z_starts[1:]:
+            problem.improve(best, {**guess, "z": z}, is_doubtful)
+    return problem.conclude(best, is_trial=np.ones_like(is_doubtful))

@@ -16,6 +16,7 @@ def to_columns(
     model: Model, values: NDArray[np.float32], iterations: NDArray[np.int32], status: NDArray[np.int8]
 ) -> dict[str, Any]:
     """Names the core's results and brings them to our units, in place."""
+    # Each parameter has a row for its values and then one for its errors. The last row holds the p-values.
     row = {name: 2 * index for index, name in enumerate(model.names)}
     for name, index in row.items():
         if model.unit(name) != 1:

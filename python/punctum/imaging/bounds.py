@@ -4,18 +4,25 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from punctum import _core
 from punctum.imaging.camera import Camera
 from punctum.imaging.noise import choose_law
-from punctum.imaging.parameters import build_scenes, free_names
+from punctum.imaging.parameters import Scenes, build_scenes, free_names
 from punctum.psf import Psf
+from punctum.psf.pair import PAIR_PARAMETERS
 from punctum.support import checks
+from punctum.support.types import Floats
 
-ANGLES = ("angle", "tilt")
+ANGLES = tuple(name for name, parameter in PAIR_PARAMETERS.items() if parameter.unit == "radians")
 UNTURNED = 1e-12
 """An image that changes by less than this part of itself per radian does so only by the rounding of sin and cos."""
+
+# These hold for a Fisher matrix that is scaled to a unit diagonal.
+_SAFE_DETERMINANT = 1e-9  # no eigenvalue is below a third of the determinant, so none is near the next limit
+_NULL_EIGENVALUE = 1e-12  # a smaller one is rounding
+_NULL_SHARE = 1e-10  # the square of a parameter's part in the null space, beyond what rounding gives it
 
 
 def fisher_information(
@@ -25,7 +32,7 @@ def fisher_information(
     free: Iterable[str] | None = None,
     noise: str | None = None,
     **parameters: ArrayLike,
-) -> NDArray[np.float64]:
+) -> Floats:
     """The information that one image holds on the free parameters.
 
     Parameters
@@ -45,22 +52,31 @@ def fisher_information(
     ndarray, shape (..., k, k)
         In the inverse units of the parameters: 1/nm^2 for x.
     """
-    names = free_names(free, psf, "distance" in parameters)
+    names = free_names(free, psf, pair="distance" in parameters)
     scenes = build_scenes(psf, camera, shape, parameters, names)
     scenes.check_size(len(scenes.model.names) ** 2)
     law = choose_law(noise, camera, exact=True)
-    core_camera, threads = law.core_camera((*scenes.leading, *scenes.shape)), checks.thread_count(None)
+    core_camera = law.core_camera((*scenes.leading, *scenes.shape))
+    threads = checks.thread_count(None)
     full = _core.fisher(
         scenes.model.core, scenes.rows, *scenes.shape, core_camera, _core.Precision.float64, threads, law.is_exact
     )
-    photons = scenes.model.names.index("photons")
-    for turn in (scenes.model.names.index(name) for name in names if name in ANGLES):
-        rounding = full[:, turn, turn] < (UNTURNED * scenes.rows[:, photons]) ** 2 * full[:, photons, photons]
-        full[rounding, turn, :] = full[rounding, :, turn] = 0
+    _clear_rounding_of_angles(full, scenes, names)
     index, units = scenes.locate(names)
-    return np.asarray(full[:, index[:, None], index] / np.outer(units, units)).reshape(
-        *scenes.leading, len(names), len(names)
-    )
+    information = np.asarray(full[:, index[:, None], index] / np.outer(units, units))
+    return information.reshape(*scenes.leading, len(names), len(names))
+
+
+def _clear_rounding_of_angles(fisher: Floats, scenes: Scenes, names: tuple[str, ...]) -> None:
+    """Sets to zero, in place, the information on each angle that does not change the image."""
+    photons = scenes.model.names.index("photons")
+    for name in names:
+        if name in ANGLES:
+            angle = scenes.model.names.index(name)
+            rounding = (UNTURNED * scenes.rows[:, photons]) ** 2 * fisher[:, photons, photons]
+            is_rounding = fisher[:, angle, angle] < rounding
+            fisher[is_rounding, angle, :] = 0
+            fisher[is_rounding, :, angle] = 0
 
 
 def crlb(
@@ -79,20 +95,21 @@ def crlb(
         For each free parameter its standard deviation (not variance): a float, or an array if the parameters
         are arrays. It is infinite where the image does not determine the parameter.
     """
-    names = free_names(free, psf, "distance" in parameters)
+    names = free_names(free, psf, pair="distance" in parameters)
     limits = standard_deviations(fisher_information(psf, camera, shape, names, noise, **parameters))
     return {name: limits[..., i] if limits.ndim > 1 else float(limits[i]) for i, name in enumerate(names)}
 
 
-def standard_deviations(fisher: NDArray[np.float64]) -> NDArray[np.float64]:
+def standard_deviations(fisher: Floats) -> Floats:
     """Square roots of the diagonal of the inverse; infinite for parameters with a part in the null space."""
     scale = np.sqrt(np.diagonal(fisher, axis1=-2, axis2=-1))
     scale = np.where(scale > 0, scale, 1)
     scaled = fisher / scale[..., :, None] / scale[..., None, :]
-    # With a unit diagonal, no eigenvalue is below a third of the determinant. The plain inverse is far quicker.
-    if np.isfinite(scaled).all() and np.all(np.linalg.det(scaled) > 1e-9):
-        return np.asarray(np.sqrt(np.diagonal(np.linalg.inv(scaled), axis1=-2, axis2=-1)) / scale)
+    if np.isfinite(scaled).all() and np.all(np.linalg.det(scaled) > _SAFE_DETERMINANT):
+        inverse = np.linalg.inv(scaled)  # far quicker than the eigenvectors
+        return np.asarray(np.sqrt(np.diagonal(inverse, axis1=-2, axis2=-1)) / scale)
     values, vectors = np.linalg.eigh(scaled)
-    null = values[..., None, :] < 1e-12  # the scaled matrix has a unit diagonal, so this is rounding
-    variances = np.sum(vectors**2 / np.where(null, np.inf, values[..., None, :]), axis=-1)
-    return np.where(np.sum(vectors**2 * null, axis=-1) > 1e-10, np.inf, np.sqrt(variances) / scale)
+    is_null = values[..., None, :] < _NULL_EIGENVALUE
+    variances = np.sum(vectors**2 / np.where(is_null, np.inf, values[..., None, :]), axis=-1)
+    is_undetermined = np.sum(vectors**2 * is_null, axis=-1) > _NULL_SHARE
+    return np.where(is_undetermined, np.inf, np.sqrt(variances) / scale)

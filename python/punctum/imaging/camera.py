@@ -1,15 +1,18 @@
 """The camera: how photons become counts."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.support import checks
+from punctum.support.types import Floats
+from punctum.tables.record import CameraRecord
 
 MAPS = ("offset", "electrons_per_count", "read_noise")
+"""The numbers that may differ from pixel to pixel."""
 
 _SMALLEST_PIXEL = 0.5  # nm; micrometres typed by mistake lie below it
 
@@ -48,14 +51,14 @@ class Camera:
     def __post_init__(self) -> None:
         checked: dict[str, Any] = {"pixel_size": checks.number("pixel_size", self.pixel_size, above=0)}
         if self.pixel_size < _SMALLEST_PIXEL:
-            raise InputError(f"pixel_size={self.pixel_size:g} is in nm; if you meant micrometres, multiply by 1000")
-        limits: tuple[dict[str, float], ...] = ({}, {"above": 0}, {"least": 0})
-        for name, limit in zip(MAPS, limits, strict=True):
-            if getattr(self, name) is not None:
-                value = checks.numbers(name, getattr(self, name), **limit)
-                if value.ndim == 1 or value.size == 0:
-                    raise InputError(f"{name} has shape {value.shape}, but a map needs rows and columns")
-                checked[name] = value.copy() if value.ndim else float(value)
+            pixel_size = Argument("pixel_size", self.pixel_size)
+            raise InputError(pixel_size, " is in nm; if you meant micrometres, multiply by 1000")
+        if self.offset is not None:
+            checked["offset"] = _number_or_map("offset", self.offset)
+        if self.electrons_per_count is not None:
+            checked["electrons_per_count"] = _number_or_map("electrons_per_count", self.electrons_per_count, above=0)
+        if self.read_noise is not None:
+            checked["read_noise"] = _number_or_map("read_noise", self.read_noise, least=0)
         if self.em_gain is not None:
             checked["em_gain"] = checks.number("em_gain", self.em_gain, least=1)
         if self.saturation is not None:
@@ -74,24 +77,24 @@ class Camera:
         return 2.0 if (self.em_gain or 1) > 1 else 1.0
 
     @property
-    def dark_counts(self) -> NDArray[np.float64]:
+    def dark_counts(self) -> Floats:
         return self._known("offset", 0)
 
     @property
-    def photons_per_count(self) -> NDArray[np.float64]:
+    def photons_per_count(self) -> Floats:
         return self._known("electrons_per_count", 1) / (self.em_gain or 1)
 
     @property
-    def read_variance(self) -> NDArray[np.float64]:
-        """In photons squared."""
+    def read_variance(self) -> Floats:
+        """The variance of the read noise, in photons squared."""
         return (self._known("read_noise", 0) / (self.em_gain or 1)) ** 2
 
     @property
-    def maps(self) -> dict[str, NDArray[np.float64]]:
+    def maps(self) -> dict[str, Floats]:
         """The numbers that were given per pixel."""
-        return {name: value for name in MAPS if isinstance(value := getattr(self, name), np.ndarray)}
+        return {name: getattr(self, name) for name in MAPS if isinstance(getattr(self, name), np.ndarray)}
 
-    def to_photons(self, counts: ArrayLike) -> NDArray[np.float64]:
+    def to_photons(self, counts: ArrayLike) -> Floats:
         counts = np.asarray(counts)
         self.check_maps(counts.shape)
         return np.asarray((counts - self.dark_counts) * self.photons_per_count)
@@ -101,7 +104,9 @@ class Camera:
         for name, value in self.maps.items():
             if min(x, y) < 0 or y + height > value.shape[-2] or x + width > value.shape[-1]:
                 raise InputError(
-                    f"{height} x {width} pixels at x={x}, y={y} do not lie within the {name} map of shape {value.shape}"
+                    f"{height} x {width} pixels at x={x}, y={y} do not lie within the ",
+                    Argument(name),
+                    f" map of shape {value.shape}",
                 )
         cropped: dict[str, Any] = {name: value[..., y : y + height, x : x + width] for name, value in self.maps.items()}
         return replace(self, **cropped)
@@ -111,17 +116,28 @@ class Camera:
         for name, value in self.maps.items():
             if value.shape not in (shape[-2:], (1, *shape[-2:]), shape):
                 raise InputError(
-                    f"the {name} map has shape {value.shape}, but the images have {shape}; "
-                    "cut it to size with camera.crop(x, y, width, height)"
+                    "the ",
+                    Argument(name),
+                    f" map has shape {value.shape}, but the images have {shape}; "
+                    "cut it to size with camera.crop(x, y, width, height)",
                 )
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> CameraRecord:
         """Plain values for a table's attrs. A map is given by its median, and named under "maps"."""
         record = {field.name: getattr(self, field.name) for field in fields(self)}
-        if maps := self.maps:
-            record |= {name: float(np.median(value)) for name, value in maps.items()} | {"maps": list(maps)}
-        return record
+        for name, value in self.maps.items():
+            record[name] = float(np.median(value))
+        if self.maps:
+            record["maps"] = list(self.maps)
+        return cast(CameraRecord, record)
 
-    def _known(self, name: str, ideal: float) -> NDArray[np.float64]:
+    def _known(self, name: str, ideal: float) -> Floats:
         value = getattr(self, name)
         return np.asarray(ideal if value is None else value, np.float64)
+
+
+def _number_or_map(name: str, value: ArrayLike, above: float | None = None, least: float | None = None) -> Any:
+    array = checks.numbers(name, value, above=above, least=least)
+    if array.ndim == 1 or array.size == 0:
+        raise InputError(Argument(name), f" has shape {array.shape}, but a map needs rows and columns")
+    return array.copy() if array.ndim else float(array)

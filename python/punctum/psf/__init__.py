@@ -1,4 +1,4 @@
-"""Point spread functions."""
+"""Point spread functions. Each kind has a file, and `base.Psf` lists what they all answer."""
 
 from punctum.psf.astigmatic import Astigmatic, WidthCurves
 from punctum.psf.base import Model, Psf, Scope

@@ -11,13 +11,17 @@ from numpy.polynomial import polynomial
 from numpy.typing import ArrayLike
 
 from punctum import _core
-from punctum.errors import InputError
-from punctum.psf.base import Model, Scope
-from punctum.psf.depth import DepthPsf, ZSearch, check_z_range, check_z_scale
+from punctum.errors import Argument, InputError
+from punctum.psf.base import NARROWEST_WIDTH, RADIUS_IN_WIDTHS, Model, Scope
+from punctum.psf.density import Density, GaussianDensity
+from punctum.psf.depth import COMPARED_PLANES, DepthPsf, ZSearch, check_z_range, check_z_scale
 from punctum.support import checks
 from punctum.support.types import Floats
 
 _MAX_TERMS = 25
+_CHECKED_PLANES = 201  # the z at which both widths must be real
+_SHALLOWEST_DEPTH = 10  # nm; a depth of focus below it was given in micrometres
+_STEPS_BEYOND_FOCUS = np.linspace(0.05, 1.5, 30)  # in depths of focus; the default range of z ends at one of them
 
 
 class Curve(NamedTuple):
@@ -31,11 +35,17 @@ class Curve(NamedTuple):
         return np.asarray(polynomial.polyval((z - self.focus) / self.depth, self.variance))
 
     def slope(self, z: Floats) -> Floats:
-        """Of the square."""
-        return self._replace(variance=tuple(polynomial.polyder(self.variance) / self.depth)).square(z)
+        """The derivative of the square by z."""
+        derivative = tuple(polynomial.polyder(self.variance) / self.depth)
+        return self._replace(variance=derivative).square(z)
+
+    def stretched(self, factor: float) -> "Curve":
+        return Curve(self.focus * factor, self.depth * factor, self.variance)
 
 
 class _TwoWidths(DepthPsf):
+    """A Gaussian with a curve for the width along each of its axes."""
+
     angle: float
 
     @property
@@ -48,41 +58,54 @@ class _TwoWidths(DepthPsf):
 
     @abstractmethod
     def _in_pixels(self, pixel_size: float) -> float:
-        """The curves' unit of width."""
+        """The curves' unit of width, in pixels."""
 
     def widths(self, z: ArrayLike) -> tuple[Floats, Floats, Floats, Floats]:
-        """sigma_x and sigma_y at z, and then their derivatives by z."""
+        """Returns sigma_x and sigma_y at z, and then their derivatives by z."""
         z = checks.numbers("z", z)
         squares = [curve.square(z) for curve in self._curves]
-        if np.any(bad := np.minimum(*squares) <= 0):
-            raise InputError(f"at z={z[bad].flat[0]:g}, the curves of {self} give no positive width")
+        is_impossible = np.minimum(*squares) <= 0
+        if np.any(is_impossible):
+            where = Argument("z", z[is_impossible].flat[0])
+            raise InputError("at ", where, f", the curves of {self} give no positive width")
         x, y = np.sqrt(squares)
         return x, y, self._curves[0].slope(z) / (2 * x), self._curves[1].slope(z) / (2 * y)
 
     def model(self, pixel_size: float, names: Collection[str], scope: Scope | None = None) -> Model:
         if scope and "z" in scope.values:
-            self.widths(scope.values["z"])
+            self.widths(scope.values["z"])  # refuses a z that has no width
         unit = self._in_pixels(pixel_size)
         x, y = (
             _core.DefocusCurve(focus / pixel_size, depth / pixel_size, np.multiply(variance, unit**2))
             for focus, depth, variance in self._curves
         )
-        depth = self._search.depth(pixel_size, unit * float(np.mean(self.widths(sum(self._range) / 2)[:2])))
+        middle = sum(self._range) / 2
+        typical_width = unit * float(np.mean(self.widths(middle)[:2]))
+        depth = self._search.depth(pixel_size, typical_width)
         core = _core.TurnedAstigmatic(x, y, depth, self.angle) if self.angle else _core.Astigmatic(x, y, depth)
         return self._search.model(core, pixel_size)
 
+    @property
+    def axes_angle(self) -> float:
+        return self.angle
+
+    def unturned(self) -> Self:
+        return self.varied("angle", 0)
+
     @cached_property
     def _search(self) -> ZSearch:
-        widths = np.array(self.widths(np.linspace(*self._range, 97))[:2])[..., None]
+        widths = np.array(self.widths(np.linspace(*self._range, COMPARED_PLANES))[:2])[..., None]
         ratio = widths / widths.mT
-        return ZSearch.plan(self._range, np.prod(np.sqrt(2 / (ratio + 1 / ratio)), axis=0))
+        correlation_along_axis = np.sqrt(2 / (ratio + 1 / ratio))
+        return ZSearch.plan(self._range, np.prod(correlation_along_axis, axis=0))
 
     def _check(self, z_range: tuple[float, float] | None) -> None:
-        if abs(angle := checks.number("angle", self.angle)) > 2 * np.pi:
-            raise InputError(f"angle={angle:g} is in radians; if you meant degrees, multiply by pi / 180")
+        angle = checks.number("angle", self.angle)
+        if abs(angle) > 2 * np.pi:
+            raise InputError(Argument("angle", angle), " is in radians; if you meant degrees, multiply by pi / 180")
         ends = None if z_range is None else check_z_range(z_range)
         vars(self).update(angle=angle, z_scale=check_z_scale(self.z_scale), z_range=ends)
-        self.widths(np.linspace(*self._range, 201))
+        self.widths(np.linspace(*self._range, _CHECKED_PLANES))
 
 
 @dataclass(frozen=True)
@@ -123,24 +146,38 @@ class Astigmatic(_TwoWidths):
     z_range: tuple[float, float] | None = None
     z_scale: float = 1
 
+    has_density = True
+
     def __post_init__(self) -> None:
         for name in ("sigma0_x", "sigma0_y", "gamma", "depth", "ax", "ay", "bx", "by"):
             above = 0 if name in ("sigma0_x", "sigma0_y", "depth") else None
             object.__setattr__(self, name, checks.number(name, getattr(self, name), above=above))
-        if self.depth < 10:
-            raise InputError(f"depth={self.depth:g} is in nm; if you meant micrometres, multiply by 1000")
+        if self.depth < _SHALLOWEST_DEPTH:
+            raise InputError(Argument("depth", self.depth), " is in nm; if you meant micrometres, multiply by 1000")
         self._check(self.z_range)
 
     def describe(self) -> dict[str, Any]:
         return {"type": "astigmatic", **asdict(self), "z_range": list(self._range)}
+
+    def density(self, z: float) -> Density:
+        sigma_x, sigma_y, slope_x, slope_y = map(float, self.widths(z))
+        return GaussianDensity(sigma_x, sigma_y, slope_x=slope_x, slope_y=slope_y, angle=self.angle)
+
+    def gaussian_widths(self, z: ArrayLike = 0) -> tuple[Floats, Floats]:
+        return self.widths(z)[:2]
+
+    def widened(self, ratio: float) -> Self:
+        return replace(self, sigma0_x=self.sigma0_x * ratio, sigma0_y=self.sigma0_y * ratio)
 
     def _stretched(self, factor: float, z_scale: float) -> Self:
         ends = self.z_range and (self.z_range[0] * factor, self.z_range[1] * factor)
         return replace(self, gamma=self.gamma * factor, depth=self.depth * factor, z_range=ends, z_scale=z_scale)
 
     def _in_pixels(self, pixel_size: float) -> float:
-        if (narrowest := min(self.sigma0_x, self.sigma0_y)) < 0.05 * pixel_size:
-            raise InputError(f"sigma0={narrowest:g} is in nm, and far narrower than a pixel of {pixel_size:g} nm")
+        narrowest = min(self.sigma0_x, self.sigma0_y)
+        if narrowest < NARROWEST_WIDTH * pixel_size:
+            sigma0 = Argument("sigma0", narrowest)
+            raise InputError(sigma0, f" is in nm, and far narrower than a pixel of {pixel_size:g} nm")
         return 1 / pixel_size
 
     @property
@@ -154,12 +191,14 @@ class Astigmatic(_TwoWidths):
     def _range(self) -> tuple[float, float]:
         if self.z_range is not None:
             return self.z_range
-        ends = []
-        for side in (-1, 1):
-            z = side * (abs(self.gamma) + np.linspace(0.05, 1.5, 30) * self.depth)
-            growing = np.logical_and.accumulate(np.all([side * curve.slope(z) > 0 for curve in self._curves], axis=0))
-            ends.append(float(z[max(growing.sum() - 1, 0)]))
-        return ends[0], ends[1]
+        return self._end_of_growth(side=-1), self._end_of_growth(side=1)
+
+    def _end_of_growth(self, side: int) -> float:
+        """The z on this side of both foci up to which both widths keep growing."""
+        z = side * (abs(self.gamma) + _STEPS_BEYOND_FOCUS * self.depth)
+        both_grow = np.all([side * curve.slope(z) > 0 for curve in self._curves], axis=0)
+        growing_steps = np.logical_and.accumulate(both_grow).sum()
+        return float(z[max(growing_steps - 1, 0)])
 
 
 @dataclass(frozen=True)
@@ -186,18 +225,24 @@ class WidthCurves(_TwoWidths):
             focus, depth, variance = getattr(self, name)
             terms = checks.numbers("variance", variance)
             if terms.ndim != 1 or not 0 < len(terms) <= _MAX_TERMS:
-                raise InputError(f"variance={variance!r:.60} must have from 1 to {_MAX_TERMS} terms")
-            focus, depth = checks.number("focus", focus), checks.number("depth", depth, above=0)
+                raise InputError(Argument("variance", variance), f" must have from 1 to {_MAX_TERMS} terms")
+            focus = checks.number("focus", focus)
+            depth = checks.number("depth", depth, above=0)
             object.__setattr__(self, name, Curve(focus, depth, tuple(terms.tolist())))
         self._check(self.z_range)
 
     def describe(self) -> dict[str, Any]:
-        curves = {name: [c.focus, c.depth, list(c.variance)] for name, c in zip("xy", self._curves, strict=True)}
+        curves = {
+            name: [curve.focus, curve.depth, list(curve.variance)] for name, curve in (("x", self.x), ("y", self.y))
+        }
         return {"type": "width_curves", **asdict(self), **curves, "z_range": list(self.z_range)}
 
+    def spot_radius(self, z: float, pixel_size: float) -> float:
+        return RADIUS_IN_WIDTHS * float(np.max(self.widths(z)[:2])) * pixel_size
+
     def _stretched(self, factor: float, z_scale: float) -> Self:
-        x, y = (Curve(focus * factor, depth * factor, variance) for focus, depth, variance in self._curves)
-        return replace(self, x=x, y=y, z_range=(self.z_range[0] * factor, self.z_range[1] * factor), z_scale=z_scale)
+        ends = (self.z_range[0] * factor, self.z_range[1] * factor)
+        return replace(self, x=self.x.stretched(factor), y=self.y.stretched(factor), z_range=ends, z_scale=z_scale)
 
     def _in_pixels(self, pixel_size: float) -> float:
         return 1

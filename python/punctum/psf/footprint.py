@@ -32,7 +32,8 @@ class Footprint:
     @classmethod
     def of_gaussian(cls, widths: tuple[float, float], are_fitted: bool) -> Self:
         """From the standard deviations along x and y, in pixels."""
-        reach = round((_REACH_IN_FREE_WIDTHS if are_fitted else _REACH_IN_WIDTHS) * max(widths))
+        reach_in_widths = _REACH_IN_FREE_WIDTHS if are_fitted else _REACH_IN_WIDTHS
+        reach = round(reach_in_widths * max(widths))
         return cls(min(max(reach, _SHORTEST_REACH), _core.MAX_REACH), _SPIKE_WIDTH * min(widths))
 
     @classmethod

@@ -11,12 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from punctum import _core
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.psf.base import Model, Scope
-from punctum.psf.depth import DepthPsf, ZSearch, check_pixel_size, check_z_range, check_z_scale
+from punctum.psf.depth import COMPARED_PLANES, DepthPsf, ZSearch, check_pixel_size, check_z_range, check_z_scale
 from punctum.support import checks
+from punctum.support.types import Floats
 
-MAX_SIDE, MAX_SLICES = 255, 2048
+MAX_SIDE = 255
+MAX_SLICES = 2048
+
+_SUMS_OF_ONE_PHOTON = (0.05, 2)  # a slice whose sum lies outside these was not normalized
+_TINY = 1e-30  # keeps a division by an empty image finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +35,7 @@ class Spline(DepthPsf):
     samples : array_like, shape (slices, rows, columns)
         The share of the emitter's photons that each camera pixel gets, with z rising from slice to slice.
     z_step : float
-        From one slice to the next, in nm.
+        The distance between slices, in nm.
     first_z : float, optional
         The z of the first slice. By default the middle of the stack is at 0.
     centre : (float, float), optional
@@ -38,7 +43,7 @@ class Spline(DepthPsf):
     z_range : (float, float), optional
         Where it tells z; a fit that runs into either end has the status "at_limit". By default the whole stack.
     pixel_size : float, optional
-        Of the camera that recorded it, in nm. If it is given, other cameras are refused.
+        That of the camera that recorded it, in nm. If it is given, other cameras are refused.
     z_scale : float
         A record of the factor for refractive-index mismatch that these z include. See `with_z_scale`.
     """
@@ -63,22 +68,15 @@ class Spline(DepthPsf):
         pixel_size: float | None = None,
         z_scale: float = 1,
     ) -> None:
-        shape = np.shape(samples)
-        if len(shape) != 3 or min(shape) < 3 or shape[0] > MAX_SLICES or max(shape[1:]) > MAX_SIDE:
-            raise InputError(
-                f"samples has shape {shape}, but must be (slices, rows, columns), with 3 to {MAX_SLICES} slices "
-                f"and sides of 3 to {MAX_SIDE} pixels"
-            )
-        stack = checks.numbers("samples", samples).astype(np.float32)
-        stack.flags.writeable = False
-        if not 0.05 < (total := stack.sum(axis=(1, 2)).max()) < 2:
-            raise InputError(f"the brightest slice of samples sums to {total:g}, but must hold about one photon")
+        stack = _checked_samples(samples)
+        slices, rows, columns = stack.shape
         z_step = checks.number("z_step", z_step, above=0)
-        span = (len(stack) - 1) * z_step
+        span = (slices - 1) * z_step
         first_z = -span / 2 if first_z is None else checks.number("first_z", first_z)
-        middle = checks.numbers("centre", (shape[2] / 2, shape[1] / 2) if centre is None else centre, least=0)
-        if middle.shape != (2,) or middle[0] > shape[2] or middle[1] > shape[1]:
-            raise InputError(f"centre={centre!r:.60} must be (x, y) in pixels, within the {shape[1:]} of samples")
+        middle = checks.numbers("centre", (columns / 2, rows / 2) if centre is None else centre, least=0)
+        if middle.shape != (2,) or middle[0] > columns or middle[1] > rows:
+            within = f" must be (x, y) in pixels, within the {(rows, columns)} of "
+            raise InputError(Argument("centre", centre), within, Argument("samples"))
         vars(self).update(
             samples=stack,
             z_step=z_step,
@@ -94,8 +92,8 @@ class Spline(DepthPsf):
         return f"Spline(shape={self.samples.shape}, z_range=({self.z_range[0]:g}, {self.z_range[1]:g}))"
 
     @property
-    def z(self) -> NDArray[np.float64]:
-        """Of each slice."""
+    def z(self) -> Floats:
+        """The z of each slice, in nm."""
         return self.first_z + self.z_step * np.arange(len(self.samples), dtype=np.float64)
 
     def model(self, pixel_size: float, names: Collection[str], scope: Scope | None = None) -> Model:
@@ -124,40 +122,84 @@ class Spline(DepthPsf):
             "pixel_size": self.pixel_size,
         }
 
+    def spot_radius(self, z: float, pixel_size: float) -> float:
+        # The stack then covers the box wherever the emitter is in its pixel.
+        return (self._longer_side / 2 - 1) * pixel_size
+
+    def kernel_radius(self, pixel_size: float) -> float:
+        return self._longer_side / 2 * pixel_size
+
     def _stretched(self, factor: float, z_scale: float) -> Self:
         low, high = self.z_range
-        lengths: dict[str, Any] = {"z_step": self.z_step * factor, "first_z": self.first_z * factor}
-        return replace(self, z_range=(low * factor, high * factor), z_scale=z_scale, **lengths)
+        return replace(
+            self,
+            z_step=self.z_step * factor,
+            first_z=self.first_z * factor,
+            z_range=(low * factor, high * factor),
+            z_scale=z_scale,
+        )
 
-    def _check_within(self, name: str, z: NDArray[np.float64]) -> None:
+    def _check_within(self, name: str, z: Floats) -> None:
         first, last = self.z[[0, -1]]
-        if np.any(beyond := np.abs(z - (first + last) / 2) > (last - first + self.z_step) / 2):
-            raise InputError(f"{name}={z[beyond].flat[0]:g} is beyond the PSF's stack, from {first:g} to {last:g} nm")
+        is_beyond = np.abs(z - (first + last) / 2) > (last - first + self.z_step) / 2
+        if np.any(is_beyond):
+            wrong = Argument(name, z[is_beyond].flat[0])
+            raise InputError(wrong, f" is beyond the PSF's stack, from {first:g} to {last:g} nm")
+
+    @property
+    def _longer_side(self) -> int:
+        return int(max(self.samples.shape[1:]))
 
     @cached_property
     def _coefficients(self) -> NDArray[np.float32]:
         values = self.samples.astype(np.float64)
         for size in values.shape:  # each turn takes the first axis, and puts it last
-            system = sum(weight / 6 * np.eye(size + 2, k=k) for k, weight in ((-1, 1), (0, 4), (1, 1)))
-            system = np.vstack([np.asarray(system)[1:-1], np.diff(np.eye(size + 2), 2, axis=0)[[0, -1]]])
-            values = np.tensordot(values, np.linalg.inv(system)[:, :size], (0, 1))
+            values = np.tensordot(values, _samples_to_coefficients(size), (0, 1))
         return np.ascontiguousarray(values, np.float32)
 
     @cached_property
-    def _usable(self) -> NDArray[np.float64]:
-        """Images at even steps over the range."""
-        place = np.interp(np.linspace(*self.z_range, 97), self.z, np.arange(len(self.samples)))
-        weights = np.maximum(1 - np.abs(place[:, None] - np.arange(len(self.samples))), 0)
+    def _images_in_range(self) -> Floats:
+        """Flat images at even steps over the range of z, interpolated linearly between the slices."""
+        slices = np.arange(len(self.samples))
+        place = np.interp(np.linspace(*self.z_range, COMPARED_PLANES), self.z, slices)
+        weights = np.maximum(1 - np.abs(place[:, None] - slices), 0)
         return np.asarray(weights @ self.samples.reshape(len(self.samples), -1))
 
     @cached_property
     def _sigma(self) -> float:
-        """Of the Gaussian that is as sharp as the sharpest slice, in pixels."""
-        sharpness = np.max(np.sum(self._usable**2, axis=1)) / self.samples.sum(axis=(1, 2)).max() ** 2
-        return min(1 / math.sqrt(4 * math.pi * sharpness + 1e-30), max(self.samples.shape[1:]) / 4)
+        """The width, in pixels, of the Gaussian that is as sharp as the sharpest slice and fits into the stack."""
+        sharpness = np.max(np.sum(self._images_in_range**2, axis=1)) / self.samples.sum(axis=(1, 2)).max() ** 2
+        return min(1 / math.sqrt(4 * math.pi * sharpness + _TINY), self._longer_side / 4)
 
     @cached_property
     def _search(self) -> ZSearch:
-        images = self._usable - self._usable.mean(axis=1, keepdims=True)
-        images /= np.linalg.norm(images, axis=1, keepdims=True) + 1e-30
+        images = self._images_in_range - self._images_in_range.mean(axis=1, keepdims=True)
+        images /= np.linalg.norm(images, axis=1, keepdims=True) + _TINY
         return ZSearch.plan(self.z_range, images @ images.T)
+
+
+def _checked_samples(samples: ArrayLike) -> NDArray[np.float32]:
+    """Returns a copy that cannot be written to."""
+    shape = np.shape(samples)
+    if len(shape) != 3 or min(shape) < 3 or shape[0] > MAX_SLICES or max(shape[1:]) > MAX_SIDE:
+        raise InputError(
+            Argument("samples"),
+            f" has shape {shape}, but must be (slices, rows, columns), with 3 to {MAX_SLICES} slices "
+            f"and sides of 3 to {MAX_SIDE} pixels",
+        )
+    stack = checks.numbers("samples", samples).astype(np.float32)
+    stack.flags.writeable = False
+    total = stack.sum(axis=(1, 2)).max()
+    least, most = _SUMS_OF_ONE_PHOTON
+    if not least < total < most:
+        fault = f" sums to {total:g}, but must hold about one photon"
+        raise InputError("the brightest slice of ", Argument("samples"), fault)
+    return stack
+
+
+def _samples_to_coefficients(size: int) -> Floats:
+    """The matrix that takes `size` samples to the ``size + 2`` coefficients of their natural cubic B-spline."""
+    count = size + 2
+    values_at_knots = (np.eye(count, k=-1) + 4 * np.eye(count) + np.eye(count, k=1))[1:-1] / 6
+    curvature_at_ends = np.diff(np.eye(count), 2, axis=0)[[0, -1]]
+    return np.asarray(np.linalg.inv(np.vstack([values_at_knots, curvature_at_ends]))[:, :size])

@@ -8,23 +8,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.imaging.camera import Camera
 from punctum.imaging.noise import draw_counts
 from punctum.imaging.parameters import check_size
 from punctum.psf import Psf
 from punctum.simulation.spots import expected_image
 from punctum.support import checks
+from punctum.support.types import Floats
 
 _PIXELS_AT_ONCE = 2**20
 
 
-def add_images(
-    shape: tuple[int, ...], images: NDArray[np.float64], frame: Any, row: Any, column: Any
-) -> NDArray[np.float64]:
+def add_images(shape: tuple[int, ...], images: Floats, frame: Any, row: Any, column: Any) -> Floats:
     """Frames that hold the sum of square images of odd side, each centred on a pixel within them."""
     side = images.shape[-1]
-    padded, reach = (shape[0], shape[1] + side, shape[2] + side), side // 2
+    reach = side // 2
+    padded = (shape[0], shape[1] + side, shape[2] + side)
     within = np.add.outer(np.arange(side) * padded[2], np.arange(side))
     index = np.ravel_multi_index((frame, row, column), padded)[:, None, None] + within
     canvas = np.bincount(index.ravel(), images.ravel(), math.prod(padded)).astype(np.float64, copy=False)
@@ -57,23 +57,33 @@ def simulate_movie(
     check_size(shape)
     background = np.broadcast_to(checks.numbers("background", background, least=0), shape)
     emitters = emitters.sort_values("frame", kind="stable")
-    frame, reach, pixel = emitters["frame"].to_numpy(np.int64), checks.whole("box", box, 1) // 2, camera.pixel_size
-    values = {
-        name: emitters[name].to_numpy(float) for name in ("x", "y", "photons", *psf.own_names) if name in emitters
-    }
-    column, row = (np.floor(checks.numbers(name, values[name]) / pixel).astype(int) for name in "xy")
-    if any(np.any((index < 0) | (index >= size)) for index, size in ((frame, length), (row, rows), (column, columns))):
-        raise InputError(f"emitters must lie within the movie of shape {shape}, with pixels of {pixel:g} nm")
-    values |= {"x": values["x"] - (column - reach) * pixel, "y": values["y"] - (row - reach) * pixel}
-    rng, movie = np.random.default_rng(seed), np.empty(shape, np.uint16)
+    frame = emitters["frame"].to_numpy(np.int64)
+    reach = checks.whole("box", box, 1) // 2
+    side = 2 * reach + 1
+    pixel = camera.pixel_size
+    names = [name for name in ("x", "y", "photons", *psf.own_names) if name in emitters]
+    values = {name: emitters[name].to_numpy(float) for name in names}
+
+    column = np.floor(checks.numbers("x", values["x"]) / pixel).astype(int)
+    row = np.floor(checks.numbers("y", values["y"]) / pixel).astype(int)
+    for index, size in ((frame, length), (row, rows), (column, columns)):
+        if np.any((index < 0) | (index >= size)):
+            where = f" must lie within the movie of shape {shape}, with pixels of {pixel:g} nm"
+            raise InputError(Argument("emitters"), where)
+    # Each emitter's position now counts from the corner of its own box.
+    values["x"] = values["x"] - (column - reach) * pixel
+    values["y"] = values["y"] - (row - reach) * pixel
+
+    rng = np.random.default_rng(seed)
+    movie = np.empty(shape, np.uint16)
     step = max(_PIXELS_AT_ONCE // (rows * columns), 1)
     for first in range(0, length, step):
-        part, here = movie[first : first + step], slice(*np.searchsorted(frame, (first, first + step)))
-        images = expected_image(
-            psf, camera, (2 * reach + 1,) * 2, **{name: value[here] for name, value in values.items()}
-        )
-        expected = add_images(part.shape, images, frame[here] - first, row[here], column[here])
-        part[:] = np.clip(np.rint(draw_counts(expected + background[first : first + step], camera, rng)), 0, 65535)
+        block = movie[first : first + step]
+        lit = slice(*np.searchsorted(frame, (first, first + step)))
+        images = expected_image(psf, camera, (side, side), **{name: value[lit] for name, value in values.items()})
+        expected = add_images(block.shape, images, frame[lit] - first, row[lit], column[lit])
+        counts = draw_counts(expected + background[first : first + step], camera, rng)
+        block[:] = np.clip(np.rint(counts), 0, np.iinfo(np.uint16).max)
     return movie
 
 
@@ -90,19 +100,18 @@ class Score:
     def jaccard(self) -> float:
         return len(self.found) / max(len(self.found) + self.false + self.missed, 1)
 
-    def deviation(self, name: str) -> NDArray[np.float64]:
+    def deviation(self, name: str) -> Floats:
         return np.asarray(self.found[name].to_numpy(float) - self.truth[name].to_numpy(float))
 
     @property
     def rmse(self) -> float:
-        """Of the distance in the plane."""
+        """The root mean square of the distance in the plane."""
         return math.sqrt(np.mean(self.deviation("x") ** 2 + self.deviation("y") ** 2))
 
     def scatter(self, *names: str) -> float:
         """Root mean square of the deviations in units of their reported errors: 1 if the errors are honest."""
-        return math.sqrt(
-            np.mean([(self.deviation(name) / self.found[f"{name}_error"].to_numpy()) ** 2 for name in names])
-        )
+        in_errors = [self.deviation(name) / self.found[f"{name}_error"].to_numpy() for name in names]
+        return math.sqrt(np.mean(np.square(in_errors)))
 
 
 def score(found: pd.DataFrame, truth: pd.DataFrame, radius: float) -> Score:
@@ -110,17 +119,22 @@ def score(found: pd.DataFrame, truth: pd.DataFrame, radius: float) -> Score:
     from scipy.spatial import KDTree
 
     def tree(table: pd.DataFrame) -> Any:
+        # Frames lie two radii apart, so that no pair spans two of them.
         return KDTree(np.column_stack([table["x"], table["y"], table["frame"] * 2.0 * radius]))
 
     near = tree(found).sparse_distance_matrix(tree(truth), radius, output_type="ndarray")
     near = near[np.argsort(near["v"], kind="stable")]
     pairs = [near[:0]]
     while len(near):  # a pair that is the nearest for both its ends is certain
-        first = [np.unique(near[end], return_index=True)[1] for end in "ij"]
-        pairs.append(near[np.intersect1d(first[0], first[1])])
-        near = near[~np.isin(near["i"], pairs[-1]["i"]) & ~np.isin(near["j"], pairs[-1]["j"])]
+        nearest_to_found = np.unique(near["i"], return_index=True)[1]
+        nearest_to_true = np.unique(near["j"], return_index=True)[1]
+        certain = near[np.intersect1d(nearest_to_found, nearest_to_true)]
+        pairs.append(certain)
+        near = near[~np.isin(near["i"], certain["i"]) & ~np.isin(near["j"], certain["j"])]
     matched = np.concatenate(pairs)
-    found_rows, true_rows = (
-        table.iloc[matched[end]].reset_index(drop=True) for table, end in ((found, "i"), (truth, "j"))
+    return Score(
+        found=found.iloc[matched["i"]].reset_index(drop=True),
+        truth=truth.iloc[matched["j"]].reset_index(drop=True),
+        false=len(found) - len(matched),
+        missed=len(truth) - len(matched),
     )
-    return Score(found_rows, true_rows, len(found) - len(matched), len(truth) - len(matched))

@@ -8,17 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from punctum import _core
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.imaging.camera import Camera
 from punctum.imaging.noise import draw_counts
 from punctum.imaging.parameters import Scenes, build_scenes, check_size, free_names
 from punctum.psf import Psf
 from punctum.support import checks
+from punctum.support.types import Floats
 
 _PIXELS_AT_ONCE = 2**20
 
 
-def expected_image(psf: Psf, camera: Camera, shape: tuple[int, int], **parameters: ArrayLike) -> NDArray[np.float64]:
+def expected_image(psf: Psf, camera: Camera, shape: tuple[int, int], **parameters: ArrayLike) -> Floats:
     """Mean photons in each pixel, background included.
 
     Parameters
@@ -42,9 +43,9 @@ def expected_image(psf: Psf, camera: Camera, shape: tuple[int, int], **parameter
 
 def image_gradients(
     psf: Psf, camera: Camera, shape: tuple[int, int], free: Iterable[str] | None = None, **parameters: ArrayLike
-) -> NDArray[np.float64]:
+) -> Floats:
     """Derivatives of `expected_image` by the free parameters, with shape (..., rows, columns, k)."""
-    names = free_names(free, psf, "distance" in parameters)
+    names = free_names(free, psf, pair="distance" in parameters)
     scenes = build_scenes(psf, camera, shape, parameters, names)
     scenes.check_size(math.prod(scenes.shape) * len(scenes.model.names))
     full = _core.gradients(
@@ -76,14 +77,17 @@ def simulate_spots(
     size = (checks.whole("n", n, 0), *scenes.shape)
     if scenes.leading not in ((), (1,), (n,)):
         raise InputError(
-            f"the parameters have shape {scenes.leading}, but n={n} needs one value, or {n} values, of each"
+            f"the parameters have shape {scenes.leading}, but ",
+            Argument("n", n),
+            f" needs one value, or {n} values, of each",
         )
     check_size(size)
     camera.check_maps(size)
     rng = np.random.default_rng(seed)
     counts = np.empty(size, np.float32)
-    one_map_each = any(value.ndim > 2 for value in camera.maps.values())
-    step = max(n if one_map_each else _PIXELS_AT_ONCE // math.prod(scenes.shape), 1)
+    has_map_per_spot = any(value.ndim > 2 for value in camera.maps.values())
+    at_once = n if has_map_per_spot else _PIXELS_AT_ONCE // math.prod(scenes.shape)
+    step = max(at_once, 1)
     for start in range(0, n, step):
         part = counts[start : start + step]
         rows = scenes.rows if len(scenes.rows) == 1 else scenes.rows[start : start + step]
@@ -91,5 +95,5 @@ def simulate_spots(
     return counts
 
 
-def _means(scenes: Scenes, rows: NDArray[np.float64]) -> NDArray[np.float64]:
+def _means(scenes: Scenes, rows: Floats) -> Floats:
     return _core.means(scenes.model.core, rows, *scenes.shape, _core.Precision.float64, checks.thread_count(None))

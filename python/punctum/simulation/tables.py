@@ -4,8 +4,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.support.checks import MOST_SIMULATED, number, numbers, whole
+
+_AXIAL_ERROR_RATIO = 2.5  # as is usual with astigmatism
+_ERROR_OF_ONE_PHOTON = 250  # nm; it gives each row the photons that suit its error
+_RING_SITES = 8
+_RING_RADIUS = 50  # nm
+_RING_SPAN = (0.02, 0.98)  # the part of the square's side on which centres lie
 
 
 def simulate_table(
@@ -38,13 +44,19 @@ def simulate_table(
     """
     sites = numbers("sites", sites)
     if sites.ndim != 2 or sites.shape[1] not in (2, 3) or not len(sites):
-        raise InputError(f"sites has the shape {sites.shape}, but must have a row of x, y and perhaps z for each")
-    blinks, frames, rng = whole("blinks", blinks, 0), whole("frames", frames, 1), np.random.default_rng(seed)
+        raise InputError(
+            Argument("sites"), f" has the shape {sites.shape}, but must have a row of x, y and perhaps z for each"
+        )
+    blinks = whole("blinks", blinks, 0)
+    frames = whole("frames", frames, 1)
+    rng = np.random.default_rng(seed)
     if blinks * number("on_frames", on_frames, least=1) > MOST_SIMULATED:
-        raise InputError(f"blinks={blinks} of on_frames={on_frames:g} are over the limit of {MOST_SIMULATED:,} rows")
+        limit = f" are over the limit of {MOST_SIMULATED:,} rows"
+        raise InputError(Argument("blinks", blinks), " of ", Argument("on_frames", on_frames), limit)
+
     lengths = rng.geometric(1 / on_frames, blinks)
     blink = np.repeat(np.arange(blinks), lengths)
-    frame = (rng.integers(frames, size=blinks) - np.cumsum(lengths) + lengths)[blink] + np.arange(len(blink))
+    frame = frames_of_blinks(rng.integers(frames, size=blinks), lengths)
     order = np.argsort(frame, kind="stable")[: np.count_nonzero(frame < frames)]
     frame, blink = frame[order], blink[order]
     site = rng.integers(len(sites), size=blinks)[blink]
@@ -52,16 +64,26 @@ def simulate_table(
     error = rng.uniform(best, worst, len(frame))
     columns = {"frame": frame}
     for index, axis in enumerate("xyz"[: sites.shape[1]]):
-        width = error * (2.5 if axis == "z" else 1)
+        width = error * _AXIAL_ERROR_RATIO if axis == "z" else error
         moved = 0 if drift is None else numbers("drift", drift)[frame, index]
-        columns |= {axis: sites[site, index] + moved + width * rng.standard_normal(len(frame)), f"{axis}_error": width}
-    return pd.DataFrame({**columns, "photons": (250 / error) ** 2, "site": site, "blink": blink})
+        columns[axis] = sites[site, index] + moved + width * rng.standard_normal(len(frame))
+        columns[f"{axis}_error"] = width
+    return pd.DataFrame({**columns, "photons": (_ERROR_OF_ONE_PHOTON / error) ** 2, "site": site, "blink": blink})
+
+
+def frames_of_blinks(first_frames: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The frames in which the blinks are on, blink after blink."""
+    first_rows = np.cumsum(lengths) - lengths
+    return np.asarray(np.repeat(first_frames - first_rows, lengths) + np.arange(lengths.sum()))
 
 
 def ring_sites(rings: int, side: float, *, depth: float = 0, seed: int | None = None) -> np.ndarray:
     """Rings of eight sites, 100 nm across like a nuclear pore, in a square of `side` nm and a slab of `depth` nm."""
-    rings, rng = whole("rings", rings, 0, MOST_SIMULATED // 8), np.random.default_rng(seed)
-    angle = rng.uniform(0, 2 * np.pi, (rings, 1)) + np.arange(8) * np.pi / 4
-    centre = rng.uniform([0.02 * side, 0.02 * side, -depth / 2], [0.98 * side, 0.98 * side, depth / 2], (rings, 1, 3))
-    sites = centre + 50 * np.stack([np.cos(angle), np.sin(angle), 0 * angle], axis=-1)
-    return np.asarray(sites.reshape(-1, 3)[:, : 3 if depth else 2])
+    rings = whole("rings", rings, 0, MOST_SIMULATED // _RING_SITES)
+    rng = np.random.default_rng(seed)
+    angle = rng.uniform(0, 2 * np.pi, (rings, 1)) + np.arange(_RING_SITES) * 2 * np.pi / _RING_SITES
+    low, high = (share * side for share in _RING_SPAN)
+    centre = rng.uniform([low, low, -depth / 2], [high, high, depth / 2], (rings, 1, 3))
+    sites = centre + _RING_RADIUS * np.stack([np.cos(angle), np.sin(angle), np.zeros_like(angle)], axis=-1)
+    axes = 3 if depth else 2
+    return np.asarray(sites.reshape(-1, 3)[:, :axes])
