@@ -14,121 +14,191 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
-from punctum.errors import InputError
+from punctum.errors import Argument, ChoiceNeeded, InputError
 from punctum.io.movies import open_movie
 from punctum.io.movies.errors import reading
 from punctum.io.movies.folders import read_folder
 from punctum.io.movies.formats import is_movie, read_file
 from punctum.io.movies.info import nanometres
 from punctum.io.movies.names import is_tiff
-from punctum.io.movies.recording import MOST_CHANNELS, check_count
+from punctum.io.movies.recording import MOST_CHANNELS, Recording, check_count
 from punctum.io.movies.tiff_pages import check_size
 from punctum.io.output import whole_file
 from punctum.io.sizes import check_promise
 
-_IMAGEJ = ("unit", "yunit", "zunit", "tunit", "spacing", "finterval", "fps", "mode", "LUTs")
-_OME = ("PhysicalSize", "TimeIncrement")
+# The metadata that a processed copy keeps.
+_IMAGEJ_KEYS = ("unit", "yunit", "zunit", "tunit", "spacing", "finterval", "fps", "mode", "LUTs")
+_OME_PREFIXES = ("PhysicalSize", "TimeIncrement")
+
+_NM_PER_UM = 1e3
+_NM_PER_CM = 1e7
 
 
 @dataclass(frozen=True)
 class Hyperstack:
+    """Images with all their axes, and what it takes to write others like them.
+
+    Attributes
+    ----------
+    pixels : ndarray
+        They are mapped from disk where possible.
+    axes : str
+        In tifffile's letters: T, Z, C, Y, X, S for colour, and I or Q where the file does not say.
+    pixel_size, z_step : float or None
+        In nm.
+    tags, metadata : dict
+        The keywords and the metadata that tifffile needs to write the same calibration.
+    """
+
     pixels: NDArray[Any]
-    """Mapped from disk where possible."""
     axes: str
-    """In tifffile's letters: T, Z, C, Y, X, S for colour, and I or Q where the file does not say."""
     pixel_size: float | None = None
     z_step: float | None = None
-    """Both in nm."""
     tags: dict[str, Any] = field(default_factory=lambda: {"ome": False})
     metadata: dict[str, Any] = field(default_factory=dict)
 
     @property
     def meanings(self) -> str:
         """The axes, with 1 for those of that length. Many channels alone are Q: so tifffile labels a plain stack."""
-        axes = "".join(a if n > 1 or a in "YX" else "1" for a, n in zip(self.axes, self.pixels.shape, strict=True))
-        plain = axes.replace("1", "") == "CYX" and self.pixels.shape[axes.index("C")] > MOST_CHANNELS
-        return axes.replace("C", "Q") if plain else axes
+        lengths = zip(self.axes, self.pixels.shape, strict=True)
+        axes = "".join(axis if length > 1 or axis in "YX" else "1" for axis, length in lengths)
+        is_plain_stack = axes.replace("1", "") == "CYX" and self.pixels.shape[axes.index("C")] > MOST_CHANNELS
+        return axes.replace("C", "Q") if is_plain_stack else axes
 
 
 def read_hyperstack(path: Path, position: int | None = None) -> Hyperstack:
-    """A TIFF, or any other movie that `open_movie` reads."""
+    """Reads a TIFF, or any other movie that `open_movie` reads."""
     if not (path.is_file() and is_tiff(path)):
         return _read_other(path, position)
     with reading(path), tifffile.TiffFile(path) as tiff:
-        check_size(tiff.pages.first)
-        recording = None if tiff.pages.first.samplesperpixel > 1 else read_file(path, all_positions=False)
-        # tifffile makes a list of all the planes that are promised.
-        check_count(math.prod(recording.planned.values()) if recording else 0)
-        described = ElementTree.fromstring(tiff.ome_metadata or "<OME/>").findall("{*}Image/{*}Pixels")
-        check_count(sum(abs(math.prod(int(each.get(f"Size{axis}", 1)) for axis in "TZC")) for each in described))
-        count = len(tiff.series) if tiff.is_ome or tiff.is_micromanager else 1
-        if (position is None and count > 1) or not 0 <= (position or 0) < count:
-            raise InputError(f"it has {count} position{'s' * (count > 1)}; choose one with --position, from 0")
-        if (
-            recording
-            and count == 1
-            and (recording.cut or len(recording.images) < math.prod(recording.planned.values()))
-        ):
-            raise InputError(f"it is cut off after {len(recording.images)} planes")
-        series, first = tiff.series[position or 0], tiff.pages.first
-        files = recording.images.files(np.arange(len(recording.images))) if recording else [path]
-        check_promise("its planes", series.nbytes, sum(file.stat().st_size for file in files))
-        if len(tiff.series) > count:  # written page by page
-            pixels, axes = tiff.asarray(key=slice(None), out="memmap"), "I" + first.axes
-        else:
-            pixels, axes = series.asarray(out="memmap"), series.axes
-        if "Y" not in axes or "X" not in axes:
-            raise InputError(f"its axes are {axes}, without rows and columns")
-        tags: dict[str, Any] = {"resolution": first.resolution, "resolutionunit": first.resolutionunit}
-        metadata: dict[str, Any] = {}
-        z_step = None
-        if tiff.is_ome:
-            element = described[position or 0]
-            metadata = {key: value for key, value in element.items() if key.startswith(_OME)}
-            names = [channel.get("Name") for channel in element.iterfind("{*}Channel")]
-            if "C" in axes and all(names) and len(names) == pixels.shape[axes.index("C")]:
-                metadata["Channel"] = {"Name": names}
-            z_step = nanometres(metadata.get("PhysicalSizeZ"), metadata.get("PhysicalSizeZUnit", "um"))
-        elif imagej := tiff.imagej_metadata:
-            metadata = {key: imagej[key] for key in _IMAGEJ if key in imagej}
-            metadata |= {
-                key: str(metadata[key]).replace("\u00b5", "u").replace("\u03bc", "u")
-                for key in metadata
-                if key.endswith("unit")
-            }
-            z_step = nanometres(imagej.get("spacing"), str(imagej.get("zunit", imagej.get("unit"))))
-        tags |= {"ome": tiff.is_ome, "imagej": tiff.is_imagej and not tiff.is_ome and set(axes) <= set("TZCYX")}
-        pixel_size = recording.describe(np.arange(1)).pixel_size if recording else None
-    return Hyperstack(pixels, axes, pixel_size, z_step, tags, metadata)
+        return _read_tiff(path, tiff, position)
+
+
+def _read_tiff(path: Path, tiff: tifffile.TiffFile, position: int | None) -> Hyperstack:
+    first = tiff.pages.first
+    check_size(first)
+    is_colour = first.samplesperpixel > 1
+    recording = None if is_colour else read_file(path, all_positions=False)
+    # tifffile makes a list of all the planes that are promised, so count them before asking it for a series.
+    planned = check_count(math.prod(recording.planned.values()) if recording else 0)
+    ome_images = ElementTree.fromstring(tiff.ome_metadata or "<OME/>").findall("{*}Image/{*}Pixels")
+    check_count(sum(map(_planes_in, ome_images)))
+
+    positions = len(tiff.series) if tiff.is_ome or tiff.is_micromanager else 1
+    position = _chosen_position(position, positions)
+    if recording and positions == 1 and (recording.is_cut or len(recording.images) < planned):
+        raise InputError(f"it is cut off after {len(recording.images)} planes")
+    series = tiff.series[position]
+    files = recording.images.files(np.arange(len(recording.images))) if recording else [path]
+    check_promise("its planes", series.nbytes, sum(file.stat().st_size for file in files))
+    if len(tiff.series) > positions:  # It was written page by page.
+        pixels = tiff.asarray(key=slice(None), out="memmap")
+        axes = "I" + first.axes
+    else:
+        pixels = series.asarray(out="memmap")
+        axes = series.axes
+    if "Y" not in axes or "X" not in axes:
+        raise InputError(f"its axes are {axes}, without rows and columns")
+
+    if tiff.is_ome:
+        channels = pixels.shape[axes.index("C")] if "C" in axes else None
+        metadata, z_step = _ome_metadata_and_z_step(ome_images[position], channels)
+    else:
+        metadata, z_step = _imagej_metadata_and_z_step(tiff.imagej_metadata or {})
+    tags = {
+        "resolution": first.resolution,
+        "resolutionunit": first.resolutionunit,
+        "ome": tiff.is_ome,
+        "imagej": tiff.is_imagej and not tiff.is_ome and set(axes) <= set("TZCYX"),
+    }
+    pixel_size = recording.describe(np.arange(1)).pixel_size if recording else None
+    return Hyperstack(pixels, axes, pixel_size=pixel_size, z_step=z_step, tags=tags, metadata=metadata)
+
+
+def _planes_in(ome_image: ElementTree.Element) -> int:
+    return abs(math.prod(int(ome_image.get(f"Size{axis}", 1)) for axis in "TZC"))
+
+
+def _chosen_position(position: int | None, count: int) -> int:
+    plural = "s" if count > 1 else ""
+    request = (f"it has {count} position{plural}; choose one with ", Argument("position"), ", from 0")
+    if position is None and count > 1:
+        raise ChoiceNeeded(*request, choices=range(count))
+    position = position or 0
+    if not 0 <= position < count:
+        raise InputError(*request)
+    return position
+
+
+def _ome_metadata_and_z_step(image: ElementTree.Element, channels: int | None) -> tuple[dict[str, Any], float | None]:
+    metadata: dict[str, Any] = {key: value for key, value in image.items() if key.startswith(_OME_PREFIXES)}
+    names = [channel.get("Name") for channel in image.iterfind("{*}Channel")]
+    if all(names) and len(names) == channels:
+        metadata["Channel"] = {"Name": names}
+    return metadata, nanometres(metadata.get("PhysicalSizeZ"), metadata.get("PhysicalSizeZUnit", "um"))
+
+
+def _imagej_metadata_and_z_step(imagej: dict[str, Any]) -> tuple[dict[str, Any], float | None]:
+    metadata = {key: imagej[key] for key in _IMAGEJ_KEYS if key in imagej}
+    for key in metadata:
+        if key.endswith("unit"):  # A TIFF's description must be ASCII.
+            metadata[key] = str(metadata[key]).replace("\u00b5", "u").replace("\u03bc", "u")
+    return metadata, nanometres(imagej.get("spacing"), str(imagej.get("zunit", imagej.get("unit"))))
 
 
 def _read_other(path: Path, position: int | None) -> Hyperstack:
-    """As TZCYX for ImageJ if the file labels its axes, less those of length 1."""
-    with reading(path):
-        recording = (
-            read_file(path, all_positions=False) if is_movie(path) else read_folder(path) if path.is_dir() else None
-        )
-    sizes = {axis: int(values.max()) + 1 for axis, values in recording.coordinates.items()} if recording else {}
-    slices = sizes.get("z", 1) if sizes.get("time", 1) > 1 else 1  # a lone z is what `open_movie` takes for frames
+    """Gives the axes TZCYX of ImageJ if the file labels its own, less those of length 1."""
+    sizes = _axis_lengths(path)
+    has_time = sizes.get("time", 1) > 1
+    slices = sizes.get("z", 1) if has_time else 1  # `open_movie` takes a lone z for frames.
     channels = sizes.get("channel", 1)
     if channels > MOST_CHANNELS and math.prod(sizes.values()) == channels * sizes.get("position", 1):
-        sizes, channels = {}, 1  # and so are these
+        sizes = {}  # It takes many channels for frames too.
+        channels = 1
     parts = []
     for z, channel in np.ndindex(slices, channels):
         with open_movie(path, position=position, z=z, channel=channel) as movie:
             parts.append(movie[:])
     pixels = np.stack(parts, 1).reshape(-1, slices, channels, *movie.shape[1:])
-    first = "Q" if sizes.keys() <= {"time"} else "T" if sizes.get("time", 1) > 1 else "Z"
-    kept = [axis for axis, length in enumerate(pixels.shape) if length > 1 or axis > 2]
-    axes = "".join(f"{first}ZCYX"[axis] for axis in kept)
-    tags: dict[str, Any] = {"ome": False, "imagej": "Q" not in axes}
-    metadata = {"unit": "um"} if movie.pixel_size else {}
-    if movie.pixel_size:  # ImageJ has its own unit, and other programs read the tag's
-        tags["resolution"] = ((1e3 if tags["imagej"] else 1e7) / movie.pixel_size,) * 2
-        tags["resolutionunit"] = "NONE" if tags["imagej"] else "CENTIMETER"
+
+    if sizes.keys() <= {"time"}:
+        all_axes = "QZCYX"
+    elif has_time:
+        all_axes = "TZCYX"
+    else:
+        all_axes = "ZZCYX"  # The second Z has length 1.
+    kept = [axis for axis, length in enumerate(pixels.shape) if length > 1 or all_axes[axis] in "YX"]
+    axes = "".join(all_axes[axis] for axis in kept)
     return Hyperstack(
-        pixels.reshape([pixels.shape[axis] for axis in kept]), axes, movie.pixel_size, None, tags, metadata
+        pixels.reshape([pixels.shape[axis] for axis in kept]),
+        axes,
+        pixel_size=movie.pixel_size,
+        tags=_tags_for(movie.pixel_size, is_imagej="Q" not in axes),
+        metadata={"unit": "um"} if movie.pixel_size else {},
     )
+
+
+def _axis_lengths(path: Path) -> dict[str, int]:
+    """The axes that a file or folder labels. There are none if it is no movie, which `open_movie` will then say."""
+    recording: Recording
+    with reading(path):
+        if is_movie(path):
+            recording = read_file(path, all_positions=False)
+        elif path.is_dir():
+            recording = read_folder(path)
+        else:
+            return {}
+    return {axis: int(values.max()) + 1 for axis, values in recording.coordinates.items()}
+
+
+def _tags_for(pixel_size: float | None, *, is_imagej: bool) -> dict[str, Any]:
+    """ImageJ has its own unit in the metadata, and other programs read the tag's."""
+    tags: dict[str, Any] = {"ome": False, "imagej": is_imagej}
+    if pixel_size:
+        resolution = (_NM_PER_UM if is_imagej else _NM_PER_CM) / pixel_size
+        tags["resolution"] = (resolution, resolution)
+        tags["resolutionunit"] = "NONE" if is_imagej else "CENTIMETER"
+    return tags
 
 
 @contextmanager
@@ -139,15 +209,20 @@ def write_hyperstack(
     kept = [axis for axis in range(len(like.axes)) if axis != without]
     axes = "".join(like.axes[axis] for axis in kept)
     shape = tuple(like.pixels.shape[axis] for axis in kept)
+    is_rgb = "S" in axes and like.pixels.shape[like.axes.index("S")] > 2
+    planar_config = None
+    if "S" in axes:
+        planar_config = "contig" if axes.endswith("S") else "separate"
     with whole_file(path, overwrite) as partial:
-        if (size := 4 * math.prod(shape)) > shutil.disk_usage(partial.parent).free:  # a mapped file would crash later
+        size = np.dtype(np.float32).itemsize * math.prod(shape)
+        if size > shutil.disk_usage(partial.parent).free:  # A mapped file would crash later.
             raise OSError(f"{path} needs {size / 1e9:.2f} GB, which its disk does not have free")
         pixels = tifffile.memmap(
             partial,
             shape=shape,
             dtype=np.float32,
-            photometric="rgb" if "S" in axes and like.pixels.shape[like.axes.index("S")] > 2 else "minisblack",
-            planarconfig=("contig" if axes.endswith("S") else "separate") if "S" in axes else None,
+            photometric="rgb" if is_rgb else "minisblack",
+            planarconfig=planar_config,
             metadata=like.metadata | {"axes": axes},
             **like.tags,
         )

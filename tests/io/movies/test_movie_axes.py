@@ -7,6 +7,7 @@ import pytest
 import tifffile
 from numpy.testing import assert_array_equal
 
+from punctum.errors import Argument, ChoiceNeeded, InputError
 from punctum.io.movies import open_movie
 from scenes.movie_files import (
     noise,
@@ -63,15 +64,24 @@ HYPERSTACKS = NAMED | {
 }
 
 
+def choices_offered(path, name, **given):
+    with pytest.raises(ChoiceNeeded) as caught:
+        open_movie(path, **given)
+    assert caught.value.argument == Argument(name)
+    return caught.value.choices
+
+
 @pytest.mark.parametrize("kind", HYPERSTACKS)
 def test_a_channel_and_a_slice_must_be_chosen(tmp_path, kind):
     path = HYPERSTACKS[kind](tmp_path)
-    with pytest.raises(ValueError, match=r"2 channels: 0.*, 1.*channel= .*--channel"):
-        open_movie(path, z=0)
-    with pytest.raises(ValueError, match=r"3 z slices: 0, 1, 2.*z= .*--z"):
-        open_movie(path, channel=0)
-    with pytest.raises(ValueError, match=r"channel=2 .*channels: 0.*, 1"):
+    channels = choices_offered(path, "channel", z=0)
+    assert len(channels) == 2
+    for index, channel in enumerate(channels):
+        assert_array_equal(open_movie(path, channel=channel, z=0), TZC[:, 0, index])
+    assert choices_offered(path, "z", channel=0) == (0, 1, 2)
+    with pytest.raises(InputError, match=r"channels: 0.*, 1") as caught:
         open_movie(path, channel=2, z=0)
+    assert caught.value.argument == Argument("channel", 2)
     for z, channel in itertools.product(range(3), range(2)):
         assert_array_equal(open_movie(path, channel=channel, z=z), TZC[:, z, channel])
 
@@ -111,8 +121,7 @@ def test_the_images_of_an_ome_file_are_positions(tmp_path):
     with tifffile.TiffWriter(tmp_path / "a.ome.tif") as file:
         for index, name in enumerate(["left", "right"]):
             file.write(TZC[:, 0, index], metadata={"axes": "TYX", "Name": name})
-    with pytest.raises(ValueError, match=r"2 positions: 0 \(left\), 1 \(right\).*position= .*--position"):
-        open_movie(tmp_path / "a.ome.tif")
+    assert choices_offered(tmp_path / "a.ome.tif", "position") == ("left", "right")
     assert_array_equal(open_movie(tmp_path / "a.ome.tif", position="right"), TZC[:, 0, 1])
 
 

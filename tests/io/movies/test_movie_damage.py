@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from punctum.errors import InputError, PunctumWarning
 from punctum.io.movies import open_movie
 from scenes import movie_files as files
 from scenes.movie_files import CONTAINERS, cut, noise, write_tiff
@@ -20,14 +21,14 @@ IMAGEJ = {"imagej": True, "metadata": {"axes": "TYX"}}
 
 
 def assert_reads(path, pixels, warning, **choices):
-    with pytest.warns(UserWarning, match=warning) as caught:
+    with pytest.warns(PunctumWarning, match=warning) as caught:
         movie = open_movie(path, **choices)
     assert [each.filename for each in caught] == [__file__]
     assert_array_equal(movie, pixels, strict=True)
 
 
 def assert_refused(path, cause):
-    with pytest.raises(ValueError, match=cause) as caught:
+    with pytest.raises(InputError, match=cause) as caught:
         open_movie(path)
     assert str(caught.value).startswith(f"{path}: ")
     assert "\n" not in str(caught.value)
@@ -68,11 +69,11 @@ def test_a_file_cut_anywhere_gives_real_frames_or_one_line(tmp_path, container, 
             warnings.simplefilter("always")
             try:
                 movie = open_movie(path)
-            except ValueError as error:
+            except InputError as error:
                 assert str(error).startswith(f"{path}: ") and "\n" not in str(error)
                 continue
         assert_array_equal(movie, pixels[: len(movie)])
-        assert len(movie) == len(pixels) or [each.category for each in caught] == [UserWarning]
+        assert len(movie) == len(pixels) or [each.category for each in caught] == [PunctumWarning]
         counts.append(len(movie))
     assert not caplog.records
     assert counts == sorted(counts)
@@ -132,7 +133,7 @@ def test_a_cut_ome_file_that_lost_its_xml_warns_that_channels_may_be_mixed(tmp_p
     path = write_tiff(
         tmp_path / "a.ome.tif", PIXELS.reshape(100, 2, 31, 47), metadata={"axes": "TCYX"}, compression="zlib"
     )
-    with pytest.warns(UserWarning, match="channels"):
+    with pytest.warns(PunctumWarning, match="channels"):
         open_movie(cut(path, 0.6))
 
 
@@ -195,7 +196,7 @@ def test_frames_of_different_sizes_are_refused(tmp_path):
 def test_a_file_that_shrinks_while_open_is_an_error(tmp_path):
     movie = open_movie(CONTAINERS["raw"](tmp_path, PIXELS))
     cut(movie.path, 0.5)
-    with pytest.raises(ValueError, match=r"m\.raw: the file ends in the middle of a frame"):
+    with pytest.raises(InputError, match=r"m\.raw: the file ends in the middle of a frame"):
         movie[150]
 
 

@@ -15,9 +15,12 @@ from numpy.lib import format as npy
 
 from punctum.errors import InputError
 from punctum.io.movies.errors import listing
-from punctum.io.movies.images import Block, Images, Indices, Layout, Pixels, read_at
+from punctum.io.movies.images import ContiguousImages, Images, Layout, read_at
 from punctum.io.movies.recording import Recording
 from punctum.io.sizes import check_promise
+from punctum.support.types import Indices, Pixels
+
+_COLOUR_SAMPLES = (3, 4)  # the length of the last axis of an RGB or RGBA image
 
 
 @dataclass(frozen=True)
@@ -31,14 +34,19 @@ class _Header:
     def read(cls, file: IO[bytes]) -> "_Header":
         # The header is a Python literal, and the compiler remarks on a damaged one under this name.
         warnings.filterwarnings("ignore", module="<unknown>")
-        read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        return cls(*read(file), start=file.tell())
+        version = npy.read_magic(file)
+        read = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+        shape, fortran_order, dtype = read(file)
+        return cls(shape, fortran_order, dtype, start=file.tell())
 
     def as_movie(self) -> tuple[int, Layout]:
-        shape = self.shape if len(self.shape) <= 3 else tuple(length for length in self.shape if length != 1)
+        """Returns the number of frames and their layout."""
+        shape = self.shape
+        if len(shape) > 3:
+            shape = tuple(length for length in shape if length != 1)
         if len(shape) not in (2, 3):
             raise InputError(f"its array has shape {self.shape}; save one of shape (frames, rows, columns)")
-        if len(shape) == 3 and shape[2] in (3, 4) and shape[1] > 4:
+        if len(shape) == 3 and shape[2] in _COLOUR_SAMPLES and shape[1] > max(_COLOUR_SAMPLES):
             raise InputError(
                 f"its array has shape {self.shape}, as RGB does; save the counts as (frames, rows, columns)"
             )
@@ -46,19 +54,20 @@ class _Header:
 
 
 def read_npy(path: Path) -> Recording:
-    """An array of shape (frames, rows, columns), or one image."""
+    """Reads an array of shape (frames, rows, columns), or one image."""
     with path.open("rb") as file:
         header = _Header.read(file)
     frames, layout = header.as_movie()
     stop = min(header.start + frames * layout.nbytes, path.stat().st_size)
-    images = (_Transposed if header.fortran_order else Block)(path, layout, header.start, stop)
+    storage = _Transposed if header.fortran_order else ContiguousImages
+    images = storage(path, layout, header.start, stop)
     if header.fortran_order and len(images) < frames:
         raise InputError("it is cut off, and in Fortran order, so every frame has lost some pixels")
     return Recording(images, planned={"time": frames})
 
 
 def read_npz(path: Path) -> Recording:
-    """The one stack in an archive of arrays or, if there is none, its one image."""
+    """Reads the one stack in an archive of arrays or, if there is none, its one image."""
     headers = {}
     with zipfile.ZipFile(path) as archive:
         sizes = {member.filename: member.file_size for member in archive.infolist()}
@@ -70,16 +79,18 @@ def read_npz(path: Path) -> Recording:
     if len(stacks) != 1:
         arrays = listing(f"{name.removesuffix('.npy')} {header.shape}" for name, header in headers.items())
         raise InputError(f"it holds {arrays or 'no arrays'}, not one movie; save the movie alone with numpy.save")
-    header = headers[stacks[0]]
+    (member,) = stacks
+    header = headers[member]
     frames, layout = header.as_movie()
     if header.fortran_order:
         raise InputError("its array is in Fortran order, which cannot be unpacked by frames; save it with numpy.save")
-    stop = min(header.start + frames * layout.nbytes, sizes[stacks[0]])
+    stop = min(header.start + frames * layout.nbytes, sizes[member])
     check_promise("a frame", layout.nbytes, path.stat().st_size)
-    return Recording(_Zipped(Block(path, layout, header.start, stop), stacks[0]), planned={"time": frames})
+    images = _Zipped(ContiguousImages(path, layout, header.start, stop), member)
+    return Recording(images, planned={"time": frames})
 
 
-class _Transposed(Block):
+class _Transposed(ContiguousImages):
     """An array in Fortran order: each pixel's whole trace, then the next row's."""
 
     def read(self, indices: Indices, out: Pixels) -> None:
@@ -94,8 +105,10 @@ class _Zipped(Images):
 
     keeps_open = True
 
-    def __init__(self, block: Block, member: str) -> None:
-        self.path, self.layout, self._block = block.path, block.layout, block
+    def __init__(self, block: ContiguousImages, member: str) -> None:
+        self.path = block.path
+        self.layout = block.layout
+        self._block = block
         with zipfile.ZipFile(block.path) as archive:
             self._stream = archive.open(member)  # It keeps the archive's file open until it is closed itself.
         self._release = weakref.finalize(self, self._stream.close)

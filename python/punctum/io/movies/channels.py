@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from punctum.errors import Argument, ChoiceNeeded, InputError
+from punctum.errors import Argument, ChoiceNeeded, InputError, InputTypeError
 from punctum.io.movies.opening import open_movie
 from punctum.io.movies.views import Window, view
 from punctum.support import checks
@@ -47,7 +47,7 @@ class Channel:
         checks.choice("mirror", self.mirror, ("", "x", "y", "xy"))
         if self.region is not None:
             if np.shape(self.region) != (4,):
-                raise InputError(f"region={self.region!r:.60} must be (x, y, width, height) in pixels")
+                raise InputError(Argument("region", self.region), " must be (x, y, width, height) in pixels")
             object.__setattr__(self, "region", tuple(checks.whole("region", side, 0) for side in self.region))
 
     def frames_among(self, count: int) -> int:
@@ -57,7 +57,8 @@ class Channel:
     def view(self, movie: Any) -> Any:
         """This channel as a movie of its own. Nothing is read or copied."""
         length, rows, columns = _shape(movie)
-        x, y, width, height = region = self.region or (0, 0, columns, rows)
+        region = self.region or (0, 0, columns, rows)
+        x, y, width, height = region
         if not (0 < width <= columns - x and 0 < height <= rows - y):
             raise InputError(
                 f"channel {self.name} has region={region}, which does not lie within a frame {columns} pixels wide "
@@ -65,12 +66,12 @@ class Channel:
             )
         if self.first >= length:
             raise InputError(f"channel {self.name} starts at frame {self.first}, and the movie has {length}")
-        if (self.first, self.every, self.region, self.mirror) == (0, 1, None, ""):
+        if self == Channel(self.name):
             return movie
-        return view(movie, self.first, self.every, region, self.mirror)
+        return view(movie, first=self.first, every=self.every, region=region, mirror=self.mirror)
 
     def as_recorded(self, movie: Any) -> Any:
-        """Its pixels without the mirroring: as the sensor has them, and as a calibration knows them."""
+        """Returns its pixels without the mirroring: as the sensor has them, and as a calibration knows them."""
         unmirrored = replace(self, mirror="")
         return movie if unmirrored == Channel(self.name) else unmirrored.view(movie)
 
@@ -116,24 +117,30 @@ def open_channels(movie: Any, **choices: Any) -> dict[str | int, Any]:
 def parts_of(movies: dict[str | int, Any], split: Split | None) -> list[tuple[Channel, Any]]:
     """Each channel, with the movie that it is a part of."""
     if not movies:
-        raise InputError("movie has no channels")
+        raise InputError(Argument("movie"), " has no channels")
     if not split:
         return [(Channel(name), movie) for name, movie in movies.items()]
-    items = [split] if isinstance(split, str | Channel) else split
-    parts = [
-        (channel if len(movies) == 1 else replace(channel, name=f"{name} {channel.name}"), movie)
-        for name, movie in movies.items()
-        for item in items
-        for channel in ([item] if isinstance(item, Channel) else _parse(item, _shape(movie)))
-    ]
+    if isinstance(split, str | Channel):
+        items: Sequence[str | Channel] = [split]
+    elif isinstance(split, Collection):
+        items = split
+    else:
+        raise InputTypeError(Argument("split", split), f" must be {_FORMS}")
+    parts = []
+    for name, movie in movies.items():
+        for item in items:
+            channels = [item] if isinstance(item, Channel) else _parse(item, _shape(movie))
+            if len(movies) > 1:
+                channels = [replace(channel, name=f"{name} {channel.name}") for channel in channels]
+            parts += [(channel, movie) for channel in channels]
+
+    given = Argument("split", split)
     if len(items) > 1 and len(parts) > len(items) * len(movies):
-        raise InputError(
-            f"split={split!r:.80} combines layouts; name each channel, as in red:region=0,0,256,512:frames=1/2"
-        )
+        raise InputError(given, " combines layouts; name each channel, as in red:region=0,0,256,512:frames=1/2")
     if len({str(channel.name) for channel, _ in parts}) < len(parts):
-        raise InputError(f"split={split!r:.80} gives two channels one name")
+        raise InputError(given, " gives two channels one name")
     if len({channel.every for channel, _ in parts}) > 1:
-        raise InputError(f"split={split!r:.80} must give all channels the same step in frames, so that they keep time")
+        raise InputError(given, " must give all channels the same step in frames, so that they keep time")
     return parts
 
 
@@ -145,24 +152,29 @@ def _shape(movie: Any) -> tuple[int, int, int]:
 
 
 def _parse(text: str, shape: tuple[int, int, int]) -> list[Channel]:
+    """Returns the channels of a named layout, or the one channel that `text` spells out."""
     checks.instance("split", text, str, "'left-right'")
     _, rows, columns = shape
     layout = text.strip().lower()
-    mirrored = layout.endswith("-mirrored")
+    is_mirrored = layout.endswith("-mirrored")
     if layout.removesuffix("-mirrored") == "left-right":
         half = columns // 2
         return [
             Channel("left", (0, 0, half, rows)),
-            Channel("right", (columns - half, 0, half, rows), mirror="x" * mirrored),
+            Channel("right", (columns - half, 0, half, rows), mirror="x" if is_mirrored else ""),
         ]
     if layout.removesuffix("-mirrored") == "top-bottom":
         half = rows // 2
         return [
             Channel("top", (0, 0, columns, half)),
-            Channel("bottom", (0, rows - half, columns, half), mirror="y" * mirrored),
+            Channel("bottom", (0, rows - half, columns, half), mirror="y" if is_mirrored else ""),
         ]
     if layout == "alternating":
         return [Channel(first, first=first, every=2) for first in (0, 1)]
+    return [_parse_channel(text)]
+
+
+def _parse_channel(text: str) -> Channel:
     name, *fields = text.split(":")
     settings: dict[str, Any] = {}
     for field in fields:
@@ -174,7 +186,7 @@ def _parse(text: str, shape: tuple[int, int, int]) -> list[Channel]:
         elif found := re.fullmatch(r"mirror=(x|y|xy)", field):
             settings["mirror"] = found[1]
         else:
-            raise InputError(f"split={text!r} has the part {field!r}, but must be {_FORMS}")
+            raise InputError(Argument("split", text), f" has the part {field!r}, but must be {_FORMS}")
     if not name.strip() or not settings:
-        raise InputError(f"split={text!r} must be {_FORMS}")
-    return [Channel(name.strip(), **settings)]
+        raise InputError(Argument("split", text), f" must be {_FORMS}")
+    return Channel(name.strip(), **settings)

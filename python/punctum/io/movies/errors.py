@@ -4,41 +4,67 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from copy import copy
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from punctum.errors import ChoiceNeeded, InputError
+from punctum.errors import Argument, InputError, PunctumError
 from punctum.io.failures import is_the_systems, one_line
 
-_reading = ContextVar("reading", default=False)
+_is_reading = ContextVar("is_reading", default=False)
 for _library in ("tifffile", "czifile", "roifile"):
-    logging.getLogger(_library).addFilter(lambda record: not _reading.get())
+    logging.getLogger(_library).addFilter(lambda record: not _is_reading.get())
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turn a reader's failure into a ValueError that names `path`, and keep the libraries' logs quiet meanwhile."""
-    token = _reading.set(True)
+    """Turns a reader's failure into an error that names `path`, and keeps the libraries' logs quiet meanwhile.
+
+    A `PunctumError` keeps its class and its arguments. Any other failure becomes an `InputError`.
+    """
+    token = _is_reading.set(True)
     try:
         with np.errstate(all="ignore"):
             yield
     except Exception as error:  # Parsers and codecs raise types of their own, with no common base.
         if is_the_systems(error):
             raise
-        if isinstance(error, ChoiceNeeded):
-            raise error.about(path) from None
-        cause = one_line(error)
-        if isinstance(error, MemoryError):
-            cause = "the file is damaged, or is too large for this computer's memory"
-        elif type(error) not in (ValueError, InputError):
-            cause = f"the file is damaged or is not what its name says ({type(error).__name__}: {cause})"
-        raise InputError(f"{path}: {cause}") from error
+        if isinstance(error, PunctumError):
+            raise _on_one_line(error).about(path) from error
+        raise InputError(f"{path}: {_cause_of(error)}") from error
     finally:
-        _reading.reset(token)
+        _is_reading.reset(token)
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:
-    """Items for a message, cut to a readable length."""
+    """Joins items for a message, and cuts the list to a readable length."""
     words = [str(item) for item in items]
-    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
+    shown = ", ".join(words[:most])
+    if len(words) > most:
+        return f"{shown} and {len(words) - most} more"
+    return shown
+
+
+def _on_one_line(error: PunctumError) -> PunctumError:
+    """Returns a copy whose text, which may quote the file, is short and printable."""
+    cleaned = copy(error)
+    cleaned.parts = []
+    for is_argument, parts in groupby(error.parts, lambda part: isinstance(part, Argument)):
+        if is_argument:
+            cleaned.parts += parts
+            continue
+        # `one_line` strips the ends, but a space there sets the text apart from an argument. The bars protect it.
+        text = "".join(map(str, parts))
+        cleaned.parts.append(one_line(f"|{text}|")[1:-1])
+    return cleaned
+
+
+def _cause_of(error: Exception) -> str:
+    """Words another library's failure for the user. Only a plain ValueError is likely to explain itself."""
+    if isinstance(error, MemoryError):
+        return "the file is damaged, or is too large for this computer's memory"
+    if type(error) is ValueError:
+        return one_line(error)
+    return f"the file is damaged or is not what its name says ({type(error).__name__}: {one_line(error)})"

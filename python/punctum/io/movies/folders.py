@@ -13,22 +13,26 @@ from punctum.io.movies.names import contents, is_tiff
 from punctum.io.movies.recording import Recording
 from punctum.io.movies.vendors.ome_zarr import is_zarr, read_zarr
 
+_MOST_NAMED = 6  # A message gives a longer run of files by its first and last.
+
 
 def read_folder(folder: Path) -> Recording:
-    """The folder's only recording."""
+    """Reads the folder's only recording."""
     if is_zarr(folder):
         return read_zarr(folder)
     paths = [path for path in contents(folder) if is_movie(path)] or _in_subfolders(folder)
     if not paths:
         raise InputError("there is no TIFF, raw, dax, npy or npz file in this folder")
-    groups: dict[str, list[Path]] = {}
-    for path in paths:
-        groups.setdefault(name_pattern(path) if is_tiff(path) else path.name, []).append(path)
     if len(paths) == 1:
         return read_file(paths[0], all_positions=True)
+    groups: dict[str, list[Path]] = {}
+    for path in paths:
+        pattern = name_pattern(path) if is_tiff(path) else path.name
+        groups.setdefault(pattern, []).append(path)
     if len(groups) == 1 and (recording := read_frames(paths)):
         return recording
-    with contextlib.suppress(ValueError):  # Opening that file itself will say what is wrong with it.
+    # The libraries refuse a file with ValueError too. Opening that file itself will say what is wrong with it.
+    with contextlib.suppress(ValueError):
         recording = read_file(paths[0], all_positions=True)
         if set(paths) <= set(recording.images.files(np.arange(len(recording.images)))):
             return recording
@@ -48,4 +52,4 @@ def _in_subfolders(folder: Path) -> list[Path]:
 
 def _names(folder: Path, groups: list[list[Path]]) -> str:
     names = [[str(path.relative_to(folder)) for path in group] for group in groups]
-    return listing(", ".join(group) if len(group) <= 6 else f"{group[0]} to {group[-1]}" for group in names)
+    return listing(", ".join(group) if len(group) <= _MOST_NAMED else f"{group[0]} to {group[-1]}" for group in names)

@@ -46,10 +46,12 @@ def is_movie(path: Path) -> bool:
 
 
 def read_file(path: Path, *, all_positions: bool) -> Recording:
-    """The recording that a file is part of; `all_positions` brings in positions that have files of their own."""
+    """Reads the recording that a file is part of; `all_positions` brings in positions that have files of their own."""
     suffix = path.suffix.lower()
-    if path.name.lower() == NDTIFF_INDEX.lower() and (tiffs := list(filter(is_tiff, contents(path.parent)))):
-        return read_tiff(tiffs[0], all_positions=all_positions)
+    if path.name.lower() == NDTIFF_INDEX.lower():
+        tiffs = [other for other in contents(path.parent) if is_tiff(other)]
+        if tiffs:
+            return read_tiff(tiffs[0], all_positions=all_positions)
     if is_tiff(path):
         return read_tiff(path, all_positions=all_positions)
     if suffix in _READERS:

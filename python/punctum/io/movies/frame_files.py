@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from punctum.errors import InputError
-from punctum.io.movies.images import Indices, Joined
+from punctum.io.movies.images import JoinedImages
 from punctum.io.movies.info import MovieInfo, overlay
 from punctum.io.movies.micromanager_settings import planned_sizes, read_sidecar, settings
 from punctum.io.movies.names import find
 from punctum.io.movies.recording import Recording
 from punctum.io.movies.tiff import read_tiff
-from punctum.io.movies.tiff_pages import Kinds, TiffPages, scan
+from punctum.io.movies.tiff_pages import PageFormats, TiffPages, scan
+from punctum.support.types import Indices
 
 _MICRO_MANAGER_1 = re.compile(r"img_(\d{9})_(.*)_(\d{3})")  # time, the channel's name, z
 _LABELS = {
@@ -30,20 +31,15 @@ def name_pattern(path: Path) -> str:
 
 
 def read_frames(paths: Sequence[Path]) -> Recording | None:
-    """The recording in files of one name pattern, in numeric order; None if they are movies themselves."""
+    """Reads files of one name pattern, in numeric order. Returns None if they are movies themselves."""
     if "_mmstack" in paths[0].name.lower():
         return None
-    kinds: Kinds = {}
-    parts: dict[int, TiffPages] = {}
-    for number, path in enumerate(paths):
-        if part := scan(path, kinds):
-            # A lone directory may stand for a whole stack, and the first file's description for a whole series.
-            suspect = not parts or path.stat().st_size > 2 * part.layout.nbytes
-            if len(part) > 1 or (suspect and len(_alone(path).images) > 1):
-                return None
-            parts[number] = part
+    parts = _single_pages(paths)
+    if parts is None:
+        return None
     if not parts:
         raise InputError("there is not one whole frame in it")
+
     sidecar = find(paths[0].parent, "metadata.txt")
     summary = read_sidecar(sidecar).summary if sidecar else {}
     names = {"channel": [str(name) for name in summary.get("ChNames") or ()]}
@@ -55,15 +51,36 @@ def read_frames(paths: Sequence[Path]) -> Recording | None:
     if len(folders) > 1:
         coordinates["position"] = np.array([folders.index(path.parent) for path in paths])
         names["position"] = [folder.name for folder in folders]
+
     planned = planned_sizes(summary)
-    planned = {axis: max(planned.get(axis, 1), int(values.max()) + 1) for axis, values in coordinates.items()}
-    images = Joined(list(parts.values()))
-    whole = {axis: values[list(parts)] for axis, values in coordinates.items()}
-    sidecars = [sidecar] if sidecar and len(folders) == 1 else []
-    return Recording(images, whole, planned, names, lambda frames: _describe(images.files(frames)), sidecars)
+    images = JoinedImages(list(parts.values()))
+    return Recording(
+        images,
+        coordinates={axis: values[list(parts)] for axis, values in coordinates.items()},
+        planned={axis: max(planned.get(axis, 1), int(values.max()) + 1) for axis, values in coordinates.items()},
+        names=names,
+        describe=lambda frames: _describe(images.files(frames)),
+        sidecars=[sidecar] if sidecar and len(folders) == 1 else [],
+    )
 
 
-def _alone(path: Path) -> Recording:
+def _single_pages(paths: Sequence[Path]) -> dict[int, TiffPages] | None:
+    """Returns the page of each file that is whole, by the file's number, or None if a file has several images."""
+    formats: PageFormats = {}
+    parts: dict[int, TiffPages] = {}
+    for number, path in enumerate(paths):
+        part = scan(path, formats)
+        if not part:
+            continue
+        # A lone directory may stand for a whole stack, and the first file's description for a whole series.
+        may_be_stack = not parts or path.stat().st_size > 2 * part.layout.nbytes
+        if len(part) > 1 or (may_be_stack and len(_read_alone(path).images) > 1):
+            return None
+        parts[number] = part
+    return parts
+
+
+def _read_alone(path: Path) -> Recording:
     return read_tiff(path, all_positions=False)
 
 
@@ -82,9 +99,10 @@ def _numbered_places(paths: Sequence[Path]) -> dict[str, Indices]:
     places = {_LABELS[label]: _from_zero(values) for label, values in changing if label in _LABELS}
     counters = [values for label, values in changing if label not in _LABELS]
     # A number that never repeats counts the files. Others beside it, such as a time of day, add nothing.
-    if running := [values for values in counters if len(set(values)) == len(paths)]:
+    running = [values for values in counters if len(set(values)) == len(paths)]
+    if running:
         if "time" not in places:
-            places["time"] = _from_zero(running[-1]) if not places else _count_within(places, running[-1])
+            places["time"] = _count_within(places, running[-1]) if places else _from_zero(running[-1])
         return places
     if len(counters) == 1 and "time" not in places:
         return places | {"time": _from_zero(counters[0])}
@@ -94,7 +112,10 @@ def _numbered_places(paths: Sequence[Path]) -> dict[str, Indices]:
 def _from_zero(numbers: Sequence[int]) -> Indices:
     """Ranks of the numbers; but where most follow one another, a gap is kept, because files are missing."""
     unique, ranks = np.unique(numbers, return_inverse=True)
-    return np.asarray(unique[ranks] - unique[0] if np.mean(np.diff(unique) == 1) > 0.5 else ranks, np.int64)
+    is_mostly_consecutive = np.mean(np.diff(unique) == 1) > 0.5
+    if is_mostly_consecutive:
+        return np.asarray(unique[ranks] - unique[0], np.int64)
+    return np.asarray(ranks, np.int64)
 
 
 def _count_within(places: dict[str, Indices], counter: Sequence[int]) -> Indices:
@@ -107,7 +128,7 @@ def _count_within(places: dict[str, Indices], counter: Sequence[int]) -> Indices
 
 
 def _describe(paths: Sequence[Path]) -> MovieInfo:
-    own = _alone(paths[0]).describe(np.zeros(1, np.int64))
+    own = _read_alone(paths[0]).describe(np.zeros(1, np.int64))
     sidecar = find(paths[0].parent, "metadata.txt")
     if sidecar is None:
         return own

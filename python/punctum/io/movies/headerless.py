@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from punctum.errors import InputError
-from punctum.io.movies.images import Block, Layout
+from punctum.io.movies.images import ContiguousImages, Layout
 from punctum.io.movies.info import MovieInfo, positive, seconds, square_pixel
 from punctum.io.movies.micromanager_settings import planned_sizes, read_sidecar, settings
 from punctum.io.movies.names import find
@@ -18,11 +18,16 @@ from punctum.io.yaml_scalars import yaml_scalars
 
 _PICASSO_KEYS = "Byte Order, Data Type, Frames, Height and Width"
 _MICRO_MANAGER_TYPES = {"GRAY8": "u1", "GRAY16": "u2"}
+
+# The byte order of a file that does not state it is judged from a few samples of its pixels.
+_SAMPLES = 8
 _SAMPLE_PIXELS = 1 << 16
+_FEWEST_PIXELS = 256  # Fewer could be smooth by chance.
+_SMOOTHER = 8  # how many times smaller the steps must be in one order; a larger factor refuses more noisy movies
 
 
 def read_raw(path: Path) -> Recording:
-    """A raw file, described by Picasso's YAML or else by Micro-Manager's metadata."""
+    """Reads a raw file, described by Picasso's YAML or else by Micro-Manager's metadata."""
     if sidecar := find(path.parent, f"{path.stem}.yaml", f"{path.stem}.yml"):
         return _read_picasso(path, sidecar)
     if sidecar := find(path.parent, re.sub(r"(?i)\.ome$", "", path.stem) + "_metadata.txt"):
@@ -31,7 +36,7 @@ def read_raw(path: Path) -> Recording:
 
 
 def read_dax(path: Path) -> Recording:
-    """A dax file, described by the lines of its inf file."""
+    """Reads a dax file, described by the lines of its inf file."""
     sidecar = find(path.parent, f"{path.stem}.inf")
     if sidecar is None:
         raise InputError(f"a dax file has no header, and {path.stem}.inf, which gives its size, is not beside it")
@@ -63,7 +68,9 @@ def _read_picasso(path: Path, sidecar: Path) -> Recording:
             raise InputError(f"{sidecar.name} has {key}: {header[key]!r}, which is not a valid value") from None
 
     order = field("Byte Order", {"<": "<", ">": ">", "|": "|", "=": "="}.__getitem__)
-    layout = Layout(field("Height", int), field("Width", int), field("Data Type", np.dtype).newbyteorder(order))
+    layout = Layout(
+        rows=field("Height", int), columns=field("Width", int), dtype=field("Data Type", np.dtype).newbyteorder(order)
+    )
     frames = field("Frames", int)
     side = positive(header.get("Pixelsize", header.get("Camera.Pixelsize")))
     info = MovieInfo(pixel_size=square_pixel(side, side), exposure=seconds(header.get("Camera.Integration Time"), "ms"))
@@ -86,7 +93,10 @@ def _read_micro_manager(path: Path, sidecar: Path) -> Recording:
         if order is None:
             raise InputError(f"neither {sidecar.name} nor the pixels show its byte order; {advice}")
         dtype = np.dtype(order + "u2")
-    numbered = [(int(key[1]), entry) for name, entry in frames if (key := re.match(r"FrameKey-(\d+)", name))]
+    numbered = []
+    for name, entry in frames:
+        if key := re.match(r"FrameKey-(\d+)", name):
+            numbered.append((int(key[1]), entry))
     layout = Layout(int(tags["Height"]), int(tags["Width"]), dtype)
     return _recording(path, sidecar, layout, sizes["time"] * sizes["z"], settings(metadata.summary, numbered))
 
@@ -94,13 +104,17 @@ def _read_micro_manager(path: Path, sidecar: Path) -> Recording:
 def _evident_byte_order(path: Path) -> str | None:
     """The order in which 16-bit pixels are far smoother: swapping the bytes multiplies small steps by 256."""
     count = path.stat().st_size // 2
-    starts = np.linspace(0, max(count - _SAMPLE_PIXELS, 0), 8).astype(np.int64)
+    starts = np.linspace(0, max(count - _SAMPLE_PIXELS, 0), _SAMPLES).astype(np.int64)
     sample = np.concatenate([np.fromfile(path, "<u2", min(count, _SAMPLE_PIXELS), offset=2 * at) for at in starts])
     # If one byte never changes, small counts in one order are as smooth as multiples of 256 in the other.
-    if count < 256 or not np.ptp(sample.view(np.uint8).reshape(-1, 2), axis=0).all():
+    if count < _FEWEST_PIXELS or not np.ptp(sample.view(np.uint8).reshape(-1, 2), axis=0).all():
         return None
     little, big = (np.abs(np.diff(sample.view(order + "u2").astype(np.int32))).mean() for order in "<>")
-    return "<" if 8 * little < big else ">" if 8 * big < little else None
+    if _SMOOTHER * little < big:
+        return "<"
+    if _SMOOTHER * big < little:
+        return ">"
+    return None
 
 
 def _recording(path: Path, sidecar: Path, layout: Layout, planned: int, info: MovieInfo) -> Recording:
@@ -112,5 +126,7 @@ def _recording(path: Path, sidecar: Path, layout: Layout, planned: int, info: Mo
             f"it has {size} bytes, but the {planned} frames of {layout} that {sidecar.name} describes take "
             f"{planned * layout.nbytes}; correct {sidecar.name}"
         )
-    images = Block(path, layout, 0, size)
-    return Recording(images, planned={"time": planned}, describe=lambda frames: info, sidecars=[sidecar], cut=rest > 0)
+    images = ContiguousImages(path, layout, 0, size)
+    return Recording(
+        images, planned={"time": planned}, describe=lambda frames: info, sidecars=[sidecar], is_cut=rest > 0
+    )

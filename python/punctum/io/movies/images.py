@@ -14,20 +14,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from punctum.errors import InputError
+from punctum.support.types import Indices, Pixels
 
-Indices = NDArray[np.int64]
-Pixels = NDArray[Any]
-
-_MOST_PIXELS = 1 << 30
+_MOST_PIXELS = 1 << 30  # of one frame; far beyond any sensor, so only a damaged header asks for more
 _BLOCK_BYTES = 1 << 18  # Bytes are swapped while they are still in the cache.
+_LONGEST_READ = 1 << 30  # bytes; Windows and macOS refuse reads of 2 GiB
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Size and type of an image; the type has the file's byte order."""
+    """The size and type of an image; the type has the file's byte order."""
 
     rows: int
     columns: int
@@ -55,25 +53,25 @@ class Images(ABC):
     path: Path
     layout: Layout
     keeps_open = False
-    """Whether a file stays open between reads, so that these images need `PerProcess`."""
+    """Whether a file stays open between reads, so that these images need `PerProcessImages`."""
 
     @abstractmethod
     def __len__(self) -> int: ...
 
     @abstractmethod
     def read(self, indices: Indices, out: Pixels) -> None:
-        """Fill `out`, which is C-contiguous and in native byte order, with these images."""
+        """Fills `out`, which is C-contiguous and in native byte order, with these images."""
 
     def files(self, indices: Indices) -> list[Path]:
         """The files that hold these images."""
         return [self.path]
 
     def close(self) -> None:  # noqa: B027
-        """Release whatever is kept from one read to the next."""
+        """Releases whatever is kept from one read to the next."""
 
 
 @dataclass
-class Block(Images):
+class ContiguousImages(Images):
     """Uncompressed images that follow one another from byte `start` of a file to, at most, byte `stop`."""
 
     path: Path
@@ -90,13 +88,14 @@ class Block(Images):
             read_at(file, self.start + indices * (self.layout.nbytes + self.gap), self.layout, out)
 
 
-class Joined(Images):
+class JoinedImages(Images):
     """The images of several files, one file after another."""
 
     def __init__(self, parts: Sequence[Images]) -> None:
         self._parts = parts
         self._starts = np.cumsum([0, *map(len, parts)])
-        self.path, self.layout = parts[0].path, parts[0].layout
+        self.path = parts[0].path
+        self.layout = parts[0].layout
         for part in parts:
             if str(part.layout) != str(self.layout):
                 raise InputError(
@@ -121,11 +120,14 @@ class Joined(Images):
         return [self._parts[part].path for part in np.unique(self.locate(indices)[0])]
 
 
-class PerProcess(Images):
+class PerProcessImages(Images):
     """Images from a file that stays open. Each process opens it anew, since a fork would share its position."""
 
     def __init__(self, images: Images, reopen: Callable[[], Images]) -> None:
-        self.path, self.layout, self._count, self._reopen = images.path, images.layout, len(images), reopen
+        self.path = images.path
+        self.layout = images.layout
+        self._count = len(images)
+        self._reopen = reopen
         self._opened = {os.getpid(): images}
 
     def __len__(self) -> int:
@@ -135,24 +137,26 @@ class PerProcess(Images):
         return vars(self) | {"_opened": {}}
 
     def read(self, indices: Indices, out: Pixels) -> None:
-        if (process := os.getpid()) not in self._opened:
+        process = os.getpid()
+        if process not in self._opened:
             self._opened.setdefault(process, self._reopen())
         self._opened[process].read(indices, out)
 
     def close(self) -> None:
-        if (process := os.getpid()) in self._opened:
+        process = os.getpid()
+        if process in self._opened:
             self._opened[process].close()
 
 
 def read_at(file: io.RawIOBase | io.BufferedIOBase, offsets: Indices, layout: Layout, out: Pixels) -> None:
-    """Read uncompressed images straight into `out`, with one call for those that lie next to each other."""
+    """Reads uncompressed images straight into `out`, with one call for those that lie next to each other."""
     size = layout.nbytes
     target = out.reshape(-1).view(np.uint8).data
-    direct = layout.dtype.isnative and isinstance(file, io.RawIOBase)
-    block = np.empty(0 if direct else _BLOCK_BYTES, np.uint8)
+    is_direct = layout.dtype.isnative and isinstance(file, io.RawIOBase)
+    block = np.empty(0 if is_direct else _BLOCK_BYTES, np.uint8)
     for run in _runs(offsets, step=size):
         file.seek(offsets.item(run.start))
-        if direct:
+        if is_direct:
             _fill(file, target[run.start * size : run.stop * size])
             continue
         for start in range(run.start * size, run.stop * size, _BLOCK_BYTES):
@@ -163,7 +167,7 @@ def read_at(file: io.RawIOBase | io.BufferedIOBase, offsets: Indices, layout: La
 
 def _fill(file: io.RawIOBase | io.BufferedIOBase, target: memoryview) -> None:
     while target:
-        count = file.readinto(target[: 1 << 30])  # Windows and macOS refuse reads of 2 GiB.
+        count = file.readinto(target[:_LONGEST_READ])
         if not count:
             raise InputError("the file ends in the middle of a frame; it has changed since it was opened")
         target = target[count:]

@@ -6,6 +6,8 @@ from typing import Any
 
 # Anything coarser is a print resolution (4800 dpi is 5.3 um) or the pitch of the sensor, not a length in the sample.
 _COARSEST_PIXEL = 5000.0
+_UNCALIBRATED_PIXEL = 1000.0  # nm; programs write one micrometre when they do not know
+_SQUARE_TOLERANCE = 1e-3  # The two sides may have been rounded apart.
 
 _NANOMETRES = {
     **dict.fromkeys(["um", "\u00b5m", "\u03bcm", "\\u00b5m", "micron", "microns", "micrometer", "micrometre"], 1e3),
@@ -54,7 +56,7 @@ class MovieInfo:
 
 
 def overlay(info: MovieInfo, better: MovieInfo) -> MovieInfo:
-    """`info` with whatever `better` knows written over it."""
+    """Returns `info` with whatever `better` knows written over it."""
     return replace(info, **{name: value for name, value in vars(better).items() if value is not None})
 
 
@@ -64,21 +66,25 @@ def positive(value: Any, scale: float | None = 1.0) -> float | None:
         number = float(value)
     except (TypeError, ValueError):
         return None
-    return float(f"{number * scale:.12g}") if scale and 0 < number < math.inf else None
+    if not scale or not 0 < number < math.inf:
+        return None
+    return float(f"{number * scale:.12g}")  # Twelve digits drop the rounding error of the product.
 
 
 def seconds(value: Any, unit: str) -> float | None:
-    """A duration in seconds."""
+    """Converts a duration to seconds, or returns None if the value or the unit makes no sense."""
     return positive(value, _SECONDS.get(unit.lower()))
 
 
 def nanometres(value: Any, unit: str) -> float | None:
-    """A length in nm."""
+    """Converts a length to nm, or returns None if the value or the unit makes no sense."""
     return positive(value, _NANOMETRES.get(unit.lower()))
 
 
 def square_pixel(width: float | None, height: float | None) -> float | None:
     """The side of a pixel in nm, unless it is oblong or is what programs write when they are not calibrated."""
-    if width is None or height is None or not math.isclose(width, height, rel_tol=1e-3):
+    if width is None or height is None or not math.isclose(width, height, rel_tol=_SQUARE_TOLERANCE):
         return None
-    return None if math.isclose(width, 1000.0, rel_tol=1e-6) or width >= _COARSEST_PIXEL else width
+    if math.isclose(width, _UNCALIBRATED_PIXEL, rel_tol=1e-6) or width >= _COARSEST_PIXEL:
+        return None
+    return width

@@ -13,7 +13,9 @@ from punctum.io.movies.info import MovieInfo, nanometres, positive, seconds, squ
 
 Json = Mapping[str, Any]
 
-_END_BYTES = 1 << 19
+_END_BYTES = 1 << 19  # room for the summary and some dozens of frames
+_CYCLE_TOLERANCE = 0.05  # Time stamps this close to the camera's cycle time only differ from it by their jitter.
+_LEAST_OF_EXPOSURE = 0.9  # The same jitter may put stamps a little closer together than the exposure.
 _EM_SWITCHES = {
     "Output_Amplifier": {"electron multiplying": True, "conventional": False},
     "EMSwitch": {"on": True, "off": False},
@@ -30,11 +32,12 @@ class Sidecar:
 
 
 def read_sidecar(path: Path) -> Sidecar:
-    """Read the two ends of a metadata.txt: it takes 10 kB a frame, and is never closed if the program is stopped."""
+    """Reads the two ends of a metadata.txt: it takes 10 kB a frame, and is never closed if the program is stopped."""
     with path.open("rb") as file:
         stored = file.read(_END_BYTES)
         file.seek(max(len(stored), path.stat().st_size - _END_BYTES))
-        ends = [stored + file.read()] if file.tell() == len(stored) else [stored, file.read()]
+        has_gap = file.tell() > len(stored)
+        ends = [stored, file.read()] if has_gap else [stored + file.read()]
     entries = {}
     for end in ends:
         text = end.decode(errors="replace")
@@ -77,11 +80,17 @@ def _frame_time(frames: Sequence[tuple[int, Json]], cycle: float | None, exposur
     stamps = [(number, float(tags["ElapsedTime-ms"])) for number, tags in frames if "ElapsedTime-ms" in tags]
     if len(stamps) < 2 or stamps[0][0] == stamps[-1][0]:
         return cycle
-    measured = seconds((stamps[-1][1] - stamps[0][1]) / (stamps[-1][0] - stamps[0][0]), "ms")
-    if measured is None or (cycle and (measured < cycle or math.isclose(measured, cycle, rel_tol=0.05))):
+    first_frame, first_time = stamps[0]
+    last_frame, last_time = stamps[-1]
+    measured = seconds((last_time - first_time) / (last_frame - first_frame), "ms")
+    if measured is None:
+        return cycle
+    if cycle and (measured < cycle or math.isclose(measured, cycle, rel_tol=_CYCLE_TOLERANCE)):
         return cycle
     # Frames cannot come faster than they are exposed, so such stamps do not tell the time.
-    return None if exposure and measured < 0.9 * exposure else measured
+    if exposure and measured < _LEAST_OF_EXPOSURE * exposure:
+        return None
+    return measured
 
 
 def _em_gain(camera: Json) -> float | None:

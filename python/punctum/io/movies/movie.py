@@ -7,14 +7,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.io.movies.errors import reading
-from punctum.io.movies.images import Images, Indices, Pixels
+from punctum.io.movies.images import Images
 from punctum.io.movies.info import MovieInfo
 from punctum.io.movies.recording import TimeSeries
 from punctum.io.sizes import check_promise
+from punctum.support.types import Indices, Pixels
 
-_CHUNK_BYTES = 1 << 22
+_CHUNK_BYTES = 1 << 22  # of a read that is not kept whole: few calls, but little memory
 
 
 class Movie:
@@ -36,8 +37,6 @@ class Movie:
     """
 
     ndim = 3
-    origin: tuple[Path, dict[str, Any]]
-    """The absolute path and the choices with which it was opened."""
 
     def __init__(self, path: Path, images: Images, series: TimeSeries, info: MovieInfo) -> None:
         self.path = path
@@ -47,7 +46,7 @@ class Movie:
         self.dtype = np.dtype(images.layout.dtype.name)
         self._images = images
         self._frames = series.frames
-        self._closed = False
+        self._is_closed = False
 
     @property
     def pixel_size(self) -> float | None:
@@ -77,11 +76,12 @@ class Movie:
         """
         frames = self._frames[start:stop]
         if out is not None:
-            fits = out.shape[1:] == self.shape[1:] and len(out) >= len(frames) and out.dtype == self.dtype
-            if not (fits and out.flags.c_contiguous and out.flags.writeable):
+            has_room = out.shape[1:] == self.shape[1:] and len(out) >= len(frames)
+            if not (has_room and out.dtype == self.dtype and out.flags.c_contiguous and out.flags.writeable):
                 raise InputError(
-                    f"out must be a writable C-contiguous {self.dtype} array of shape "
-                    f"{(len(frames), *self.shape[1:])}, not {out.dtype} of shape {out.shape} and strides {out.strides}"
+                    Argument("out"),
+                    f" must be a writable C-contiguous {self.dtype} array of shape "
+                    f"{(len(frames), *self.shape[1:])}, not {out.dtype} of shape {out.shape} and strides {out.strides}",
                 )
             if len(out) > len(frames):
                 out = out[: len(frames)]
@@ -89,7 +89,7 @@ class Movie:
 
     def close(self) -> None:
         """Release the movie's files. Leaving a movie open does no harm."""
-        self._closed = True
+        self._is_closed = True
         self._images.close()
 
     def __len__(self) -> int:
@@ -105,7 +105,8 @@ class Movie:
             key = key[1:] if len(key) > self.ndim else (slice(None), *key)
         if key[0] is None:
             return self[key[1:]][None]
-        frames, within = self._frames[key[0]], key[1:]
+        frames = self._frames[key[0]]
+        within = key[1:]
         if not isinstance(key[0], slice):
             unique, order = np.unique(frames, return_inverse=True)
             return self._read(unique)[order if order.ndim else 0, *within]
@@ -121,12 +122,6 @@ class Movie:
         if copy is False:
             raise InputError("a movie on disk cannot become an array without a copy")
         return np.asarray(self._read(self._frames), dtype)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Another process gets the way to the file, and opens it itself."""
-        from punctum.io.movies.opening import reopen
-
-        return reopen, (*self.origin, self.shape)
 
     def __enter__(self) -> Self:
         return self
@@ -145,7 +140,7 @@ class Movie:
             yield start, self._read(frames[start : start + step])
 
     def _read(self, frames: Indices, out: Pixels | None = None) -> Pixels:
-        if self._closed:
+        if self._is_closed:
             raise InputError(f"{self.path}: the movie is closed")
         if out is None:
             check_promise(f"{self.path}: {len(frames):,} frames", len(frames) * self._images.layout.nbytes)

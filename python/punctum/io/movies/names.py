@@ -17,7 +17,7 @@ def contents(folder: Path) -> list[Path]:
 
 
 def find(folder: Path, *names: str) -> Path | None:
-    """The first of `names` that is in `folder`, in any letter case."""
+    """Returns the first of `names` that is in `folder`, in any letter case."""
     present = {path.name.lower(): path for path in folder.iterdir()}
     for name in names:
         if name.lower() in present:
@@ -30,8 +30,8 @@ def series_name(path: Path) -> str:
     stem, ending = re.split(r"((?:\.ome)?\.[^.]*$|$)", path.name, maxsplit=1, flags=re.IGNORECASE)[:2]
     first = re.sub(r"_[1-9]\d*$", "", stem)
     # A position's own label may end in a number too.
-    continues = re.search(r"(Stack|Pos\d+|Default)$", first) or (path.parent / (first + ending)).exists()
-    return first if continues else stem
+    is_later_part = re.search(r"(Stack|Pos\d+|Default)$", first) or (path.parent / (first + ending)).exists()
+    return first if is_later_part else stem
 
 
 def series_parts(path: Path) -> list[Path]:

@@ -10,13 +10,14 @@ import numpy as np
 import tifffile
 
 from punctum.errors import InputError
-from punctum.io.movies.images import Indices, Joined
+from punctum.io.movies.images import JoinedImages
 from punctum.io.movies.info import MovieInfo, nanometres, positive, seconds, square_pixel
 from punctum.io.movies.recording import AXIS_NAMES, Recording, grid
-from punctum.io.movies.tiff_pages import Kinds, TiffPages, scan
+from punctum.io.movies.tiff_pages import TiffPages, scan_series
 from punctum.io.sizes import read_description
+from punctum.support.types import Indices
 
-_MOST_LISTINGS = 8  # of a page, on average
+_MOST_LISTINGS = 8  # of a page, on average; without a limit, a small description could take any amount of memory
 
 
 def read_ome(xml: str, parts: Sequence[TiffPages]) -> Recording | None:
@@ -24,7 +25,8 @@ def read_ome(xml: str, parts: Sequence[TiffPages]) -> Recording | None:
     own = parts[0]
     root = ElementTree.fromstring(xml)
     uuid = root.get("UUID")
-    if (pointer := root.find("{*}BinaryOnly")) is not None:
+    pointer = root.find("{*}BinaryOnly")
+    if pointer is not None:
         root = _read_companion(own.path.parent / PureWindowsPath(pointer.get("MetadataFile", "")).name)
     images = root.findall("{*}Image[{*}Pixels]")
     pixels = root.findall("{*}Image/{*}Pixels")
@@ -32,16 +34,15 @@ def read_ome(xml: str, parts: Sequence[TiffPages]) -> Recording | None:
         return None
     files = _files(root, uuid, own.path)
     if len(files) > 1:
-        kinds: Kinds = {}
-        paths = (path for path in dict.fromkeys(files.values()) if path.is_file())
-        parts = [part for path in paths if (part := own if path == own.path else scan(path, kinds))]
-    joined = Joined(parts)
+        parts = scan_series([path for path in dict.fromkeys(files.values()) if path.is_file()], own)
+    joined = JoinedImages(parts)
     sizes = _sizes(pixels[0])
     coordinates = _place(pixels, files, parts)
     if len(pixels) == 1 and np.any(coordinates["time"] < 0):
         # Pages that the XML does not know of: they carry on its loops, if it lists the others in their order.
-        in_order, listed = grid(len(joined), sizes), coordinates["time"] >= 0
-        if all(np.array_equal(values[listed], coordinates[axis][listed]) for axis, values in in_order.items()):
+        in_order = grid(len(joined), sizes)
+        is_listed = coordinates["time"] >= 0
+        if all(np.array_equal(values[is_listed], coordinates[axis][is_listed]) for axis, values in in_order.items()):
             coordinates = {**in_order, "position": np.zeros(len(joined), np.int64)}
 
     def describe(frames: Indices) -> MovieInfo:
@@ -52,8 +53,14 @@ def read_ome(xml: str, parts: Sequence[TiffPages]) -> Recording | None:
         "position": [image.get("Name", "") for image in images],
         "channel": [channel.get("Name", "") for channel in pixels[0].iterfind("{*}Channel")],
     }
-    planned = {axis: min(_sizes(each)[axis] for each in pixels) for axis in sizes}
-    return Recording(joined, coordinates, planned, names, describe, cut=any(part.cut for part in parts))
+    return Recording(
+        joined,
+        coordinates=coordinates,
+        planned={axis: min(_sizes(element)[axis] for element in pixels) for axis in sizes},
+        names=names,
+        describe=describe,
+        is_cut=any(part.is_cut for part in parts),
+    )
 
 
 def _read_companion(path: Path) -> Element:
@@ -70,36 +77,35 @@ def _files(root: Element, uuid: str | None, own: Path) -> dict[str | None, Path]
     uuids = {link.get("FileName"): link.text for link in root.iterfind("{*}Image/{*}Pixels/{*}TiffData/{*}UUID")}
     files = {name: own.parent / PureWindowsPath(name).name if name else own for name in uuids}
     if own in files.values():
-        return {None: own} | files if None in files else files
+        return ({None: own} | files) if None in files else files
     former = [name for name in uuids if len(uuids) == 1 or uuids[name] == uuid]
     return {former[0] if former else None: own}
 
 
 def _sizes(pixels: Element) -> dict[str, int]:
-    letters = pixels.get("DimensionOrder", "XYCZT")[:1:-1]
+    """The length of each loop over the planes, outermost first."""
+    letters = pixels.get("DimensionOrder", "XYCZT")[2:][::-1]
     return {AXIS_NAMES[letter]: int(pixels.get(f"Size{letter}", 1)) for letter in letters}
 
 
 def _place(pixels: list[Element], files: dict[str | None, Path], parts: Sequence[TiffPages]) -> dict[str, Indices]:
     """The coordinates of every page, -1 for those that no TiffData element lists."""
-    spans, total = {}, 0
+    spans = {}
+    total = 0
     for part in parts:
-        spans[part.path] = range(total, total := total + len(part))
+        spans[part.path] = range(total, total + len(part))
+        total += len(part)
     pages_of = {None: spans[parts[0].path]} | {name: spans[path] for name, path in files.items() if path in spans}
     coordinates = {axis: np.full(total, -1, np.int64) for axis in ("position", "time", "channel", "z")}
     for position, element in enumerate(pixels):
         sizes = _sizes(element)
-        firsts = [(f"First{axis[0].upper()}", size) for axis, size in sizes.items()]
         namespace = element.tag.removesuffix("Pixels")
         pages: list[int] = []
         planes: list[int] = []
         for data in element.findall(namespace + "TiffData"):
             link = data.find(namespace + "UUID")
             span = pages_of.get(None if link is None else link.get("FileName"), range(0))
-            plane = 0
-            for attribute, size in firsts:
-                plane = plane * size + int(data.get(attribute, 0))
-            count = int(data.get("PlaneCount", 1 if "IFD" in data.attrib else 0)) or math.prod(sizes.values()) - plane
+            plane, count = _first_plane_and_count(data, sizes)
             span = span[int(data.get("IFD", 0)) :][:count]
             pages += span
             if len(pages) > _MOST_LISTINGS * total:
@@ -109,6 +115,15 @@ def _place(pixels: list[Element], files: dict[str | None, Path], parts: Sequence
         for axis, values in zip(sizes, np.unravel_index(np.array(planes, int), tuple(sizes.values())), strict=True):
             coordinates[axis][pages] = values
     return coordinates
+
+
+def _first_plane_and_count(data: Element, sizes: dict[str, int]) -> tuple[int, int]:
+    """The planes that a TiffData element lists. With neither a count nor a page, it lists all that remain."""
+    plane = 0
+    for axis, size in sizes.items():
+        plane = plane * size + int(data.get("First" + axis[0].upper(), 0))
+    count = int(data.get("PlaneCount", 1 if "IFD" in data.attrib else 0))
+    return plane, count or math.prod(sizes.values()) - plane
 
 
 def _settings(root: Element, pixels: Element, channel: int, z: int) -> MovieInfo:
@@ -131,5 +146,5 @@ def _settings(root: Element, pixels: Element, channel: int, z: int) -> MovieInfo
         frame_time=frame_time,
         exposure=duration(planes[0], "ExposureTime") if planes else None,
         bit_depth=int(bits) if bits else None,
-        camera=detectors[0].get("Model") or None if len(detectors) == 1 else None,
+        camera=(detectors[0].get("Model") or None) if len(detectors) == 1 else None,
     )

@@ -8,11 +8,11 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from punctum.errors import InputError, InputTypeError
+from punctum.errors import Argument, InputError, InputTypeError, PunctumWarning
 from punctum.io.movies.errors import reading
 from punctum.io.movies.folders import read_folder
 from punctum.io.movies.formats import read_file
-from punctum.io.movies.images import Images, PerProcess
+from punctum.io.movies.images import Images, PerProcessImages
 from punctum.io.movies.movie import Movie
 from punctum.io.movies.recording import Recording, select
 
@@ -56,29 +56,45 @@ def open_movie(
     choices = {"channel": channel, "position": position, "z": z}
     for axis, choice in choices.items():
         if not isinstance(choice, Integral | str | None):
-            raise InputTypeError(f"{axis}={choice!r} must be an index or a name")
+            raise InputTypeError(Argument(axis, choice), " must be an index or a name")
     path = Path(path).expanduser()
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     source = Path(os.path.abspath(path))  # noqa: PTH100  (resolve() would follow a link away from its sidecars)
+    all_positions = position is not None
     with reading(path):
-        recording = _recording(source, position is not None)
+        recording = _recording(source, all_positions)
         series = select(recording, source, choices)
         images = recording.images
         if images.keeps_open:
-            images = PerProcess(images, partial(_images, source, position is not None))
-        movie = Movie(path, images, series, recording.describe(series.frames))
+            images = PerProcessImages(images, partial(_images, source, all_positions))
+        movie = _OpenedMovie(path, images, series, recording.describe(series.frames))
     movie.origin = (source, choices)
-    if growing:
-        return movie
-    if len(movie) < series.planned:
-        loss = f"only {len(movie)} of {series.planned} frames are there (stopped early, or a file is cut or missing)"
-    elif recording.cut:
-        loss = f"a file is cut off; reading the {len(movie)} frames that are whole"
-    else:
-        return movie
-    warnings.warn("; ".join(filter(None, [f"{path}: {loss}", recording.caveat])), stacklevel=2)
+    loss = _loss(recording, present=len(movie), planned=series.planned)
+    if loss and not growing:
+        warnings.warn(PunctumWarning(f"{path}: {loss}"), stacklevel=2)
     return movie
+
+
+class _OpenedMovie(Movie):
+    """A movie that is pickled as the way to its file, which another process then opens itself."""
+
+    origin: tuple[Path, dict[str, Any]]
+    """The absolute path and the choices with which it was opened."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reopen, (*self.origin, self.shape)
+
+
+def _loss(recording: Recording, *, present: int, planned: int) -> str | None:
+    """Says what is missing from a movie, if anything is."""
+    if present < planned:
+        loss = f"only {present} of {planned} frames are there (stopped early, or a file is cut or missing)"
+    elif recording.is_cut:
+        loss = f"a file is cut off; reading the {present} frames that are whole"
+    else:
+        return None
+    return f"{loss}; {recording.caveat}" if recording.caveat else loss
 
 
 def _recording(source: Path, all_positions: bool) -> Recording:
@@ -90,7 +106,7 @@ def _images(source: Path, all_positions: bool) -> Images:
 
 
 def reopen(source: Path, choices: dict[str, Any], shape: tuple[int, int, int]) -> Movie:
-    """A movie that another process had open."""
+    """Opens a movie that another process had open."""
     movie = open_movie(source, growing=True, **choices)
     if movie.shape[1:] != shape[1:] or len(movie) < shape[0]:
         raise InputError(f"{source} has the shape {movie.shape} here, but had {shape} where it was first opened")

@@ -9,12 +9,13 @@ import numpy as np
 
 from punctum.errors import Argument, ChoiceNeeded, InputError
 from punctum.io.movies.errors import listing
-from punctum.io.movies.images import Images, Indices
+from punctum.io.movies.images import Images
 from punctum.io.movies.info import MovieInfo
+from punctum.support.types import Indices
 
 AXIS_NAMES = {"T": "time", "C": "channel", "Z": "z", "R": "position", "M": "position"}  # from tifffile's letters
-MOST_IMAGES = 20_000_000
-MOST_CHANNELS = 4  # of a single time point
+MOST_IMAGES = 20_000_000  # Each takes some tens of bytes of coordinates, even if a header only promises it.
+MOST_CHANNELS = 4  # of a single time point; more are taken for a plain stack that is mislabelled
 _PLURALS = {"position": "positions", "channel": "channels", "z": "z slices"}
 
 
@@ -32,7 +33,7 @@ class Recording:
     describe: Callable[[Indices], MovieInfo] = lambda frames: MovieInfo()
     """The settings of the time series made of these images."""
     sidecars: Sequence[Path] = ()
-    cut: bool = False
+    is_cut: bool = False
     """Whether a file stops in the middle of something."""
     caveat: str = ""
     """What else the user should know about a file that is cut."""
@@ -48,6 +49,7 @@ class TimeSeries:
 
 
 def check_count(count: int) -> int:
+    """Returns a number of images, if it is within the limit."""
     if count > MOST_IMAGES:
         raise InputError(f"it has or promises {count:,} images, and the limit is {MOST_IMAGES:,}")
     return count
@@ -76,7 +78,8 @@ def select(recording: Recording, path: Path, choices: Mapping[str, int | str | N
     time_axis = _time_axis(sizes)
     zeros = np.zeros(len(images), np.int64)
     time = coordinates.pop(time_axis, zeros)
-    if unknown := [axis for axis in coordinates if axis not in (*_PLURALS, "time") and sizes[axis] > 1]:
+    unknown = [axis for axis in coordinates if axis not in (*_PLURALS, "time") and sizes[axis] > 1]
+    if unknown:
         raise InputError(
             f"its images lie along {listing(f'{axis} ({size})' for axis, size in sizes.items())}, and it does not say "
             f"what {unknown[0]} is; save one time series a file, or an ImageJ hyperstack with its axes labelled"
@@ -94,7 +97,8 @@ def select(recording: Recording, path: Path, choices: Mapping[str, int | str | N
         position = here[0] if len(here) == 1 else None
     frames = narrow(frames, "position", position)
     files = (*images.files(frames), *recording.sidecars)
-    frames = narrow(narrow(frames, "channel", choices["channel"]), "z", choices["z"])
+    frames = narrow(frames, "channel", choices["channel"])
+    frames = narrow(frames, "z", choices["z"])
     frames = frames[np.argsort(time[frames], kind="stable")]
     if np.any(np.diff(time[frames]) == 0):
         raise InputError("several of its images claim to be the same frame; is a copy of one of its files beside it?")
@@ -114,23 +118,25 @@ def _time_axis(sizes: Mapping[str, int]) -> str:
 
 
 def _choose(axis: str, choice: int | str | None, present: list[int], names: Sequence[str]) -> int:
+    """Returns the index among those `present` that the user chose, or the only one."""
     named = {index: names[index] for index in present if index < len(names) and names[index]}
     options = listing(f"{index} ({named[index]})" if index in named else index for index in present)
     if choice is None:
         if len(present) > 1:
             advice = " (to calibrate, save one time point alone)" if axis == "z" else ""
-            all_differ = len(set(named.values())) == len(present)
+            has_distinct_names = len(set(named.values())) == len(present)
             raise ChoiceNeeded(
                 f"it has {len(present)} {_PLURALS[axis]}: {options}; choose one with ",
                 Argument(axis),
                 advice,
-                choices=list(named.values()) if all_differ else present,
+                choices=list(named.values()) if has_distinct_names else present,
             )
         return present[0]
     if isinstance(choice, str):
-        matches = [index for index in named if named[index] == choice] or [i for i in present if str(i) == choice]
+        matches = [index for index in named if named[index] == choice]
+        matches = matches or [index for index in present if str(index) == choice]
     else:
         matches = [index for index in present if index == operator.index(choice)]
     if len(matches) != 1:
-        raise InputError(f"{axis}={choice!r} does not pick out one of its {_PLURALS[axis]}: {options}")
+        raise InputError(Argument(axis, choice), f" does not pick out one of its {_PLURALS[axis]}: {options}")
     return matches[0]

@@ -10,47 +10,59 @@ import tifffile
 
 from punctum.errors import InputError
 from punctum.io.movies import micromanager, ome
-from punctum.io.movies.images import Block, Images, Joined
+from punctum.io.movies.images import ContiguousImages, Images, JoinedImages
 from punctum.io.movies.info import MovieInfo, nanometres, seconds, square_pixel
 from punctum.io.movies.names import series_parts
 from punctum.io.movies.recording import AXIS_NAMES, Recording, grid
-from punctum.io.movies.tiff_pages import TiffPages, scan
+from punctum.io.movies.tiff_pages import TiffPages, scan, scan_series
 
+_X_RESOLUTION = 282
+_Y_RESOLUTION = 283
 _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 
 
 def read_tiff(path: Path, *, all_positions: bool) -> Recording:
-    """The recording that a TIFF file is part of."""
+    """Reads the recording that a TIFF file is part of."""
     pages = scan(path)
     if pages is None:
         raise InputError("there is not one whole frame in it")
     with tifffile.TiffFile(path) as tiff:
-        tagged = tiff.pages.first.is_micromanager
-        if micromanager.labels_its_pages(pages, tagged):
+        is_tagged = tiff.pages.first.is_micromanager
+        if micromanager.labels_its_pages(pages, is_tagged):
             return micromanager.read_series(pages, all_positions=all_positions)
         # What another program has rewritten has lost Micro-Manager's index, but keeps its names and may keep its tags.
         name = path.name.lower()
-        paths = series_parts(path) if "_mmstack" in name or (tagged and ".ome." in name) else [path]
-        parts = [part for other in paths if (part := pages if other == path else scan(other))]
+        is_series = "_mmstack" in name or (is_tagged and ".ome." in name)
+        paths = series_parts(path) if is_series else [path]
+        parts = scan_series(paths, pages)
         with nullcontext(tiff) if parts[0] is pages else tifffile.TiffFile(parts[0].path) as first:
             recording = _read_described(first, parts)
-    recording.cut |= len(parts) < len(paths)
-    if tagged:
+    recording.is_cut |= len(parts) < len(paths)
+    if is_tagged:
         micromanager.add_settings(recording, parts)
     return recording
 
 
 def _read_described(tiff: tifffile.TiffFile, parts: Sequence[TiffPages]) -> Recording:
-    if (xml := tiff.ome_metadata) and (recording := ome.read_ome(xml, parts)):
+    xml = tiff.ome_metadata
+    recording = ome.read_ome(xml, parts) if xml else None
+    if recording:
         return recording
-    sizes, info = _axes(tiff), _settings(tiff)
-    lost = not sizes and parts[0].cut
-    sizes = _length_of_block(parts[0]) if lost else sizes
+    sizes = _axes(tiff)
+    info = _settings(tiff)
+    has_lost_description = not sizes and parts[0].is_cut
+    if has_lost_description:
+        sizes = _length_of_block(parts[0])
     stacks = [_stack(parts[0], tiff.pages.first, math.prod(sizes.values())), *parts[1:]]
-    images = Joined(stacks)
-    cut = any(isinstance(stack, TiffPages) and stack.cut for stack in stacks)
-    recording = Recording(images, grid(len(images), sizes), sizes, describe=lambda frames: info, cut=cut)
-    if lost and ".ome." in parts[0].path.name.lower():
+    images = JoinedImages(stacks)
+    recording = Recording(
+        images,
+        coordinates=grid(len(images), sizes),
+        planned=sizes,
+        describe=lambda frames: info,
+        is_cut=any(isinstance(stack, TiffPages) and stack.is_cut for stack in stacks),
+    )
+    if has_lost_description and ".ome." in parts[0].path.name.lower():
         recording.caveat = "its OME description is lost, so if it had several channels or slices they count as frames"
     return recording
 
@@ -69,10 +81,13 @@ def _axes(tiff: tifffile.TiffFile) -> dict[str, int]:
         described = json.loads(first.shaped_description)
         shape = described["shape"]
         letters = described.get("axes", "Q" * len(shape)).upper()
-        stop = len(shape) - (3 if shape[-1] == 1 != first.imagewidth else 2)
-        letters, shape = letters[: max(stop, 0)], shape[: max(stop, 0)]
+        has_sample_axis = shape[-1] == 1 and first.imagewidth != 1
+        loops = max(len(shape) - (3 if has_sample_axis else 2), 0)
+        letters = letters[:loops]
+        shape = shape[:loops]
     elif first.is_stk or first.is_fluoview or first.is_scanimage:
-        letters, shape = tiff.series[0].axes[:-2], list(tiff.series[0].shape[:-2])
+        letters = tiff.series[0].axes[:-2]
+        shape = list(tiff.series[0].shape[:-2])
     else:
         return {}
     axes = enumerate(zip(letters, shape, strict=True))
@@ -83,7 +98,9 @@ def _length_of_block(pages: TiffPages) -> dict[str, int]:
     """With no description, a block of pixels shows in a second directory that lies a whole number of frames on."""
     second = int(pages.directories[1]) if len(pages) > 1 else pages.following
     frames, padding = divmod(second - int(pages.starts[0]), pages.layout.nbytes)
-    return {"time": frames} if pages.starts[0] > pages.directories[0] and frames > 1 and padding <= 1 else {}
+    if pages.starts[0] > pages.directories[0] and frames > 1 and padding <= 1:  # Directories start at even bytes.
+        return {"time": frames}
+    return {}
 
 
 def _stack(pages: TiffPages, first: tifffile.TiffPage, promised: int) -> Images:
@@ -92,17 +109,19 @@ def _stack(pages: TiffPages, first: tifffile.TiffPage, promised: int) -> Images:
     ImageJ, tifffile and MetaMorph put all the pixels in one block. The directories of all but the first page follow it,
     so they are lost when the file is cut, and past 4 GB they are not written.
     """
-    start, step = int(pages.starts[0]), pages.layout.nbytes
+    start = int(pages.starts[0])
+    step = pages.layout.nbytes
     if len(pages) >= promised or start < 0:
         return pages
     others = [*pages.directories[:2].tolist(), pages.following, *(tag.valueoffset for tag in first.tags)]
     stop = min(start + promised * step, pages.path.stat().st_size, *(other for other in others if other > start))
-    block = Block(pages.path, pages.layout, start, stop)
+    block = ContiguousImages(pages.path, pages.layout, start, stop)
     return block if len(block) > len(pages) else pages
 
 
 def _settings(tiff: tifffile.TiffFile) -> MovieInfo:
-    first, imagej = tiff.pages.first, tiff.imagej_metadata or {}
+    first = tiff.pages.first
+    imagej = tiff.imagej_metadata or {}
     unit = str(imagej.get("unit", _RESOLUTION_UNITS.get(first.resolutionunit, "")))
 
     def side(code: int, unit: str) -> float | None:
@@ -110,6 +129,6 @@ def _settings(tiff: tifffile.TiffFile) -> MovieInfo:
         return nanometres(length / pixels, unit) if pixels and pixels != length else None
 
     return MovieInfo(
-        pixel_size=square_pixel(side(282, unit), side(283, str(imagej.get("yunit", unit)))),
+        pixel_size=square_pixel(side(_X_RESOLUTION, unit), side(_Y_RESOLUTION, str(imagej.get("yunit", unit)))),
         frame_time=seconds(imagej.get("finterval"), str(imagej.get("tunit", "s"))),
     )

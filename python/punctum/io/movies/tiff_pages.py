@@ -1,6 +1,6 @@
 """The pages that a TIFF really has, whatever its description promises.
 
-tifffile interprets the first page of each kind and decodes whatever is compressed. Building its object for every page
+tifffile interprets the first page of each format and decodes whatever is compressed. Building its object for every page
 would take several times as long as reading the pixels, so the chain of directories is followed here: a page whose
 layout tags equal, byte for byte, those of a page already seen differs from it only in where its pixels lie.
 """
@@ -9,7 +9,7 @@ import math
 import operator
 import struct
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,8 +20,9 @@ import numpy as np
 import tifffile
 
 from punctum.errors import InputError
-from punctum.io.movies.images import Images, Indices, Layout, Pixels, read_at
+from punctum.io.movies.images import Images, Layout, read_at
 from punctum.io.sizes import check_promise
+from punctum.support.types import Indices, Pixels
 
 # Byte order, and the types of a directory's entry count and of an offset, for classic TIFF and BigTIFF.
 _HEADERS = {
@@ -32,19 +33,24 @@ _HEADERS = {
 }
 # Subfile types, size, bits, compression, photometry, fill order, samples, strip height, predictor, tiles, type, depth.
 _LAYOUT_TAGS = frozenset({254, 255, 256, 257, 258, 259, 262, 266, 277, 278, 317, 322, 323, 339, 32997})
+_IMAGE_WIDTH = 256
+_IMAGE_LENGTH = 257
 _STRIP_OFFSETS = 273
-_INTEGER_TYPES = {3: "H", 4: "I", 16: "Q"}
-_MOST_ENTRIES = 4096
+_INTEGER_TYPES = {3: "H", 4: "I", 16: "Q"}  # from TIFF's codes to those of struct
+_MOST_ENTRIES = 4096  # of a directory; a larger count is not a directory's
+_HEADER_BYTES = 16  # of BigTIFF, which has the longer header
 
 
 @dataclass(frozen=True)
-class _Kind:
+class _PageFormat:
+    """How the pages with one set of layout tags store their pixels."""
+
     layout: Layout
     strips: int
     strip_bytes: int  # 0 unless the strips are plain pixels
 
 
-Kinds = dict[object, _Kind | None]  # None marks thumbnails and masks.
+PageFormats = dict[object, _PageFormat | None]  # None marks thumbnails and masks.
 
 
 @dataclass
@@ -56,7 +62,7 @@ class TiffPages(Images):
     directories: Indices
     starts: Indices
     """Where each page's pixels begin; -1 if they are compressed, tiled or scattered."""
-    cut: bool
+    is_cut: bool
     following: int
     """Where the chain of directories pointed when it ended."""
 
@@ -83,59 +89,77 @@ class TiffPages(Images):
                 yield page_at(directory).tags.valueof(code)
 
 
-def scan(path: Path, kinds: Kinds | None = None) -> TiffPages | None:
-    """Find a file's pages; None if it ends before the first is whole. Files may share `kinds` to save time."""
-    kinds = {} if kinds is None else kinds
+def scan(path: Path, formats: PageFormats | None = None) -> TiffPages | None:
+    """Finds a file's pages; None if it ends before the first is whole. Files may share `formats` to save time."""
+    formats = {} if formats is None else formats
     size = path.stat().st_size
-    directories, starts = array("q"), array("q")
-    first: _Kind | None = None
+    directories = array("q")
+    starts = array("q")
+    first: _PageFormat | None = None
     with path.open("rb") as file:
         chain = _Chain(file, size, path)
         for directory, key, strips in chain:
-            if key not in kinds:
+            if key not in formats:
                 with _pages(path) as page_at:
-                    kinds[key] = _kind(page_at(directory))
-            if (kind := kinds[key]) is None:
+                    formats[key] = _format_of(page_at(directory))
+            page_format = formats[key]
+            if page_format is None:
                 continue
-            first = first or kind
-            if kind is not first and kind.layout != first.layout:
+            first = first or page_format
+            if page_format is not first and page_format.layout != first.layout:
                 raise InputError(
-                    f"page {len(starts)} of {path.name} is {kind.layout} and those before it are {first.layout}, "
-                    "so they are not one movie"
+                    f"page {len(starts)} of {path.name} is {page_format.layout} and those before it are "
+                    f"{first.layout}, so they are not one movie"
                 )
-            start = chain.start_of_pixels(strips, kind)
-            if start >= 0 and start + kind.layout.nbytes > size:
-                chain.cut = True
+            start = chain.start_of_pixels(strips, page_format)
+            if start >= 0 and start + page_format.layout.nbytes > size:
+                chain.is_cut = True
                 break
             directories.append(directory)
             starts.append(start)
     if starts and starts[-1] < 0:
         with _pages(path) as page_at:
             while starts and starts[-1] < 0 and not _is_whole(page_at(directories[-1]), size):
-                chain.cut = True
+                chain.is_cut = True
                 del directories[-1], starts[-1]
     if first is None or not starts:
         return None
-    return TiffPages(path, first.layout, np.array(directories), np.array(starts), chain.cut, chain.following)
+    return TiffPages(
+        path=path,
+        layout=first.layout,
+        directories=np.array(directories),
+        starts=np.array(starts),
+        is_cut=chain.is_cut,
+        following=chain.following,
+    )
+
+
+def scan_series(paths: Sequence[Path], own: TiffPages) -> list[TiffPages]:
+    """Scans each of these files but that of `own`, which is known. Files without a whole page are left out."""
+    formats: PageFormats = {}
+    parts = (own if path == own.path else scan(path, formats) for path in paths)
+    return [part for part in parts if part]
 
 
 class _Chain:
     """A file's directories: the offset of each, its layout tags as bytes, and its entry for the strip offsets."""
 
     def __init__(self, file: BinaryIO, size: int, path: Path) -> None:
-        self._file, self._size = file, size
-        header = file.read(16)
-        self.cut = len(header) < 16 or not any(header)
-        if not self.cut and header[:4] not in _HEADERS:
+        self._file = file
+        self._size = size
+        header = file.read(_HEADER_BYTES)
+        self.is_cut = len(header) < _HEADER_BYTES or not any(header)
+        if not self.is_cut and header[:4] not in _HEADERS:
             raise InputError(f"{path.name} is not a TIFF file, whatever its name says")
         self._order, count, self._word = _HEADERS.get(header[:4], ("<", "H", "I"))
         self._count = struct.Struct(self._order + count)
         self._offset = struct.Struct(self._order + self._word)
         self._entry = struct.Struct(f"{self._order}H{self._word}{self._offset.size}s")
-        self.following: int = 0 if self.cut else self._offset.unpack_from(header, self._offset.size)[0]
+        self.following: int = 0 if self.is_cut else self._offset.unpack_from(header, self._offset.size)[0]
 
     def __iter__(self) -> Iterator[tuple[int, object, bytes | None]]:
-        seek, read = self._file.seek, self._file.read
+        seek = self._file.seek
+        read = self._file.read
         seen = set()
         while (directory := self.following) and directory + self._count.size <= self._size:
             seek(directory)
@@ -143,34 +167,39 @@ class _Chain:
             if not 0 < count <= _MOST_ENTRIES or directory in seen:
                 break
             entries = _directory_struct(self._order, self._word, count)
-            if len(stored := read(entries.size)) < entries.size:
+            stored = read(entries.size)
+            if len(stored) < entries.size:
                 break
             fields = entries.unpack(stored)
-            layout, strips = _plan(fields[:-1:2])
-            if layout is None:
+            pick_layout, strips_field = _plan(fields[:-1:2])
+            if pick_layout is None:
                 break
             self.following = fields[-1]
             seen.add(directory)
-            yield directory, (self._order, layout(fields)), fields[strips] if strips else None
-        self.cut |= self.following != 0
+            strips = fields[strips_field] if strips_field else None
+            yield directory, (self._order, pick_layout(fields)), strips
+        self.is_cut |= self.following != 0
 
-    def start_of_pixels(self, strips: bytes | None, kind: _Kind) -> int:
+    def start_of_pixels(self, strips: bytes | None, page_format: _PageFormat) -> int:
         """Where a page's pixels begin, or -1 unless they are plain and in one piece."""
-        if strips is None or not kind.strip_bytes:
+        if strips is None or not page_format.strip_bytes:
             return -1
         integer, count, stored = self._entry.unpack(strips)
-        if count != kind.strips or integer not in _INTEGER_TYPES:
+        if count != page_format.strips or integer not in _INTEGER_TYPES:
             return -1
         form = _offsets_struct(self._order, integer, count)
-        if (length := form.size) > len(stored):
+        length = form.size
+        if length > len(stored):  # The entry then holds the place of the offsets, and not the offsets.
             (table,) = self._offset.unpack(stored)
             if table + length > self._size:
                 return -1
             self._file.seek(table)
             stored = self._file.read(length)
         offsets: tuple[int, ...] = form.unpack_from(stored)
-        start, step = offsets[0], kind.strip_bytes
-        return start if start and (count == 1 or offsets == tuple(range(start, start + count * step, step))) else -1
+        start = offsets[0]
+        step = page_format.strip_bytes
+        is_in_one_piece = count == 1 or offsets == tuple(range(start, start + count * step, step))
+        return start if start and is_in_one_piece else -1
 
 
 @lru_cache
@@ -187,10 +216,11 @@ def _offsets_struct(order: str, integer: int, count: int) -> struct.Struct:
 @lru_cache
 def _plan(codes: tuple[int, ...]) -> tuple[Callable[[tuple[Any, ...]], object] | None, int]:
     """How to pick the layout tags out of an unpacked directory, and where its strip offsets are."""
-    if 256 not in codes or 257 not in codes:
+    if _IMAGE_WIDTH not in codes or _IMAGE_LENGTH not in codes:
         return None, 0
     places = [2 * i + half for i, code in enumerate(codes) if code in _LAYOUT_TAGS for half in (0, 1)]
-    return operator.itemgetter(*places), 2 * codes.index(_STRIP_OFFSETS) + 1 if _STRIP_OFFSETS in codes else 0
+    strips_field = 2 * codes.index(_STRIP_OFFSETS) + 1 if _STRIP_OFFSETS in codes else 0
+    return operator.itemgetter(*places), strips_field
 
 
 @contextmanager
@@ -213,7 +243,7 @@ def check_size(page: tifffile.TiffPage) -> None:
         check_promise("a page", padded, page.parent.filehandle.size)
 
 
-def _kind(page: tifffile.TiffPage) -> _Kind | None:
+def _format_of(page: tifffile.TiffPage) -> _PageFormat | None:
     if page.is_reduced or page.is_mask:
         return None
     if page.samplesperpixel != 1:
@@ -225,15 +255,19 @@ def _kind(page: tifffile.TiffPage) -> _Kind | None:
         raise InputError("its pages are volumes or have an unknown type of pixel; save it again from Fiji")
     layout = Layout(page.imagelength, page.imagewidth, page.dtype.newbyteorder(page.parent.byteorder))
     check_size(page)
-    coded = page.is_tiled or page.compression != 1 or page.predictor != 1 or page.fillorder != 1
-    if coded or page.bitspersample != 8 * layout.dtype.itemsize:
-        return _Kind(layout, 0, 0)
+    is_coded = page.is_tiled or page.compression != 1 or page.predictor != 1 or page.fillorder != 1
+    if is_coded or page.bitspersample != 8 * layout.dtype.itemsize:
+        return _PageFormat(layout, strips=0, strip_bytes=0)
     height = min(page.rowsperstrip or layout.rows, layout.rows)
-    return _Kind(layout, -(-layout.rows // height), layout.nbytes // layout.rows * height)
+    return _PageFormat(
+        layout, strips=math.ceil(layout.rows / height), strip_bytes=layout.nbytes // layout.rows * height
+    )
 
 
 def _is_whole(page: tifffile.TiffPage, size: int, sparse: bool = False) -> bool:
-    starts, lengths = page.dataoffsets, page.databytecounts
+    """Whether all of a page's strips or tiles lie within a file of this size. A sparse page may have empty ones."""
+    starts = page.dataoffsets
+    lengths = page.databytecounts
     if not len(starts) == len(lengths) >= np.prod(page.chunked):
         return False
     pieces = zip(starts, lengths, strict=True)

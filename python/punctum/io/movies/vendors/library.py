@@ -8,20 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from punctum.errors import InputError
-from punctum.io.movies.images import Images, Indices, Layout, Pixels
+from punctum.io.movies.images import Images, Layout
+from punctum.support.types import Indices, Pixels
 
 INCOMPLETE = "the file is incomplete: it was cut off, or its acquisition did not end properly"
 
 
-def load(module: str, format: str) -> Any:
-    """The module, or an error that names the extra."""
+def load(module: str, format_name: str) -> Any:
+    """Imports a module, or raises an error that names the extra."""
     try:
         return import_module(module)
     except (ImportError, OSError) as error:
-        raise InputError(f"{format} files need the formats extra: pip install 'punctum[formats]' ({error})") from error
+        raise InputError(
+            f"{format_name} files need the formats extra: pip install 'punctum[formats]' ({error})"
+        ) from error
 
 
-class Fetched(Images):
+class LibraryImages(Images):
     """Images that a library hands over one at a time, from a file that stays open until `release` is called."""
 
     keeps_open = True
@@ -29,7 +32,10 @@ class Fetched(Images):
     def __init__(
         self, path: Path, layout: Layout, count: int, fetch: Callable[[int], Pixels], release: Callable[[], object]
     ) -> None:
-        self.path, self.layout, self._count, self._fetch = path, layout, count, fetch
+        self.path = path
+        self.layout = layout
+        self._count = count
+        self._fetch = fetch
         self._release = weakref.finalize(self, release)
         self._lock = threading.Lock()
 

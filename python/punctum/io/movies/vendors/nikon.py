@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from punctum.errors import InputError
-from punctum.io.movies.images import Indices, Layout, Pixels
+from punctum.io.movies.images import Layout
 from punctum.io.movies.info import MovieInfo, nanometres, seconds, square_pixel
 from punctum.io.movies.recording import Recording, check_count, grid
-from punctum.io.movies.vendors.library import INCOMPLETE, Fetched, load
+from punctum.io.movies.vendors.library import INCOMPLETE, LibraryImages, load
 from punctum.io.sizes import ClippedFile, check_promise
+from punctum.support.types import Indices, Pixels
 
 _AXES = {"T": "time", "Z": "z", "P": "position"}
 
@@ -26,7 +27,7 @@ class _Unmapped(ClippedFile):
 
 
 def read_nd2(path: Path) -> Recording:
-    """Each stored frame holds all the channels."""
+    """Reads an ND2 file, in which each stored frame holds all the channels."""
     nd2 = load("nd2", "Nikon ND2")
     with ExitStack() as stack:
         handle = stack.enter_context(_Unmapped(path))
@@ -39,21 +40,32 @@ def read_nd2(path: Path) -> Recording:
             raise InputError(INCOMPLETE) from error
         if file.is_rgb:
             raise InputError("its images are RGB, not camera counts")
-        layout, channels = Layout(sizes.pop("Y", 1), sizes.pop("X", 1), file.dtype), sizes.pop("C", 1)
+        layout = Layout(sizes.pop("Y", 1), sizes.pop("X", 1), file.dtype)
+        channels = sizes.pop("C", 1)
         check_promise("a frame", layout.nbytes * channels, path.stat().st_size)
         planned = {_AXES.get(axis, axis): size for axis, size in sizes.items()} | {"channel": channels}
         # nd2 fills a frame that was never stored with zeros, and only its index tells which those are.
-        stored = list(range(check_count(file.attributes.sequenceCount)) if file.is_legacy else file._rdr._frame_offsets)
+        if file.is_legacy:
+            stored = list(range(check_count(file.attributes.sequenceCount)))
+        else:
+            stored = list(file._rdr._frame_offsets)
         count = (max(stored, default=-1) + 1) * channels
         coordinates = grid(count, planned)
         coordinates["channel"][~np.isin(np.arange(count) // channels, stored)] = -1
 
         def fetch(index: int) -> Pixels:
-            return np.reshape(file.read_frame(index // channels), (channels, -1))[index % channels]  # type: ignore[no-any-return]
+            frame, channel = divmod(index, channels)
+            return np.asarray(np.reshape(file.read_frame(frame), (channels, -1))[channel])
 
         names = {"channel": [entry.channel.name for entry in file.metadata.channels or ()]}
-        images = Fetched(path, layout, count, fetch, stack.pop_all().close)
-    return Recording(images, coordinates, planned, names, lambda frames: _settings(file, frames // channels))
+        images = LibraryImages(path, layout, count, fetch=fetch, release=stack.pop_all().close)
+    return Recording(
+        images,
+        coordinates=coordinates,
+        planned=planned,
+        names=names,
+        describe=lambda frames: _settings(file, frames // channels),
+    )
 
 
 def _settings(file: Any, frames: Indices) -> MovieInfo:

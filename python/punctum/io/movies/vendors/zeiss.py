@@ -9,27 +9,28 @@ from xml.etree import ElementTree
 import numpy as np
 
 from punctum.errors import InputError
-from punctum.io.movies.images import Indices, Layout
+from punctum.io.movies.images import Layout
 from punctum.io.movies.info import MovieInfo, nanometres, positive, square_pixel
 from punctum.io.movies.recording import Recording
-from punctum.io.movies.vendors.library import INCOMPLETE, Fetched, load
+from punctum.io.movies.vendors.library import INCOMPLETE, LibraryImages, load
 from punctum.io.sizes import ClippedFile, check_promise
+from punctum.support.types import Indices
 
 _AXES = {"T": "time", "C": "channel", "Z": "z"}
 _IMAGE = "Metadata/Information/Image/"
-_FIRST_ZSTD = 5
-_BLOCK_HEAD = 288  # bytes
+_FIRST_ZSTD = 5  # of the codes for compression
+_BLOCK_HEAD = 288  # bytes of a block that come before its metadata and pixels
 
 
 def read_czi(path: Path) -> Recording:
-    """Each scene, and each tile of a mosaic, is a position."""
+    """Reads a CZI file. Each scene, and each tile of a mosaic, is a position."""
     czifile = load("czifile", "Zeiss CZI")
-    # About an index that it has to rebuild. catch_warnings would swap the filters of every thread.
+    # czifile warns of an index that it has to rebuild. catch_warnings would swap the filters of every thread.
     warnings.filterwarnings("ignore", category=UserWarning, module="czifile")
     with ExitStack() as stack:
         file = stack.enter_context(czifile.CziFile(stack.enter_context(ClippedFile(path))))
         try:
-            entries = [e for e in file.subblock_directory if e.stored_shape == e.shape and not e.file_part]
+            entries = [entry for entry in file.subblock_directory if _is_full_size_and_here(entry)]
             xml = ElementTree.fromstring(file.metadata() or "<ImageDocument/>")
         except Exception as error:
             raise InputError(INCOMPLETE) from error
@@ -38,11 +39,15 @@ def read_czi(path: Path) -> Recording:
         def segment(entry: Any) -> Any:
             return entry.data_segment() if is_2019 else entry.read_segment_data(file)
 
-        listed, size = len(entries), path.stat().st_size
-        entries = sorted(
-            (e for e in entries if e.file_position + _BLOCK_HEAD <= size), key=lambda entry: entry.file_position
-        )
-        if entries and (last := segment(entries[-1])).data_offset + last.data_size > size:
+        listed = len(entries)
+        size = path.stat().st_size
+
+        def is_cut(block: Any) -> bool:
+            return bool(block.data_offset + block.data_size > size)
+
+        entries = [entry for entry in entries if entry.file_position + _BLOCK_HEAD <= size]
+        entries.sort(key=lambda entry: entry.file_position)
+        if entries and is_cut(segment(entries[-1])):
             entries.pop()
         if not entries:
             raise InputError(INCOMPLETE)
@@ -54,26 +59,44 @@ def read_czi(path: Path) -> Recording:
         coordinates = _coordinates(entries, axes)
 
         def fetch(index: int) -> Any:
-            if (block := segment(entries[index])).data_offset + block.data_size > size:
+            block = segment(entries[index])
+            if is_cut(block):
                 raise InputError(INCOMPLETE)
             return block.data()
 
-        images = Fetched(path, layout, len(entries), fetch, stack.pop_all().close)
+        images = LibraryImages(path, layout, len(entries), fetch=fetch, release=stack.pop_all().close)
     channels = xml.findall(_IMAGE + "Dimensions/Channels/Channel")
 
     def describe(frames: Indices) -> MovieInfo:
         index = coordinates["channel"][frames[0]] if "channel" in coordinates else 0
-        sides = (nanometres(xml.findtext(f"Metadata/Scaling/Items/Distance[@Id='{a}']/Value"), "m") for a in "XY")
-        return MovieInfo(
-            pixel_size=square_pixel(*sides),
-            frame_time=positive(xml.findtext(_IMAGE + "Dimensions/T/Positions/Interval/Increment")),
-            exposure=positive(channels[index].findtext("ExposureTime"), 1e-9) if index < len(channels) else None,
-            bit_depth=int(xml.findtext(_IMAGE + "ComponentBitCount") or 0) or None,
-        )
+        return _settings(xml, channels[index] if index < len(channels) else None)
 
-    planned = {"time": int(xml.findtext(_IMAGE + "SizeT") or 1)}
-    names = {"channel": [channel.get("Name", "") for channel in channels]}
-    return Recording(images, coordinates, planned, names, describe, cut=len(entries) < listed)
+    return Recording(
+        images,
+        coordinates=coordinates,
+        planned={"time": int(xml.findtext(_IMAGE + "SizeT") or 1)},
+        names={"channel": [channel.get("Name", "") for channel in channels]},
+        describe=describe,
+        is_cut=len(entries) < listed,
+    )
+
+
+def _is_full_size_and_here(entry: Any) -> bool:
+    """Whether a block is neither a reduced copy nor stored in another file."""
+    return entry.stored_shape == entry.shape and not entry.file_part
+
+
+def _settings(xml: ElementTree.Element, channel: ElementTree.Element | None) -> MovieInfo:
+    def side(axis: str) -> float | None:
+        return nanometres(xml.findtext(f"Metadata/Scaling/Items/Distance[@Id='{axis}']/Value"), "m")
+
+    exposure_ns = None if channel is None else channel.findtext("ExposureTime")
+    return MovieInfo(
+        pixel_size=square_pixel(side("X"), side("Y")),
+        frame_time=positive(xml.findtext(_IMAGE + "Dimensions/T/Positions/Interval/Increment")),
+        exposure=positive(exposure_ns, 1e-9),
+        bit_depth=int(xml.findtext(_IMAGE + "ComponentBitCount") or 0) or None,
+    )
 
 
 def _layout(entries: list[Any], axes: Any) -> Layout:
@@ -81,7 +104,7 @@ def _layout(entries: list[Any], axes: Any) -> Layout:
     if shape[-1] > 1:
         raise InputError("its images are RGB, not camera counts")
     layout = Layout(shape[axes.index("Y")], shape[axes.index("X")], np.dtype(entries[0].dtype))
-    if np.prod(shape) != layout.rows * layout.columns or len({(e.shape, e.dtype) for e in entries}) > 1:
+    if np.prod(shape) != layout.rows * layout.columns or len({(entry.shape, entry.dtype) for entry in entries}) > 1:
         raise InputError("its blocks are not single images of one size and type; export one time series as OME-TIFF")
     return layout
 
