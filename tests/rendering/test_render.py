@@ -126,6 +126,7 @@ def test_tiff_knows_its_pixel_size(tmp_path, options, axes):
     with tifffile.TiffFile(tmp_path / "a.tif") as file:
         assert file.series[0].axes == axes and file.pages[0].get_resolution() == (125, 125)
         assert file.imagej_metadata["unit"] == "um" and file.imagej_metadata["xorigin"] == -10
+        assert file.imagej_metadata["punctum_format"] == 1
         assert file.imagej_metadata.get("spacing") == (0.05 if "Z" in axes else None)
         np.testing.assert_array_equal(file.asarray(), drawn.rgb() if "S" in axes else drawn.image)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.rendering.density import Scene
 from punctum.rendering.grid import Grid, Interval, intervals
 from punctum.rendering.palette import HUES, channel_colours, hues
@@ -20,8 +20,9 @@ LABELS = ("cluster", "pick", "group")
 NO_SCALE = (np.inf, -np.inf)
 """The ends of the colour bar that such labels do not have."""
 
-_GOLDEN = (5**0.5 - 1) / 2
-_HIDDEN = 2**16 - 1
+_GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread most evenly round a circle.
+_HIDDEN = 2**16 - 1  # the code of a row that is not drawn
+_END_PERCENTILES = [1, 99]  # so that a few failed fits do not take up the colour bar
 
 
 @dataclass(frozen=True)
@@ -46,30 +47,38 @@ class Colouring:
         z_range: Interval | None,
         channels: Sequence[Any] | None,
     ) -> "Colouring":
-        """The arguments are those of `picture`."""
-        table, (codes, names) = points.table, points.channels
-        shown = list(range(len(names)))
-        if channels is not None:
-            shown = sorted({points.channel_index(name) for name in np.atleast_1d(np.array(channels, object))})
-            if not shown:
-                raise InputError("channels is empty; choose at least one channel to draw")
+        """Makes the colouring that the arguments of `picture` ask for."""
+        table = points.table
+        codes, names = points.channels
+        shown = _shown_channels(points, channels)
         places = np.full(len(names), _HIDDEN, np.uint16)
         places[shown] = range(len(shown))
-        apart = len(names) > 1 if colour is None else colour == "channel" and "channel" in table
-        if apart and colour_range is None:
-            return cls(places[codes], tuple(names[index] for index in shown), channel_colours(len(names))[shown])
+        is_by_channel = (colour is None and len(names) > 1) or (colour == "channel" and "channel" in table)
+        if is_by_channel and colour_range is None:
+            return cls(
+                codes=places[codes],
+                channels=tuple(names[index] for index in shown),
+                colours=channel_colours(len(names))[shown],
+            )
         if colour is None:
             if colour_range is not None:
-                raise InputError(f"colour_range={colour_range} needs a colour, such as 'z'")
+                raise InputError(
+                    Argument("colour_range", colour_range), " needs a ", Argument("colour"), ", such as 'z'"
+                )
             return cls()
-        colour = "frame" if colour == "time" and "time" not in table else colour
+
+        if colour == "time" and "time" not in table:
+            colour = "frame"
         values = points.column(colour)
-        low, high = ends = _ends(colour, values, colour_range, z_range)
+        ends = _ends(colour, values, colour_range, z_range)
         if colour in LABELS and colour_range is None:
-            steps, ends = np.where((values >= 0) & (values < np.inf), values, np.nan) * _GOLDEN % 1 * HUES, NO_SCALE
+            ends = NO_SCALE
+            steps = np.where((values >= 0) & (values < np.inf), values, np.nan) * _GOLDEN % 1 * HUES
         else:
+            low, high = ends
             steps = (values - low) * ((HUES - 1) / (high - low or 1)) + 0.5
-        np.clip(steps, 0, HUES - 1, out=steps)[np.isnan(steps)] = HUES
+        np.clip(steps, 0, HUES - 1, out=steps)
+        steps[np.isnan(steps)] = HUES
         if len(shown) < len(names):
             steps[places[codes] == _HIDDEN] = _HIDDEN
         return cls(steps.astype(np.uint16), column=colour, ends=ends)
@@ -81,16 +90,28 @@ class Colouring:
 
     @property
     def kinds(self) -> int:
+        """The number of codes that are drawn."""
         return max(len(self.channels), 1) if self.column is None else HUES + 1
 
     def draw(self, scene: Scene, grid: Grid) -> NDArray[np.float32]:
-        """``[channel, ...]``, with one channel if there are none; or ``[..., 4]``, the sums of `palette`."""
+        """Returns ``[channel, ...]``, with one channel if there are none; or ``[..., 4]``, the sums of `palette`."""
         if self.codes is None:
             return scene.draw(grid)[None]
-        if (palette := self.palette) is None:
+        palette = self.palette
+        if palette is None:
             return scene.draw_channels(grid, self.codes, self.kinds)
         factors = np.vstack([palette, np.full(4, np.nan)]).T.copy()
         return np.stack([scene.draw(grid, factor.take(self.codes, mode="clip")) for factor in factors], axis=-1)
+
+
+def _shown_channels(points: Points, channels: Sequence[Any] | None) -> list[int]:
+    """The places of the chosen channels among the table's."""
+    if channels is None:
+        return list(range(len(points.channels[1])))
+    shown = sorted({points.channel_index(name) for name in np.atleast_1d(np.array(channels, object))})
+    if not shown:
+        raise InputError(Argument("channels"), " is empty; choose at least one channel to draw")
+    return shown
 
 
 def _ends(colour: str, values: Floats, colour_range: Sequence[float] | None, z_range: Interval | None) -> Interval:
@@ -98,9 +119,9 @@ def _ends(colour: str, values: Floats, colour_range: Sequence[float] | None, z_r
         return intervals("colour_range", colour_range, "(low, high)")[0]
     low, high = finite_range(values)
     if low > high:
-        raise InputError(f"colour={colour!r} names a column that has no values")
+        raise InputError(Argument("colour", colour), " names a column that has no values")
     if colour == "z" and z_range:
         return z_range
     if colour != "frame":
-        low, high = np.percentile(values[np.isfinite(values)], [1, 99], overwrite_input=True).tolist()
+        low, high = np.percentile(values[np.isfinite(values)], _END_PERCENTILES, overwrite_input=True).tolist()
     return low, high

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from punctum._core import render as core
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.rendering.grid import MOST_PIXELS, Grid, Region
 from punctum.support.checks import choice, number, thread_count
 from punctum.support.types import Floats
@@ -63,10 +63,12 @@ def render(
     ValueError
         If the image would have over 2^29 pixels. The message gives a pixel size that works.
     """
-    scene = Scene.of(Region.asked(Points(table), extent, view, z_range, z_step), mode, sigma, weights, threads)
-    count = max(len(scene.region.points.channels[1]), 1)
-    grid = scene.region.grid(scene.region.spans(scene.widths), pixel_size, MOST_PIXELS // count)
-    return scene.draw(grid) if count == 1 else scene.draw_channels(grid, scene.region.points.channels[0], count)
+    region = Region.asked(Points(table), extent=extent, view=view, z_range=z_range, z_step=z_step)
+    scene = Scene.of(region, mode=mode, sigma=sigma, weights=weights, threads=threads)
+    codes, names = region.points.channels
+    count = max(len(names), 1)
+    grid = region.grid(region.spans(scene.widths), pixel_size, MOST_PIXELS // count)
+    return scene.draw(grid) if count == 1 else scene.draw_channels(grid, codes, count)
 
 
 @dataclass(frozen=True)
@@ -90,11 +92,18 @@ class Scene:
             if axis not in region.axes:
                 depth = points.column(axis)
                 weight = np.where((depth >= low) & (depth < high), 1.0 if weight is None else weight, np.nan)
-        return cls(region, positions, _widths(points, region.axes, mode, sigma), weight, thread_count(threads))
+        widths = _widths(points, region.axes, mode, sigma)
+        return cls(region=region, positions=positions, widths=widths, weights=weight, threads=thread_count(threads))
 
     def draw(self, grid: Grid, factors: Floats | None = None) -> NDArray[np.float32]:
-        weights = factors if self.weights is None else self.weights if factors is None else self.weights * factors
-        size, origin, step = (*grid.size, 1)[:3], (*grid.origin, 0)[:3], (*grid.step, 1)[:3]
+        """Returns the image, with each row's weight multiplied by its factor."""
+        weights = self.weights
+        if factors is not None:
+            weights = factors if weights is None else weights * factors
+        # The core always draws a volume, so a plane is one of a single slice.
+        size = (*grid.size, 1)[:3]
+        origin = (*grid.origin, 0)[:3]
+        step = (*grid.step, 1)[:3]
         image = core.render(self.positions, self.widths, weights, size, origin, step, self.threads)[..., : size[0]]
         return np.ascontiguousarray(image if len(grid.size) == 3 else image[0])
 
@@ -106,20 +115,28 @@ class Scene:
 
 
 def _widths(points: Points, axes: str, mode: str | None, sigma: float | None) -> list[Floats]:
+    """Each row's width along each axis. The list is empty for a histogram."""
     rows = len(points.table)
     if mode is not None and choice("mode", mode, MODES) == "histogram":
         if sigma is not None:
-            raise InputError(f"sigma={sigma} cannot go with mode='histogram', which has no width")
+            raise InputError(
+                Argument("sigma", sigma), " cannot go with ", Argument("mode", mode), ", which has no width"
+            )
         return []
     if sigma is not None:
         return [np.full(rows, number("sigma", sigma, above=0))] * len(axes)
     errors = [points.error(axis) for axis in axes]
-    if missing := [axis for axis, error in zip(axes, errors, strict=True) if error is None and axis != "z"]:
+    missing = [axis for axis, error in zip(axes, errors, strict=True) if error is None and axis != "z"]
+    if missing:
         if mode is not None and rows:
-            raise InputError(f"mode='gaussian' needs the column {missing[0]}_error, or a sigma in nm")
+            raise InputError(
+                Argument("mode", mode), f" needs the column {missing[0]}_error, or a ", Argument("sigma"), " in nm"
+            )
         return []
     return [np.zeros(rows) if error is None else _capped(error) for error in errors]
 
 
 def _capped(error: Floats) -> Floats:
-    return error if error.max() <= _ALWAYS_DRAWN else np.minimum(error, max(_WIDEST * typical(error), _ALWAYS_DRAWN))
+    if error.max() <= _ALWAYS_DRAWN:
+        return error
+    return np.minimum(error, max(_WIDEST * typical(error), _ALWAYS_DRAWN))

@@ -21,16 +21,17 @@ _UNIVERSAL = [
 
 
 def channel_colours(count: int) -> NDArray[np.uint8]:
-    """``[channel, 3]``. Past seven, they are steps along a scale that rises in lightness."""
+    """Returns RGB as ``[channel, 3]``. Past seven, they are steps along a scale that rises in lightness."""
     if count <= len(_UNIVERSAL):
-        return np.array((_GREEN_AND_MAGENTA if count <= 2 else _UNIVERSAL)[:count], np.uint8)
+        colours = _GREEN_AND_MAGENTA if count <= len(_GREEN_AND_MAGENTA) else _UNIVERSAL
+        return np.array(colours[:count], np.uint8)
     from matplotlib import colormaps
 
     return np.asarray(colormaps["viridis"](np.linspace(0.25, 1, count), bytes=True)[:, :3])
 
 
 def glow(count: int) -> NDArray[np.uint8]:
-    """``[count, 3]``: the colours of a density, from black through red to pale yellow."""
+    """Returns ``[count, 3]``: the colours of a density, from black through red to pale yellow."""
     from matplotlib import colormaps
 
     return np.asarray(colormaps["inferno"](np.linspace(0, 1, count), bytes=True)[:, :3])
@@ -38,7 +39,10 @@ def glow(count: int) -> NDArray[np.uint8]:
 
 @cache
 def hues() -> NDArray[np.float64]:
-    """``[HUES + 1, 3]``: blue through green to red, all bright, since darkness means emptiness. Then grey, for NaN."""
+    """Returns ``[HUES + 1, 3]``: blue through green to red, and then grey for NaN.
+
+    All are bright, since darkness means emptiness.
+    """
     from matplotlib import colormaps
 
     palette = colormaps["turbo"](np.linspace(0.1, 0.9, HUES))[:, :3]

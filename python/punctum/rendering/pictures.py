@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.io.output import whole_file
 from punctum.rendering.colouring import NO_SCALE, Colouring
 from punctum.rendering.density import Scene
 from punctum.rendering.grid import MOST_PIXELS, Grid, Interval, Region, round_up
 from punctum.rendering.palette import HUES, glow, hues
+from punctum.rendering.tiff_version import VERSION, VERSION_KEY
 from punctum.support.checks import number
 from punctum.tables.points import Points
 
@@ -23,11 +24,19 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 GAMMA = 0.7
+"""Densities are raised to this power, so that faint structure shows beside bright."""
 
 _BLOCK = 2**16  # pixels whose intermediate results stay in the cache
 _DEFAULT_SIDE = 4096
+_VOLUME_COARSENING = 4  # A volume's default pixels are this much larger than a plane's.
 _MOST_SHOWN = 2**27  # pixels that are turned into colours
 _WHITE_PERCENTILE = 99.5
+_WHITE_SAMPLE = 2**21  # pixels that are enough for that percentile
+_RAMP_STEPS = 48  # of a colour bar, which then looks smooth
+# Strays are only refused if they make the field this long, in nm, and this many times as long as the other rows do.
+_LONG_FIELD = 2e5
+_MOST_STRETCH = 4
+_FORMATS = {".png": "png", ".tif": "tiff", ".tiff": "tiff"}
 
 
 @dataclass(frozen=True)
@@ -59,16 +68,17 @@ class Picture:
 
     @classmethod
     def of(cls, sums: NDArray[np.float32], grid: Grid, colouring: Colouring, brightness: float) -> "Picture":
-        """From what `Colouring.draw` returns."""
+        """Makes a picture from what `Colouring.draw` returns."""
         if colouring.colours is not None:
             return cls(sums, grid, channels=colouring.channels, colours=colouring.colours, brightness=brightness)
         if colouring.column is None:
             return cls(sums[0], grid, brightness=brightness)
         image = sums[..., 3].copy()
-        scale, tint = 255 / np.maximum(image, 1e-30), np.empty((*image.shape, 3), np.uint8)
+        scale = 255 / np.maximum(image, 1e-30)
+        tint = np.empty((*image.shape, 3), np.uint8)
         for index in range(3):
             tint[..., index] = np.clip(sums[..., index] * scale, 0, 255)
-        return cls(image, grid, colouring.column, colouring.ends, tint, brightness=brightness)
+        return cls(image, grid, colour=colouring.column, colour_range=colouring.ends, tint=tint, brightness=brightness)
 
     @property
     def legend(self) -> list[tuple[str, str]]:
@@ -82,11 +92,13 @@ class Picture:
         if self.colour is None or self.colour_range == NO_SCALE:
             return ""
         low, high = (f"{end:.0f}" if abs(end) >= 100 else f"{end:.3g}" for end in self.colour_range)
-        return f"{self.colour}: {low} to {high}{' nm' * (self.colour.removesuffix('_error') in ('x', 'y', 'z'))}"
+        unit = " nm" if self.colour.removesuffix("_error") in ("x", "y", "z") else ""
+        return f"{self.colour}: {low} to {high}{unit}"
 
     def white_of(self, image: NDArray[np.float32]) -> float:
         """The value that is shown brightest by default, in `image` or one of its channels."""
-        sample = image.ravel()[:: image.size // 2**21 | 1]
+        odd_step = image.size // _WHITE_SAMPLE | 1  # An even one would keep to a few columns of most images.
+        sample = image.ravel()[::odd_step]
         lit = sample[sample > 0]
         white = float(np.percentile(lit, _WHITE_PERCENTILE)) if len(lit) else float(image.max())
         return max(white / self.brightness, 1e-30)
@@ -137,12 +149,13 @@ class Picture:
         return self.white_of(image) if asked is None else number("white", asked, above=0) / self.brightness
 
     def _levels(self, image: NDArray[np.float32], white: float | None) -> NDArray[np.float32]:
-        """Brightness from 0 to 1."""
+        """Returns each pixel's brightness, from 0 to 1."""
         return _brightness(image, self._white(image, white))
 
     def _shades(self, white: float | None, count: int) -> NDArray[np.uint8]:
-        """Brightness from 0 to ``count - 1``."""
-        top, values = self._white(self.image, white), self.image.ravel()
+        """Returns each pixel's brightness, from 0 to ``count - 1``."""
+        top = self._white(self.image, white)
+        values = self.image.ravel()
         shades = np.empty(len(values), np.uint8)
         for start in range(0, len(values), _BLOCK):
             shades[start : start + _BLOCK] = _brightness(values[start : start + _BLOCK], top) * (count - 1) + 0.5
@@ -161,15 +174,17 @@ class Picture:
     def _write_tiff(self, path: Path, white: float | None) -> None:
         import tifffile
 
-        grid, coloured = self.grid, self.tint is not None
-        metadata: dict[str, Any] = {"axes": "ZYX"[-len(grid.size) :] + "S" * coloured, "unit": "um"}
-        metadata |= {
-            f"{name}origin": 0 - at / step for name, at, step in zip("xyz", grid.origin, grid.step, strict=False)
-        }
+        grid = self.grid
+        metadata: dict[str, Any] = {"axes": "ZYX"[-len(grid.size) :], "unit": "um", VERSION_KEY: VERSION}
+        for name, origin, step in zip("xyz", grid.origin, grid.step, strict=False):
+            metadata[f"{name}origin"] = 0 - origin / step  # A plain minus sign would write -0.0.
         if len(grid.step) == 3:
             metadata["spacing"] = grid.step[2] / 1000
         per_micron = 1000 / grid.step[0]
-        pixels = self.rgb(white) if coloured else self.image
+        pixels: NDArray[Any] = self.image
+        if self.tint is not None:
+            pixels = self.rgb(white)
+            metadata["axes"] += "S"
         if self.channels:
             pixels = np.moveaxis(self.image, 0, -3)
             ramps = self.colours[..., None] * np.linspace(0, 1, 256)
@@ -196,17 +211,17 @@ class Picture:
             image = Image.fromarray(self._shades(white, 256 - len(greys)))
             image.putpalette(glow(256 - len(greys)).tobytes() + greys.repeat(3).tobytes())
         if scale_bar:
-            length, label = self._scale()
+            length, label = self._scale_bar()
             bar = Image.new("RGB", (max(round(length / self.grid.step[0]), 1), 1), "white")
             stamp(image, "right", [(label, "white")], bar)
             if self.channels:
                 stamp(image, "left", [("channel", "white"), *self.legend])
             if self.caption:
                 ramp = Image.fromarray((255 * hues()[None, :HUES]).round().astype(np.uint8))
-                stamp(image, "left", [(self.caption, "white")], ramp.resize((max(image.width // 5, 48), 1)))
+                stamp(image, "left", [(self.caption, "white")], ramp.resize((max(image.width // 5, _RAMP_STEPS), 1)))
         image.save(path, "PNG", compress_level=1)
 
-    def _scale(self) -> tuple[float, str]:
+    def _scale_bar(self) -> tuple[float, str]:
         """The scale bar's length in nm, and its label."""
         length = round_up(self.grid.size[0] * self.grid.step[0] / 10)
         return length, f"{length / 1000:g} µm" if length >= 1000 else f"{length:g} nm"
@@ -225,7 +240,7 @@ class Picture:
             ax.add_artist(box)
 
         if scale_bar:
-            length, label = self._scale()
+            length, label = self._scale_bar()
             inches = Affine2D().scale(1 / 72) + ax.figure.dpi_scale_trans
             bar = AuxTransformBox(blended_transform_factory(ax.transData, inches))
             bar.add_artist(Rectangle((0, 0), length, font_size / 3, color="white", linewidth=0))
@@ -235,7 +250,8 @@ class Picture:
             names: list[Any] = [TextArea(name, textprops=style | {"color": colour}) for name, colour in self.legend]
             add("lower left", "channel", VPacker(children=names, align="left", sep=font_size / 4))
         if self.caption:
-            colours, width = hues()[np.linspace(0, HUES - 1, 48).round().astype(int)], font_size / 5
+            colours = hues()[np.linspace(0, HUES - 1, _RAMP_STEPS).round().astype(int)]
+            width = font_size / 5
             ramp = DrawingArea(len(colours) * width, font_size / 3)
             for i, colour in enumerate(colours):
                 ramp.add_artist(Rectangle((i * width, 0), width, font_size / 3, color=colour, lw=0, antialiased=False))
@@ -276,23 +292,36 @@ def picture(
     brightness : float, default 1
         Shows the picture this many times as bright. The numbers in `image` do not change.
     """
-    scene = Scene.of(Region.asked(Points(table), extent, view, z_range, z_step), mode, sigma, weights, threads)
-    spans, names = scene.region.spans(scene.widths), scene.region.points.channels[1]
+    region = Region.asked(Points(table), extent=extent, view=view, z_range=z_range, z_step=z_step)
+    scene = Scene.of(region, mode=mode, sigma=sigma, weights=weights, threads=threads)
+    spans = region.spans(scene.widths)
     if pixel_size is None:
-        _refuse_strays(scene.region, spans)
-        longest = max(high - low for low, high in spans[:2])
-        side = min(_DEFAULT_SIDE, (_MOST_SHOWN / (len(names) + 1)) ** 0.5)
-        pixel_size = round_up(max(longest / side * (1 if z_step is None else 4), 1))
+        _refuse_strays(region, spans)
+        pixel_size = _default_pixel_size(region, spans)
     brightness = number("brightness", brightness, above=0)
-    colouring = Colouring.asked(scene.region.points, colour, colour_range, scene.region.bounds.get("z"), channels)
-    grid = scene.region.grid(spans, pixel_size, _MOST_SHOWN if colouring.column else MOST_PIXELS // colouring.kinds)
+    colouring = Colouring.asked(
+        region.points, colour=colour, colour_range=colour_range, z_range=region.bounds.get("z"), channels=channels
+    )
+    grid = region.grid(spans, pixel_size, _MOST_SHOWN if colouring.column else MOST_PIXELS // colouring.kinds)
     return Picture.of(colouring.draw(scene, grid), grid, colouring, brightness)
 
 
 def image_format(path: str | os.PathLike[str]) -> str:
-    if not (name := {".png": "png", ".tif": "tiff", ".tiff": "tiff"}.get(Path(path).suffix.lower())):
+    """Returns "png" or "tiff", as the file is named."""
+    name = _FORMATS.get(Path(path).suffix.lower())
+    if name is None:
         raise InputError(f"{path}: a picture's name must end in .png, .tif or .tiff")
     return name
+
+
+def _default_pixel_size(region: Region, spans: list[Interval]) -> float:
+    _, channels = region.points.channels
+    longest = max(high - low for low, high in spans[:2])
+    side = min(_DEFAULT_SIDE, (_MOST_SHOWN / (len(channels) + 1)) ** 0.5)
+    pixel_size = longest / side
+    if region.z_step is not None:
+        pixel_size *= _VOLUME_COARSENING
+    return round_up(max(pixel_size, 1))
 
 
 def _brightness(values: NDArray[np.float32], white: float) -> NDArray[np.float32]:
@@ -304,10 +333,12 @@ def _brightness(values: NDArray[np.float32], white: float) -> NDArray[np.float32
 def _refuse_strays(region: Region, spans: list[Interval]) -> None:
     """A pixel size chosen to take in a stray row would shrink the sample to a dot."""
     for axis, (low, high) in zip(region.axes, spans, strict=True):
-        if axis in region.bounds or high - low < 2e5 or not (bulk := region.bulk(axis)):
+        if axis in region.bounds or high - low < _LONG_FIELD:
             continue
-        if high - low > 4 * (bulk[1] - min(bulk[0], 0)):
+        bulk = region.bulk(axis)
+        if bulk and high - low > _MOST_STRETCH * (bulk[1] - min(bulk[0], 0)):
             raise InputError(
                 f"nearly all rows have {axis} from {bulk[0]:.0f} to {bulk[1]:.0f} nm, but some lie as far out as "
-                f"{max(low, high, key=abs):.3g}; filter those out, or give an extent"
+                f"{max(low, high, key=abs):.3g}; filter those out, or give an ",
+                Argument("extent"),
             )

@@ -13,21 +13,37 @@ from punctum._core import render as core
 from punctum.errors import InputError
 from punctum.rendering.colouring import Colouring
 from punctum.rendering.density import Scene
-from punctum.rendering.grid import Grid, Interval, Region, round_up
+from punctum.rendering.grid import FIELD_SLACK, Grid, Interval, Region, round_up
 from punctum.rendering.pictures import Picture
 from punctum.support.filters import correlate, gaussian_taps
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Indices
 from punctum.tables.points import Points, finite_range
 
 Box = dict[str, Interval]
+"""A range in nm for some of the axes x, y and z."""
 
 _EVERYTHING = (-math.inf, math.inf)
-_SAMPLE = 50_000
+_SAMPLE = 50_000  # rows that are enough for a median
 _MOST_GAUSSIANS = 800_000  # narrow ones, in one colour: about 50 ms
 _PIXELS_IN_WIDTH = 3  # finer pixels show nothing more of a Gaussian
 _RIM = 350  # nm around the outermost rows, for their Gaussians
 _FINEST = 0.05  # nm
-_VOLUME_SIDE, _VOLUME_PLANES = 320, 64
+_STRAY_STRETCH = 1.5  # Strays stay in view unless they make it this many times as long.
+_MARGINS_IN_VIEW = 50  # the length of the sample over its margin
+_LEAST_MARGIN = 20  # nm
+_PIXELS_PER_ROW_COST = 3  # A Gaussian whose widths span this many square pixels costs twice as much as a narrow one.
+_LEAST_BLUR = 0.3  # pixels; a narrower one does not show
+
+# A volume is turned on the screen, and is waited for longer than a plane.
+_VOLUME_SIDE = 320
+_VOLUME_PLANES = 64
+_FEWEST_PLANES = 8
+_MOST_VOLUME_GAUSSIANS = 20 * _MOST_GAUSSIANS
+
+# The most pixels along each axis of an export whose pixel size is not given.
+_EXPORT_SIDE = 2500
+_EXPORT_VOLUME_SIDE = 512
+_EXPORT_PLANES = 128
 
 
 @dataclass(frozen=True)
@@ -54,25 +70,21 @@ class Screen:
     """
 
     def __init__(self, table: pd.DataFrame) -> None:
-        self.points = points = Points(table)
+        points = Points(table)
+        self.points = points
         self._positions = dict(zip(points.axes, points.positions, strict=True))
-        sample = Region(Points(table.iloc[:: len(table) // _SAMPLE + 1]), points.axes, {}, None)
+        sample = Region(Points(table.iloc[:: len(table) // _SAMPLE + 1]), points.axes, bounds={}, z_step=None)
         self.whole: Box = {}
         self._limits: Box = {}
         for axis, values in self._positions.items():
             low, high = finite_range(values)
             if low > high:
                 raise InputError(f"the table has no row with a value of {axis}, so there is nothing to draw")
-            first, last = sample.bulk(axis) or (low, high)
-            if high - low < 1.5 * (last - first):
-                first, last = low, high
-            margin = max((last - first) / 50, 20)
-            side = None if axis == "z" else sample.field(axis)
-            fits = side and first > -0.05 * side and last < 1.05 * side
-            self.whole[axis] = (0, side) if side and fits else (first - margin, last + margin)
-            self._limits[axis] = min(low - _RIM, self.whole[axis][0]), max(high + _RIM, self.whole[axis][1])
+            start, end = _range_to_show(sample, axis, low, high)
+            self.whole[axis] = (start, end)
+            self._limits[axis] = (min(low - _RIM, start), max(high + _RIM, end))
         self._scene = lru_cache(1)(partial(_scene_of, points))
-        self._colouring = lru_cache(1)(partial(Colouring.asked, points))
+        self._cached_colouring = lru_cache(1)(partial(Colouring.asked, points))
 
     @property
     def usual_colour(self) -> str | None:
@@ -82,13 +94,15 @@ class Screen:
     def prepare(self, look: Look) -> None:
         """Does the work that the first picture with this look has beyond the later ones."""
         self._scene(look.view, look.mode, look.sigma)
-        self._colouring(look.colour, look.colour_range, look.z_range, look.channels)
+        self._colouring(look)
 
     def within(self, look: Look, box: Box) -> Box | None:
         """The part of `box`, and of the range of z, that can hold anything. An axis that it lacks is taken whole."""
         cut = {}
         for axis, limits in self._limits.items():
-            ranges = limits, box.get(axis, limits), look.z_range if axis == "z" and look.z_range else limits
+            ranges = [limits, box.get(axis, limits)]
+            if axis == "z" and look.z_range:
+                ranges.append(look.z_range)
             cut[axis] = max(low for low, _ in ranges), min(high for _, high in ranges)
         return cut if all(low < high for low, high in cut.values()) else None
 
@@ -99,79 +113,127 @@ class Screen:
         no single one shows, their histogram is blurred by the typical error instead. Unless a histogram is asked for,
         the picture is blurred to `least_width` nm, since a lone pixel is hard to see.
         """
-        if (cut := self.within(look, box)) is None:
+        cut = self.within(look, box)
+        if cut is None:
             return None
         scene, widths, area = self._scene(look.view, look.mode, look.sigma)
         pixel_size = max(pixel_size, min(widths) / _PIXELS_IN_WIDTH, _FINEST)
-        first = [math.floor(cut[axis][0] / pixel_size) for axis in look.view]
-        size = [math.ceil(cut[axis][1] / pixel_size) - start for axis, start in zip(look.view, first, strict=True)]
-        grid = Grid(look.view, tuple(start * pixel_size for start in first), (pixel_size,) * 2, tuple(size))
+        grid = _aligned_grid(look.view, cut, pixel_size)
         # Rows without a z stay in sight until a range of z is asked for.
         hidden = [axis for axis in cut if axis not in look.view and (axis != "z" or look.z_range)]
         positions = [self._positions[axis] for axis in (*look.view, *hidden)]
         slab = cut[hidden[0]] if hidden else _EVERYTHING
-        colouring, count = self._colouring(look.colour, look.colour_range, look.z_range, look.channels), -1
-        palette, blur = colouring.palette, np.maximum(widths, 0 if look.mode == "histogram" else least_width)
+        colouring = self._colouring(look)
+        palette = colouring.palette
+        blur = np.maximum(widths, 0 if look.mode == "histogram" else least_width)
+        rows = None
         if scene.widths:
-            rows = np.empty(int(_MOST_GAUSSIANS / _passes(colouring) / (1 + area / pixel_size**2 / 3)) + 1, np.intp)
-            reach = 2 * core.GAUSSIAN_REACH * max(widths)
-            spans = [(low - reach, high + reach) for low, high in (grid.extent[:2], grid.extent[2:])]
-            count = core.rows_within(positions, [*spans, slab], rows)
-        if count >= 0:
-            sums, blur = _draw_rows(scene, colouring, rows[:count], grid), np.sqrt(blur**2 - widths**2)
+            cost_of_row = 1 + area / pixel_size**2 / _PIXELS_PER_ROW_COST
+            most = int(_MOST_GAUSSIANS / _passes(colouring) / cost_of_row)
+            rows = _rows_in_view(positions, grid, slab, reach=2 * core.GAUSSIAN_REACH * max(widths), most=most)
+        if rows is None:
+            sums = core.tally(
+                positions, slab, colouring.codes, colouring.kinds, palette, grid.size, grid.origin, grid.step
+            )
         else:
-            sums = core.tally(positions, slab, colouring.codes, colouring.kinds, palette, size, grid.origin, grid.step)
-        if blur.max() > 0.3 * pixel_size:
-            down, across = (gaussian_taps(max(each / pixel_size, 0.1)) for each in blur[::-1])
-            for plane in sums if palette is None else np.moveaxis(sums, -1, 0):
-                plane[:] = correlate(plane, down, across)
+            sums = _draw_rows(scene, colouring, rows, grid)
+            blur = np.sqrt(blur**2 - widths**2)
+        if blur.max() > _LEAST_BLUR * pixel_size:
+            _blur_planes(sums if palette is None else np.moveaxis(sums, -1, 0), blur / pixel_size)
         return Picture.of(sums, grid, colouring, look.brightness)
 
     def volume(self, look: Look, box: Box) -> Picture | None:
         """A stack of the rows in `box`, small enough to be turned on a screen. Very many give a histogram."""
-        if (cut := self.within(look, {"z": self.whole["z"]} | box)) is None:
+        cut = self.within(look, {"z": self.whole["z"]} | box)
+        if cut is None:
             return None
         scene, widths, _ = self._scene("xyz", look.mode, look.sigma)
         lengths = [high - low for low, high in cut.values()]
         pixel_size = max(max(lengths[:2]) / _VOLUME_SIDE, min(widths[:2]) / 2, 1)
-        step = pixel_size, pixel_size, max(lengths[2] / _VOLUME_PLANES, min(pixel_size, lengths[2] / 8))
+        z_step = max(lengths[2] / _VOLUME_PLANES, min(pixel_size, lengths[2] / _FEWEST_PLANES))
+        step = (pixel_size, pixel_size, z_step)
         size = tuple(math.ceil(length / each) for length, each in zip(lengths, step, strict=True))
         grid = Grid("xyz", tuple(low for low, _ in cut.values()), step, size)
         rows = np.empty(len(self.points.table) + 1, np.intp)
         rows = rows[: core.rows_within(scene.positions, list(cut.values()), rows)]
-        colouring = self._colouring(look.colour, look.colour_range, look.z_range, look.channels)
-        if len(rows) * _passes(colouring) * (1 + 2 * core.GAUSSIAN_REACH * widths[2] / step[2]) > 20 * _MOST_GAUSSIANS:
+        colouring = self._colouring(look)
+        planes_per_row = 1 + 2 * core.GAUSSIAN_REACH * widths[2] / z_step
+        if len(rows) * _passes(colouring) * planes_per_row > _MOST_VOLUME_GAUSSIANS:
             scene = replace(scene, widths=[])
         return Picture.of(_draw_rows(scene, colouring, rows, grid), grid, colouring, look.brightness)
 
     def arguments(
         self, look: Look, box: Box | None, pixel_size: float | None = None, *, volume: bool = False
     ) -> dict[str, Any]:
-        """For `picture` to draw the rows in `box`, or else the whole sample, with this look."""
-        if (cut := self.within(look, self.whole | (box or {}))) is None:
+        """Returns the arguments with which `picture` draws the rows in `box`, or else the whole sample."""
+        cut = self.within(look, self.whole | (box or {}))
+        if cut is None:
             raise InputError("no part of the table is in view")
         if pixel_size is None:
             longest = max(cut[axis][1] - cut[axis][0] for axis in look.view)
-            pixel_size = round_up(max(longest / 512, 1) if volume else max(longest / 2500, _FINEST))
+            if volume:
+                pixel_size = round_up(max(longest / _EXPORT_VOLUME_SIDE, 1))
+            else:
+                pixel_size = round_up(max(longest / _EXPORT_SIDE, _FINEST))
         x, y, *z = ((round(low, 1), round(high, 1)) for low, high in cut.values())
         arguments = vars(look) | {"pixel_size": pixel_size, "extent": (*x, *y)}
         if not (look.mode or look.sigma or self.points.errors):
             arguments["sigma"] = pixel_size
         if volume or look.view != "xy":
-            colouring = self._colouring(look.colour, look.colour_range, look.z_range, look.channels)
+            colouring = self._colouring(look)
             arguments["z_range"] = z[0]
             if colouring.column == "z":  # whose colours would otherwise follow that range
                 arguments["colour_range"] = colouring.ends
         if volume:
-            arguments["z_step"] = max(round_up((z[0][1] - z[0][0]) / 128), pixel_size)
+            arguments["z_step"] = max(round_up((z[0][1] - z[0][0]) / _EXPORT_PLANES), pixel_size)
         return arguments
+
+    def _colouring(self, look: Look) -> Colouring:
+        return self._cached_colouring(look.colour, look.colour_range, look.z_range, look.channels)
+
+
+def _range_to_show(sample: Region, axis: str, low: float, high: float) -> Interval:
+    """The movie's field if the rows lie in it, or else the rows with a margin. All lie from `low` to `high`."""
+    first, last = sample.bulk(axis) or (low, high)
+    if high - low < _STRAY_STRETCH * (last - first):
+        first, last = low, high
+    side = sample.field(axis)
+    if side and first > -FIELD_SLACK * side and last < (1 + FIELD_SLACK) * side:
+        return 0, side
+    margin = max((last - first) / _MARGINS_IN_VIEW, _LEAST_MARGIN)
+    return first - margin, last + margin
+
+
+def _aligned_grid(axes: str, box: Box, pixel_size: float) -> Grid:
+    """Covers `box` with pixels whose edges are multiples of their size, so that panning does not make them flicker."""
+    first = [math.floor(box[axis][0] / pixel_size) for axis in axes]
+    size = tuple(math.ceil(box[axis][1] / pixel_size) - start for axis, start in zip(axes, first, strict=True))
+    return Grid(axes, origin=tuple(start * pixel_size for start in first), step=(pixel_size, pixel_size), size=size)
+
+
+def _rows_in_view(positions: list[Floats], grid: Grid, slab: Interval, *, reach: float, most: int) -> Indices | None:
+    """The rows in the slab that lie within `reach` of the grid, or None if they are more than `most`."""
+    rows = np.empty(most + 1, np.intp)
+    spans = [(low - reach, high + reach) for low, high in (grid.extent[:2], grid.extent[2:])]
+    count = core.rows_within(positions, [*spans, slab], rows)
+    return rows[:count] if count >= 0 else None
+
+
+def _blur_planes(planes: NDArray[np.float32], sigmas: Floats) -> None:
+    """Blurs in place. `sigmas` are in pixels, across and down."""
+    across, down = (gaussian_taps(max(sigma, 0.1)) for sigma in sigmas)  # A sigma of 0 has no taps.
+    for plane in planes:
+        plane[:] = correlate(plane, down, across)
 
 
 def _scene_of(points: Points, axes: str, mode: str | None, sigma: float | None) -> tuple[Scene, Floats, float]:
-    """With the typical width along each axis, and the mean product of the first two. A histogram's are 0."""
+    """Returns the scene, its typical width along each axis, and the mean product of the first two widths.
+
+    A histogram's widths are 0.
+    """
     if "z" in axes and "z" not in points.axes:
         raise InputError("the table has no z, or the same in all rows, so it can only be seen from above")
-    scene = Scene.of(Region(points, axes, {}, None), mode, sigma, None, None)
+    scene = Scene.of(Region(points, axes, bounds={}, z_step=None), mode=mode, sigma=sigma, weights=None, threads=None)
     samples = [width[:: len(width) // _SAMPLE + 1] for width in scene.widths] or [np.zeros(1)] * len(axes)
     return scene, np.array([np.median(each) for each in samples]), float(np.mean(samples[0] * samples[1]))
 
@@ -181,7 +243,7 @@ def _passes(colouring: Colouring) -> int:
     return colouring.kinds if colouring.column is None else 4
 
 
-def _draw_rows(scene: Scene, colouring: Colouring, rows: NDArray[np.intp], grid: Grid) -> NDArray[np.float32]:
+def _draw_rows(scene: Scene, colouring: Colouring, rows: Indices, grid: Grid) -> NDArray[np.float32]:
     positions, widths = ([column.take(rows) for column in columns] for columns in (scene.positions, scene.widths))
     colouring = replace(colouring, codes=None if colouring.codes is None else colouring.codes.take(rows))
     return colouring.draw(replace(scene, positions=positions, widths=widths), grid)
