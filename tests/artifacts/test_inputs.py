@@ -7,6 +7,7 @@ from scipy import ndimage
 
 import punctum as pt
 from punctum.artifacts import detector, find, rank, score_against_frames, squirrel
+from punctum.errors import Argument, InputError, MissingArgument
 from scenes.artifacts import PIXEL, pair, scene, table_of
 
 METHODS = find, detector, squirrel
@@ -46,6 +47,24 @@ def test_a_table_and_a_movie_serve_as_the_images(method, tmp_path):
     result, expected = method(tmp_path / "movie.tif", tmp_path / "table.parquet"), method(made.widefield, made.superres)
     assert result.pixel_size == PIXEL and result.score == pytest.approx(expected.score, abs=1e-4)
     np.testing.assert_allclose(abs(result.error_map), abs(expected.error_map), atol=0.02 * expected.error_map.max())
+
+
+def test_a_rendered_tiff_of_a_later_version_is_refused_by_name(tmp_path):
+    widefield, superres = pair()
+    for name, version in {"unmarked": {}, "current": {"punctum_format": 1}, "later": {"punctum_format": 2}}.items():
+        tifffile.imwrite(tmp_path / f"{name}.tif", np.float32(superres), imagej=True, metadata=version)
+    assert squirrel(widefield, tmp_path / "unmarked.tif").score == squirrel(widefield, tmp_path / "current.tif").score
+    for method in squirrel, rank:
+        with pytest.raises(InputError, match=r"later\.tif: .*punctum_format=2"):
+            method(widefield, tmp_path / "later.tif")
+
+
+def test_ranking_keeps_the_class_and_the_argument_of_an_error():
+    table = table_of(scene())
+    table.attrs = {}
+    with pytest.raises(MissingArgument, match="reconstruction 'bare'") as caught:
+        rank(scene().widefield, {"bare": table})
+    assert caught.value.argument == Argument("pixel_size")
 
 
 def with_value(image, value):

@@ -13,9 +13,10 @@ from punctum.artifacts.comparison import Comparison
 from punctum.artifacts.inputs import Widefield
 from punctum.artifacts.masked_ssim import Settings, masked_ssim, psf_sigma
 from punctum.artifacts.ranking import SCORE_NAMES, SCORES, FrameScores
+from punctum.artifacts.registration import Pair
 from punctum.artifacts.residual_test import COLOURS, TOLERANCE, FindResult, residual_test
 from punctum.artifacts.scaled_error import scaled_error
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.io.output import whole_file
 from punctum.support import checks
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Verdict:
-    """On one reconstruction. `shown` is the result of the chosen method; the regions are always those of `found`."""
+    """What was found in one reconstruction. `shown` is the chosen method's result; regions are those of `found`."""
 
     name: str
     title: str
@@ -64,35 +65,73 @@ class Assessment:
         threads: int | None,
         progress: Callable[[int, int], object],
     ) -> Iterator[Verdict]:
-        """One at a time, but only once all the reconstructions have been found to fit the field."""
+        """Yields a verdict at a time, but only once all the reconstructions have been found to fit the field."""
         if self.frames and not all(isinstance(source, pd.DataFrame) for source in sources.values()):
-            raise InputError("the score against frames (--frames) needs tables of localizations, not images")
-        reference, steps = inputs.reference(widefield, progress), 3 * len(sources)
+            raise InputError(
+                "the score against frames (", Argument("frames"), ") needs tables of localizations, not images"
+            )
+        reference = inputs.reference(widefield, progress)
+        steps = 3 * len(sources)  # Each is registered, scored against frames, and judged.
         pairs = ranking.register_all(reference, sources, self.pixel_size, threads, lambda done: progress(done, steps))
-        known = ranking.calibrated(pairs)
-        given, width = psf_sigma(known, self.fwhm, self.beads)
-        sigma, curves = given or max(pair.sigma for pair in pairs.values()), dict[str, FrameScores]()
-        for name, pair in pairs.items() if self.frames else ():
-            progress(len(pairs) + len(curves), steps)
-            curves[name] = ranking.frame_scores(replace(pair, sigma=given or pair.sigma), sources[name], self.method)
+        calibrated = ranking.calibrated(pairs)
+        given_sigma, width = psf_sigma(calibrated, self.fwhm, self.beads)
+        common_sigma = given_sigma or max(pair.sigma for pair in pairs.values())
+        remarks = [_width_text(width, calibrated.pixel_size)] if width else []
+
+        curves: dict[str, FrameScores] = {}
+        if self.frames:
+            for name, pair in pairs.items():
+                progress(len(pairs) + len(curves), steps)
+                blurred = replace(pair, sigma=given_sigma or pair.sigma)
+                curves[name] = ranking.frame_scores(blurred, sources[name], self.method)
         for done, (name, pair) in enumerate(pairs.items(), 2 * len(pairs)):
             progress(done, steps)
-            found = residual_test(pair, self.tolerance or TOLERANCE)
-            detected, scaled = masked_ssim(pair, sigma, self.settings), scaled_error(pair, given)
-            correlation = found.score if sigma == pair.sigma else SCORES["find"](replace(pair, sigma=sigma))
-            scores: dict[str, Any] = {"correlation": correlation, "MASK-SSIM": detected.score}
-            scores |= {"RSP": scaled.rsp, "RSE": scaled.rse}
-            scores |= {kind: (found.regions["kind"] == kind).sum() for kind in COLOURS}
-            scores |= {"flagged": f"{found.flagged:.1%}", "shift x, y": _shift(found.shift, pair.pixel_size)}
-            remarks = [_width(width, known.pixel_size)] if width else []
-            remarks += [f"{name}: {curves[name].verdict()}"] if curves else []
-            title = f"{name}: {SCORE_NAMES[self.method]} {scores[SCORE_NAMES[self.method]]:.3f}"
-            shown = {"find": found, "detector": detected, "squirrel": scaled}[self.method]
-            yield Verdict(name, title, shown, found, scores, curves.get(name), remarks)
+            yield self._verdict(
+                name, pair, common_sigma=common_sigma, given_sigma=given_sigma, curve=curves.get(name), remarks=remarks
+            )
+
+    def _verdict(
+        self,
+        name: str,
+        pair: Pair,
+        *,
+        common_sigma: float,
+        given_sigma: float | None,
+        curve: FrameScores | None,
+        remarks: list[str],
+    ) -> Verdict:
+        found = residual_test(pair, self.tolerance or TOLERANCE)
+        detected = masked_ssim(pair, common_sigma, self.settings)
+        scaled = scaled_error(pair, given_sigma)
+        correlation = found.score
+        if common_sigma != pair.sigma:
+            correlation = SCORES["find"](replace(pair, sigma=common_sigma))
+        scores: dict[str, Any] = {
+            "correlation": correlation,
+            "MASK-SSIM": detected.score,
+            "RSP": scaled.rsp,
+            "RSE": scaled.rse,
+            **{kind: (found.regions["kind"] == kind).sum() for kind in COLOURS},
+            "flagged": f"{found.flagged:.1%}",
+            "shift x, y": _shift_text(found.shift, pair.pixel_size),
+        }
+        own_remarks = [f"{name}: {curve.verdict()}"] if curve else []
+        score_name = SCORE_NAMES[self.method]
+        return Verdict(
+            name=name,
+            title=f"{name}: {score_name} {scores[score_name]:.3f}",
+            shown={"find": found, "detector": detected, "squirrel": scaled}[self.method],
+            found=found,
+            scores=scores,
+            curve=curve,
+            remarks=remarks + own_remarks,
+        )
 
     def files(self, folder: Path, name: str) -> list[Path]:
-        """Those that `save` writes."""
-        endings = ["artifacts.tif", "artifacts.csv", "artifacts.png", *["frames.png"] * self.frames]
+        """Returns the paths that `save` writes."""
+        endings = ["artifacts.tif", "artifacts.csv", "artifacts.png"]
+        if self.frames:
+            endings.append("frames.png")
         return [folder / f"{name}_{ending}" for ending in endings]
 
     def save(self, verdict: Verdict, folder: Path, overwrite: bool) -> None:
@@ -100,7 +139,9 @@ class Assessment:
         verdict.shown.save(image, intermediates=self.intermediates, overwrite=overwrite)
         with whole_file(regions, overwrite) as partial:
             verdict.found.regions.to_csv(partial, index=False, float_format="%.2f")
-        figures = [verdict.figure(), *([verdict.curve.figure()] if verdict.curve else [])]
+        figures = [verdict.figure()]
+        if verdict.curve:
+            figures.append(verdict.curve.figure())
         for figure, path in zip(figures, pictures, strict=True):
             with whole_file(path, overwrite) as partial:
                 figure.savefig(partial, dpi=120)
@@ -111,13 +152,14 @@ def ranked(scores: Mapping[str, dict[str, Any]], method: str) -> pd.DataFrame:
     return pd.DataFrame.from_dict(scores, orient="index").sort_values(SCORE_NAMES[method], ascending=False)
 
 
-def _width(width: BeadWidth, pixel_size: float | None) -> str:
-    unit, beads = "nm" if pixel_size else "pixels", len(width.beads)
+def _width_text(width: BeadWidth, pixel_size: float | None) -> str:
+    unit = "nm" if pixel_size else "pixels"
+    beads = len(width.beads)
     scatter = f" ± {width.spread:.2g} {unit} over {beads} beads" if beads > 1 else f" {unit}, on one bead"
     return f"FWHM: {width.fwhm:.4g}{scatter}"
 
 
-def _shift(shift: tuple[float, float], pixel_size: float | None) -> str:
+def _shift_text(shift: tuple[float, float], pixel_size: float | None) -> str:
     if pixel_size is None:
         return f"{shift[1]:z.2f}, {shift[0]:z.2f} px"
     return f"{shift[1] * pixel_size:z.0f}, {shift[0] * pixel_size:z.0f} nm"

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from punctum import __version__
-from punctum.artifacts.inputs import FINE
+from punctum.artifacts.fine_grid import FINE
 from punctum.artifacts.projection import FWHM_PER_SIGMA
 from punctum.artifacts.registration import Pair
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.io.output import whole_file
 from punctum.support.filters import Image
+from punctum.support.types import Mask
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.image import AxesImage
 
 _FORMAT_VERSION = 1
+_SHOWN_QUANTILES = [0.01, 0.998]  # black and white, so that a few bright specks do not darken the rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ class Comparison:
     widefield: Image = field(repr=False)
     degraded: Image = field(repr=False)
     superres: Image = field(repr=False)
-    tested: NDArray[np.bool_] = field(repr=False)
+    tested: Mask = field(repr=False)
 
     map_label: ClassVar[str]
 
@@ -65,12 +67,12 @@ class Comparison:
 
     def images(self) -> dict[str, Image]:
         """The map and every intermediate image, by name."""
-        names = (item.name for item in fields(self))
-        return {
-            name: np.float32(1) * image
-            for name in names
-            if np.shape(image := getattr(self, name)) == self.tested.shape and isinstance(image, np.ndarray)
-        }
+        images = {}
+        for item in fields(self):
+            value = getattr(self, item.name)
+            if isinstance(value, np.ndarray) and value.shape == self.tested.shape:
+                images[item.name] = np.float32(1) * value  # This makes floats of masks and labels.
+        return images
 
     def save(self, path: str | os.PathLike[str], *, intermediates: bool = False, overwrite: bool = False) -> None:
         """Write the map as a float TIFF for ImageJ; with `intermediates`, all of `images` as its labelled slices."""
@@ -82,7 +84,8 @@ class Comparison:
         metadata: dict[str, Any] = {"axes": "ZYX", "Labels": list(images), "Info": json.dumps(about)}
         resolution = None
         if self.pixel_size is not None:
-            metadata["unit"], resolution = "um", (1e3 / self.pixel_size,) * 2
+            metadata["unit"] = "um"
+            resolution = (1e3 / self.pixel_size,) * 2
         with whole_file(path, overwrite) as partial:
             stack = np.stack(list(images.values()), dtype=np.float32)
             tifffile.imwrite(partial, stack, imagej=True, resolution=resolution, metadata=metadata)
@@ -93,7 +96,7 @@ class Comparison:
         The axes are in micrometres, or in pixels if the pixel size is unknown.
         """
         if under not in ("widefield", "superres", None):
-            raise InputError(f"under={under!r} must be 'widefield', 'superres' or None")
+            raise InputError(Argument("under", under), " must be 'widefield', 'superres' or None")
         if under:
             self._show(axes, _stretch(getattr(self, under)), cmap="gray", vmin=0, vmax=1)
         colours, low, high = self._colours()
@@ -123,15 +126,18 @@ class Comparison:
         return figure
 
     def _signals(self) -> tuple[Image, Image]:
+        """The two images of the overlay."""
         return self.widefield, self.degraded
 
     def _colours(self) -> "tuple[str | Colormap, float, float]":
+        """The colour map, and the values at its ends."""
         return "autumn", 0, float(self.error_map.max()) or 1
 
     def _opacity(self, high: float) -> Image:
         return np.clip(np.abs(self.error_map) / high, 0, 1)
 
     def _unit(self) -> float:
+        """The side of a pixel in the units of the axes."""
         return 1 if self.pixel_size is None else self.pixel_size / 1e3
 
     def _show(self, axes: "Axes", image: NDArray[Any], **style: Any) -> "AxesImage":
@@ -142,13 +148,13 @@ class Comparison:
 
 
 def common_fields(
-    pair: Pair, sigma: float, error_map: Image, degraded: Image, tested: NDArray[np.bool_] | None = None
+    pair: Pair, sigma: float, error_map: Image, degraded: Image, tested: Mask | None = None
 ) -> dict[str, Any]:
     """The fields of `Comparison` but the score. `degraded` is in the units of `pair.wide`."""
     reference = pair.reference
     return {
         "error_map": pair.whole_field(error_map),
-        "shift": (pair.whole_shift[0] + pair.rest[0], pair.whole_shift[1] + pair.rest[1]),
+        "shift": (pair.whole_shift[0] + pair.subpixel_shift[0], pair.whole_shift[1] + pair.subpixel_shift[1]),
         "sigma": sigma,
         "pixel_size": pair.pixel_size,
         "widefield": reference.offset + reference.unit * reference.image,
@@ -158,7 +164,8 @@ def common_fields(
     }
 
 
-def _stretch(image: Image, where: NDArray[np.bool_] | None = None) -> Image:
-    low, high = np.quantile(image if where is None else image[where], [0.01, 0.998]).tolist()
-    high = high if high > low else float(image.max())
+def _stretch(image: Image, where: Mask | None = None) -> Image:
+    low, high = np.quantile(image if where is None else image[where], _SHOWN_QUANTILES).tolist()
+    if high <= low:
+        high = float(image.max())
     return np.asarray(np.clip((image - low) / (high - low or 1), 0, 1))

@@ -10,12 +10,13 @@ from punctum.artifacts.beads import BeadWidth, measure_fwhm
 from punctum.artifacts.comparison import Comparison, common_fields
 from punctum.artifacts.inputs import Superres, Widefield
 from punctum.artifacts.registration import Pair, register
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.support import checks
 from punctum.support.filters import Image, correlate
 
 _WHITE = 255
-_STABILIZER = (0.03 * _WHITE) ** 2
+_STABILIZER = (0.03 * _WHITE) ** 2  # the usual constant of the structural similarity
+# The first two scales of the a trous wavelet transform.
 _SPLINE = np.array([1, 4, 6, 4, 1]) / 16
 _SPLINE_WITH_HOLES = np.array([1, 0, 4, 0, 6, 0, 4, 0, 1]) / 16
 
@@ -53,6 +54,8 @@ class DetectorResult(Comparison):
 
 @dataclass(frozen=True)
 class Settings:
+    """The arguments of `detector` by the same names."""
+
     spatial_radius: float = 5
     range_radius: float = 5
     window: int = 3
@@ -60,10 +63,11 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, most in (("spatial_radius", _kernels.MAX_RADIUS), ("range_radius", _WHITE)):
-            if checks.number(name, getattr(self, name), above=0) > most:
-                raise InputError(f"{name}={getattr(self, name):g} must be at most {most}")
+            value = checks.number(name, getattr(self, name), above=0)
+            if value > most:
+                raise InputError(Argument(name, value), f" must be at most {most}")
         if checks.whole("window", self.window, 3, 99) % 2 == 0:
-            raise InputError(f"window={self.window} must be odd")
+            raise InputError(Argument("window", self.window), " must be odd")
 
 
 def detector(
@@ -97,7 +101,7 @@ def detector(
     mask : bool
         The mask comes from the wide-field image alone, so it hides invented structure. False weighs all pixels alike.
     """
-    settings = Settings(spatial_radius, range_radius, window, mask)
+    settings = Settings(spatial_radius=spatial_radius, range_radius=range_radius, window=window, mask=mask)
     pair = register(widefield, superres, pixel_size, threads)
     sigma, width = psf_sigma(pair, fwhm, beads)
     return replace(masked_ssim(pair, sigma or pair.sigma, settings), beads=width)
@@ -105,32 +109,37 @@ def detector(
 
 def psf_sigma(pair: Pair, fwhm: float | None, beads: Widefield | None) -> tuple[float | None, BeadWidth | None]:
     """The PSF's width in pixels, from whichever is given, and what the beads showed."""
-    if beads is None:
-        return None if fwhm is None else pair.sigma_of(fwhm), None
+    if beads is not None and fwhm is not None:
+        raise InputError("give ", Argument("fwhm", fwhm), " or ", Argument("beads"), ", not both")
     if fwhm is not None:
-        raise InputError(f"give fwhm={fwhm} or beads, not both")
+        return pair.sigma_of(fwhm), None
+    if beads is None:
+        return None, None
     width = measure_fwhm(beads, pair.pixel_size or 1, threads=pair.threads)
     return width.sigma, width
 
 
 def masked_ssim(pair: Pair, sigma: float, settings: Settings) -> DetectorResult:
+    """Runs `detector` on a pair that is registered, with a blur of `sigma` pixels."""
+
     def smooth(image: Image, taps: Any) -> Image:
         return correlate(image, taps, taps, pair.threads)
 
-    wide, degraded = _WHITE * _stretch(pair.wide), _WHITE * _stretch(pair.projection(sigma)(pair.fine))
+    wide = _WHITE * _to_unit_range(pair.wide)
+    degraded = _WHITE * _to_unit_range(pair.projection(sigma)(pair.fine))
     first_scale = smooth(wide, _SPLINE)
     edges = first_scale - smooth(first_scale, _SPLINE_WITH_HOLES)
     saliency = _kernels.mean_shift(wide, settings.spatial_radius, settings.range_radius, pair.threads)
-    mask = _stretch(_stretch(edges) + _stretch(saliency)) if settings.mask else np.ones_like(wide)
+    mask = _to_unit_range(_to_unit_range(edges) + _to_unit_range(saliency)) if settings.mask else np.ones_like(wide)
 
     def variance(image: Image) -> Image:
         box = np.full(settings.window, 1 / settings.window)
         return smooth(image * image, box) - smooth(image, box) ** 2
 
     # 1 - (2 cov + C) / (var + var + C), written so that equal images give exactly 0.
-    unlike = np.clip(variance(wide - degraded) / (variance(wide) + variance(degraded) + _STABILIZER), 0, 1)
-    error = mask * unlike
-    steps = {"edges": edges, "saliency": saliency, "mask": mask, "ssim": 1 - unlike}
+    dissimilarity = np.clip(variance(wide - degraded) / (variance(wide) + variance(degraded) + _STABILIZER), 0, 1)
+    error = mask * dissimilarity
+    steps = {"edges": edges, "saliency": saliency, "mask": mask, "ssim": 1 - dissimilarity}
     return DetectorResult(
         score=1 - float(error.mean(dtype=np.float64)),
         settings={name: np.asarray(value).item() for name, value in vars(settings).items()},
@@ -139,5 +148,5 @@ def masked_ssim(pair: Pair, sigma: float, settings: Settings) -> DetectorResult:
     )
 
 
-def _stretch(image: Image) -> Image:
+def _to_unit_range(image: Image) -> Image:
     return np.asarray((image - image.min()) / (np.ptp(image) or np.float32(1)))

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from punctum.artifacts import inputs
+from punctum.artifacts import fine_grid, inputs
 from punctum.artifacts.explanation import fit_smooth
 from punctum.artifacts.inputs import Superres, Widefield
 from punctum.artifacts.masked_ssim import Settings, masked_ssim
 from punctum.artifacts.registration import Pair, register, shared_part
 from punctum.artifacts.residual_test import correlation
 from punctum.artifacts.scaled_error import scaled_error
-from punctum.errors import InputError, InputTypeError
+from punctum.errors import Argument, InputError, InputTypeError
 from punctum.support import checks
 
 if TYPE_CHECKING:
@@ -30,8 +30,11 @@ SCORES: dict[str, Callable[[Pair], float]] = {
 }
 SCORE_NAMES = {"find": "correlation", "detector": "MASK-SSIM", "squirrel": "RSP"}
 _STEPS = 16
+_MOST_STEPS = 1000
+_WHOLE_OVER_SHORTEST = 300  # the range of the lengths that are scored
 # A score has levelled off once what it still gains is this small beside its whole rise, and beside what it lacks to 1.
-_OF_RISE, _OF_REST = 0.02, 0.2
+_OF_RISE = 0.02
+_OF_REST = 0.2
 
 
 def rank(
@@ -67,7 +70,7 @@ def rank(
     score = SCORES[checks.choice("method", method, SCORES)]
     if getattr(reconstructions, "ndim", None) == 2:
         kind = "table" if isinstance(reconstructions, pd.DataFrame) else "image"
-        raise InputTypeError(f"reconstructions is one {kind}, but must be a list or a dict of them")
+        raise InputTypeError(Argument("reconstructions"), f" is one {kind}, but must be a list or a dict of them")
     if isinstance(reconstructions, str | os.PathLike):
         reconstructions = list(inputs.named([Path(reconstructions)]).values())
     items = reconstructions if isinstance(reconstructions, Mapping) else dict(enumerate(reconstructions))
@@ -87,20 +90,22 @@ def register_all(
     threads: int | None,
     progress: Callable[[int], object] = lambda done: None,
 ) -> dict[Any, Pair]:
+    """Lays each reconstruction over the wide-field image. An error names the one at fault."""
     if not reconstructions:
-        raise InputError("reconstructions is empty")
-    reference, pairs = inputs.reference(widefield), dict[Any, Pair]()
+        raise InputError(Argument("reconstructions"), " is empty")
+    reference = inputs.reference(widefield)
+    pairs: dict[Any, Pair] = {}
     for name, superres in reconstructions.items():
         progress(len(pairs))
         try:
             pairs[name] = register(reference, superres, pixel_size, threads)
-        except ValueError as error:
-            raise InputError(f"reconstruction {name!r}: {error}") from None
+        except InputError as error:
+            raise error.about(f"reconstruction {name!r}") from None
     return pairs
 
 
 def calibrated(pairs: Mapping[Any, Pair]) -> Pair:
-    """One that knows the pixel size, if any does."""
+    """Returns a pair that knows the pixel size, if any does."""
     return max(pairs.values(), key=lambda pair: pair.pixel_size is not None)
 
 
@@ -155,28 +160,42 @@ def score_against_frames(
     The shift and the blur are those of the whole table. The other parameters are as for `rank`.
     """
     checks.choice("method", method, SCORES)
-    steps, opened = checks.whole("steps", steps, 2, 1000), inputs.open_superres(table)
+    steps = checks.whole("steps", steps, 2, _MOST_STEPS)
+    opened = inputs.open_superres(table)
     if not isinstance(opened, pd.DataFrame):
         raise InputTypeError("the score against frames needs a table of localizations, not an image")
     pair = register(widefield, opened, pixel_size, threads)
-    return frame_scores(pair if fwhm is None else replace(pair, sigma=pair.sigma_of(fwhm)), opened, method, steps)
+    if fwhm is not None:
+        pair = replace(pair, sigma=pair.sigma_of(fwhm))
+    return frame_scores(pair, opened, method, steps)
 
 
 def frame_scores(whole: Pair, table: pd.DataFrame, method: str, steps: int = _STEPS) -> FrameScores:
-    x, y, frame = inputs.positions(table, "frame")
+    """Runs `score_against_frames` on a table whose whole has been registered."""
+    x, y, frame = fine_grid.positions(table, "frame")
     frame = frame - frame.min()
     total = int(frame.max()) + 1
-    rows, fine, done = [], np.zeros([inputs.FINE * side for side in whole.reference.image.shape], np.float32), 0
-    for frames in np.unique(np.geomspace(max(total / 300, 1), total, steps).round().astype(int)):
-        new = (frame >= done) & (frame < frames)
-        inputs.deposit(x[new], y[new], whole.pixel_size, fine)
-        part, done = shared_part(fine, whole.whole_shift), frames
+    lengths = np.unique(np.geomspace(max(total / _WHOLE_OVER_SHORTEST, 1), total, steps).round().astype(int))
+    fine = np.zeros([fine_grid.FINE * side for side in whole.reference.image.shape], np.float32)
+    rows = []
+    done = 0
+    for frames in lengths:
+        is_new = (frame >= done) & (frame < frames)
+        fine_grid.deposit(x[is_new], y[is_new], whole.pixel_size, fine)
+        done = frames
+        part = shared_part(fine, whole.whole_shift)
         if part.any():
             pair = replace(whole, fine=part * (whole.fine.sum() / part.sum()))
             rows.append((frames, np.count_nonzero(frame < frames), SCORES[method](pair)))
     scores = pd.DataFrame(rows, columns=["frames", "localizations", "score"])
-    last, lowest = scores["score"].iloc[-1], scores["score"].min()
-    near = last - scores["score"] <= min(_OF_RISE * (last - lowest), _OF_REST * (1 - last))
-    level = near[::-1].cummin()[::-1]
-    enough = int(scores["frames"][level].iloc[0])
+    enough = _frames_until_level(scores)
     return FrameScores(scores, enough if enough <= total / 2 else None, method)
+
+
+def _frames_until_level(scores: pd.DataFrame) -> int:
+    """The length from which all scores stay near the last."""
+    last = scores["score"].iloc[-1]
+    lowest = scores["score"].min()
+    is_near = last - scores["score"] <= min(_OF_RISE * (last - lowest), _OF_REST * (1 - last))
+    stays_near = is_near[::-1].cummin()[::-1]
+    return int(scores["frames"][stays_near].iloc[0])

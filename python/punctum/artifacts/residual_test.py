@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,10 @@ from punctum.artifacts.comparison import Comparison, common_fields
 from punctum.artifacts.explanation import SmoothFit
 from punctum.artifacts.inputs import Superres, Widefield
 from punctum.artifacts.registration import Pair, register
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.support import checks
 from punctum.support.filters import Image
+from punctum.support.types import Floats, Mask
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,16 +29,36 @@ TOLERANCE = 2.75
 COLOURS = {"missing": "#ff4d3d", "invented": "#2fa8ff", "moved": "#ffd21f"}
 
 # The constants were set on the scenes of bench/scenes.py with seeds below 1000. Lengths are in units of the blur.
-_SMOOTHING = 0.6
-_POOLING = 1.7
-_PATTERN = 2.0
-_SHIFT_WEIGHT, _WIDTH_WEIGHT = 3.8, 1.5
+_SMOOTHING = 0.6  # of the residual
+_POOLING = 1.7  # of its power
+_PATTERN = 2.0  # over which it is matched to a moved or a merged structure
+_SHIFT_WEIGHT = 3.8  # of those two matches, beside the power
+_WIDTH_WEIGHT = 1.5
+_PATTERN_FLOOR = 0.1  # of a pattern's mean power, so that empty places match nothing
 _NOISE_REACH = 3  # in standard deviations
+_MOST_INVENTED = 5  # times the relief of the reconstruction
 _GAP = 25  # how far a chance gap between molecules can reach, in units of the counting noise
-_THRESHOLD, _THRESHOLD_PLACES = 2.2, 1e4
-_MISSING, _INVENTED = 0.8, -0.3  # of the balance between the signs. Reweighting hides more of the negative lobe.
+_LEAST_SCATTER = 0.9  # of the camera's noise
+
+# The threshold holds up to this many independent places. Beyond, its square grows with their logarithm.
+_THRESHOLD = 2.2
+_THRESHOLD_PLACES = 1e4
+_THRESHOLD_GROWTH = 0.08
+
+# The balance between the signs that names a region. Reweighting hides more of the negative lobe.
+_MISSING = 0.8
+_INVENTED = -0.3
+
 _FULL_SCALES = {2**bits - 1 for bits in (8, 10, 11, 12, 14, 16)}
-_LEVELS = np.array([0, 0.3, 0.5, 0.65, 0.75, 0.82, 0.88, 0.93, 0.97, 1])
+_FEWEST_SATURATED = 3  # pixels; fewer may be at a full scale by chance
+_LEVELS = np.array([0, 0.3, 0.5, 0.65, 0.75, 0.82, 0.88, 0.93, 0.97, 1])  # quantiles of brightness, to bin the scatter
+
+
+class RegionsRecord(TypedDict):
+    """The ``attrs`` of the table of regions."""
+
+    settings: dict[str, float]
+    version: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,16 +154,19 @@ def find(
         If the images are unrelated, mirrored, blank, hold NaN, or do not match in size.
     """
     tolerance = checks.number("tolerance", tolerance, least=1)
-    threshold = None if threshold is None else checks.number("threshold", threshold, above=0)
+    if threshold is not None:
+        threshold = checks.number("threshold", threshold, above=0)
     return residual_test(register(widefield, superres, pixel_size, threads), tolerance, threshold)
 
 
 def correlation(pair: Pair, fit: SmoothFit) -> float:
+    """Returns the score of `find`."""
     inside = _tested(pair)
     return robust.correlation((pair.wide - fit.background)[inside], (fit.gain * fit.blurred)[inside])
 
 
 def residual_test(pair: Pair, tolerance: float = TOLERANCE, threshold: float | None = None) -> FindResult:
+    """Runs `find` on a pair that is registered."""
     fit = explanation.fit_smooth(pair)
     structure, residual = explanation.reweight(pair, fit, tolerance)
     smooth = pair.blur(residual, _SMOOTHING * pair.sigma)
@@ -151,18 +175,18 @@ def residual_test(pair: Pair, tolerance: float = TOLERANCE, threshold: float | N
     weight = tested / noise
     # Only what the reconstruction shows can be invented: a dark hole between its structures is background.
     relief = np.maximum(structure - pair.blur(structure, 2 * pair.sigma), 0)
-    z = np.maximum(smooth * weight, -_NOISE_REACH - 5 * relief * weight)
+    z = np.maximum(smooth * weight, -_NOISE_REACH - _MOST_INVENTED * relief * weight)
     # Few molecules leave gaps by chance, so missing light beyond the camera's noise has a Poisson variance of its own.
     gaps = _GAP * explanation.counting_noise(pair, fit) * np.maximum(z - _NOISE_REACH, 0) * weight
     evidence = _evidence(pair, fit, structure, z / np.sqrt(1 + gaps), weight)
     error_map = np.copysign(evidence, pair.blur(z * np.abs(z), pair.sigma)) * tested
     if threshold is None:
         places = np.count_nonzero(tested) / pair.sigma**2
-        threshold = _THRESHOLD * math.sqrt(1 + 0.08 * math.log(max(places / _THRESHOLD_PLACES, 1)))
+        threshold = _THRESHOLD * math.sqrt(1 + _THRESHOLD_GROWTH * math.log(max(places / _THRESHOLD_PLACES, 1)))
     fields = common_fields(pair, pair.sigma, error_map, fit.gain * fit.blurred + fit.background, tested)
     z = pair.whole_field(z)
     regions, labels = _regions(np.abs(fields["error_map"]) / threshold, z, pair.pixel_size)
-    regions.attrs = {"settings": {"threshold": threshold, "tolerance": tolerance}, "version": __version__}
+    regions.attrs = dict(RegionsRecord(settings={"threshold": threshold, "tolerance": tolerance}, version=__version__))
     return FindResult(
         score=correlation(pair, fit),
         regions=regions,
@@ -179,14 +203,16 @@ def _rim(pair: Pair) -> int:
     return math.ceil(3 * pair.sigma)
 
 
-def _tested(pair: Pair) -> NDArray[np.bool_]:
-    """Not the rim, where light comes in from outside, nor the surroundings of saturated pixels."""
-    inside, saturated = pair.inside(_rim(pair)), pair.wide == 1
-    if pair.reference.offset + pair.reference.unit not in _FULL_SCALES or np.count_nonzero(saturated) < 3:
+def _tested(pair: Pair) -> Mask:
+    """Leaves out the rim, where light comes in from outside, and the surroundings of saturated pixels."""
+    inside = pair.inside(_rim(pair))
+    is_brightest = pair.wide == 1
+    highest_count = pair.reference.offset + pair.reference.unit
+    if highest_count not in _FULL_SCALES or np.count_nonzero(is_brightest) < _FEWEST_SATURATED:
         return inside
-    tested = inside & ~ndimage.maximum_filter(saturated, 2 * _rim(pair) + 1)
+    tested = inside & ~ndimage.maximum_filter(is_brightest, 2 * _rim(pair) + 1)
     if not tested.any():
-        raise InputError("widefield is saturated all over")
+        raise InputError(Argument("widefield"), " is saturated all over")
     return np.asarray(tested)
 
 
@@ -195,13 +221,14 @@ def _noise(pair: Pair, fit: SmoothFit, structure: Image, smooth: Image) -> Image
     width = _SMOOTHING * pair.sigma
     camera = np.sqrt(explanation.smoothed_variance(pair, fit.variance, width))
     level = pair.blur(structure, width) / camera
-    values, levels = robust.sample(smooth / camera, _rim(pair)), robust.sample(level, _rim(pair))
+    values = robust.sample(smooth / camera, _rim(pair))
+    levels = robust.sample(level, _rim(pair))
     groups = robust.bins(levels, _LEVELS)
     spreads = np.array([robust.spread(values[group]) for group in groups])
-    spreads = np.maximum(spreads, max(0.9, spreads[:2].mean()))
-    return np.asarray(
-        camera * np.interp(level, [levels[group[len(group) // 2]] for group in groups], spreads), np.float32
-    )
+    dark_spread = spreads[:2].mean()
+    spreads = np.maximum(spreads, max(_LEAST_SCATTER, dark_spread))
+    median_levels = [levels[group[len(group) // 2]] for group in groups]
+    return np.asarray(camera * np.interp(level, median_levels, spreads), np.float32)
 
 
 def _evidence(pair: Pair, fit: SmoothFit, structure: Image, z: Image, weight: Image) -> Image:
@@ -213,23 +240,26 @@ def _evidence(pair: Pair, fit: SmoothFit, structure: Image, z: Image, weight: Im
         weighted = [pattern * weight for pattern in patterns]
         power = pair.blur(np.asarray(sum(map(np.square, weighted))), reach / math.sqrt(2))
         found = sum(np.square(pair.blur(z * pattern, reach)) for pattern in weighted)
-        return np.asarray(found / (power + 0.1 * power.mean() + 1e-30))
+        return np.asarray(found / (power + _PATTERN_FLOOR * power.mean() + 1e-30))
 
     model = fit.gain * fit.blurred
-    shifted, widened = match(*np.gradient(structure)), match(pair.blur(model, pair.sigma) - model)
+    shifted = match(*np.gradient(structure))
+    widened = match(pair.blur(model, pair.sigma) - model)
     power = pair.blur(z * z, _POOLING * unit)
     return np.asarray(np.sqrt(power + _SHIFT_WEIGHT * shifted + _WIDTH_WEIGHT * widened))
 
 
 def _regions(strength: Image, z: Image, pixel_size: float | None) -> tuple[pd.DataFrame, NDArray[np.int32]]:
+    """Returns a row for each patch whose strength is over 1, strongest first, and an image of their numbers."""
     labels, count = ndimage.label(strength > 1, np.ones((3, 3)))
     rows, columns = np.nonzero(labels)
-    region, signed = labels[rows, columns] - 1, z[rows, columns].astype(np.float64)
+    region = labels[rows, columns] - 1
+    signed = z[rows, columns].astype(np.float64)
     peak = np.zeros(count)
     np.maximum.at(peak, region, strength[rows, columns])
     power = signed**2 + 1e-12
 
-    def mean(values: NDArray[Any]) -> NDArray[np.float64]:
+    def mean(values: NDArray[Any]) -> Floats:
         return np.asarray(np.bincount(region, power * values, count) / np.bincount(region, power, count), np.float64)
 
     balance = mean(np.sign(signed))  # a moved structure leaves lobes of both signs side by side
@@ -241,4 +271,5 @@ def _regions(strength: Image, z: Image, pixel_size: float | None) -> tuple[pd.Da
     order = np.argsort(-peak, kind="stable")
     table = table.iloc[order].reset_index(drop=True)
     table.insert(0, "region", np.arange(1, count + 1))
-    return table, np.r_[0, np.argsort(order) + 1].astype(np.int32)[labels]
+    new_labels = np.r_[0, np.argsort(order) + 1].astype(np.int32)
+    return table, new_labels[labels]

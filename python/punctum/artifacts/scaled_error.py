@@ -56,10 +56,13 @@ def squirrel(
 
 
 def scaled_error(pair: Pair, sigma: float | None) -> SquirrelResult:
+    """Runs `squirrel` on a pair that is registered. Without a `sigma` in pixels, the blur is fitted."""
+
     def misfit(log_sigma: float) -> float:
         return -robust.correlation(pair.wide, pair.projection(math.exp(log_sigma))(pair.fine))
 
     if sigma is None:
+        # The search reaches further up than down, since here haze counts as blur. It ends at 0.2% of sigma.
         bounds = math.log(max(pair.sigma / 2, NARROWEST)), math.log(3 * pair.sigma)
         sigma = math.exp(minimize_scalar(misfit, bounds=bounds, method="bounded", options={"xatol": 2e-3}).x)
     blurred = pair.projection(sigma)(pair.fine)
