@@ -10,9 +10,11 @@ from punctum.errors import Argument, OutputExists
 PARTIAL = ".partial-"
 """How the name of a file starts while it is being written."""
 
+_KEPT_LETTERS = 50  # of the final name in the temporary one, which must stay within the file system's limit
+
 
 def check_output(path: str | os.PathLike[str], overwrite: bool) -> None:
-    """Raise the `OSError` that writing `path` would end in. Call it before a long job."""
+    """Raises the `OSError` that writing `path` would end in. Call it before a long job."""
     path = Path(path)
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder; give the name of a file")
@@ -29,15 +31,14 @@ def check_output(path: str | os.PathLike[str], overwrite: bool) -> None:
 
 @contextmanager
 def whole_file(path: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
-    """Yield a temporary path beside `path`, and move that file into place if the block succeeds.
+    """Yields a temporary path beside `path`, and moves that file into place if the block succeeds.
 
     The temporary name ends as `path` does, for libraries that choose a format by extension.
     Close the file before the block ends.
     """
     check_output(path, overwrite)
     target = Path(path).resolve()  # a symbolic link is written through, not replaced
-    # Only the end of the name is kept, so that a long one stays within the file system's limit.
-    partial = target.with_name(f"{PARTIAL}{os.urandom(6).hex()}-{Path(path).name[-50:]}")
+    partial = target.with_name(f"{PARTIAL}{os.urandom(6).hex()}-{Path(path).name[-_KEPT_LETTERS:]}")
     try:
         yield partial
         check_output(path, overwrite)  # another job may have taken the name meanwhile
@@ -48,12 +49,14 @@ def whole_file(path: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
 
 def remove_partials(path: Path) -> None:
     """Removes what `whole_file` left of `path` in a killed process. A long name cannot be told from others."""
+    if len(path.name) >= _KEPT_LETTERS:
+        return
     for file in list(path.resolve().parent.glob(f"{PARTIAL}*")):
-        if file.name.split("-", 2)[-1] == path.name and len(path.name) < 50:
+        if file.name.split("-", 2)[-1] == path.name:
             file.unlink(missing_ok=True)
 
 
 def stamp(path: Path) -> list[int]:
-    """What changes when a file does."""
+    """A file's size and the time of its last change, by which to see that it has changed."""
     status = path.stat()
     return [status.st_size, status.st_mtime_ns]

@@ -6,7 +6,7 @@ from pathlib import Path
 from punctum.errors import InputError
 from punctum.io.sizes import read_description
 
-MOST_YAML_BYTES = 2**25
+MOST_YAML_BYTES = 2**25  # lower than for other descriptions, since YAML is slow to parse
 
 
 def yaml_scalars(path: Path) -> Iterator[dict[str, str]]:

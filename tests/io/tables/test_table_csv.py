@@ -156,7 +156,9 @@ def test_an_unknown_layout_is_refused_even_beside_an_old_sidecar(reread, text):
 def test_a_damaged_sidecar_is_named(tmp_path, text):
     (tmp_path / "cell.csv").write_text("x,y\n1,2\n")
     (tmp_path / "cell.csv.json").write_text(text)
-    with pytest.raises(ValueError, match=r"cell\.csv\.json: not a valid description"):
+    with pytest.raises(
+        ValueError, match=r"cell\.csv\.json: (not a valid description|its format version '1' is not a whole)"
+    ):
         read(tmp_path / "cell.csv")
 
 

@@ -114,7 +114,7 @@ def test_what_picasso_would_drop_is_avoided_or_counted(tmp_path):
 
 def test_picasso_needs_a_pixel_size_and_leaves_a_raw_movies_header_alone(tmp_path):
     table = pd.DataFrame({"x": [100.0], "y": [100.0], "bg": [3]})
-    with pytest.raises(ValueError, match=r"a\.hdf5: .*--pixel-size"):
+    with pytest.raises(ValueError, match=r"a\.hdf5: .*pixel_size"):
         write(table, tmp_path / "a.hdf5")
     assert not list(tmp_path.iterdir())
     write(table, tmp_path / "a.hdf5", pixel_size=100)
@@ -193,9 +193,9 @@ def test_convert_filters_and_names_what_it_read(cli, tmp_path):
         (["in.csv"], "exists"),
         (["in.csv", "--overwrite", "--where", "photons>5"], "names no column"),
         (["out.xlsx"], "names no format"),
-        (["out.csv", "--format", "smap"], "format='smap'"),
+        (["out.csv", "--format", "smap"], "--format 'smap'"),
         (["out.hdf5"], "--pixel-size"),
-        (["out.hdf5", "--pixel-size", "-3"], "pixel_size=-3"),
+        (["out.hdf5", "--pixel-size", "-3"], "--pixel-size -3"),
     ],
 )
 def test_convert_refuses_in_one_line_and_loses_nothing(cli, tmp_path, monkeypatch, arguments, cause):

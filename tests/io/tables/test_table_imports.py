@@ -154,8 +154,8 @@ def test_any_csv_opens_once_its_unit_is_given(opened):
 @pytest.mark.parametrize(
     ("text", "options", "cause"),
     [
-        ("frame,x,y,score\n1,2,3,4\n", {}, "unknown layout.*--unit"),
-        ("frame,x [px],y [px]\n1,2,3\n", {}, "in pixels.*--pixel-size"),
+        ("frame,x,y,score\n1,2,3,4\n", {}, "unknown layout.*with unit"),
+        ("frame,x [px],y [px]\n1,2,3\n", {}, "in pixels.*pixel_size"),
         ("frame,x [nm],y [nm]\n1,2,3\n,2,3\n", {}, "no frame number in data row 2"),
         ("frame,x [nm],y [nm]\n1,2,3\n1,2\n", {}, "2 cells under 3"),
         ("frame,x [nm],y [nm]\n1,two,3\n", {}, "'two' in data row 1"),
@@ -190,7 +190,7 @@ def test_picassos_yaml_wins_and_so_does_its_last_step(tmp_path):
 
 
 def test_picassos_pixel_size_is_never_guessed(tmp_path):
-    with pytest.raises(ValueError, match="--pixel-size"):
+    with pytest.raises(ValueError, match="pixel_size"):
         read(picasso_file(tmp_path / "a.hdf5"))
     assert read(tmp_path / "a.hdf5", pixel_size=100).x[0] == 3050
 

@@ -5,6 +5,7 @@ value comes from a reader of punctum's. The files ``table_v1.*`` and ``psf_v1.h5
 and the tests state their content.
 """
 
+# ruff: noqa: I001 (it imports a module that has moved since)
 import dataclasses
 import json
 from contextlib import suppress

@@ -10,21 +10,24 @@ from numpy.polynomial import Polynomial
 from punctum.errors import InputError
 from punctum.psf.astigmatic import Curve, WidthCurves
 
-_MAX_BYTES = 2**20
+_MAX_BYTES = 2**20  # a calibration has a few dozen numbers, and a large file is slow to parse
 _DEPTH = 1000.0  # nm: the unit of z in the polynomials, and as far as these programs search
 _PIXEL_VARIANCE = 1 / 12  # both programs sample their Gaussian at pixel centres, so their widths include the pixel's
-_NOT_ONE = "it is not a 3D calibration of punctum, Picasso, ThunderSTORM or SMAP"
+_PICASSO_COEFFICIENTS = 7  # of a polynomial of the sixth degree
+_RANGE_STEPS = 200  # on each side of the focus, which places an end of the range to 5 nm or better
+_COLLAPSED = 0.1  # pixels squared; no real spot is narrower
+_NOT_A_CALIBRATION = "it is not a 3D calibration of punctum, Picasso, ThunderSTORM or SMAP"
 
 
 def read(path: Path) -> WidthCurves:
     if path.stat().st_size > _MAX_BYTES:
-        raise InputError(_NOT_ONE)
+        raise InputError(_NOT_A_CALIBRATION)
     try:
         document = next(yaml.compose_all(path.read_bytes(), yaml.SafeLoader), None)  # builds no tagged object
     except yaml.YAMLError as error:
-        raise InputError(f"{_NOT_ONE} ({error})") from None
+        raise InputError(f"{_NOT_A_CALIBRATION} ({error})") from None
     if not isinstance(document, yaml.MappingNode):
-        raise InputError(_NOT_ONE)
+        raise InputError(_NOT_A_CALIBRATION)
     entries = _Entries(document)
     if "thunderstorm" in document.tag.lower():
         return _thunderstorm(document.tag.rpartition(".")[2], entries)
@@ -32,10 +35,12 @@ def read(path: Path) -> WidthCurves:
         return _picasso(entries)
     if "w01" in entries.nodes:
         raise InputError("its first line, in which ThunderSTORM names the kind of curve, is missing")
-    raise InputError(_NOT_ONE)
+    raise InputError(_NOT_A_CALIBRATION)
 
 
 class _Entries:
+    """The numbers of a YAML document, by their keys in any letter case."""
+
     def __init__(self, document: yaml.MappingNode) -> None:
         self.nodes: dict[str, Any] = {}
         for key, node in document.value:
@@ -46,7 +51,8 @@ class _Entries:
                 raise InputError(f"it gives {name!r:.60} twice")
 
     def numbers(self, key: str, count: int) -> list[float]:
-        if (node := self.nodes.get(key.lower())) is None:
+        node = self.nodes.get(key.lower())
+        if node is None:
             raise InputError(f"it lacks {key!r}")
         items = node.value if isinstance(node, yaml.SequenceNode) else [node]
         texts = [item.value if isinstance(item, yaml.ScalarNode) else "..." for item in items]
@@ -59,15 +65,19 @@ class _Entries:
         return values
 
     def number(self, key: str, default: float | None = None) -> float:
-        return default if default is not None and key.lower() not in self.nodes else self.numbers(key, 1)[0]
+        if default is not None and key.lower() not in self.nodes:
+            return default
+        return self.numbers(key, 1)[0]
 
 
 def _picasso(entries: _Entries) -> WidthCurves:
-    # Its z falls with the slice number.
-    x, y = (
-        _curve(0, _DEPTH, Polynomial(entries.numbers(f"{axis} Coefficients", 7)[::-1])(Polynomial([0, -_DEPTH])) ** 2)
-        for axis in "XY"
-    )
+    def curve(axis: str) -> Curve:
+        width = Polynomial(entries.numbers(f"{axis} Coefficients", _PICASSO_COEFFICIENTS)[::-1])
+        their_z = Polynomial([0, -_DEPTH])  # it falls with the slice number
+        return _curve(focus=0, depth=_DEPTH, square=width(their_z) ** 2)
+
+    x = curve("X")
+    y = curve("Y")
     scanned = (entries.number("Number of frames", np.inf) - 1) * entries.number("Step size in nm", np.inf)
     reach = min(abs(scanned) / entries.number("Frames per step", 1) / 2, _DEPTH)
     return WidthCurves(x, y, _z_range(x, y, reach)).with_z_scale(entries.number("Magnification factor", 1))
@@ -77,27 +87,30 @@ def _thunderstorm(kind: str, entries: _Entries) -> WidthCurves:
     def curve(axis: int) -> Curve:
         a, b, c, d = (entries.number(f"{name}{axis}") for name in "abcd")
         if kind == "PolynomialCalibration":
-            return _curve(c, _DEPTH, Polynomial([b, 0, a * _DEPTH**2, d * _DEPTH**3]) ** 2)
+            return _curve(focus=c, depth=_DEPTH, square=Polynomial([b, 0, a * _DEPTH**2, d * _DEPTH**3]) ** 2)
         if d == 0:
             raise InputError(f"its depth of focus d{axis} is 0")
-        return _curve(c, abs(d), (entries.number(f"w0{axis}") / 2) ** 2 * Polynomial([1, 0, 1, a * np.sign(d), b]))
+        in_focus = entries.number(f"w0{axis}") / 2  # w0 is twice the standard deviation
+        return _curve(focus=c, depth=abs(d), square=in_focus**2 * Polynomial([1, 0, 1, a * np.sign(d), b]))
 
     if kind not in ("PolynomialCalibration", "DaostormCalibration"):
         raise InputError(f"ThunderSTORM's {kind} is not supported; only its two astigmatic calibrations are")
-    x, y = curve(1), curve(2)
+    x = curve(1)
+    y = curve(2)
     return WidthCurves(x, y, _z_range(x, y, _DEPTH), angle=-entries.number("angle"))  # it turns from y towards x
 
 
-def _curve(focus: float, depth: float, square: Polynomial) -> Curve:
+def _curve(*, focus: float, depth: float, square: Polynomial) -> Curve:
+    """`square` is the program's squared width in pixels, as a polynomial in ``(z - focus) / depth``."""
     return Curve(focus, depth, tuple(np.asarray((square - _PIXEL_VARIANCE).coef, float).tolist()))
 
 
 def _z_range(x: Curve, y: Curve, reach: float) -> tuple[float, float]:
-    """Neither file states one. It ends where the two widths stop drawing apart, or one of them collapses."""
-    z = np.linspace(0, reach, 201) * [[-1], [1]]
+    """Neither file states a range. It ends where the two widths stop drawing apart, or one of them collapses."""
+    z = np.linspace(0, reach, _RANGE_STEPS + 1) * [[-1], [1]]  # outwards from the focus, down and up
     parting = x.slope(z) - y.slope(z)
-    holds = (parting * parting[0, 0] > 0) & (np.minimum(x.square(z), y.square(z)) > 0.1)
-    low, high = np.logical_and.accumulate(holds, axis=1).sum(axis=1) - 1
+    is_usable = (parting * parting[0, 0] > 0) & (np.minimum(x.square(z), y.square(z)) > _COLLAPSED)
+    low, high = np.logical_and.accumulate(is_usable, axis=1).sum(axis=1) - 1
     if min(low, high) < 1:
         raise InputError("its two widths do not tell z around the focus; calibrate again")
     return float(z[0, low]), float(z[1, high])

@@ -1,4 +1,4 @@
-"""Which program wrote a calibration, by its content."""
+"""Opens a calibration, and tells by its content which program wrote it."""
 
 import os
 from pathlib import Path
@@ -31,12 +31,12 @@ def load_psf(path: str | os.PathLike[str], *, z_scale: float | None = None) -> D
     with path.open("rb") as file:
         is_matlab = file.read(6) == b"MATLAB"
     with reading(path):
-        psf: DepthPsf
-        if is_matlab:
-            psf = splines.read_smap(path)
-        elif h5py.is_hdf5(path):
-            with h5py.File(path) as stored:
-                psf = splines.read_picasso(stored) if "metadata" in stored.attrs else native.read(stored)
-        else:
-            psf = curves.read(path)
+        psf = splines.read_smap(path) if is_matlab else _read_hdf5_or_yaml(path)
     return psf if z_scale is None else psf.with_z_scale(z_scale)
+
+
+def _read_hdf5_or_yaml(path: Path) -> DepthPsf:
+    if not h5py.is_hdf5(path):
+        return curves.read(path)
+    with h5py.File(path) as file:
+        return splines.read_picasso(file) if "metadata" in file.attrs else native.read(file)

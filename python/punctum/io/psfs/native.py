@@ -11,12 +11,15 @@ from punctum import __version__
 from punctum.errors import InputError
 from punctum.io.output import whole_file
 from punctum.io.sizes import read_dataset
+from punctum.io.versions import check_format_version
 from punctum.psf import Astigmatic, DepthPsf, Spline, WidthCurves
 from punctum.psf.spline import MAX_SIDE, MAX_SLICES
 from punctum.support import checks
 
-FORMAT, VERSION = "punctum-psf", 1
+FORMAT = "punctum-psf"
+VERSION = 1
 
+# The names of these classes' fields are keys in stored files.
 _KINDS: dict[str, Any] = {"astigmatic": Astigmatic, "spline": Spline, "width_curves": WidthCurves}
 
 
@@ -37,8 +40,7 @@ def save_psf(psf: DepthPsf, path: str | os.PathLike[str], *, overwrite: bool = F
 def read(file: h5py.File) -> DepthPsf:
     if file.attrs.get("format") != FORMAT:
         raise InputError("this HDF5 file is not a PSF of punctum or Picasso")
-    if (version := file.attrs["version"]) > VERSION:
-        raise InputError(f"it has format version {version}, and this punctum reads up to {VERSION}; upgrade punctum")
+    check_format_version(file.attrs["version"], VERSION)
     parameters = json.loads(file.attrs["parameters"])
     if "samples" in file:
         if file["samples"].size > MAX_SLICES * MAX_SIDE**2:

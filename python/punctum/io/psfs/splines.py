@@ -12,8 +12,9 @@ from punctum.errors import InputError
 from punctum.io.matlab import read_variables
 from punctum.io.sizes import read_dataset
 from punctum.psf import Spline
+from punctum.support.types import Floats
 
-_MAX_COEFFICIENTS = 2**28
+_MAX_COEFFICIENTS = 2**28  # a gigabyte in single precision, and far more than any PSF needs
 
 
 def read_picasso(file: h5py.File) -> Spline:
@@ -25,8 +26,10 @@ def read_picasso(file: h5py.File) -> Spline:
     _, columns, rows, slices = file["coefficients"].shape  # the shape is only nominal
     samples = _samples(_read(file["coefficients"]).reshape(slices, rows, columns, 4, 4, 4))
     step = settings["z_step_nm"]
-    focus = settings["z_center"] if settings.get("correct_z_bias") else settings.get("z_init", settings["z_center"])
-    psf = Spline(samples / settings.get("photon_scale", _total(samples)), step, -step * focus)
+    focus_slice = settings["z_center"]
+    if not settings.get("correct_z_bias"):
+        focus_slice = settings.get("z_init", focus_slice)
+    psf = Spline(samples / settings.get("photon_scale", _total(samples)), z_step=step, first_z=-step * focus_slice)
     return psf.with_z_scale(settings.get("magnification_factor", 1))
 
 
@@ -49,12 +52,14 @@ def _smap(variables: Any) -> Spline:
     samples = _samples(cells.reshape(*cells.shape[:3], 4, 4, 4).transpose(2, 0, 1, 3, 5, 4))
     x = y = float(spline["x0"]) - 0.5 if "x0" in spline else samples.shape[2] / 2
     if "EMon" in entry and np.any(entry["EMon"]):  # SMAP mirrored the beads
-        samples, x = samples[..., ::-1], samples.shape[2] - x
+        samples = samples[..., ::-1]
+        x = samples.shape[2] - x
     step = float(spline["dz"])
-    return Spline(samples / _total(samples), step, -float(spline["z0"]) * step, (x, y))
+    return Spline(samples / _total(samples), z_step=step, first_z=-float(spline["z0"]) * step, centre=(x, y))
 
 
 def _only(value: Any, what: str) -> Any:
+    """The content of a list or a cell array of one entry. Any other value is returned as it is."""
     if isinstance(value, list) or getattr(value, "dtype", None) == np.dtype(object):
         if len(value) != 1:
             raise InputError(f"it calibrates {len(value)} {what}; only a calibration of one is supported")
@@ -88,14 +93,18 @@ def _read(dataset: h5py.Dataset) -> NDArray[Any]:
     return np.asarray(read_dataset(dataset))
 
 
-def _samples(cells: NDArray[Any]) -> NDArray[np.float64]:
+def _samples(cells: NDArray[Any]) -> Floats:
     """The values at the knots, from [slice, row, column, power of z, of y, of x]."""
+    # A voxel's constant term is the value at its first knot, and the sum of its terms is the value at its last.
     for axis in (2, 1, 0):
-        cells = np.concatenate([cells[..., 0], np.take(cells, [-1], axis).sum(axis=-1, dtype=np.float64)], axis)
+        last_knots = np.take(cells, [-1], axis).sum(axis=-1, dtype=np.float64)
+        cells = np.concatenate([cells[..., 0], last_knots], axis)
     return cells
 
 
-def _total(samples: NDArray[np.float64]) -> float:
-    if not (total := float(samples.sum(axis=(1, 2)).max())) > 0:
+def _total(samples: Floats) -> float:
+    """The light in the brightest slice."""
+    total = float(samples.sum(axis=(1, 2)).max())
+    if not total > 0:
         raise InputError("its spline holds no light")
     return total

@@ -2,25 +2,42 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict, cast
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from punctum.errors import InputError
-from punctum.io.tables.columns import Column, pandas_dtype
+from punctum.io.columns import Column, pandas_dtype
+from punctum.io.versions import check_format_version
 
 FORMAT_VERSION = 1
+
+_WIDEST_VALUE = 32  # bytes, of NumPy's widest number; a type such as "U999999999" would ask for gigabytes a row
+
+
+class ExportNote(TypedDict, total=False):
+    """What was changed to suit another program. It is empty in our own formats."""
+
+    added: dict[str, float | None]
+    """The columns that the program insists on, each with its constant value, or None if it came from other columns."""
+    empty: list[str]
+    """The columns that were left out because they had no value."""
+    labels: dict[str, list[Any]]
+    """For each column of text, the labels that its numbers stand for."""
+    written: list[str]
+    """The file's columns, under the program's names."""
 
 
 @dataclass
 class Description:
     columns: dict[str, Column] = field(default_factory=dict)
     attrs: dict[str, Any] = field(default_factory=dict)
-    export: dict[str, Any] = field(default_factory=dict)  # what was changed to suit another program
+    export: ExportNote = field(default_factory=ExportNote)
 
     def to_json(self) -> str:
         columns = {
@@ -28,25 +45,19 @@ class Description:
             for name, column in self.columns.items()
         }
         document = {"format_version": FORMAT_VERSION, "columns": columns, "attrs": _jsonable(self.attrs, "attrs")}
-        return json.dumps(document | ({"export": self.export} if self.export else {}), indent=2) + "\n"
+        if self.export:
+            document["export"] = self.export
+        return json.dumps(document, indent=2) + "\n"
 
     @classmethod
     def from_json(cls, text: bytes) -> "Description":
-        try:
+        with _as_invalid_description():
             document = json.loads(text)
             version = document["format_version"]
-            if version <= FORMAT_VERSION:
-                columns = {name: Column(**entry) for name, entry in document["columns"].items()}
-                for column in columns.values():
-                    dtype = pandas_dtype(column.dtype)
-                    if not isinstance(column.dtype, str) or (isinstance(dtype, np.dtype) and dtype.itemsize > 32):
-                        raise InputError(f"a column cannot be of the type {column.dtype!r}")
-                return cls(columns, dict(document["attrs"]), dict(document.get("export", {})))
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-            raise InputError(f"not a valid description of a table ({type(error).__name__}: {error})") from error
-        raise InputError(
-            f"format version {version} is newer than this release reads ({FORMAT_VERSION}); upgrade punctum"
-        )
+        check_format_version(version, FORMAT_VERSION)
+        with _as_invalid_description():
+            columns = {name: _read_column(entry) for name, entry in document["columns"].items()}
+            return cls(columns, dict(document["attrs"]), cast(ExportNote, dict(document.get("export", {}))))
 
     def restore(self, data: pa.Table) -> pd.DataFrame:
         """The table that was saved, in `data`'s memory. A column added since then gets Arrow's choice of type."""
@@ -59,7 +70,24 @@ class Description:
         return table
 
 
+@contextmanager
+def _as_invalid_description() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"not a valid description of a table ({type(error).__name__}: {error})") from error
+
+
+def _read_column(entry: dict[str, Any]) -> Column:
+    column = Column(**entry)
+    dtype = pandas_dtype(column.dtype)
+    if not isinstance(column.dtype, str) or (isinstance(dtype, np.dtype) and dtype.itemsize > _WIDEST_VALUE):
+        raise InputError(f"a column cannot be of the type {column.dtype!r}")
+    return column
+
+
 def _jsonable(value: Any, where: str) -> Any:
+    """The value in JSON's own types. `where` names it in an error."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, Mapping):

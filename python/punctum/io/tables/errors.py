@@ -1,4 +1,4 @@
-"""One line for whatever is wrong with a table."""
+"""Turns whatever is wrong with a table into an error of one line that names the file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,25 +8,27 @@ import numpy as np
 import pyarrow as pa
 
 from punctum.errors import InputError
-from punctum.io.failures import is_the_systems, one_line
+from punctum.io.failures import in_one_line, is_the_systems, one_line
 
 
 @contextmanager
 def about(subject: str | Path) -> Iterator[None]:
-    """Turn a complaint about data, ours or Arrow's, into a one-line `ValueError` that starts with `subject`."""
+    """Turns a complaint about data, ours or a library's, into a one-line `InputError` that starts with `subject`."""
     try:
         yield
+    except InputError as error:
+        raise in_one_line(error).about(subject) from error
     except (ValueError, OverflowError, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
         raise InputError(f"{subject}: {one_line(error)}") from error
 
 
 @contextmanager
 def undamaged(kind: str) -> Iterator[None]:
-    """Turn the failure of a file's reader into a `ValueError`."""
+    """Reports the failure of a file's reader as damage, unless it has a message for users. Use it inside `about`."""
     try:
         with np.errstate(all="ignore"):
             yield
     except Exception as error:  # the libraries raise types of their own, with no common base
-        if type(error) in (ValueError, InputError) or isinstance(error, MemoryError) or is_the_systems(error):
+        if isinstance(error, InputError | MemoryError) or type(error) is ValueError or is_the_systems(error):
             raise
         raise InputError(f"the {kind} file is cut off or damaged ({type(error).__name__}: {error})") from error

@@ -12,7 +12,8 @@ from punctum.errors import InputError
 from punctum.io.tables.description import Description
 
 MAGIC = b"PAR1"
-_KEY = b"punctum"
+_KEY = b"punctum"  # of the description in the file's metadata
+_SLOWLY_CHANGING = ("frame", "iterations")
 
 
 def read(path: Path) -> pd.DataFrame:
@@ -33,18 +34,16 @@ def read(path: Path) -> pd.DataFrame:
 
 @contextmanager
 def sink(paths: list[Path], schema: pa.Schema, description: Description) -> Iterator[Callable[[pa.Table], None]]:
+    labels = [field.name for field in schema if pa.types.is_dictionary(field.type) or field.type == "string"]
+    counters = [field.name for field in schema if field.name in _SLOWLY_CHANGING and pa.types.is_integer(field.type)]
     # Measured values are noise in their low bits. Compression saves a tenth of the file for over twice the time,
     # dictionaries and statistics cost time and save nothing; whole numbers shrink for free as differences.
     with pq.ParquetWriter(
         paths[0],
         schema,
         compression="none",
-        use_dictionary=[field.name for field in schema if pa.types.is_dictionary(field.type) or field.type == "string"],
-        column_encoding={
-            field.name: "DELTA_BINARY_PACKED"
-            for field in schema
-            if field.name in ("frame", "iterations") and pa.types.is_integer(field.type)
-        },
+        use_dictionary=labels,
+        column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
         write_statistics=["frame"],
     ) as writer:
         yield writer.write_table

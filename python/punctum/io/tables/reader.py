@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet as pq
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
+from punctum.io.delimited import Head
 from punctum.io.sizes import check_promise
 from punctum.io.tables import csv_file, parquet, unfinished
-from punctum.io.tables.csv_layout import Head
 from punctum.io.tables.errors import about, undamaged
 from punctum.io.tables.programs import decode, picasso, shareloc, smap, text
-from punctum.io.tables.programs.source import LENGTHS, Source, set_pixel_size, standardize
+from punctum.io.tables.programs.source import LENGTHS, SourceTable, set_pixel_size, standardize
 from punctum.support import checks
 
 _PICKLE = "this is a pickle, which could run code and is never opened; from DECODE, save .h5 or .csv"
@@ -49,33 +49,43 @@ def read(
 
     Raises
     ------
-    ValueError
+    InputError
         If the file is damaged, ambiguous, of an unknown layout or of a newer format version.
     """
     path = Path(path).expanduser()
-    pixel_size = None if pixel_size is None else checks.number("pixel_size", pixel_size, above=0)
-    first_frame = None if first_frame is None else checks.whole("first_frame", first_frame, 0)
-    unit = None if unit is None else checks.choice("unit", unit, ("nm", "um", "px"))
+    if pixel_size is not None:
+        pixel_size = checks.number("pixel_size", pixel_size, above=0)
+    if first_frame is not None:
+        first_frame = checks.whole("first_frame", first_frame, 0)
+    if unit is not None:
+        checks.choice("unit", unit, ("nm", "um", "px"))
     with about(path), undamaged("table"):
         found = _open(path, unit)
-        if unit and not (isinstance(found, Source) and found.format == _PLAIN):
-            raise InputError(f"unit={unit!r} is for a CSV of no known program, and this file has units of its own")
-        if first_frame is not None and not isinstance(found, Source):
-            raise InputError(f"first_frame={first_frame} is for other programs' tables; ours count from 0")
-        table = standardize(found, pixel_size, first_frame) if isinstance(found, Source) else found
+        if unit and not (isinstance(found, SourceTable) and found.format == _PLAIN):
+            raise InputError(
+                Argument("unit", unit), " is for a CSV of no known program, and this file has units of its own"
+            )
+        if isinstance(found, SourceTable):
+            table = standardize(found, pixel_size=pixel_size, first_frame=first_frame)
+        elif first_frame is not None:
+            raise InputError(Argument("first_frame", first_frame), " is for other programs' tables; ours count from 0")
+        else:
+            table = found
         if pixel_size:
             set_pixel_size(table, pixel_size)
     return table
 
 
-def _open(path: Path, unit: str | None) -> pd.DataFrame | Source:
+def _open(path: Path, unit: str | None) -> pd.DataFrame | SourceTable:
+    """One of our tables as it is, or another program's in that program's conventions."""
     if path.suffix == unfinished.ENDING and path.is_dir():
         return unfinished.read(path)
     with path.open("rb") as file:
         start = file.read(16)
     if not start:
         raise InputError("the file is empty")
-    check_promise("the table", size := path.stat().st_size)
+    size = path.stat().st_size
+    check_promise("the table", size)
     if start.startswith(parquet.MAGIC):
         with undamaged("Parquet"), path.open("rb") as file:
             check_promise("its columns", _unpacked_bytes(pq.read_metadata(file)), size)
@@ -89,17 +99,18 @@ def _open(path: Path, unit: str | None) -> pd.DataFrame | Source:
     if start.startswith(b"PK\x03\x04"):
         with undamaged("ZIP"), zipfile.ZipFile(path) as archive:
             return _open_zip(archive, size)
-    if start.startswith(b"\x80"):
+    if start.startswith(b"\x80"):  # how every pickle since protocol 2 starts
         raise InputError(_PICKLE)
     return _open_text(path, unit)
 
 
 def _unpacked_bytes(footer: pq.FileMetaData) -> int:
+    """The size that the file states, but at least 8 bytes a cell, since a run of one value is stated as tiny."""
     groups = map(footer.row_group, range(footer.num_row_groups))
     return sum(max(group.total_byte_size, 8 * group.num_rows * group.num_columns, 0) for group in groups)
 
 
-def _open_hdf5(path: Path) -> Source:
+def _open_hdf5(path: Path) -> SourceTable:
     import h5py
 
     with h5py.File(path, "r") as file:
@@ -113,7 +124,7 @@ def _open_hdf5(path: Path) -> Source:
     raise InputError(f"unknown layout: this HDF5 file holds {names}, not a table of Picasso, DECODE or SMAP")
 
 
-def _open_zip(archive: zipfile.ZipFile, size: int) -> Source:
+def _open_zip(archive: zipfile.ZipFile, size: int) -> SourceTable:
     names = archive.namelist()
     if shareloc.MANIFEST in names:
         return shareloc.read(archive, size)
@@ -122,17 +133,19 @@ def _open_zip(archive: zipfile.ZipFile, size: int) -> Source:
     raise InputError("this ZIP file is not ShareLoc's; unpack it or, if it is a spreadsheet, save it as CSV UTF-8")
 
 
-def _open_text(path: Path, unit: str | None) -> pd.DataFrame | Source:
-    head, saved = Head(path), csv_file.read_sidecar(path)
+def _open_text(path: Path, unit: str | None) -> pd.DataFrame | SourceTable:
+    head = Head(path)
+    saved = csv_file.read_sidecar(path)
     # A table of ours may have any columns, so a sidecar that lists the file's settles it.
-    ours = saved.columns and not saved.export and saved.columns.keys() <= set(head.find_header(saved.columns).names)
-    if not ours and (source := text.read(path, head, saved.export.get("written", ()))):
+    if saved.columns and not saved.export and saved.columns.keys() <= set(head.find_header(saved.columns).names):
+        return csv_file.read(path, head, saved, is_unit_given=unit is not None)
+    if source := text.read(path, head, saved.export.get("written", ())):
         source.note = saved
         return source
-    if not ours and any("\0" in line for line in head.lines):
+    if any("\0" in line for line in head.lines):
         raise InputError("neither a known kind of table nor UTF-8 text; from a spreadsheet, save it as CSV UTF-8")
-    table = csv_file.read(path, head, saved, trusted=unit is not None)
-    if ours or unit is None:
+    table = csv_file.read(path, head, saved, is_unit_given=unit is not None)
+    if unit is None:
         return table
     names = {name: name for name in ("frame", *LENGTHS)}
-    return Source(_PLAIN, dict(table.items()), names, dict.fromkeys(LENGTHS, unit))
+    return SourceTable(_PLAIN, columns=dict(table.items()), names=names, units=dict.fromkeys(LENGTHS, unit))

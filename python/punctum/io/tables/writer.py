@@ -12,17 +12,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from punctum.errors import InputError, InputTypeError
+from punctum.errors import Argument, InputError, InputTypeError
+from punctum.io.columns import Column, to_arrow
 from punctum.io.output import check_output, whole_file
-from punctum.io.tables.columns import Column, to_arrow
 from punctum.io.tables.description import Description
 from punctum.io.tables.errors import about
 from punctum.io.tables.formats import choose_format
 from punctum.io.tables.programs.source import set_pixel_size
 from punctum.support.checks import number
 
-_GROUP_ROWS = 1 << 17  # chunks wait until they make this many rows
-_MOST_PIECES = 256  # and are joined at this many, because each has a cost in memory however short it is
+_GROUP_ROWS = 1 << 17  # chunks wait until they make a group of this many rows, which trades memory against speed
+_MOST_PIECES = 256  # waiting chunks are joined at this many, because each has a cost in memory however short it is
 
 
 class TableWriter:
@@ -65,16 +65,19 @@ class TableWriter:
         if self._rows is None:
             raise InputError(f"{self.path}: append() works only inside the writer's `with` block")
         with about(self.path):
-            self._rows.add(*_convert(chunk), self._copy_below)
+            self._rows.add(*_convert(chunk), copy_below=self._copy_below)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
         description = Description()
         with ExitStack() as files, ExitStack() as sink:
             paths = [files.enter_context(whole_file(file, self._overwrite)) for file in self._format.files(self.path)]
-            self._rows = rows = _RowGroups(
-                description, lambda schema: sink.enter_context(self._format.sink(paths, schema, description))
-            )
+
+            def open_sink(schema: pa.Schema) -> Callable[[pa.Table], None]:
+                return sink.enter_context(self._format.sink(paths, schema, description))
+
+            rows = _RowGroups(description, open_sink)
+            self._rows = rows
             try:
                 yield
             finally:
@@ -110,12 +113,13 @@ def write(
         The camera's, in nm, if `attrs` lacks it. Picasso needs it.
     """
     if not isinstance(table, pd.DataFrame):
-        raise InputTypeError(f"table must be a pandas DataFrame, not {type(table).__name__}")
+        raise InputTypeError(Argument("table"), f" must be a pandas DataFrame, not {type(table).__name__}")
     if pixel_size is not None:
         table = table.copy(deep=False)
         set_pixel_size(table, number("pixel_size", pixel_size, above=0))
     with TableWriter(path, format, overwrite=overwrite) as writer:
-        writer.attrs, writer._copy_below = table.attrs, 0  # the table outlives the writer
+        writer.attrs = table.attrs
+        writer._copy_below = 0  # the table outlives the writer
         writer.append(table)
 
 
@@ -127,10 +131,11 @@ class _RowGroups:
         self._open_sink = open_sink
         self._sink: Callable[[pa.Table], None] | None = None
         self._waiting: list[pa.Table] = []
-        self._count = 0
+        self._waiting_rows = 0
         self._settle(*_convert({"x": np.empty(0), "y": np.empty(0)}))  # what is written if no chunk ever comes
 
-    def add(self, arrays: dict[str, pa.Array], columns: dict[str, Column], copy_below: float) -> None:
+    def add(self, arrays: dict[str, pa.Array], columns: dict[str, Column], *, copy_below: float) -> None:
+        """Takes a chunk. It is copied if fewer than `copy_below` rows are then waiting."""
         length = len(next(iter(arrays.values())))
         if self._sink is None:
             self._settle(arrays, columns)
@@ -138,12 +143,12 @@ class _RowGroups:
             return
         self._sink = self._sink or self._open_sink(self._schema)
         self._admit(columns)
-        self._count += length
+        self._waiting_rows += length
         ordered = [arrays[name] for name in self._description.columns]
-        if self._count < copy_below:
+        if self._waiting_rows < copy_below:
             ordered = [pa.concat_arrays(getattr(array, "chunks", [array])) for array in ordered]
         self._waiting.append(pa.Table.from_arrays(ordered, schema=self._schema))
-        if self._count >= _GROUP_ROWS:
+        if self._waiting_rows >= _GROUP_ROWS:
             self._flush(self._sink)
         elif len(self._waiting) >= _MOST_PIECES:
             self._waiting = [pa.concat_tables(self._waiting).combine_chunks()]
@@ -152,19 +157,22 @@ class _RowGroups:
         self._flush(self._sink or self._open_sink(self._schema))
 
     def _settle(self, arrays: dict[str, pa.Array], columns: dict[str, Column]) -> None:
+        """Makes this chunk's columns and types those of the file."""
         self._description.columns = dict(columns)
         self._schema = pa.schema(
-            pa.field(name, array.type, nullable=columns[name].nullable) for name, array in arrays.items()
+            pa.field(name, array.type, nullable=columns[name].is_nullable) for name, array in arrays.items()
         )
 
     def _admit(self, columns: dict[str, Column]) -> None:
+        """Refuses a chunk whose columns differ from the file's, and takes up its new categories."""
         settled = self._description.columns
         if columns.keys() != settled.keys():
             raise InputError(f"a chunk has the columns {list(columns)}, but earlier ones had {list(settled)}")
         for name, column in columns.items():
             if column == settled[name]:
                 continue
-            now, before = (f"{c.dtype} of {c.holds}" if c.holds else c.dtype for c in (column, settled[name]))
+            now = _type_name(column)
+            before = _type_name(settled[name])
             if now != before:
                 raise InputError(f"column {name!r} is {now} in a chunk, but was {before} in earlier ones")
             settled[name] = settled[name].including(column.categories)
@@ -172,15 +180,23 @@ class _RowGroups:
     def _flush(self, sink: Callable[[pa.Table], None]) -> None:
         if self._waiting:
             sink(pa.concat_tables(self._waiting))
-        self._waiting, self._count = [], 0
+        self._waiting = []
+        self._waiting_rows = 0
+
+
+def _type_name(column: Column) -> str:
+    return f"{column.dtype} of {column.holds}" if column.holds else column.dtype
 
 
 def _convert(chunk: pd.DataFrame | Mapping[str, Any]) -> tuple[dict[str, pa.Array], dict[str, Column]]:
+    """A chunk's values as Arrow arrays, and their types, both by name."""
     if isinstance(chunk, pd.DataFrame):
         chunk = pd.DataFrame(chunk, copy=False)  # without attrs, which pandas would copy deeply for each column
-        if labels := [name for name in chunk.index.names if name is not None and name not in chunk.columns]:
+        labels = [name for name in chunk.index.names if name is not None and name not in chunk.columns]
+        if labels:
             chunk = chunk.reset_index(labels)
-    arrays, columns = {}, {}
+    arrays = {}
+    columns = {}
     for name, values in chunk.items():
         if not isinstance(name, str) or name in arrays:
             raise InputError(f"column names must be text and differ from each other; rename {name!r}")

@@ -9,7 +9,7 @@ import numpy as np
 from punctum.errors import InputError
 from punctum.io.matlab import read_variables
 from punctum.io.sizes import read_dataset, read_datasets
-from punctum.io.tables.programs.source import Source, pixel_sides
+from punctum.io.tables.programs.source import NANOMETRES, SourceTable, pixel_sides
 
 if TYPE_CHECKING:
     import h5py
@@ -30,7 +30,7 @@ _NAMES = {
 _INFO = ("cam_pixelsize_um", "roi", "Width", "Height", "numberOfFrames", "EMon", "EMmirror")
 
 
-def read_version_7(path: Path) -> Source:
+def read_version_7(path: Path) -> SourceTable:
     saved = read_variables(path, "saveloc").get("saveloc")
     if saved is None:
         raise InputError("this MATLAB file has no variable saveloc, so it is not a table of SMAP's")
@@ -38,7 +38,7 @@ def read_version_7(path: Path) -> Source:
     return _source(saved["loc"], movie.get("info", saved.get("info", {})))
 
 
-def read_version_7_3(file: "h5py.File") -> Source:
+def read_version_7_3(file: "h5py.File") -> SourceTable:
     import h5py
 
     saved = file["saveloc"]
@@ -50,24 +50,29 @@ def read_version_7_3(file: "h5py.File") -> Source:
         found = {name: group[name] for name in names if isinstance(group.get(name), h5py.Dataset)}
         return read_datasets(found) | {name: [] for name, item in found.items() if item.attrs.get("MATLAB_empty")}
 
-    return _source(arrays(saved["loc"], saved["loc"]), arrays(info, _INFO))
+    return _source(arrays(saved["loc"], names=saved["loc"].keys()), arrays(info, names=_INFO))
 
 
-def _source(fields: Mapping[str, Any], info: Mapping[str, Any]) -> Source:
+def _source(fields: Mapping[str, Any], info: Mapping[str, Any]) -> SourceTable:
+    """`fields` are the columns, among other things, and `info` describes the movie."""
     columns = {name: np.ravel(values) for name, values in fields.items()}
     rows = len(columns["xnm"])
     columns = {name: values for name, values in columns.items() if len(values) == rows and values.dtype.kind in "biuf"}
     stated = {name: np.ravel(info[name]).astype(float) for name in _INFO if np.size(info.get(name, []))}
+
+    def first(name: str, default: float) -> Any:
+        return stated.get(name, [default])[0]
+
     left, top, width, height = stated.get("roi", (0, 0, 0, 0))
-    frames = max(stated.get("numberOfFrames", [0])[0], columns.get("frame", np.zeros(1)).max(initial=0))
-    shape = (int(frames), int(stated.get("Height", [height])[0]), int(stated.get("Width", [width])[0]))
-    return Source(
+    frames = max(first("numberOfFrames", 0), columns.get("frame", np.zeros(1)).max(initial=0))
+    shape = (int(frames), int(first("Height", height)), int(first("Width", width)))
+    return SourceTable(
         "SMAP",
-        columns,
-        _NAMES,
+        columns=columns,
+        names=_NAMES,
         first_frame=1,
-        first_centre=(1 + left, 1 + top),
-        pixel_size=pixel_sides(stated.get("cam_pixelsize_um", []), 1e3),
+        first_centre=(1 + left, 1 + top),  # SMAP counts from 1, and over the whole sensor
+        pixel_size=pixel_sides(stated.get("cam_pixelsize_um", []), scale=NANOMETRES["um"]),
         shape=shape if all(shape) else None,
-        mirrored=bool(stated.get("EMmirror", [0])[0] and stated.get("EMon", [1])[0]),
+        is_mirrored=bool(first("EMmirror", 0) and first("EMon", 1)),
     )

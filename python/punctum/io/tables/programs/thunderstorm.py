@@ -1,6 +1,5 @@
 """ThunderSTORM's CSV, and the programs that borrow its header."""
 
-import csv
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +9,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from punctum.io.tables.csv_file import check_names
-from punctum.io.tables.csv_text import protect
+from punctum.io.tables.csv_file import check_names, write_header
 from punctum.io.tables.programs.export import Export
-from punctum.io.tables.programs.source import IN_COUNTS, LENGTHS, Source
+from punctum.io.tables.programs.source import IN_COUNTS, LENGTHS, SourceTable
 
 _LENGTHS = {
     **{name: name for name in LENGTHS},
@@ -47,9 +45,13 @@ _WRITTEN = {
 _WRITTEN |= {name: f"{name} [nm]" for name in LENGTHS if name not in _WRITTEN}
 _WRITTEN |= {name: f"{name} [ADU]" for name in IN_COUNTS.values()}
 
+# Between these sizes, Arrow writes a number without an exponent.
+_SMALLEST_PLAIN = 1e-5
+_LARGEST_PLAIN = 1e9
 
-def adjust(source: Source, preamble: str) -> None:
-    """Tell ThunderSTORM's own files from those that only look like them."""
+
+def adjust(source: SourceTable, preamble: str) -> None:
+    """Tells ThunderSTORM's own files from those that only look like them."""
     columns = source.columns
     if "x_error [nm]" in columns and "y_error [nm]" in columns:
         columns.pop("uncertainty_xy [nm]", None)
@@ -57,7 +59,9 @@ def adjust(source: Source, preamble: str) -> None:
         source.first_frame = 0
     elif _is_picassos(columns):
         del columns["bkgstd [photon]"]
-        source.format, source.first_frame, source.first_centre = "Picasso CSV", 0, (0, 0)
+        source.format = "Picasso CSV"
+        source.first_frame = 0
+        source.first_centre = (0, 0)
 
 
 def _is_picassos(columns: dict[str, Any]) -> bool:
@@ -69,33 +73,37 @@ def _is_picassos(columns: dict[str, Any]) -> bool:
 
 
 def write(export: Export, paths: list[Path]) -> None:
+    table_path, sidecar_path = paths
     # Picasso's importer insists on all of these.
     widths = ("sigma_x", "sigma_y") if "z" in export.columns else ("sigma",)
     export.require("frame", "photons", "background", "x_error", "y_error", *widths)
     columns = export.renamed(_WRITTEN)
     columns["frame"] = columns["frame"] + np.int64(1)
-    x_error, y_error = export.columns["x_error"], export.columns["y_error"]
+    # ThunderSTORM has one error for both axes. If ours differ, it gets their mean, and they follow as extras.
+    x_error = export.columns["x_error"]
+    y_error = export.columns["y_error"]
     del columns["y_error [nm]"]
     if not np.array_equal(x_error, y_error, equal_nan=True):
         columns |= {"uncertainty_xy [nm]": (x_error + y_error) / 2, "x_error [nm]": x_error, "y_error [nm]": y_error}
     check_names(columns)
-    with paths[0].open("w", encoding="utf-8", newline="") as text:
-        csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow(
-            protect(pa.array(list(columns))).to_pylist()
-        )
-    with paths[0].open("ab") as file:
+    write_header(table_path, list(columns), quote_all=True)
+    with table_path.open("ab") as file:
         cells = pa.table({name: _plain_decimals(values) for name, values in columns.items()})
         pyarrow.csv.write_csv(cells, file, pyarrow.csv.WriteOptions(include_header=False, quoting_style="none"))
-    paths[1].write_text(export.note(columns.keys() - {"uncertainty_xy [nm]"}), encoding="utf-8")
+    sidecar_path.write_text(export.note(columns.keys() - {"uncertainty_xy [nm]"}), encoding="utf-8")
 
 
 def _plain_decimals(values: NDArray[Any]) -> pa.Array:
     """Arrow gives very small and very large numbers an exponent, and does not spell NaN and infinity as Java does."""
     size = np.abs(values)
-    odd = (size != 0) & ~((size > 1e-5) & (size < 1e9))
-    if values.dtype.kind != "f" or not odd.any():
+    is_odd = (size != 0) & ~((size > _SMALLEST_PLAIN) & (size < _LARGEST_PLAIN))
+    if values.dtype.kind != "f" or not is_odd.any():
         return pa.array(values)
-    unique, which = np.unique(values[odd], return_inverse=True)
-    words = [np.format_float_positional(v, trim="-").replace("nan", "NaN").replace("inf", "Infinity") for v in unique]
+    unique, which = np.unique(values[is_odd], return_inverse=True)
+    words = list(map(_as_in_java, unique))
     text = pa.array(values).cast(pa.large_string())
-    return pc.replace_with_mask(text, pa.array(odd), pa.array(words, pa.large_string()).take(which))
+    return pc.replace_with_mask(text, pa.array(is_odd), pa.array(words, pa.large_string()).take(which))
+
+
+def _as_in_java(value: np.floating[Any]) -> str:
+    return np.format_float_positional(value, trim="-").replace("nan", "NaN").replace("inf", "Infinity")

@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from punctum.errors import InputError
-from punctum.io.tables.columns import Column
-from punctum.io.tables.csv_text import unprotect
+from punctum.io.columns import Column
+from punctum.io.delimited.formulas import unprotect
 
-_TRIAL_ROWS = 1000
+_TRIAL_ROWS = 1000  # a type is tried on these first, since a cast that fails is slow and goes on to the end
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "<na>", "null"])
 _WITH_COMMA = r"^\s*[+-]?[\d.]*,[\d.,]+([eE][+-]?\d+)?\s*$"
 _THOUSANDS = r"^\s*[+-]?[1-9]\d{0,2}(,\d{3})+\s*$"
@@ -24,15 +24,14 @@ class CellParser:
         self._columns = columns
 
     def parse(self) -> pa.Table:
-        return pa.table(
-            {
-                name: self._known(name) if name in self._columns else self._guess(name)
-                for name in self._cells.column_names
-            }
-        )
+        values = {}
+        for name in self._cells.column_names:
+            values[name] = self._parse_known(name) if name in self._columns else self._parse_unknown(name)
+        return pa.table(values)
 
-    def _known(self, name: str) -> pa.ChunkedArray:
-        text, column = self._cells[name], self._columns[name]
+    def _parse_known(self, name: str) -> pa.ChunkedArray:
+        text = self._cells[name]
+        column = self._columns[name]
         kind = column.value_type
         if kind == pa.string():
             return unprotect(text) if column.categories is None else _labels(unprotect(text), column.categories)
@@ -43,28 +42,30 @@ class CellParser:
             raise InputError(
                 f"column {name!r} has {text[row].as_py()!r} in data row {row + 1}, which is not a valid {column.dtype}"
             ) from None
-        if values.null_count and not column.nullable and not pa.types.is_floating(kind):
-            raise InputError(f"column {name!r} has no value in data row {pc.index(values.is_null(), True).as_py() + 1}")
+        if values.null_count and not column.is_nullable and not pa.types.is_floating(kind):
+            row = pc.index(values.is_null(), True).as_py()
+            raise InputError(f"column {name!r} has no value in data row {row + 1}")
         return values
 
-    def _guess(self, name: str) -> pa.ChunkedArray:
+    def _parse_unknown(self, name: str) -> pa.ChunkedArray:
         text = self._cells[name]
         if text.null_count == len(text):
             return text
         for kind, convert in ((pa.int64(), _cast_trimmed), (pa.float64(), self._convert), (pa.bool_(), self._convert)):
             with suppress(pa.ArrowInvalid):
-                convert(text[:_TRIAL_ROWS], kind)  # a cast that fails is slow, and goes on to the end
+                convert(text[:_TRIAL_ROWS], kind)
                 return convert(text, kind)
         return unprotect(text)
 
     def _convert(self, text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+        """Tries the plain spelling first, and then ever looser ones. Raises `ArrowInvalid` if none fits."""
         if pa.types.is_duration(kind):
             return self._convert(text, pa.int64()).cast(kind)
         with suppress(pa.ArrowInvalid):
             return text.cast(kind)
         text = pc.utf8_trim_whitespace(text)
         text = pc.if_else(pc.is_in(pc.ascii_lower(text), _MISSING), None, text)
-        if _is_number(kind) and self._decimal_comma:
+        if _is_number(kind) and self._has_decimal_comma:
             text = pc.replace_substring(text, ",", ".")
         with suppress(pa.ArrowInvalid):
             return text.cast(kind)
@@ -72,7 +73,9 @@ class CellParser:
         return text.cast(pa.float64() if pa.types.is_integer(kind) else kind).cast(kind)
 
     def _first_failure(self, text: pa.ChunkedArray, kind: pa.DataType) -> int:
-        low, high = 0, len(text)
+        """The first row that cannot be converted, by bisection, since Arrow does not say."""
+        low = 0
+        high = len(text)
         while high - low > 1:
             middle = (low + high) // 2
             try:
@@ -83,19 +86,15 @@ class CellParser:
         return low
 
     @cached_property
-    def _decimal_comma(self) -> bool:
+    def _has_decimal_comma(self) -> bool:
         """Whether commas in numbers are decimal marks, judged on all the columns that are known to hold numbers."""
         if any(kind != pa.string() for kind in self._cells.schema.types):
             return False  # those columns have been read already, with points
-        numbers = pa.chunked_array(
-            [
-                chunk
-                for name in self._cells.column_names
-                if name in self._columns and _is_number(self._columns[name].value_type)
-                for chunk in self._cells[name].chunks
-            ],
-            pa.string(),
-        )
+        chunks = []
+        for name in self._cells.column_names:
+            if name in self._columns and _is_number(self._columns[name].value_type):
+                chunks += self._cells[name].chunks
+        numbers = pa.chunked_array(chunks, pa.string())
         commas = numbers.filter(pc.match_substring_regex(numbers, _WITH_COMMA))
         if not len(commas):
             return False
@@ -110,8 +109,8 @@ class CellParser:
 
 def _labels(text: pa.ChunkedArray, categories: list[str]) -> pa.ChunkedArray:
     """Padding around a label does not make it a new category."""
-    known = pc.is_in(text, pa.array(categories, pa.string()))
-    return text if pc.all(known).as_py() else pc.if_else(known, text, pc.utf8_trim(text, ' "'))
+    is_known = pc.is_in(text, pa.array(categories, pa.string()))
+    return text if pc.all(is_known).as_py() else pc.if_else(is_known, text, pc.utf8_trim(text, ' "'))
 
 
 def _cast_trimmed(text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:

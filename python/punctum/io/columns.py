@@ -18,8 +18,11 @@ from punctum.errors import InputError
 class Column:
     """What it takes to give a column its type back, even if it has no rows."""
 
-    dtype: str  # as pandas names it
-    holds: str | None = None  # the Arrow type inside an "object" or "category" column
+    # The names of these fields are keys in stored tables.
+    dtype: str
+    """The type as pandas names it."""
+    holds: str | None = None
+    """The Arrow type inside an "object" or "category" column."""
     categories: list[Any] | None = None
     ordered: bool | None = None
 
@@ -28,7 +31,7 @@ class Column:
         return pa.type_for_alias(self.holds) if self.holds else _arrow_type(self.dtype)
 
     @property
-    def nullable(self) -> bool:
+    def is_nullable(self) -> bool:
         """Whether a value can be missing. NumPy's numbers cannot: NaN is one of them."""
         return not re.fullmatch(r"bool|(u?int|float)\d+", self.dtype)
 
@@ -49,29 +52,33 @@ class Column:
         dtype = pandas_dtype(self.dtype)
         if not isinstance(dtype, np.dtype):
             return pd.Series(dtype.__from_arrow__(values), copy=True)
-        return values.to_pandas().astype(dtype).copy() if self.nullable else _numbers(values, dtype)
+        if self.is_nullable:
+            return values.to_pandas().astype(dtype).copy()
+        return _numbers(values, dtype)
 
     def _categorical(self, values: pa.DictionaryArray) -> pd.Categorical:
         found = pd.Index(values.dictionary.to_pandas())
         dtype = pd.CategoricalDtype(self.including(found).categories or found, self.ordered)
-        codes = np.append(dtype.categories.get_indexer(found), -1).astype(
-            np.min_scalar_type(-1 - len(dtype.categories))
-        )
+        code_type = np.min_scalar_type(-1 - len(dtype.categories))
+        # Arrow counts in the order of `found`. A missing value is -1 in both counts, and so takes the last entry here.
+        code_of_index = np.append(dtype.categories.get_indexer(found), -1).astype(code_type)
         indices = values.indices.fill_null(-1) if values.null_count else values.indices
-        in_order = np.array_equal(codes[:-1], np.arange(len(found)))
-        codes = indices.to_numpy().astype(codes.dtype) if in_order else codes.take(indices.to_numpy())
+        if np.array_equal(code_of_index[:-1], np.arange(len(found))):
+            codes = indices.to_numpy().astype(code_type)
+        else:
+            codes = code_of_index.take(indices.to_numpy())
         return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
 
 
 def _numbers(values: pa.ChunkedArray, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The values as one writeable array, without a copy if they are in one piece."""
     parts = [chunk.to_numpy(zero_copy_only=False) for chunk in values.chunks]
     if len(parts) == 1 and len(values) and parts[0].dtype == dtype and not parts[0].flags.writeable:
+        # This is a view, which Arrow calls read-only. But what a reader has just decoded has no other owner.
         chunk = values.chunk(0)
-        # A view, which Arrow calls read-only. But what a reader has just decoded has no other owner.
-        if (
-            whole := np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * dtype.itemsize)
-        ).flags.writeable:
-            return whole
+        view = np.frombuffer(chunk.buffers()[1], dtype, count=len(chunk), offset=chunk.offset * dtype.itemsize)
+        if view.flags.writeable:
+            return view
     return np.concatenate([np.empty(0, dtype), *parts]).astype(dtype, copy=False)
 
 
@@ -88,12 +95,14 @@ def to_arrow(values: Any) -> tuple[pa.Array | pa.ChunkedArray, Column]:
         holds = _plain(array.type.value_type)
         if not (holds == pa.string() or pa.types.is_primitive(holds)) or pa.types.is_temporal(holds):
             raise InputError(f"categories must be text or numbers, not {dtype.categories.dtype}; use .astype(str)")
-        column = Column("category", str(holds), dtype.categories.tolist(), dtype.ordered)
+        column = Column("category", holds=str(holds), categories=dtype.categories.tolist(), ordered=dtype.ordered)
         return array.cast(pa.dictionary(pa.int32(), holds, dtype.ordered)), column
     array = array.cast(_plain(array.type))
     if dtype == np.dtype(object):
-        return array, Column("object", str(array.type))
-    return array, Column("str" if dtype.kind in "UT" and not isinstance(dtype, pd.ArrowDtype) else str(dtype))
+        return array, Column("object", holds=str(array.type))
+    if dtype.kind in "UT" and not isinstance(dtype, pd.ArrowDtype):
+        return array, Column("str")
+    return array, Column(str(dtype))
 
 
 @lru_cache  # pandas asks each of its own types in turn
@@ -112,5 +121,5 @@ def _name(dtype: np.dtype[Any]) -> str:
 
 
 def _plain(kind: pa.DataType) -> pa.DataType:
-    """One type for text, which is also what a column without a single value is taken to hold."""
+    """Gives all text one type, which a column without a single value is also taken to hold."""
     return pa.string() if kind in (pa.large_string(), pa.null()) else kind

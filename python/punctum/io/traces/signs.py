@@ -1,0 +1,85 @@
+"""What the numbers themselves say about columns that have no known name.
+
+The limits here are empirical. Each trades files that are read without a header against files that are misread, and a
+header or the user's choice overrides them all.
+"""
+
+import numpy as np
+
+from punctum.support.types import Floats
+
+# A counter or a clock.
+_STEP_JITTER = 0.2  # of the usual step, since a clock's times are rounded
+_MOST_STEPS = 0.8  # are of the usual size; the rest are gaps, or the starts of other traces
+
+# A trace, as against dwells, which are positive and independent of each other.
+_NEGATIVE_SHARE = 0.1  # more than this is noise around a baseline, and not mistakes among dwells
+_FEW_NEGATIVE = 5
+_FOLLOWS = 4  # standard errors of the correlation between neighbours
+_OPPOSES = 3  # standard errors of the correlation between a donor's and an acceptor's jumps
+_BULK = [0.02, 0.98]  # quantiles, to which outliers are clipped so that they do not make a correlation
+_MOST_COUNTED = 2000  # values; with more, a faint correlation would be enough
+
+# A row for each trace, as against a column.
+_FEWEST_FRAMES = 20
+_SMOOTHER = 0.9  # the steps along a trace, over those from one trace to the next
+
+_STATE_NUMBERS = range(-1, 6)  # an idealized trace holds only these
+
+
+def rises_evenly(values: Floats) -> bool:
+    """Whether a column goes up by even steps, nearly throughout."""
+    steps = np.diff(values)
+    if len(steps) <= 2:
+        return False
+    usual = np.median(steps)
+    return bool(np.mean(np.abs(steps - usual) < _STEP_JITTER * usual) > _MOST_STEPS)
+
+
+def is_whole(values: Floats) -> bool:
+    return bool(np.all(values == np.rint(values)))
+
+
+def numbers_traces(values: Floats) -> bool:
+    """Whether a column is of whole numbers that mostly stay the same, and never fall."""
+    steps = np.diff(values)
+    return bool(is_whole(values) and len(steps) and np.all(steps >= 0) and np.mean(steps == 0) > _MOST_STEPS)
+
+
+def is_trace(values: Floats) -> bool:
+    """Whether a column is a signal in time, and not a list of dwells."""
+    if np.count_nonzero(values < 0) > max(_NEGATIVE_SHARE * len(values), _FEW_NEGATIVE):
+        return True
+    steps = np.diff(values)
+    is_sorted = np.all(steps >= 0) or np.all(steps <= 0)
+    return not is_sorted and _correlation(values[1:], values[:-1]) > _FOLLOWS
+
+
+def move_against_each_other(donors: list[Floats], acceptors: list[Floats]) -> bool:
+    pairs = zip(donors, acceptors, strict=True)
+    correlations = [_correlation(np.diff(donor), np.diff(acceptor)) for donor, acceptor in pairs]
+    return bool(np.median(correlations) < -_OPPOSES)
+
+
+def has_a_trace_a_row(values: Floats) -> bool:
+    if len(values) < _FEWEST_FRAMES:
+        return True
+    along_rows = np.nanmean(np.abs(np.diff(values, axis=1)))
+    along_columns = np.nanmean(np.abs(np.diff(values, axis=0)))
+    return bool(along_rows < _SMOOTHER * along_columns)
+
+
+def are_states(traces: list[Floats]) -> bool:
+    return bool(np.isin(np.nan_to_num(np.concatenate(traces)), _STATE_NUMBERS).all())
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    """The correlation coefficient, in units of what chance alone would give."""
+    is_known = np.isfinite(first) & np.isfinite(second)
+    count = int(np.count_nonzero(is_known))
+    if count < 3:
+        return 0
+    first, second = (values[is_known].clip(*np.quantile(values[is_known], _BULK)) for values in (first, second))
+    if not (np.ptp(first) and np.ptp(second)):
+        return 0
+    return float(np.corrcoef(first, second)[0, 1] * min(count, _MOST_COUNTED) ** 0.5)
