@@ -178,7 +178,7 @@ def test_the_way_back_must_name_its_channel_and_a_missing_error_spares_the_other
     there = pt.register(red, green)
     both = pd.concat([red, green], ignore_index=True).assign(x_error=5.0, y_error=np.nan)
     moved = there.apply(both)
-    with pytest.raises(ValueError, match="channel="):
+    with pytest.raises(ValueError, match=r"with channel$"):
         there.inverse().apply(moved)
     np.testing.assert_allclose(there.inverse().apply(moved, "red")["x"], both["x"], atol=1e-3)
     assert (moved["x_error"] == 5).all()

@@ -2,31 +2,39 @@
 
 import json
 import os
-from copy import deepcopy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.spatial import ConvexHull
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError, MissingArgument
 from punctum.io.output import whole_file
 from punctum.io.sizes import read_description
+from punctum.io.versions import check_format_version
 from punctum.registration.models import DEGREES, FEWEST_PAIRS, Polynomial, fit_map, left_out, simplest
 from punctum.support import checks
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Mask
 from punctum.tables.points import Points
+from punctum.tables.record import RegistrationStep, inherit, record_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-FORMAT, VERSION = "punctum-map", 1
+FORMAT = "punctum-map"
+VERSION = 1
 
 _PAIRS = [axis + ending for ending in ("", "_reference", "_miss") for axis in "xy"]
+_POLYNOMIAL = ("centre", "scale", "coefficients")
 _FURTHEST = 1e30  # nm; squares of more would overflow
+_ON_OUTLINE = 1e-3  # nm, so that rounding does not put a bead outside the outline that it is a corner of
+_NM_PER_UM = 1000
+_BLUE = "#0072b2"
+_KEYS_PER_FIELD = 25  # the key's arrow is drawn this much shorter than the field is wide
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +66,17 @@ class Registration:
     def fit(
         cls, moving: Floats, reference: Floats, model: str | None, z_shift: float, channels: tuple[Any, Any]
     ) -> "Registration":
-        """From paired positions."""
+        """The map between positions that are paired already, row by row."""
         if model is not None and len(moving) < FEWEST_PAIRS[model]:
-            raise InputError(f"model={model!r} needs {FEWEST_PAIRS[model]} paired beads, and there are {len(moving)}")
+            raise InputError(
+                Argument("model", model), f" needs {FEWEST_PAIRS[model]} paired beads, and there are {len(moving)}"
+            )
         misses = {name: left_out(moving, reference, name) for name in DEGREES if len(moving) >= FEWEST_PAIRS[name]}
         model = model or simplest(misses)
         pairs = pd.DataFrame(np.hstack([moving, reference, misses[model]]), columns=_PAIRS)
         errors = {name: float(np.median(np.hypot(*miss.T))) for name, miss in misses.items()}
-        return cls(model, errors, pairs, fit_map(moving, reference, model), z_shift, channels)
+        polynomial = fit_map(moving, reference, model)
+        return cls(model=model, errors=errors, pairs=pairs, polynomial=polynomial, z_shift=z_shift, channels=channels)
 
     @property
     def error(self) -> float:
@@ -78,16 +89,21 @@ class Registration:
 
     def inverse(self) -> "Registration":
         """The map from the reference to the moving channel, fitted to the same beads."""
-        there, here = self._places("_reference"), self._places("")
-        return self.fit(there, here, self.model, -self.z_shift, self.channels[::-1])
+        return self.fit(
+            self._places("_reference"),
+            self._places(""),
+            model=self.model,
+            z_shift=-self.z_shift,
+            channels=self.channels[::-1],
+        )
 
-    def extrapolates(self, table: pd.DataFrame) -> NDArray[np.bool_]:
+    def extrapolates(self, table: pd.DataFrame) -> Mask:
         """For each row of the moving channel, whether it lies outside the beads' outline, where `error` fails."""
         x, y = Points(table).positions[:2]
-        outside = np.zeros(len(table), bool)
+        is_outside = np.zeros(len(table), bool)
         for across, down, offset in self._outline().equations:
-            outside |= across * x + down * y + offset > 1e-3
-        return outside
+            is_outside |= across * x + down * y + offset > _ON_OUTLINE
+        return is_outside
 
     def apply(self, table: pd.DataFrame, channel: Any = None) -> pd.DataFrame:
         """The table in the reference's frame. Errors turn and scale with the map, and do not include its own.
@@ -97,52 +113,68 @@ class Registration:
         """
         points = Points(table)
         rows, name = self._rows_to_move(points, channel)
-        record = {"channel": name, "model": self.model, "error": self.error, "beads": len(self.pairs)}
-        record["coefficients"] = self.polynomial.coefficients.tolist()
-        earlier = table.attrs.get("registration", [])
-        if any(record.items() <= done.items() for done in earlier):
+        step = RegistrationStep(
+            channel=name,
+            model=self.model,
+            error=self.error,
+            beads=len(self.pairs),
+            coefficients=self.polynomial.coefficients.tolist(),
+        )
+        earlier = record_of(table).get("registration", [])
+        if any(step.items() <= done.items() for done in earlier):
             raise InputError("this map has been applied to the table already")
-        moved = dict(zip("xy", self.polynomial(np.column_stack(points.positions[:2])[rows]).T, strict=True))
-        if self.z_shift and "z" in points.axes:
-            moved["z"] = points.column("z")[rows] + self.z_shift
-        for names in (("x_error", "y_error"), ("sigma_x", "sigma_y")):
-            if set(names) <= set(table.columns):
-                squares = np.column_stack([points.column(column)[rows] ** 2 for column in names])
-                turned = squares @ self.polynomial.linear**2  # NaN in both if either is
-                moved |= dict(zip(names, np.sqrt(np.where(np.isnan(turned), squares, turned)).T, strict=True))
+
         result = table.copy()
-        for column, values in moved.items():
+        for column, values in self._moved_columns(points, rows).items():
             whole = points.column(column).astype(np.float32 if table.dtypes[column] == np.float32 else np.float64)
             whole[rows] = values
             result[column] = whole
-        record["extrapolated"] = int(np.count_nonzero(self.extrapolates(table)[rows]))
-        result.attrs = deepcopy(table.attrs | {"registration": [*earlier, record]})
+        step["extrapolated"] = int(np.count_nonzero(self.extrapolates(table)[rows]))
+        inherit(result, table, registration=[*earlier, step])
         return result
 
-    def _rows_to_move(self, points: Points, channel: Any) -> tuple[NDArray[np.bool_], Any]:
+    def _moved_columns(self, points: Points, rows: Mask) -> dict[str, Floats]:
+        """The new values of these rows, in each column that the map changes."""
+        x, y = self.polynomial(np.column_stack(points.positions[:2])[rows]).T
+        moved = {"x": x, "y": y}
+        if self.z_shift and "z" in points.axes:
+            moved["z"] = points.column("z")[rows] + self.z_shift
+        for along_x, along_y in (("x_error", "y_error"), ("sigma_x", "sigma_y")):
+            if along_x in points.table and along_y in points.table:
+                variances = np.column_stack([points.column(name)[rows] ** 2 for name in (along_x, along_y)])
+                turned = variances @ self.polynomial.linear**2
+                # A NaN along one axis spreads to both, so such rows keep what they had.
+                moved[along_x], moved[along_y] = np.sqrt(np.where(np.isnan(turned), variances, turned)).T
+        return moved
+
+    def _rows_to_move(self, points: Points, channel: Any) -> tuple[Mask, Any]:
+        """The rows of the channel that moves, and its name."""
         codes, names = points.channels
+        moving, reference = self.channels
         if channel is None and len(names) < 2:
-            if names and names[0] is not None and names[0] == self.channels[1] != self.channels[0]:
-                raise InputError(f"the table holds only channel {names[0]}, which is the map's reference")
-            return np.ones(len(codes), bool), next(iter(names), None)
-        moved = [str(done["channel"]) for done in points.table.attrs.get("registration", [])]
-        if channel is None and str(self.channels[1]) in moved:
-            raise InputError(
-                f"channel {self.channels[1]}, this map's reference, has itself been moved; "
-                "say which to move, with channel="
+            only = next(iter(names), None)
+            if only is not None and only == reference and reference != moving:
+                raise InputError(f"the table holds only channel {only}, which is the map's reference")
+            return np.ones(len(codes), bool), only
+        moved = [str(done["channel"]) for done in record_of(points.table).get("registration", [])]
+        if channel is None and str(reference) in moved:
+            raise MissingArgument(
+                f"channel {reference}, this map's reference, has itself been moved; say which to move, with ",
+                Argument("channel"),
             )
-        index = points.channel_index(self.channels[0] if channel is None else channel)
+        index = points.channel_index(moving if channel is None else channel)
         return codes == index, names[index]
 
     def plot(self, ax: "Axes") -> None:
         """Each bead's miss when it was left out, as an arrow. The map extrapolates in the grey part."""
-        places, misses = self._places("") / 1000, self._places("_miss")
+        places = self._places("") / _NM_PER_UM
+        misses = self._places("_miss")
         ax.set_facecolor("0.88")
         ax.fill(*places[self._outline().vertices].T, color="white")
-        length = float(f"{max(2 * self.error, 0.1):.1g}")
-        scale = 25 * length / np.ptp(places, axis=0).max()
-        ax.plot(*places.T, ".", color="#0072b2", markersize=2)
-        arrows = ax.quiver(*places.T, *misses.T, angles="xy", scale_units="xy", scale=scale, color="#0072b2")
+        length = float(f"{max(2 * self.error, 0.1):.1g}")  # of the key's arrow: a round number near the larger misses
+        scale = _KEYS_PER_FIELD * length / np.ptp(places, axis=0).max()
+        ax.plot(*places.T, ".", color=_BLUE, markersize=2)
+        arrows = ax.quiver(*places.T, *misses.T, angles="xy", scale_units="xy", scale=scale, color=_BLUE)
         ax.quiverkey(arrows, 0.95, 1.03, length, f"{length:g} nm", labelpos="W")
         ax.set(xlabel="x (µm)", ylabel="y (µm)", aspect="equal")
         ax.set_title("Grey: extrapolated", loc="left", fontsize="medium")
@@ -150,32 +182,44 @@ class Registration:
 
     def plot_errors(self, ax: "Axes") -> None:
         """The distribution of the misses."""
-        ax.ecdf(np.hypot(*self._places("_miss").T), color="#0072b2")
+        ax.ecdf(np.hypot(*self._places("_miss").T), color=_BLUE)
         ax.set(xlabel="Miss of a bead left out (nm)", ylabel="Share of beads", xlim=(0, None))
         ax.set_title(f"{self.model}: median {self.error:.1f} nm", loc="left", fontsize="medium")
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the map and its beads as JSON, for `load_map`."""
-        record = {"format": FORMAT, "version": VERSION, **vars(self), "pairs": self.pairs.to_dict("list")}
-        record["polynomial"] = {name: value.tolist() for name, value in vars(self.polynomial).items()}
+        document = {
+            "format": FORMAT,
+            "version": VERSION,
+            "model": self.model,
+            "errors": self.errors,
+            "pairs": self.pairs.to_dict("list"),
+            "polynomial": {name: getattr(self.polynomial, name).tolist() for name in _POLYNOMIAL},
+            "z_shift": self.z_shift,
+            "channels": self.channels,
+        }
         with whole_file(path, overwrite) as partial:
-            partial.write_text(json.dumps(record, indent=1), "utf-8")
+            partial.write_text(json.dumps(document, indent=1), "utf-8")
 
     def __str__(self) -> str:
         places = self._places("")
-        (left, top), (right, bottom) = places.min(axis=0) / 1000, places.max(axis=0) / 1000
+        left, top = places.min(axis=0) / _NM_PER_UM
+        right, bottom = places.max(axis=0) / _NM_PER_UM
         x, y = np.median(self._places("_reference") - places, axis=0)
         moves = "mirrors the channel" if self.mirrored else f"moves them by about {x:z.0f}, {y:z.0f} nm"
+        if self.z_shift:
+            moves += f", and adds {self.z_shift:.0f} nm to z"
+        area = self._outline().volume / _NM_PER_UM**2
         others = ", ".join(f"{name} {error:.1f}" for name, error in self.errors.items() if name != self.model)
         return (
-            f"Paired {len(places):,} beads; the {self.model} map {moves}"
-            f"{f', and adds {self.z_shift:.0f} nm to z' if self.z_shift else ''}\n"
+            f"Paired {len(places):,} beads; the {self.model} map {moves}\n"
             f"Median error on beads left out: {self.error:.1f} nm ({others})\n"
-            f"It extrapolates outside the beads' outline, which covers {self._outline().volume / 1e6:,.0f} µm² "
+            f"It extrapolates outside the beads' outline, which covers {area:,.0f} µm² "
             f"within x = {left:.1f} to {right:.1f} and y = {top:.1f} to {bottom:.1f} µm"
         )
 
     def _places(self, ending: str) -> Floats:
+        """The two columns of `pairs` whose names have this ending."""
         return np.asarray(self.pairs[["x" + ending, "y" + ending]], np.float64)
 
     def _outline(self) -> ConvexHull:
@@ -184,21 +228,39 @@ class Registration:
 
 def load_map(path: str | os.PathLike[str]) -> Registration:
     """Read what `Registration.save` or ``punctum register`` wrote."""
+    with _as_damaged_map(path):
+        document = json.loads(read_description(Path(path)))
+        checks.choice("format", document["format"], [FORMAT])
+        version = document["version"]
     try:
-        record = json.loads(read_description(Path(path)))
-        checks.choice("format", record["format"], [FORMAT])
-        if (version := record["version"]) <= VERSION:
-            parts = {name: checks.numbers(name, value) for name, value in record["polynomial"].items()}
-            model = checks.choice("model", record["model"], record["errors"])
-            errors = {checks.choice("model", name, DEGREES): float(error) for name, error in record["errors"].items()}
-            pairs = pd.DataFrame({name: checks.numbers(name, record["pairs"][name]) for name in _PAIRS})
-            moving, reference = record["channels"]
-            z_shift = checks.number("z_shift", record["z_shift"])
-            found = Registration(model, errors, pairs, Polynomial(**parts), z_shift, (moving, reference))
-            if max(np.abs(part).max() for part in (*parts.values(), pairs.to_numpy())) > _FURTHEST:
-                raise ValueError
-            found._outline()  # fails unless the beads span an area
-            return found
+        check_format_version(version, VERSION)
+    except InputError as error:
+        raise error.about(path) from None
+    with _as_damaged_map(path):
+        return _from_document(document)
+
+
+@contextmanager
+def _as_damaged_map(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RuntimeError):
         raise InputError(f"{path} is not a map from punctum register, or is damaged") from None
-    raise InputError(f"{path} has format version {version}, and this punctum reads up to {VERSION}; upgrade punctum")
+
+
+def _from_document(document: dict[str, Any]) -> Registration:
+    parts = {name: checks.numbers(name, document["polynomial"][name]) for name in _POLYNOMIAL}
+    pairs = pd.DataFrame({name: checks.numbers(name, document["pairs"][name]) for name in _PAIRS})
+    if max(np.abs(part).max() for part in (*parts.values(), pairs.to_numpy())) > _FURTHEST:
+        raise InputError("its numbers are too large")
+    moving, reference = document["channels"]
+    found = Registration(
+        model=checks.choice("model", document["model"], document["errors"]),
+        errors={checks.choice("model", name, DEGREES): float(error) for name, error in document["errors"].items()},
+        pairs=pairs,
+        polynomial=Polynomial(**parts),
+        z_shift=checks.number("z_shift", document["z_shift"]),
+        channels=(moving, reference),
+    )
+    found._outline()  # fails unless the beads span an area
+    return found
