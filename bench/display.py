@@ -13,14 +13,16 @@ from typing import Any
 
 
 def lacking() -> list[str]:
-    """What must be installed first."""
-    packages = [name for name in ("napari", "PySide6") if not find_spec(name)]
-    return packages + ["Xvfb"] * (sys.platform == "linux" and not shutil.which("Xvfb"))
+    """The packages and programs that must be installed first."""
+    missing = [name for name in ("napari", "PySide6") if not find_spec(name)]
+    if sys.platform == "linux" and not shutil.which("Xvfb"):
+        missing.append("Xvfb")
+    return missing
 
 
 @cache
 def application() -> Any:
-    """Qt's, on a laptop-sized virtual screen if this is Linux. The user's napari settings are left alone."""
+    """Starts Qt, on a laptop-sized virtual screen if this is Linux. The user's napari settings are left alone."""
     home = tempfile.mkdtemp(prefix="punctum-napari-")
     atexit.register(shutil.rmtree, home, ignore_errors=True)
     os.environ |= dict.fromkeys(("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"), home)

@@ -18,7 +18,8 @@ from bench import display
 from bench.measure import Row, one_core
 from punctum.simulation.movies import simulate_movie
 
-FRAMES, SIDE = 30, 512
+FRAMES = 30
+SIDE = 512  # pixels
 CAMERA = pt.Camera(100, offset=100, electrons_per_count=0.5, read_noise=1.5)
 
 
@@ -46,7 +47,8 @@ def run() -> Iterator[Row]:
             application.processEvents()
             panel.pixel_size.value = CAMERA.pixel_size
             panel.wait()
-            times, found = [], 0
+            times = []
+            found = 0
             for frame in range(FRAMES):
                 start = time.process_time()
                 viewer.dims.set_point(0, frame)

@@ -13,12 +13,13 @@ import pandas as pd
 from bench import display
 from bench.measure import Row, best_time, one_core
 
-ROWS, SIDE = 5_000_000, 50_000
+ROWS = 5_000_000
+SIDE = 50_000  # nm
 VIEWS = (SIDE, 30_000, 20_000, 15_000, 10_000, 7000, 5000, 3000, 2000, 1000, 300)
 
 
 def _table() -> pd.DataFrame:
-    """In order of frame, at random places: the worst order for the caches."""
+    """The rows are in order of frame and at random places, which is the worst order for the caches."""
     rng = np.random.default_rng(0)
     columns = {"frame": np.arange(ROWS) // 250, "channel": rng.integers(2, size=ROWS, dtype=np.int8)}
     for axis, side, error in (("x", SIDE, 10), ("y", SIDE, 10), ("z", 800, 25)):
@@ -45,7 +46,8 @@ def run() -> Iterator[Row]:
 
     def redraw(side: float) -> float:
         """Returns the seconds that passed before the painting."""
-        start, span = time.process_time(), ((SIDE - side) / 2, (SIDE + side) / 2)
+        start = time.process_time()
+        span = ((SIDE - side) / 2, (SIDE + side) / 2)
         panel.stage.fit({"x": span, "y": span})
         panel.redraw()
         ready = time.process_time() - start
@@ -54,7 +56,9 @@ def run() -> Iterator[Row]:
 
     def first_picture() -> str:
         """Meanwhile the window must go on answering."""
-        start, before, longest = time.process_time(), panel.stage.picture, 0.0
+        start = time.process_time()
+        before = panel.stage.picture
+        longest = 0.0
         while panel.stage.picture is before:
             turn = time.thread_time()
             application.processEvents()
@@ -65,7 +69,7 @@ def run() -> Iterator[Row]:
     table = _table()
     cases = {"one colour": ["channel", "z"], "two channels": ["z"], "coloured by depth": ["channel"]}
     for name, unused in cases.items():
-        viewer.add_layer(layers.table_layer(table.drop(columns=unused), name, unsaved=False))
+        viewer.add_layer(layers.table_layer(table.drop(columns=unused), name, is_unsaved=False))
         viewer.window._qt_viewer.canvas.native.repaint()
         with one_core():
             opening = first_picture()

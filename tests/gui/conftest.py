@@ -126,7 +126,7 @@ def viewer(shared_viewer, answers, settle, paint, monkeypatch):
     if shared_viewer.layers:
         paint()
     for layer in shared_viewer.layers:
-        layers.record(layer).unsaved = False
+        layers.record(layer).is_unsaved = False
     shared_viewer.layers.clear()
     shared_viewer.dims.ndisplay = 2
     settle()

@@ -5,7 +5,7 @@ import tifffile
 import punctum as pt
 from punctum.artifacts import find, rank
 from punctum.gui import layers
-from punctum.gui.artifacts import ArtifactsPanel
+from punctum.gui.panels.artifacts import ArtifactsPanel
 from scenes.artifacts import scene, table_of
 
 

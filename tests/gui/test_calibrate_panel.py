@@ -3,8 +3,8 @@ import pytest
 import tifffile
 
 from punctum.gui import layers
-from punctum.gui.calibrate import CalibratePanel
-from punctum.gui.localize import LocalizePanel
+from punctum.gui.panels.calibrate import CalibratePanel
+from punctum.gui.panels.localize import LocalizePanel
 from punctum.io.psfs import load_psf
 from scenes import depth as scenes
 
@@ -73,7 +73,7 @@ def test_it_is_saved_as_the_command_saves_it_and_goes_to_localize(panel, dock, b
     (localize := dock(LocalizePanel)).hide()
     answers.files.append(tmp_path / "window")
     panel.use_button.click()
-    assert localize.settings.calibration.value == tmp_path / "window.h5" and not layers.unsaved(panel.viewer)
+    assert localize.forms.psf.options().file == tmp_path / "window.h5" and not layers.unsaved(panel.viewer)
     assert cli(*panel.commands[0][1:], "-o", tmp_path / "command.h5").status == 0
     assert load_psf(tmp_path / "window.h5").describe() == load_psf(tmp_path / "command.h5").describe()
     assert (tmp_path / "window.png").exists()

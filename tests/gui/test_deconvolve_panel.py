@@ -3,8 +3,9 @@ import pytest
 import tifffile
 
 from bench.blurred import bleaching_series, gaussian
-from punctum.gui import deconvolve, layers
-from punctum.gui.deconvolve import DeconvolvePanel
+from punctum.gui import layers
+from punctum.gui.panels import deconvolve
+from punctum.gui.panels.deconvolve import DeconvolvePanel
 from punctum.io.hyperstack import read_hyperstack
 
 NOISE = np.random.default_rng(0).poisson(50, (5, 20, 24)).astype(np.uint16)
@@ -121,4 +122,4 @@ def test_a_long_run_can_be_cancelled_and_too_large_a_one_is_left_to_the_command(
     assert list(viewer.layers) == [source] and panel.status == "Cancelled."
     monkeypatch.setattr(deconvolve, "MOST_PIXELS", 100)
     run(panel)
-    assert "command line" in panel.error and panel.commands and not panel.busy
+    assert "command line" in panel.error and panel.commands and not panel.is_busy

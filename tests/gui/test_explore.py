@@ -286,7 +286,7 @@ def test_errors_are_one_sentence_and_the_panel_goes_on(explore, viewer):
 
 def test_a_long_table_is_readied_on_another_thread(explore, monkeypatch):
     threads, prepare = [], Screen.prepare
-    monkeypatch.setattr("punctum.gui.explore.panel._LONG", 10)
+    monkeypatch.setattr("punctum.gui.explore.table_panel._LONG", 10)
     monkeypatch.setattr(Screen, "prepare", lambda *given: (threads.append(threading.get_ident()), prepare(*given)))
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(0, 3000, (30, 3)), columns=list("xyz")).assign(x_error=9.0, y_error=9.0)

@@ -6,7 +6,7 @@ import pytest
 
 import punctum as pt
 from punctum.gui import layers, reader
-from punctum.gui.fit import FitPanel
+from punctum.gui.panels.fit import FitPanel
 
 CAMERA = pt.Camera(100, offset=100, electrons_per_count=0.5, read_noise=2)
 AIRY = pt.Airy(670, 1.45)
@@ -56,7 +56,12 @@ def test_defaults_are_pythons_and_the_spots_can_be_stepped_through_and_exported(
 
 def test_the_command_repeats_every_setting(panel, cli, tmp_path):
     form = panel.form
-    form.accuracy.value, form.noise.value, form.method.value, form.pair.value = 1e-3, "poisson", "lsq", True
+    form.profile.fields["accuracy"].value, form.noise.value, form.method.value, form.pair.value = (
+        1e-3,
+        "poisson",
+        "lsq",
+        True,
+    )
     form.free["background"].value, form.values["background"].value, form.free["alpha"].value = False, 5, True
     table = fitted(panel)
     assert table.attrs["psf"]["accuracy"] == 1e-3 and (table.background_error == 0).all() and "distance" in table
@@ -69,6 +74,6 @@ def test_the_command_repeats_every_setting(panel, cli, tmp_path):
 def test_counts_are_not_taken_for_photons(panel):
     panel.camera.fields["offset"].value = None
     panel.fit_button.click()
-    assert "Offset" in panel.error and not panel.busy
+    assert "Offset" in panel.error and not panel.is_busy
     panel.in_photons.value = True
     assert fitted(panel).attrs["camera"]["offset"] == 0 and "--in-photons" in panel.commands[0]

@@ -34,7 +34,7 @@ def test_a_long_table_follows_the_slider_with_few_rows_in_the_layer(viewer):
     rows = 300_000
     table = pd.DataFrame({"frame": random.integers(0, 3000, rows), "x": random.random(rows), "y": random.random(rows)})
     layers.follow_frames(viewer)
-    layer = viewer.add_layer(layers.table_layer(table, "long", unsaved=False))
+    layer = viewer.add_layer(layers.table_layer(table, "long", is_unsaved=False))
     for frame in (2999, 0, 99, 100, 101, 1234):
         viewer.dims.set_point(0, frame)
         assert len(layer.data) <= markers.MOST_ROWS + 6
@@ -78,7 +78,7 @@ def test_a_missing_pixel_size_is_asked_for_once(viewer, paint):
     notification_manager.notification_ready.connect(listen := lambda notice: notices.append(notice.message))
     viewer.add_layer(layers.image_layer(np.zeros((2, 4, 4)), "<b>raw"))
     for name in "ab":
-        viewer.add_layer(layers.table_layer(long_table(10), name, unsaved=False))
+        viewer.add_layer(layers.table_layer(long_table(10), name, is_unsaved=False))
         paint()
     notification_manager.notification_ready.disconnect(listen)
     assert len(notices) == 1 and "pixel size of \u2039b>raw" in notices[0]
@@ -88,7 +88,7 @@ def test_a_frame_without_rows_shows_no_ring(viewer):
     guard(viewer)
     viewer.canvas.overlays.scale_bar.visible = False
     table = pd.DataFrame({"frame": [0, 2], "x": [-900.0, 900], "y": [-900.0, 900]})
-    viewer.add_layer(layers.table_layer(table, "gap", unsaved=False))
+    viewer.add_layer(layers.table_layer(table, "gap", is_unsaved=False))
     for frame in (0, 1, 2):
         viewer.dims.set_point(0, frame)
         assert viewer.screenshot(flash=False)[..., :3].any() == (frame != 1)

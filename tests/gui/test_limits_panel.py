@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import punctum as pt
-from punctum.gui.limits import LimitsPanel
+from punctum.gui.panels.limits import LimitsPanel
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def test_every_offered_parameter_can_be_plotted_against(panel):
 def test_old_answers_do_not_stand_beside_an_error(panel):
     panel.example_button.click()
     fill(panel, na=-1)
-    assert "na" in panel.error and panel.answers is None and not (panel.commands or panel.save_button.isEnabled())
+    assert '"NA"' in panel.error and panel.answers is None and not (panel.commands or panel.save_button.isEnabled())
     panel.ends[0].value = 0
     fill(panel, na=1.4)
-    assert "No plot against photons" in panel.error and panel.sheet.rowCount() and panel.plot.figure is None
+    assert "No plot against photons: the range" in panel.error and panel.sheet.rowCount() and panel.plot.figure is None

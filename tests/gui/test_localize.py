@@ -1,5 +1,7 @@
 import shlex
 import threading
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -10,9 +12,15 @@ from qtpy.QtTest import QTest
 
 import punctum as pt
 from punctum.gui import layers, reader
-from punctum.gui.localize import LocalizePanel
-from punctum.gui.localize_form import Request
+from punctum.gui.messages import labels_in
+from punctum.gui.panels import localize_form
+from punctum.gui.panels.localize import LocalizePanel
+from punctum.gui.panels.localize_form import Request
 from punctum.localization import source
+from punctum.options.camera import CameraOptions
+from punctum.options.declaration import Option
+from punctum.options.localizing import LocalizeSettings
+from punctum.options.psf import MODELS, PsfOptions
 from punctum.simulation.movies import simulate_movie
 
 CAMERA = pt.Camera(125, offset=100, electrons_per_count=0.5, read_noise=1)
@@ -71,11 +79,11 @@ def assert_same(one, other):
 
 def test_the_window_the_command_line_and_python_agree(panel_on, elliptical, cli, answers, tmp_path, viewer):
     panel = panel_on(elliptical)
-    assert " by " in panel.settings.sigma.placeholderText()
+    assert " by " in panel.forms.psf.fields["sigma"].placeholderText()
     viewer.dims.set_point(0, 7)
     preview = layers.table_of(panel.preview_layer)
     table = localized(panel)
-    assert panel.settings.camera.fields["offset"].placeholderText().startswith(f"{table.attrs['camera']['offset']:.4g}")
+    assert panel.forms.camera.fields["offset"].placeholderText().startswith(f"{table.attrs['camera']['offset']:.4g}")
     assert panel.commands == [["punctum", "localize", str(elliptical)]]
     assert_same(table, pt.localize(elliptical))
     assert_same(table, repeated(panel, cli, tmp_path))
@@ -84,7 +92,7 @@ def test_the_window_the_command_line_and_python_agree(panel_on, elliptical, cli,
     answers.replies.append(False)
     first = panel.result
     panel.run_button.click()
-    assert not panel.busy and panel.result is first and "not saved" in answers.asked[0]
+    assert not panel.is_busy and panel.result is first and "not saved" in answers.asked[0]
     answers.files.append(tmp_path / "saved.parquet")
     panel.save_button.click()
     panel.wait()
@@ -95,15 +103,65 @@ def test_the_window_the_command_line_and_python_agree(panel_on, elliptical, cli,
 
 def test_the_command_repeats_every_setting(panel_on, elliptical, cli, tmp_path):
     panel = panel_on(elliptical)
-    form = panel.settings
-    panel.pixel_size.value, form.sigma.value, form.widths.value = 120, 150.5, "two"
+    forms = panel.forms
+    panel.pixel_size.value = 120
+    forms.psf.fields["sigma"].value = 150.5
     for name, value in {"offset": 100, "electrons_per_count": 0.5, "read_noise": 1, "em_gain": 1}.items():
-        form.camera.fields[name].value = value
-    for field, value in zip([*form.frames, *form.region], (3, None, 2, 0, 40, 30), strict=True):
-        field.value = value
-    form.false_rate.value, form.box.value, form.overlap.value, form.check_camera.value = 1e-5, 9, False, False
+        forms.camera.fields[name].value = value
+    settings = {
+        "free": ("sigma_x", "sigma_y"),
+        "frames": (3, None),
+        "region": (2, 0, 40, 30),
+        "false_rate": 1e-5,
+        "box": 9,
+        "overlap": False,
+        "check_camera": False,
+    }
+    for name, value in settings.items():
+        forms.fields[name].value = value
     table = localized(panel)
     assert table.attrs["settings"]["box"] == 9 and "sigma_y" in table and table.frame.min() == 3
+    assert_same(table, repeated(panel, cli, tmp_path))
+
+
+def test_every_labelled_option_has_its_field(panel_on, elliptical):
+    panel = panel_on(elliptical)
+    assert set(panel.forms.fields) == set(labels_in(LocalizeSettings))
+    assert {"pixel_size", *panel.forms.camera.fields} == set(labels_in(CameraOptions))
+    assert {"model", *panel.forms.psf.fields} == set(labels_in(PsfOptions))
+    reachable = set()
+    for model in (*MODELS, "file"):
+        panel.forms.psf.model.value = model
+        reachable.update(name for name, field in panel.forms.psf.fields.items() if field.isVisible())
+    assert reachable == set(panel.forms.psf.fields)
+
+
+def test_a_new_setting_gets_its_field_and_its_flag(viewer, elliptical, monkeypatch):
+    @dataclass(frozen=True, kw_only=True)
+    class MoreSettings(LocalizeSettings):
+        blinks: Annotated[bool, Option("A row a blink.", label="Blinks")] = False
+        rounds: Annotated[int | None, Option("How often.", label="Rounds")] = None
+        cut_off: Annotated[float, Option("How far.", label="Cut-off")] = 0.5
+
+    monkeypatch.setattr(localize_form, "LocalizeSettings", MoreSettings)
+    forms = localize_form.LocalizeForms()
+    (layer,) = reader.open_layers(elliptical)
+    assert forms.request(layer, 125).command()[3:] == []
+    for name, value in {"blinks": True, "rounds": 3, "cut_off": 0.25}.items():
+        forms.fields[name].value = value
+    assert forms.request(layer, 125).command()[3:] == ["--blinks", "--rounds", "3", "--cut-off", "0.25"]
+
+
+def test_a_model_of_the_fit_panel_localizes_too(panel_on, elliptical, cli, tmp_path):
+    panel = panel_on(elliptical)
+    assert panel.forms.psf.model.currentText() == "measured on the movie"
+    panel.forms.psf.model.value = "airy"
+    panel.wait()
+    assert panel.error == 'the airy model needs "Wavelength (nm)" and "NA"'
+    panel.forms.psf.fields["wavelength"].value = 900
+    panel.forms.psf.fields["na"].value = 1.3
+    table = localized(panel)
+    assert table.attrs["psf"]["type"] == "airy"
     assert_same(table, repeated(panel, cli, tmp_path))
 
 
@@ -111,7 +169,7 @@ def test_a_3d_calibration_gives_z(panel_on, cli, tmp_path):
     psf = pt.Astigmatic(140, 140, 250, 400)
     pt.save_psf(psf, calibration := tmp_path / "psf.npz")
     panel = panel_on(save(tmp_path / "deep.tif", record(psf, z=120)))
-    panel.settings.calibration.value = calibration
+    panel.forms.psf.choose_calibration(calibration)
     table = localized(panel)
     assert table.z.median() == pytest.approx(120, abs=5)
     assert_same(table, repeated(panel, cli, tmp_path))
@@ -122,15 +180,15 @@ def test_channels_are_localized_together_or_alone(panel_on, cli, tmp_path, viewe
     panel = panel_on(save(tmp_path / "two.tif", movie, "TCYX"))
     assert set(layers.table_of(panel.preview_layer).channel) == {0, 1}
     assert_same(localized(panel), pt.localize(tmp_path / "two.tif"))
-    layers.record(panel.result).unsaved = False
-    panel.settings.all_channels.value = False
+    layers.record(panel.result).is_unsaved = False
+    panel.forms.all_channels.value = False
     assert_same(localized(panel), repeated(panel, cli, tmp_path))
     assert panel.commands[0][3:] == ["--channel", "1"]
 
 
 def test_a_split_movie_is_shown_as_its_channels_with_the_rings_on_their_spots(panel_on, elliptical, viewer):
     panel = panel_on(elliptical)
-    panel.settings.split.value = "left-right-mirrored"
+    panel.forms.fields["split"].value = "left-right-mirrored"
     panel.wait()
     views = {layer.name.split()[-1]: layer for layer in viewer.layers if layer.visible}
     preview = layers.table_of(panel.preview_layer)
@@ -139,7 +197,7 @@ def test_a_split_movie_is_shown_as_its_channels_with_the_rings_on_their_spots(pa
         assert views[spot.channel].get_value((spot.frame, spot.y, spot.x), world=True) > 400
     localized(panel)
     assert f"in {SHAPE[0]} frames" in panel.status
-    panel.settings.split.value = None
+    panel.forms.fields["split"].value = None
     assert panel.movie.value.visible and len(viewer.layers) == 2
 
 
@@ -147,14 +205,14 @@ def test_a_missing_pixel_size_is_asked_for_and_bad_numbers_are_survived(panel_on
     np.save(tmp_path / "plain.npy", record(pt.Gaussian(140)))
     panel = panel_on(tmp_path / "plain.npy")
     panel.run_button.click()
-    assert "does not state its pixel size" in panel.error and not panel.busy and panel.preview_layer is None
+    assert "does not state its pixel size" in panel.error and not panel.is_busy and panel.preview_layer is None
     panel.pixel_size.value = 0.125
     assert "multiply by 1000" in panel.error
     panel.pixel_size.value = 125
-    panel.settings.camera.fields["offset"].value = 5000
+    panel.forms.camera.fields["offset"].value = 5000
     panel.wait()
-    assert "offset=5000" in panel.error and panel.preview_layer is None
-    panel.settings.camera.fields["offset"].value = None
+    assert '"Offset (counts)" set to 5000' in panel.error and panel.preview_layer is None
+    panel.forms.camera.fields["offset"].value = None
     panel.wait()
     assert not panel.error and len(layers.table_of(panel.preview_layer)) == len(SITES)
     assert tuple(panel.movie.value.scale) == (1, 125, 125)
@@ -193,7 +251,7 @@ def test_a_click_shows_the_spot_which_can_be_fitted_again(panel_on, elliptical, 
 
     view.form.model.value, view.form.method.value = "airy", "lsq"
     view.refit_button.click()
-    assert "wavelength" in panel.error
+    assert "Wavelength" in panel.error
     view.form.profile.fields["wavelength"].value, view.form.profile.fields["na"].value = 900, 1.3
     view.form.free["x"].value, view.form.values["x"].value = False, spot.x + 20
     view.refit_button.click()
@@ -230,5 +288,5 @@ def test_a_run_that_ends_under_another_movie_is_kept_and_hidden(panel_on, ellipt
 def test_a_run_takes_over_the_measurement_that_is_under_way(panel_on, elliptical, monkeypatch):
     panel, started, start = panel_on(elliptical), [], Request.start
     monkeypatch.setattr(Request, "start", lambda request: started.append(request) or start(request))
-    panel.settings.sigma.value = 150
+    panel.forms.psf.fields["sigma"].value = 150
     assert localized(panel).attrs["psf"]["sigma"] == 150 and len(started) == 1

@@ -10,13 +10,15 @@ import pytest
 from matplotlib.figure import Figure
 
 import punctum as pt
+from punctum.errors import Argument, PunctumWarning
 from punctum.gui import layers
+from punctum.gui.background import Cancelled
 from punctum.gui.commands import command, quoted
-from punctum.gui.fields import Form, LayerChoice, Number
 from punctum.gui.guard import main_window
-from punctum.gui.jobs import Cancelled
-from punctum.gui.panel import Panel
-from punctum.gui.plot import Plot
+from punctum.gui.widgets.fields import Form, Number
+from punctum.gui.widgets.layer_fields import LayerChoice
+from punctum.gui.widgets.panel import Panel
+from punctum.gui.widgets.plot import Plot
 
 
 def table(rows=5):
@@ -26,9 +28,23 @@ def table(rows=5):
 def test_an_error_is_one_sentence_and_the_next_action_clears_it(dock):
     panel = dock(Panel)
     panel.button("bad", lambda: pt.Gaussian(-1)).click()
-    assert "sigma" in panel.error and "\n" not in panel.error
+    assert '"Sigma (nm)"' in panel.error and "\n" not in panel.error
     panel.button("good", lambda: None).click()
     assert not panel.error
+
+
+def test_a_bug_shows_as_one_with_its_traceback_on_the_console(dock, capsys):
+    panel = dock(Panel)
+    panel.button("bad", lambda: int("ten")).click()
+    assert panel.error.startswith("This is a bug in punctum (ValueError") and "Traceback" in capsys.readouterr().err
+
+
+def test_a_warning_names_the_field_or_uses_plain_words(dock):
+    panel = dock(Panel)
+    warning = PunctumWarning("give ", Argument("em_gain"), ", and not ", Argument("frame_time", 2))
+    panel.run("Working", lambda _: warnings.warn_explicit(warning, None, "run.py", 1, "punctum.run"), print)
+    panel.wait()
+    assert panel.notes == ['give "EM gain", and not frame time set to 2']
 
 
 def test_a_job_reports_its_result_its_warnings_and_its_error(dock):
@@ -40,7 +56,7 @@ def test_a_job_reports_its_result_its_warnings_and_its_error(dock):
 
     panel.run("Working", work, results.append)
     panel.wait()
-    assert (results, panel.notes, panel.busy) == ([7], ["mind this"], False)
+    assert (results, panel.notes, panel.is_busy) == ([7], ["mind this"], False)
     panel.run("Working", lambda _: pt.read("no such.csv"), results.append)
     panel.wait()
     assert results == [7] and panel.error == "no such.csv: No such file or directory"
@@ -92,8 +108,8 @@ def test_numbers_take_a_decimal_comma_unless_it_could_mean_thousands(display):
 def test_a_layer_choice_follows_the_viewer(dock, viewer):
     choice = LayerChoice(viewer, layers.is_table, "a table")
     dock(Panel).add(choice)
-    first, second = (viewer.add_layer(layers.table_layer(table(), name, unsaved=False)) for name in "ab")
-    viewer.add_layer(layers.table_layer(table(), "preview", helper=True))
+    first, second = (viewer.add_layer(layers.table_layer(table(), name, is_unsaved=False)) for name in "ab")
+    viewer.add_layer(layers.table_layer(table(), "preview", is_helper=True))
     assert choice.value is second and choice.count() == 2
     second.name = "c"
     assert choice.currentText() == "c"

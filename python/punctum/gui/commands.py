@@ -6,6 +6,9 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
+_PLAIN_WORD = re.compile(r"(--)?[a-z][a-z-]*")
+_POWERSHELL_QUOTE = re.compile("['\u2018-\u201b]")  # it takes typographic single quotes for plain ones
+
 
 def command(name: str, *arguments: Any, **options: Any) -> list[str]:
     """The words of ``punctum NAME ARGUMENTS --OPTIONS``.
@@ -16,23 +19,38 @@ def command(name: str, *arguments: Any, **options: Any) -> list[str]:
     """
     words = ["punctum", name, *map(_word, arguments)]
     for option, given in options.items():
-        for value in given if isinstance(given, list) else [given]:
-            if value is not None and value is not False:
-                words += [f"--{option.replace('_', '-')}", *([] if value is True else [_word(value)])]
+        flag = f"--{option.replace('_', '-')}"
+        repeats = given if isinstance(given, list) else [given]
+        for value in repeats:
+            if value is True:
+                words.append(flag)
+            elif value is not None and value is not False:
+                words += [flag, _word(value)]
+    return words
+
+
+def spaced_command(name: str, *arguments: Any, **options: Any) -> list[str]:
+    """Is like `command`, for options that take the numbers of a tuple as separate words."""
+    words = command(name, *arguments)
+    for option, value in options.items():
+        given = command(name, **{option: value})[2:]
+        if isinstance(value, tuple):
+            flag, numbers = given
+            given = [flag, *numbers.split(",")]
+        words += given
     return words
 
 
 def quoted(words: Sequence[str], windows: bool = os.name == "nt") -> str:
     """One line for a POSIX shell, or on Windows for PowerShell, in which no word can act as anything but text."""
-    if not windows:
-        return shlex.join(words)
-    # PowerShell takes typographic single quotes for plain ones, and doubling escapes any of them.
-    return " ".join(
-        word
-        if re.fullmatch(r"(--)?[a-z][a-z-]*", word)
-        else "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
-        for word in words
-    )
+    return " ".join(map(_for_powershell, words)) if windows else shlex.join(words)
+
+
+def _for_powershell(word: str) -> str:
+    if _PLAIN_WORD.fullmatch(word):
+        return word
+    escaped = _POWERSHELL_QUOTE.sub(r"\g<0>\g<0>", word)  # doubling escapes a quote
+    return f"'{escaped}'"
 
 
 def _word(value: Any) -> str:

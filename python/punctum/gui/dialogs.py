@@ -7,6 +7,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog, QInputDialog, QLabel, QMessageBox, QWidget
 
 PICTURES = ("PNG (*.png)", "PDF (*.pdf)", "SVG (*.svg)")
+MEASUREMENTS = ("CSV (*.csv)", "Parquet (*.parquet)")
 
 
 def ask(parent: QWidget | None, question: str, yes: str) -> bool:
@@ -20,7 +21,7 @@ def ask(parent: QWidget | None, question: str, yes: str) -> bool:
 
 
 def enter(parent: QWidget | None, question: str) -> str:
-    """A line of text, which is empty if the user cancels."""
+    """Asks for a line of text, which is empty if the user cancels."""
     dialog = QInputDialog(parent)
     dialog.setWindowTitle("punctum")
     dialog.setLabelText(question)
@@ -31,7 +32,7 @@ def enter(parent: QWidget | None, question: str) -> str:
 
 
 def open_path(parent: QWidget | None, title: str, kinds: tuple[str, ...] = ()) -> Path | None:
-    """A file to read, or None. `kinds` are Qt's name filters, as in `PICTURES`."""
+    """Asks for a file to read, and returns None if the user cancels. `kinds` are Qt's name filters, as in `PICTURES`."""
     name, _ = QFileDialog.getOpenFileName(parent, title, "", ";;".join([*kinds, "All files (*)"]))
     return Path(name) if name else None
 
@@ -42,7 +43,7 @@ def ask_folder(parent: QWidget | None, suggestion: Path) -> Path | None:
 
 
 def name_to_save(parent: QWidget | None, title: str, suggestion: Path, kinds: tuple[str, ...]) -> tuple[str, str]:
-    """The name, which is empty if the user cancels, and the kind. Nothing is asked about files that exist."""
+    """Asks for a name, which is empty if the user cancels, and a kind. It does not ask about files that exist."""
     options = QFileDialog.Option.DontConfirmOverwrite
     return QFileDialog.getSaveFileName(parent, title, str(suggestion), ";;".join(kinds), options=options)
 
@@ -57,15 +58,23 @@ def save_target(
     name, kind = name_to_save(parent, title, Path(suggestion), kinds)
     if not name:
         return None
-    endings = {each: tuple(re.findall(r"\*(\.[\w.]+)", each)) for each in (kind or kinds[0], *kinds)}
-    fitting = [each for each in endings if name.lower().endswith(endings[each])]
-    kind = (fitting or list(endings))[0]
-    path = Path(name if fitting else name + "".join(endings[kind][:1])).absolute()
+    chosen = kind or kinds[0]
+    fitting = [offered for offered in (chosen, *kinds) if name.lower().endswith(_endings(offered))]
+    if fitting:
+        kind = fitting[0]
+    else:
+        kind = chosen
+        name += _endings(chosen)[0]
+    path = Path(name).absolute()
     return (path, kind) if may_write(parent, path) else None
 
 
+def _endings(kind: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\*(\.[\w.]+)", kind))
+
+
 def save_path(parent: QWidget | None, title: str, suggestion: str | Path, kinds: tuple[str, ...]) -> Path | None:
-    """As `save_target`, for files whose ending tells their kind. Write it with ``overwrite=True``."""
+    """Is like `save_target`, for files whose ending tells their kind. Write it with ``overwrite=True``."""
     target = save_target(parent, title, suggestion, kinds)
     return target[0] if target else None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 from weakref import WeakSet
 
 from napari import Viewer
@@ -13,8 +13,12 @@ from qtpy.QtWidgets import QMainWindow
 
 from punctum.gui import dialogs, layers
 
-if TYPE_CHECKING:
-    from punctum.gui.panel import Panel
+
+class Worker(Protocol):
+    """Something whose work would be lost if the window closed, as a panel's would."""
+
+    @property
+    def is_busy(self) -> bool: ...
 
 
 def main_window(viewer: Viewer) -> QMainWindow:
@@ -29,11 +33,12 @@ def guard(viewer: Viewer) -> "Guard":
 
 
 class Guard(QObject):
-    """Asks before the window closes on unsaved layers or running jobs, and when an unsaved layer is deleted."""
+    """Asks before the window closes on unsaved layers or running tasks, and when an unsaved layer is deleted."""
 
     def __init__(self, viewer: Viewer) -> None:
-        self._viewer, self._window = viewer, main_window(viewer)
-        self._panels: WeakSet[Panel] = WeakSet()
+        self._viewer = viewer
+        self._window = main_window(viewer)
+        self._workers: WeakSet[Worker] = WeakSet()
         self._deleted: list[Any] = []
         super().__init__(self._window)
         self._window.installEventFilter(self)
@@ -44,15 +49,18 @@ class Guard(QObject):
         if update := getattr(canvas, "_update_world_units", None):
             canvas._update_world_units = partial(self._update_units, update)
 
-    def watch(self, panel: "Panel") -> None:
-        self._panels.add(panel)
+    def watch(self, worker: Worker) -> None:
+        self._workers.add(worker)
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if event is None or event.type() != QEvent.Type.Close:
             return False
         names = ", ".join(layer.name for layer in layers.unsaved(self._viewer))
-        losses = [f"Not saved: {names}."] * bool(names)
-        losses += ["A job is still running."] * any(panel.busy for panel in self._panels)
+        losses = []
+        if names:
+            losses.append(f"Not saved: {names}.")
+        if any(worker.is_busy for worker in self._workers):
+            losses.append("A job is still running.")
         if losses and not dialogs.ask(self._window, f"{' '.join(losses)} Close all the same?", "Close"):
             event.ignore()
             return True
@@ -61,7 +69,8 @@ class Guard(QObject):
 
     def _update_units(self, update: Callable[[], None]) -> None:
         """napari would speak of inconsistent units after each change to the layers. This says once what to do."""
-        if not (unplaced := layers.unplaced(self._viewer)):
+        unplaced = layers.unplaced(self._viewer)
+        if not unplaced:
             return update()
         with notification_manager.notification_ready.blocker():
             update()
@@ -73,12 +82,13 @@ class Guard(QObject):
 
     def _removed(self, event: Any) -> None:
         """napari cannot be stopped from deleting a layer, so it is put back if the user says so."""
-        if layers.record(event.value).unsaved:
+        if layers.record(event.value).is_unsaved:
             self._deleted.append(event.value)
             QTimer.singleShot(0, self._confirm)
 
     def _confirm(self) -> None:
-        deleted, self._deleted = [layer for layer in self._deleted if layer not in self._viewer.layers], []
+        deleted = [layer for layer in self._deleted if layer not in self._viewer.layers]
+        self._deleted = []
         names = ", ".join(layer.name for layer in deleted)
         if deleted and not dialogs.ask(self._window, f"Not saved: {names}. Delete all the same?", "Delete"):
             self._viewer.layers.extend(deleted)

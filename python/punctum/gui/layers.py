@@ -1,7 +1,7 @@
 """Movies, pictures and tables as napari layers, and the way back.
 
 The world's axes are (frame, y, x), with y and x in nm from the corner of the first pixel. A movie whose pixel size is
-not known lies in pixels until `set_pixel_size` is called. What punctum knows of a layer is its `Record`.
+not known lies in pixels until `set_pixel_size` is called. What punctum knows of a layer is its `LayerRecord`.
 """
 
 from copy import deepcopy
@@ -19,18 +19,23 @@ from napari.layers import Image, Layer, Points
 
 from punctum.errors import InputError
 from punctum.gui.markers import Markers
+from punctum.tables.record import pixel_size_in, record_of
 
 COLOURS = ("magenta", "green", "cyan", "yellow", "red", "blue")
-"""Of channels, in order."""
+"""The colours of channels, in order."""
 
 AXES = ("frame", "y", "x")
+CANVAS_SHARE = 0.95
+"""How much of the canvas is filled by what the camera is pointed at."""
 
 _KEY = "punctum"
+_FRAME_AXIS = -3
+_RING_WIDTH = 0.08  # of its diameter
 
 
 @dataclass
-class Record:
-    """Kept in ``layer.metadata["punctum"]``; get it with `record`.
+class LayerRecord:
+    """What punctum knows of a layer. It is kept in ``layer.metadata["punctum"]``; get it with `record`.
 
     Attributes
     ----------
@@ -43,16 +48,16 @@ class Record:
     channels : dict
         If the file has several, the movie of each by its name. Their layers share this dict.
     pixel_size : float or None
-        Of an image, in nm.
+        An image's pixel size, in nm.
     table : DataFrame or None
-        Of a table layer. Change it with `set_table`, never in place.
-    unsaved : bool
+        All the rows of a table layer. Change it with `set_table`, never in place.
+    is_unsaved : bool
         Whether it is a result that no file holds. The user is asked before such a layer is lost.
-    helper : bool
+    is_helper : bool
         Whether it only serves a panel, as a preview does. Such layers are not offered as inputs.
     over : weak reference or None
-        To the image that a result lies on.
-    set_aside : bool
+        The image that a result lies on.
+    is_set_aside : bool
         Whether it is hidden only because another movie has the `focus`.
     """
 
@@ -60,41 +65,41 @@ class Record:
     choices: dict[str, Any] = field(default_factory=dict)
     pixel_size: float | None = None
     table: pd.DataFrame | None = None
-    unsaved: bool = False
-    helper: bool = False
+    is_unsaved: bool = False
+    is_helper: bool = False
     markers: Markers | None = None
     origin: Path | None = None
     channels: dict[str | int, Any] = field(default_factory=dict)
     over: "ref[Layer] | None" = None
-    set_aside: bool = False
+    is_set_aside: bool = False
 
-    def __deepcopy__(self, memo: Any) -> "Record":
-        """For a layer that napari duplicates. Tables and movies never change, so they are shared."""
-        return replace(self, markers=self.markers and self.markers.copy())
+    def __deepcopy__(self, memo: Any) -> "LayerRecord":
+        """napari calls this when it duplicates a layer. Tables and movies never change, so they are shared."""
+        return replace(self, markers=self.markers.copy() if self.markers else None)
 
 
-def record(layer: Layer) -> Record:
-    """Any layer has one, though it may be empty."""
-    found: Record = layer.metadata.setdefault(_KEY, Record())
+def record(layer: Layer) -> LayerRecord:
+    """Any layer has a record, though it may be empty."""
+    found: LayerRecord = layer.metadata.setdefault(_KEY, LayerRecord())
     return found
 
 
 def is_image(layer: Layer) -> bool:
-    """A grey picture, a movie or a stack, whoever made it."""
-    return isinstance(layer, Image) and not (layer.rgb or layer.multiscale or record(layer).helper)
+    """Whether it is a grey picture, a movie or a stack, whoever made it."""
+    return isinstance(layer, Image) and not (layer.rgb or layer.multiscale or record(layer).is_helper)
 
 
 def is_movie(layer: Layer) -> bool:
-    """An image with frames or slices. A file of one picture opens as a movie of one frame."""
+    """Whether it is an image with frames or slices. A file of one picture opens as a movie of one frame."""
     return is_image(layer) and layer.ndim == 3
 
 
 def is_table(layer: Layer) -> bool:
-    return record(layer).table is not None and not record(layer).helper
+    return record(layer).table is not None and not record(layer).is_helper
 
 
 def unsaved(viewer: Viewer) -> list[Layer]:
-    return [layer for layer in viewer.layers if record(layer).unsaved]
+    return [layer for layer in viewer.layers if record(layer).is_unsaved]
 
 
 def unplaced(viewer: Viewer) -> list[Layer]:
@@ -104,15 +109,22 @@ def unplaced(viewer: Viewer) -> list[Layer]:
 
 
 def current_frame(viewer: Viewer) -> int:
-    return round(viewer.dims.point[-3]) if viewer.dims.ndim > 2 else 0
+    return round(viewer.dims.point[_FRAME_AXIS]) if viewer.dims.ndim > 2 else 0
+
+
+def go_to_frame(viewer: Viewer, frame: float) -> None:
+    viewer.dims.set_point(_FRAME_AXIS, frame)
 
 
 class _Lazy:
     """A movie with the one attribute more that napari asks of an array."""
 
     def __init__(self, movie: Any) -> None:
-        self.movie, self.shape, self.dtype = movie, movie.shape, movie.dtype
-        self.ndim, self.size = len(self.shape), int(np.prod(self.shape))
+        self.movie = movie
+        self.shape = movie.shape
+        self.dtype = movie.dtype
+        self.ndim = len(self.shape)
+        self.size = int(np.prod(self.shape))
 
     def __len__(self) -> int:
         return len(self.movie)
@@ -129,11 +141,14 @@ class _Lazy:
 
 def placement(ndim: int, pixel_size: float | None, origin: tuple[float, float] = (0, 0)) -> dict[str, Any]:
     """``scale``, ``translate`` and ``units`` of an image layer whose first pixel has its corner at `origin` (x, y)."""
-    side, lead = pixel_size or 1.0, ndim - 2
+    side = pixel_size or 1.0
+    unit = "nm" if pixel_size else "pixel"
+    other_axes = ndim - 2
+    x, y = origin
     return {
-        "scale": (1,) * lead + (side, side),
-        "translate": (0,) * lead + (origin[1] + side / 2, origin[0] + side / 2),  # napari places a pixel's centre
-        "units": ("pixel",) * lead + ("nm" if pixel_size else "pixel",) * 2,
+        "scale": (1,) * other_axes + (side, side),
+        "translate": (0,) * other_axes + (y + side / 2, x + side / 2),  # napari places a pixel's centre
+        "units": ("pixel",) * other_axes + (unit, unit),
     }
 
 
@@ -144,8 +159,8 @@ def image_layer(
     *,
     origin: tuple[float, float] = (0, 0),
     path: Path | None = None,
-    unsaved: bool = False,
-    helper: bool = False,
+    is_unsaved: bool = False,
+    is_helper: bool = False,
     **style: Any,
 ) -> Image:
     """A layer for an array or a `Movie`, which stays on disk and brings its pixel size and path.
@@ -154,8 +169,12 @@ def image_layer(
     """
     pixel_size = pixel_size or getattr(pixels, "pixel_size", None)
     path = path or getattr(pixels, "path", None)
-    known = Record(path and path.absolute(), pixel_size=pixel_size, unsaved=unsaved, helper=helper)
-    ndim = len(pixels.shape) - bool(style.get("rgb"))
+    known = LayerRecord(
+        path=path.absolute() if path else None, pixel_size=pixel_size, is_unsaved=is_unsaved, is_helper=is_helper
+    )
+    ndim = len(pixels.shape)
+    if style.get("rgb"):
+        ndim -= 1
     data = pixels if hasattr(pixels, "size") else _Lazy(pixels)
     style = {"rgb": False, "name": name, "metadata": {_KEY: known}} | placement(ndim, pixel_size, origin) | style
     return Image(data, **style)
@@ -166,12 +185,16 @@ def pixels_of(layer: Image) -> Any:
     return layer.data.movie if isinstance(layer.data, _Lazy) else layer.data
 
 
+def stated_pixel_size(layer: Image) -> float | None:
+    """The pixel size that the layer's file states, whatever the user has typed since."""
+    return getattr(pixels_of(layer), "pixel_size", None)
+
+
 def pixel_size_of(layer: Layer) -> float | None:
-    """In nm: an image's, or that of the camera behind a table. None if it is not known; it is never guessed."""
+    """The pixel size in nm of an image, or of the camera behind a table. If it is not known, it is never guessed."""
     known = record(layer)
     if known.table is not None:
-        size: float | None = (known.table.attrs.get("camera") or {}).get("pixel_size")
-        return size
+        return pixel_size_in(record_of(known.table))
     if known.pixel_size is None and all(unit.is_compatible_with("nm") for unit in layer.units[-2:]):
         y, x = (float((side * unit).m_as("nm")) for side, unit in zip(layer.scale[-2:], layer.units[-2:], strict=True))
         return x if x == y else None
@@ -193,37 +216,51 @@ def channels_of(viewer: Viewer, layer: Layer) -> list[Layer]:
 
 def focus(viewer: Viewer, movie: Image) -> None:
     """Fills the view with a movie, below any rings. Hides the other movies and what was made from them."""
-    own, stack = channels_of(viewer, movie), viewer.layers
-    for layer in [layer for layer in list(stack)[: stack.index(own[-1])] if is_table(layer)][::-1]:
-        selected = set(stack.selection)
-        stack.move(stack.index(layer), stack.index(own[-1]) + 1)
-        stack.selection = selected
+    channels = channels_of(viewer, movie)
+    _raise_tables_above(viewer, channels[-1])
     for layer in viewer.layers:
+        known = record(layer)
         if is_movie(layer):
-            layer.visible = layer in own
-        elif (known := record(layer)).over or known.origin:
-            if (source := known.over and known.over()) in list(stack):
-                belongs = source in own
-            else:  # the file may have been opened again
-                belongs = known.origin is not None and known.origin == record(movie).path
-            wanted = layer.visible or known.set_aside
-            layer.visible, known.set_aside = wanted and belongs, wanted and not belongs
+            layer.visible = layer in channels
+        elif known.over or known.origin:
+            belongs = _was_made_from(viewer, layer, channels, record(movie).path)
+            is_wanted = layer.visible or known.is_set_aside
+            layer.visible = is_wanted and belongs
+            known.is_set_aside = is_wanted and not belongs
     sides = np.multiply(movie.data.shape[-2:], movie.scale[-2:])
     viewer.scene.camera.center = (0, *movie.extent.world[:, -2:].mean(axis=0))
-    viewer.scene.camera.zoom = 0.95 * np.min(np.divide(viewer.canvas.size, sides))
+    viewer.scene.camera.zoom = CANVAS_SHARE * np.min(np.divide(viewer.canvas.size, sides))
     if current_frame(viewer) >= movie.data.shape[0]:
-        viewer.dims.set_point(-3, 0)
+        go_to_frame(viewer, 0)
+
+
+def _raise_tables_above(viewer: Viewer, image: Layer) -> None:
+    stack = viewer.layers
+    covered = [layer for layer in list(stack)[: stack.index(image)] if is_table(layer)]
+    for layer in reversed(covered):
+        selected = set(stack.selection)
+        stack.move(stack.index(layer), stack.index(image) + 1)
+        stack.selection = selected
+
+
+def _was_made_from(viewer: Viewer, result: Layer, channels: list[Layer], path: Path | None) -> bool:
+    known = record(result)
+    source = known.over() if known.over else None
+    if source in list(viewer.layers):
+        return source in channels
+    return known.origin is not None and known.origin == path  # the file may have been opened again
 
 
 def lies_on(result: Layer, image: Layer) -> Layer:
     """Notes what a result was made from, and returns the result."""
-    record(result).over, record(result).origin = ref(image), record(image).path
+    record(result).over = ref(image)
+    record(result).origin = record(image).path
     return result
 
 
 def path_of(layer: Layer) -> Path | None:
     """The file that holds what the layer shows; None for an unsaved result."""
-    return None if record(layer).unsaved else record(layer).path
+    return None if record(layer).is_unsaved else record(layer).path
 
 
 def stem_of(name: str) -> str:
@@ -233,8 +270,9 @@ def stem_of(name: str) -> str:
 
 def suggestion(layer: Layer, ending: str) -> Path:
     """A name for a file that is made from a layer, beside the layer's own."""
-    known = record(layer).path or record(layer).origin
-    return (known.parent if known else Path()) / f"{stem_of(layer.name)}{ending}"
+    file = record(layer).path or record(layer).origin
+    folder = file.parent if file else Path()
+    return folder / f"{stem_of(layer.name)}{ending}"
 
 
 def table_layer(
@@ -242,8 +280,8 @@ def table_layer(
     name: str,
     *,
     path: Path | None = None,
-    unsaved: bool | None = None,
-    helper: bool = False,
+    is_unsaved: bool | None = None,
+    is_helper: bool = False,
     colour: str = "yellow",
 ) -> Points:
     """A layer that rings each localization on its frame. It is unsaved unless it has a `path` or is a helper.
@@ -252,8 +290,11 @@ def table_layer(
     napari's writers are given all the rows and columns.
     """
     markers = Markers(table, colour, COLOURS)
-    unsaved = not (path or helper) if unsaved is None else unsaved
-    known = Record(path and path.absolute(), table=table, unsaved=unsaved, helper=helper, markers=markers)
+    if is_unsaved is None:
+        is_unsaved = not (path or is_helper)
+    known = LayerRecord(
+        path=path.absolute() if path else None, table=table, is_unsaved=is_unsaved, is_helper=is_helper, markers=markers
+    )
     layer = Points(
         ndim=3,
         name=name,
@@ -263,7 +304,7 @@ def table_layer(
         size=markers.size,
         border_color=colour,
         face_color="transparent",
-        border_width=0.08,
+        border_width=_RING_WIDTH,
         blending="translucent_no_depth",
         projection_mode="none",
     )
@@ -283,10 +324,12 @@ def _bind(layer: Points) -> None:
 def _whole(layer: Points) -> tuple[Any, dict[str, Any], str]:
     """What napari saves, by whichever writer, and what it duplicates."""
     _, state, kind = Points.as_layer_data_tuple(layer)
-    table, markers = table_of(layer), record(layer).markers
+    table = table_of(layer)
+    markers = record(layer).markers
     assert markers is not None
     for name in ("symbol", "border_width", "face_color", "size", "shown"):
-        if len(values := np.asarray(state[name])):
+        values = np.asarray(state[name])
+        if len(values):
             state[name] = np.broadcast_to(values[0], (len(table), *values.shape[1:]))
         else:
             del state[name]
@@ -310,24 +353,30 @@ def _keep_fixed(event: Any) -> None:
 
 
 def table_of(layer: Layer) -> pd.DataFrame:
-    if (table := record(layer).table) is None:
+    """All the rows of a table layer, of which ``layer.data`` holds only some."""
+    table = record(layer).table
+    if table is None:
         raise InputError(f"the layer {layer.name!r} is not a table of localizations")
     return table
 
 
-def set_table(layer: Points, table: pd.DataFrame, *, unsaved: bool = True) -> None:
+def set_table(layer: Points, table: pd.DataFrame, *, is_unsaved: bool = True) -> None:
     """Gives a table layer other rows, and emits ``layer.events.metadata``."""
     known = record(layer)
     assert known.markers is not None
-    markers, frame = Markers(table, known.markers.colour, COLOURS), known.markers.frame
-    known.table, known.markers, known.unsaved = table, markers, unsaved and not known.helper
-    markers.show(layer, frame)
+    frame = known.markers.frame
+    known.markers = Markers(table, known.markers.colour, COLOURS)
+    known.table = table
+    known.is_unsaved = is_unsaved and not known.is_helper
+    known.markers.show(layer, frame)
     layer.events.metadata()
 
 
 def mark_saved(layer: Layer, path: Path) -> None:
     known = record(layer)
-    known.path, known.choices, known.unsaved = path.absolute(), {}, False
+    known.path = path.absolute()
+    known.choices = {}
+    known.is_unsaved = False
     layer.events.metadata()
 
 
@@ -345,7 +394,8 @@ class _Follower:
 
     def __call__(self, event: Any) -> None:
         for layer in self._viewer.layers:
-            if (markers := record(layer).markers) and _is_bound(layer):
+            markers = record(layer).markers
+            if markers and _is_bound(layer):
                 markers.show(layer, current_frame(self._viewer))
 
     def adopt(self, event: Any) -> None:

@@ -4,6 +4,7 @@ napari goes through all the points of a layer for every frame that it shows, and
 is given only the frames around the current one.
 """
 
+import math
 from collections.abc import Sequence
 from copy import copy
 from typing import Any
@@ -14,13 +15,16 @@ from matplotlib.colors import to_rgba_array
 from numpy.typing import NDArray
 
 from punctum.tables.points import Points
+from punctum.tables.record import pixel_size_in, record_of
 
 MOST_ROWS = 20_000
-"""In a layer at a time. A single frame with more is thinned evenly."""
+"""The most rows that a layer holds at a time. A single frame with more is thinned evenly."""
 
-_RING_PIXELS = 6
-_LEAST_RING = 6  # pixels of the screen
-_RING_NM = 600.0
+_RING_PIXELS = 6  # the diameter in the camera's pixels, which clears a usual spot
+_RING_NM = 600.0  # the same for pixels of 100 nm, if their size is not known
+_LEAST_RING = 6  # pixels of the screen, so that a ring shows at any zoom
+_LARGEST_RING = 10_000  # pixels of the screen, as napari has it
+_NO_FRAMES = (np.inf, -np.inf)
 
 
 class Markers:
@@ -28,46 +32,54 @@ class Markers:
 
     def __init__(self, table: pd.DataFrame, colour: str, channel_colours: Sequence[str]) -> None:
         points = Points(table)
-        self.colour, self.frame = colour, 0
-        self._y, self._x = (_numbers(points, axis) for axis in "yx")
-        frames = np.nan_to_num(_numbers(points, "frame")) if "frame" in table else np.zeros(len(table), np.int32)
-        rows = np.flatnonzero(np.isfinite(self._x + self._y))
-        self._frames = frames
-        self._sorted = frames[rows]
-        if (self._sorted[1:] < self._sorted[:-1]).any():
-            short = self._sorted.astype(np.uint16) if frames.dtype.kind == "i" else self._sorted  # NumPy's radix sort
-            rows = rows[np.argsort(short if np.array_equal(short, self._sorted) else self._sorted, kind="stable")]
-            self._sorted = frames[rows]
-        self._order = rows
-        # The outermost rows are always there, so that the slider and the view span the whole table.
-        columns = (self._sorted, self._y[rows], self._x[rows]) if len(rows) else ()
-        self._outermost = rows[[end for column in columns for end in (column.argmin(), column.argmax())]]
+        self.colour = colour
+        self.frame = 0
+        self._y = _numbers(points, "y")
+        self._x = _numbers(points, "x")
+        if "frame" in table:
+            self._frames = np.nan_to_num(_numbers(points, "frame"))
+        else:
+            self._frames = np.zeros(len(table), np.int32)
+        self._order = _in_order_of(self._frames, np.flatnonzero(np.isfinite(self._x + self._y)))
+        self._sorted_frames = self._frames[self._order]
+        self._outermost = self._outermost_rows()
         self._channels, names = points.channels
         bright = [name.replace("green", "lime") for name in channel_colours]  # napari's green is matplotlib's lime
         self._colours = to_rgba_array(bright) if len(names) > 1 else None
-        pixel_size = (table.attrs.get("camera") or {}).get("pixel_size")
+        pixel_size = pixel_size_in(record_of(table))
         self.size = _RING_PIXELS * pixel_size if pixel_size else _RING_NM
-        self._covered = (np.inf, -np.inf)
+        self._covered = _NO_FRAMES  # the layer holds every frame between these two
+
+    def _outermost_rows(self) -> NDArray[np.intp]:
+        """These are always in the layer, so that the slider and the view span the whole table."""
+        if not len(self._order):
+            return self._order
+        columns = (self._sorted_frames, self._y[self._order], self._x[self._order])
+        return self._order[[end for column in columns for end in (column.argmin(), column.argmax())]]
 
     def rows_in(self, frame: int) -> NDArray[np.intp]:
-        """Their places in the table."""
+        """The places in the table of this frame's rows."""
         return self._order[slice(*self._span(frame))]
 
     def show(self, layer: Any, frame: int) -> None:
         """Refills the layer, unless it has this frame already."""
-        self.frame, (start, stop) = frame, self._span(frame)
+        self.frame = frame
+        start, stop = self._span(frame)
         # On a frame without rows napari draws a point of no size at the origin, which must not be enlarged.
-        if layer.canvas_size_limits != (limits := (_LEAST_RING * (stop > start), 10000)):
+        limits = (_LEAST_RING if stop > start else 0, _LARGEST_RING)
+        if layer.canvas_size_limits != limits:
             layer.canvas_size_limits = limits
         if self._covered[0] < frame < self._covered[1]:
             return
         spare = max(MOST_ROWS - (stop - start), 0) // 2
-        low, high = max(start - spare, 0), min(stop + spare, len(self._order))
+        low = max(start - spare, 0)
+        high = min(stop + spare, len(self._order))
         self._covered = (
-            self._sorted[low - 1] if low else -np.inf,
-            self._sorted[high] if high < len(self._order) else np.inf,
+            self._sorted_frames[low - 1] if low else -np.inf,
+            self._sorted_frames[high] if high < len(self._order) else np.inf,
         )
-        rows = np.union1d(self._order[low : high : max(-((low - high) // MOST_ROWS), 1)], self._outermost)
+        step = max(math.ceil((high - low) / MOST_ROWS), 1)
+        rows = np.union1d(self._order[low:high:step], self._outermost)
         layer.data = self.places(rows)
         # New data may have moved the slider, and so refilled the layer.
         if len(rows) and self.frame == frame and self._colours is not None:
@@ -80,18 +92,31 @@ class Markers:
         return self.colour if self._colours is None else self._colours[self._channels[rows] % len(self._colours)]
 
     def copy(self) -> "Markers":
-        """For another layer, which it has not filled yet."""
+        """Makes the markers for another layer, which they have not filled yet."""
         other = copy(self)
-        other._covered = (np.inf, -np.inf)
+        other._covered = _NO_FRAMES
         return other
 
     def _span(self, frame: int) -> tuple[int, int]:
-        key = np.array(frame).astype(self._sorted.dtype)  # any other type would have the whole column converted
-        return int(self._sorted.searchsorted(key, "left")), int(self._sorted.searchsorted(key, "right"))
+        frames = self._sorted_frames
+        key = np.array(frame).astype(frames.dtype)  # any other type would have the whole column converted
+        return int(frames.searchsorted(key, "left")), int(frames.searchsorted(key, "right"))
+
+
+def _in_order_of(frames: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Sorts rows by their frames, and keeps their order within a frame."""
+    keys = frames[rows]
+    if not (keys[1:] < keys[:-1]).any():
+        return rows
+    if keys.dtype.kind == "i":
+        short = keys.astype(np.uint16)  # NumPy sorts these by radix, which is far quicker
+        if np.array_equal(short, keys):
+            keys = short
+    return rows[np.argsort(keys, kind="stable")]
 
 
 def _numbers(points: Points, name: str) -> NDArray[Any]:
     """The table's own memory if it can be used as it is."""
     dtype = points.table.dtypes.get(name)
-    plain = isinstance(dtype, np.dtype) and dtype.kind in "if" and dtype.itemsize >= 4
-    return points.table[name].to_numpy() if plain else points.column(name)
+    is_plain = isinstance(dtype, np.dtype) and dtype.kind in "if" and dtype.itemsize >= 4
+    return points.table[name].to_numpy() if is_plain else points.column(name)

@@ -3,13 +3,13 @@ display_name: punctum
 contributions:
   commands:
     - {id: punctum.read, title: Open a movie or a table, python_name: "punctum.gui.reader:reader"}
-    - {id: punctum.localize, title: Localize, python_name: "punctum.gui.localize:LocalizePanel"}
+    - {id: punctum.localize, title: Localize, python_name: "punctum.gui.panels.localize:LocalizePanel"}
     - {id: punctum.explore, title: Explore, python_name: "punctum.gui.explore:ExplorePanel"}
-    - {id: punctum.fit, title: Fit, python_name: "punctum.gui.fit:FitPanel"}
-    - {id: punctum.limits, title: Limits, python_name: "punctum.gui.limits:LimitsPanel"}
-    - {id: punctum.calibrate, title: Calibrate, python_name: "punctum.gui.calibrate:CalibratePanel"}
-    - {id: punctum.artifacts, title: Artifacts, python_name: "punctum.gui.artifacts:ArtifactsPanel"}
-    - {id: punctum.deconvolve, title: Deconvolve, python_name: "punctum.gui.deconvolve:DeconvolvePanel"}
+    - {id: punctum.fit, title: Fit, python_name: "punctum.gui.panels.fit:FitPanel"}
+    - {id: punctum.limits, title: Limits, python_name: "punctum.gui.panels.limits:LimitsPanel"}
+    - {id: punctum.calibrate, title: Calibrate, python_name: "punctum.gui.panels.calibrate:CalibratePanel"}
+    - {id: punctum.artifacts, title: Artifacts, python_name: "punctum.gui.panels.artifacts:ArtifactsPanel"}
+    - {id: punctum.deconvolve, title: Deconvolve, python_name: "punctum.gui.panels.deconvolve:DeconvolvePanel"}
   readers:
     - command: punctum.read
       accepts_directories: true

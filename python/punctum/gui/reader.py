@@ -16,16 +16,22 @@ from punctum.io.movies.channels import open_channels
 from punctum.io.movies.formats import is_movie
 from punctum.io.tables import read, unfinished
 
+_CONTRAST_QUANTILES = (0.01, 0.9998)  # spots are few among the pixels, so the upper one is high
+_SAMPLED_EIGHTHS = (3, 4, 5)  # of the way through a movie
+_HEADROOM = 2  # the contrast's slider reaches this far above the brightest sampled pixel
+
 
 def reader(path: str | Sequence[str]) -> Callable[[Any], list[Layer]]:
-    """napari's entry point."""
+    """napari calls this to ask for a function that reads the path."""
     return _read
 
 
 def _read(paths: str | Sequence[str]) -> list[Layer]:
     if viewer := napari.current_viewer():
         guard(viewer)
-    return [layer for path in ([paths] if isinstance(paths, str) else paths) for layer in open_layers(path)]
+    if isinstance(paths, str):
+        paths = [paths]
+    return [layer for path in paths for layer in open_layers(path)]
 
 
 def open_layers(path: str | os.PathLike[str], **options: Any) -> list[Layer]:
@@ -61,18 +67,19 @@ def channel_layers(
         else:
             colour = layers.COLOURS[index % len(layers.COLOURS)]
             layer = _movie_layer(movie, f"{name} {channel}", pixel_size, colormap=colour, blending="additive")
-            layers.record(layer).choices, layers.record(layer).channels = choices | {"channel": channel}, movies
+            layers.record(layer).choices = choices | {"channel": channel}
+            layers.record(layer).channels = movies
         made.append(layer)
     return made
 
 
 def _movie_layer(movie: Any, name: str, pixel_size: float | None, **style: Any) -> Image:
     """The contrast suits the middle of the movie: its first frames are often dark, or not yet blinking."""
-    frames = np.stack([movie[movie.shape[0] * eighths // 8] for eighths in (3, 4, 5)])
+    frames = np.stack([movie[movie.shape[0] * eighths // 8] for eighths in _SAMPLED_EIGHTHS])
     values = frames[np.isfinite(frames)]
-    low, high = map(float, np.quantile(values, [0.01, 0.9998])) if values.size else (0, 1)
+    low, high = map(float, np.quantile(values, _CONTRAST_QUANTILES)) if values.size else (0, 1)
     limits = (low, high if high > low else low + 1)
     layer = layers.image_layer(movie, name, pixel_size, contrast_limits=limits, axis_labels=layers.AXES, **style)
     if values.size:
-        layer.contrast_limits_range = (min(float(values.min()), 0), max(2 * float(values.max()), limits[1]))
+        layer.contrast_limits_range = (min(float(values.min()), 0), max(_HEADROOM * float(values.max()), limits[1]))
     return layer

@@ -9,15 +9,21 @@ from napari import Viewer
 from napari.layers import Shapes
 
 from punctum import exploration, picks
+from punctum.errors import InputError
 from punctum.gui import layers
 from punctum.tables.regions import drawn
+
+_SAME_WIDTH = 0.01  # a smaller relative change cannot be seen, and setting a width is slow
 
 
 class Drawing:
     """A layer of shapes, which appears when a tool is first taken up. `changed` is called after each finished edit."""
 
     def __init__(self, viewer: Viewer, name: str, colour: str, changed: Callable[[], object]) -> None:
-        self._viewer, self._name, self._colour, self._changed = viewer, name, colour, changed
+        self._viewer = viewer
+        self._name = name
+        self._colour = colour
+        self._changed = changed
         self._layer: Shapes | None = None
 
     @property
@@ -26,8 +32,9 @@ class Drawing:
 
     def take_up(self, tool: str) -> Shapes:
         """`tool` is a mode of napari's shapes, such as "add_line"."""
-        if (layer := self.layer) is None:
-            layer = self._layer = Shapes(
+        layer = self.layer
+        if layer is None:
+            layer = Shapes(
                 ndim=2,
                 name=self._name,
                 units=("nm", "nm"),
@@ -36,36 +43,40 @@ class Drawing:
                 opacity=1,
                 blending="translucent_no_depth",
             )
-            layers.record(layer).helper = True
+            self._layer = layer
+            layers.record(layer).is_helper = True
             layer.events.data.connect(self._edited)
             self._viewer.add_layer(layer)
-        layer.visible, self._viewer.layers.selection.active = True, layer
+        layer.visible = True
+        self._viewer.layers.selection.active = layer
         layer.mode = tool
         return layer
 
     def put_down(self) -> None:
         """Dragging pans again."""
-        if (layer := self.layer) is not None:
-            layer.mode = "pan_zoom"
+        if self.layer is not None:
+            self.layer.mode = "pan_zoom"
 
     def clear(self) -> None:
-        if (layer := self.layer) is not None:
-            self._viewer.layers.remove(layer)
+        if self.layer is not None:
+            self._viewer.layers.remove(self.layer)
         self._changed()
 
     def set_width(self, width: float) -> None:
-        """Of the strokes, in nm."""
-        if (layer := self.layer) is not None and not np.allclose(
-            [layer.current_edge_width, *layer.edge_width], width, rtol=0.01
+        """Sets the width of the strokes, in nm."""
+        layer = self.layer
+        if layer is not None and not np.allclose(
+            [layer.current_edge_width, *layer.edge_width], width, rtol=_SAME_WIDTH
         ):
-            layer.current_edge_width = layer.edge_width = width
+            layer.current_edge_width = width
+            layer.edge_width = width
 
     def regions(self) -> list[picks.Region]:
         """Shapes without an area, such as a stray click leaves, are passed over."""
         found = []
         for kind, corners in self._shapes():
             if kind not in ("line", "path"):
-                with suppress(ValueError):
+                with suppress(InputError):
                     found.append(drawn(corners, ellipse=kind == "ellipse"))
         return exploration.by_kind(found)
 
@@ -75,7 +86,9 @@ class Drawing:
         return lines[-1] if lines else None
 
     def _shapes(self) -> list[tuple[str, Any]]:
-        if (layer := self.layer) is None:
+        """Each shape's kind, and its corners as (x, y)."""
+        layer = self.layer
+        if layer is None:
             return []
         return [(kind, np.array(data, float)[:, ::-1]) for kind, data in zip(layer.shape_type, layer.data, strict=True)]
 

@@ -10,17 +10,33 @@ from qtpy.QtWidgets import QGridLayout, QLabel, QSlider, QWidget
 from punctum.errors import InputError
 from punctum.gui.explore.controls import Span
 from punctum.gui.explore.stage import VOLUME
-from punctum.gui.fields import Check, Choice, Form, Number, row
+from punctum.gui.widgets.fields import Check, Choice, Form, Number, literal, row
 from punctum.rendering import Picture
 from punctum.rendering.palette import HUES, channel_colours, hues
 from punctum.rendering.screen import Look, Screen
 
 _VIEWS = {"From above": "xy", "xz section": "xz", "yz section": "yz", "3D": VOLUME}
-_MOST_TICKS = 24
+_MOST_TICKS = 24  # with more channels, none can be hidden
+_MOST_TICKS_ACROSS = 4
+_LETTERS_ACROSS = 24  # the room for a row of ticks
+_LETTERS_OF_TICK = 4  # the room that a tick takes besides its name
+_LONGEST_NAME = 26  # letters
+_STEPS_PER_DOUBLING = 10  # of the brightness
+_MOST_DOUBLINGS = 3  # each way
+_RAMP_STOPS = 16  # enough for the colour bar to look smooth
 
 
-def numeric_columns(table: pd.DataFrame) -> list[str]:
-    return [name for name, dtype in table.dtypes.items() if dtype.kind in "biuf"]
+def is_numeric(table: pd.DataFrame, column: str) -> bool:
+    return table.dtypes[column].kind in "biuf"
+
+
+def _colour_ramp() -> QLabel:
+    """A bar of the hues that a column is shown in."""
+    shades = (hues()[: HUES + 1 : (HUES - 1) // (_RAMP_STOPS - 1)] * 255).astype(np.uint8)
+    stops = [f"stop:{index / (len(shades) - 1):.3f} #{shade.tobytes().hex()}" for index, shade in enumerate(shades)]
+    ramp = QLabel()
+    ramp.setStyleSheet(f"background: qlineargradient(x1:0, y1:0, x2:1, y2:0, {', '.join(stops)})")
+    return ramp
 
 
 class LookForm(Form):
@@ -28,26 +44,27 @@ class LookForm(Form):
 
     def __init__(self, whole_button: QWidget) -> None:
         super().__init__()
-        self.view, self.colour = Choice(_VIEWS), Choice()
+        self.view = Choice(_VIEWS)
+        self.colour = Choice()
         self.mode = Choice({"Gaussians": None, "Histogram": "histogram"})
-        self.sigma = Number(hint="each error", tip="One width in nm for all, in place of each row's error")
-        self.z_range, self.slab = Span(), Span()
+        self.sigma = Number(
+            hint="each error",
+            tip="One width in nm for all, in place of each row's error",
+            called="the Gaussians' width",
+        )
+        self.z_range = Span()
+        self.slab = Span()
         self.see_through = Check("Show the movie through it")
         self.brightness = QSlider(Qt.Orientation.Horizontal)
-        self.brightness.setRange(-30, 30)
+        self.brightness.setRange(-_MOST_DOUBLINGS * _STEPS_PER_DOUBLING, _MOST_DOUBLINGS * _STEPS_PER_DOUBLING)
         self.brightness.setToolTip("In the middle, 0.5% of the lit pixels in view saturate")
         self.brightness.valueChanged.connect(self.changed)
         self.ticks: dict[Any, Check] = {}
         self._names: list[Any] = []
-        self._channels, self._ramp = QWidget(), QLabel()
+        self._channels = QWidget()
         self._grid = QGridLayout(self._channels)
         self._grid.setContentsMargins(0, 0, 0, 0)
-        shades = (hues()[: HUES + 1 : (HUES - 1) // 15] * 255).astype(np.uint8)
-        stops = ", ".join(
-            f"stop:{i / (len(shades) - 1):.3f} #{shade.tobytes().hex()}" for i, shade in enumerate(shades)
-        )
-        self._ramp.setStyleSheet(f"background: qlineargradient(x1:0, y1:0, x2:1, y2:0, {stops})")
-        self.colour_range = Span(slider=False, between=self._ramp)
+        self.colour_range = Span(has_slider=False, between=_colour_ramp())
         rows = {
             "View": self.view,
             "z (nm)": self.z_range,
@@ -61,8 +78,6 @@ class LookForm(Form):
         }
         for label, field in rows.items():
             self.add(label, field)
-        self.mode.setMinimumContentsLength(7)
-        self.sigma.label = "the Gaussians' width"
         self.slab.setToolTip("The range of the third axis that the section holds")
         self.colour.changed.connect(lambda: setattr(self.colour_range, "value", (None, None)))
         self.mode.changed.connect(lambda: self.sigma.setEnabled(self.mode.value is None))
@@ -71,22 +86,27 @@ class LookForm(Form):
 
     def describe(self, screen: Screen, *, afresh: bool) -> None:
         """Offers what this table has. With `afresh`, the choices for the last one are dropped."""
-        table, names, deep = screen.points.table, screen.points.channels[1], "z" in screen.whole
-        self.show_row(self.view, deep)
-        self.show_row(self.z_range, deep)
-        if deep:
+        table = screen.points.table
+        _, names = screen.points.channels
+        has_z = "z" in screen.whole
+        self.show_row(self.view, has_z)
+        self.show_row(self.z_range, has_z)
+        if has_z:
             self.z_range.set_limits(screen.whole["z"])
         else:
             self.view.value = "xy"
-        if afresh or not deep:
+        if afresh or not has_z:
             self.z_range.value = None, None
+
         colours: dict[str, str | None] = {"Channel" if len(names) > 1 else "Density": None}
-        colours |= {
-            label: name for label, name, has in (("Depth", "z", deep), ("Time", "frame", "frame" in table)) if has
-        }
-        self.colour.offer(
-            colours | {name: name for name in numeric_columns(table) if name not in ("z", "frame", "channel")}
-        )
+        if has_z:
+            colours["Depth"] = "z"
+        if "frame" in table:
+            colours["Time"] = "frame"
+        for column in table.columns:
+            if is_numeric(table, column) and column not in ("z", "frame", "channel"):
+                colours[column] = column
+        self.colour.offer(colours)
         if afresh:
             self.colour.value = screen.usual_colour
             self.colour_range.value = None, None
@@ -107,25 +127,28 @@ class LookForm(Form):
         if self.ticks and not shown:
             raise InputError("Tick at least one channel.")
         return Look(
-            "xy" if self.view.value == VOLUME else self.view.value,
-            self.mode.value,
-            None if self.mode.value else self.sigma.value,
-            self.colour.value,
-            self.colour_range.interval if self.colour.value else None,
-            self.z_range.interval,
-            shown if len(shown) < len(self.ticks) else None,
-            round(2 ** (self.brightness.value() / 10), 2),
+            view="xy" if self.view.value == VOLUME else self.view.value,
+            mode=self.mode.value,
+            sigma=None if self.mode.value else self.sigma.value,
+            colour=self.colour.value,
+            colour_range=self.colour_range.interval if self.colour.value else None,
+            z_range=self.z_range.interval,
+            channels=shown if len(shown) < len(self.ticks) else None,
+            brightness=round(2 ** (self.brightness.value() / _STEPS_PER_DOUBLING), 2),
         )
 
     def _offer_channels(self, names: list[Any]) -> None:
         for tick in self.ticks.values():
             tick.hide()
             tick.deleteLater()
-        self._names, self.ticks = names, {}
+        self._names = names
+        self.ticks = {}
         if 1 < len(names) <= _MOST_TICKS:
-            across = max(min(24 // (max(len(str(name)) for name in names) + 4), 4), 1)
+            widest = max(len(str(name)) for name in names) + _LETTERS_OF_TICK
+            across = max(min(_LETTERS_ACROSS // widest, _MOST_TICKS_ACROSS), 1)
             for index, (name, colour) in enumerate(zip(names, channel_colours(len(names)), strict=True)):
-                tick = self.ticks[name] = Check(str(name)[:26].replace("&", "&&"), True)
+                tick = Check(literal(str(name)[:_LONGEST_NAME]), True)
+                self.ticks[name] = tick
                 tick.setStyleSheet(f"color: #{colour.tobytes().hex()}")
                 tick.changed.connect(self.changed)
                 self._grid.addWidget(tick, *divmod(index, across))

@@ -1,6 +1,6 @@
 """The picture in napari's canvas: its layers, and the camera that looks at them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from napari import Viewer
@@ -17,8 +17,23 @@ from punctum.rendering.screen import Box, Look, Screen
 VOLUME = "3D"
 
 _LEAST_WIDTH = 0.7  # of a localization, in pixels of the canvas
-_MOST_PIXELS = 3e6
-_MOST_VOLUMES = 8
+_MOST_PIXELS = 3e6  # of a picture; on a larger screen it is enlarged, which keeps a redraw quick
+_MOST_VOLUMES = 8  # each is a layer, with a texture of its own on the graphics card
+_SMOOTHED_FROM = 1.2  # pixels of the canvas to one of the picture, above which its squares would show
+_FIRST_ANGLES = (0, 20, 50)  # degrees, for an oblique look at a new volume
+
+
+class _Viewpoint(NamedTuple):
+    centre: Any
+    zoom: float
+    frame: int
+
+
+class _VolumePart(NamedTuple):
+    name: str
+    values: Any
+    colormap: Any
+    white: float
 
 
 class Stage:
@@ -35,7 +50,8 @@ class Stage:
     """
 
     def __init__(self, viewer: Viewer) -> None:
-        self._viewer, self._camera = viewer, viewer.scene.camera
+        self._viewer = viewer
+        self._camera = viewer.scene.camera
         self.view = "xy"
         self.area: Box = {}
         self.picture: Picture | None = None
@@ -44,34 +60,35 @@ class Stage:
         self._hidden: list[Layer] = []
         self._style: dict[str, str] = {}
         self._units: dict[Layer, Any] = {}
-        self._left: tuple[Any, float, int] = ((0, 0, 0), 1, 0)
+        self._from_above = _Viewpoint(centre=(0, 0, 0), zoom=1, frame=0)  # as that view was left
 
     def box(self) -> Box:
         """The part of the sample that is in view."""
         if self.view == VOLUME:
             return self.area
-        halves = np.array(self._viewer.canvas.size) / 2 / self._camera.zoom
-        down, across = (
-            (at - half, at + half) for at, half in zip(self._camera.center[-2:], halves.tolist(), strict=True)
-        )
-        if self._transposed:
+        half_height, half_width = (np.array(self._viewer.canvas.size) / 2 / self._camera.zoom).tolist()
+        row, column = self._camera.center[-2:]
+        down = (row - half_height, row + half_height)
+        across = (column - half_width, column + half_width)
+        if self._is_transposed:
             down, across = across, down
         return self.area | {self.view[0]: across, self.view[1]: down}
 
     def fit(self, box: Box) -> None:
         """Points the camera at a box, in a view of two axes."""
-        spans = np.array([box[axis] for axis in (self.view if self._transposed else self.view[::-1])])
+        spans = np.array([box[axis] for axis in (self.view if self._is_transposed else self.view[::-1])])
         self._camera.center = (0, *spans.mean(axis=1))
-        self._camera.zoom = 0.95 * float((self._viewer.canvas.size / np.ptp(spans, axis=1)).min())
+        self._camera.zoom = layers.CANVAS_SHARE * float((self._viewer.canvas.size / np.ptp(spans, axis=1)).min())
 
     def turn(self, view: str, area: Box, depth: Interval) -> None:
         """Changes the view. On the way back to "xy", the other layers and the camera are as they were left."""
-        before, dims = self.view, self._viewer.dims
-        if view == before:
+        dims = self._viewer.dims
+        if view == self.view:
             return
-        if before == "xy":
-            self._left = self._camera.center, self._camera.zoom, layers.current_frame(self._viewer)
-        self.view, self.area = view, {} if view == "xy" else area
+        if self.view == "xy":
+            self._from_above = _Viewpoint(self._camera.center, self._camera.zoom, layers.current_frame(self._viewer))
+        self.view = view
+        self.area = {} if view == "xy" else area
         self._remove(*self.volumes)
         self.volumes = []
         if view != "xy":
@@ -85,39 +102,50 @@ class Stage:
             self._restore_units()
         if view == "xy":
             self._reveal(rings=False)
-            self._camera.center, self._camera.zoom, frame = self._left
+            self._camera.center = self._from_above.centre
+            self._camera.zoom = self._from_above.zoom
             if dims.ndim > 2:
-                dims.set_point(-3, frame)
+                layers.go_to_frame(self._viewer, self._from_above.frame)
         elif view != VOLUME:
             self.fit(area | {"z": depth})
 
     def draw(self, screen: Screen, look: Look, ratio: float, see_through: bool) -> None:
         """`ratio` is the screen's pixels to one of the canvas."""
         if self.view == VOLUME:
-            return self._show_volume(screen.volume(look, self.area))
-        pixel_size = 1 / self._camera.zoom / min(ratio, (_MOST_PIXELS / np.prod(self._viewer.canvas.size)) ** 0.5)
-        self.picture = picture = screen.draw(look, self.box(), float(pixel_size), _LEAST_WIDTH / self._camera.zoom)
-        if picture is None:
+            self._show_volume(screen.volume(look, self.area))
+            return
+        zoom = self._camera.zoom
+        highest_ratio = (_MOST_PIXELS / np.prod(self._viewer.canvas.size)) ** 0.5
+        pixel_size = 1 / zoom / min(ratio, highest_ratio)
+        self.picture = screen.draw(look, self.box(), float(pixel_size), _LEAST_WIDTH / zoom)
+        if self.picture is None:
             if self.layer is not None:
                 self.layer.data = np.zeros((1, 1, 3), np.uint8)
-            return None
-        pixels, (x, y), pixel_size = picture.rgb(), picture.grid.origin, picture.grid.step[0]
-        if self.layer is None or self.layer not in self._viewer.layers:
-            self.layer = layers.image_layer(pixels, "picture", pixel_size, origin=(x, y), helper=True, rgb=True)
-            self._style = {}
-            self._insert(self.layer)
-        else:
-            place = layers.placement(2, pixel_size, (x, y))
-            if not np.array_equal(self.layer.scale, place["scale"]):
-                self.layer.scale = place["scale"]
-            self.layer.translate, self.layer.data = place["translate"], pixels
-        enlarged = pixel_size * self._camera.zoom > 1.2 and look.mode != "histogram"
-        style = {"blending": "additive" if see_through else "translucent"}
-        style["interpolation2d"] = "linear" if enlarged else "nearest"
+            return
+        self._show_picture(self.picture)
+        is_smoothed = self.picture.grid.step[0] * self._camera.zoom > _SMOOTHED_FROM and look.mode != "histogram"
+        style = {
+            "blending": "additive" if see_through else "translucent",
+            "interpolation2d": "linear" if is_smoothed else "nearest",
+        }
         for name, value in style.items() - self._style.items():  # the user's own choice lasts until ours changes
             setattr(self.layer, name, value)
         self._style = style
-        return None
+
+    def _show_picture(self, picture: Picture) -> None:
+        pixels = picture.rgb()
+        x, y = picture.grid.origin
+        pixel_size = picture.grid.step[0]
+        if self.layer is None or self.layer not in self._viewer.layers:
+            self.layer = layers.image_layer(pixels, "picture", pixel_size, origin=(x, y), is_helper=True, rgb=True)
+            self._style = {}
+            self._insert(self.layer)
+            return
+        place = layers.placement(2, pixel_size, (x, y))
+        if not np.array_equal(self.layer.scale, place["scale"]):
+            self.layer.scale = place["scale"]
+        self.layer.translate = place["translate"]
+        self.layer.data = pixels
 
     def hide_rings(self) -> None:
         self._hide([layer for layer in self._viewer.layers if layers.record(layer).table is not None])
@@ -127,40 +155,44 @@ class Stage:
         self.turn("xy", {}, (0, 1))
         self._remove(self.layer)
         self._reveal(rings=True)
-        self.layer = self.picture = None
+        self.layer = None
+        self.picture = None
 
     @property
-    def _transposed(self) -> bool:
+    def _is_transposed(self) -> bool:
         return bool(self._viewer.dims.displayed[-2] > self._viewer.dims.displayed[-1])
 
     def _show_volume(self, picture: Picture | None) -> None:
         """Layers are slow to add and to remove, so those that are there get the new values if they can."""
-        before, self.picture = self.volumes, picture
+        before = self.volumes
+        self.picture = picture
         parts = [] if picture is None else _volume_parts(picture)
-        reused = [layer.name for layer in before if layer in self._viewer.layers] == [part[0] for part in parts]
-        if not reused:
+        are_reused = [layer.name for layer in before if layer in self._viewer.layers] == [part.name for part in parts]
+        if not are_reused:
             self._remove(*before)
             self.volumes = []
         if picture is None:
             return
-        (x, y, z), (side, _, thickness) = picture.grid.origin, picture.grid.step
+        x, y, z = picture.grid.origin
+        side, _, thickness = picture.grid.step
         place = {"scale": (thickness, side, side), "translate": (z + thickness / 2, y + side / 2, x + side / 2)}
         for index, (name, image, colours, white) in enumerate(parts):
             values: dict[str, Any] = {**place, "colormap": colours, "contrast_limits": (0, white)}
-            if reused:
+            if are_reused:
                 for key, value in {"data": image, **values}.items():
                     setattr(self.volumes[index], key, value)
             else:
                 values |= {"units": ("nm",) * 3, "gamma": GAMMA, "blending": "additive"}
-                self.volumes.append(layers.image_layer(image, name, side, helper=True, **values))
+                self.volumes.append(layers.image_layer(image, name, side, is_helper=True, **values))
                 self._insert(self.volumes[-1])
         if not before:
-            self._camera.angles = (0, 20, 50)
+            self._camera.angles = _FIRST_ANGLES
             self._viewer.fit_to_view(layers=self.volumes)
 
     def _insert(self, layer: Layer) -> None:
-        """Below the outlines that are drawn on it, whose tool stays in hand."""
-        stack, tool = self._viewer.layers, self._viewer.layers.selection.active
+        """Puts a layer below the outlines that are drawn on it, whose tool stays in hand."""
+        stack = self._viewer.layers
+        tool = stack.selection.active
         below = [index + 1 for index, other in enumerate(stack) if not isinstance(other, Shapes)]
         stack.append(layer)  # inserted further down, it can upset napari's list of layers
         stack.move(len(stack) - 1, max(below, default=0))
@@ -196,15 +228,20 @@ class Stage:
             layer.visible = True
 
 
-def _volume_parts(picture: Picture) -> list[tuple[str, Any, Any, float]]:
-    """Each layer's name, values, colour map and white. napari has no volumes in colour, so those take three."""
+def _volume_parts(picture: Picture) -> list[_VolumePart]:
+    """There is a part for each layer. napari has no volumes in colour, so those take three."""
     if picture.tint is not None:
         level = np.minimum(picture.image / picture.white_of(picture.image), 1)
         shares = ((np.arange(256) / 255) ** (1 / GAMMA)).astype(np.float32)[picture.tint]
-        return [(f"volume {name}", level * shares[..., i], name, 1) for i, name in enumerate(("red", "green", "blue"))]
+        return [
+            _VolumePart(f"volume {primary}", level * shares[..., index], colormap=primary, white=1)
+            for index, primary in enumerate(("red", "green", "blue"))
+        ]
     if len(picture.channels) > _MOST_VOLUMES:
         raise InputError(f"The 3D view shows up to {_MOST_VOLUMES} channels; untick some.")
+    if not picture.legend:
+        return [_VolumePart("volume", picture.image, colormap="inferno", white=picture.white_of(picture.image))]
     return [
-        (f"volume {name}", image, Colormap(["black", colour], name=colour), picture.white_of(image))
+        _VolumePart(f"volume {name}", image, Colormap(["black", colour], name=colour), picture.white_of(image))
         for (name, colour), image in zip(picture.legend, picture.image, strict=False)
-    ] or [("volume", picture.image, "inferno", picture.white_of(picture.image))]
+    ]

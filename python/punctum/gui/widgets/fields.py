@@ -2,13 +2,11 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from napari import Viewer
-from napari.layers import Layer
-from qtpy.QtCore import QSize, Qt, QTimer, Signal
+from qtpy.QtCore import QSignalBlocker, QSize, Qt, Signal
 from qtpy.QtGui import QWheelEvent
 from qtpy.QtWidgets import (
     QCheckBox,
@@ -22,8 +20,14 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from punctum.errors import InputError
+from punctum.errors import InputError, MissingArgument
 from punctum.gui import dialogs
+
+_UNNAMED = "the field"
+_LIKE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")  # 1,000 could be one or a thousand
+_SHORTEST_CHOICE = 7  # characters; a long entry must not widen the panel
+_LONGEST_LABEL = "Integration accuracy"
+_LABEL_GAP = 8  # screen pixels
 
 
 class Text(QLabel):
@@ -45,29 +49,45 @@ class Text(QLabel):
             self.setVisible(bool(text))
 
 
-def parse_number(text: str, label: str, *, whole: bool) -> Any:
-    """None for an empty text."""
-    if not (text := text.strip().replace("\u2212", "-")):
+def parse_number(text: str, called: str, *, is_whole: bool) -> Any:
+    """Returns None for an empty text. An error names the number by `called`."""
+    text = text.strip().replace("\u2212", "-")
+    if not text:
         return None
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
-        raise InputError(f"{label} is {text}; write {text.replace(',', '.')} or {text.replace(',', '')}")
+    if _LIKE_THOUSANDS.fullmatch(text):
+        raise InputError(f"{called} is {text}; write {text.replace(',', '.')} or {text.replace(',', '')}")
     try:
         number = float(text.replace(",", "."))
     except ValueError:
         number = math.nan
-    if not math.isfinite(number) or (whole and not number.is_integer()):
-        raise InputError(f"{label} is {text!r}, but must be a {'whole ' * whole}number")
-    return int(number) if whole else number
+    if is_whole and not number.is_integer():
+        raise InputError(f"{called} is {text!r}, but must be a whole number")
+    if not math.isfinite(number):
+        raise InputError(f"{called} is {text!r}, but must be a number")
+    return int(number) if is_whole else number
 
 
 class Number(QLineEdit):
-    """A number that may be left empty, and then shows `hint` and has the value None. It takes a decimal comma."""
+    """A number that may be left empty, and then shows `hint` and has the value None. It takes a decimal comma.
+
+    Errors name it by `called`, which by default is its label in the form that it is added to.
+    """
 
     changed = Signal()
 
-    def __init__(self, value: float | None = None, hint: str = "", *, whole: bool = False, tip: str = "") -> None:
+    def __init__(
+        self,
+        value: float | None = None,
+        hint: str = "",
+        *,
+        is_whole: bool = False,
+        tip: str = "",
+        called: str = _UNNAMED,
+    ) -> None:
         super().__init__()
-        self.label, self._whole, self._seen = "the field", whole, ""
+        self.called = called
+        self._is_whole = is_whole
+        self._last_text = ""
         self.setPlaceholderText(hint)
         self.setStyleSheet("min-width: 30px")
         self.setToolTip(tip)
@@ -76,23 +96,27 @@ class Number(QLineEdit):
 
     @property
     def value(self) -> Any:
-        """Raises a ValueError that names the field if the text is no number."""
-        return parse_number(self.text(), self.label, whole=self._whole)
+        """Raises an error that names the field if the text is no number."""
+        return parse_number(self.text(), self.called, is_whole=self._is_whole)
 
     @value.setter
     def value(self, value: float | None) -> None:
         self.setText("" if value is None else repr(float(value)).removesuffix(".0"))
         self._finish()
 
+    @property
+    def is_filled(self) -> bool:
+        return bool(self.text().strip())
+
     def needed(self) -> Any:
-        """The value, or a ValueError that asks for it."""
-        if (value := self.value) is None:
-            raise InputError(f"Fill in {self.label}.")
-        return value
+        """Returns the value, or raises an error that asks for it."""
+        if not self.is_filled:
+            raise MissingArgument(f"Fill in {self.called}.")
+        return self.value
 
     def _finish(self) -> None:
-        if self.text() != self._seen:
-            self._seen = self.text()
+        if self.text() != self._last_text:
+            self._last_text = self.text()
             self.changed.emit()
 
 
@@ -124,7 +148,7 @@ class Choice(QComboBox):
         self._values: list[Any] = []
         self.setToolTip(tip)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setMinimumContentsLength(7)
+        self.setMinimumContentsLength(_SHORTEST_CHOICE)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.offer(options)
         self.currentIndexChanged.connect(self.changed)
@@ -133,12 +157,11 @@ class Choice(QComboBox):
         """Replaces the options, and keeps the choice if it is still among them."""
         named = options if isinstance(options, Mapping) else {text: text for text in options}
         before = self.value
-        blocked = self.blockSignals(True)
-        self.clear()
-        self._values = list(named.values())
-        self.addItems(list(named))
-        self.setCurrentIndex(self._values.index(before) if before in self._values else 0)
-        self.blockSignals(blocked)
+        with QSignalBlocker(self):
+            self.clear()
+            self._values = list(named.values())
+            self.addItems(list(named))
+            self.setCurrentIndex(self._values.index(before) if before in self._values else 0)
         if self.value != before:
             self.changed.emit()
 
@@ -156,69 +179,23 @@ class Choice(QComboBox):
             event.ignore()
 
 
-class LayerChoice(Choice):
-    """One of the viewer's layers that `accepts` (such as `layers.is_movie`), kept up to date.
-
-    `what` names the kind, as in "a movie". With `optional`, the first entry is None. With `newest`, a layer that is
-    added becomes the choice.
-    """
-
-    def __init__(
-        self,
-        viewer: Viewer,
-        accepts: Callable[[Layer], bool],
-        what: str,
-        *,
-        optional: bool = False,
-        newest: bool = True,
-    ) -> None:
-        super().__init__()
-        self._layers, self._accepts, self._what = viewer.layers, accepts, what
-        self._optional, self._newest = optional, newest and not optional
-        self.setPlaceholderText(f"drop {what} on the window")
-        for event in ("reordered", "renamed"):
-            getattr(self._layers.events, event).connect(self._refresh)
-        self._layers.events.removed.connect(self._removed)
-        self._layers.events.inserted.connect(self._inserted, position="last")
-        self._refresh()
-        if self._newest:
-            self.setCurrentIndex(self.count() - 1)
-
-    def needed(self) -> Any:
-        """The layer, or a ValueError that asks for one."""
-        if self.value is None:
-            raise InputError(f"Open {self._what} first: drop it on the window.")
-        return self.value
-
-    def _refresh(self) -> None:
-        none = {"(none)": None} if self._optional else {}
-        self.offer(none | {layer.name: layer for layer in self._layers if self._accepts(layer)})
-
-    def _removed(self) -> None:
-        """`changed` waits until napari is done: its layer list breaks if a listener changes it meanwhile."""
-        before, blocked = self.value, self.blockSignals(True)
-        self._refresh()
-        self.blockSignals(blocked)
-        if self.value is not before:
-            QTimer.singleShot(0, self, self.changed.emit)
-
-    def _inserted(self, event: Any) -> None:
-        self._refresh()
-        if self._newest and event.value in self._values:
-            self.value = event.value
-
-
 class FileChoice(QPushButton):
     """A button that asks for a file to read, and shows its name. Cancelling the dialog clears it."""
 
     changed = Signal()
 
-    def __init__(self, title: str, kinds: tuple[str, ...] = (), *, empty: str = "Choose\u2026") -> None:
-        super().__init__(empty)
+    _EMPTY = "Choose\u2026"
+
+    def __init__(self, title: str, *, tip: str = "") -> None:
+        super().__init__(self._EMPTY)
+        self._title = title
         self._path: Path | None = None
-        self._empty = empty
+        self.setToolTip(tip)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.clicked.connect(lambda: setattr(self, "value", dialogs.open_path(self, title, kinds)))
+        self.clicked.connect(self._ask)
+
+    def _ask(self) -> None:
+        self.value = dialogs.open_path(self, self._title)
 
     @property
     def value(self) -> Path | None:
@@ -226,15 +203,16 @@ class FileChoice(QPushButton):
 
     @value.setter
     def value(self, path: Path | None) -> None:
-        self._path = path and Path(path).absolute()
-        self.setText(self._path.name.replace("&", "&&") if self._path else self._empty)
+        self._path = None if path is None else Path(path).absolute()
+        self.setText(literal(self._path.name) if self._path else self._EMPTY)
         self.changed.emit()
 
 
 class _Label(QLabel):
     def sizeHint(self) -> QSize:
         """All are as wide as the longest, so that forms line up."""
-        return super().sizeHint().expandedTo(QSize(self.fontMetrics().horizontalAdvance("Integration accuracy") + 8, 0))
+        width = self.fontMetrics().horizontalAdvance(_LONGEST_LABEL) + _LABEL_GAP
+        return super().sizeHint().expandedTo(QSize(width, 0))
 
 
 class Form(QWidget):
@@ -257,18 +235,23 @@ class Form(QWidget):
             self._layout.addRow(_Label(label), field)
         else:
             self._layout.addRow(field)
-        for each in (field, *field.findChildren(QWidget)):
-            if isinstance(each, Number) and each.label == "the field":
-                each.label = f'"{label}"'
-            if isinstance(each, Number | Check | Choice | FileChoice):
-                each.changed.connect(self.changed)
+        for part in (field, *field.findChildren(QWidget)):
+            if isinstance(part, Number) and part.called == _UNNAMED:
+                part.called = f'"{label}"'
+            if isinstance(part, Number | Check | Choice | FileChoice):
+                part.changed.connect(self.changed)
 
-    def show_row(self, field: QWidget, shown: bool) -> None:
-        self._layout.setRowVisible(field, shown)
+    def show_row(self, field: QWidget, is_shown: bool) -> None:
+        self._layout.setRowVisible(field, is_shown)
+
+
+def literal(text: str) -> str:
+    """Escapes the text of a button, in which Qt takes an ampersand for the mark of a shortcut."""
+    return text.replace("&", "&&")
 
 
 def row(*widgets: QWidget) -> QWidget:
-    """Side by side."""
+    """Puts widgets side by side."""
     holder = QWidget()
     layout = QHBoxLayout(holder)
     layout.setContentsMargins(0, 0, 0, 0)

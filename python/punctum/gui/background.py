@@ -1,4 +1,4 @@
-"""Work in the background, and the warnings that work raises. No Qt."""
+"""Work on another thread, and the warnings that work raises. This module loads no Qt."""
 
 import atexit
 import threading
@@ -8,33 +8,41 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from punctum.errors import PunctumWarning
 from punctum.support.types import Progress
 
-_notes: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+_PATIENCE_AT_EXIT = 30  # seconds for each task; longer would look like a hang
+
+Listener = Callable[[Warning | str], object]
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_running: set["BackgroundTask"] = set()
 
 
 class Cancelled(Exception):
-    """Raised by a job's `progress` once the user has cancelled. Work that catches it may return what it has."""
+    """Raised by a task's `progress` once the user has cancelled. Work that catches it may return what it has."""
 
 
-class Job:
+class BackgroundTask:
     """Runs ``work(progress)`` on a thread of its own. Its attributes may be read from any thread."""
 
     def __init__(self, work: Callable[[Progress], Any]) -> None:
         self.count: tuple[int, int | None] = (0, None)
-        self.notes: list[str] = []
+        self.warnings: list[Warning | str] = []
         self.result: Any = None
         self.error: Exception | None = None
-        self.cancelled = False
-        self._told = False
+        self.is_cancelled = False
+        self._has_seen_cancel = False
         self.thread = threading.Thread(target=self._run, args=(work,), daemon=True)
         _running.add(self)
         self.thread.start()
 
     @property
-    def wanted(self) -> bool:
-        """Whether the result counts: the job was not cancelled, or knew that it was and returned all the same."""
-        return not self.cancelled or (self._told and not isinstance(self.error, Cancelled))
+    def is_wanted(self) -> bool:
+        """Whether the result counts: the task was not cancelled, or knew that it was and returned all the same."""
+        if not self.is_cancelled:
+            return True
+        return self._has_seen_cancel and not isinstance(self.error, Cancelled)
 
     def outcome(self) -> Any:
         """Waits for the result, which is None after an error."""
@@ -43,13 +51,13 @@ class Job:
 
     def _progress(self, done: int, total: int | None = None) -> None:
         self.count = done, total
-        if self.cancelled:
-            self._told = True
+        if self.is_cancelled:
+            self._has_seen_cancel = True
             raise Cancelled
 
     def _run(self, work: Callable[[Progress], Any]) -> None:
         try:
-            with noting(self.notes):
+            with warnings_to(self.warnings.append):
                 self.result = work(self._progress)
         except Exception as error:
             self.error = error
@@ -57,15 +65,12 @@ class Job:
             _running.discard(self)
 
 
-_running: set[Job] = set()
-
-
 @atexit.register
 def _finish() -> None:
     """Gives a file that is being written the time to become whole, and the core the time to leave its loops."""
-    for job in list(_running):
-        job.cancelled = True
-        job.thread.join(30)
+    for task in list(_running):
+        task.is_cancelled = True
+        task.thread.join(_PATIENCE_AT_EXIT)
 
 
 class _Router:
@@ -75,30 +80,22 @@ class _Router:
         self._otherwise = warnings.showwarning
 
     def __call__(self, message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
-        if (notes := _notes.get()) is None or category is not UserWarning:
+        listener = _listener.get()
+        is_for_users = category is UserWarning or issubclass(category, PunctumWarning)
+        if listener is not None and is_for_users:
+            listener(message)
+        else:
             self._otherwise(message, category, *place, **more)
-        elif str(message) not in notes:
-            notes.append(str(message))
 
 
 @contextmanager
-def noting(notes: list[str]) -> Iterator[None]:
-    """Adds to `notes` the warnings that the library raises on this thread."""
+def warnings_to(listener: Listener) -> Iterator[None]:
+    """Passes to `listener` the warnings that the library raises on this thread."""
     if not isinstance(warnings.showwarning, _Router):
         warnings.showwarning = _Router()
     warnings.filterwarnings("always", category=UserWarning, module=r"punctum\b")
-    token = _notes.set(notes)
+    token = _listener.set(listener)
     try:
         yield
     finally:
-        _notes.reset(token)
-
-
-def sentence(error: BaseException) -> str:
-    """An error in one line. One that the library does not raise on purpose is named by its type."""
-    text = " ".join(str(error).split())
-    if isinstance(error, MemoryError):
-        return f"There is not enough memory for this. {text}".strip()
-    if isinstance(error, OSError) and error.filename and error.strerror:
-        return f"{error.filename}: {error.strerror}"
-    return text if isinstance(error, ValueError | TypeError | OSError) else f"Unexpected {type(error).__name__}: {text}"
+        _listener.reset(token)

@@ -6,9 +6,10 @@ import pandas as pd
 from qtpy.QtWidgets import QPushButton, QVBoxLayout, QWidget
 
 from punctum.fit_figures import draw_spot, positions
-from punctum.gui.fields import Form, Number, Text
-from punctum.gui.fit_form import FitForm, describe_fit
-from punctum.gui.plot import Plot
+from punctum.gui.messages import counted
+from punctum.gui.widgets.fields import Form, Number, Text
+from punctum.gui.widgets.fit_form import FitForm, describe_fit
+from punctum.gui.widgets.plot import Plot
 from punctum.localization.inspection import Spot
 
 
@@ -18,9 +19,11 @@ class SpotView(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.fit: pd.Series[Any] | None = None
-        self.plot, self.details, self.form = Plot(), Text(), FitForm(usual="as localized")
+        self.plot = Plot()
+        self.details = Text()
+        self.form = FitForm(usual="as localized")
         self.form.free["imbalance"].value = True  # two molecules in a movie are seldom equally bright
-        self.box = Number(hint="as localized", whole=True)
+        self.box = Number(hint="as localized", is_whole=True)
         self.form.add("Box (pixels)", self.box)
         self.refit_button = QPushButton("Fit this spot again")
         self._controls = Form({"": self.refit_button})
@@ -38,18 +41,18 @@ class SpotView(QWidget):
         self._controls.hide()
 
     def show_spot(self, spot: Spot) -> None:
-        """As the table has it, with its neighbours. Where it has nothing, the pixels are fitted anyway."""
+        """Shows it as the table has it, with its neighbours. Where the table has nothing, the pixels are fitted."""
         self.form.offer(spot.psf)
         self._controls.show()
         if spot.row is None:
             return self._show(spot, *spot.refit(spot.psf), "Nothing was localized here. Fitted all the same")
         others = len(spot.emitters) - 1
-        heading = f"As localized, with {others} neighbour{'s' * (others > 1)}" if others else "As localized"
+        heading = f"As localized, with {counted(others, 'neighbour')}" if others else "As localized"
         self._show(spot, spot.row, spot.model(), heading, spot.emitters)
 
     def refit(self, spot: Spot) -> None:
-        crowded = len(spot.emitters) > 1 and not self.form.pair.value
-        heading = "Fitted again, as if it had no neighbours" if crowded else "Fitted again"
+        is_crowded = len(spot.emitters) > 1 and not self.form.pair.value
+        heading = "Fitted again, as if it had no neighbours" if is_crowded else "Fitted again"
         self._show(spot, *spot.refit(self.form.psf(), **self.form.settings()), heading)
 
     def _show(self, spot: Spot, fit: "pd.Series[Any]", model: Any, heading: str, marked: Any = None) -> None:

@@ -1,10 +1,10 @@
 """What every panel is built on."""
 
-import logging
 import os
-import re
-from collections.abc import Callable, Iterator, Sequence
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,20 +26,30 @@ from qtpy.QtWidgets import (
 )
 from superqt import QCollapsible
 
-from punctum.cli.results import save_figure
-from punctum.errors import InputError
+from punctum.errors import InputError, spelled
 from punctum.gui import dialogs, layers
+from punctum.gui.background import BackgroundTask, Cancelled, warnings_to
 from punctum.gui.commands import quoted
-from punctum.gui.fields import Text, parse_number, row
 from punctum.gui.guard import guard
-from punctum.gui.jobs import Cancelled, Job, noting, sentence
+from punctum.gui.messages import counted, is_bug, sentence, speller_for
+from punctum.gui.widgets.fields import Text, parse_number, row
+from punctum.io.output import whole_file
 from punctum.io.tables import write
 from punctum.io.tables.formats import FORMATS
 from punctum.support.types import Progress
 
 Result = TypeVar("Result")
 
-TABLES = {
+_POLL_INTERVAL = 40  # ms; the bar moves 25 times a second
+_LAYOUT_DELAY = 30  # ms for Qt to lay the column out
+_BAR_STEPS = 1000  # Qt counts in 32 bits, which a task's own steps may exceed
+_LEAST_WIDTH = 340  # screen pixels, for a label beside a row of four numbers
+_COMMAND_HEIGHT = 72  # screen pixels, for about four lines
+_SAVED_DPI = 110  # as the command line saves its figures
+_WARNING_COLOUR = "#d9a520"
+_ERROR_COLOUR = "#ff6b6b"
+
+_TABLE_KINDS = {
     "Parquet (*.parquet)": "parquet",
     "CSV (*.csv)": "csv",
     "ThunderSTORM (*.csv)": "thunderstorm",
@@ -48,12 +58,20 @@ TABLES = {
 }
 
 
+@dataclass(frozen=True)
+class _UnderWay:
+    task: BackgroundTask
+    label: str
+    done: Callable[[Any], object]
+
+
 class Panel(QWidget):
     """A scrolling column of controls, above a footer for progress, messages, the command line and the main buttons.
 
     A subclass takes ``napari_viewer``, by that name, and fills the column with `add` and `section`. Everything that the
     user sets off goes through `button` or `on`, which turn an exception into one sentence and the library's warnings
-    into notes. Work that may take more than a moment goes through `run`.
+    into notes. Work that may take more than a moment goes through `run`. Messages call an argument of the library
+    by the label of its field; `labels` gives those beyond the camera's and the PSF's.
 
     Attributes
     ----------
@@ -65,26 +83,35 @@ class Panel(QWidget):
     commands : list of list of str
         The words of the command lines that repeat it.
     shown, hidden, idle : Signal
-        The panel has come to the front, has left it, or has finished a job.
+        The panel has come to the front, has left it, or has finished a task.
     """
 
     shown = Signal()
     hidden = Signal()
     idle = Signal()
 
-    def __init__(self, napari_viewer: Viewer) -> None:
+    def __init__(self, napari_viewer: Viewer, *, labels: Mapping[str, str] | None = None) -> None:
         super().__init__()
         self.viewer: Viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)  # a proxy's layers are proxies too
-        self.error = self.status = ""
+        self.speller = speller_for(labels or {})
+        self.error = ""
+        self.status = ""
         self.notes: list[str] = []
         self.commands: list[list[str]] = []
-        self._job: tuple[Job, Callable[[Any], object], str] | None = None
-        self._depth = 0
+        self._under_way: _UnderWay | None = None
+        self._guards_entered = 0
         self._timer = QTimer(self)
-        self._timer.setInterval(40)
+        self._timer.setInterval(_POLL_INTERVAL)
         self._timer.timeout.connect(self._poll)
+        self._make_column()
+        self._make_footer()
+        self._show_footer()
+        self.setMinimumWidth(_LEAST_WIDTH)
+        guard(self.viewer).watch(self)
 
-        column, self.scroll_area = QWidget(), QScrollArea()
+    def _make_column(self) -> None:
+        column = QWidget()
+        self.scroll_area = QScrollArea()
         self._column = QVBoxLayout(column)
         self._column.setContentsMargins(4, 4, 4, 4)
         self._column.setSpacing(4)
@@ -95,27 +122,31 @@ class Panel(QWidget):
         self.scroll_area.setFrameShape(QFrame.Shape.NoFrame)
         self.scroll_area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
 
-        self._status, self._notes, self._error = Text(), Text(colour="#d9a520"), Text(colour="#ff6b6b")
-        self._bar, self.cancel_button = QProgressBar(), QPushButton("Cancel")
+    def _make_footer(self) -> None:
+        self._status = Text()
+        self._notes = Text(colour=_WARNING_COLOUR)
+        self._error = Text(colour=_ERROR_COLOUR)
+        self._bar = QProgressBar()
+        self.cancel_button = QPushButton("Cancel")
         self.cancel_button.clicked.connect(self.cancel)
         self._progress = row(self._bar, self.cancel_button)
-        self._reveal, self._copy = QPushButton("Show the command line"), QPushButton("Copy")
+
         self.command_text = QPlainTextEdit()
         self.command_text.setReadOnly(True)
-        self.command_text.setFixedHeight(72)
+        self.command_text.setFixedHeight(_COMMAND_HEIGHT)
+        self._reveal = QPushButton("Show the command line")
         self._reveal.setCheckable(True)
         self._reveal.toggled.connect(self._show_footer)
+        self._copy = QPushButton("Copy")
         self._copy.clicked.connect(lambda: QApplication.clipboard().setText(self.command_text.toPlainText()))
+
         self._footer = QVBoxLayout(self)
         self._footer.setContentsMargins(2, 2, 2, 2)
         self._footer.setSpacing(3)
         self._footer.addWidget(self.scroll_area, 1)
-        parts = self._progress, self._status, self._notes, self._error, self.command_text, row(self._reveal, self._copy)
-        for part in parts:
+        for part in (self._progress, self._status, self._notes, self._error, self.command_text):
             self._footer.addWidget(part)
-        self._show_footer()
-        self.setMinimumWidth(340)
-        guard(self.viewer).watch(self)
+        self._footer.addWidget(row(self._reveal, self._copy))
 
     def add(self, *widgets: QWidget) -> None:
         """Appends to the column."""
@@ -128,9 +159,9 @@ class Panel(QWidget):
 
     def scroll_to(self, widget: QWidget) -> None:
         """Brings a part of the column to the top, once it has been laid out."""
-        QTimer.singleShot(30, self, lambda: self.scroll_area.verticalScrollBar().setValue(widget.y()))
+        QTimer.singleShot(_LAYOUT_DELAY, self, lambda: self.scroll_area.verticalScrollBar().setValue(widget.y()))
 
-    def section(self, title: str, *widgets: QWidget, expanded: bool = True) -> QCollapsible:
+    def section(self, title: str, *widgets: QWidget, is_expanded: bool = True) -> QCollapsible:
         """Appends a group that folds away."""
         group = QCollapsible(title)
         group.setDuration(0)
@@ -140,13 +171,13 @@ class Panel(QWidget):
             layout.setSpacing(3)
         for widget in widgets:
             group.addWidget(widget)
-        if expanded:
+        if is_expanded:
             group.expand(animate=False)
         self.add(group)
         return group
 
     def button(self, text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
-        """A button, still to be placed, whose action is `guarded`."""
+        """Makes a button, still to be placed, whose action is `guarded`."""
         button = QPushButton(text)
         button.setToolTip(tip)
         self.on(button.clicked, action)
@@ -166,19 +197,26 @@ class Panel(QWidget):
     @contextmanager
     def guarded(self, *, clear: bool = True) -> Iterator[None]:
         """Shows an exception as one sentence, and warnings as notes. The last ones go first, unless not `clear`."""
-        if clear and not self._depth:
-            self.error, self.notes = "", []
-        self._depth += 1
+        if clear and not self._guards_entered:
+            self.error = ""
+            self.notes = []
+        self._guards_entered += 1
         try:
-            with noting(self.notes):
+            with warnings_to(self._note):
                 yield
         except Exception as error:
-            self.error, self.status = sentence(error), ""
-            if self.error.startswith("Unexpected"):
-                logging.getLogger("punctum").exception(self.error)
+            self.error = sentence(error, self.speller)
+            self.status = ""
+            if is_bug(error):
+                traceback.print_exception(error)
         finally:
-            self._depth -= 1
+            self._guards_entered -= 1
             self._show_footer()
+
+    def _note(self, warning: Warning | str) -> None:
+        text = spelled(warning, self.speller)
+        if text not in self.notes:
+            self.notes.append(text)
 
     def say(self, status: str) -> None:
         """Tells the outcome in a line or two."""
@@ -196,12 +234,20 @@ class Panel(QWidget):
         self._show_footer()
 
     @property
-    def busy(self) -> bool:
-        return self._job is not None
+    def is_busy(self) -> bool:
+        return self._under_way is not None
 
     @property
-    def job_label(self) -> str | None:
-        return self._job[2] if self._job else None
+    def task(self) -> BackgroundTask | None:
+        return self._under_way.task if self._under_way else None
+
+    @property
+    def task_label(self) -> str | None:
+        return self._under_way.label if self._under_way else None
+
+    def refuse_if_busy(self) -> None:
+        if self.is_busy:
+            raise InputError(f"{self.task_label} is still under way; wait for it, or cancel it.")
 
     def run(
         self, label: str, work: Callable[[Progress], Result], done: Callable[[Result], object], *, replace: bool = False
@@ -209,39 +255,39 @@ class Panel(QWidget):
         """Calls ``work(progress)`` in the background, and then ``done(result)`` here, both `guarded`.
 
         `work` must touch no widget or layer: read them first. ``progress(done, total)`` moves the bar, and raises
-        `jobs.Cancelled` once the user has cancelled; `done` is then called only if `work` catches that and returns.
-        A panel runs one job at a time: another is refused or, with `replace`, takes the place of the first.
+        `Cancelled` once the user has cancelled; `done` is then called only if `work` catches that and returns.
+        A panel runs one task at a time: another is refused or, with `replace`, takes the place of the first.
         """
-        if self._job and not replace:
-            raise InputError(f"{self._job[2]} is still under way; wait for it, or cancel it.")
+        if not replace:
+            self.refuse_if_busy()
         self.abandon()
-        self._job = Job(work), done, label
+        self._under_way = _UnderWay(BackgroundTask(work), label, done)
         self._bar.setRange(0, 0)
         self._timer.start()
         self.say(f"{label}\u2026")
 
     def cancel(self) -> None:
-        if self._job:
-            self._job[0].cancelled = True
+        if self.task:
+            self.task.is_cancelled = True
             self.say("Cancelling\u2026")
 
     def abandon(self) -> None:
-        """Cancels the job, and forgets it at once."""
-        if self._job:
-            self._job[0].cancelled = True
-            self._job = None
+        """Cancels the task, and forgets it at once."""
+        if self.task:
+            self.task.is_cancelled = True
+            self._under_way = None
             self._timer.stop()
             self.say("")
 
     def wait(self) -> None:
-        """Blocks until the job, and any that it leads to, has ended and been shown. For scripts and tests."""
-        while self._job:
-            self._job[0].thread.join()
+        """Blocks until the task, and any that it leads to, has ended and been shown. It is for scripts and tests."""
+        while self.task:
+            self.task.thread.join()
             self._poll()
 
     def may_replace(self, layer: Layer | None) -> bool:
         """Asks first if the layer is in the viewer and holds an unsaved result."""
-        if layer is None or layer not in self.viewer.layers or not layers.record(layer).unsaved:
+        if layer is None or layer not in self.viewer.layers or not layers.record(layer).is_unsaved:
             return True
         return dialogs.ask(self, f"{layer.name} is not saved. Replace it?", "Replace")
 
@@ -251,25 +297,34 @@ class Panel(QWidget):
         self.viewer.add_layer(layer)
         return layer
 
+    def put_unselected(self, layer: Layer) -> Layer:
+        """Adds a layer and keeps the selection, so that the selected layer's controls stay at hand."""
+        selected = set(self.viewer.layers.selection)
+        self.put(layer)
+        self.viewer.layers.selection = selected
+        return layer
+
     def drop(self, layer: Layer | None) -> None:
         """Removes a layer, if it is in the viewer, without a question."""
         if layer is not None and layer in self.viewer.layers:
-            layers.record(layer).unsaved = False
+            layers.record(layer).is_unsaved = False
             self.viewer.layers.remove(layer)
 
     def save_table(self, layer: Layer, then: Callable[[Path, dict[str, Any]], object] | None = None) -> None:
         """Asks where, and writes a table layer in the background. `then` gets the path and the options of `write`."""
-        table, suggestion = layers.table_of(layer), layers.suggestion(layer, ".parquet")
-        if not (target := dialogs.save_target(self, "Save the table", suggestion, tuple(TABLES))):
+        table = layers.table_of(layer)
+        target = dialogs.save_target(self, "Save the table", layers.suggestion(layer, ".parquet"), tuple(_TABLE_KINDS))
+        if target is None:
             return
-        path, format = target[0], TABLES[target[1]]
-        if not path.exists() and not dialogs.may_write(self, *FORMATS[format].files(path)):
+        path, kind = target
+        format_name = _TABLE_KINDS[kind]
+        if not path.exists() and not dialogs.may_write(self, *FORMATS[format_name].files(path)):
             return
-        options: dict[str, Any] = {"format": format}
-        if format == "picasso" and layers.pixel_size_of(layer) is None:
-            if (size := self.enter("Picasso counts in pixels. The camera's pixel size in nm:", float)) is None:
+        options: dict[str, Any] = {"format": format_name}
+        if format_name == "picasso" and layers.pixel_size_of(layer) is None:
+            options["pixel_size"] = self.enter("Picasso counts in pixels. The camera's pixel size in nm:", float)
+            if options["pixel_size"] is None:
                 return
-            options["pixel_size"] = size
 
         def work(progress: Progress) -> None:
             write(table, path, overwrite=True, **options)
@@ -277,54 +332,66 @@ class Panel(QWidget):
                 progress(1, 1)
 
         def saved(_: None) -> None:
-            for known in map(layers.record, self.viewer.layers):
-                if known.path == path:  # its file now holds another table
-                    known.path = None
+            for record in map(layers.record, self.viewer.layers):
+                if record.path == path:  # its file now holds another table
+                    record.path = None
             if layers.table_of(layer) is table:
                 layers.mark_saved(layer, path)
-            self.say(f"Saved {len(table):,} rows to {path}")
+            self.say(f"Saved {counted(len(table), 'row')} to {path}")
             if then:
                 then(path, options)
 
         self.run("Saving", work, saved)
 
     def enter(self, question: str, kind: type) -> Any:
-        """Asks for a str, an int or a float. None if the user cancels."""
-        if not (answer := dialogs.enter(self, question).strip()):
+        """Asks for a str, an int or a float. Returns None if the user cancels."""
+        answer = dialogs.enter(self, question).strip()
+        if not answer:
             return None
-        return answer if kind is str else parse_number(answer, "the answer", whole=kind is int)
+        return answer if kind is str else parse_number(answer, "the answer", is_whole=kind is int)
 
     def save_figure(self, figure: Figure | None, suggestion: str | Path) -> Path | None:
         """Asks where, and writes a PNG, PDF or SVG."""
         if figure is None:
             raise InputError("There is no plot to save yet.")
         if path := dialogs.save_path(self, "Save the plot", suggestion, dialogs.PICTURES):
-            save_figure(figure, path, overwrite=True)
+            with whole_file(path, overwrite=True) as partial:
+                figure.savefig(partial, dpi=_SAVED_DPI)
             self.say(f"Saved {path}")
         return path
 
     def _poll(self) -> None:
-        if not self._job:
+        under_way = self._under_way
+        if under_way is None:
             return
-        job, done, label = self._job
-        if job.thread.is_alive():
-            count, total = job.count
-            self._bar.setRange(0, 1000 if total else 0)
-            self._bar.setValue(1000 * count // total if total else 0)
-            return
-        self._job = None
+        if under_way.task.thread.is_alive():
+            return self._show_progress(*under_way.task.count)
+        self._under_way = None
         self._timer.stop()
-        self.status = "" if job.wanted else "Cancelled."
-        self._show_footer()
+        self.say("" if under_way.task.is_wanted else "Cancelled.")
         with self.guarded(clear=False):
-            self.notes += [note for note in job.notes if note not in self.notes]
-            if job.wanted:
-                if isinstance(job.error, OSError) and job.error.errno and not job.error.filename:
-                    raise OSError(f"{label} failed: {os.strerror(job.error.errno)}")
-                if job.error:
-                    raise job.error
-                done(job.result)
+            self._conclude(under_way)
         self.idle.emit()
+
+    def _show_progress(self, done: int, total: int | None) -> None:
+        if total:
+            self._bar.setRange(0, _BAR_STEPS)
+            self._bar.setValue(_BAR_STEPS * done // total)
+        else:
+            self._bar.setRange(0, 0)  # Qt then shows only that something is going on
+            self._bar.setValue(0)
+
+    def _conclude(self, ended: _UnderWay) -> None:
+        task = ended.task
+        for warning in task.warnings:
+            self._note(warning)
+        if not task.is_wanted:
+            return
+        if isinstance(task.error, OSError) and task.error.errno and not task.error.filename:
+            raise OSError(f"{ended.label} failed: {os.strerror(task.error.errno)}")
+        if task.error:
+            raise task.error
+        ended.done(task.result)
 
     def showEvent(self, event: QShowEvent | None) -> None:
         if event and not event.spontaneous():  # as it is when the window is minimized or restored
@@ -336,15 +403,10 @@ class Panel(QWidget):
 
     def _show_footer(self) -> None:
         self._status.setText(self.status)
-        self._notes.setText(_without_flags("\n".join(self.notes)))
-        self._error.setText(_without_flags(self.error))
-        self._progress.setVisible(self.busy)
-        offered = bool(self.command_text.toPlainText())
-        self._reveal.setVisible(offered)
+        self._notes.setText("\n".join(self.notes))
+        self._error.setText(self.error)
+        self._progress.setVisible(self.is_busy)
+        has_commands = bool(self.command_text.toPlainText())
+        self._reveal.setVisible(has_commands)
         for part in (self.command_text, self._copy):
-            part.setVisible(offered and self._reveal.isChecked())
-
-
-def _without_flags(text: str) -> str:
-    """The library's messages name the command line's options in brackets, which mean nothing here."""
-    return re.sub(r" \((--|\w+= in Python)[\w, -]*\)", "", text)
+            part.setVisible(has_commands and self._reveal.isChecked())

@@ -7,7 +7,10 @@ from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent
 from qtpy.QtWidgets import QDialog, QSizePolicy, QVBoxLayout, QWidget
 
-_ENLARGED = 1100
+_ENLARGED = 1100  # screen pixels across, which a laptop has room for
+_SCREEN_SHARE = 0.9  # the most that an enlarged plot takes
+_LEAST_DPI = 20  # below this, matplotlib cannot set small text
+_SLACK = 2  # pixels by which the image's width may be off before it is drawn again
 
 
 class Plot(QWidget):
@@ -31,20 +34,22 @@ class Plot(QWidget):
 
     def show_figure(self, figure: Figure | None) -> None:
         """Call it again after changing the figure. None hides the plot."""
-        self.figure, self._image = figure, None
+        self.figure = figure
+        self._image = None
         self.setVisible(figure is not None)
         self.updateGeometry()
         self.update()
 
     def enlarge(self) -> QDialog:
-        dialog, plot = QDialog(self), Plot(enlarges=False)
+        dialog = QDialog(self)
+        plot = Plot(enlarges=False)
         dialog.setWindowTitle("punctum")
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         QVBoxLayout(dialog).addWidget(plot)
         plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         plot.show_figure(self.figure)
         size = QSize(_ENLARGED, self.heightForWidth(_ENLARGED))
-        room = (self.screen().availableSize() * 0.9).boundedTo(size)
+        room = (self.screen().availableSize() * _SCREEN_SHARE).boundedTo(size)
         dialog.resize(size.scaled(room, Qt.AspectRatioMode.KeepAspectRatio))
         dialog.show()
         return dialog
@@ -59,9 +64,10 @@ class Plot(QWidget):
     def paintEvent(self, event: QPaintEvent | None) -> None:
         if self.figure is None:
             return
-        inches, ratio = self.figure.get_size_inches(), self.devicePixelRatioF()
-        dpi = max(min(self.width() / inches[0], self.height() / inches[1]) * ratio, 20)
-        if self._image is None or abs(self._image.width() - dpi * inches[0]) > 2:
+        inches_wide, inches_high = self.figure.get_size_inches()
+        ratio = self.devicePixelRatioF()
+        dpi = max(min(self.width() / inches_wide, self.height() / inches_high) * ratio, _LEAST_DPI)
+        if self._image is None or abs(self._image.width() - dpi * inches_wide) > _SLACK:
             png = io.BytesIO()
             self.figure.savefig(png, format="png", dpi=dpi, pil_kwargs={"compress_level": 0})
             self._image = QImage.fromData(png.getvalue())

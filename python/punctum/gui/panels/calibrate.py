@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from napari import Viewer
@@ -10,43 +11,57 @@ from napari.layers import Layer, Points
 from punctum.calibration import Calibration, calibrate
 from punctum.errors import InputError
 from punctum.gui import dialogs, layers, overlays
-from punctum.gui.camera_form import CameraForm, PixelSize
 from punctum.gui.commands import command
-from punctum.gui.fields import Choice, Form, Number, Text, row
 from punctum.gui.guard import main_window
-from punctum.gui.localize import LocalizePanel
-from punctum.gui.panel import Panel
-from punctum.gui.plot import Plot
-from punctum.gui.sheet import Sheet
+from punctum.gui.panels.localize import LocalizePanel
+from punctum.gui.widgets.camera_form import PIXEL_SIZE_LABEL, CameraForm, PixelSize
+from punctum.gui.widgets.fields import Choice, Form, Number, Text, row
+from punctum.gui.widgets.layer_fields import LayerTicks
+from punctum.gui.widgets.panel import Panel
+from punctum.gui.widgets.plot import Plot
+from punctum.gui.widgets.sheet import Sheet
 from punctum.imaging.camera import Camera
 from punctum.support.types import Progress
 
-_USED, _LEFT_OUT = "#2fd46b", "#ff7f2a"
+_USED_COLOUR = "#2fd46b"
+_LEFT_OUT_COLOUR = "#ff7f2a"
+_RING_WIDTH = 0.015  # of its diameter
+_LABEL_HEIGHT = 0.65  # diameters above a ring's centre, and so just clear of it
+_LABELS = {"z_step": "z step (nm)", "model": "Model", "size": "Side (pixels)"}
 
 
 class CalibratePanel(Panel):
     """`psf_layer` stands for the calibration: it is unsaved until that is saved."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
-        super().__init__(napari_viewer)
+        super().__init__(napari_viewer, labels=_LABELS)
         self.calibration: Calibration | None = None
         self.psf_layer: Layer | None = None
         self.bead_layers: list[Layer] = []
         self._path: Path | None = None
         self._suggestion = Path()
 
-        self.stacks = overlays.LayerTicks(self.viewer, layers.is_movie, "a stack of beads", lambda listed: listed[-1:])
+        self.stacks = LayerTicks(self.viewer, layers.is_movie, "a stack of beads", lambda listed: listed[-1:])
         self.pixel_size = PixelSize()
         self.z_step = Number(hint="needed", tip="How far the stage moves between slices")
         self.model = Choice({"spline (any shape)": "spline", "astigmatic Gaussian": "astigmatic"})
         self.z_scale = Number(hint="1; about 0.8 for oil into water", tip="For a mismatch of refractive indices")
-        self.side, self.camera = Number(hint="to be measured", whole=True, tip="An odd number"), CameraForm()
-        self.camera.hint({}, "optional")
+        self.side = Number(hint="to be measured", is_whole=True, tip="An odd number")
+        self.camera = CameraForm()
+        self.camera.show_hints({}, "optional")
         self.camera.show_row(self.camera.fields["read_noise"], False)
-        self.summary, self.plot, self.sheet = Text(), Plot(), Sheet()
-        rows = {"Bead stacks": self.stacks, "Pixel size (nm)": self.pixel_size, "z step (nm)": self.z_step}
-        self.add(Form(rows | {"Model": self.model, "Scale of z": self.z_scale}))
-        self.section("More options", Form({"Side (pixels)": self.side}), self.camera, expanded=False)
+        self.summary = Text()
+        self.plot = Plot()
+        self.sheet = Sheet()
+        rows = {
+            "Bead stacks": self.stacks,
+            PIXEL_SIZE_LABEL: self.pixel_size,
+            _LABELS["z_step"]: self.z_step,
+            _LABELS["model"]: self.model,
+            "Scale of z": self.z_scale,
+        }
+        self.add(Form(rows))
+        self.section("More options", Form({_LABELS["size"]: self.side}), self.camera, is_expanded=False)
         self.add(self.summary, self.plot, self.sheet)
         self.run_button = self.button("Calibrate", self._calibrate)
         self.save_button = self.button("Save\u2026", self._save, "The calibration, and its figure beside it")
@@ -67,33 +82,29 @@ class CalibratePanel(Panel):
         """What is typed holds for all the ticked stacks."""
         self.pixel_size.apply(self.viewer)
         for layer in self.stacks.value:
-            stated = getattr(layers.pixels_of(layer), "pixel_size", None)
-            if (size := self.pixel_size.value or stated) != layers.pixel_size_of(layer):
+            size = self.pixel_size.value or layers.stated_pixel_size(layer)
+            if size != layers.pixel_size_of(layer):
                 layers.set_pixel_size(layer, size)
 
     def _calibrate(self) -> None:
-        if self.busy:
+        if self.is_busy:
             return
         stacks = self.stacks.needed()
-        size, z_step = self.pixel_size.apply(self.viewer) or self.pixel_size.needed(), self.z_step.needed()
-        if other := [layer for layer in stacks if layers.pixel_size_of(layer) not in (None, size)]:
-            raise InputError(f"{other[0].name} has pixels of {layers.pixel_size_of(other[0]):g} nm, not {size:g} nm.")
-        camera, model, z_scale, side = (
-            Camera(size, **self.camera.given),
-            self.model.value,
-            self.z_scale.value,
-            self.side.value,
-        )
+        size = self.pixel_size.apply(self.viewer) or self.pixel_size.needed()
+        z_step = self.z_step.needed()
+        for layer in stacks:
+            if layers.pixel_size_of(layer) not in (None, size):
+                raise InputError(f"{layer.name} has pixels of {layers.pixel_size_of(layer):g} nm, not {size:g} nm.")
+        camera_numbers = self.camera.given()
+        camera = Camera(size, **camera_numbers)
+        model = self.model.value
+        z_scale = self.z_scale.value
+        side = self.side.value
         if not self.may_replace(self.psf_layer):
             return
-        movies, choices = (
-            [layers.pixels_of(layer) for layer in stacks],
-            [layers.record(each).choices for each in stacks],
-        )
+        movies = [layers.pixels_of(layer) for layer in stacks]
         options = {"z_step": z_step, "model": model, "z_scale": z_scale, "size": side, "pixel_size": size}
-        files = (overlays.file_of(layer, "STACK") for layer in stacks)
-        words = command("calibrate", *files, **options, **self.camera.given, **choices[0])
-        one_command = all(each == choices[0] for each in choices) and "z" not in choices[0]
+        words = _command(stacks, options | camera_numbers)
 
         def work(progress: Progress) -> Calibration:
             scale = 1 if z_scale is None else z_scale
@@ -103,12 +114,11 @@ class CalibratePanel(Panel):
 
         def done(found: Calibration) -> None:
             self._show(found, stacks)
-            if one_command:
+            if words:
                 self.set_commands(words, remark=overlays.unfiled(stacks))
             else:
-                self.set_commands(
-                    remark="No command takes these channels or positions: save each as a stack of its own"
-                )
+                remark = "No command takes these channels or positions: save each as a stack of its own"
+                self.set_commands(remark=remark)
 
         self.run("Calibrating", work, done)
 
@@ -122,16 +132,20 @@ class CalibratePanel(Panel):
         best = beads[beads.status == "ok"].photons.idxmax()
         stack = stacks[beads["stack"][best]]
         images, corner = found.image_of(best, len(stack.data))
-        psf = overlays.result_over(stack, images, f"{stacks[0].name}_psf", corner, unsaved=True, colormap="magma")
+        psf = overlays.result_over(stack, images, f"{stacks[0].name}_psf", corner, is_unsaved=True, colormap="magma")
         self.psf_layer = self.put(psf, self.psf_layer)
         self.bead_layers = [self.put(_bead_layer(found, index, layer)) for index, layer in enumerate(stacks)]
         layers.focus(self.viewer, stack)
-        self.viewer.dims.set_point(-3, stack.data_to_world((round(beads.focus[best] / found.z_step), 0, 0))[0])
-        self.calibration, self._path = found, None
+        slice_in_focus = round(beads.focus[best] / found.z_step)
+        layers.go_to_frame(self.viewer, stack.data_to_world((slice_in_focus, 0, 0))[0])
+        self.calibration = found
+        self._path = None
         self._suggestion = layers.suggestion(stacks[0], "_psf.h5")
-        self.summary.setText(re.sub(r"(?m)^  (.+?)  +", r"\1: ", str(found)))
+        self.summary.setText(_without_columns(str(found)))
         self.plot.show_figure(found.figure())
-        columns = ["status", "photons", "residual", "z_rmse", *["stack"] * (len(stacks) > 1)]
+        columns = ["status", "photons", "residual", "z_rmse"]
+        if len(stacks) > 1:
+            columns.append("stack")
         self.sheet.show_table(beads[columns].rename(columns={"z_rmse": "z error (nm)"}), "bead")
         self._offer_saving()
         self.scroll_to(self.summary)
@@ -153,31 +167,49 @@ class CalibratePanel(Panel):
     def _use(self) -> None:
         if self._path is None:
             self._save()
-        if self._path is not None:
-            panels = main_window(self.viewer).findChildren(LocalizePanel)
-            if not panels:
-                raise InputError(f"Open the Localize panel, and choose {self._path} as its 3D calibration.")
-            for panel in panels:
-                panel.settings.calibration.value = self._path
-            self.say(f"Localize now fits in 3D with {self._path.name}.")
+        if self._path is None:
+            return
+        panels = main_window(self.viewer).findChildren(LocalizePanel)
+        if not panels:
+            raise InputError(f"Open the Localize panel, and choose {self._path} as its 3D calibration.")
+        for panel in panels:
+            panel.forms.psf.choose_calibration(self._path)
+        self.say(f"Localize now fits in 3D with {self._path.name}.")
+
+
+def _command(stacks: list[Layer], options: dict[str, Any]) -> list[str] | None:
+    """There is none unless the same channel and position were chosen from each file, with all their slices."""
+    choices = layers.record(stacks[0]).choices
+    if "z" in choices or any(layers.record(layer).choices != choices for layer in stacks):
+        return None
+    files = [overlays.file_of(layer, "STACK") for layer in stacks]
+    return command("calibrate", *files, **options, **choices)
+
+
+def _without_columns(text: str) -> str:
+    """Turns lines that are aligned for a terminal into "name: value", which can wrap."""
+    return re.sub(r"(?m)^  (.+?)  +", r"\1: ", text)
 
 
 def _bead_layer(found: Calibration, index: int, stack: Layer) -> Points:
     """A ring on each bead in all slices, with its number and any reason why it was left out."""
     beads = found.beads[found.beads["stack"] == index]
-    used, side = (beads.status == "ok").to_numpy(), found.average.samples.shape[1]
+    is_used = (beads.status == "ok").to_numpy()
+    side = found.average.samples.shape[1]
     labels = [f"{bead} {status}".removesuffix(" ok") for bead, status in beads.status.items()]
+    text = {"string": labels, "color": "white", "size": 9, "translation": (-_LABEL_HEIGHT * side, 0)}
     layer = Points(
         beads[["y", "x"]].to_numpy() / found.pixel_size - 0.5,
         ndim=2,
         name=f"{stack.name} beads",
         size=side,
         face_color="transparent",
-        border_color=list(np.where(used, _USED, _LEFT_OUT)) or _USED,
-        border_width=0.015,
+        border_color=list(np.where(is_used, _USED_COLOUR, _LEFT_OUT_COLOUR)) or _USED_COLOUR,
+        border_width=_RING_WIDTH,
         blending="translucent_no_depth",
-        text={"string": labels, "color": "white", "size": 9, "translation": (-0.65 * side, 0)} if labels else None,
+        text=text if labels else None,
         **overlays.over(stack, 2),
     )
-    layers.record(layer).helper, layer.editable = True, False
+    layers.record(layer).is_helper = True
+    layer.editable = False
     return layers.lies_on(layer, stack)

@@ -6,17 +6,20 @@ import pandas as pd
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
-from punctum.cli.results import digits
+from punctum.support.numbers import digits
 
-_MOST_ROWS = 500
+_MOST_ROWS = 500  # each cell is an object of Qt's, so a long table would hold the window up
+_WIDEST_COLUMN = 28  # letters
+_ROW_PADDING = 3  # screen pixels
 
 
 class Sheet(QTableWidget):
-    """Read only, as tall as its rows up to `lines` of them, and hidden while it has none. `table` is what it shows."""
+    """Shows `table`, read only. It is as tall as its rows, up to `lines` of them, and hidden while it has none."""
 
     def __init__(self, lines: int = 8) -> None:
         super().__init__()
-        self.table, self._lines = pd.DataFrame(), lines
+        self.table = pd.DataFrame()
+        self._lines = lines
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
@@ -25,9 +28,9 @@ class Sheet(QTableWidget):
         self.setStyleSheet("QHeaderView::section { padding: 1px 3px; }")
         self.verticalHeader().hide()
         self.verticalHeader().setMinimumSectionSize(1)
-        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 3)
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + _ROW_PADDING)
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.horizontalHeader().setMaximumSectionSize(self.fontMetrics().horizontalAdvance("n" * 28))
+        self.horizontalHeader().setMaximumSectionSize(self.fontMetrics().horizontalAdvance("n" * _WIDEST_COLUMN))
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.horizontalHeader().setStretchLastSection(True)
         self.horizontalScrollBar().rangeChanged.connect(self._fit)
@@ -42,17 +45,22 @@ class Sheet(QTableWidget):
         self.setHorizontalHeaderLabels([corner, *self.table.columns])
         for row, values in enumerate(self.table.itertuples(name=None)):
             for column, value in enumerate(values):
-                self.setItem(row, column, item := QTableWidgetItem(_text(value)))
+                item = QTableWidgetItem(_text(value))
+                self.setItem(row, column, item)
                 if not isinstance(value, str):
                     item.setTextAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._fit()
         self.setVisible(len(self.table) > 0)
 
     def _fit(self) -> None:
-        bar, rows = self.horizontalScrollBar(), min(self.rowCount(), self._lines)
-        around = self.horizontalHeader().sizeHint().height() + bar.sizeHint().height() * (bar.maximum() > 0)
-        self.setFixedHeight(rows * self.verticalHeader().defaultSectionSize() + around + 2 * self.frameWidth())
+        height = min(self.rowCount(), self._lines) * self.verticalHeader().defaultSectionSize()
+        height += self.horizontalHeader().sizeHint().height() + 2 * self.frameWidth()
+        if self.horizontalScrollBar().maximum() > 0:
+            height += self.horizontalScrollBar().sizeHint().height()
+        self.setFixedHeight(height)
 
 
 def _text(value: Any) -> str:
-    return "-" if pd.isna(value) else digits(value) if isinstance(value, float) else str(value)
+    if pd.isna(value):
+        return "-"
+    return digits(value) if isinstance(value, float) else str(value)

@@ -1,0 +1,1 @@
+"""A module for each tab of the window, with the parts that only that tab uses."""

@@ -1,0 +1,1 @@
+"""What the tabs are built from: their base class, fields, forms, plots and sheets."""

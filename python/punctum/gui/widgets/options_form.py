@@ -1,0 +1,76 @@
+"""Forms that are derived from the declarations in `punctum.options`."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from types import NoneType
+from typing import Any, get_args
+
+from qtpy.QtWidgets import QHBoxLayout, QWidget
+
+from punctum.gui.widgets.fields import Check, Choice, FileChoice, Form, Number
+from punctum.options.declaration import DeclaredOption, Keywords, Texts, WholeNumbers, options_in
+
+
+class NumberTuple(QWidget):
+    """A field for each part of a tuple of whole numbers. Its value is None while all of them are empty."""
+
+    def __init__(self, notation: WholeNumbers, *, tip: str = "") -> None:
+        super().__init__()
+        self.parts = [Number(hint=name, is_whole=True, tip=tip) for name in notation.names]
+        self._may_be_open = notation.may_be_open
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for part in self.parts:
+            layout.addWidget(part)
+
+    @property
+    def value(self) -> tuple[int | None, ...] | None:
+        values = tuple(part.value for part in self.parts)
+        if all(value is None for value in values):
+            return None
+        if self._may_be_open:
+            return values
+        return tuple(part.needed() for part in self.parts)
+
+    @value.setter
+    def value(self, values: tuple[int | None, ...] | None) -> None:
+        for index, part in enumerate(self.parts):
+            part.value = None if values is None else values[index]
+
+
+class OptionsForm(Form):
+    """A row for each option of a group that has a label. `fields` holds them by the options' names."""
+
+    def __init__(self, group: Any, *, only: Collection[str] | None = None, but: Collection[str] = ()) -> None:
+        super().__init__()
+        self.fields: dict[str, Any] = {}
+        for declared in options_in(group):
+            is_asked_for = declared.name not in but and (only is None or declared.name in only)
+            if declared.option.label and is_asked_for:
+                field = self._field_for(declared)
+                self.fields[declared.name] = field
+                self.add("" if isinstance(field, Check) else declared.option.label, field)
+
+    def given(self, names: Iterable[str] | None = None) -> dict[str, Any]:
+        """The values of these fields, or of all, as keywords for the group. An empty field is left to its default."""
+        values = {name: self.fields[name].value for name in (self.fields if names is None else names)}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def _field_for(self, declared: DeclaredOption) -> QWidget:
+        option = declared.option
+        if isinstance(option.notation, Keywords):
+            return Choice({keyword.label: keyword.value for keyword in option.notation.keywords}, tip=option.help)
+        if isinstance(option.notation, Texts):
+            return Choice(option.notation.usual)  # its help is about typing it
+        if isinstance(option.notation, WholeNumbers):
+            return NumberTuple(option.notation, tip=option.help)
+
+        types = set(get_args(declared.type) or [declared.type]) - {NoneType}
+        if types == {bool}:
+            return Check(option.label or "", declared.default, tip=option.help)
+        if types == {Path}:
+            return FileChoice(f"Open a {option.label}", tip=option.help)
+        if types in ({int}, {float}):
+            hint = option.unset if declared.default is None else f"{declared.default:g}"
+            return Number(hint=hint, is_whole=types == {int}, tip=option.help)
+        raise NotImplementedError(f"the window has no field for {declared.name}, whose type is {declared.type}")
