@@ -32,7 +32,7 @@ def enter(parent: QWidget | None, question: str) -> str:
 
 
 def open_path(parent: QWidget | None, title: str, kinds: tuple[str, ...] = ()) -> Path | None:
-    """Asks for a file to read, and returns None if the user cancels. `kinds` are Qt's name filters, as in `PICTURES`."""
+    """Asks for a file to read; None if the user cancels. `kinds` are Qt's name filters, as in `PICTURES`."""
     name, _ = QFileDialog.getOpenFileName(parent, title, "", ";;".join([*kinds, "All files (*)"]))
     return Path(name) if name else None
 

@@ -109,7 +109,7 @@ class CalibratePanel(Panel):
         def work(progress: Progress) -> Calibration:
             scale = 1 if z_scale is None else z_scale
             found = calibrate(movies, camera, z_step, model, z_scale=scale, size=side, progress=progress).calibration
-            assert found
+            assert isinstance(found, Calibration)
             return found
 
         def done(found: Calibration) -> None:
