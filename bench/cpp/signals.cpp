@@ -12,17 +12,28 @@
 namespace punctum::bench {
 namespace {
 
+/// Draws from a mixture of three lifetimes, in frames.
+double draw_lifetime() {
+    const double draw = uniform(0, 1);
+    if (draw < 0.5) return 2;
+    if (draw < 0.8) return 15;
+    return 120;
+}
+
 void time_dwells(int n) {
     vector<int> lengths;
     while (std::ssize(lengths) < n) {
-        const double draw = uniform(0, 1), lifetime = draw < 0.5 ? 2 : draw < 0.8 ? 15 : 120;
+        const double lifetime = draw_lifetime();
         const int frames = int(std::exponential_distribution(1 / lifetime)(engine) + uniform(0, 1));
         if (frames >= 2) lengths.push_back(frames);
     }
     vector<dwell::Mixture> fits;
     const auto call = [&] {
         std::map<std::pair<int, bool>, int> counts;
-        for (int i = 0; i < n; ++i) ++counts[{std::min(lengths[i], 2 + i % 400), lengths[i] < 2 + i % 400}];
+        for (int i = 0; i < n; ++i) {
+            const int until_end = 2 + i % 400;  // the end of the trace censors a longer dwell
+            ++counts[{std::min(lengths[i], until_end), lengths[i] < until_end}];
+        }
         dwell::Sample sample;
         for (const auto& [key, count] : counts) sample.rows.push_back({key.first - 2.0, double(count), key.second});
         fits = dwell::fit(sample, dwell::kMaxComponents);
@@ -32,7 +43,8 @@ void time_dwells(int n) {
 }
 
 void time_chain(int frames) {
-    vector<double> table(512 * 4), gradient(2 + table.size());
+    vector<double> table(512 * 4);
+    vector<double> gradient(2 + table.size());
     for (double& entry : table) entry = uniform(0.1, 0.5);
     vector<std::uint16_t> symbols(frames);
     for (auto& symbol : symbols) symbol = std::uint16_t(uniform(0, 512));
@@ -44,8 +56,12 @@ void time_chain(int frames) {
 
 void time_images(int side) {
     const int pixels = side * side;
-    vector<float> counts(pixels), estimate(pixels, 100), ahead = estimate, signal(pixels), gradient(pixels),
-                                                         gain(pixels, 1);
+    vector<float> counts(pixels);
+    vector<float> estimate(pixels, 100);
+    vector<float> ahead = estimate;
+    vector<float> signal(pixels);
+    vector<float> gradient(pixels);
+    const vector<float> gain(pixels, 1);
     for (float& count : counts) count = float(100 + normal(10));
     vector<float> taps;
     for (int i = -8; i <= 8; ++i) taps.push_back(0.1995f * std::exp(float(-i * i) / 8));

@@ -38,7 +38,7 @@ vector<std::uint16_t> record(const vector<double>& mean, const Camera& camera) {
     return counts;
 }
 
-/// `values` over and over, as simulating takes far longer than fitting.
+/// Returns `values` over and over, as simulating takes far longer than fitting.
 template <class T>
 vector<T> repeated(const vector<T>& values, std::size_t size) {
     vector<T> result(size);
@@ -54,8 +54,8 @@ struct Spots {
     const char* name;
     Psf psf;
     int side;
-    vector<double> truth;  ///< from the photons on
-    double spread = 0;     ///< of the first of the model's own parameters, to either side
+    vector<double> truth;  ///< the parameters, from the photons on
+    double spread = 0;     ///< how far the model's first own parameter varies, to either side
     Estimator estimator = Estimator::shifted_poisson;
     Camera camera = kIdeal;
     FreeMask free = ~0u;
@@ -63,8 +63,9 @@ struct Spots {
 };
 
 void time_fits(const Spots& scene, const char* unit) {
-    constexpr int kDistinct = 2048;
-    const int k = parameter_count(scene.psf), large = scene.side == 7 ? 1 << 16 : 1 << 14;
+    constexpr int kDistinct = 2048;  // spots that are simulated, and then repeated
+    const int k = parameter_count(scene.psf);
+    const int large = scene.side == 7 ? 1 << 16 : 1 << 14;
     vector<double> truth;
     for (int i = 0; i < kDistinct; ++i) {
         truth.insert(truth.end(), {scene.side / 2.0 + uniform(-0.5, 0.5), scene.side / 2.0 + uniform(-0.5, 0.5)});
@@ -80,13 +81,15 @@ void time_fits(const Spots& scene, const char* unit) {
         const auto exact = std::make_unique<bool[]>(n);
         FitJob job{stack_of(counts, n, scene.side), scene.camera, {}, {}, {}};
         job.out = {values.data(), n, iterations.data(), status.data(), exact.get()};
-        job.settings.estimator = scene.estimator, job.settings.solver.free = scene.free;
+        job.settings.estimator = scene.estimator;
+        job.settings.solver.free = scene.free;
         for (const auto& [parameter, value] : scene.start) job.initial[parameter] = {&value, 0};
         const auto judge = [&] {
             double squares = 0, variances = 0;
             for (int i = 0; i < n; ++i) {
                 if (status[i] != Status::ok) continue;
-                squares += std::pow(values[i] - truth[i % kDistinct * k], 2), variances += std::pow(values[n + i], 2);
+                squares += std::pow(values[i] - truth[i % kDistinct * k], 2);
+                variances += std::pow(values[n + i], 2);
             }
             return "x RMSE / reported " + std::to_string(std::sqrt(squares / variances)).substr(0, 4) + ", " +
                    counted(std::ranges::count(status, Status::ok), "ok");
@@ -116,24 +119,18 @@ void time_models(const Spline& spline) {
         {"astigmatic", kAstigmatic, 13, {2000, 0, 10}, 4},
         {"a spline", spline, 13, {2000, 0, 10}, 4},
         {"Airy", FixedAiry{{focused.view(), kAlpha, kAlpha, 0}}, 13, {1000, 10}},
-        {"Born-Wolf",
-         FixedBornWolf{{defocused.view(), kAlpha, kAlpha, kPhasePerZ}},
-         13,
-         {1000, 2.3, 10},
-         1.5,
-         shifted_poisson,
-         kIdeal,
-         ~0u,
-         {{kShape, 2.3f}}},
-        {"a pair",
-         Pair{kNarrow, false},
-         13,
-         {1000, 1.54, 0, kFlat, 0, 0, 0.5, 10},
-         0,
-         shifted_poisson,
-         kIdeal,
-         kPair,
-         {{kX, 6.5f}, {kY, 6.5f}, {kPhotons, 900.f}}},
+        {.name = "Born-Wolf",
+         .psf = FixedBornWolf{{defocused.view(), kAlpha, kAlpha, kPhasePerZ}},
+         .side = 13,
+         .truth = {1000, 2.3, 10},
+         .spread = 1.5,
+         .start = {{kShape, 2.3f}}},
+        {.name = "a pair",
+         .psf = Pair{kNarrow, false},
+         .side = 13,
+         .truth = {1000, 1.54, 0, kFlat, 0, 0, 0.5, 10},
+         .free = kPair,
+         .start = {{kX, 6.5f}, {kY, 6.5f}, {kPhotons, 900.f}}},
         {"by the exact sCMOS law", kNarrow, 13, {1000, 10}, 0, exact, kScmos},
         {"by the exact EMCCD law", kNarrow, 13, {1000, 10}, 0, exact, kEmccd},
     };
@@ -141,15 +138,12 @@ void time_models(const Spline& spline) {
     const Spots variants[] = {
         {"astigmatic, turned axes", TurnedAstigmatic{kCurveX, kCurveY, kDepth, 0.8, 0.6}, 13, {2000, 0, 10}, 4},
         {"Airy, free width", ScaledAiry{{wide_focused.view(), kAlpha, 1.6 * kAlpha, 0}}, 13, {1000, kAlpha, 10}},
-        {"Born-Wolf, free width",
-         ScaledBornWolf{{wide.view(), kAlpha, 1.6 * kAlpha, kPhasePerZ}},
-         13,
-         {1000, 2.3, kAlpha, 10},
-         1.5,
-         shifted_poisson,
-         kIdeal,
-         ~0u,
-         {{kShape, 2.3f}}},
+        {.name = "Born-Wolf, free width",
+         .psf = ScaledBornWolf{{wide.view(), kAlpha, 1.6 * kAlpha, kPhasePerZ}},
+         .side = 13,
+         .truth = {1000, 2.3, kAlpha, 10},
+         .spread = 1.5,
+         .start = {{kShape, 2.3f}}},
         {"sCMOS, shifted Poisson law", kNarrow, 13, {1000, 10}, 0, shifted_poisson, kScmos},
         {"EMCCD, excess noise", kNarrow, 13, {1000, 10}, 0, shifted_poisson, kEmccd},
         {"EMCCD, automatic law", kNarrow, 13, {50, 0.1}, 0, automatic, kEmccd},
@@ -157,7 +151,7 @@ void time_models(const Spline& spline) {
     for (const Spots& scene : variants) time_fits(scene, "");
 }
 
-/// The Fisher matrices, and their inverses.
+/// Times the Fisher matrices, and their inverses.
 void time_bounds(int n) {
     using Matrix = Eigen::Matrix<double, 6, 6>;
     const vector<double> parameters = repeated<double>({3.5, 3.5, 1000, 1.3, 1.3, 10}, 6 * n);

@@ -19,9 +19,15 @@ struct Table {
     Table(int rows, int frames, double side, int sites, double precision) : error(rows, precision) {
         vector<double> places(2 * sites);
         for (double& place : places) place = uniform(0, side);
-        for (int row = 0, site = 0, time = 0; row < rows; ++row, ++time) {
-            if (!row || uniform(0, 3) < 1) site = int(uniform(0, sites)), time = int(double(frames) * row / rows);
-            x.push_back(places[2 * site] + normal(precision)), y.push_back(places[2 * site + 1] + normal(precision));
+        int site = 0;
+        int time = 0;
+        for (int row = 0; row < rows; ++row, ++time) {
+            if (row == 0 || uniform(0, 3) < 1) {  // a new blink begins
+                site = int(uniform(0, sites));
+                time = int(double(frames) * row / rows);
+            }
+            x.push_back(places[2 * site] + normal(precision));
+            y.push_back(places[2 * site + 1] + normal(precision));
             frame.push_back(time);
         }
     }
@@ -53,7 +59,15 @@ void time_steps(int rows, int frames, int pixels, int sites) {
     std::ranges::transform(table.frame, time.begin(),
                            [&](auto frame) { return std::min(double(frame) / frames, 1.0); });
     time_task("One pass of drift correction", rows, "", [&] {
-        score_under_density({table.with_errors(), time.data(), 10.0 / frames, {0, 0, 0}, 40, 256, 8, 4, 500});
+        score_under_density({.points = table.with_errors(),
+                             .time = time.data(),
+                             .own_time = 10.0 / frames,
+                             .blur = {0, 0, 0},
+                             .reach = 40,
+                             .bins = 256,
+                             .periods = 8,
+                             .folds = 4,
+                             .tile = 500});
     });
 }
 

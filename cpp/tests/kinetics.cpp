@@ -35,7 +35,8 @@ TEST_CASE("a chain whose symbols show its states has the likelihood of its steps
         const std::vector<double> initial(states, 1.0 / states);
         std::vector<double> table(states * states * states, 1e-12), parts(table.size() * states);
         for (int i = 0; i < states * states; ++i) {
-            const int symbol = i / states, cell = i * states + symbol;
+            const int symbol = i / states;
+            const int cell = i * states + symbol;
             table[cell] = parts[(symbol * states + symbol) * states * states + cell % (states * states)] = 1.0 / states;
         }
         std::vector<std::uint16_t> symbols;

@@ -24,7 +24,8 @@ int mirror(int index, int size) {
 
 /// Compares with the sum that filter.hpp states.
 void check_filter(FilterJob job) {
-    const Box in = job.images.box, size = filtered_size(job);
+    const Box in = job.images.box;
+    const Box size = filtered_size(job);
     std::vector<float> out(size.pixels());
     job.out = out.data();
     filter(job, kTwoThreads);
@@ -35,9 +36,10 @@ void check_filter(FilterJob job) {
     const auto weight = [](const Taps& taps, int result, int tap) {
         return taps.data[(taps.first ? result * taps.size : 0) + tap];
     };
-    double misses = 0;
+    int misses = 0;
     for (int at = 0; at < size.pixels(); ++at) {
-        const int row = at / size.columns, column = at % size.columns;
+        const int row = at / size.columns;
+        const int column = at % size.columns;
         double sum = 0;
         for (int i = 0; i < job.down.size; ++i) {
             for (int j = 0; j < job.across.size; ++j) {
@@ -89,8 +91,15 @@ TEST_CASE("points are deposited whole, and factors stay within their limit") {
         const int size = 4 * box.pixels();
         const std::vector<float> fine(size, 3), ones(size, 1), stiffness(box.pixels(), 1);
         std::vector<float> factor = ones, previous = ones, gradient(size, 100);
-        reweight(
-            {box, fine.data(), ones.data(), stiffness.data(), 2, 0, factor.data(), previous.data(), gradient.data()});
+        reweight({.box = box,
+                  .fine = fine.data(),
+                  .curvature = ones.data(),
+                  .stiffness = stiffness.data(),
+                  .limit = 2,
+                  .momentum = 0,
+                  .factor = factor.data(),
+                  .previous = previous.data(),
+                  .gradient = gradient.data()});
         CHECK(gradient == std::vector<float>(size, 6));
     }
 }
@@ -105,7 +114,8 @@ TEST_CASE("the steps of Richardson-Lucy follow their formulas at any length") {
             advance({size, estimate.data(), ahead.data(), residual.data(), backgrounds.data(), 0.5f, 1e-6f});
             double loss = 0;
             for (int i = 0; i < size; ++i) {
-                const double mean = signal[i] + 0.25, ratio = 1 + 0.25 * residual[i];
+                const double mean = signal[i] + 0.25;
+                const double ratio = 1 + 0.25 * residual[i];
                 loss += mean - counts[i] + counts[i] * std::log(counts[i] / mean);
                 CHECK_NEAR(residual[i], counts[i] / mean - 1, 1e-5);
                 CHECK_NEAR(estimate[i], signal[i] * ratio, 1e-5);
@@ -129,19 +139,39 @@ TEST_CASE("the sampler of a bleaching series agrees with the exact posterior") {
     const std::vector<float> each{0.8f, 0.2f, 0.2f, 0.8f}, sliding{0.2f, 0.8f, 0.2f};
     const std::vector<double> brightness(6, 9), survival(6, 0.7), prior(2, 1.5);
     std::vector<double> log_prior;
-    for (int i = 0; i < 2 * (kMost + 1); ++i)
-        log_prior.push_back(i % (kMost + 1) * std::log(1.5) - 1.5 - std::lgamma(i % (kMost + 1) + 1));
-    BleachingSeries series{
-        3,           {1, 2}, {1, 2}, counts.data(), background.data(), brightness.data(), survival.data(),
-        each.data(), {1, 2}, false,  {0, 0}};
+    for (int i = 0; i < 2 * (kMost + 1); ++i) {
+        const int count = i % (kMost + 1);
+        log_prior.push_back(count * std::log(1.5) - 1.5 - std::lgamma(count + 1));
+    }
+    BleachingSeries series{.frames = 3,
+                           .grid = {1, 2},
+                           .image = {1, 2},
+                           .counts = counts.data(),
+                           .background = background.data(),
+                           .brightness = brightness.data(),
+                           .survival = survival.data(),
+                           .footprints = each.data(),
+                           .footprint = {1, 2},
+                           .sliding = false,
+                           .overhang = {0, 0}};
     const ExactPosterior exact = exact_bleaching(series, kMost, log_prior.data(), kTwoThreads);
     CHECK_NEAR(total(exact.first), 1, 1e-9);
     for (const bool slides : {false, true}) {
-        if (slides) series.footprints = sliding.data(), series.footprint = {1, 3}, series.overhang = {0, 1};
+        if (slides) {
+            series.footprints = sliding.data();
+            series.footprint = {1, 3};
+            series.overhang = {0, 1};
+        }
         series.sliding = slides;
         std::vector<std::uint16_t> drawn(2 * kSamples);
         std::vector<float> mean(6);
-        sample_bleaching(series, {100000, kSamples, 1, prior.data(), drawn.data(), mean.data(), [](std::int64_t) {}});
+        sample_bleaching(series, {.moves = 100000,
+                                  .samples = kSamples,
+                                  .seed = 1,
+                                  .prior = prior.data(),
+                                  .drawn = drawn.data(),
+                                  .mean = mean.data(),
+                                  .progress = [](std::int64_t) {}});
         for (int i = 0; i < 6; ++i) CHECK_NEAR(mean[i], exact.mean[i], 4 * 0.7 / std::sqrt(kSamples));
     }
 }

@@ -15,7 +15,11 @@ struct Table {
     std::vector<std::int64_t> layer;
 
     void add(double at_x, double at_y, double at_z = 0, std::int64_t in_layer = 0, double width = 1) {
-        x.push_back(at_x), y.push_back(at_y), z.push_back(at_z), layer.push_back(in_layer), error.push_back(width);
+        x.push_back(at_x);
+        y.push_back(at_y);
+        z.push_back(at_z);
+        layer.push_back(in_layer);
+        error.push_back(width);
     }
     int size() const { return int(x.size()); }
     Points points(int axes, bool errors, bool layers = false) const {
@@ -37,7 +41,10 @@ std::vector<float> picture(const Points& points, int columns, int rows, int plan
 TEST_CASE("a picture holds the mass that falls on it") {
     Table table;
     for (int i = 0; i < 99; ++i) table.add(15 + 7 * scatter(i), 15 + 120 * scatter(i * i), 15, 0, 0.01 + 0.04 * i);
-    for (const double lost : {double(NAN), double(INFINITY), -1e300, 1e9}) table.add(lost, 5), table.add(5, lost);
+    for (const double lost : {double(NAN), double(INFINITY), -1e300, 1e9}) {
+        table.add(lost, 5);
+        table.add(5, lost);
+    }
     for (const int axes : {2, 3}) {
         for (const bool errors : {false, true})
             CHECK_NEAR(total(picture(table.points(axes, errors), 37, 150, axes == 3 ? 30 : 1)), 99, 0.01);
@@ -95,7 +102,8 @@ TEST_CASE("neighbours are counted as by comparing every pair") {
             std::vector<int> counts(size), expected(size);
             count_neighbours(table.points(axes, false), 3, 1000, kTwoThreads, counts.data());
             for (int i = 0; i < size * size; ++i) {
-                const int a = i / size, b = i % size;
+                const int a = i / size;
+                const int b = i % size;
                 const double along_z = (axes - 2) * (table.z[a] - table.z[b]);
                 expected[a] += std::hypot(table.x[a] - table.x[b], table.y[a] - table.y[b], along_z) <= 3;
             }
@@ -107,7 +115,8 @@ TEST_CASE("neighbours are counted as by comparing every pair") {
 TEST_CASE("DBSCAN joins chains and leaves strays out") {
     Table table;
     for (int i = 0; i < 100; ++i) table.add(0.4 * (i / 2), i % 2 * 5.0);
-    table.add(-9, 0), table.add(NAN, 0);
+    table.add(-9, 0);
+    table.add(NAN, 0);
     for (const int axes : {2, 3}) {
         std::vector<int> labels(table.size());
         dbscan(table.points(axes, false), 1, 4, kTwoThreads, labels.data());
@@ -125,17 +134,19 @@ TEST_CASE("blinks bridge a gap only as long as allowed") {
     for (const int frame : {0, 1, 3, 7}) {
         for (int site = 0; site < 50; ++site) table.add(site % 7 * 20 + 0.1 * frame, site / 7 * 20, 0, frame);
     }
-    table.add(NAN, 0), table.add(0, 0, 0, -1);
+    table.add(NAN, 0);
+    table.add(0, 0, 0, -1);
     for (const int axes : {2, 3}) {
-        CHECK(link(table.points(axes, false, true), {2}).detections.size() == 150);
-        const Blinks blinks = link(table.points(axes, true, true), {2, 9, 1, 2}, kTwoThreads);
+        CHECK(link(table.points(axes, false, true), {.reach = 2}).detections.size() == 150);
+        const Blinks blinks =
+            link(table.points(axes, true, true), {.reach = 2, .chi_square = 9, .most_lag = 2}, kTwoThreads);
         REQUIRE(blinks.detections.size() == 100);
         std::vector<double> sums(100), weights(100);
         add_up(blinks, table.y.data(), table.error.data(), sums.data(), weights.data());
         CHECK(total(weights) == 200);
         CHECK(total(sums) == total(table.y));
     }
-    CHECK(link(Table().points(2, false, true), {2}).detections.empty());
+    CHECK(link(Table().points(2, false, true), {.reach = 2}).detections.empty());
 }
 
 TEST_CASE("a shift between two times shows in the votes and in the scores") {
@@ -154,9 +165,18 @@ TEST_CASE("a shift between two times shows in the votes and in the scores") {
     CHECK(total(votes) == 601);
 
     for (const int axes : {2, 3}) {
-        const DensityJob job{table.points(axes, true), time.data(), 0.1, {0, 0, 0}, 6, 2, 2, 1, 100};
+        const DensityJob job{.points = table.points(axes, true),
+                             .time = time.data(),
+                             .own_time = 0.1,
+                             .blur = {0, 0, 0},
+                             .reach = 6,
+                             .bins = 2,
+                             .periods = 2,
+                             .folds = 1,
+                             .tile = 100};
         const std::vector<double> terms = score_under_density(job, kTwoThreads).terms;
-        const double early = terms[DensitySums::kScore], late = terms[axes * DensitySums::kTerms + DensitySums::kScore];
+        const double early = terms[DensitySums::kScore];
+        const double late = terms[axes * DensitySums::kTerms + DensitySums::kScore];
         CHECK_NEAR(std::abs(early) / terms[DensitySums::kPrecision], 0.75, 0.01);
         CHECK_NEAR(early, -late, 0.01);
         CHECK(terms[DensitySums::kTerms + DensitySums::kScore] == 0);

@@ -25,7 +25,7 @@ std::ptrdiff_t deposit(const double* x, const double* y, std::ptrdiff_t size, do
 /// One step, with momentum, on the factors by which each pixel of `fine` is made brighter:
 /// factor += (gradient - stiffness * (factor - 1)) / (curvature + stiffness), kept within [1 / limit, limit].
 struct ReweightJob {
-    Box box;  ///< of `stiffness`; the other images have twice the rows and columns
+    Box box;  ///< the size of `stiffness`; the other images have twice the rows and columns
     const float *fine, *curvature, *stiffness;
     float limit, momentum;
     float *factor, *previous;

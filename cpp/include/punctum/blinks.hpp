@@ -15,12 +15,13 @@ struct LinkRule {
     int longest = 1 << 30;  ///< a blink is cut after this many detections
 };
 
-/// The first three have an entry for each usable point, in an order that does not depend on the rows'.
+/// `row`, `previous` and `blink` have an entry for each usable point, in an order that does not depend on the rows'.
 struct Blinks {
     std::vector<int> row;
     std::vector<int> previous;  ///< the entry that this one continues, or -1
     std::vector<int> blink;
-    std::vector<int> first_row, last_row, detections;  ///< of each blink
+    /// These have an entry for each blink.
+    std::vector<int> first_row, last_row, detections;
 };
 
 /// Shorter lags are linked first, and within a lag the points that are each other's nearest.

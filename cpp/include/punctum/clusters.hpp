@@ -6,7 +6,8 @@
 
 namespace punctum {
 
-/// For each row, the number of points within `radius`, itself included, counted up to `most`. 0 without a position.
+/// Writes for each row the number of points within `radius`, itself included, counted up to `most`. A row without a
+/// position gets 0.
 void count_neighbours(const Points& points, double radius, int most, const Execution& execution, int* counts);
 
 /// Labels each row with its cluster, or with -1. A core point has `min_points`

@@ -11,7 +11,7 @@ namespace punctum {
 void count_coincidences(const Points& points, int layers, std::span<const int> lags, double reach, int bins,
                         float* votes, const Execution& execution = {});
 
-/// Each point is judged under the density of the others in its layer: a sum of bells, with the variance of both
+/// Each point is judged under the density of the others in its layer: a sum of Gaussians, with the variance of both
 /// points' errors plus `blur` squared, over a floor. Those within `own_time` of it are left out, for they may be
 /// the same molecule.
 struct DensityJob {
@@ -20,8 +20,10 @@ struct DensityJob {
     double own_time;
     double blur[3];
     double reach;
-    int bins, periods, folds;  ///< equal parts of the time, fine and coarse; random parts of the field
-    double tile;               ///< the side of the squares that are dealt into folds
+    int bins;     ///< fine equal parts of the time
+    int periods;  ///< coarse equal parts of the time
+    int folds;    ///< random parts of the field
+    double tile;  ///< the side of the squares that are dealt into folds
 };
 
 /// Sums over the points, for each axis. The score and the curvature are the first derivative of a point's log

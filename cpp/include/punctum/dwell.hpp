@@ -18,7 +18,7 @@ struct Row {
 /// Times are in frames, or in any one unit if they are continuous. Rates are in its inverse.
 struct Sample {
     std::vector<Row> rows;
-    bool frames = true;
+    bool frames = true;                                      ///< whether times are whole frames
     double lower = 2;                                        ///< shorter dwells were left out,
     double range = std::numeric_limits<double>::infinity();  ///< and so were those with this excess or more
     double slowest = 1e-7, fastest = 10;                     ///< bounds of the rates

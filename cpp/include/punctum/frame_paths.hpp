@@ -16,22 +16,28 @@ public:
     /// An edge lasts for `step`, and then the process runs on unseen for `unlit`.
     FramePaths(std::span<const int> edges, int nodes, int ends, const Matrix& generator, double step, double unlit);
 
-    /// [end][state at the next frame's start]
+    /// Returns the chances as [end][state at the next frame's start].
     Matrix chances() const { return lit().lazyProduct(unlit_); }
 
     /// Takes a gradient by the chances back to the generator.
     Matrix back(const Matrix& gradient) const;
 
 private:
+    struct Edge {
+        int from, transition, to;
+    };
+
+    /// The chances of the last nodes, as [end][state when the exposure ends].
     Eigen::Map<const Matrix> lit() const {
         return {nodes_.data() + nodes_.size() - ends_ * generator_.rows(), ends_, generator_.rows()};
     }
 
-    std::vector<int> edges_;
+    std::vector<Edge> edges_;
     int ends_;
     double step_time_, unlit_time_;
-    Matrix generator_, step_, unlit_;
-    std::vector<double> nodes_;
+    Matrix generator_;
+    Matrix step_, unlit_;        ///< the transition matrices over the two times
+    std::vector<double> nodes_;  ///< the chance of reaching each node
 };
 
 }  // namespace punctum::markov

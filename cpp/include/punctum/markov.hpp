@@ -15,7 +15,7 @@ struct Chain {
     std::span<const double> initial;         ///< one for each state
     std::span<const double> table;           ///< [symbol][from][to], positive; no row sums to much over 1
     std::span<const std::uint16_t> symbols;  ///< the traces, end to end
-    std::span<const std::int64_t> starts;    ///< of each trace in `symbols`, and the end of the last
+    std::span<const std::int64_t> starts;    ///< where each trace begins in `symbols`, and the last ends
 };
 
 /// Returns the log-likelihood, and writes its derivatives by `initial` and then by `table`. The result does not

@@ -22,7 +22,7 @@ struct Points {
 /// Rows with a negative layer, or whose x or y is not finite, are left out.
 class Neighbours {
 public:
-    /// Places in the sorted order.
+    /// A range of places. A point's place is its index in the sorted order.
     struct Run {
         int begin, end;
     };
@@ -49,13 +49,21 @@ public:
     /// that is within the reach along both x and y, and some further ones. Neither argument may cross layers.
     template <class Visit>
     void sweep(Run from, Run among, Visit&& visit) const {
-        if (from.begin < from.end)
-            in_strips_ ? sweep_strips<3>(from, among, visit) : sweep_strips<1>(from, among, visit);
+        if (from.begin >= from.end) return;
+        if (in_strips_) {
+            sweep_strips<3>(from, among, visit);
+        } else {
+            sweep_strips<1>(from, among, visit);
+        }
     }
 
 private:
     static constexpr std::int64_t kStrip = std::int64_t(1) << 32;  // a key is strip * kStrip + step along x
-    static constexpr int kSteps = 256, kReach = kSteps + 1;        // steps in a reach, and one for rounding
+    static constexpr int kSteps = 256;                             // steps along x in one reach
+    static constexpr int kReach = kSteps + 1;                      // with one step more for rounding
+
+    /// Groups the entries, whose keys are their layers, and decides whether strips are worth their cost.
+    void find_layers();
 
     template <int Strips, class Visit>
     void sweep_strips(Run from, Run among, Visit& visit) const {
@@ -79,9 +87,11 @@ private:
 
     /// Looks at four keys a time: most moves are shorter, and then cost no wrongly predicted branch.
     int first_above(std::int64_t key, int place, int end) const {
-        for (int passed = 4; passed == 4 && place + 4 <= end;) {
+        constexpr int kTogether = 4;
+        int passed = kTogether;
+        while (passed == kTogether && place + kTogether <= end) {
             passed = 0;
-            for (int i = 0; i < 4; ++i) passed += entries_[place + i].key <= key;
+            for (int i = 0; i < kTogether; ++i) passed += entries_[place + i].key <= key;
             place += passed;
         }
         while (place < end && entries_[place].key <= key) ++place;
@@ -102,7 +112,7 @@ public:
     struct Point {
         std::array<double, 3> at;  ///< z is 0 in a plane
         int row;
-        int count = 0;  ///< the caller's, to note a number of neighbours
+        int count = 0;  ///< room for the caller to note a number of neighbours
     };
 
     Cells(const Points& points, double radius);
@@ -121,13 +131,14 @@ public:
         const auto corner = [&](int column, int strip) {
             return columns_[column].key + (strip - kFar) * kStrip - kFar;
         };
-        int first[kWide], near[kWide * kWide * kWide];
+        int first[kWide];  // in each strip, the first column that is not yet behind the sweep
+        int near[kWide * kWide * kWide];
         for (int strip = 0; strip < kWide; ++strip) {
             first[strip] = int(std::ranges::lower_bound(columns_, corner(columns.begin, strip), {}, &Mark::key) -
                                columns_.begin());
         }
         for (int column = columns.begin; column < columns.end; ++column) {
-            Run around[kWide * kWide];
+            Run around[kWide * kWide];  // the cells of the columns around, which are found on first need
             int found = 0;
             for (int cell = columns_[column].begin; cell < columns_[column + 1].begin; ++cell) {
                 if (!wanted(cell)) continue;
@@ -151,7 +162,8 @@ public:
 
 private:
     static constexpr std::int64_t kStrip = std::int64_t(1) << 32;
-    static constexpr int kFar = 2, kWide = 2 * kFar + 1;  // cells in a radius, and across a search
+    static constexpr int kFar = 2;              // cells in a radius
+    static constexpr int kWide = 2 * kFar + 1;  // cells across a search
     struct Mark {
         std::int64_t key;
         int begin;
@@ -159,7 +171,7 @@ private:
 
     std::vector<Point> points_;
     std::vector<Mark> cells_;    // a level in z and the first point; one more marks the end
-    std::vector<Mark> columns_;  // a place in the plane and the first cell; likewise
+    std::vector<Mark> columns_;  // a place in the plane and the first cell; one more marks the end
 };
 
 }  // namespace punctum

@@ -5,7 +5,10 @@
 
 namespace punctum {
 
-/// From `low`, up to but without `high`.
+/// The floats of one colour in a palette.
+inline constexpr int kPaletteChannels = 4;
+
+/// The values from `low` up to, but without, `high`.
 struct Bounds {
     double low, high;
 };

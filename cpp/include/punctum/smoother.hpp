@@ -13,7 +13,7 @@ struct Smoother {
     /// Replaces readings [bin][column] by their curves.
     void smooth(double* readings, std::ptrdiff_t columns) const;
 
-    /// The diagonal of the normal equations' inverse.
+    /// Writes the diagonal of the normal equations' inverse.
     void variance(double* result) const;
 };
 

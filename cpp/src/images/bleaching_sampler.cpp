@@ -1,4 +1,4 @@
-// Metropolis-Hastings over a list of emitters, each with a pixel and the last frame in which it shines.
+// Metropolis-Hastings over a list of emitters, each with a pixel and the last frame in which it is alive.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -11,10 +11,12 @@
 namespace punctum {
 namespace {
 
-constexpr int kReach = 3;        // of a swap, in pixels, and of a change of lifetime, in frames
+constexpr int kReach = 3;  // the most pixels between the partners of a swap, and frames in a change of lifetime
+constexpr int kNoPixel = -1;
 constexpr float kFloor = 1e-3f;  // photons in a pixel: above the rounding that a mean gathers between two refreshes
 
-/// In the frames from `first` to `last`, pixel `gains` has one emitter more and `loses` one fewer. -1 is no pixel.
+/// In the frames from `first` to `last`, pixel `gains` has one emitter more and `loses` one fewer.
+/// Either may be kNoPixel.
 struct Change {
     int gains, loses, first, last;
 };
@@ -23,36 +25,44 @@ struct Change {
 class Frames {
 public:
     explicit Frames(const BleachingSeries& series)
-        : s_(series),
-          stride_(s_.image.columns + 2 * s_.overhang.columns + kPatchSlack),
-          area_(stride_ * (s_.image.rows + 2 * s_.overhang.rows)),
-          table_stride_(s_.footprint.columns + 2 * kReach + kPatchSlack),
-          table_area_(table_stride_ * (s_.footprint.rows + 2 * kReach)),
-          counts_(area_ * s_.frames),
+        : series_(series),
+          stride_(series_.image.columns + 2 * series_.overhang.columns + kPatchSlack),
+          area_(stride_ * (series_.image.rows + 2 * series_.overhang.rows)),
+          table_stride_(series_.footprint.columns + 2 * kReach + kPatchSlack),
+          table_area_(table_stride_ * (series_.footprint.rows + 2 * kReach)),
+          counts_(area_ * series_.frames),
           mean_(counts_.size(), 1),
-          table_(table_area_ * (s_.sliding ? 1 : s_.grid.pixels())),
-          caught_(s_.grid.pixels()) {
-        spread(s_.counts, counts_);
-        for (int j = 0; j < s_.grid.pixels(); ++j) {
-            const int own = s_.sliding ? 0 : j;
+          table_(table_area_ * (series_.sliding ? 1 : series_.grid.pixels())),
+          caught_(series_.grid.pixels()) {
+        spread(series_.counts, counts_);
+        for (int j = 0; j < series_.grid.pixels(); ++j) {
+            const int own = series_.sliding ? 0 : j;
             const auto [top, left] = corner(j);
-            for (int i = 0; i < s_.footprint.pixels(); ++i) {
-                const int r = i / s_.footprint.columns, c = i % s_.footprint.columns;
-                const float light = s_.footprints[std::ptrdiff_t(own) * s_.footprint.pixels() + i];
+            for (int i = 0; i < series_.footprint.pixels(); ++i) {
+                const int r = i / series_.footprint.columns;
+                const int c = i % series_.footprint.columns;
+                const float light = series_.footprints[std::ptrdiff_t(own) * series_.footprint.pixels() + i];
                 table_[own * table_area_ + (r + kReach) * table_stride_ + c + kReach] = light;
-                const unsigned row = top + r - s_.overhang.rows, column = left + c - s_.overhang.columns;
-                if (row < unsigned(s_.image.rows) && column < unsigned(s_.image.columns)) caught_[j] += light;
+                const int row = top + r - series_.overhang.rows;
+                const int column = left + c - series_.overhang.columns;
+                if (row >= 0 && row < series_.image.rows && column >= 0 && column < series_.image.columns) {
+                    caught_[j] += light;
+                }
             }
         }
-        with_simd([&](auto simd) { gain_ = patch_gain_kernel<simd>, apply_ = patch_apply_kernel<simd>; });
+        with_simd([&](auto simd) {
+            gain_ = patch_gain_kernel<simd>;
+            apply_ = patch_apply_kernel<simd>;
+        });
     }
 
+    /// Sets the means to the background alone.
     void clear() {
-        spread(s_.background, mean_);
+        spread(series_.background, mean_);
         for (float& mean : mean_) mean = std::max(mean, kFloor);
     }
 
-    /// Of the log-likelihood.
+    /// Returns what the change would add to the log-likelihood.
     double gain(Change change) {
         double sum = 0;
         each_patch(change, [&](const Patch& patch, const int* pixels) {
@@ -66,43 +76,59 @@ public:
     }
 
 private:
-    Box corner(int pixel) const { return s_.sliding ? Box{pixel / s_.grid.columns, pixel % s_.grid.columns} : Box{}; }
+    /// Returns where a grid pixel's footprint begins in a frame with its margins.
+    Box corner(int pixel) const {
+        return series_.sliding ? Box{pixel / series_.grid.columns, pixel % series_.grid.columns} : Box{};
+    }
 
+    /// Copies packed frames into those with margins.
     void spread(const float* from, std::vector<float>& to) const {
-        for (int t = 0; t < s_.frames; ++t) {
-            for (int row = 0; row < s_.image.rows; ++row, from += s_.image.columns) {
-                std::copy_n(from, s_.image.columns,
-                            &to[t * area_ + (row + s_.overhang.rows) * stride_ + s_.overhang.columns]);
+        for (int t = 0; t < series_.frames; ++t) {
+            for (int row = 0; row < series_.image.rows; ++row, from += series_.image.columns) {
+                std::copy_n(from, series_.image.columns,
+                            &to[t * area_ + (row + series_.overhang.rows) * stride_ + series_.overhang.columns]);
             }
         }
     }
 
+    /// Calls visit(patch, pixels) for each frame of the change. A missing pixel is replaced by the other, with no
+    /// weight.
     template <class Visit>
     void each_patch(Change change, Visit&& visit) {
-        const int pixels[] = {change.gains < 0 ? change.loses : change.gains,
-                              change.loses < 0 ? change.gains : change.loses};
+        const int pixels[] = {change.gains == kNoPixel ? change.loses : change.gains,
+                              change.loses == kNoPixel ? change.gains : change.loses};
         const Box at[] = {corner(pixels[0]), corner(pixels[1])};
-        const int top = std::min(at[0].rows, at[1].rows), left = std::min(at[0].columns, at[1].columns);
-        const Box size{s_.footprint.rows + std::abs(at[0].rows - at[1].rows),
-                       s_.footprint.columns + std::abs(at[0].columns - at[1].columns)};
-        Patch patch{nullptr, nullptr, stride_, size, {}, table_stride_, {}, kFloor};
+        const int top = std::min(at[0].rows, at[1].rows);
+        const int left = std::min(at[0].columns, at[1].columns);
+        const Box size{series_.footprint.rows + std::abs(at[0].rows - at[1].rows),
+                       series_.footprint.columns + std::abs(at[0].columns - at[1].columns)};
+        Patch patch{.counts = nullptr,
+                    .mean = nullptr,
+                    .stride = stride_,
+                    .size = size,
+                    .footprints = {},
+                    .footprint_stride = table_stride_,
+                    .weights = {},
+                    .floor = kFloor};
         for (int i = 0; i < 2; ++i) {
-            patch.footprints[i] = &table_[(s_.sliding ? 0 : pixels[i]) * table_area_ + kReach + left - at[i].columns +
-                                          (kReach + top - at[i].rows) * table_stride_];
+            patch.footprints[i] = &table_[(series_.sliding ? 0 : pixels[i]) * table_area_ + kReach + left -
+                                          at[i].columns + (kReach + top - at[i].rows) * table_stride_];
         }
         for (std::ptrdiff_t t = change.first; t <= change.last; ++t) {
             const std::ptrdiff_t first = t * area_ + top * stride_ + left;
-            const double* brightness = s_.brightness + t * s_.grid.pixels();
-            patch.counts = &counts_[first], patch.mean = &mean_[first];
-            patch.weights[0] = change.gains < 0 ? 0 : float(brightness[change.gains]);
-            patch.weights[1] = change.loses < 0 ? 0 : -float(brightness[change.loses]);
+            const double* brightness = series_.brightness + t * series_.grid.pixels();
+            patch.counts = &counts_[first];
+            patch.mean = &mean_[first];
+            patch.weights[0] = change.gains == kNoPixel ? 0 : float(brightness[change.gains]);
+            patch.weights[1] = change.loses == kNoPixel ? 0 : -float(brightness[change.loses]);
             visit(patch, pixels);
         }
     }
 
-    const BleachingSeries& s_;
+    const BleachingSeries& series_;
     std::ptrdiff_t stride_, area_, table_stride_, table_area_;
-    std::vector<float> counts_, mean_, table_;
+    std::vector<float> counts_, mean_;
+    std::vector<float> table_;    ///< the footprints, with dark margins as wide as a move
     std::vector<double> caught_;  ///< the share of each pixel's light that falls on the image
     float (*gain_)(const Patch&) = nullptr;
     void (*apply_)(const Patch&) = nullptr;
@@ -112,19 +138,19 @@ class Sampler {
 public:
     Sampler(const BleachingSeries& series, const Chain& chain)
         : grid_(series.grid),
-          length_(series.frames),
+          frame_count_(series.frames),
           frames_(series),
           random_(chain.seed),
           prior_(chain.prior),
           prior_sums_(grid_.pixels()),
-          endings_(std::size_t(length_) * grid_.pixels()),
+          endings_(std::size_t(frame_count_) * grid_.pixels()),
           residents_(grid_.pixels()) {
         std::partial_sum(prior_, prior_ + grid_.pixels(), prior_sums_.begin());
         for (std::ptrdiff_t j = 0; j < grid_.pixels(); ++j) {
             double alive = 1;
-            for (std::ptrdiff_t t = 0; t < length_; ++t) {
-                const double survival = t + 1 < length_ ? series.survival[t * grid_.pixels() + j] : 0;
-                endings_[j * length_ + t] = alive * (1 - survival);
+            for (std::ptrdiff_t t = 0; t < frame_count_; ++t) {
+                const double survival = t + 1 < frame_count_ ? series.survival[t * grid_.pixels() + j] : 0;
+                endings_[j * frame_count_ + t] = alive * (1 - survival);
                 alive *= survival;
             }
         }
@@ -133,16 +159,20 @@ public:
     /// Sums the means anew, which sheds their rounding errors.
     void refresh() {
         frames_.clear();
-        for (const Emitter& e : emitters_) frames_.apply({e.pixel, -1, 0, e.last});
+        for (const LiveEmitter& emitter : emitters_) frames_.apply({emitter.pixel, kNoPixel, 0, emitter.last});
     }
 
+    /// Proposes one move, under the likelihood raised to `exponent`.
     void step(double exponent) {
         exponent_ = exponent;
-        const int kind = below(100);
-        if (kind < 10) return birth();
+        const int draw = below(100);
+        if (draw < kBirthsEnd) return birth();
         if (emitters_.empty()) return;
         const int chosen = below(int(emitters_.size()));
-        kind < 20 ? death(chosen) : kind < 35 ? age(chosen) : kind < 55 ? walk(chosen) : swap(chosen);
+        if (draw < kDeathsEnd) return death(chosen);
+        if (draw < kAgeingEnd) return age(chosen);
+        if (draw < kWalksEnd) return walk(chosen);
+        swap(chosen);
     }
 
     /// Counts the emitters of each pixel, and adds them to `endings` by last frame.
@@ -151,17 +181,28 @@ public:
             if (residents_[j].size() > UINT16_MAX) throw std::invalid_argument("a pixel holds over 65535 emitters");
             counts[j] = std::uint16_t(residents_[j].size());
         }
-        for (const Emitter& e : emitters_) ++endings[std::ptrdiff_t(e.last) * grid_.pixels() + e.pixel];
+        for (const LiveEmitter& emitter : emitters_)
+            ++endings[std::ptrdiff_t(emitter.last) * grid_.pixels() + emitter.pixel];
     }
 
 private:
-    struct Emitter {
+    struct LiveEmitter {
         int pixel, last;
     };
 
+    // Where each kind of move ends among 100 draws; the rest are swaps. The odds of births and deaths assume that
+    // those two have equal shares. The other shares affect only how fast the chain mixes.
+    static constexpr int kBirthsEnd = 10;
+    static constexpr int kDeathsEnd = 2 * kBirthsEnd;
+    static constexpr int kAgeingEnd = 35;
+    static constexpr int kWalksEnd = 55;
+
+    // The standard distributions give other numbers with each library, and these do not.
     double uniform() { return double(random_() >> 11) * 0x1p-53; }
     int below(int n) { return int((random_() >> 32) * n >> 32); }
-    double ending(int pixel, int last) const { return endings_[std::ptrdiff_t(pixel) * length_ + last]; }
+
+    /// Returns the prior chance that an emitter of this pixel lives until the frame `last`, and no longer.
+    double ending(int pixel, int last) const { return endings_[std::ptrdiff_t(pixel) * frame_count_ + last]; }
 
     /// Makes the change with probability min(1, odds times the tempered likelihood ratio).
     bool accept(Change change, double odds) {
@@ -172,47 +213,59 @@ private:
 
     void birth() {
         const double total = prior_sums_.back();
-        Emitter e{int(std::ranges::lower_bound(prior_sums_, uniform() * total) - prior_sums_.begin()), 0};
-        for (double rest = uniform(); e.last + 1 < length_ && (rest -= ending(e.pixel, e.last)) >= 0;) ++e.last;
-        if (!accept({e.pixel, -1, 0, e.last}, total / double(emitters_.size() + 1))) return;
-        residents_[e.pixel].push_back(int(emitters_.size()));
-        emitters_.push_back(e);
+        LiveEmitter emitter{int(std::ranges::lower_bound(prior_sums_, uniform() * total) - prior_sums_.begin()), 0};
+        double rest = uniform();
+        while (emitter.last + 1 < frame_count_) {
+            rest -= ending(emitter.pixel, emitter.last);
+            if (!(rest >= 0)) break;
+            ++emitter.last;
+        }
+        if (!accept({emitter.pixel, kNoPixel, 0, emitter.last}, total / double(emitters_.size() + 1))) return;
+        residents_[emitter.pixel].push_back(int(emitters_.size()));
+        emitters_.push_back(emitter);
     }
 
     void death(int chosen) {
-        const Emitter e = emitters_[chosen];
-        if (!accept({-1, e.pixel, 0, e.last}, double(emitters_.size()) / prior_sums_.back())) return;
-        std::erase(residents_[e.pixel], chosen);
+        const LiveEmitter emitter = emitters_[chosen];
+        if (!accept({kNoPixel, emitter.pixel, 0, emitter.last}, double(emitters_.size()) / prior_sums_.back())) return;
+        std::erase(residents_[emitter.pixel], chosen);
         std::ranges::replace(residents_[emitters_.back().pixel], int(emitters_.size()) - 1, chosen);
         emitters_[chosen] = emitters_.back();
         emitters_.pop_back();
     }
 
     void age(int chosen) {
-        Emitter& e = emitters_[chosen];
-        const int shift = below(2 * kReach) - kReach, last = e.last + shift + (shift >= 0);
-        if (last < 0 || last >= length_) return;
-        const Change change = shift < 0 ? Change{-1, e.pixel, last + 1, e.last} : Change{e.pixel, -1, e.last + 1, last};
-        if (accept(change, ending(e.pixel, last) / ending(e.pixel, e.last))) e.last = last;
+        LiveEmitter& emitter = emitters_[chosen];
+        int shift = below(2 * kReach) - kReach;
+        if (shift >= 0) ++shift;  // any within the reach but 0
+        const int last = emitter.last + shift;
+        if (last < 0 || last >= frame_count_) return;
+        const Change change = shift < 0 ? Change{kNoPixel, emitter.pixel, last + 1, emitter.last}
+                                        : Change{emitter.pixel, kNoPixel, emitter.last + 1, last};
+        if (accept(change, ending(emitter.pixel, last) / ending(emitter.pixel, emitter.last))) emitter.last = last;
     }
 
     void walk(int chosen) {
-        Emitter& e = emitters_[chosen];
+        LiveEmitter& emitter = emitters_[chosen];
         const int direction = (below(8) + 5) % 9;  // any of 3 x 3 but the middle
-        const int row = e.pixel / grid_.columns + direction / 3 - 1,
-                  column = e.pixel % grid_.columns + direction % 3 - 1;
+        const int row = emitter.pixel / grid_.columns + direction / 3 - 1;
+        const int column = emitter.pixel % grid_.columns + direction % 3 - 1;
         if (row < 0 || row >= grid_.rows || column < 0 || column >= grid_.columns) return;
         const int to = row * grid_.columns + column;
-        const double odds = prior_[to] * ending(to, e.last) / (prior_[e.pixel] * ending(e.pixel, e.last));
-        if (!accept({to, e.pixel, 0, e.last}, odds)) return;
-        std::erase(residents_[e.pixel], chosen);
-        residents_[e.pixel = to].push_back(chosen);
+        const double odds =
+            prior_[to] * ending(to, emitter.last) / (prior_[emitter.pixel] * ending(emitter.pixel, emitter.last));
+        if (!accept({to, emitter.pixel, 0, emitter.last}, odds)) return;
+        std::erase(residents_[emitter.pixel], chosen);
+        emitter.pixel = to;
+        residents_[to].push_back(chosen);
     }
 
-    /// A swap moves no emitter, so the way back is as likely to be proposed.
+    /// Exchanges the lifetimes of two emitters near each other. That moves neither, so the way back is as likely to be
+    /// proposed.
     void swap(int chosen) {
-        Emitter* a = &emitters_[chosen];
-        const int row = a->pixel / grid_.columns, column = a->pixel % grid_.columns;
+        LiveEmitter* a = &emitters_[chosen];
+        const int row = a->pixel / grid_.columns;
+        const int column = a->pixel % grid_.columns;
         near_.clear();
         for (int r = std::max(row - kReach, 0); r <= std::min(row + kReach, grid_.rows - 1); ++r) {
             for (int c = std::max(column - kReach, 0); c <= std::min(column + kReach, grid_.columns - 1); ++c) {
@@ -222,7 +275,7 @@ private:
         }
         if (near_.empty()) return;
         const std::vector<int>& others = residents_[near_[below(int(near_.size()))]];
-        Emitter* b = &emitters_[others[below(int(others.size()))]];
+        LiveEmitter* b = &emitters_[others[below(int(others.size()))]];
         if (a->last > b->last) std::swap(a, b);
         const double odds = ending(a->pixel, b->last) / ending(a->pixel, a->last) *
                             (ending(b->pixel, a->last) / ending(b->pixel, b->last));
@@ -230,16 +283,24 @@ private:
     }
 
     Box grid_;
-    int length_;
+    int frame_count_;
     Frames frames_;
     std::mt19937_64 random_;
     const double* prior_;
     std::vector<double> prior_sums_, endings_;
-    std::vector<Emitter> emitters_;
-    std::vector<std::vector<int>> residents_;
-    std::vector<int> near_;
+    std::vector<LiveEmitter> emitters_;
+    std::vector<std::vector<int>> residents_;  ///< for each pixel, its emitters' indices
+    std::vector<int> near_;                    ///< room for the occupied pixels around a swap
     double exponent_ = 1;
 };
+
+/// Returns the likelihood's exponent at a move. It rises geometrically to 1, so that the chain does not freeze in the
+/// first arrangement that fits, and it gets there before the half of the moves that is recorded.
+double tempering(std::int64_t move, std::int64_t moves) {
+    constexpr double kFirstExponent = 0.01;
+    constexpr double kTemperedShare = 0.4;
+    return std::pow(kFirstExponent, std::max(1 - double(move) / (kTemperedShare * double(moves)), 0.0));
+}
 
 }  // namespace
 
@@ -251,21 +312,27 @@ void sample_bleaching(const BleachingSeries& series, const Chain& chain) {
     if (!fits(&Box::rows) || !fits(&Box::columns) || chain.samples < 1 || series.frames < 1) {
         throw std::invalid_argument("the footprints must cover the image and its overhang, and no more");
     }
-    const std::ptrdiff_t pixels = series.grid.pixels(), size = series.frames * pixels;
-    const std::int64_t rounds = 2 * std::int64_t(chain.samples), each = (chain.moves + rounds - 1) / rounds;
+    constexpr int kRoundsPerRefresh = 8;    // a refresh redraws every emitter
+    constexpr int kMovesPerExponent = 256;  // spares a call of pow in most moves
+    constexpr int kMovesPerReport = 65536;
+    const std::ptrdiff_t pixels = series.grid.pixels();
+    const std::ptrdiff_t size = series.frames * pixels;
+    const std::int64_t rounds = 2 * std::int64_t(chain.samples);
+    const std::int64_t moves_per_round = (chain.moves + rounds - 1) / rounds;
     std::fill_n(chain.mean, size, 0.0f);
     Sampler sampler(series, chain);
-    for (std::int64_t move = 0, round = 0; round < rounds; ++round) {
-        if (round % 8 == 0) sampler.refresh();
-        for (double exponent = 0; move < (round + 1) * each; ++move) {
-            if (move % 256 == 0 || exponent == 0) {
-                exponent = std::pow(0.01, std::max(1 - double(move) / (0.4 * double(rounds * each)), 0.0));
-            }
-            if (move % 65536 == 0 && chain.progress) chain.progress(move);
+    for (std::int64_t round = 0; round < rounds; ++round) {
+        if (round % kRoundsPerRefresh == 0) sampler.refresh();
+        const std::int64_t first = round * moves_per_round;
+        double exponent = 0;
+        for (std::int64_t move = first; move < first + moves_per_round; ++move) {
+            if (move == first || move % kMovesPerExponent == 0) exponent = tempering(move, rounds * moves_per_round);
+            if (move % kMovesPerReport == 0 && chain.progress) chain.progress(move);
             sampler.step(exponent);
         }
         if (round >= chain.samples) sampler.record(chain.drawn + (round - chain.samples) * pixels, chain.mean);
     }
+    // The emitters were counted by their last frame. Those alive in a frame are those that end in it or later.
     for (std::ptrdiff_t i = size - pixels - 1; i >= 0; --i) chain.mean[i] += chain.mean[i + pixels];
     for (std::ptrdiff_t i = 0; i < size; ++i) chain.mean[i] /= float(chain.samples);
 }

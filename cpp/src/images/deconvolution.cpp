@@ -1,3 +1,4 @@
+// The drivers of Richardson-Lucy's kernels, and the projection on series that never rise.
 #include "punctum/deconvolution.hpp"
 
 #include <algorithm>
@@ -10,7 +11,27 @@
 namespace punctum {
 namespace {
 
-constexpr std::ptrdiff_t kChunk = 1 << 17;
+constexpr std::ptrdiff_t kChunk = 1 << 17;  // pixels in a task; fixed, so that sums do not depend on the threads
+
+/// Neighbouring values that have been replaced by their mean.
+struct Pool {
+    double sum;
+    int size;
+};
+
+/// Projects one series by pooling adjacent violators. `pools` is room to work in.
+void pool_rises(double* values, int length, std::vector<Pool>& pools) {
+    pools.clear();
+    for (int i = 0; i < length; ++i) {
+        Pool pool{values[i], 1};
+        while (!pools.empty() && pools.back().sum * pool.size < pool.sum * pools.back().size) {
+            pool = {pool.sum + pools.back().sum, pool.size + pools.back().size};
+            pools.pop_back();
+        }
+        pools.push_back(pool);
+    }
+    for (const Pool& pool : pools) values = std::fill_n(values, pool.size, std::max(pool.sum / pool.size, 0.0));
+}
 
 }  // namespace
 
@@ -39,23 +60,10 @@ void in_blocks(const std::function<void(std::ptrdiff_t, std::ptrdiff_t)>& work, 
 }
 
 void project_falling(double* series, std::ptrdiff_t count, int length, const Execution& execution) {
-    struct Block {
-        double sum;
-        int size;
-    };
-    parallel_for(count, 1024, execution, [&](Range range) {
-        std::vector<Block> blocks;
-        for (double* at = series + range.begin * length; at < series + range.end * length; blocks.clear()) {
-            for (int i = 0; i < length; ++i) {
-                Block block{at[i], 1};
-                while (!blocks.empty() && blocks.back().sum * block.size < block.sum * blocks.back().size) {
-                    block = {block.sum + blocks.back().sum, block.size + blocks.back().size};
-                    blocks.pop_back();
-                }
-                blocks.push_back(block);
-            }
-            for (const Block& block : blocks) at = std::fill_n(at, block.size, std::max(block.sum / block.size, 0.0));
-        }
+    constexpr int kSeriesPerTask = 1024;
+    parallel_for(count, kSeriesPerTask, execution, [&](Range range) {
+        std::vector<Pool> pools;
+        for (std::ptrdiff_t i = range.begin; i < range.end; ++i) pool_rises(series + i * length, length, pools);
     });
 }
 

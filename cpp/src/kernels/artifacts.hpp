@@ -1,3 +1,4 @@
+// The kernels of the artifact maps.
 #pragma once
 
 #include "kernels/dispatch.hpp"
@@ -11,10 +12,11 @@ void mean_shift_kernel(const MeanShiftJob& job, Range rows);
 template <Simd>
 void reweight_kernel(const ReweightJob& job, Range rows);
 
-/// The job's image has this many pixels on each side of it, and rows of padded_columns(job), that match no value.
+/// The kernel's image is surrounded by this many pixels that match no value, and its rows are padded_columns apart.
 static constexpr int padding(const MeanShiftJob& job) { return int(job.radius); }
 static constexpr std::ptrdiff_t padded_columns(const MeanShiftJob& job) {
-    return job.box.columns + 2 * padding(job) + 16;
+    constexpr int kWidestVector = 16;  // floats, so that the last load of a row stays within it
+    return job.box.columns + 2 * padding(job) + kWidestVector;
 }
 
 }  // namespace punctum

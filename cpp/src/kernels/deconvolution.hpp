@@ -1,3 +1,4 @@
+// The kernels of Richardson-Lucy and of the bleaching sampler.
 #pragma once
 
 #include "kernels/dispatch.hpp"
@@ -27,9 +28,11 @@ struct Patch {
     float floor;
 };
 
-/// The sum of counts ln(new mean / mean).
+/// Returns the sum of counts ln(new mean / mean).
 template <Simd>
 float patch_gain_kernel(const Patch& patch);
+
+/// Replaces the mean by the new one.
 template <Simd>
 void patch_apply_kernel(const Patch& patch);
 

@@ -1,3 +1,4 @@
+// The kernel of the separable filters.
 #pragma once
 
 #include "kernels/dispatch.hpp"
@@ -5,6 +6,7 @@
 
 namespace punctum {
 
+/// Writes some rows of one filtered image, which has `size`.
 template <Simd>
 void filter_kernel(const FilterJob& job, Box size, std::ptrdiff_t image, Range rows);
 

@@ -10,9 +10,10 @@ namespace {
 
 static_assert(kLanes <= kLeastStride);
 
-/// The standard normal's mass between 0 and u, which stops growing at the reach.
+/// Returns the standard normal's mass between 0 and u, which stops growing at the reach.
 inline Lanes mass_to(Lanes u) {
-    const Lanes size = min(abs(u), kGaussianReach), mass = 0.5f - normal_tail(size, exp(-0.5f * size * size));
+    const Lanes size = min(abs(u), kGaussianReach);
+    const Lanes mass = 0.5f - normal_tail(size, exp(-0.5f * size * size));
     return select(u < 0, -mass, mass);
 }
 
@@ -37,7 +38,8 @@ struct Profiles {
     void integrate(Lanes start, Lanes from, int count, Lanes* masses) const {
         Lanes below = mass_to((from - centre) * inverse_width);
         for (int k = 0; k < count; ++k) {
-            const Lanes edge = start + (k + 1), mass = mass_to((max(edge, from) - centre) * inverse_width);
+            const Lanes edge = start + (k + 1);
+            const Lanes mass = mass_to((max(edge, from) - centre) * inverse_width);
             masses[k] = select(edge <= end, max(mass - below, 0), 0);
             below = mass;
         }
@@ -61,12 +63,15 @@ inline void add_rows(const Lanes& line, const float* factors, int height, float*
 
 /// Draws kLanes Gaussians, in tiles of kLanes pixels a side. Most need only one.
 void draw(const Splats& splats, int first, Box size, float* pixels, int stride, float scale) {
-    const Profiles across(splats, first, 0, size.columns), down(splats, first, 1, size.rows);
+    const Profiles across(splats, first, 0, size.columns);
+    const Profiles down(splats, first, 1, size.rows);
     const Lanes weight = Lanes::load(splats.weight + first) * scale;
     for (Lanes left = across.begin; any(left < across.end); left += kLanes) {
         const Lanes start = min(left, stride - kLanes);  // a vector never passes the end of its row
         const int widest = largest(min(across.end - start, kLanes));
-        Lanes columns[kLanes]{}, lines[kLanes], rows[kLanes];
+        Lanes columns[kLanes]{};
+        Lanes lines[kLanes];  // the same masses, with one Gaussian in each vector
+        Lanes rows[kLanes];
         across.integrate(start, left, widest, columns);
         transpose(reinterpret_cast<const float*>(columns), kLanes, lines);
         for (Lanes top = down.begin;; top += kLanes) {
@@ -76,7 +81,8 @@ void draw(const Splats& splats, int first, Box size, float* pixels, int stride, 
             down.integrate(top, top, tallest, rows);
             for (int i = 0; i < kLanes; ++i) {
                 if (lane(heights, i) <= 0) continue;
-                const int row = int(lane(top, i)), height = size.rows - row < tallest ? size.rows - row : tallest;
+                const int row = int(lane(top, i));
+                const int height = size.rows - row < tallest ? size.rows - row : tallest;
                 const Lanes line = lines[i] * lane(weight, i);
                 float* to = pixels + std::ptrdiff_t(row) * stride + int(lane(start, i));
                 const float* factors = reinterpret_cast<const float*>(rows) + i;

@@ -1,3 +1,4 @@
+// The kernel that draws Gaussians.
 #pragma once
 
 #include "kernels/dispatch.hpp"

@@ -1,3 +1,4 @@
+// Sums the paths through a graph of sub-steps forward, and their derivatives backward.
 #include "punctum/frame_paths.hpp"
 
 #include <algorithm>
@@ -26,30 +27,41 @@ Matrix through_exponential(const Matrix& generator, double time, const Matrix& g
 
 FramePaths::FramePaths(std::span<const int> edges, int nodes, int ends, const Matrix& generator, double step,
                        double unlit)
-    : edges_(edges.begin(), edges.end()), ends_(ends), step_time_(step), unlit_time_(unlit), generator_(generator) {
-    const Eigen::Index k = generator.rows();
-    bool sound = k > 0 && generator.cols() == k && ends > 0 && ends * k <= nodes && edges.size() % 3 == 0;
-    for (std::size_t i = 0; sound && i < edges.size(); i += 3)
-        sound = 0 <= edges[i] && edges[i] < edges[i + 2] && edges[i + 2] < nodes && unsigned(edges[i + 1]) < k * k;
-    if (!sound) throw std::invalid_argument("bad edges or generator");
-    step_ = exponential(step * generator), unlit_ = exponential(unlit * generator);
+    : ends_(ends), step_time_(step), unlit_time_(unlit), generator_(generator) {
+    const Eigen::Index states = generator.rows();
+    if (states < 1 || generator.cols() != states) throw std::invalid_argument("the generator must be a square matrix");
+    if (ends < 1 || ends * states > nodes || edges.size() % 3 != 0) {
+        throw std::invalid_argument("the paths need a node for each end and state, and three numbers for each edge");
+    }
+    edges_.reserve(edges.size() / 3);
+    for (std::size_t i = 0; i < edges.size(); i += 3) {
+        const Edge edge{.from = edges[i], .transition = edges[i + 1], .to = edges[i + 2]};
+        const bool leads_forward = 0 <= edge.from && edge.from < edge.to && edge.to < nodes;
+        if (!leads_forward || edge.transition < 0 || edge.transition >= states * states) {
+            throw std::invalid_argument("an edge must lead to a later node, by a transition between two states");
+        }
+        edges_.push_back(edge);
+    }
+    step_ = exponential(step * generator);
+    unlit_ = exponential(unlit * generator);
     nodes_.resize(nodes);
-    std::fill_n(nodes_.begin(), k, 1.0);
-    for (std::size_t i = 0; i < edges.size(); i += 3)
-        nodes_[edges[i + 2]] += nodes_[edges[i]] * step_.data()[edges[i + 1]];
+    std::fill_n(nodes_.begin(), states, 1.0);
+    for (const Edge& edge : edges_) nodes_[edge.to] += nodes_[edge.from] * step_.data()[edge.transition];
 }
 
 Matrix FramePaths::back(const Matrix& gradient) const {
-    const Eigen::Index k = generator_.rows();
-    if (gradient.rows() != ends_ || gradient.cols() != k) throw std::invalid_argument("bad size of the gradient");
+    const Eigen::Index states = generator_.rows();
+    if (gradient.rows() != ends_ || gradient.cols() != states) {
+        throw std::invalid_argument("the gradient must have the shape of the chances");
+    }
     std::vector<double> by_node(nodes_.size());
-    Eigen::Map<Matrix>(by_node.data() + by_node.size() - gradient.size(), ends_, k) =
+    Eigen::Map<Matrix>(by_node.data() + by_node.size() - gradient.size(), ends_, states) =
         gradient.lazyProduct(unlit_.transpose());
-    Matrix by_step = Matrix::Zero(k, k);
-    for (std::ptrdiff_t i = std::ssize(edges_) - 3; i >= 0; i -= 3) {
-        const double by_edge = by_node[edges_[i + 2]];
-        by_step.data()[edges_[i + 1]] += by_edge * nodes_[edges_[i]];
-        by_node[edges_[i]] += by_edge * step_.data()[edges_[i + 1]];
+    Matrix by_step = Matrix::Zero(states, states);
+    for (auto edge = edges_.rbegin(); edge != edges_.rend(); ++edge) {
+        const double by_edge = by_node[edge->to];
+        by_step.data()[edge->transition] += by_edge * nodes_[edge->from];
+        by_node[edge->from] += by_edge * step_.data()[edge->transition];
     }
     return through_exponential(generator_, step_time_, by_step) +
            through_exponential(generator_, unlit_time_, lit().transpose().lazyProduct(gradient));

@@ -1,3 +1,4 @@
+// Votes for the shift between two times, and the score of each point under the density of the others.
 #include "punctum/drift.hpp"
 
 #include <array>
@@ -12,21 +13,87 @@ namespace {
 
 using Run = Neighbours::Run;
 
-int part(double time, int parts) { return time > 0 ? int(std::min(time * parts, parts - 1.0)) : 0; }
+constexpr int kChunk = 1024;         // points in one thread's task
+constexpr int kBatch = 64 * kChunk;  // points whose scores are held at once
 
+/// Returns which of `parts` equal parts of [0, 1] holds the time.
+int part_of(double time, int parts) { return time > 0 ? int(std::min(time * parts, parts - 1.0)) : 0; }
+
+/// Deals a position's tile into a fold, by a hash with the multipliers of SplitMix64.
 int fold_of(float x, float y, const DensityJob& job) {
-    const auto tile = [&](float at) { return std::uint64_t(at / job.tile + 1e13); };
+    constexpr double kOffset = 1e13;  // beyond kFarthest, so that every tile's index is positive
+    const auto tile = [&](float at) { return std::uint64_t(at / job.tile + kOffset); };
     const std::uint64_t mixed = (tile(x) * 0x9e3779b97f4a7c15 ^ tile(y)) * 0xbf58476d1ce4e5b9;
-    return int(((mixed ^ mixed >> 29) * 0x94d049bb133111eb >> 32) * job.folds >> 32);
+    const std::uint64_t hash = (mixed ^ mixed >> 29) * 0x94d049bb133111eb >> 32;
+    return int(hash * job.folds >> 32);
+}
+
+/// Copies the job's columns into `storage`, as floats in the order of the search, and returns the kernel's view.
+SortedPoints sort_columns(const DensityJob& job, const Neighbours& search, int axes, std::vector<float>& storage) {
+    static constexpr double kFarthest = 1e12;  // the square of a distance still fits a float
+    const std::size_t length = search.size() + kNeighbourBlock;
+    storage.assign((2 * axes + 1) * length, 1);
+    float* next = storage.data();
+    const auto take = [&](const double* from, auto&& convert) {
+        float* column = next;
+        next += length;
+        for (int place = 0; place < search.size(); ++place) column[place] = float(convert(from[search.row(place)]));
+        return column;
+    };
+    SortedPoints sorted{.axes = axes, .position = {}, .variance = {}, .time = nullptr, .own_time = float(job.own_time)};
+    for (int axis = 0; axis < axes; ++axis) {
+        const double extra = job.blur[axis] * job.blur[axis] / 2;  // each point of a pair brings half of the blur
+        sorted.position[axis] =
+            take(job.points.position[axis], [](double at) { return std::max(-kFarthest, std::min(kFarthest, at)); });
+        sorted.variance[axis] = take(job.points.error[axis], [&](double error) { return error * error + extra; });
+    }
+    sorted.time = take(job.time, [](double time) { return time; });
+    return sorted;
+}
+
+/// Scores the places of `chunk`, at most kChunk, under the other points of their `layer`.
+void score_chunk(const Neighbours& search, const SortedPoints& sorted, Run chunk, Run layer, Score* scores) {
+    Candidates candidates[kChunk]{};
+    search.sweep(chunk, layer, [&](int place, std::span<const Run> runs) {
+        Candidates& found = candidates[place - chunk.begin];
+        for (std::size_t i = 0; i < runs.size(); ++i) {
+            found.begin[i] = runs[i].begin;
+            found.end[i] = runs[i].end;
+        }
+    });
+    with_simd(
+        [&](auto simd) { density_kernel<simd>(sorted, chunk.begin, chunk.end - chunk.begin, candidates, scores); });
+}
+
+void add_score(const DensityJob& job, const SortedPoints& sorted, int place, const Score& point, DensitySums& sums) {
+    if (point.partner_time < 0) return;
+    const float time = sorted.time[place];
+    const double lateral = point.curvature[0] + point.curvature[1];
+    const int pair = part_of(time, job.periods) * job.periods + part_of(point.partner_time, job.periods);
+    sums.partners[2 * pair] += lateral;
+    sums.partners[2 * pair + 1] += lateral * lateral;
+
+    const std::size_t fold = fold_of(sorted.position[0][place], sorted.position[1][place], job);
+    const std::size_t bin = fold * job.bins + part_of(time, job.bins);
+    for (int axis = 0; axis < sorted.axes; ++axis) {
+        double* terms = &sums.terms[(bin * sorted.axes + axis) * DensitySums::kTerms];
+        const double score = point.score[axis];
+        const double curvature = point.curvature[axis];
+        terms[DensitySums::kScore] += score;
+        terms[DensitySums::kPrecision] += point.precision[axis];
+        terms[DensitySums::kCurvature] += curvature;
+        terms[DensitySums::kScoreSquared] += score * score;
+        terms[DensitySums::kCurvatureSquared] += curvature * curvature;
+    }
 }
 
 }  // namespace
 
 void count_coincidences(const Points& points, int layers, std::span<const int> lags, double reach, int bins,
                         float* votes, const Execution& execution) {
-    constexpr int kMostVotes = 64;  // of a point in one run, so that a bead neither drowns nor delays the rest
+    constexpr int kMostVotes = 64;  // from a point in one run, so that a bead neither drowns nor delays the rest
     const Neighbours search(points, reach);
-    std::vector<std::array<double, 2>> at(search.size());  // in bins, and in the order in which they are visited
+    std::vector<std::array<double, 2>> at(search.size());  // positions in bins, in the order of the search
     for (int place = 0; place < search.size(); ++place) {
         for (const int axis : {0, 1}) at[place][axis] = points.position[axis][search.row(place)] * (bins / (2 * reach));
     }
@@ -35,11 +102,14 @@ void count_coincidences(const Points& points, int layers, std::span<const int> l
         float* histogram = votes + task.begin * bins * bins;
         const Run later = search.layer(layer + lags[task.begin % lags.size()]);
         search.sweep(search.layer(layer), later, [&](int place, std::span<const Run> runs) {
-            const double left = at[place][0] - bins / 2.0, top = at[place][1] - bins / 2.0;
+            const double left = at[place][0] - bins / 2.0;
+            const double top = at[place][1] - bins / 2.0;
             for (const Run run : runs) {
                 const int step = (run.end - run.begin) / kMostVotes + 1;
-                for (int other = run.begin + (step > 1 ? place % step : 0); other < run.end; other += step) {
-                    const double u = at[other][0] - left, v = at[other][1] - top;
+                const int first = run.begin + (step > 1 ? place % step : 0);
+                for (int other = first; other < run.end; other += step) {
+                    const double u = at[other][0] - left;
+                    const double v = at[other][1] - top;
                     if (u >= 0 && u < bins && v >= 0 && v < bins) ++histogram[int(v) * bins + int(u)];
                 }
             }
@@ -48,65 +118,26 @@ void count_coincidences(const Points& points, int layers, std::span<const int> l
 }
 
 DensitySums score_under_density(const DensityJob& job, const Execution& execution) {
-    const Points& points = job.points;
-    const int axes = points.position[2] ? 3 : 2;
-    if (!points.error[axes - 1] || std::min({job.bins, job.periods, job.folds}) < 1 || !(job.tile >= 1)) {
+    const int axes = job.points.position[2] ? 3 : 2;
+    if (!job.points.error[axes - 1] || std::min({job.bins, job.periods, job.folds}) < 1 || !(job.tile >= 1)) {
         throw std::invalid_argument("a density needs an error for each position, and at least one part of each kind");
     }
-    const Neighbours search(points, job.reach);
-    const std::size_t length = search.size() + kBlock;
-    std::vector<float> columns((2 * axes + 1) * length, 1);
-    SortedPoints sorted{axes, {}, {}, nullptr, float(job.own_time)};
-    auto take = [&, next = columns.data()](const double* from, auto&& convert) mutable {
-        for (int place = 0; place < search.size(); ++place) next[place] = float(convert(from[search.row(place)]));
-        return (next += length) - length;
-    };
-    for (int axis = 0; axis < axes; ++axis) {
-        const double extra = job.blur[axis] * job.blur[axis] / 2;
-        sorted.position[axis] =
-            take(points.position[axis], [](double at) { return std::max(-1e12, std::min(1e12, at)); });
-        sorted.variance[axis] = take(points.error[axis], [&](double error) { return error * error + extra; });
-    }
-    sorted.time = take(job.time, [](double time) { return time; });
+    const Neighbours search(job.points, job.reach);
+    std::vector<float> storage;
+    const SortedPoints sorted = sort_columns(job, search, axes, storage);
 
-    constexpr int kChunk = 1024, kBatch = 64 * kChunk;
-    DensitySums sums{std::vector<double>(std::size_t(job.folds) * job.bins * axes * DensitySums::kTerms),
-                     std::vector<double>(std::size_t(job.periods) * job.periods * 2)};
+    DensitySums sums{.terms = std::vector<double>(std::size_t(job.folds) * job.bins * axes * DensitySums::kTerms),
+                     .partners = std::vector<double>(std::size_t(job.periods) * job.periods * 2)};
     std::vector<Score> scores(std::min(kBatch, search.size()));
     for (const auto& layer : search.layers()) {
-        for (int batch = layer.places.begin; batch < layer.places.end; batch += kBatch) {
-            const int size = std::min(kBatch, layer.places.end - batch);
-            parallel_for(size, kChunk, execution, [&](Range chunk) {
-                const Run from{batch + int(chunk.begin), batch + int(chunk.end)};
-                Candidates candidates[kChunk]{};
-                search.sweep(from, layer.places, [&](int place, std::span<const Run> runs) {
-                    Candidates& found = candidates[place - from.begin];
-                    for (std::size_t i = 0; i < runs.size(); ++i)
-                        found.begin[i] = runs[i].begin, found.end[i] = runs[i].end;
-                });
-                with_simd([&](auto simd) {
-                    density_kernel<simd>(sorted, from.begin, from.end - from.begin, candidates, &scores[chunk.begin]);
-                });
+        for (int first = layer.places.begin; first < layer.places.end; first += kBatch) {
+            const int size = std::min(kBatch, layer.places.end - first);
+            parallel_for(size, kChunk, execution, [&](Range range) {
+                const Run chunk{first + int(range.begin), first + int(range.end)};
+                score_chunk(search, sorted, chunk, layer.places, &scores[range.begin]);
             });
-            for (int place = batch; place < batch + size; ++place) {  // on one thread, so that the sums never vary
-                const Score& point = scores[place - batch];
-                if (point.partner_time < 0) continue;
-                const float time = sorted.time[place];
-                const double lateral = point.curvature[0] + point.curvature[1];
-                const int pair = part(time, job.periods) * job.periods + part(point.partner_time, job.periods);
-                sums.partners[2 * pair] += lateral;
-                sums.partners[2 * pair + 1] += lateral * lateral;
-                const std::size_t fold = fold_of(sorted.position[0][place], sorted.position[1][place], job);
-                double* terms = &sums.terms[(fold * job.bins + part(time, job.bins)) * axes * DensitySums::kTerms];
-                for (int axis = 0; axis < axes; ++axis, terms += DensitySums::kTerms) {
-                    const double score = point.score[axis], curvature = point.curvature[axis];
-                    terms[DensitySums::kScore] += score;
-                    terms[DensitySums::kPrecision] += point.precision[axis];
-                    terms[DensitySums::kCurvature] += curvature;
-                    terms[DensitySums::kScoreSquared] += score * score;
-                    terms[DensitySums::kCurvatureSquared] += curvature * curvature;
-                }
-            }
+            // One thread adds them up, so that the sums never vary.
+            for (int i = 0; i < size; ++i) add_score(job, sorted, first + i, scores[i], sums);
         }
     }
     return sums;

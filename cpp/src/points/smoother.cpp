@@ -1,3 +1,4 @@
+// The smoother's normal equations have five diagonals, so they are solved in linear time.
 #include "punctum/smoother.hpp"
 
 #include <algorithm>
@@ -16,13 +17,15 @@ struct Column {
 /// Factors the equations column by column.
 class Elimination {
 public:
-    Elimination() = default;
     Elimination(double tension, double stiffness) : tension_(tension), stiffness_(stiffness) {}
 
     Column next(std::span<const double> weights, std::ptrdiff_t i) {
-        const bool slope = i + 1 < std::ssize(weights), bend = i + 2 < std::ssize(weights);
-        const double tension = slope ? tension_ : 0, stiffness = bend ? stiffness_ : 0;
-        const double pivot = own_ + weights[i] + tension + stiffness, below = cross_ - tension - 2 * stiffness;
+        const bool has_slope = i + 1 < std::ssize(weights);
+        const bool has_curvature = i + 2 < std::ssize(weights);
+        const double tension = has_slope ? tension_ : 0;
+        const double stiffness = has_curvature ? stiffness_ : 0;
+        const double pivot = own_ + weights[i] + tension + stiffness;
+        const double below = cross_ - tension - 2 * stiffness;
         if (!(pivot > 0)) throw std::invalid_argument("the readings' weights determine no curve");
         const double inverse = 1 / pivot;
         const Column column{inverse, below * inverse, stiffness * inverse};
@@ -33,8 +36,9 @@ public:
     }
 
 private:
-    double tension_ = 0, stiffness_ = 0;
-    double own_ = 0, cross_ = 0, next_own_ = 0;  // what the columns so far have left in the next two
+    double tension_, stiffness_;
+    // The columns so far have left this symmetric 2 x 2 block in the next two.
+    double own_ = 0, cross_ = 0, next_own_ = 0;
 };
 
 std::vector<Column> factor(const Smoother& smoother) {
@@ -44,7 +48,7 @@ std::vector<Column> factor(const Smoother& smoother) {
     return columns;
 }
 
-/// ln of the product of tension + 4 stiffness sin^2(pi k / 2 n) for k below n. It is a Chebyshev polynomial.
+/// Returns ln of the product of tension + 4 stiffness sin^2(pi k / 2 n) for k below n, a Chebyshev polynomial.
 double log_prior_determinant(double tension, double stiffness, double n) {
     if (stiffness == 0) return n * std::log(tension);
     const double angle = 2 * std::asinh(std::sqrt(tension / stiffness) / 2);
@@ -52,51 +56,78 @@ double log_prior_determinant(double tension, double stiffness, double n) {
            std::log(std::expm1(-2 * n * angle) / std::expm1(-2 * angle));
 }
 
+/// The evidence for one tension and stiffness, gathered reading by reading.
+struct Candidate {
+    Elimination elimination;
+    double product = 1;  ///< the inverse pivots that are not yet in `logs`
+    double logs = 0;
+    double misfit = 0;
+    double owed = 0, next_owed = 0;  ///< what forward substitution takes from the next two readings
+
+    void add(std::span<const double> weights, const double* readings, std::ptrdiff_t i) {
+        // The product spares a logarithm for each reading. It is emptied at half of a double's range.
+        constexpr double kSmall = 1e-150, kLarge = 1e150;
+        const Column column = elimination.next(weights, i);
+        const double weighted = weights[i] * readings[i];
+        const double solved = weighted - owed;
+        owed = next_owed + column.first * solved;
+        next_owed = column.second * solved;
+        misfit += weighted * readings[i] - solved * solved * column.inverse;
+        product *= column.inverse;
+        if (product < kSmall || product > kLarge) {
+            logs += std::log(product);
+            product = 1;
+        }
+    }
+};
+
 }  // namespace
 
 void Smoother::smooth(double* readings, std::ptrdiff_t columns) const {
     const std::vector<Column> factors = factor(*this);
     const std::ptrdiff_t bins = std::ssize(weights);
-    const auto mix = [&](std::ptrdiff_t to, double own, std::ptrdiff_t step, double near, double far) {
-        const auto row = [&](std::ptrdiff_t bin) {
-            return readings + std::clamp<std::ptrdiff_t>(bin, 0, bins - 1) * columns;
-        };
-        double *values = row(to), *a = row(to + step), *b = row(to + 2 * step);
-        for (std::ptrdiff_t k = 0; k < columns; ++k) values[k] = own * values[k] - far * b[k] - near * a[k];
+    const auto row = [&](std::ptrdiff_t bin) {
+        return readings + std::clamp<std::ptrdiff_t>(bin, 0, bins - 1) * columns;
     };
-    for (std::ptrdiff_t i = 0; i < bins; ++i)
-        mix(i, weights[i], -1, i > 0 ? factors[i - 1].first : 0, i > 1 ? factors[i - 2].second : 0);
-    for (std::ptrdiff_t i = bins; i-- > 0;) mix(i, factors[i].inverse, 1, factors[i].first, factors[i].second);
+    // Scales one bin's row, and takes multiples of the two rows beside it in `direction` away.
+    const auto substitute = [&](std::ptrdiff_t bin, double scale, std::ptrdiff_t direction, double near, double far) {
+        double* values = row(bin);
+        const double* near_row = row(bin + direction);
+        const double* far_row = row(bin + 2 * direction);
+        for (std::ptrdiff_t k = 0; k < columns; ++k)
+            values[k] = scale * values[k] - far * far_row[k] - near * near_row[k];
+    };
+    for (std::ptrdiff_t i = 0; i < bins; ++i) {
+        const double near = i > 0 ? factors[i - 1].first : 0;
+        const double far = i > 1 ? factors[i - 2].second : 0;
+        substitute(i, weights[i], -1, near, far);
+    }
+    for (std::ptrdiff_t i = bins - 1; i >= 0; --i)
+        substitute(i, factors[i].inverse, 1, factors[i].first, factors[i].second);
 }
 
-void Smoother::variance(double* result) const {  // by Takahashi's recursion
+void Smoother::variance(double* result) const {
     const std::vector<Column> factors = factor(*this);
-    double own = 0, next_own = 0, cross = 0;
-    for (std::ptrdiff_t i = std::ssize(factors); i-- > 0;) {
-        const auto [inverse, a, b] = factors[i];
-        const double near = -a * own - b * cross, far = -a * cross - b * next_own;
-        next_own = own, cross = near;
-        result[i] = own = inverse - a * near - b * far;
+    // Takahashi's recursion carries the 2 x 2 block of the inverse that follows bin i.
+    double own = 0, cross = 0, next_own = 0;
+    for (std::ptrdiff_t i = std::ssize(factors) - 1; i >= 0; --i) {
+        const auto [inverse, first, second] = factors[i];
+        const double near = -first * own - second * cross;
+        const double far = -first * cross - second * next_own;
+        next_own = own;
+        cross = near;
+        own = inverse - first * near - second * far;
+        result[i] = own;
     }
 }
 
 void smoother_evidence(std::span<const double> weights, const double* readings, std::span<const double> tension,
                        const double* stiffness, double* result) {
-    struct Candidate {
-        Elimination elimination;
-        double product = 1, logs = 0, misfit = 0, owed = 0, next_owed = 0;
-    };
     std::vector<Candidate> candidates;
-    for (std::size_t k = 0; k < tension.size(); ++k) candidates.push_back({{tension[k], stiffness[k]}});
+    for (std::size_t k = 0; k < tension.size(); ++k) candidates.push_back({Elimination(tension[k], stiffness[k])});
     for (std::ptrdiff_t i = 0; i < std::ssize(weights); ++i) {
-        for (Candidate& each : candidates) {  // side by side, they fill each other's waits for a division
-            const Column column = each.elimination.next(weights, i);
-            const double pull = weights[i] * readings[i], solved = pull - each.owed;
-            each.owed = each.next_owed + column.first * solved, each.next_owed = column.second * solved;
-            each.misfit += pull * readings[i] - solved * solved * column.inverse;
-            each.product *= column.inverse;
-            if (each.product < 1e-150 || each.product > 1e150) each.logs += std::log(each.product), each.product = 1;
-        }
+        // Side by side, the candidates fill each other's waits for a division.
+        for (Candidate& candidate : candidates) candidate.add(weights, readings, i);
     }
     for (std::size_t k = 0; k < tension.size(); ++k) {
         const double prior = log_prior_determinant(tension[k], stiffness[k], double(std::ssize(weights) - 1));
