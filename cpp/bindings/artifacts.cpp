@@ -1,3 +1,4 @@
+// The inner loops of the artifact maps.
 #include "punctum/artifacts.hpp"
 
 #include "convert.hpp"
@@ -15,11 +16,9 @@ Box box_of(const Image& image) {
 Image shift_means(const Image& image, float radius, float range, int threads) {
     const Box box = box_of(image);
     Image result({box.rows, box.columns});
-    const MeanShiftJob job{image.data(), box, radius, range, result.mutable_data()};
-    {
-        const py::gil_scoped_release released;
-        mean_shift(job, interruptible(threads));
-    }
+    const MeanShiftJob job{
+        .image = image.data(), .box = box, .radius = radius, .range = range, .out = result.mutable_data()};
+    without_gil([&] { mean_shift(job, interruptible(threads)); });
     return result;
 }
 
@@ -27,8 +26,7 @@ std::ptrdiff_t deposit_points(const Packed<double>& x, const Packed<double>& y, 
     if (x.size() != y.size()) throw std::invalid_argument("x and y must have one length");
     const Box box = box_of(image);
     float* pixels = image.mutable_data();
-    const py::gil_scoped_release released;
-    return deposit(x.data(), y.data(), x.size(), scale, box, pixels);
+    return without_gil([&] { return deposit(x.data(), y.data(), x.size(), scale, box, pixels); });
 }
 
 void reweight_pixels(const Image& fine, const Image& curvature, const Image& stiffness, float limit, float momentum,
@@ -40,14 +38,21 @@ void reweight_pixels(const Image& fine, const Image& curvature, const Image& sti
     if (!(fits(fine) && fits(curvature) && fits(factor) && fits(previous) && fits(gradient))) {
         throw std::invalid_argument("the images do not match the shape of stiffness");
     }
-    const ReweightJob job{box,      fine.data(),           curvature.data(),        stiffness.data(),       limit,
-                          momentum, factor.mutable_data(), previous.mutable_data(), gradient.mutable_data()};
-    const py::gil_scoped_release released;
-    reweight(job, interruptible(threads));
+    const ReweightJob job{.box = box,
+                          .fine = fine.data(),
+                          .curvature = curvature.data(),
+                          .stiffness = stiffness.data(),
+                          .limit = limit,
+                          .momentum = momentum,
+                          .factor = factor.mutable_data(),
+                          .previous = previous.mutable_data(),
+                          .gradient = gradient.mutable_data()};
+    without_gil([&] { reweight(job, interruptible(threads)); });
 }
 
-void bind(py::module_& parent) {
-    py::module_ module = parent.def_submodule("artifacts");
+}  // namespace
+
+void bind_artifacts(py::module_ module) {
     module.attr("MAX_RADIUS") = kMaxMeanShiftRadius;
     module.def("mean_shift", &shift_means, "image"_a, "radius"_a, "range"_a, "threads"_a);
     module.def("deposit", &deposit_points, "x"_a, "y"_a, "scale"_a, "image"_a.noconvert());
@@ -55,7 +60,4 @@ void bind(py::module_& parent) {
                "factor"_a.noconvert(), "previous"_a.noconvert(), "gradient"_a.noconvert(), "threads"_a);
 }
 
-const Bindings kBindings(bind);
-
-}  // namespace
 }  // namespace punctum::bindings

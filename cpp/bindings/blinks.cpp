@@ -1,3 +1,4 @@
+// Linking localizations into blinks.
 #include "punctum/blinks.hpp"
 
 #include "points.hpp"
@@ -5,6 +6,7 @@
 namespace punctum::bindings {
 namespace {
 
+/// Blinks that know how many rows their table has, so that a column can be checked.
 struct Linked : Blinks {
     py::ssize_t table_size;
 };
@@ -12,25 +14,27 @@ struct Linked : Blinks {
 Linked link_points(const Columns& positions, const Columns& errors, const Packed<std::int64_t>& frames, double reach,
                    double chi_square, std::int64_t least_lag, std::int64_t most_lag, int longest) {
     const Points points = to_points(positions, errors, frames);
-    const py::gil_scoped_release released;
-    return {link(points, {reach, chi_square, least_lag, most_lag, longest}, interruptible(1)), points.size};
+    const LinkRule rule{
+        .reach = reach, .chi_square = chi_square, .least_lag = least_lag, .most_lag = most_lag, .longest = longest};
+    return {without_gil([&] { return link(points, rule, interruptible(1)); }), points.size};
 }
 
-py::tuple add_up_column(const Linked& blinks, const Packed<double>& values,
-                        const std::optional<Packed<double>>& errors) {
-    auto sums = zeros<double>({std::ssize(blinks.detections)}), weights = zeros<double>({sums.size()});
-    const double *value = column(values, blinks.table_size), *error = column(errors, blinks.table_size);
-    {
-        const py::gil_scoped_release released;
-        add_up(blinks, value, error, sums.mutable_data(), weights.mutable_data());
-    }
-    return py::make_tuple(sums, weights);
+/// Returns each blink's weighted sum, and the sum of its weights.
+std::tuple<Packed<double>, Packed<double>> add_up_column(const Linked& blinks, const Packed<double>& values,
+                                                         const std::optional<Packed<double>>& errors) {
+    auto sums = zeros<double>({std::ssize(blinks.detections)});
+    auto weights = zeros<double>({std::ssize(blinks.detections)});
+    const double* value = column(values, blinks.table_size);
+    const double* error = column(errors, blinks.table_size);
+    without_gil([&] { add_up(blinks, value, error, sums.mutable_data(), weights.mutable_data()); });
+    return {sums, weights};
 }
 
-const Bindings kBindings([](py::module_& parent) {
-    auto module = parent.def_submodule("blinks");
+}  // namespace
+
+void bind_blinks(py::module_ module) {
     py::class_<Linked> blinks(module, "Blinks");
-    const auto view = [&](const char* name, std::vector<int> Blinks::* member) {
+    const auto bind_column = [&](const char* name, std::vector<int> Blinks::* member) {
         blinks.def_property_readonly(name, [member](const py::object& self) {
             const std::vector<int>& values = self.cast<const Linked&>().*member;
             Packed<int> array(std::ssize(values), values.data(), self);
@@ -38,16 +42,15 @@ const Bindings kBindings([](py::module_& parent) {
             return array;
         });
     };
-    view("row", &Blinks::row);
-    view("previous", &Blinks::previous);
-    view("blink", &Blinks::blink);
-    view("first_row", &Blinks::first_row);
-    view("last_row", &Blinks::last_row);
-    view("detections", &Blinks::detections);
+    bind_column("row", &Blinks::row);
+    bind_column("previous", &Blinks::previous);
+    bind_column("blink", &Blinks::blink);
+    bind_column("first_row", &Blinks::first_row);
+    bind_column("last_row", &Blinks::last_row);
+    bind_column("detections", &Blinks::detections);
     blinks.def("add_up", &add_up_column, "values"_a, "errors"_a = py::none());
     module.def("link", &link_points, "positions"_a, "errors"_a, "frames"_a, "reach"_a, "chi_square"_a, "least_lag"_a,
                "most_lag"_a, "longest"_a);
-});
+}
 
-}  // namespace
 }  // namespace punctum::bindings

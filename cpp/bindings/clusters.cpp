@@ -1,3 +1,4 @@
+// Local density and DBSCAN.
 #include "punctum/clusters.hpp"
 
 #include "points.hpp"
@@ -5,22 +6,21 @@
 namespace punctum::bindings {
 namespace {
 
+/// Runs a search that writes one integer for each row.
 template <auto Search>
 Packed<int> for_each_row(const Columns& positions, double radius, int count, int threads) {
     const Points points = to_points(positions, {});
     auto result = zeros<int>({points.size});
-    {
-        const py::gil_scoped_release released;
-        Search(points, radius, count, interruptible(threads), result.mutable_data());
-    }
+    int* out = result.mutable_data();
+    without_gil([&] { Search(points, radius, count, interruptible(threads), out); });
     return result;
 }
 
-const Bindings kBindings([](py::module_& parent) {
-    auto module = parent.def_submodule("clusters");
+}  // namespace
+
+void bind_clusters(py::module_ module) {
     module.def("count_neighbours", &for_each_row<count_neighbours>, "positions"_a, "radius"_a, "most"_a, "threads"_a);
     module.def("dbscan", &for_each_row<dbscan>, "positions"_a, "radius"_a, "min_points"_a, "threads"_a);
-});
+}
 
-}  // namespace
 }  // namespace punctum::bindings

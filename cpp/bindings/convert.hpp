@@ -7,6 +7,9 @@
 
 #include <chrono>
 #include <optional>
+#include <span>
+#include <stdexcept>
+#include <tuple>
 #include <vector>
 
 #include "punctum/stack.hpp"
@@ -16,8 +19,14 @@ using namespace py::literals;
 
 namespace punctum::bindings {
 
+/// An array in C order. As an argument it is converted to one, unless the binding says noconvert().
 template <class T>
 using Packed = py::array_t<T, py::array::c_style>;
+
+template <class T>
+std::span<const T> to_span(const Packed<T>& array) {
+    return {array.data(), std::size_t(array.size())};
+}
 
 inline PixelType pixel_type(const py::array& array) {
     if (py::isinstance<py::array_t<std::uint8_t>>(array)) return PixelType::uint8;
@@ -27,35 +36,40 @@ inline PixelType pixel_type(const py::array& array) {
     if (py::isinstance<py::array_t<std::int32_t>>(array)) return PixelType::int32;
     if (py::isinstance<py::array_t<float>>(array)) return PixelType::float32;
     if (py::isinstance<py::array_t<double>>(array)) return PixelType::float64;
-    throw py::type_error("the core cannot read pixels of type " + std::string(py::str(array.dtype())));
+    throw std::invalid_argument("the core cannot read pixels of type " + std::string(py::str(array.dtype())));
 }
 
 inline Stack to_stack(const py::array& array) {
     if (array.ndim() != 3) throw std::invalid_argument("a stack must have three axes");
     const auto stride = [&](int axis) { return array.strides(axis) / array.itemsize(); };
-    const auto side = [&](int axis) { return int(std::min<py::ssize_t>(array.shape(axis), 1 << 30)); };
-    return {array.data(), pixel_type(array), array.shape(0), {side(1), side(2)}, stride(0), stride(1), stride(2)};
+    static constexpr py::ssize_t kTooLong = 1 << 30;  // fits an int, and is still refused by the core's checks
+    const auto side = [&](int axis) { return int(std::min(array.shape(axis), kTooLong)); };
+    return {.data = array.data(),
+            .type = pixel_type(array),
+            .size = array.shape(0),
+            .box = {side(1), side(2)},
+            .image_stride = stride(0),
+            .row_stride = stride(1),
+            .column_stride = stride(2)};
 }
 
 /// For a call that runs without the GIL: takes it back now and then to let Ctrl-C through.
 inline Execution interruptible(int threads) {
     using Clock = std::chrono::steady_clock;
+    static constexpr std::chrono::milliseconds kInterval(50);  // feels instant, and seldom waits for the GIL
     return {threads, [last = Clock::now()]() mutable {
-                if (Clock::now() - last < std::chrono::milliseconds(50)) return;
+                if (Clock::now() - last < kInterval) return;
                 const py::gil_scoped_acquire gil;
                 if (PyErr_CheckSignals() != 0) throw py::error_already_set();
                 last = Clock::now();
             }};
 }
 
-/// A file of bindings declares one of these, and the module calls it on import.
-struct Bindings {
-    using Bind = void (*)(py::module_&);
-    explicit Bindings(Bind bind) { all().push_back(bind); }
-    static std::vector<Bind>& all() {
-        static std::vector<Bind> binds;
-        return binds;
-    }
-};
+/// Returns call(), which must neither make nor drop a Python object, and lets other Python threads run meanwhile.
+template <class Call>
+auto without_gil(Call&& call) {
+    const py::gil_scoped_release released;
+    return call();
+}
 
 }  // namespace punctum::bindings

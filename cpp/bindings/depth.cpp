@@ -3,9 +3,9 @@
 #include "punctum/psf/emitter.hpp"
 
 namespace punctum::bindings {
-namespace {
+namespace {}  // namespace
 
-void bind(py::module_& module) {
+void bind_depth_models(py::module_& module) {
     module.attr("MAX_PLANES") = Depth::kMaxPlanes;
     py::class_<Depth>(module, "Depth")
         .def(py::init<float, float, int, float>(), "lowest"_a, "highest"_a, "planes"_a, "sigma"_a);
@@ -36,7 +36,4 @@ void bind(py::module_& module) {
              "table"_a, "centre_x"_a, "centre_y"_a, "first_z"_a, "z_step"_a, "depth"_a, py::keep_alive<1, 2>());
 }
 
-const Bindings kBindings(bind);
-
-}  // namespace
 }  // namespace punctum::bindings

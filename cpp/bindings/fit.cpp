@@ -1,3 +1,4 @@
+// Fitting a stack of spots.
 #include "punctum/fit.hpp"
 
 #include "convert.hpp"
@@ -5,36 +6,57 @@
 namespace punctum::bindings {
 namespace {
 
-/// Returns values, iterations, status, exact, deviance and covariance; the last two are empty unless `detailed`.
-py::tuple fit_spots(const Psf& psf, const py::array& spots, const Camera& camera, const FitSettings& settings,
-                    const std::vector<std::optional<Packed<float>>>& initial, int threads,
-                    const std::optional<Packed<bool>>& only, bool detailed) {
+/// For each parameter, its starting values, or nothing where the engine chooses.
+using Starts = std::vector<std::optional<Packed<float>>>;
+
+/// The values, iterations, status, exact, deviance and covariance of FitColumns.
+using FitArrays =
+    std::tuple<Packed<float>, Packed<std::int32_t>, Packed<std::int8_t>, Packed<bool>, Packed<float>, Packed<float>>;
+
+void set_starts(FitJob& job, const Starts& initial, py::ssize_t parameters) {
+    if (std::ssize(initial) < parameters) throw std::invalid_argument("initial needs an entry for each parameter");
+    for (int parameter = 0; parameter < parameters; ++parameter) {
+        const auto& given = initial[parameter];
+        if (!given) continue;
+        const bool is_shared = given->size() == 1;
+        if (!is_shared && given->size() != job.spots.size) {
+            throw std::invalid_argument("initial needs one value, or one a spot");
+        }
+        job.initial[parameter] = {given->data(), is_shared ? 0 : 1};
+    }
+}
+
+/// The deviance and the covariance are empty unless `detailed`.
+FitArrays fit_spots(const Psf& psf, const py::array& spots, const Camera& camera, const FitSettings& settings,
+                    const Starts& initial, int threads, const std::optional<Packed<bool>>& only, bool detailed) {
     FitJob job{to_stack(spots), camera, settings, {}, {}};
-    const py::ssize_t count = parameter_count(psf), size = job.spots.size, details = detailed ? size : 0;
-    Packed<float> values({2 * count + 1, size}), deviance(details), covariance({count, count, details});
+    const py::ssize_t parameters = parameter_count(psf);
+    const py::ssize_t size = job.spots.size;
+    const py::ssize_t detailed_size = detailed ? size : 0;
+    Packed<float> values({2 * parameters + 1, size});
     Packed<std::int32_t> iterations(size);
     Packed<std::int8_t> status(size);
     Packed<bool> exact(size);
+    Packed<float> deviance(detailed_size);
+    Packed<float> covariance({parameters, parameters, detailed_size});
     job.out = {values.mutable_data(), size, iterations.mutable_data(), reinterpret_cast<Status*>(status.mutable_data()),
                exact.mutable_data()};
-    if (detailed) job.out.deviance = deviance.mutable_data(), job.out.covariance = covariance.mutable_data();
-    if (only && only->size() != size) throw std::invalid_argument("only needs one value a spot");
-    if (only) job.only = only->data();
-    for (int p = 0; p < count; ++p) {
-        if (const auto& given = initial.at(p)) {
-            if (given->size() != 1 && given->size() != size)
-                throw std::invalid_argument("initial needs one value, or one a spot");
-            job.initial[p] = {given->data(), given->size() != 1};
-        }
+    if (detailed) {
+        job.out.deviance = deviance.mutable_data();
+        job.out.covariance = covariance.mutable_data();
     }
-    {
-        const py::gil_scoped_release released;
-        fit(psf, job, interruptible(threads));
+    if (only) {
+        if (only->size() != size) throw std::invalid_argument("only needs one value a spot");
+        job.only = only->data();
     }
-    return py::make_tuple(values, iterations, status, exact, deviance, covariance);
+    set_starts(job, initial, parameters);
+    without_gil([&] { fit(psf, job, interruptible(threads)); });
+    return {values, iterations, status, exact, deviance, covariance};
 }
 
-void bind(py::module_& module) {
+}  // namespace
+
+void bind_fit(py::module_& module) {
     py::enum_<Status>(module, "Status")
         .value("ok", Status::ok)
         .value("no_data", Status::no_data)
@@ -62,7 +84,4 @@ void bind(py::module_& module) {
                "only"_a, "detailed"_a);
 }
 
-const Bindings kBindings(bind);
-
-}  // namespace
 }  // namespace punctum::bindings

@@ -1,3 +1,4 @@
+// Dwell times and hidden Markov chains.
 #include <pybind11/eigen.h>
 
 #include "convert.hpp"
@@ -11,11 +12,6 @@ namespace {
 using dwell::Parameters;
 using dwell::Sample;
 
-template <class T>
-std::span<const T> view(const Packed<T>& array) {
-    return {array.data(), std::size_t(array.size())};
-}
-
 Parameters to_parameters(const Packed<double>& values) {
     if (values.size() > 2 * dwell::kMaxComponents) throw std::invalid_argument("too many parameters");
     return Eigen::Map<const Parameters>(values.data(), values.size());
@@ -23,51 +19,46 @@ Parameters to_parameters(const Packed<double>& values) {
 
 Packed<double> to_array(const Parameters& values) { return Packed<double>(values.size(), values.data()); }
 
-py::tuple to_tuple(const dwell::Expansion& from) {
+/// Returns the value, the gradient and the Hessian.
+std::tuple<double, Packed<double>, Packed<double>> to_tuple(const dwell::Expansion& from) {
     const Packed<double> hessian({from.hessian.rows(), from.hessian.cols()}, from.hessian.data());
-    return py::make_tuple(from.value, to_array(from.gradient), hessian);
+    return {from.value, to_array(from.gradient), hessian};
 }
 
 Sample make_sample(const Packed<double>& excess, const Packed<double>& count, const Packed<bool>& complete, bool frames,
                    double lower, double range, double slowest, double fastest) {
-    if (count.size() != excess.size() || complete.size() != excess.size()) throw std::invalid_argument("sizes differ");
-    Sample sample{{}, frames, lower, range, slowest, fastest};
+    if (count.size() != excess.size() || complete.size() != excess.size())
+        throw std::invalid_argument("the columns differ in length");
+    Sample sample{.rows = {}, .frames = frames, .lower = lower, .range = range, .slowest = slowest, .fastest = fastest};
     for (py::ssize_t i = 0; i < excess.size(); ++i) {
         sample.rows.push_back({excess.data()[i], count.data()[i], complete.data()[i]});
     }
     return sample;
 }
 
-py::tuple chain_likelihood(const Packed<double>& initial, const Packed<double>& table,
-                           const Packed<std::uint16_t>& symbols, const Packed<std::int64_t>& starts, int threads) {
-    const markov::Chain chain{view(initial), view(table), view(symbols), view(starts)};
+/// Returns the log-likelihood and its gradient.
+std::tuple<double, Packed<double>> chain_likelihood(const Packed<double>& initial, const Packed<double>& table,
+                                                    const Packed<std::uint16_t>& symbols,
+                                                    const Packed<std::int64_t>& starts, int threads) {
+    const markov::Chain chain{to_span(initial), to_span(table), to_span(symbols), to_span(starts)};
     Packed<double> gradient(initial.size() + table.size());
     const std::span out(gradient.mutable_data(), gradient.size());
-    double value;
-    {
-        const py::gil_scoped_release released;
-        value = markov::log_likelihood(chain, out, interruptible(threads));
-    }
-    return py::make_tuple(value, gradient);
+    const double value = without_gil([&] { return markov::log_likelihood(chain, out, interruptible(threads)); });
+    return {value, gradient};
 }
 
 Packed<std::int8_t> decode(const Packed<double>& initial, const Packed<double>& table,
                            const Packed<std::uint16_t>& symbols, const Packed<std::int64_t>& starts,
                            const Packed<double>& parts, int threads) {
-    const markov::Chain chain{view(initial), view(table), view(symbols), view(starts)};
+    const markov::Chain chain{to_span(initial), to_span(table), to_span(symbols), to_span(starts)};
     Packed<std::int8_t> states(symbols.size());
     const std::span out(states.mutable_data(), states.size());
-    {
-        const py::gil_scoped_release released;
-        markov::decode(chain, view(parts), out, interruptible(threads));
-    }
+    without_gil([&] { markov::decode(chain, to_span(parts), out, interruptible(threads)); });
     return states;
 }
 
-void bind(py::module_& parent) {
-    py::module_ module = parent.def_submodule("kinetics");
+void bind_dwells(py::module_& module) {
     module.attr("MAX_COMPONENTS") = dwell::kMaxComponents;
-    module.attr("MAX_STATES") = markov::kMaxStates;
     py::class_<dwell::Mixture>(module, "Mixture")
         .def_property_readonly("parameters", [](const dwell::Mixture& fit) { return to_array(fit.parameters); })
         .def_readonly("log_likelihood", &dwell::Mixture::log_likelihood)
@@ -76,25 +67,37 @@ void bind(py::module_& parent) {
         .def(py::init(&make_sample), "excess"_a, "count"_a, "complete"_a, "frames"_a, "lower"_a, "range"_a, "slowest"_a,
              "fastest"_a)
         .def("fit", &dwell::fit, "components"_a, py::call_guard<py::gil_scoped_release>())
-        .def("log_likelihood",
-             [](const Sample& self, const Packed<double>& at) {
-                 return to_tuple(log_likelihood(self, to_parameters(at)));
-             })
-        .def("quantity", [](const Sample& self, const Packed<double>& at,
-                            int index) { return to_tuple(quantity(self, to_parameters(at), index)); })
-        .def("em_step",
-             [](const Sample& self, const Packed<double>& at) { return to_array(em_step(self, to_parameters(at))); })
+        .def(
+            "log_likelihood",
+            [](const Sample& self, const Packed<double>& at) {
+                return to_tuple(log_likelihood(self, to_parameters(at)));
+            },
+            "at"_a)
+        .def(
+            "quantity",
+            [](const Sample& self, const Packed<double>& at, int index) {
+                return to_tuple(quantity(self, to_parameters(at), index));
+            },
+            "at"_a, "index"_a)
+        .def(
+            "em_step",
+            [](const Sample& self, const Packed<double>& at) { return to_array(em_step(self, to_parameters(at))); },
+            "at"_a)
         .def(
             "climb",
             [](const Sample& self, const Packed<double>& start, int quantity, double target, double stiffness) {
                 return climb(self, to_parameters(start), {quantity, target, stiffness});
             },
             "start"_a, "quantity"_a = 0, "target"_a = 0, "stiffness"_a = 0);
+}
+
+void bind_chains(py::module_& module) {
     using markov::FramePaths;
+    module.attr("MAX_STATES") = markov::kMaxStates;
     py::class_<FramePaths>(module, "FramePaths")
         .def(
             py::init([](const Packed<int>& edges, int nodes, int ends, const FramePaths::Matrix& generator, double step,
-                        double unlit) { return FramePaths(view(edges), nodes, ends, generator, step, unlit); }),
+                        double unlit) { return FramePaths(to_span(edges), nodes, ends, generator, step, unlit); }),
             "edges"_a, "nodes"_a, "ends"_a, "generator"_a, "step"_a, "unlit"_a)
         .def("chances", &FramePaths::chances)
         .def("back", &FramePaths::back, "gradient"_a);
@@ -104,7 +107,11 @@ void bind(py::module_& parent) {
                "threads"_a);
 }
 
-const Bindings kBindings(bind);
-
 }  // namespace
+
+void bind_kinetics(py::module_ module) {
+    bind_dwells(module);
+    bind_chains(module);
+}
+
 }  // namespace punctum::bindings

@@ -1,3 +1,4 @@
+// Finding and fitting the spots of whole frames.
 #include "punctum/localize.hpp"
 
 #include "convert.hpp"
@@ -21,24 +22,28 @@ Packed<Out> join(const std::vector<Localizations>& parts, std::vector<In> Locali
     return result;
 }
 
-py::tuple localize_frames(const Emitter& psf, const py::array& frames, const Camera& camera, Detection detection,
-                          const Packed<std::int32_t>& bad_pixels, const FitSettings& settings, const Overlap& overlap,
-                          int threads) {
-    detection.bad_pixels = bad_pixels.data(), detection.bad_count = bad_pixels.size();
+using Integers = Packed<std::int32_t>;
+
+/// The frame, top, left, values, iterations and status of Localizations.
+using LocalizationArrays = std::tuple<Integers, Integers, Integers, Packed<float>, Integers, Packed<std::int8_t>>;
+
+LocalizationArrays localize_frames(const Emitter& psf, const py::array& frames, const Camera& camera,
+                                   Detection detection, const Packed<std::int32_t>& bad_pixels,
+                                   const FitSettings& settings, const Overlap& overlap, int threads) {
+    detection.bad_pixels = bad_pixels.data();
+    detection.bad_count = bad_pixels.size();
     const LocalizeJob job{to_stack(frames), camera, detection, settings, overlap};
-    std::vector<Localizations> parts;
-    {
-        const py::gil_scoped_release released;
-        parts = localize(psf, job, interruptible(threads));
-    }
+    const auto parts = without_gil([&] { return localize(psf, job, interruptible(threads)); });
     const auto integers = [&](auto member) { return join<std::int32_t>(parts, member).reshape({-1}); };
-    return py::make_tuple(
+    return LocalizationArrays(
         integers(&Localizations::frame), integers(&Localizations::top), integers(&Localizations::left),
         join<float>(parts, &Localizations::values, 2 * parameter_count(as_psf(psf)) + 1),
         integers(&Localizations::iterations), join<std::int8_t>(parts, &Localizations::status).reshape({-1}));
 }
 
-void bind(py::module_& module) {
+}  // namespace
+
+void bind_localize(py::module_& module) {
     py::class_<Detection>(module, "Detection")
         .def(py::init<int, double, float, bool>(), "reach"_a, "false_rate"_a, "narrowest"_a, "has_z"_a);
     py::class_<Overlap>(module, "Overlap")
@@ -49,7 +54,4 @@ void bind(py::module_& module) {
                "bad_pixels"_a.noconvert(), "settings"_a, "overlap"_a, "threads"_a);
 }
 
-const Bindings kBindings(bind);
-
-}  // namespace
 }  // namespace punctum::bindings

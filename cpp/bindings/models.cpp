@@ -23,6 +23,14 @@ void bind_diffraction(py::module_& module, const char* name) {
              "series"_a, "alpha"_a, "highest_alpha"_a, "phase_per_z"_a, py::keep_alive<1, 2>());
 }
 
+/// The Python union of a variant's classes, for annotations.
+template <class First, class... Others>
+py::object union_of(const std::variant<First, Others...>*) {
+    py::object result = py::type::of<First>();
+    ((result = result | py::type::of<Others>()), ...);
+    return result;
+}
+
 /// Makes an array of shape (n, *tail) and lets the job fill it through `output`.
 Packed<double> evaluate(const Psf& psf, const Packed<double>& parameters, Box box, const Camera& camera,
                         Precision precision, int threads, double* ImageJob::* output, std::vector<py::ssize_t> tail,
@@ -35,14 +43,11 @@ Packed<double> evaluate(const Psf& psf, const Packed<double>& parameters, Box bo
     tail.insert(tail.begin(), job.size);
     Packed<double> result(tail);
     job.*output = result.mutable_data();
-    {
-        const py::gil_scoped_release released;
-        evaluate_images(psf, job, precision, interruptible(threads));
-    }
+    without_gil([&] { evaluate_images(psf, job, precision, interruptible(threads)); });
     return result;
 }
 
-void bind(py::module_& module) {
+void bind_psfs(py::module_& module) {
     bind_gaussian<FixedGaussian>(module, "FixedGaussian");
     bind_gaussian<RoundGaussian>(module, "RoundGaussian");
     bind_gaussian<EllipticalGaussian>(module, "EllipticalGaussian");
@@ -60,7 +65,11 @@ void bind(py::module_& module) {
     bind_diffraction<FixedBornWolf>(module, "FixedBornWolf");
     bind_diffraction<ScaledBornWolf>(module, "ScaledBornWolf");
     py::class_<Pair>(module, "Pair").def(py::init<Emitter, bool>(), "emitter"_a, "has_z"_a, py::keep_alive<1, 2>());
+    module.attr("Emitter") = union_of(static_cast<const Emitter*>(nullptr));
+    module.attr("Psf") = union_of(static_cast<const Psf*>(nullptr));
+}
 
+void bind_camera(py::module_& module) {
     py::class_<Map>(module, "Map")
         .def(py::init([](float typical, const std::optional<py::array>& pixels) {
                  return Map{typical, pixels ? to_stack(*pixels) : Stack{}};
@@ -69,7 +78,9 @@ void bind(py::module_& module) {
     py::class_<Camera>(module, "Camera")
         .def(py::init<Map, Map, Map, float, float>(), "offset"_a, "photons_per_count"_a, "read_variance"_a, "excess"_a,
              "saturation"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>());
+}
 
+void bind_images(py::module_& module) {
     py::enum_<Precision>(module, "Precision").value("float64", Precision::float64).value("float32", Precision::float32);
     module.attr("MAX_IMAGE_SIDE") = kMaxImageSide;
     module.def(
@@ -94,6 +105,9 @@ void bind(py::module_& module) {
         },
         "psf"_a, "parameters"_a.noconvert(), "rows"_a, "columns"_a, "camera"_a, "precision"_a, "threads"_a,
         "exact"_a = false);
+}
+
+void bind_likelihoods(py::module_& module) {
     module.def("shifted_poisson_log_likelihood", py::vectorize(shifted_poisson_log_likelihood), "photons"_a, "mean"_a,
                "shift"_a, "excess"_a);
     module.def("exact_log_likelihood",
@@ -105,7 +119,13 @@ void bind(py::module_& module) {
                "photons"_a, "mean"_a, "read_variance"_a, "excess"_a);
 }
 
-const Bindings kBindings(bind);
-
 }  // namespace
+
+void bind_models(py::module_& module) {
+    bind_psfs(module);
+    bind_camera(module);
+    bind_images(module);
+    bind_likelihoods(module);
+}
+
 }  // namespace punctum::bindings

@@ -8,6 +8,7 @@ namespace punctum::bindings {
 
 using Columns = std::vector<Packed<double>>;
 
+/// The values of a column, which must have `size` rows.
 template <class T>
 const T* column(const Packed<T>& values, py::ssize_t size) {
     if (values.ndim() != 1 || values.size() != size) throw std::invalid_argument("the columns differ in length");
@@ -25,12 +26,14 @@ inline Points to_points(const Columns& positions, const Columns& errors,
         throw std::invalid_argument("points have two or three positions, and errors for none or at least two of them");
     }
     Points points{.size = positions[0].size(), .layer = column(layers, positions[0].size())};
-    for (std::size_t axis = 0; axis < positions.size(); ++axis)
+    for (std::size_t axis = 0; axis < positions.size(); ++axis) {
         points.position[axis] = column(positions[axis], points.size);
+    }
     for (std::size_t axis = 0; axis < errors.size(); ++axis) points.error[axis] = column(errors[axis], points.size);
     return points;
 }
 
+/// NumPy's zeros leaves the pages untouched until they are written.
 template <class T>
 Packed<T> zeros(const std::vector<py::ssize_t>& shape) {
     return py::module_::import("numpy").attr("zeros")(shape, py::dtype::of<T>());

@@ -1,157 +1,506 @@
-from enum import Enum
-from typing import Any, TypeAlias
+# Generated from cpp/bindings by .ci/stubs.py. Do not edit.
+"""
+The compiled core of punctum. Private: lengths are in pixels, and arguments are not converted.
+"""
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from __future__ import annotations
 
-HIGHEST_PHASE: float
-LONGEST_REACH: float
-MAX_IMAGE_SIDE: int
-MAX_ITERATIONS: int
-MAX_PLANES: int
-MAX_REACH: int
-TOLERANCE: float
+import collections.abc
+import typing
 
-def active_simd() -> str: ...
-def cap_simd(name: str) -> None: ...
+import numpy
+import numpy.typing
 
-class FixedGaussian:
-    def __init__(self, sigma_x: float, sigma_y: float) -> None: ...
+from . import artifacts, blinks, clusters, deconvolution, drift, filters, kinetics, render
 
-class RoundGaussian:
-    def __init__(self, sigma_x: float, sigma_y: float) -> None: ...
-
-class EllipticalGaussian:
-    def __init__(self, sigma_x: float, sigma_y: float) -> None: ...
+__all__: list[str] = [
+    "HIGHEST_PHASE",
+    "LONGEST_REACH",
+    "MAX_IMAGE_SIDE",
+    "MAX_ITERATIONS",
+    "MAX_PLANES",
+    "MAX_REACH",
+    "TOLERANCE",
+    "Astigmatic",
+    "Camera",
+    "DefocusCurve",
+    "Depth",
+    "Detection",
+    "EllipticalGaussian",
+    "Emitter",
+    "Estimator",
+    "FitSettings",
+    "FixedAiry",
+    "FixedBornWolf",
+    "FixedGaussian",
+    "Map",
+    "Overlap",
+    "Pair",
+    "Precision",
+    "Psf",
+    "RoundGaussian",
+    "ScaledAiry",
+    "ScaledBornWolf",
+    "SeriesTable",
+    "Spline",
+    "SplineTable",
+    "Status",
+    "TurnedAstigmatic",
+    "active_simd",
+    "artifacts",
+    "blinks",
+    "cap_simd",
+    "clusters",
+    "deconvolution",
+    "drift",
+    "exact_log_likelihood",
+    "filters",
+    "fisher",
+    "fit",
+    "gradients",
+    "kinetics",
+    "localize",
+    "means",
+    "render",
+    "shifted_poisson_log_likelihood",
+]
 
 class Depth:
-    def __init__(self, lowest: float, highest: float, planes: int, sigma: float) -> None: ...
+    def __init__(
+        self,
+        lowest: typing.SupportsFloat | typing.SupportsIndex,
+        highest: typing.SupportsFloat | typing.SupportsIndex,
+        planes: typing.SupportsInt | typing.SupportsIndex,
+        sigma: typing.SupportsFloat | typing.SupportsIndex,
+    ) -> None: ...
 
 class DefocusCurve:
-    def __init__(self, focus: float, depth: float, variance: NDArray[np.float64]) -> None: ...
+    def __init__(
+        self,
+        focus: typing.SupportsFloat | typing.SupportsIndex,
+        depth: typing.SupportsFloat | typing.SupportsIndex,
+        variance: numpy.typing.NDArray[numpy.float64],
+    ) -> None: ...
 
 class Astigmatic:
     def __init__(self, x: DefocusCurve, y: DefocusCurve, depth: Depth) -> None: ...
 
 class TurnedAstigmatic:
-    def __init__(self, x: DefocusCurve, y: DefocusCurve, depth: Depth, angle: float) -> None: ...
+    def __init__(
+        self, x: DefocusCurve, y: DefocusCurve, depth: Depth, angle: typing.SupportsFloat | typing.SupportsIndex
+    ) -> None: ...
 
 class SplineTable:
-    def __init__(self, coefficients: NDArray[np.float32]) -> None: ...
+    def __init__(self, coefficients: numpy.typing.NDArray[numpy.float32]) -> None: ...
 
 class Spline:
     def __init__(
-        self, table: SplineTable, centre_x: float, centre_y: float, first_z: float, z_step: float, depth: Depth
+        self,
+        table: SplineTable,
+        centre_x: typing.SupportsFloat | typing.SupportsIndex,
+        centre_y: typing.SupportsFloat | typing.SupportsIndex,
+        first_z: typing.SupportsFloat | typing.SupportsIndex,
+        z_step: typing.SupportsFloat | typing.SupportsIndex,
+        depth: Depth,
+    ) -> None: ...
+
+class FixedGaussian:
+    def __init__(
+        self, sigma_x: typing.SupportsFloat | typing.SupportsIndex, sigma_y: typing.SupportsFloat | typing.SupportsIndex
+    ) -> None: ...
+
+class RoundGaussian:
+    def __init__(
+        self, sigma_x: typing.SupportsFloat | typing.SupportsIndex, sigma_y: typing.SupportsFloat | typing.SupportsIndex
+    ) -> None: ...
+
+class EllipticalGaussian:
+    def __init__(
+        self, sigma_x: typing.SupportsFloat | typing.SupportsIndex, sigma_y: typing.SupportsFloat | typing.SupportsIndex
     ) -> None: ...
 
 class SeriesTable:
-    def __init__(self, reach: float, highest_phase: float, accuracy: float) -> None: ...
+    def __init__(
+        self,
+        reach: typing.SupportsFloat | typing.SupportsIndex,
+        highest_phase: typing.SupportsFloat | typing.SupportsIndex,
+        accuracy: typing.SupportsFloat | typing.SupportsIndex,
+    ) -> None: ...
 
-class _Diffraction:
-    def __init__(self, series: SeriesTable, alpha: float, highest_alpha: float, phase_per_z: float) -> None: ...
+class FixedAiry:
+    def __init__(
+        self,
+        series: SeriesTable,
+        alpha: typing.SupportsFloat | typing.SupportsIndex,
+        highest_alpha: typing.SupportsFloat | typing.SupportsIndex,
+        phase_per_z: typing.SupportsFloat | typing.SupportsIndex,
+    ) -> None: ...
 
-class FixedAiry(_Diffraction): ...
-class ScaledAiry(_Diffraction): ...
-class FixedBornWolf(_Diffraction): ...
-class ScaledBornWolf(_Diffraction): ...
+class ScaledAiry:
+    def __init__(
+        self,
+        series: SeriesTable,
+        alpha: typing.SupportsFloat | typing.SupportsIndex,
+        highest_alpha: typing.SupportsFloat | typing.SupportsIndex,
+        phase_per_z: typing.SupportsFloat | typing.SupportsIndex,
+    ) -> None: ...
 
-Emitter: TypeAlias = (
-    FixedGaussian | RoundGaussian | EllipticalGaussian | Astigmatic | TurnedAstigmatic | Spline | _Diffraction
-)
+class FixedBornWolf:
+    def __init__(
+        self,
+        series: SeriesTable,
+        alpha: typing.SupportsFloat | typing.SupportsIndex,
+        highest_alpha: typing.SupportsFloat | typing.SupportsIndex,
+        phase_per_z: typing.SupportsFloat | typing.SupportsIndex,
+    ) -> None: ...
+
+class ScaledBornWolf:
+    def __init__(
+        self,
+        series: SeriesTable,
+        alpha: typing.SupportsFloat | typing.SupportsIndex,
+        highest_alpha: typing.SupportsFloat | typing.SupportsIndex,
+        phase_per_z: typing.SupportsFloat | typing.SupportsIndex,
+    ) -> None: ...
 
 class Pair:
-    def __init__(self, emitter: Emitter, has_z: bool) -> None: ...
-
-Psf: TypeAlias = Emitter | Pair
+    def __init__(
+        self,
+        emitter: FixedGaussian
+        | RoundGaussian
+        | EllipticalGaussian
+        | Astigmatic
+        | TurnedAstigmatic
+        | Spline
+        | FixedAiry
+        | ScaledAiry
+        | FixedBornWolf
+        | ScaledBornWolf,
+        has_z: bool,
+    ) -> None: ...
 
 class Map:
-    def __init__(self, typical: float, pixels: NDArray[Any] | None = None) -> None: ...
+    def __init__(
+        self, typical: typing.SupportsFloat | typing.SupportsIndex, pixels: numpy.ndarray | None = None
+    ) -> None: ...
 
 class Camera:
     def __init__(
-        self, offset: Map, photons_per_count: Map, read_variance: Map, excess: float, saturation: float
+        self,
+        offset: Map,
+        photons_per_count: Map,
+        read_variance: Map,
+        excess: typing.SupportsFloat | typing.SupportsIndex,
+        saturation: typing.SupportsFloat | typing.SupportsIndex,
     ) -> None: ...
 
-class Precision(Enum):
-    float64 = 0
-    float32 = 1
+class Precision:
+    """
+    Members:
 
-class Status(Enum):
-    ok = 0
-    no_data = 1
-    no_spot = 2
-    outside = 3
-    at_limit = 4
-    not_converged = 5
-    singular = 6
-    spike = 7
-    duplicate = 8
+      float64
 
-class Estimator(Enum):
-    shifted_poisson = 0
-    least_squares = 1
-    exact = 2
-    automatic = 3
+      float32
+    """
+
+    __members__: typing.ClassVar[dict[str, Precision]]
+    float32: typing.ClassVar[Precision]
+    float64: typing.ClassVar[Precision]
+    @typing.overload
+    def __eq__(self, other: Precision) -> bool: ...
+    @typing.overload
+    def __eq__(self, other: typing.Any) -> bool: ...
+    def __getstate__(self) -> int: ...
+    def __hash__(self) -> int: ...
+    def __index__(self) -> int: ...
+    def __init__(self, value: typing.SupportsInt | typing.SupportsIndex) -> None: ...
+    def __int__(self) -> int: ...
+    @typing.overload
+    def __ne__(self, other: Precision) -> bool: ...
+    @typing.overload
+    def __ne__(self, other: typing.Any) -> bool: ...
+    def __repr__(self) -> str: ...
+    def __setstate__(self, state: typing.SupportsInt | typing.SupportsIndex) -> None: ...
+    def __str__(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def value(self) -> int: ...
+
+class Status:
+    """
+    Members:
+
+      ok
+
+      no_data
+
+      no_spot
+
+      outside
+
+      at_limit
+
+      not_converged
+
+      singular
+
+      spike
+
+      duplicate
+    """
+
+    __members__: typing.ClassVar[dict[str, Status]]
+    at_limit: typing.ClassVar[Status]
+    duplicate: typing.ClassVar[Status]
+    no_data: typing.ClassVar[Status]
+    no_spot: typing.ClassVar[Status]
+    not_converged: typing.ClassVar[Status]
+    ok: typing.ClassVar[Status]
+    outside: typing.ClassVar[Status]
+    singular: typing.ClassVar[Status]
+    spike: typing.ClassVar[Status]
+    @typing.overload
+    def __eq__(self, other: Status) -> bool: ...
+    @typing.overload
+    def __eq__(self, other: typing.Any) -> bool: ...
+    def __getstate__(self) -> int: ...
+    def __hash__(self) -> int: ...
+    def __index__(self) -> int: ...
+    def __init__(self, value: typing.SupportsInt | typing.SupportsIndex) -> None: ...
+    def __int__(self) -> int: ...
+    @typing.overload
+    def __ne__(self, other: Status) -> bool: ...
+    @typing.overload
+    def __ne__(self, other: typing.Any) -> bool: ...
+    def __repr__(self) -> str: ...
+    def __setstate__(self, state: typing.SupportsInt | typing.SupportsIndex) -> None: ...
+    def __str__(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def value(self) -> int: ...
+
+class Estimator:
+    """
+    Members:
+
+      shifted_poisson
+
+      least_squares
+
+      exact
+
+      automatic
+    """
+
+    __members__: typing.ClassVar[dict[str, Estimator]]
+    automatic: typing.ClassVar[Estimator]
+    exact: typing.ClassVar[Estimator]
+    least_squares: typing.ClassVar[Estimator]
+    shifted_poisson: typing.ClassVar[Estimator]
+    @typing.overload
+    def __eq__(self, other: Estimator) -> bool: ...
+    @typing.overload
+    def __eq__(self, other: typing.Any) -> bool: ...
+    def __getstate__(self) -> int: ...
+    def __hash__(self) -> int: ...
+    def __index__(self) -> int: ...
+    def __init__(self, value: typing.SupportsInt | typing.SupportsIndex) -> None: ...
+    def __int__(self) -> int: ...
+    @typing.overload
+    def __ne__(self, other: Estimator) -> bool: ...
+    @typing.overload
+    def __ne__(self, other: typing.Any) -> bool: ...
+    def __repr__(self) -> str: ...
+    def __setstate__(self, state: typing.SupportsInt | typing.SupportsIndex) -> None: ...
+    def __str__(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def value(self) -> int: ...
 
 class FitSettings:
     def __init__(
-        self, estimator: Estimator, free: int, tolerance: float, max_iterations: int, lowest_background: float = 0
+        self,
+        estimator: Estimator,
+        free: typing.SupportsInt | typing.SupportsIndex,
+        tolerance: typing.SupportsFloat | typing.SupportsIndex,
+        max_iterations: typing.SupportsInt | typing.SupportsIndex,
+        lowest_background: typing.SupportsFloat | typing.SupportsIndex = 0,
     ) -> None: ...
 
 class Detection:
-    def __init__(self, reach: int, false_rate: float, narrowest: float, has_z: bool) -> None: ...
+    def __init__(
+        self,
+        reach: typing.SupportsInt | typing.SupportsIndex,
+        false_rate: typing.SupportsFloat | typing.SupportsIndex,
+        narrowest: typing.SupportsFloat | typing.SupportsIndex,
+        has_z: bool,
+    ) -> None: ...
 
 class Overlap:
-    def __init__(self, modelled: bool, typical_photons: float, photon_spread: float, split_odds: float) -> None: ...
+    def __init__(
+        self,
+        modelled: bool,
+        typical_photons: typing.SupportsFloat | typing.SupportsIndex,
+        photon_spread: typing.SupportsFloat | typing.SupportsIndex,
+        split_odds: typing.SupportsFloat | typing.SupportsIndex,
+    ) -> None: ...
 
-def means(
-    psf: Psf, parameters: NDArray[np.float64], rows: int, columns: int, precision: Precision, threads: int
-) -> NDArray[np.float64]: ...
-def gradients(
-    psf: Psf, parameters: NDArray[np.float64], rows: int, columns: int, precision: Precision, threads: int
-) -> NDArray[np.float64]: ...
+def active_simd() -> str: ...
+def cap_simd(name: str) -> None: ...
+def exact_log_likelihood(
+    photons: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    mean: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    read_variance: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    excess: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> typing.Any: ...
 def fisher(
-    psf: Psf,
-    parameters: NDArray[np.float64],
-    rows: int,
-    columns: int,
+    psf: FixedGaussian
+    | RoundGaussian
+    | EllipticalGaussian
+    | Astigmatic
+    | TurnedAstigmatic
+    | Spline
+    | FixedAiry
+    | ScaledAiry
+    | FixedBornWolf
+    | ScaledBornWolf
+    | Pair,
+    parameters: numpy.typing.NDArray[numpy.float64],
+    rows: typing.SupportsInt | typing.SupportsIndex,
+    columns: typing.SupportsInt | typing.SupportsIndex,
     camera: Camera,
     precision: Precision,
-    threads: int,
+    threads: typing.SupportsInt | typing.SupportsIndex,
     exact: bool = False,
-) -> NDArray[np.float64]: ...
-def exact_log_likelihood(
-    photons: ArrayLike, mean: ArrayLike, read_variance: ArrayLike, excess: ArrayLike
-) -> NDArray[np.float64]: ...
-def shifted_poisson_log_likelihood(
-    photons: ArrayLike, mean: ArrayLike, shift: ArrayLike, excess: ArrayLike
-) -> NDArray[np.float64]: ...
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def fit(
-    psf: Psf,
-    spots: NDArray[Any],
+    psf: FixedGaussian
+    | RoundGaussian
+    | EllipticalGaussian
+    | Astigmatic
+    | TurnedAstigmatic
+    | Spline
+    | FixedAiry
+    | ScaledAiry
+    | FixedBornWolf
+    | ScaledBornWolf
+    | Pair,
+    spots: numpy.ndarray,
     camera: Camera,
     settings: FitSettings,
-    initial: list[NDArray[np.float32] | None],
-    threads: int,
-    only: NDArray[np.bool_] | None,
+    initial: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float32] | None],
+    threads: typing.SupportsInt | typing.SupportsIndex,
+    only: typing.Annotated[numpy.typing.ArrayLike, numpy.bool] | None,
     detailed: bool,
 ) -> tuple[
-    NDArray[np.float32],
-    NDArray[np.int32],
-    NDArray[np.int8],
-    NDArray[np.bool_],
-    NDArray[np.float32],
-    NDArray[np.float32],
+    numpy.typing.NDArray[numpy.float32],
+    numpy.typing.NDArray[numpy.int32],
+    numpy.typing.NDArray[numpy.int8],
+    numpy.typing.NDArray[numpy.bool],
+    numpy.typing.NDArray[numpy.float32],
+    numpy.typing.NDArray[numpy.float32],
 ]: ...
+def gradients(
+    psf: FixedGaussian
+    | RoundGaussian
+    | EllipticalGaussian
+    | Astigmatic
+    | TurnedAstigmatic
+    | Spline
+    | FixedAiry
+    | ScaledAiry
+    | FixedBornWolf
+    | ScaledBornWolf
+    | Pair,
+    parameters: numpy.typing.NDArray[numpy.float64],
+    rows: typing.SupportsInt | typing.SupportsIndex,
+    columns: typing.SupportsInt | typing.SupportsIndex,
+    precision: Precision,
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def localize(
-    psf: Psf,
-    frames: NDArray[Any],
+    psf: FixedGaussian
+    | RoundGaussian
+    | EllipticalGaussian
+    | Astigmatic
+    | TurnedAstigmatic
+    | Spline
+    | FixedAiry
+    | ScaledAiry
+    | FixedBornWolf
+    | ScaledBornWolf,
+    frames: numpy.ndarray,
     camera: Camera,
     detection: Detection,
-    bad_pixels: NDArray[np.int32],
+    bad_pixels: numpy.typing.NDArray[numpy.int32],
     settings: FitSettings,
     overlap: Overlap,
-    threads: int,
+    threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple[
-    NDArray[np.int32], NDArray[np.int32], NDArray[np.int32], NDArray[np.float32], NDArray[np.int32], NDArray[np.int8]
+    numpy.typing.NDArray[numpy.int32],
+    numpy.typing.NDArray[numpy.int32],
+    numpy.typing.NDArray[numpy.int32],
+    numpy.typing.NDArray[numpy.float32],
+    numpy.typing.NDArray[numpy.int32],
+    numpy.typing.NDArray[numpy.int8],
 ]: ...
+def means(
+    psf: FixedGaussian
+    | RoundGaussian
+    | EllipticalGaussian
+    | Astigmatic
+    | TurnedAstigmatic
+    | Spline
+    | FixedAiry
+    | ScaledAiry
+    | FixedBornWolf
+    | ScaledBornWolf
+    | Pair,
+    parameters: numpy.typing.NDArray[numpy.float64],
+    rows: typing.SupportsInt | typing.SupportsIndex,
+    columns: typing.SupportsInt | typing.SupportsIndex,
+    precision: Precision,
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float64]: ...
+def shifted_poisson_log_likelihood(
+    photons: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    mean: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    shift: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    excess: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> typing.Any: ...
+
+Emitter: typing.TypeAlias = (
+    FixedGaussian
+    | RoundGaussian
+    | EllipticalGaussian
+    | Astigmatic
+    | TurnedAstigmatic
+    | Spline
+    | FixedAiry
+    | ScaledAiry
+    | FixedBornWolf
+    | ScaledBornWolf
+)
+HIGHEST_PHASE: float = 100.0
+LONGEST_REACH: float = 400.0
+MAX_IMAGE_SIDE: int = 16384
+MAX_ITERATIONS: int = 100
+MAX_PLANES: int = 48
+MAX_REACH: int = 64
+Psf: typing.TypeAlias = (
+    FixedGaussian
+    | RoundGaussian
+    | EllipticalGaussian
+    | Astigmatic
+    | TurnedAstigmatic
+    | Spline
+    | FixedAiry
+    | ScaledAiry
+    | FixedBornWolf
+    | ScaledBornWolf
+    | Pair
+)
+TOLERANCE: float = 0.10000000149011612

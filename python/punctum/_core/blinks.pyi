@@ -1,26 +1,40 @@
-from collections.abc import Sequence
+# Generated from cpp/bindings by .ci/stubs.py. Do not edit.
+from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
+import collections.abc
+import typing
+
+import numpy
+import numpy.typing
+
+__all__: list[str] = ["Blinks", "link"]
 
 class Blinks:
-    row: NDArray[np.int32]
-    previous: NDArray[np.int32]
-    blink: NDArray[np.int32]
-    first_row: NDArray[np.int32]
-    last_row: NDArray[np.int32]
-    detections: NDArray[np.int32]
     def add_up(
-        self, values: NDArray[np.float64], errors: NDArray[np.float64] | None = None
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+        self,
+        values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        errors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None = None,
+    ) -> tuple[numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.float64]]: ...
+    @property
+    def blink(self) -> numpy.typing.NDArray[numpy.int32]: ...
+    @property
+    def detections(self) -> numpy.typing.NDArray[numpy.int32]: ...
+    @property
+    def first_row(self) -> numpy.typing.NDArray[numpy.int32]: ...
+    @property
+    def last_row(self) -> numpy.typing.NDArray[numpy.int32]: ...
+    @property
+    def previous(self) -> numpy.typing.NDArray[numpy.int32]: ...
+    @property
+    def row(self) -> numpy.typing.NDArray[numpy.int32]: ...
 
 def link(
-    positions: Sequence[NDArray[np.float64]],
-    errors: Sequence[NDArray[np.float64]],
-    frames: NDArray[np.int64],
-    reach: float,
-    chi_square: float,
-    least_lag: int,
-    most_lag: int,
-    longest: int,
+    positions: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64]],
+    errors: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64]],
+    frames: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    reach: typing.SupportsFloat | typing.SupportsIndex,
+    chi_square: typing.SupportsFloat | typing.SupportsIndex,
+    least_lag: typing.SupportsInt | typing.SupportsIndex,
+    most_lag: typing.SupportsInt | typing.SupportsIndex,
+    longest: typing.SupportsInt | typing.SupportsIndex,
 ) -> Blinks: ...

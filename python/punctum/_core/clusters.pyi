@@ -1,11 +1,23 @@
-from collections.abc import Sequence
+# Generated from cpp/bindings by .ci/stubs.py. Do not edit.
+from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
+import collections.abc
+import typing
+
+import numpy
+import numpy.typing
+
+__all__: list[str] = ["count_neighbours", "dbscan"]
 
 def count_neighbours(
-    positions: Sequence[NDArray[np.float64]], radius: float, most: int, threads: int
-) -> NDArray[np.int32]: ...
+    positions: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64]],
+    radius: typing.SupportsFloat | typing.SupportsIndex,
+    most: typing.SupportsInt | typing.SupportsIndex,
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.int32]: ...
 def dbscan(
-    positions: Sequence[NDArray[np.float64]], radius: float, min_points: int, threads: int
-) -> NDArray[np.int32]: ...
+    positions: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64]],
+    radius: typing.SupportsFloat | typing.SupportsIndex,
+    min_points: typing.SupportsInt | typing.SupportsIndex,
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.int32]: ...

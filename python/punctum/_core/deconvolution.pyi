@@ -1,32 +1,72 @@
-from collections.abc import Callable
-from typing import Any, TypeAlias
+# Generated from cpp/bindings by .ci/stubs.py. Do not edit.
+from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
+import collections.abc
+import typing
 
-_Array: TypeAlias = NDArray[Any]
+import numpy
+import numpy.typing
 
-MOST_EXACT_STATES: int
-
-def to_residual(counts: _Array, signal: _Array, background: _Array, floor: float, threads: int) -> None: ...
-def loss(counts: _Array, signal: _Array, background: _Array, floor: float, threads: int, /) -> float: ...
-def advance(
-    estimate: _Array, ahead: _Array, gradient: _Array, gain: _Array, power: float, floor: float, threads: int
-) -> None: ...
-def in_blocks(work: Callable[[int, int], None], size: int, block: int, threads: int, /) -> None: ...
-def project_falling(series: NDArray[np.float64], threads: int) -> None: ...
+__all__: list[str] = ["MOST_EXACT_STATES", "Series", "advance", "in_blocks", "loss", "project_falling", "to_residual"]
 
 class Series:
     def __init__(
         self,
-        counts: NDArray[np.float32],
-        background: NDArray[np.float32],
-        brightness: NDArray[np.float64],
-        survival: NDArray[np.float64],
-        footprints: NDArray[np.float32],
-        overhang: tuple[int, ...],
+        counts: numpy.typing.NDArray[numpy.float32],
+        background: numpy.typing.NDArray[numpy.float32],
+        brightness: numpy.typing.NDArray[numpy.float64],
+        survival: numpy.typing.NDArray[numpy.float64],
+        footprints: numpy.typing.NDArray[numpy.float32],
+        overhang: typing.Annotated[collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex], "FixedSize(2)"],
     ) -> None: ...
+    def exact(
+        self,
+        most: typing.SupportsInt | typing.SupportsIndex,
+        log_prior: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        threads: typing.SupportsInt | typing.SupportsIndex,
+    ) -> tuple[
+        numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.int32]
+    ]: ...
     def sample(
-        self, prior: _Array, moves: int, samples: int, seed: int, progress: Callable[[int], None], /
-    ) -> tuple[NDArray[np.uint16], NDArray[np.float32]]: ...
-    def exact(self, most: int, log_prior: _Array, threads: int, /) -> tuple[_Array, _Array, _Array]: ...
+        self,
+        prior: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        moves: typing.SupportsInt | typing.SupportsIndex,
+        samples: typing.SupportsInt | typing.SupportsIndex,
+        seed: typing.SupportsInt | typing.SupportsIndex,
+        progress: collections.abc.Callable[[int], None],
+    ) -> tuple[numpy.typing.NDArray[numpy.uint16], numpy.typing.NDArray[numpy.float32]]: ...
+
+def advance(
+    estimate: numpy.typing.NDArray[numpy.float32],
+    ahead: numpy.typing.NDArray[numpy.float32],
+    gradient: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    gain: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    power: typing.SupportsFloat | typing.SupportsIndex,
+    floor: typing.SupportsFloat | typing.SupportsIndex,
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> None: ...
+def in_blocks(
+    work: collections.abc.Callable[[int, int], None],
+    size: typing.SupportsInt | typing.SupportsIndex,
+    block: typing.SupportsInt | typing.SupportsIndex,
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> None: ...
+def loss(
+    counts: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    signal: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    background: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    floor: typing.SupportsFloat | typing.SupportsIndex,
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> float: ...
+def project_falling(
+    series: numpy.typing.NDArray[numpy.float64], threads: typing.SupportsInt | typing.SupportsIndex
+) -> None: ...
+def to_residual(
+    counts: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    signal: numpy.typing.NDArray[numpy.float32],
+    background: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    floor: typing.SupportsFloat | typing.SupportsIndex,
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> None: ...
+
+MOST_EXACT_STATES: int = 16777216

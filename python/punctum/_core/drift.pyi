@@ -1,38 +1,51 @@
-from collections.abc import Sequence
+# Generated from cpp/bindings by .ci/stubs.py. Do not edit.
+from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
+import collections.abc
+import typing
+
+import numpy
+import numpy.typing
+
+__all__: list[str] = ["coincidences", "density_sums", "evidence", "smooth", "variance"]
 
 def coincidences(
-    positions: Sequence[NDArray[np.float64]],
-    layer: NDArray[np.int64],
-    layers: int,
-    lags: Sequence[int],
-    reach: float,
-    bins: int,
-    threads: int,
-) -> NDArray[np.float32]: ...
+    positions: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64]],
+    layer: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    layers: typing.SupportsInt | typing.SupportsIndex,
+    lags: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex],
+    reach: typing.SupportsFloat | typing.SupportsIndex,
+    bins: typing.SupportsInt | typing.SupportsIndex,
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float32]: ...
 def density_sums(
-    positions: Sequence[NDArray[np.float64]],
-    errors: Sequence[NDArray[np.float64]],
-    layer: NDArray[np.int64],
-    time: NDArray[np.float64],
-    own_time: float,
-    blur: Sequence[float],
-    reach: float,
-    bins: int,
-    periods: int,
-    folds: int,
-    tile: float,
-    threads: int,
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
-def smooth(
-    weights: NDArray[np.float64], tension: float, stiffness: float, readings: NDArray[np.float64]
-) -> NDArray[np.float64]: ...
-def variance(weights: NDArray[np.float64], tension: float, stiffness: float) -> NDArray[np.float64]: ...
+    positions: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64]],
+    errors: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64]],
+    layer: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    time: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    own_time: typing.SupportsFloat | typing.SupportsIndex,
+    blur: typing.Annotated[collections.abc.Sequence[typing.SupportsFloat | typing.SupportsIndex], "FixedSize(3)"],
+    reach: typing.SupportsFloat | typing.SupportsIndex,
+    bins: typing.SupportsInt | typing.SupportsIndex,
+    periods: typing.SupportsInt | typing.SupportsIndex,
+    folds: typing.SupportsInt | typing.SupportsIndex,
+    tile: typing.SupportsFloat | typing.SupportsIndex,
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> tuple[numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.float64]]: ...
 def evidence(
-    weights: NDArray[np.float64],
-    tension: NDArray[np.float64],
-    stiffness: NDArray[np.float64],
-    readings: NDArray[np.float64],
-) -> NDArray[np.float64]: ...
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    tension: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    stiffness: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    readings: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> numpy.typing.NDArray[numpy.float64]: ...
+def smooth(
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    tension: typing.SupportsFloat | typing.SupportsIndex,
+    stiffness: typing.SupportsFloat | typing.SupportsIndex,
+    readings: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> numpy.typing.NDArray[numpy.float64]: ...
+def variance(
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    tension: typing.SupportsFloat | typing.SupportsIndex,
+    stiffness: typing.SupportsFloat | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float64]: ...

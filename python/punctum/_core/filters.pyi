@@ -1,12 +1,34 @@
-from typing import Any, TypeAlias
+# Generated from cpp/bindings by .ci/stubs.py. Do not edit.
+from __future__ import annotations
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+import typing
 
-_Band: TypeAlias = tuple[NDArray[np.int32], NDArray[np.float32]]
+import numpy
+import numpy.typing
 
-MAX_SIDE: int
+__all__: list[str] = ["MAX_SIDE", "correlate", "resample", "within"]
 
-def correlate(images: NDArray[Any], down: ArrayLike, across: ArrayLike, threads: int) -> NDArray[np.float32]: ...
-def resample(images: NDArray[Any], down: _Band, across: _Band, threads: int) -> NDArray[np.float32]: ...
-def within(images: NDArray[Any], down: ArrayLike, across: ArrayLike, step: int) -> NDArray[np.float32]: ...
+def correlate(
+    images: numpy.ndarray,
+    down: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    across: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float32]: ...
+def resample(
+    images: numpy.ndarray,
+    down: tuple[
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int32], typing.Annotated[numpy.typing.ArrayLike, numpy.float32]
+    ],
+    across: tuple[
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int32], typing.Annotated[numpy.typing.ArrayLike, numpy.float32]
+    ],
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float32]: ...
+def within(
+    images: numpy.ndarray,
+    down: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    across: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    step: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float32]: ...
+
+MAX_SIDE: int = 131072

@@ -1,49 +1,83 @@
-import numpy as np
-from numpy.typing import NDArray
+# Generated from cpp/bindings by .ci/stubs.py. Do not edit.
+from __future__ import annotations
 
-_Floats = NDArray[np.float64]
+import typing
 
-MAX_COMPONENTS: int
-MAX_STATES: int
+import numpy
+import numpy.typing
+
+__all__: list[str] = ["MAX_COMPONENTS", "MAX_STATES", "FramePaths", "Mixture", "Sample", "chain_likelihood", "decode"]
 
 class Mixture:
-    parameters: _Floats
-    log_likelihood: float
-    converged: bool
+    @property
+    def converged(self) -> bool: ...
+    @property
+    def log_likelihood(self) -> float: ...
+    @property
+    def parameters(self) -> numpy.typing.NDArray[numpy.float64]: ...
 
 class Sample:
     def __init__(
         self,
-        excess: _Floats,
-        count: _Floats,
-        complete: NDArray[np.bool_],
+        excess: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        count: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        complete: typing.Annotated[numpy.typing.ArrayLike, numpy.bool],
         frames: bool,
-        lower: float,
-        range: float,
-        slowest: float,
-        fastest: float,
+        lower: typing.SupportsFloat | typing.SupportsIndex,
+        range: typing.SupportsFloat | typing.SupportsIndex,
+        slowest: typing.SupportsFloat | typing.SupportsIndex,
+        fastest: typing.SupportsFloat | typing.SupportsIndex,
     ) -> None: ...
-    def fit(self, components: int) -> list[Mixture]: ...
-    def log_likelihood(self, at: _Floats, /) -> tuple[float, _Floats, _Floats]: ...
-    def quantity(self, at: _Floats, index: int, /) -> tuple[float, _Floats, _Floats]: ...
-    def em_step(self, at: _Floats, /) -> _Floats: ...
-    def climb(self, start: _Floats, quantity: int = 0, target: float = 0, stiffness: float = 0) -> Mixture: ...
+    def climb(
+        self,
+        start: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        quantity: typing.SupportsInt | typing.SupportsIndex = 0,
+        target: typing.SupportsFloat | typing.SupportsIndex = 0,
+        stiffness: typing.SupportsFloat | typing.SupportsIndex = 0,
+    ) -> Mixture: ...
+    def em_step(
+        self, at: typing.Annotated[numpy.typing.ArrayLike, numpy.float64]
+    ) -> numpy.typing.NDArray[numpy.float64]: ...
+    def fit(self, components: typing.SupportsInt | typing.SupportsIndex) -> list[Mixture]: ...
+    def log_likelihood(
+        self, at: typing.Annotated[numpy.typing.ArrayLike, numpy.float64]
+    ) -> tuple[float, numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.float64]]: ...
+    def quantity(
+        self,
+        at: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        index: typing.SupportsInt | typing.SupportsIndex,
+    ) -> tuple[float, numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.float64]]: ...
 
 class FramePaths:
     def __init__(
-        self, edges: NDArray[np.int32], nodes: int, ends: int, generator: _Floats, step: float, unlit: float
+        self,
+        edges: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        nodes: typing.SupportsInt | typing.SupportsIndex,
+        ends: typing.SupportsInt | typing.SupportsIndex,
+        generator: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"],
+        step: typing.SupportsFloat | typing.SupportsIndex,
+        unlit: typing.SupportsFloat | typing.SupportsIndex,
     ) -> None: ...
-    def chances(self) -> _Floats: ...
-    def back(self, gradient: _Floats) -> _Floats: ...
+    def back(
+        self, gradient: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"]
+    ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+    def chances(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 
 def chain_likelihood(
-    initial: _Floats, table: _Floats, symbols: NDArray[np.uint16], starts: NDArray[np.int64], threads: int
-) -> tuple[float, _Floats]: ...
+    initial: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    table: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    symbols: numpy.typing.NDArray[numpy.uint16],
+    starts: numpy.typing.NDArray[numpy.int64],
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> tuple[float, numpy.typing.NDArray[numpy.float64]]: ...
 def decode(
-    initial: _Floats,
-    table: _Floats,
-    symbols: NDArray[np.uint16],
-    starts: NDArray[np.int64],
-    parts: _Floats,
-    threads: int,
-) -> NDArray[np.int8]: ...
+    initial: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    table: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    symbols: numpy.typing.NDArray[numpy.uint16],
+    starts: numpy.typing.NDArray[numpy.int64],
+    parts: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.int8]: ...
+
+MAX_COMPONENTS: int = 4
+MAX_STATES: int = 6
