@@ -119,7 +119,7 @@ def test_a_bleaching_series_is_sharpened_or_fused(cli, axes):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["a.tif"], "give either --psf"),
+        (["a.tif"], "give either a file as --psf"),
         (["a.tif", "--psf", "deep.tif"], "same number of axes"),
         (["a.tif", "--sigma", 130], "give --pixel-size"),
         (["deep.tif", "--sigma", 130], "three axes"),
@@ -131,7 +131,7 @@ def test_a_bleaching_series_is_sharpened_or_fused(cli, axes):
         (["a.tif", "--psf", "psf.tif", "--dose", 1], "no use without --bleaching"),
         (["a.tif", "--psf", "psf.tif", "--bleaching"], "needs a series"),
         (["a.tif", "--psf", "psf.tif", "-o", "deep.tif"], "exists"),
-        (["a.tif", "--psf", "psf.tif", "-o", "a.tif", "--overwrite"], "is an input"),
+        (["a.tif", "--psf", "psf.tif", "-o", "a.tif", "--overwrite"], "is one of the inputs"),
         (["cut.tif", "--psf", "deep.tif"], "cut.tif"),
         (["none.tif", "--psf", "psf.tif"], "none.tif"),
     ],
@@ -153,7 +153,7 @@ def test_exposure_prints_and_plots(cli, tmp_path):
     assert result.out.splitlines()[2].split() == ["coarse", "1.000", "0.05477", "0.1095", "5.198", "5.579"]
     assert (tmp_path / "exposure.png").read_bytes().startswith(b"\x89PNG")
     assert "exists" in cli("exposure", "--photons", 1000).err
-    assert "photons=0" in cli("exposure", "--photons", 0, "-o", "b.png").err
+    assert "--photons 0" in cli("exposure", "--photons", 0, "-o", "b.png").err
     assert (
         "does not pass"
         in cli("exposure", "--photons", 9, "--wavelength", 520, "--na", 1, "--detail", 99, "-o", "b.png").err

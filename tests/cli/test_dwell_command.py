@@ -147,7 +147,7 @@ def test_sites_of_a_localization_table(cli, name, column):
         ("dwell,censored\n3,maybe\n4,no\n", [], "'maybe'"),
         ("dwell\n3\n4\n", ["--states", 2], "--states has no use"),
         ("dwell\n3\n4\n", ["--column", "other"], "its columns: dwell"),
-        ("dwell\n3\n4\n", ["--table", "in.csv", "--overwrite"], "also an input"),
+        ("dwell\n3\n4\n", ["--table", "in.csv", "--overwrite"], "one of the inputs"),
     ],
 )
 def test_bad_input_gets_one_line_and_writes_nothing(cli, saved, tmp_path, text, arguments, cause):

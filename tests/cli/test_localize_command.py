@@ -150,6 +150,6 @@ def test_the_demo_reaches_the_bound_and_leaves_an_earlier_run_alone(cli, tmp_pat
 
 
 def test_importing_the_package_and_the_command_line_loads_nothing_heavy():
-    code = "import sys, punctum.cli; punctum.cli._app(); print(*sys.modules)"
+    code = "import sys, punctum.cli.program; punctum.cli.program.build_program(); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"numpy", "pandas", "scipy", "matplotlib", "tifffile", "h5py", "pyarrow", "rich"}

@@ -59,7 +59,7 @@ def test_resolution(cli, folder):
         (["undrift", "--bead", "12"], "must be x and y"),
         (["undrift", "-o", "a.csv", "--drift", "a.csv"], "also another output"),
         (["undrift", "--plot", "a.doc"], "must end in"),
-        (["merge", "-o", "cell.parquet", "--overwrite"], "also the table that is read"),
+        (["merge", "-o", "cell.parquet", "--overwrite"], "one of the inputs"),
         (["merge", "--where", "photons<0"], "no row"),
         (["render", "-o", "a.jpg"], "must end in"),
         (["render", "-o", "a.png", "--z-step", 50, "--pixel-size", 50], "save it as a TIFF"),

@@ -96,7 +96,7 @@ def test_impossible_optics_get_one_line(run, tmp_path, command, optics, value):
         ("limits --sigma 130 --pixel-size 100 --sweep colour=1,2", "'colour'"),
         ("limits --sigma 130 --pixel-size 100 --sweep photons=0:10:5:log", "above 0"),
         ("limits --sigma 130 --pixel-size 100 --sweep photons=1:10:1e9", "1000000000"),
-        ("limits --wavelength 520 --na 1.2 --index 1.33 --pixel-size 100 --sweep na=1.2,1.45", "na=1.45"),
+        ("limits --wavelength 520 --na 1.2 --index 1.33 --pixel-size 100 --sweep na=1.2,1.45", "--na 1.45"),
         ("limits --sigma 130 --pixel-size 100 --free photons --target 5", "no length"),
         ("study --figures 8", "'8'"),
         ("study --figures 1 --sweep photons=1,2", "one kind"),

@@ -11,12 +11,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import typer
 
 import punctum as pt
 from hardening import absurd
 from hardening.confinement import run_trials, verdict
-from punctum.cli import _app
+from punctum.cli.program import build_program
+from punctum.errors import InputError
 
 CAMERA = "--pixel-size 100 --offset 100 --electrons-per-count 1"
 LINES = [
@@ -62,11 +62,12 @@ def run(command, words, inputs):
                 command(words)
         except SystemExit as stop:
             if stop.code:
-                raise ValueError("refused by the parser of options") from None
+                raise InputError("refused by the parser of options") from None
 
 
 def main(pattern=""):
-    group, trials = typer.main.get_command(_app()), []
+    group = build_program()
+    trials = []
     with tempfile.TemporaryDirectory() as folder:
         (inputs := Path(folder, "inputs")).mkdir()
         with contextlib.chdir(inputs):

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from punctum.errors import PunctumError
+
 SPARE_BYTES = 2**29
 SECONDS = float(os.environ.get("PUNCTUM_TRIAL_SECONDS", 30))  # of processor time: it tells a hang, not a speed
 
@@ -87,8 +89,8 @@ def _fault_in(error, name):
         if isinstance(cause, MemoryError):
             return "it takes too much memory"
         cause = cause.__cause__ or cause.__context__
-    if not isinstance(error, ValueError | TypeError | OSError):
-        return "a traceback"
+    if not isinstance(error, PunctumError | OSError):  # the command line would report a bug, with status 1
+        return "an internal error"
     if not str(error).isprintable() or len(str(error)) > 1000:
         return "not one short line"
     return None if name in str(error) else f"it does not name {Path(name).name}"

@@ -9,6 +9,7 @@ import os
 import pytest
 
 from hardening.confinement import faults_of, linux_only, verdict
+from punctum.errors import InputError
 
 ROUNDS = os.environ.get("PUNCTUM_FUZZ_ROUNDS")
 
@@ -32,10 +33,11 @@ def test_absurd_options():
 @pytest.mark.parametrize(
     ("error", "fault"),
     [
-        (KeyError("a.tif"), "a traceback"),
+        (KeyError("a.tif"), "an internal error"),
+        (ValueError("a.tif"), "an internal error"),
         (MemoryError(), "it takes too much memory"),
-        (ValueError("a.tif\nis bad"), "not one short line"),
-        (ValueError("bad"), "it does not name a.tif"),
+        (InputError("a.tif\nis bad"), "not one short line"),
+        (InputError("bad"), "it does not name a.tif"),
     ],
 )
 def test_the_judge_tells_each_fault(error, fault):

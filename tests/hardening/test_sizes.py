@@ -19,6 +19,7 @@ import yaml
 
 import punctum as pt
 from hardening import samples
+from punctum.errors import InputError
 from punctum.io.hyperstack import read_hyperstack
 from punctum.io.matlab import read_variables
 from punctum.io.picks import read_picks
@@ -79,7 +80,7 @@ def test_the_page_states_the_limits_of_the_code():
     rows = re.findall(r"^\| (.+) \| ([\d,]+) \|$", PAGE.read_text("utf-8"), re.MULTILINE)
     for (what, stated), limit in zip(rows, LIMITS, strict=True):
         if callable(limit):
-            with pytest.raises(ValueError, match=rf"\b{stated.replace(',', ',?')}\b"):
+            with pytest.raises(InputError, match=rf"\b{stated.replace(',', ',?')}\b"):
                 limit()
         else:
             module, name = limit.split(":")
@@ -206,7 +207,7 @@ def little_memory():
 def test_a_promise_is_refused_before_it_costs_memory(tmp_path, request, make, read, cause):
     path = make(tmp_path)
     request.getfixturevalue("little_memory")
-    with pytest.raises(ValueError, match=f"{path.name}: .*{cause}"):
+    with pytest.raises(InputError, match=f"{path.name}: .*{cause}"):
         read(path)
 
 
@@ -232,7 +233,7 @@ def test_a_movie_has_the_frames_that_are_there(tmp_path, request, make):
 
 
 def test_a_frame_number_beyond_counting_is_named(tmp_path):
-    with pytest.raises(ValueError, match=r"data row 2 has 1e\+30"):
+    with pytest.raises(InputError, match=r"data row 2 has 1e\+30"):
         pt.read(samples.text("t.csv", "frame,x [nm],y [nm]\n1,2,3\n1e30,2,3\n")(tmp_path))
 
 

@@ -158,7 +158,7 @@ def test_what_cannot_be_measured_is_said():
 
 def test_the_callers_array_is_left_alone():
     times = np.array([2.0, 3, 7, 4])
-    observe(times, None, 1, False, 2, None, None, None)
+    observe(times, frame_time=1)
     assert times.tolist() == [2, 3, 7, 4]
 
 

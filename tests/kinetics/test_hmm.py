@@ -11,7 +11,8 @@ from punctum.kinetics import (
     simulate_traces,
     threshold_states,
 )
-from punctum.kinetics.frame_model import FrameModel, Process, Readings
+from punctum.kinetics.frame_model import FrameModel, Process
+from punctum.kinetics.readings import Readings
 from punctum.kinetics.traces import join
 
 RATES = [[0, 1 / 20], [1 / 5, 0]]

@@ -128,3 +128,9 @@ def test_a_trace_is_drawn_with_its_states():
     ax = Figure().subplots()
     kinetics.plot_trace([1, 3, 9, 8, 2], ax, [0, 0, 1, -1, 0], frame_time=0.5, range=(0.5, 2))
     assert ax.lines[1].get_xydata().ravel() == pytest.approx([0.5, 2, 1, 9, 1.5, np.nan, 2, 2], nan_ok=True)
+
+
+@pytest.mark.parametrize("initial", [[1], [0, 0]])
+def test_a_simulation_needs_a_chance_for_each_state(initial):
+    with pytest.raises(ValueError, match="initial must give each state"):
+        kinetics.simulate_traces([[0, 1], [1, 0]], [0, 1], 0.1, (2, 10), 0.1, initial=initial)

@@ -1,7 +1,7 @@
 """Turning the groups of `punctum.options` into a command's options."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from types import NoneType
@@ -20,6 +20,13 @@ class Only:
         self.names = names
 
 
+class Help:
+    """Marks a command in which an option of a group needs other words: ``Help(saturation="...")``."""
+
+    def __init__(self, **texts: str) -> None:
+        self.texts = texts
+
+
 def option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Offers the options of each group among the command's parameters, and passes it the group.
 
@@ -27,13 +34,15 @@ def option_groups(command: Callable[..., None]) -> Callable[..., None]:
     of them is given.
     """
     parameters = signature(command).parameters
-    groups = {name: group for name, parameter in parameters.items() if (group := _group_in(parameter.annotation))}
+    groups: dict[str, _Group] = {}
     flat: list[Parameter] = []
     for name, parameter in parameters.items():
-        if name in groups:
-            flat += groups[name].parameters()
-        else:
+        group = _group_in(parameter.annotation)
+        if group is None:
             flat.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
+        else:
+            groups[name] = group
+            flat += group.parameters()
 
     @wraps(command)
     def run(**values: Any) -> None:
@@ -79,10 +88,13 @@ class _Group:
 
     def _parameter(self, declared: DeclaredOption) -> Parameter:
         option = declared.option
-        kind, default, metavar = declared.type, declared.default, option.metavar
+        kind = declared.type
+        default = declared.default
+        metavar = option.metavar
         if option.notation:
             kind = list[str] | None if isinstance(option.notation, Texts) else str | None
-            default, metavar = None, option.notation.pattern
+            default = None
+            metavar = option.notation.pattern
         elif self.is_per_channel:
             (single,) = set(get_args(kind)) - {NoneType}
             kind = list[single] | None  # type: ignore[valid-type]
@@ -95,12 +107,18 @@ class _Group:
 
 def _group_in(annotation: Any) -> _Group | None:
     """The group that a parameter's annotation names, if it names one."""
-    only = None
-    if get_origin(annotation) is Annotated and isinstance(get_args(annotation)[1], Only):
-        annotation, only = get_args(annotation)
+    marks: list[Any] = []
+    if get_origin(annotation) is Annotated:
+        annotation, *marks = get_args(annotation)
     is_per_channel = get_origin(annotation) is list
     kind = get_args(annotation)[0] if is_per_channel else annotation
     if not is_dataclass(kind):
         return None
-    offered = [declared for declared in options_in(kind) if only is None or declared.name in only.names]
-    return _Group(kind, offered, is_per_channel)
+    offered = {declared.name: declared for declared in options_in(kind)}
+    for mark in marks:
+        if isinstance(mark, Only):
+            offered = {name: offered[name] for name in mark.names}
+        elif isinstance(mark, Help):
+            for name, text in mark.texts.items():
+                offered[name] = replace(offered[name], option=replace(offered[name].option, help=text))
+    return _Group(kind, list(offered.values()), is_per_channel)

@@ -1,8 +1,11 @@
-"""How errors and warnings reach the terminal."""
+"""How errors, warnings and the library's other messages reach the terminal, with arguments spelled as options."""
 
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import PurePath
 from typing import Any
 
 from punctum.errors import Argument, PunctumError, Speller, in_python, spelled
@@ -11,7 +14,10 @@ BAD_INPUT = 2
 """The exit status when the fault lies in what the user gave, or in the computer."""
 BUG = 1
 
-_OTHER_NAMES = {"n": "index"}  # arguments of the library whose option has another name
+# Arguments of the library whose option has another name.
+_OTHER_NAMES = {"n": "index", "channels": "channel", "thresholds": "threshold"}
+
+_current_speller: ContextVar[Speller] = ContextVar("speller", default=in_python)
 
 
 def speller_for(parameters: Iterable[Any]) -> Speller:
@@ -20,7 +26,8 @@ def speller_for(parameters: Iterable[Any]) -> Speller:
     for parameter in parameters:
         for flag in parameter.opts:
             if flag.startswith("--"):
-                flags[parameter.name] = flags[flag.removeprefix("--").replace("-", "_")] = flag
+                flags.setdefault(parameter.name, flag)
+                flags[flag.removeprefix("--").replace("-", "_")] = flag
 
     def spell(argument: Argument) -> str:
         flag = flags.get(argument.name) or flags.get(_OTHER_NAMES.get(argument.name, ""))
@@ -30,9 +37,27 @@ def speller_for(parameters: Iterable[Any]) -> Speller:
             return flag.replace("--", "--no-", 1)
         if not argument.has_value or argument.value is True:
             return flag
+        if isinstance(argument.value, PurePath):
+            return f"{flag} {argument.value}"
         return f"{flag} {argument.value_text}"
 
     return spell
+
+
+@contextmanager
+def spelling_for(parameters: Iterable[Any]) -> Iterator[Speller]:
+    """Within the block, `text_of` spells arguments as the options of a command with these parameters."""
+    speller = speller_for(parameters)
+    token = _current_speller.set(speller)
+    try:
+        yield speller
+    finally:
+        _current_speller.reset(token)
+
+
+def text_of(message: object) -> str:
+    """A message that is part of a result, as the running command's user should read it."""
+    return spelled(message, _current_speller.get())
 
 
 def show_warning(warning: object, speller: Speller) -> None:

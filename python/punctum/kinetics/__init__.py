@@ -1,5 +1,6 @@
 """From movies, traces, states or dwell times to rates that are not biased. Times are seconds, and rates 1/s."""
 
+from punctum.kinetics.analysis import RateAnalysis, analyze
 from punctum.kinetics.dwells import find_dwells, site_dwells
 from punctum.kinetics.exponentials import DwellFit, fit_dwell_times, fit_each_state
 from punctum.kinetics.extraction import MovieTraces, extract_traces
@@ -12,6 +13,8 @@ __all__ = [
     "DwellFit",
     "HmmFit",
     "MovieTraces",
+    "RateAnalysis",
+    "analyze",
     "extract_traces",
     "find_dwells",
     "fit_dwell_times",

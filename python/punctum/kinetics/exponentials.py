@@ -11,13 +11,29 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from punctum._core.kinetics import MAX_COMPONENTS, Mixture
-from punctum.errors import InputError, InputTypeError
-from punctum.kinetics.observed import MIN_FRAMES, Observed, observe
+from punctum.errors import Argument, InputError, InputTypeError, Message
+from punctum.kinetics.dwells import dwell_record
+from punctum.kinetics.observed import FRAME_ROUNDING, MIN_FRAMES, Observed, observe
+from punctum.kinetics.uncertainty import Z95, standard_errors, with_spread
 from punctum.support import checks
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Mask
 
-Z95 = 1.959964
-_OPEN = 30  # a profile that has not fallen this far from the estimate, in logarithms or logits, never will
+_AT_BOUND = 1e-6  # a logarithm of a rate that is this close to its bound's is on it
+_UNLIKELY = 1e-6  # a chance under this is not put down to luck
+_TINY = 1e-300  # stands for 0 in a product with an error that may be infinite
+
+# The search for the end of a profile interval, in logarithms of rates and logits of fractions.
+_OPEN = 30  # a profile that has not fallen this far from the estimate never will
+_LONGEST_FIRST_STEP = 0.5  # a larger standard error says little about the profile's shape
+_STIFFNESS = 30  # holds a quantity in place, in units of the likelihood's own curvature
+_PROFILE_TOLERANCE = 1e-4  # standard errors
+_MOST_PROFILE_STEPS = 40
+_LEAST_FALL = 1e-12  # of the log-likelihood; it keeps the next step finite
+_MOST_GROWTH = 2  # of the distance, in one step
+_OVERSHOOT = 1.1  # until the end is bracketed, a step aims past it
+_NEARLY_THERE = 0.95  # but not from this share of the way on
+
+_DWELLS = Argument("dwells")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +46,7 @@ class DwellFit:
 
     observed: Observed
     parameters: Floats
-    """The core's: logits of the observed fractions, then logarithms of the rates in the observed dwells' unit."""
+    """As the core holds them: logits of the observed fractions, then logarithms of the rates in `observed.unit`."""
     log_likelihood: float
     bic: float
     converged: bool
@@ -43,8 +59,8 @@ class DwellFit:
 
     @property
     def frame_time(self) -> float | None:
-        """None if the times were taken as continuous."""
-        return self.observed.unit if self.observed.frames else None
+        """It is None if the times were taken as continuous."""
+        return self.observed.unit if self.observed.is_in_frames else None
 
     @property
     def min_time(self) -> float:
@@ -76,41 +92,52 @@ class DwellFit:
     @property
     def fraction_errors(self) -> Floats:
         fractions = self.fractions
-        return np.maximum(fractions * (1 - fractions), 1e-300) * self._estimates[1][: self.components]
+        return np.maximum(fractions * (1 - fractions), _TINY) * self._estimates[1][: self.components]
 
     @cached_property
     def rate_intervals(self) -> Floats:
-        """Shape (components, 2)."""
+        """The low and the high end for each component."""
         return self._to_rates(self._profiles(self.components))
 
     @cached_property
     def fraction_intervals(self) -> Floats:
-        """Shape (components, 2)."""
+        """The low and the high end for each component."""
         return _logistic(self._profiles(0)) if self.components > 1 else np.ones((1, 2))
 
     @property
     def notes(self) -> list[str]:
         """Reasons to doubt the fit, in words."""
+        return [str(doubt) for doubt in self.doubts]
+
+    @property
+    def doubts(self) -> list[Message]:
+        """The `notes`, for a front end to spell."""
+        doubts = []
+        if not self.converged:
+            doubts.append(Message("the fit did not converge"))
+        for index, is_at_bound in enumerate(self._is_at_bound):
+            number = index + 1
+            if is_at_bound:
+                doubts.append(
+                    Message(f"the rate of component {number} is at its bound: these dwells cannot measure it")
+                )
+            elif np.isinf(self.rate_intervals[index, 1]) or not self.rate_intervals[index, 0]:
+                doubts.append(Message(f"the interval of rate {number} has an open end"))
+        if np.isinf(self.rate_errors[~self._is_at_bound]).any():
+            doubts.append(Message("the Hessian is singular: the dwells do not support this many components"))
         seen = self.observed
-        notes = [] if self.converged else ["the fit did not converge"]
-        for number, at_bound in enumerate(self._at_bound, start=1):
-            if at_bound:
-                notes.append(f"the rate of component {number} is at its bound: these dwells cannot measure it")
-            elif np.isinf(self.rate_intervals[number - 1, 1]) or not self.rate_intervals[number - 1, 0]:
-                notes.append(f"the interval of rate {number} has an open end")
-        if np.isinf(self.rate_errors[~self._at_bound]).any():
-            notes.append("the Hessian is singular: the dwells do not support this many components")
         shortest = (seen.lower + seen.excess.min()) * seen.unit
-        if self.survival(shortest) < 1e-6 ** (1 / len(seen.excess)):
-            notes.append(
-                f"no dwell is under {shortest:g}, though the fit expects many; if shorter ones could not be seen, "
-                "give that limit as min_time (--min-time)"
+        if self.survival(shortest) < _UNLIKELY ** (1 / len(seen.excess)):
+            problem = f"no dwell is under {shortest:g}, though the fit expects many; "
+            doubts.append(
+                Message(problem, "if shorter ones could not be seen, give that limit as ", Argument("min_time"))
             )
-        return notes
+        return doubts
 
     def survival(self, times: ArrayLike) -> Floats:
         """The share of the dwells within the limits that last at least these times."""
-        seen, rates = self.observed, np.exp(self.parameters[self.components :])
+        seen = self.observed
+        rates = np.exp(self.parameters[self.components :])
         excess = np.clip(np.asarray(times, float) / seen.unit - seen.lower, 0, seen.range)[..., None]
         within = (np.exp(-rates * excess) - np.exp(-rates * seen.range)) / -np.expm1(-rates * seen.range)
         return np.asarray(within @ self.observed_fractions)
@@ -135,42 +162,57 @@ class DwellFit:
         return np.exp(logarithms) / self.observed.unit
 
     @property
-    def _at_bound(self) -> Any:
+    def _is_at_bound(self) -> Mask:
         distances = self.parameters[self.components :, None] - np.log(self.observed.rate_bounds)
-        return np.abs(distances).min(axis=1) < 1e-6
+        return np.asarray(np.abs(distances).min(axis=1) < _AT_BOUND)
 
     @cached_property
     def _estimates(self) -> tuple[Floats, Floats]:
         """The logits of the fractions and the logarithms of the rates, and their errors."""
-        core, count = self.observed.core, self.components
+        core = self.observed.core
+        count = self.components
         values, gradients, _ = zip(*(core.quantity(self.parameters, i) for i in range(2 * count)), strict=True)
-        free = np.concatenate([np.arange(count) != np.argmax(self.parameters[:count]), ~self._at_bound])
-        information = -core.log_likelihood(self.parameters)[2][np.ix_(free, free)]
-        errors = standard_errors(information, np.array(gradients)[:, free])
-        errors[count:][self._at_bound] = np.inf
+        # The fractions sum to 1, so the largest one's logit is held.
+        is_free = np.concatenate([np.arange(count) != np.argmax(self.parameters[:count]), ~self._is_at_bound])
+        _, _, hessian = core.log_likelihood(self.parameters)
+        errors = standard_errors(-hessian[np.ix_(is_free, is_free)], np.array(gradients)[:, is_free])
+        errors[count:][self._is_at_bound] = np.inf
         return np.array(values), errors
 
     def _profiles(self, first: int) -> Floats:
-        return np.array([[self._profile_end(first + i, way) for way in (-1, 1)] for i in range(self.components)])
+        """The interval of each component's quantity, from index `first` of `_estimates` on."""
+        indices = range(first, first + self.components)
+        return np.array([[self._profile_end(index, -1), self._profile_end(index, 1)] for index in indices])
 
-    def _profile_end(self, index: int, way: int) -> float:
-        """Where the profile likelihood of one quantity has fallen by 1.92, going one `way` from the estimate."""
-        core, estimate, scale = self.observed.core, self._estimates[0][index], min(self._estimates[1][index], 0.5)
-        start, inside, outside, reach = self.parameters, 0.0, math.inf, Z95 * scale
-        peak = core.log_likelihood(start)[0]  # in the core's unit of time, unlike our own
-        for _ in range(40):
-            fit = core.climb(start, index, estimate + way * reach, 30 / scale**2)
-            fall = math.sqrt(2 * max(peak - fit.log_likelihood, 1e-12))
-            if abs(fall - Z95) < 1e-4 or outside - inside < 1e-4 * scale:
+    def _profile_end(self, index: int, direction: int) -> float:
+        """Where the profile likelihood of one quantity has fallen by 1.92, going in one direction from the estimate."""
+        core = self.observed.core
+        values, errors = self._estimates
+        scale = min(errors[index], _LONGEST_FIRST_STEP)
+        peak = core.log_likelihood(self.parameters)[0]  # in the core's unit of time, unlike our own
+        start = self.parameters
+        distance = Z95 * scale
+        inside = 0.0  # the end lies between these two distances
+        outside = math.inf
+        for _ in range(_MOST_PROFILE_STEPS):
+            target = values[index] + direction * distance
+            fit = core.climb(start, index, target, _STIFFNESS / scale**2)
+            deviations = math.sqrt(2 * max(peak - fit.log_likelihood, _LEAST_FALL))
+            if abs(deviations - Z95) < _PROFILE_TOLERANCE or outside - inside < _PROFILE_TOLERANCE * scale:
                 break
-            if fall > Z95:
-                outside = reach
-            elif reach > _OPEN or (index >= self.components and self._passes_bound(estimate + way * reach)):
-                return way * math.inf
+            if deviations > Z95:
+                outside = distance
+            elif distance > _OPEN or (index >= self.components and self._passes_bound(target)):
+                return direction * math.inf
             else:
-                start, inside = fit.parameters, reach
-            reach *= min(Z95 / fall, 2) if outside < math.inf or fall > 0.95 * Z95 else min(1.1 * Z95 / fall, 2)
-            reach = reach if inside < reach < outside else (inside + outside) / 2
+                start = fit.parameters
+                inside = distance
+
+            is_end_near = outside < math.inf or deviations > _NEARLY_THERE * Z95
+            aim = Z95 if is_end_near else _OVERSHOOT * Z95
+            distance *= min(aim / deviations, _MOST_GROWTH)
+            if not inside < distance < outside:
+                distance = (inside + outside) / 2
         return core.quantity(fit.parameters, index)[0]
 
     def _passes_bound(self, log_rate: float) -> bool:
@@ -216,75 +258,99 @@ def fit_dwell_times(
         Papylio's model: continuous times, with a lower limit of 0, of half a frame, or of the shortest dwell.
     """
     if isinstance(dwells, pd.DataFrame):
-        if "duration" not in dwells:
-            raise InputError(f"dwells has the columns {list(dwells)[:12]}, but needs 'duration'; or pass one column")
-        if "state" in dwells and dwells["state"].nunique() > 1:
-            raise InputError("dwells holds several states; pass one state's rows, or use fit_each_state")
-        frame_time = dwells.attrs.get("frame_time") if frame_time is None else frame_time
-        min_frames = _table_limit(dwells, min_frames, min_time, frame_time)
-        dwells, censored = dwells["duration"], dwells.get("censored") if censored is None else censored
-    min_frames = MIN_FRAMES if min_frames is None else min_frames
-    seen = observe(dwells, censored, frame_time, continuous, min_frames, min_time, max_time, truncation)
-    wanted = _wanted(components, int(np.count_nonzero(~seen.censored)))
-
-    def result(fit: Mixture) -> DwellFit:
-        _, counts, complete = seen.rows
-        value = fit.log_likelihood - (0 if seen.frames else counts[complete].sum() * math.log(seen.unit))
-        free = len(fit.parameters) - 1 + (truncation == "free")
-        return DwellFit(seen, fit.parameters, value, free * math.log(len(seen.excess)) - 2 * value, fit.converged)
-
-    fits = {count: result(fit) for count, fit in enumerate(seen.core.fit(max(wanted)), start=1)}
-    return replace(min((fits[count] for count in wanted), key=lambda fit: fit.bic), fits=fits)
+        _check_one_state(dwells)
+        if frame_time is None:
+            frame_time = dwell_record(dwells).get("frame_time")
+        min_frames = _min_frames_of_table(dwells, min_frames, min_time, frame_time)
+        if censored is None:
+            censored = dwells.get("censored")
+        dwells = dwells["duration"]
+    observed = observe(
+        dwells,
+        censored=censored,
+        frame_time=frame_time,
+        continuous=continuous,
+        min_frames=MIN_FRAMES if min_frames is None else min_frames,
+        min_time=min_time,
+        max_time=max_time,
+        truncation=truncation,
+    )
+    candidates = _component_counts(components, int(np.count_nonzero(~observed.censored)))
+    fits = {}
+    for count, mixture in enumerate(observed.core.fit(max(candidates)), start=1):
+        fits[count] = _scored(mixture, observed, is_limit_free=truncation == "free")
+    best = min((fits[count] for count in candidates), key=lambda fit: fit.bic)
+    return replace(best, fits=fits)
 
 
 def fit_each_state(dwells: pd.DataFrame, components: int | None = None, **settings: Any) -> dict[Hashable, DwellFit]:
     """`fit_dwell_times` for each value of a table's column ``state``."""
     if not isinstance(dwells, pd.DataFrame) or "state" not in dwells:
-        raise InputTypeError("dwells must be a table with a column 'state', as find_dwells returns")
+        raise InputTypeError(_DWELLS, " must be a table with a column 'state', as find_dwells returns")
     if dwells.empty:
-        raise InputError("dwells is empty: no trace shows the start of a dwell")
+        raise InputError(_DWELLS, " is empty: no trace shows the start of a dwell")
     fits = {}
     for state, rows in dwells.groupby("state", observed=True):
         try:
             fits[state] = fit_dwell_times(rows, components, **settings)
-        except ValueError as error:
-            raise InputError(f"state {state}: {error}") from None
+        except InputError as error:
+            raise error.about(f"state {state}") from None
     return fits
 
 
-def standard_errors(information: Floats, gradients: Floats) -> Floats:
-    """Of quantities with these gradients, one a row. Infinite for those that move where the likelihood is flat."""
-    curvatures, axes = np.linalg.eigh(information)
-    along, flat = (gradients @ axes) ** 2, curvatures < 1e-6
-    errors = np.sqrt(along[:, ~flat] @ (1 / curvatures[~flat]))
-    return np.where(along[:, flat].sum(axis=1) > 1e-4 * along.sum(axis=1), np.inf, errors)
-
-
-def with_spread(name: str, values: Floats, errors: Floats, intervals: Floats) -> dict[str, Floats]:
-    return {name: values, f"{name}_error": errors, f"{name}_low": intervals[:, 0], f"{name}_high": intervals[:, 1]}
+def _scored(mixture: Mixture, observed: Observed, *, is_limit_free: bool) -> DwellFit:
+    """The core's fit, with its likelihood for times in seconds, and its BIC."""
+    log_likelihood = mixture.log_likelihood
+    if not observed.is_in_frames:  # a density, unlike a frame's chance, depends on the unit
+        _, counts, is_complete = observed.rows
+        log_likelihood -= counts[is_complete].sum() * math.log(observed.unit)
+    free_parameters = len(mixture.parameters) - 1  # the fractions sum to 1
+    if is_limit_free:
+        free_parameters += 1
+    return DwellFit(
+        observed=observed,
+        parameters=mixture.parameters,
+        log_likelihood=log_likelihood,
+        bic=free_parameters * math.log(len(observed.excess)) - 2 * log_likelihood,
+        converged=mixture.converged,
+    )
 
 
 def _logistic(logits: Floats) -> Floats:
     return np.asarray(np.exp(-np.logaddexp(0, -logits)))
 
 
-def _table_limit(table: pd.DataFrame, min_frames: int | None, min_time: float | None, step: float | None) -> int | None:
+def _check_one_state(dwells: pd.DataFrame) -> None:
+    if "duration" not in dwells:
+        raise InputError(_DWELLS, f" has the columns {list(dwells)[:12]}, but needs 'duration'; or pass one column")
+    if "state" in dwells and dwells["state"].nunique() > 1:
+        raise InputError(_DWELLS, " holds several states; pass one state's rows, or use fit_each_state")
+
+
+def _min_frames_of_table(
+    dwells: pd.DataFrame, min_frames: int | None, min_time: float | None, frame_time: float | None
+) -> int | None:
     """A table's short dwells are gone, so no fit may expect them."""
-    if (least := table.attrs.get("min_frames")) is None:
+    least = dwell_record(dwells).get("min_frames")
+    if least is None:
         return min_frames
-    if (min_frames or least) < least or (min_time is not None and step and min_time / step < least - 1 + 1e-6):
-        raise InputError(
-            f"the table holds no dwell under {least} frames; to fit those, make it with a lower min_frames"
-        )
+    expects_shorter = (min_frames or least) < least
+    if min_time is not None and frame_time:
+        expects_shorter |= min_time / frame_time < least - 1 + FRAME_ROUNDING
+    if expects_shorter:
+        problem = f"the table holds no dwell under {least} frames; to fit those, make it with a lower "
+        raise InputError(problem, Argument("min_frames"))
     return least if min_frames is None else min_frames
 
 
-def _wanted(components: int | Iterable[int] | None, complete: int) -> list[int]:
-    most = (complete + 1) // 2  # each parameter needs a dwell
+def _component_counts(components: int | Iterable[int] | None, complete_dwells: int) -> list[int]:
+    """The numbers of components to choose from."""
+    most = (complete_dwells + 1) // 2  # each parameter needs a dwell
     if components is None:
         return list(range(1, min(most, MAX_COMPONENTS) + 1))
     given = components if isinstance(components, Iterable) and not isinstance(components, str) else [components]
-    wanted = [checks.whole("components", count, 1, MAX_COMPONENTS) for count in given]
-    if not wanted or max(wanted) > most:
-        raise InputError(f"components={components} must be from 1 to {most}, since {complete} dwells are complete")
-    return wanted
+    counts = [checks.whole("components", count, 1, MAX_COMPONENTS) for count in given]
+    if not counts or max(counts) > most:
+        problem = f" must be from 1 to {most}, since {complete_dwells} dwells are complete"
+        raise InputError(Argument("components", components), problem)
+    return counts

@@ -6,7 +6,7 @@ is tabulated; the core multiplies the matrices along the traces. Rates are per f
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Self
 
@@ -14,21 +14,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from punctum._core import kinetics as core
-from punctum.errors import InputError
-from punctum.kinetics.traces import Joined
+from punctum.kinetics.readings import BINS, Readings
 from punctum.support.types import Floats
 
-BINS = 512
+PARAMETERS_PER_STATE = 5
+"""A `Process` has these besides the rates."""
+
 _STRAY = 1e-4  # the share of the frames that may read anything, as after a cosmic ray
 _LEAST_RATE = 1e-12  # keeps every trace possible
+_LEAST_EXPONENT = -50  # a density below this is lost beside the stray frames', and would be slow as a denormal
+_TAIL_PRIOR = 4  # a weak prior settles the shape of the noise where the traces say nothing of it
+
+# The paths through a frame multiply with its steps and with the states, so many states get fewer steps.
+_FEW_STATES = 3
+_STEPS_FOR_FEW = 8
+_STEPS_FOR_MANY = 4
 
 
 @dataclass(frozen=True)
 class Process:
-    """Rates and chances are held as square roots, in which their errors are nearly constant and 0 is no boundary."""
+    """The parameters of the states, or a gradient by them.
+
+    Rates and chances are held as square roots, in which their errors are nearly constant and 0 is no boundary.
+    """
 
     roots: Floats
-    """Of the rates, [from, to], with a zero diagonal. A root that is exactly 0 has no gradient, and stays."""
+    """The roots of the rates as [from, to], with a zero diagonal. One that is exactly 0 has no gradient, and stays."""
     levels: Floats
     log_noise: Floats
     tails: Floats
@@ -39,248 +50,220 @@ class Process:
     """Roots of the chances of each state at a trace's start."""
 
     def pack(self) -> Floats:
+        """All the parameters as one vector."""
         return np.concatenate([self.roots.ravel(), self.levels, self.log_noise, self.tails, self.skews, self.initial])
 
     def unpack(self, vector: Floats) -> Self:
+        """The process of as many states that `pack` would turn into this vector."""
         count = len(self.levels)
-        return type(self)(vector[: count**2].reshape(count, count), *vector[count**2 :].reshape(5, count))
+        roots = vector[: count**2].reshape(count, count)
+        return type(self)(roots, *vector[count**2 :].reshape(PARAMETERS_PER_STATE, count))
 
     def take(self, states: Any) -> Self:
-        each = self.levels, self.log_noise, self.tails, self.skews, self.initial
-        return type(self)(self.roots[np.ix_(states, states)], *(values[states] for values in each))
+        """A copy with these states, in this order."""
+        per_state = self.levels, self.log_noise, self.tails, self.skews, self.initial
+        return type(self)(self.roots[np.ix_(states, states)], *(values[states] for values in per_state))
+
+    @property
+    def exit_rates(self) -> Floats:
+        return np.asarray(np.sum(self.roots**2, axis=1))
 
     @property
     def noise(self) -> Floats:
+        """The standard deviation of each state's narrow and wide noise together."""
         return np.exp(self.log_noise) * np.sqrt(1 + self.tails**2 * (3 + (1 - self.tails**2) * self.skews**2))
 
     @property
     def means(self) -> Floats:
+        """The mean reading of each state, which skewed noise moves off its level."""
         return self.levels + np.exp(self.log_noise) * self.tails**2 * self.skews
 
 
 @dataclass(frozen=True)
-class Readings:
-    """Traces as indices into `centres`; one past its end stands for an unusable frame."""
+class _PathGraph:
+    """All the paths through the steps of a frame. Those that spend the same time in each state form a mixture."""
 
-    symbols: NDArray[np.uint16]
-    starts: NDArray[np.int64]
-    centres: Floats
-    counts: Floats
-    """Of each centre."""
-    origin: float
-    width: float
-    """A centre stands for the value `origin + width * centre`."""
-
-    @classmethod
-    def of(cls, traces: Joined) -> Self:
-        values = traces.values
-        known = values if (finite := np.isfinite(values)).all() else values[finite]
-        if len(known) < 20:
-            raise InputError(f"the traces have {len(known)} usable frames, and a fit needs at least 20")
-        # The range is set by readings that last for three frames, so that spikes do not coarsen the bins.
-        low = np.maximum(np.maximum(known[2:], known[1:-1]), known[:-2]).min()
-        high = np.minimum(np.minimum(known[2:], known[1:-1]), known[:-2]).max()
-        reach = high - low if high > low else np.inf
-        low, high = max(low - reach, known.min()), min(high + reach, known.max())
-        if not high > low:
-            raise InputError(f"every frame of the traces reads {low:g}, so they show no switching")
-        width = (high - low) / (BINS - 1)
-        place = (values - low) / width + 0.5
-        bins = np.where((place >= 0) & (place < BINS), place, BINS).astype(np.intp)
-        counts = np.bincount(bins, minlength=BINS + 1)[:BINS]
-        used = np.flatnonzero(counts)
-        symbols = np.searchsorted(used, np.arange(BINS + 1)).astype(np.uint16)[bins]
-        return cls(symbols, traces.starts, used.astype(float), counts[used].astype(float), float(low), float(width))
-
-    @cached_property
-    def open_ends(self) -> Floats:
-        """-1 for the lowest centre and 1 for the highest, if readings pile up there as they do when clipped; else 0."""
-        ends = np.zeros(len(self.centres))
-        ends[[0, -1]] = [-1, 1] * (self.counts[[0, -1]] > 0.002 * self.counts.sum() + 3)
-        return ends
-
-    @cached_property
-    def step(self) -> float:
-        return float(np.diff(self.centres).min(initial=BINS))
-
-    @cached_property
-    def powers(self) -> Floats:
-        """[symbol, 0 to 2] of the centres."""
-        return self.centres[:, None] ** np.arange(3)
-
-    def coarsened(self, width: int) -> Self:
-        """With `width` bins joined into one, if that joins enough of the centres for them to fall evenly."""
-        if width < 3 * self.step:
-            return self
-        used, joined = np.unique(self.centres // width, return_inverse=True)
-        symbols = np.append(joined, len(used)).astype(np.uint16)[self.symbols]
-        counts = np.bincount(joined, self.counts).astype(float)
-        return replace(self, symbols=symbols, centres=(used + 0.5) * width - 0.5, counts=counts)
-
-    def thinned(self, frames: int) -> Self:
-        """About this many frames, in traces or long pieces from all over."""
-        if (every := round(len(self.symbols) / frames)) < 2:
-            return self
-        edges = self.starts
-        if len(edges) < 16 * every:
-            edges = np.union1d(edges, np.arange(0, len(self.symbols), frames // 16))
-        pieces = np.split(self.symbols, edges[1:-1])[::every]
-        symbols = np.concatenate(pieces)
-        counts = np.bincount(symbols, minlength=len(self.centres) + 1)[:-1].astype(float)
-        return replace(self, symbols=symbols, starts=np.cumsum([0, *map(len, pieces)], dtype=np.int64), counts=counts)
-
-
-@dataclass(frozen=True)
-class _Paths:
     steps: int
     nodes: int
     edges: NDArray[np.int32]
-    """Rows of a node, a transition and the next node. The last nodes form [mixture, first state, last state]."""
+    """A row holds a node, a transition and the next node. The last nodes form [mixture, first state, last state]."""
     shares: Floats
-    """[mixture, state]: the part of the frame spent in each state."""
+    """The part of the frame that is spent in each state, as [mixture, state]."""
 
     @cached_property
     def visited(self) -> Floats:
-        """Equal parts for the states that have any."""
+        """Like `shares`, with equal parts for the states that have any."""
         return np.asarray((self.shares > 0) / (self.shares > 0).sum(axis=1)[:, None])
 
 
+_Node = tuple[int, int, tuple[int, ...]]  # the first state, the last state, and the half steps spent in each state
+
+
 @cache
-def _paths(states: int) -> _Paths:
-    nodes = {(state, state, (0,) * states): state for state in range(states)}  # first, last, half steps in each state
-    edges, steps = [], 8 if states <= 3 else 4
+def _path_graph(states: int) -> _PathGraph:
+    steps = _STEPS_FOR_FEW if states <= _FEW_STATES else _STEPS_FOR_MANY
+    nodes: dict[_Node, int] = {(state, state, (0,) * states): state for state in range(states)}
+    edges = []
     for _ in range(steps):
-        after: dict[tuple[int, int, tuple[int, ...]], int] = {}
-        start = max(nodes.values()) + 1
-        for (first, last, halves), node in nodes.items():
-            for to in range(states):
-                key = first, to, tuple(n + (state == last) + (state == to) for state, n in enumerate(halves))
-                edges.append((node, last * states + to, after.setdefault(key, start + len(after))))
-        nodes = after
+        next_nodes: dict[_Node, int] = {}
+        first_number = max(nodes.values()) + 1
+        for (first, last, half_steps), node in nodes.items():
+            for following in range(states):
+                spent = list(half_steps)
+                spent[last] += 1
+                spent[following] += 1
+                next_node = next_nodes.setdefault((first, following, tuple(spent)), first_number + len(next_nodes))
+                edges.append((node, last * states + following, next_node))
+        nodes = next_nodes
+
+    # The last nodes are numbered anew, by their place in [mixture, first state, last state].
     firsts, lasts, times = map(np.array, zip(*nodes, strict=True))
     mixtures, mixture = np.unique(times, axis=0, return_inverse=True)
-    cells = (mixture.ravel() * states + firsts) * states + lasts
+    places = (mixture.ravel() * states + firsts) * states + lasts
     rows = np.array(edges, np.int32)
-    rows[:, 2] = np.append(np.arange(start), start + cells)[rows[:, 2]]
-    return _Paths(steps, start + len(mixtures) * states**2, rows, mixtures / (2 * steps))
+    rows[:, 2] = np.append(np.arange(first_number), first_number + places)[rows[:, 2]]
+    return _PathGraph(
+        steps=steps, nodes=first_number + len(mixtures) * states**2, edges=rows, shares=mixtures / (2 * steps)
+    )
 
 
-class _Bells:
-    """Normal densities at each centre, [symbol, bell]. An open end takes all the mass beyond it.
+class _Gaussians:
+    """Normal densities at each centre, as [symbol, Gaussian]. A clipped end takes all the mass beyond it.
 
     Their exponents are quadratic in the centre, so products of matrices give both them and their derivatives.
     """
 
     def __init__(self, readings: Readings, mean: Floats, sigma: Floats) -> None:
-        self._readings, self._mean, self._sigma = readings, mean, sigma
-        sharpness = sigma**-2
-        peak = -np.log(sigma * np.sqrt(2 * np.pi))
-        exponent = readings.powers @ np.array([peak - sharpness * mean**2 / 2, sharpness * mean, -sharpness / 2])
-        self.values = np.exp(np.maximum(exponent, -50, out=exponent), out=exponent)
-        self._ends = {}  # the bells' distance from each, and their slopes by it
-        for end in np.flatnonzero(readings.open_ends):
+        self._readings = readings
+        self._mean = mean
+        self._sigma = sigma
+        precision = sigma**-2
+        log_peak = -np.log(sigma * np.sqrt(2 * np.pi))
+        exponent = readings.powers @ np.array([log_peak - precision * mean**2 / 2, precision * mean, -precision / 2])
+        self.values = np.exp(np.maximum(exponent, _LEAST_EXPONENT, out=exponent), out=exponent)
+
+        self._ends = {}  # each clipped end's distance z from the means, and the slope of its values by z
+        for end in np.flatnonzero(readings.clipped_ends):
             from scipy.special import ndtr
 
-            way = -readings.open_ends[end]
-            z = (readings.centres[end] + way * readings.step / 2 - mean) / sigma
-            self.values[end] = ndtr(way * z) / readings.step
-            self._ends[end] = z, way * np.exp(-z * z / 2) / (np.sqrt(2 * np.pi) * readings.step)
+            inward = -readings.clipped_ends[end]
+            z = (readings.centres[end] + inward * readings.step / 2 - mean) / sigma
+            self.values[end] = ndtr(inward * z) / readings.step
+            self._ends[end] = z, inward * np.exp(-z * z / 2) / (np.sqrt(2 * np.pi) * readings.step)
 
-    def back(self, left: Floats, right: Floats) -> tuple[Floats, Floats, Floats]:
-        """values.T @ left, and for a gradient left @ right.T by the values, those by the means and by ln(sigma)."""
-        mean, sigma = self._mean, self._sigma
-        closed = self._readings.powers * (self._readings.open_ends == 0)[:, None]
-        moments = self.values.T @ (closed[:, :, None] * left[:, None]).reshape(len(left), -1)
+    def backward(self, left: Floats, right: Floats) -> tuple[Floats, Floats, Floats]:
+        """Takes the gradient ``left @ right.T`` by the values back to those by the means and by ln(sigma).
+
+        It returns ``values.T @ left``, which falls out on the way, and then those two.
+        """
+        mean = self._mean
+        sigma = self._sigma
+        powers = np.where(self._readings.clipped_ends[:, None] == 0, self._readings.powers, 0)
+        moments = self.values.T @ (powers[:, :, None] * left[:, None]).reshape(len(left), -1)
         moments = moments.reshape(len(mean), 3, -1)
-        plain, (total, first, second) = moments[:, 0], np.einsum("bpk,bk->pb", moments, right)
+        product = moments[:, 0]
+        total, first, second = np.einsum("bpk,bk->pb", moments, right)
         by_mean = (first - mean * total) / sigma**2
         by_log_sigma = (second - mean * (2 * first - mean * total)) / sigma**2 - total
         for end, (z, slope) in self._ends.items():
-            plain += np.outer(self.values[end], left[end])
+            product += np.outer(self.values[end], left[end])
             by_z = slope * (right @ left[end])
-            by_mean, by_log_sigma = by_mean - by_z / sigma, by_log_sigma - by_z * z
-        return plain, by_mean, by_log_sigma
+            by_mean = by_mean - by_z / sigma
+            by_log_sigma = by_log_sigma - by_z * z
+        return product, by_mean, by_log_sigma
 
 
 @dataclass(frozen=True)
 class FrameModel:
+    """The likelihood of these readings. Each of its stages also returns a function that takes a gradient back."""
+
     readings: Readings
     exposed: float
     """The part of each frame time in which the camera collects light."""
     threads: int
 
     def log_likelihood(self, process: Process) -> tuple[float, Process]:
-        """With its gradient. The initial chances need not sum to 1: a term makes them do so at the maximum."""
-        readings, count = self.readings, len(process.levels)
-        paths, through_paths = self._transitions(process)
-        table, through_table = self._table(process, paths)
-        initial, traces = process.initial**2 + _LEAST_RATE, len(readings.starts) - 1
+        """The value and its gradient. The initial chances need not sum to 1: a term makes them do so at the maximum."""
+        readings = self.readings
+        count = len(process.levels)
+        traces = len(readings.starts) - 1
+        paths, back_through_paths = self._path_chances(process)
+        table, back_through_table = self._table(process, paths)
+        initial = process.initial**2 + _LEAST_RATE
         value, gradient = core.chain_likelihood(initial, table, readings.symbols, readings.starts, self.threads)
-        by_paths, by_levels, by_noise, by_tails, by_skews = through_table(gradient[count:].reshape(-1, count**2))
-        # A weak prior settles the shape of the noise where the traces say nothing of it.
-        value -= traces * (initial.sum() - 1) + np.sum(4 * process.tails**2 + process.skews**2)
+        value -= traces * (initial.sum() - 1) + np.sum(_TAIL_PRIOR * process.tails**2 + process.skews**2)
+
+        by_paths, by_levels, by_noise, by_tails, by_skews = back_through_table(gradient[count:].reshape(-1, count**2))
         return value, Process(
-            through_paths(by_paths),
-            by_levels,
-            by_noise,
-            by_tails - 8 * process.tails,
-            by_skews - 2 * process.skews,
-            2 * process.initial * (gradient[:count] - traces),
+            roots=back_through_paths(by_paths),
+            levels=by_levels,
+            log_noise=by_noise,
+            tails=by_tails - 2 * _TAIL_PRIOR * process.tails,
+            skews=by_skews - 2 * process.skews,
+            initial=2 * process.initial * (gradient[:count] - traces),
         )
 
     def decode(self, process: Process) -> NDArray[np.int8]:
         """The state that is expected to fill most of each frame; -1 for an unusable one."""
-        readings, paths, shares = self.readings, self._transitions(process)[0], _paths(len(process.levels)).shares
-        parts = self._table(process, (shares[:, :, None] * paths[:, None]).reshape(len(paths), -1))[0]
-        table = parts.reshape(len(parts), shares.shape[1], -1).sum(axis=1)
+        readings = self.readings
+        count = len(process.levels)
+        paths, _ = self._path_chances(process)
+        paths_by_state = _path_graph(count).shares[:, :, None] * paths[:, None]
+        table_by_state, _ = self._table(process, paths_by_state.reshape(len(paths), -1))
+        table = table_by_state.reshape(len(table_by_state), count, -1).sum(axis=1)
         initial = process.initial**2 + _LEAST_RATE
-        return core.decode(initial, table, readings.symbols, readings.starts, parts, self.threads)
+        return core.decode(initial, table, readings.symbols, readings.starts, table_by_state, self.threads)
 
     def _table(self, process: Process, paths: Floats) -> tuple[Floats, Callable[[Floats], tuple[Floats, ...]]]:
-        """[symbol, k]: `paths` [mixture, k] summed under each reading's density. Also what takes a gradient by it back
-        to the paths, levels, noise, tails and skews.
+        """Sums `paths`, which is [mixture, k], under each reading's density, and so gives [symbol, k].
+
+        A gradient by that goes back to those by the paths, the levels, the noise, the tails and the skews.
         """
-        plan = _paths(len(process.levels))
-        shares, variances = plan.shares, np.exp(2 * process.log_noise)
+        graph = _path_graph(len(process.levels))
+        shares = graph.shares
+        variances = np.exp(2 * process.log_noise)
         # A switch falls anywhere within its step, which adds (height / steps)^2 / 12; so does rounding to bins or to
         # the traces' own whole numbers.
-        heights = process.levels - (plan.visited @ process.levels)[:, None]
-        jitter = plan.visited * heights / (3 * plan.steps**2)
+        heights = process.levels - (graph.visited @ process.levels)[:, None]
+        jitter = graph.visited * heights / (3 * graph.steps**2)
         variance = shares @ variances + (jitter * heights).sum(axis=1) + self.readings.step**2 / 12
-        mean, sigma, wide_share = shares @ process.levels, np.sqrt(variance), shares @ process.tails**2
+        mean = shares @ process.levels
+        sigma = np.sqrt(variance)
+        wide_share = shares @ process.tails**2
         offset = sigma * (shares @ process.skews)
-        # The narrow bell of each mixture, then the wide ones.
-        bells = _Bells(self.readings, np.concatenate([mean, mean + offset]), np.concatenate([sigma, 2 * sigma]))
-        weights = np.array([1 - wide_share, wide_share])[..., None]
-        weighted, unusable = (weights * paths).reshape(-1, paths.shape[1]), paths.sum(axis=0)
-        table = np.concatenate([bells.values @ weighted + _STRAY / BINS * unusable, unusable[None]])
 
-        def back(gradient: Floats) -> tuple[Floats, ...]:
+        # The narrow Gaussian of each mixture comes first, and then the wide ones.
+        gaussians = _Gaussians(self.readings, np.concatenate([mean, mean + offset]), np.concatenate([sigma, 2 * sigma]))
+        weights = np.array([1 - wide_share, wide_share])[..., None]
+        weighted = (weights * paths).reshape(-1, paths.shape[1])
+        unusable = paths.sum(axis=0)
+        table = np.concatenate([gaussians.values @ weighted + _STRAY / BINS * unusable, unusable[None]])
+
+        def backward(gradient: Floats) -> tuple[Floats, ...]:
             sums, by_mean, by_log_sigma = (
-                each.reshape(2, len(paths), *each.shape[1:]) for each in bells.back(gradient[:-1], weighted)
+                part.reshape(2, len(paths), *part.shape[1:]) for part in gaussians.backward(gradient[:-1], weighted)
             )
             by_variance = (by_log_sigma[0] + by_log_sigma[1] + by_mean[1] * offset) / (2 * variance)
-            return (
-                (weights * sums).sum(axis=0) + _STRAY / BINS * gradient[:-1].sum(axis=0) + gradient[-1],
-                (by_mean[0] + by_mean[1]) @ shares + 2 * by_variance @ jitter,
-                2 * variances * (by_variance @ shares),
-                2 * process.tails * (((sums[1] - sums[0]) * paths).sum(axis=1) @ shares),
-                (by_mean[1] * sigma) @ shares,
-            )
+            by_paths = (weights * sums).sum(axis=0) + _STRAY / BINS * gradient[:-1].sum(axis=0) + gradient[-1]
+            by_levels = (by_mean[0] + by_mean[1]) @ shares + 2 * by_variance @ jitter
+            by_noise = 2 * variances * (by_variance @ shares)
+            by_tails = 2 * process.tails * (((sums[1] - sums[0]) * paths).sum(axis=1) @ shares)
+            by_skews = (by_mean[1] * sigma) @ shares
+            return by_paths, by_levels, by_noise, by_tails, by_skews
 
-        return table, back
+        return table, backward
 
-    def _transitions(self, process: Process) -> tuple[Floats, Callable[[Floats], Floats]]:
-        """[mixture, first state * states + last state], and what takes a gradient by it back to the roots."""
-        count, plan = len(process.levels), _paths(len(process.levels))
+    def _path_chances(self, process: Process) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """The chances as [mixture, first state * states + last state]. A gradient by them goes back to the roots."""
+        count = len(process.levels)
+        graph = _path_graph(count)
         generator = process.roots**2 + _LEAST_RATE
         generator -= np.diag(generator.sum(axis=1))
-        paths = core.FramePaths(
-            plan.edges, plan.nodes, plan.shares.size, generator, self.exposed / plan.steps, 1 - self.exposed
-        )
+        step = self.exposed / graph.steps
+        paths = core.FramePaths(graph.edges, graph.nodes, graph.shares.size, generator, step, 1 - self.exposed)
 
-        def back(gradient: Floats) -> Floats:
+        def backward(gradient: Floats) -> Floats:
             by_generator = paths.back(gradient.reshape(-1, count))
             return np.asarray(2 * process.roots * (by_generator - by_generator.diagonal()[:, None]))
 
-        return paths.chances().reshape(-1, count**2), back
+        return paths.chances().reshape(-1, count**2), backward

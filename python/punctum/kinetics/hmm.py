@@ -7,15 +7,20 @@ import numpy as np
 import pandas as pd
 
 from punctum._core.kinetics import MAX_STATES
-from punctum.errors import InputError
-from punctum.kinetics.exponentials import Z95, standard_errors, with_spread
-from punctum.kinetics.frame_model import FrameModel, Process, Readings
+from punctum.errors import Argument, InputError, Message
+from punctum.kinetics.frame_model import FrameModel, Process
 from punctum.kinetics.hmm_search import FASTEST, Maximum, information, parameter_count, search
+from punctum.kinetics.observed import FRAME_ROUNDING
+from punctum.kinetics.readings import Readings
 from punctum.kinetics.traces import Traces, join
+from punctum.kinetics.uncertainty import Z95, standard_errors, with_spread
 from punctum.support import checks
 from punctum.support.types import Floats
 
-_MOST_CHOSEN = 4
+_MOST_CHOSEN = 4  # states, unless the user asks for more
+_LEAST_EXITS = 0.1  # a state that would be left less often in all the frames has no lifetime that they could show
+_TOO_FAST = 0.4 * FASTEST  # per frame, which is a lifetime of half a frame
+_TWIN_RATIO = 2  # two states whose rates onward differ by less are left equally fast
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +31,10 @@ class HmmFit:
     noise: Floats
     """The standard deviation of a frame spent in each state."""
     rates: Floats
-    """[from, to] in 1/s, with a zero diagonal."""
+    """The rates as [from, to] in 1/s, with a zero diagonal."""
     rate_errors: Floats = field(repr=False)
     rate_intervals: Floats = field(repr=False)
-    """[from, to, 2], of 95%."""
+    """The 95% intervals, as [from, to, low and high]."""
     lifetimes: Floats
     lifetime_errors: Floats = field(repr=False)
     states: Traces = field(repr=False)
@@ -38,9 +43,11 @@ class HmmFit:
     exposure: float
     log_likelihood: float = field(repr=False)
     bics: dict[int, float] = field(repr=False)
-    """For each number of states that was tried."""
+    """The BIC of each number of states that was tried."""
     notes: list[str]
     """Reasons to doubt the fit, in words."""
+    doubts: list[Message] = field(repr=False)
+    """The `notes`, for a front end to spell."""
 
     def table(self) -> pd.DataFrame:
         """A row a transition."""
@@ -84,77 +91,118 @@ def fit_hmm(
     threads : int, optional
         By default, the cores that this process may use. The result does not depend on it.
     """
-    step = checks.number("frame_time", frame_time, above=0)
-    exposed = 1.0 if exposure is None else checks.number("exposure", exposure, least=0) / step
-    if exposed > 1 + 1e-6:
-        raise InputError(f"exposure={exposure:g} must be at most frame_time={step:g}")
-    most = _MOST_CHOSEN if states is None else checks.whole("states", states, 1, MAX_STATES)
+    frame_time = checks.number("frame_time", frame_time, above=0)
+    exposed = 1.0 if exposure is None else checks.number("exposure", exposure, least=0) / frame_time
+    if exposed > 1 + FRAME_ROUNDING:
+        raise InputError(Argument("exposure", exposure), " must be at most ", Argument("frame_time", frame_time))
+    if states is not None:
+        states = checks.whole("states", states, 1, MAX_STATES)
     joined = join("traces", traces)
     readings = Readings.of(joined)
-    model, frames = FrameModel(readings, min(exposed, 1), checks.thread_count(threads)), readings.counts.sum()
+    model = FrameModel(readings, exposed=min(exposed, 1), threads=checks.thread_count(threads))
+    best, bics = _add_states(model, states, try_exposures=exposure is None)
 
-    best: Maximum | None = None
-    bics: dict[int, float] = {}
-    for count in range(1 if states is None else min(most, 2), most + 1):
-        hopeless = best.log_likelihood + math.log(frames) if best and states is None else -math.inf
-        found = search(model, count, best.process if best else None, exposure is None, hopeless)
-        found_value = found.log_likelihood - frames * math.log(readings.width)
-        bics[count] = float(parameter_count(found.process) * math.log(frames) - 2 * found_value)
-        if states is None and best and (bics[count] >= bics[count - 1] or _only_mimics_noise(found.process)):
-            break
-        best, value = found, float(found_value)
-    assert best
-    process, count, roots = best.process, len(best.process.levels), best.process.roots
-
-    curvature, basis = information(best.model, process)
-    by_root = basis[: count**2].reshape(count, count, -1)
-    root_errors = standard_errors(curvature, by_root.reshape(count**2, -1)).reshape(count, count)
-    exits = np.sum(roots**2, axis=1)
-    exit_errors = standard_errors(curvature, np.sum(2 * roots[..., None] * by_root, axis=1))
-    ends = np.maximum(roots[..., None] + Z95 * root_errors[..., None] * [-1, 1], 0)
-    # A state that was not left even a tenth of a time has no lifetime that these traces could show.
+    process = best.process
+    roots = process.roots
+    root_errors, exit_errors = _errors(best)
+    root_intervals = np.maximum(roots[..., None] + Z95 * root_errors[..., None] * [-1, 1], 0)
+    exits = process.exit_rates
+    is_left = exits * readings.frames >= _LEAST_EXITS
+    lifetimes = np.divide(frame_time, exits, out=np.full(len(exits), np.inf), where=is_left)
+    lifetime_errors = np.divide(frame_time * exit_errors, exits**2, out=np.full(len(exits), np.inf), where=is_left)
     decoded = np.where(np.isfinite(joined.values), best.model.decode(process), np.int8(-1))
-    final = exits * frames < 0.1
-    lifetimes = np.divide(step, exits, out=np.full(count, np.inf), where=~final)
-    doubts = {
-        "the fit did not converge": not best.converged,
-        "the traces show one state, and no switching": count == 1,
-        f"{count + 1} states have a lower BIC, but one of them only mimics the noise; states={count + 1} shows them": (
-            bics.get(count + 1, math.inf) < bics[count]
-        ),
-        "the Hessian is singular: the traces do not support this many states": np.isinf(root_errors).any(),
-        "a state lasts under half a frame, which is too short to measure well": exits.max() > 0.4 * FASTEST,
-        "two states share a level, so its dwells have two lifetimes": np.count_nonzero(roots == 0) > count,
-        f"more than {most} states were not tried; molecules with unequal levels also look like many states": (
-            states is None and count == most
-        ),
-    }
+    doubts = _doubts(best, bics, root_errors, is_count_chosen=states is None)
     return HmmFit(
         levels=readings.origin + readings.width * process.means.clip(*readings.centres[[0, -1]]),
         noise=readings.width * process.noise,
-        rates=roots**2 / step,
-        rate_errors=((roots + root_errors) ** 2 - roots**2) / step,
-        rate_intervals=ends**2 / step,
+        rates=roots**2 / frame_time,
+        rate_errors=((roots + root_errors) ** 2 - roots**2) / frame_time,
+        rate_intervals=root_intervals**2 / frame_time,
         lifetimes=lifetimes,
-        lifetime_errors=np.divide(step * exit_errors, exits**2, out=np.full(count, np.inf), where=~final),
+        lifetime_errors=lifetime_errors,
         states=joined.like_input(decoded),
-        frame_time=step,
-        exposure=step * best.model.exposed,
-        log_likelihood=value,
+        frame_time=frame_time,
+        exposure=frame_time * best.model.exposed,
+        log_likelihood=_in_units_of_traces(best),
         bics=bics,
-        notes=[doubt for doubt, holds in doubts.items() if holds],
+        notes=[str(doubt) for doubt in doubts],
+        doubts=doubts,
     )
 
 
+def _add_states(model: FrameModel, states: int | None, *, try_exposures: bool) -> tuple[Maximum, dict[int, float]]:
+    """Fits one more state at a time, up to `states` or while that helps. It also returns the BIC of each fit."""
+    counts = range(1, _MOST_CHOSEN + 1) if states is None else range(min(states, 2), states + 1)
+    log_frames = math.log(model.readings.frames)
+    best: Maximum | None = None
+    bics: dict[int, float] = {}
+    for count in counts:
+        hopeless = -math.inf
+        if best and states is None:
+            hopeless = best.log_likelihood + log_frames
+        fewer = best.process if best else None
+        found = search(model, count, fewer=fewer, try_exposures=try_exposures, hopeless=hopeless)
+        bics[count] = float(parameter_count(found.process) * log_frames - 2 * _in_units_of_traces(found))
+        if best and states is None and (bics[count] >= bics[count - 1] or _only_mimics_noise(found.process)):
+            break
+        best = found
+    assert best
+    return best, bics
+
+
+def _in_units_of_traces(fit: Maximum) -> float:
+    """The log-likelihood, for densities per unit of the traces and not per bin."""
+    readings = fit.model.readings
+    return float(fit.log_likelihood - readings.frames * math.log(readings.width))
+
+
+def _errors(fit: Maximum) -> tuple[Floats, Floats]:
+    """The standard errors of the roots of the rates, and of each state's whole rate of exit."""
+    roots = fit.process.roots
+    curvature, basis = information(fit.model, fit.process)
+    root_gradients = basis[: roots.size].reshape(*roots.shape, -1)
+    root_errors = standard_errors(curvature, root_gradients.reshape(roots.size, -1)).reshape(roots.shape)
+    exit_errors = standard_errors(curvature, np.sum(2 * roots[..., None] * root_gradients, axis=1))
+    return root_errors, exit_errors
+
+
+def _doubts(fit: Maximum, bics: dict[int, float], root_errors: Floats, *, is_count_chosen: bool) -> list[Message]:
+    process = fit.process
+    count = len(process.levels)
+    doubts: list[object] = []
+    if not fit.is_converged:
+        doubts.append("the fit did not converge")
+    if count == 1:
+        doubts.append("the traces show one state, and no switching")
+    if bics.get(count + 1, math.inf) < bics[count]:
+        problem = f"{count + 1} states have a lower BIC, but one of them only mimics the noise; "
+        doubts.append(Message(problem, Argument("states", count + 1), " shows them"))
+    if np.isinf(root_errors).any():
+        doubts.append("the Hessian is singular: the traces do not support this many states")
+    if process.exit_rates.max() > _TOO_FAST:
+        doubts.append("a state lasts under half a frame, which is too short to measure well")
+    if np.count_nonzero(process.roots == 0) > count:
+        doubts.append("two states share a level, so its dwells have two lifetimes")
+    if is_count_chosen and count == _MOST_CHOSEN:
+        doubts.append(
+            f"more than {count} states were not tried; molecules with unequal levels also look like many states"
+        )
+    return [Message(doubt) for doubt in doubts]
+
+
 def _only_mimics_noise(process: Process) -> bool:
-    """Skewed noise is fitted by states that flicker, and molecules of unequal noise by twins: states of nearly one
-    level, which are left equally fast or which mix before they are left.
+    """Whether some state describes the noise, and not the molecule.
+
+    Skewed noise is fitted by states that flicker, and molecules of unequal noise by twins: states of nearly one level,
+    which are left equally fast or which mix before they are left.
     """
-    noise = process.noise
-    if len(noise) > 2 and np.sum(process.roots**2, axis=1).max() > 1:
+    count = len(process.levels)
+    if count > 2 and process.exit_rates.max() > 1:
         return True
-    alike = np.abs(process.levels[:, None] - process.levels) < np.maximum.outer(noise, noise)
-    onward = np.sum(process.roots**2 * ~alike, axis=1)
-    faster, slower = np.maximum.outer(onward, onward), np.minimum.outer(onward, onward)
-    twins = alike & ((faster <= 2 * slower) | (process.roots**2 + process.roots.T**2 > faster))
-    return bool(np.count_nonzero(twins) > len(noise))
+    rates = process.roots**2
+    are_alike = np.abs(process.levels[:, None] - process.levels) < np.maximum.outer(process.noise, process.noise)
+    onward = np.where(are_alike, 0, rates).sum(axis=1)
+    faster = np.maximum.outer(onward, onward)
+    slower = np.minimum.outer(onward, onward)
+    are_twins = are_alike & ((faster <= _TWIN_RATIO * slower) | (rates + rates.T > faster))
+    return bool(np.count_nonzero(are_twins) > count)  # each state is its own twin

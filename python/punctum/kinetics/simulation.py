@@ -6,12 +6,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError, Message
+from punctum.kinetics.dwells import DwellRecord, dwell_record
 from punctum.kinetics.observed import MIN_FRAMES
 from punctum.support import checks
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Indices
 
-_MOST_JUMPS = 10**6
+_MOST_JUMPS = 10**6  # in one trace; each takes a round of a Python loop
+_MOST_LIFETIMES_PER_FRAME = 10  # dwells that are shorter still would almost never reach two frames
+_LEAST_BATCH = 1000  # dwells that are drawn at once
+_NEVER = 1e-30  # the rate out of a state that is never left, which keeps its dwell finite
 
 
 def simulate_dwells(
@@ -21,22 +25,31 @@ def simulate_dwells(
 
     Each starts anywhere within a frame, and its trace ends between 1 and `longest` frames later.
     """
-    step, rng = checks.number("frame_time", frame_time, above=0), np.random.default_rng(seed)
-    means = np.atleast_1d(checks.numbers("lifetimes", lifetimes, least=step / 10)) / step
+    frame_time = checks.number("frame_time", frame_time, above=0)
+    shortest = frame_time / _MOST_LIFETIMES_PER_FRAME
+    mean_frames = np.atleast_1d(checks.numbers("lifetimes", lifetimes, least=shortest)) / frame_time
     shares = np.atleast_1d(checks.numbers("fractions", fractions, above=0))
-    if shares.shape != means.shape:
-        raise InputError(f"fractions has shape {shares.shape}, but lifetimes has {means.shape}")
-    n, longest = checks.whole("n", n, 1, checks.MOST_SIMULATED), checks.whole("longest", longest, MIN_FRAMES)
-    parts, found = [], 0
+    if shares.shape != mean_frames.shape:
+        problem = Message(f" has shape {shares.shape}, but ", Argument("lifetimes"), f" has {mean_frames.shape}")
+        raise InputError(Argument("fractions"), problem)
+    n = checks.whole("n", n, 1, checks.MOST_SIMULATED)
+    longest = checks.whole("longest", longest, MIN_FRAMES)
+
+    rng = np.random.default_rng(seed)
+    size = max(n, _LEAST_BATCH)
+    batches = []
+    found = 0
     while found < n:
-        size = max(n, 1000)
-        whole = np.floor(rng.exponential(rng.choice(means, size, p=shares / shares.sum())) + rng.random(size))
-        window = rng.integers(1, longest + 1, size)
-        parts.append(np.stack([np.minimum(whole, window), whole >= window])[:, np.minimum(whole, window) >= MIN_FRAMES])
-        found += parts[-1].shape[1]
-    frames, censored = np.concatenate(parts, axis=1)[:, :n]
-    table = pd.DataFrame({"duration": frames * step, "censored": censored > 0})
-    table.attrs = {"frame_time": step, "min_frames": MIN_FRAMES}
+        lengths = rng.exponential(rng.choice(mean_frames, size, p=shares / shares.sum()))
+        true_frames = np.floor(lengths + rng.random(size))
+        frames_left = rng.integers(1, longest + 1, size)
+        seen_frames = np.minimum(true_frames, frames_left)
+        batch = np.stack([seen_frames, true_frames >= frames_left])[:, seen_frames >= MIN_FRAMES]
+        batches.append(batch)
+        found += batch.shape[1]
+    frames, censored = np.concatenate(batches, axis=1)[:, :n]
+    table = pd.DataFrame({"duration": frames * frame_time, "censored": censored > 0})
+    dwell_record(table).update(DwellRecord(frame_time=frame_time, min_frames=MIN_FRAMES))
     return table
 
 
@@ -55,30 +68,56 @@ def simulate_traces(
 
     `rates` is [from, to] in 1/s. `initial` holds each state's chance at the start; by default, at equilibrium.
     """
-    step, heights = checks.number("frame_time", frame_time, above=0), checks.numbers("levels", levels)
-    moves = checks.numbers("rates", rates, least=0) * step
-    if heights.ndim != 1 or moves.shape != 2 * heights.shape:
-        raise InputError(f"rates has shape {moves.shape}, but needs a row and a column for each of the levels")
-    exposed = 1 if exposure is None else checks.number("exposure", exposure, above=0) / step
-    (count, frames), rng = (checks.whole("shape", side, 1) for side in shape), np.random.default_rng(seed)
-    np.fill_diagonal(moves, 0)
-    exits = moves.sum(axis=1)
-    if (jumps := frames * exits.max()) > _MOST_JUMPS or count * max(jumps, frames) > checks.MOST_SIMULATED:
+    frame_time = checks.number("frame_time", frame_time, above=0)
+    levels = checks.numbers("levels", levels)
+    per_frame = checks.numbers("rates", rates, least=0) * frame_time
+    if levels.ndim != 1 or per_frame.shape != (len(levels), len(levels)):
+        problem = f" has shape {per_frame.shape}, but needs a row and a column for each of the "
+        raise InputError(Argument("rates"), problem, Argument("levels"))
+    np.fill_diagonal(per_frame, 0)
+    exposed = 1 if exposure is None else checks.number("exposure", exposure, above=0) / frame_time
+    noise = checks.number("noise", noise, least=0)
+    traces, frames = (checks.whole("shape", side, 1) for side in shape)
+    jumps = frames * per_frame.sum(axis=1).max()
+    if jumps > _MOST_JUMPS or traces * max(jumps, frames) > checks.MOST_SIMULATED:
         raise InputError(
-            f"shape={shape} and frame_time={step:g} make up to {jumps:.3g} jumps a trace at these rates; the limits "
-            f"are {_MOST_JUMPS:,} a trace, and {checks.MOST_SIMULATED:,} jumps or frames in all"
+            Message(Argument("shape", shape), " and ", Argument("frame_time", frame_time)),
+            f" make up to {jumps:.3g} jumps a trace at these rates; ",
+            f"the limits are {_MOST_JUMPS:,} a trace, and {checks.MOST_SIMULATED:,} jumps or frames in all",
         )
-    if initial is None:
-        balance = np.vstack([(moves - np.diag(exits)).T, np.ones(len(exits))])
-        initial = np.abs(np.linalg.lstsq(balance, np.eye(len(balance))[-1])[0])
-    chances = checks.numbers("initial", initial, least=0)
-    states, times = [rng.choice(len(exits), count, p=chances / chances.sum())], [np.zeros(count)]
+    chances = checks.numbers("initial", _equilibrium(per_frame) if initial is None else initial, least=0)
+    if chances.shape != levels.shape or not chances.any():
+        raise InputError(Argument("initial"), " must give each state a chance, and some state one above 0")
+
+    rng = np.random.default_rng(seed)
+    times, states = _jumps(per_frame, rng.choice(len(levels), traces, p=chances / chances.sum()), frames, rng)
+    light_so_far = np.cumsum(np.diff(times, prepend=0) * np.roll(levels[states], 1, axis=1), axis=1)
+    frame_starts = np.arange(frames)
+    collected = [
+        np.interp(frame_starts + exposed, time, light) - np.interp(frame_starts, time, light)
+        for time, light in zip(times, light_so_far, strict=True)
+    ]
+    return rng.normal(np.array(collected) / exposed, noise, (traces, frames))
+
+
+def _equilibrium(rates: Floats) -> Floats:
+    """The chances at which the flows into each state and out of it balance, and which sum to 1."""
+    flows = (rates - np.diag(rates.sum(axis=1))).T
+    equations = np.vstack([flows, np.ones(len(rates))])
+    return np.asarray(np.abs(np.linalg.lstsq(equations, np.eye(len(equations))[-1])[0]))
+
+
+def _jumps(rates: Floats, first_states: Indices, frames: int, rng: np.random.Generator) -> tuple[Floats, Indices]:
+    """The time of each jump in frames, and the state that it leads to, as [trace, jump]. The first is at time 0."""
+    exits = rates.sum(axis=1)
+    traces = len(first_states)
+    states = [first_states]
+    times = [np.zeros(traces)]
     while times[-1].min() <= frames:
-        now = states[-1]
-        times.append(times[-1] + np.minimum(rng.exponential(size=count) / (exits[now] + 1e-30), frames + 1))
-        drawn = np.argmax(moves[now].cumsum(axis=1) > (rng.random(count) * exits[now])[:, None], axis=1)
-        states.append(np.where(exits[now] > 0, drawn, now))
-    switches, opens = np.transpose(times), np.arange(frames)
-    light = np.cumsum(np.diff(switches, prepend=0) * np.roll(heights[np.transpose(states)], 1, axis=1), axis=1)
-    clean = [np.interp(opens + exposed, *row) - np.interp(opens, *row) for row in zip(switches, light, strict=True)]
-    return rng.normal(np.array(clean) / exposed, checks.number("noise", noise, least=0), (count, frames))
+        current = states[-1]
+        dwells = rng.exponential(size=traces) / (exits[current] + _NEVER)
+        times.append(times[-1] + np.minimum(dwells, frames + 1))
+        draws = rng.random(traces) * exits[current]
+        following = np.argmax(rates[current].cumsum(axis=1) > draws[:, None], axis=1)
+        states.append(np.where(exits[current] > 0, following, current))
+    return np.transpose(times), np.transpose(states)

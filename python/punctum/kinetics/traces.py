@@ -8,46 +8,54 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from punctum.errors import InputError, InputTypeError
+from punctum.errors import Argument, InputError, InputTypeError
 from punctum.support import checks
 from punctum.support.types import Floats
 
 Traces = Any
 """One trace, an array of shape (traces, frames), or a list of traces. NaN marks an unusable frame."""
 
-_DARK = 0.4  # of a trace's bright level
+_DARK = 0.4  # a trace under this share of its bright level counts as dark
+_MOST_THRESHOLDS = 127  # states are held as int8
+_MEDIAN_FRAMES = 5  # a running median of these ignores a spike of two frames
+_NOISE_PER_JUMP = 1.05  # normal noise over the median of the absolute differences of its neighbours
+_LEAST_SIGNAL_TO_NOISE = 2  # a lower level may be no more than the noise's own peaks
 
 
 @dataclass(frozen=True)
-class Joined:
+class JoinedTraces:
     """Traces end to end."""
 
     values: Floats
     starts: NDArray[np.int64]
-    """Of each trace, and the end of the last."""
+    """The index at which each trace starts, and then the end of the last."""
     shape: tuple[int, ...] | None
-    """None if they came as a list."""
+    """The shape of the array that they came as, or None for a list."""
 
     def like_input(self, values: NDArray[Any]) -> Traces:
+        """Gives a value for each frame the form that the traces came in."""
         return np.split(values, self.starts[1:-1]) if self.shape is None else values.reshape(self.shape)
 
-    def each(self, call: Callable[[Floats], Floats]) -> Floats:
-        return np.concatenate([call(trace) for trace in np.split(self.values, self.starts[1:-1])])
+    def map(self, function: Callable[[Floats], Floats]) -> Floats:
+        """What the function makes of each trace, end to end."""
+        return np.concatenate([function(trace) for trace in np.split(self.values, self.starts[1:-1])])
 
 
-def join(name: str, traces: Traces) -> Joined:
+def join(name: str, traces: Traces) -> JoinedTraces:
+    """Checks the traces that were given as the argument `name`, and puts them end to end."""
     if isinstance(traces, pd.DataFrame):
-        raise InputTypeError(
-            f"{name} is a table; pass an array with a row a trace, such as table.to_numpy().T, or a list"
-        )
+        cure = "pass an array with a row a trace, such as table.to_numpy().T, or a list"
+        raise InputTypeError(Argument(name), f" is a table; {cure}")
     if isinstance(traces, list | tuple) and traces and np.ndim(traces[0]):
-        parts = [_floats(name, trace, 1) for trace in traces]
-        joined = Joined(np.concatenate(parts), np.cumsum([0, *map(len, parts)], dtype=np.int64), None)
+        parts = [_floats(name, trace, most_axes=1) for trace in traces]
+        starts = np.cumsum([0, *map(len, parts)], dtype=np.int64)
+        joined = JoinedTraces(np.concatenate(parts), starts, None)
     else:
-        array = _floats(name, traces, 2)
-        joined = Joined(array.ravel(), np.arange(0, array.size + 1, array.shape[-1] or 1, dtype=np.int64), array.shape)
+        array = _floats(name, traces, most_axes=2)
+        starts = np.arange(0, array.size + 1, array.shape[-1] or 1, dtype=np.int64)
+        joined = JoinedTraces(array.ravel(), starts, array.shape)
     if not joined.values.size:
-        raise InputError(f"{name} is empty")
+        raise InputError(Argument(name), " is empty")
     return joined
 
 
@@ -56,8 +64,10 @@ def threshold_states(traces: Traces, thresholds: ArrayLike) -> Traces:
 
     Noise that crosses a threshold cuts dwells short, and brief visits are missed. `fit_hmm` suffers from neither.
     """
-    joined, levels = join("traces", traces), np.sort(checks.numbers("thresholds", thresholds), axis=None)
-    checks.whole("the number of thresholds", len(levels), 1, 127)
+    joined = join("traces", traces)
+    levels = np.sort(checks.numbers("thresholds", thresholds), axis=None)
+    if not 1 <= len(levels) <= _MOST_THRESHOLDS:
+        raise InputError(Argument("thresholds"), f" gives {len(levels)} levels, but must give 1 to {_MOST_THRESHOLDS}")
     states = np.searchsorted(levels, joined.values, side="right").astype(np.int8)
     states[~np.isfinite(joined.values)] = -1
     return joined.like_input(states)
@@ -80,16 +90,18 @@ def fret_efficiency(
         Frames whose denominator is lower are NaN. By default those are the frames where it has fallen to under 40% of
         that trace's bright level, and all the frames of a trace that never rises out of its noise.
     """
-    first, second = join("donor", donor), join("acceptor", acceptor)
-    if not np.array_equal(first.starts, second.starts):
-        raise InputError("donor and acceptor must have as many traces as each other, of the same lengths")
-    sensitized = second.values - checks.number("leakage", leakage, least=0) * first.values
-    total = sensitized + checks.number("gamma", gamma, above=0) * first.values
+    donors = join("donor", donor)
+    acceptors = join("acceptor", acceptor)
+    if not np.array_equal(donors.starts, acceptors.starts):
+        problem = " must have as many traces as each other, of the same lengths"
+        raise InputError(Argument("donor"), " and ", Argument("acceptor"), problem)
+    sensitized = acceptors.values - checks.number("leakage", leakage, least=0) * donors.values
+    total = sensitized + checks.number("gamma", gamma, above=0) * donors.values
     if min_total is None:
-        total = Joined(total, first.starts, None).each(_while_bright)
+        total = JoinedTraces(total, donors.starts, None).map(_while_bright)
     else:
         total[(total < checks.number("min_total", min_total)) | (total <= 0)] = np.nan
-    return first.like_input(sensitized / total)
+    return donors.like_input(sensitized / total)
 
 
 def normalize_traces(traces: Traces) -> Traces:
@@ -98,19 +110,20 @@ def normalize_traces(traces: Traces) -> Traces:
     The dark level must be 0. A trace that never rises out of its noise is divided by the others' median.
     """
     joined = join("traces", traces)
-    levels = joined.each(lambda trace: np.array([_bright_level(trace, _running_median(trace))]))
+    levels = joined.map(lambda trace: np.array([_bright_level(trace, _running_median(trace))]))
     if np.isnan(levels).all():
         raise InputError("no trace rises out of its noise, so there is no bright level to divide by")
     levels[np.isnan(levels)] = np.nanmedian(levels)
     return joined.like_input(joined.values / np.repeat(levels, np.diff(joined.starts)))
 
 
-def _floats(name: str, values: Any, most_axes: int) -> Floats:
+def _floats(name: str, values: Any, *, most_axes: int) -> Floats:
     array = np.asarray(values)
     if array.dtype.kind not in "biuf":
-        raise InputTypeError(f"{name} holds {array.dtype} values, but must hold numbers")
+        raise InputTypeError(Argument(name), f" holds {array.dtype} values, but must hold numbers")
     if not 1 <= array.ndim <= most_axes:
-        raise InputError(f"{name} has shape {array.shape}, but must be a trace, (traces, frames) or a list of traces")
+        problem = f" has shape {array.shape}, but must be a trace, (traces, frames) or a list of traces"
+        raise InputError(Argument(name), problem)
     checks.held(name, array.shape)
     array = array.astype(np.float64, copy=False)
     return np.where(np.ma.getmaskarray(values), np.nan, array) if np.ma.is_masked(values) else array
@@ -119,22 +132,27 @@ def _floats(name: str, values: Any, most_axes: int) -> Floats:
 def _running_median(trace: Floats) -> Floats:
     from scipy.ndimage import median_filter
 
-    smooth, known = np.full(len(trace), np.nan), np.isfinite(trace)
-    smooth[known] = median_filter(trace[known], 5, mode="mirror")
+    smooth = np.full(len(trace), np.nan)
+    is_known = np.isfinite(trace)
+    smooth[is_known] = median_filter(trace[is_known], _MEDIAN_FRAMES, mode="mirror")
     return smooth
 
 
 def _bright_level(trace: Floats, smooth: Floats) -> float:
-    known = np.isfinite(trace)
-    if np.count_nonzero(known) < 2 or (top := smooth[known].max()) <= 0:
+    """The median of the frames above half the peak, or NaN if the trace never rises out of its noise."""
+    is_known = np.isfinite(trace)
+    if np.count_nonzero(is_known) < 2:
         return np.nan
-    bright = smooth > top / 2
-    level, noise = float(np.median(smooth[bright])), 1.05 * np.median(np.abs(np.diff(trace[known])))
-    return level if level > 2 * noise else np.nan
+    peak = smooth[is_known].max()
+    if peak <= 0:
+        return np.nan
+    level = float(np.median(smooth[smooth > peak / 2]))
+    noise = _NOISE_PER_JUMP * np.median(np.abs(np.diff(trace[is_known])))
+    return level if level > _LEAST_SIGNAL_TO_NOISE * noise else np.nan
 
 
 def _while_bright(total: Floats) -> Floats:
-    """The running median finds the dark spells, so that noise alone costs few frames."""
+    """The total, with NaN where it is dark. The running median decides, so that noise alone costs few frames."""
     smooth = _running_median(total)
     level = _bright_level(total, smooth)
     return np.where((smooth > _DARK * level) & (total > _DARK * level / 2), total, np.nan)

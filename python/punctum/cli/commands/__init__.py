@@ -1,1 +1,5 @@
-"""One module a command."""
+"""Each module here is one command: a function with the module's name, whose docstring is its help.
+
+A parameter is an option, or a group from `punctum.options`. The function imports the library inside itself, so that
+``--help`` stays quick, and claims its files from an `Outputs` before it starts the work.
+"""

@@ -1,16 +1,19 @@
+"""``punctum cluster``: the clusters of a table, and their measurements."""
+
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from punctum.cli import structures
-from punctum.cli.groups import option_groups
-from punctum.cli.options import Overwrite, Threads
-from punctum.cli.selection import Where
-from punctum.cli.tables import Table, beside, check_outputs, load
+from punctum.cli.filters import check_some_inside, keep_dense, read_where
+from punctum.cli.outputs import Outputs, beside
+from punctum.cli.shared_options import Axes, Density, MaxGap, MixChannels, Overwrite, Table, Threads, Where
+from punctum.options.regions import RegionOptions
+
+if TYPE_CHECKING:
+    from punctum.tables.record import ChannelClusters
 
 
-@option_groups
 def cluster(
     table: Table,
     *,
@@ -26,12 +29,12 @@ def cluster(
     min_points: Annotated[
         int | None, typer.Option(metavar="N", help="Within the radius of a core point. [default: by the sampling]")
     ] = None,
-    axes: structures.Axes = None,
-    mix_channels: structures.MixChannels = False,
-    max_gap: structures.MaxGap = 1,
+    axes: Axes = None,
+    mix_channels: MixChannels = False,
+    max_gap: MaxGap = 1,
     where: Where = None,
-    density: structures.Density = None,
-    regions: structures.RegionFlags,
+    density: Density = None,
+    regions: RegionOptions,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -39,24 +42,36 @@ def cluster(
     from punctum import clustering
     from punctum.io.tables import write
     from punctum.picks import crop
+    from punctum.tables.record import record_of
 
     output = output or beside(table, "_clustered.parquet")
     summary = summary or beside(output, "_summary.csv")
-    check_outputs(table, overwrite, tables=[output, summary])
-    rows = load(table, where)
+    outputs = Outputs(inputs=[table, *regions.files], overwrite=overwrite)
+    outputs.claim_table(output)
+    outputs.claim_table(summary)
+
+    rows = read_where(table, where)
     shapes = regions.shapes(rows)
-    rows = structures.thinned(rows, density, threads, axes, mix_channels)
+    rows = keep_dense(rows, density, axes=axes, mix_channels=mix_channels, threads=threads)
     if shapes:
-        structures.check_inside(inside := crop(rows, shapes), rows, shapes)
+        inside = crop(rows, shapes)
+        check_some_inside(inside, rows, shapes)
         rows = inside
     rows = clustering.cluster(rows, radius, min_points, threads, axes=axes, mix_channels=mix_channels)
-    found = clustering.summarize(rows, max_gap=max_gap, mix_channels=mix_channels)
+    clusters = clustering.summarize(rows, max_gap=max_gap, mix_channels=mix_channels)
     write(rows, output, overwrite=overwrite)
-    write(found, summary, overwrite=overwrite)
-    for used in rows.attrs["cluster"]["channels"]:
-        channel = "" if used["channel"] is None else f"Channel {used['channel']}: "
-        depth = f" ({used['z_radius']:.3g} in z)" if used["z_radius"] else ""
-        settings = f"{used['min_points']} points within {used['radius']:.3g} nm{depth}"
-        print(f"{channel}{used['clusters']:,} clusters, from {settings}")
+    write(clusters, summary, overwrite=overwrite)
+
+    for channel in record_of(rows)["cluster"]["channels"]:
+        print(_describe(channel))
     print(f"{(rows['cluster'] >= 0).sum():,} of {len(rows):,} rows are in a cluster: {output}")
     print(f"A row for each cluster: {summary}")
+
+
+def _describe(found: "ChannelClusters") -> str:
+    line = f"{found['clusters']:,} clusters, from {found['min_points']} points within {found['radius']:.3g} nm"
+    if found["z_radius"]:
+        line += f" ({found['z_radius']:.3g} in z)"
+    if found["channel"] is None:
+        return line
+    return f"Channel {found['channel']}: {line}"

@@ -1,22 +1,26 @@
+"""``punctum deconvolve``: a sharper image, stack or hyperstack."""
+
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from punctum.cli import options
-from punctum.cli.groups import option_groups
-from punctum.errors import InputError
+from punctum.cli.groups import Help, Only
+from punctum.cli.messages import text_of
+from punctum.cli.outputs import Outputs
+from punctum.cli.progress import progress_bar
+from punctum.cli.shared_options import Overwrite, Seed, Threads
+from punctum.errors import Argument, InputError
+from punctum.options.camera import CameraOptions
 from punctum.options.psf import PsfOptions
-
-if TYPE_CHECKING:
-    from punctum.io.hyperstack import Hyperstack
-    from punctum.psf import Psf
+from punctum.options.series import SeriesOptions
 
 _Number = float | None
 
 
-class Method(StrEnum):
+class BleachingMethod(StrEnum):
     monotone = "monotone"
     joint = "joint"
     penalty = "penalty"
@@ -24,9 +28,9 @@ class Method(StrEnum):
     fusion = "fusion"
 
 
-@option_groups
 def deconvolve(
     image: Annotated[Path, typer.Argument(metavar="IMAGE", help="A TIFF image, stack or hyperstack.")],
+    *,
     optics: PsfOptions,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: IMAGE_deconvolved.tif, here]")
@@ -36,13 +40,8 @@ def deconvolve(
     ] = None,
     planes: Annotated[bool, typer.Option("--planes", help="Deconvolve each plane of a stack alone, in 2D.")] = False,
     volume: Annotated[bool, typer.Option("--volume", help="The frames are z slices, whatever the file says.")] = False,
-    pixel_size: options.PixelSize = None,
     z_step: Annotated[_Number, typer.Option(metavar="NM", help="From one slice to the next.")] = None,
-    offset: options.Offset = None,
-    electrons_per_count: options.ElectronsPerCount = None,
-    read_noise: options.ReadNoise = None,
-    em_gain: options.EmGain = None,
-    saturation: Annotated[_Number, typer.Option(metavar="COUNTS", help="Pixels this bright may be brighter.")] = None,
+    camera: Annotated[CameraOptions, Help(saturation="Pixels this bright may be brighter.")],
     background: Annotated[
         _Number, typer.Option(metavar="N", help="Photons per pixel that are not the object's.")
     ] = None,
@@ -51,7 +50,7 @@ def deconvolve(
     bleaching: Annotated[
         bool, typer.Option("--bleaching", help="The frames show one fixed sample as it bleaches.")
     ] = False,
-    method: Annotated[Method | None, typer.Option(help="For --bleaching. [default: monotone]")] = None,
+    method: Annotated[BleachingMethod | None, typer.Option(help="For --bleaching. [default: monotone]")] = None,
     brightness: Annotated[_Number, typer.Option(metavar="N", help="Photons of one emitter in a frame.")] = None,
     dose: Annotated[
         _Number, typer.Option(metavar="D", help="Bleaching lifetimes in a frame. [default: measured]")
@@ -60,10 +59,10 @@ def deconvolve(
         _Number, typer.Option(metavar="PIXELS", help="Measure a dose that varies over this width.")
     ] = None,
     flicker: Annotated[bool, typer.Option("--flicker", help="Measure a dose for each frame.")] = False,
-    position: Annotated[int | None, typer.Option(metavar="N", help="Which stage position, from 0.")] = None,
-    seed: options.Seed = 0,
-    threads: options.Threads = None,
-    overwrite: options.Overwrite = False,
+    series: Annotated[SeriesOptions, Only("position"), Help(position="Which stage position, from 0.")],
+    seed: Seed = 0,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Sharpen an image or a stack by Richardson-Lucy deconvolution.
 
@@ -72,65 +71,58 @@ def deconvolve(
 
     Example: punctum deconvolve cell.tif --wavelength 520 --na 1.4 --index 1.515
     """
-    from dataclasses import replace
-
-    from punctum import Camera
-    from punctum.cli.progress import progress_bar
     from punctum.deconvolution.hyperstacks import Plan, Recipe
+    from punctum.deconvolution.psf_choice import choose_psf
     from punctum.io.hyperstack import read_hyperstack, write_hyperstack
-    from punctum.io.output import check_output
 
     recipe = Recipe(
-        iterations,
-        planes,
-        volume,
-        background,
-        tikhonov,
-        total_variation,
-        bleaching,
-        method,
-        brightness,
-        dose,
-        uneven,
-        flicker,
-        seed,
+        iterations=iterations,
+        planes=planes,
+        volume=volume,
+        background=background,
+        tikhonov=tikhonov,
+        total_variation=total_variation,
+        bleaching=bleaching,
+        method=method.value if method else None,
+        brightness=brightness,
+        dose=dose,
+        uneven=uneven,
+        flicker=flicker,
+        seed=seed,
     )
-    output = output or Path(f"{image.stem.removesuffix('.ome')}_deconvolved{'.ome' * ('.ome' in image.suffixes)}.tif")
+    output = output or _default_output(image)
     if output.suffix.lower() not in (".tif", ".tiff"):
-        raise InputError(f"--output {output} must end in .tif or .tiff")
-    if output.exists() and any(path and path.exists() and output.samefile(path) for path in (image, optics.file)):
-        raise InputError(f"--output {output} is an input; give another name")
-    check_output(output, overwrite)
+        raise InputError(Argument("output", output), " must end in .tif or .tiff")
+    Outputs(inputs=[image, optics.file], overwrite=overwrite).claim_file(output)
 
-    stack = read_hyperstack(image, position)
-    stack = replace(
-        stack,
-        pixel_size=stack.pixel_size if pixel_size is None else pixel_size,
-        z_step=stack.z_step if z_step is None else z_step,
-    )
-    side = 1 if stack.pixel_size is None else stack.pixel_size
-    camera = Camera(side, offset, electrons_per_count, read_noise, em_gain, saturation)
+    stack = read_hyperstack(image, _position_number(series))
+    if camera.pixel_size is not None:
+        stack = replace(stack, pixel_size=camera.pixel_size)
+    if z_step is not None:
+        stack = replace(stack, z_step=z_step)
+    # A PSF that is given as an image needs no pixel size, but a camera must have one.
+    detector = camera.camera(1 if stack.pixel_size is None else stack.pixel_size)
+    assert detector
     plan = Plan(stack, recipe, image.name)
-    kernels = plan.kernels(_psf(optics, len(plan.shape) == 3), str(optics.file))
+    kernels = plan.kernels(choose_psf(optics, is_volume=len(plan.shape) == 3), str(optics.file))
     with write_hyperstack(output, stack, plan.fused_axis, overwrite) as result:
         for index in plan.parts():
             with progress_bar(plan.label(index)) as progress:
-                note = plan.restore(index, result, kernels, camera, threads, progress)
-            print(f"{plan.label(index)}: {note}", flush=True)
+                note = plan.restore(index, result, kernels, detector, threads, progress)
+            print(f"{plan.label(index)}: {text_of(note)}", flush=True)
     print(f"wrote {output}")
 
 
-def _psf(optics: PsfOptions, deep: bool) -> "Psf | Hyperstack":
-    from dataclasses import replace
+def _default_output(image: Path) -> Path:
+    suffix = ".ome.tif" if ".ome" in image.suffixes else ".tif"
+    return Path(f"{image.stem.removesuffix('.ome')}_deconvolved{suffix}")
 
-    from punctum.io.hyperstack import read_hyperstack
-    from punctum.io.movies.formats import is_movie
 
-    image = optics.file if optics.file and is_movie(optics.file) else None
-    if optics == PsfOptions() or (image and optics != PsfOptions(file=image)):
-        raise InputError("give either --psf FILE, or the optics: --wavelength and --na (and --index in 3D), or --sigma")
-    if image:
-        return read_hyperstack(image)
-    if deep and not (optics.model or optics.file) and optics.kind == "airy" and optics.index is not None:
-        optics = replace(optics, model="born-wolf")
-    return optics.psf()
+def _position_number(series: SeriesOptions) -> int | None:
+    """The positions of a hyperstack have no names."""
+    if series.position is None:
+        return None
+    try:
+        return int(series.position)
+    except ValueError:
+        raise InputError(Argument("position", series.position), " must be a number, from 0") from None

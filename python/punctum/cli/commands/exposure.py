@@ -1,15 +1,16 @@
+"""``punctum exposure``: the best exposure of a sample that bleaches."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from punctum.cli import options, results
-from punctum.cli.groups import option_groups
-from punctum.errors import InputError
+from punctum.cli.display import print_table
+from punctum.cli.outputs import Outputs
+from punctum.cli.shared_options import Overwrite
 from punctum.options.psf import PsfOptions
 
 
-@option_groups
 def exposure(
     photons: Annotated[
         float, typer.Option(metavar="N", help="Detected from an emitter, on average, until it bleaches.")
@@ -22,35 +23,20 @@ def exposure(
     plot: Annotated[
         Path, typer.Option("--plot", "--output", "-o", metavar="FILE", help="Signal-to-noise against exposure.")
     ] = Path("exposure.png"),
-    overwrite: options.Overwrite = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find the least noisy exposure for a sample that bleaches.
 
     Example: punctum exposure --photons 1000 --lifetime 2 --wavelength 520 --na 1.4
     """
-    import pandas as pd
-
-    from punctum.deconvolution import best_exposure, fused_snr
+    from punctum.deconvolution.exposure_plan import plan_exposure
     from punctum.deconvolution.figures import draw_exposure
-    from punctum.deconvolution.transfer import finest_period, transfer_at
-    from punctum.support import checks
+    from punctum.io.figures import save_figure
 
-    results.check_picture(plot, overwrite)
-    seconds = None if lifetime is None else checks.number("lifetime", lifetime, above=0)
-    transfers = {"coarse": 1.0}
-    if detail or optics != PsfOptions():
-        psf = optics.psf()
-        for period in detail or [float(f"{finest_period(psf) * times:.2g}") for times in (4, 2, 1.3)]:
-            if (value := transfer_at(psf, checks.number("detail", period, above=0))) < 1e-6:
-                raise InputError(f"--detail {period:g} does not pass optics that resolve {finest_period(psf):.0f} nm")
-            transfers[f"{period:g} nm"] = value
-    rows = {}
-    for name, transfer in transfers.items():
-        best = best_exposure(photons, transfer)
-        rows[name] = {"contrast": transfer, "lifetimes": best.lifetimes}
-        rows[name] |= {"seconds": best.lifetimes * seconds} if seconds else {}
-        rows[name] |= {"SNR": best.snr, "SNR fused": float(fused_snr(photons, transfer))}
+    Outputs(inputs=[optics.file], overwrite=overwrite).claim_figure(plot)
+    psf = optics.psf() if detail or optics != PsfOptions() else None
+    plan = plan_exposure(photons, psf, detail=detail, lifetime=lifetime)
     print(f"The best exposure for {photons:g} photons, by size of detail. n emitters have sqrt(n) times this SNR.")
-    results.show(pd.DataFrame(rows).T)
-    results.save_figure(draw_exposure(photons, transfers, seconds), plot, overwrite)
+    print_table(plan)
+    save_figure(draw_exposure(photons, plan["contrast"].to_dict(), lifetime), plot, overwrite=overwrite)
     print(f"wrote {plot}")

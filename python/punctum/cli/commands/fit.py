@@ -1,26 +1,30 @@
+"""``punctum fit``: cropped spots, fitted one by one."""
+
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from punctum.cli import options, results
-from punctum.cli.groups import option_groups
-from punctum.cli.options import Free
-from punctum.errors import InputError
+from punctum.cli.display import print_table
+from punctum.cli.outputs import Outputs
+from punctum.cli.shared_options import Free, Overwrite, Threads, listed
+from punctum.errors import Argument, InputError, MissingArgument
+from punctum.options.camera import CameraOptions
 from punctum.options.psf import PsfOptions
-from punctum.options.setup import describe_psf, names
+from punctum.options.series import SeriesOptions
+from punctum.options.setup import describe_psf
+
+if TYPE_CHECKING:
+    from punctum.imaging.camera import Camera
+    from punctum.io.movies import Movie
 
 
-@option_groups
 def fit(
     stack: Annotated[Path, typer.Argument(help="Cropped spots, one a frame, in any movie format.")],
+    *,
     optics: PsfOptions,
-    pixel_size: options.PixelSize = None,
-    offset: options.Offset = None,
-    electrons_per_count: options.ElectronsPerCount = None,
-    read_noise: options.ReadNoise = None,
-    em_gain: options.EmGain = None,
-    saturation: options.Saturation = None,
+    camera: CameraOptions,
     in_photons: Annotated[bool, typer.Option("--in-photons", help="The pixels hold photons, not counts.")] = False,
     method: Annotated[str, typer.Option(metavar="NAME", help="mle, or lsq for least squares.")] = "mle",
     noise: Annotated[str | None, typer.Option(metavar="LAW", help="[default: the one that suits the camera]")] = None,
@@ -30,9 +34,7 @@ def fit(
         typer.Option(metavar="NAME=VALUE", help="Start of a free parameter, or value of a fixed one. May be repeated."),
     ] = None,
     pair: Annotated[bool, typer.Option("--pair", help="Fit two emitters, and their distance.")] = False,
-    channel: options.Channel = None,
-    position: options.Position = None,
-    z: options.Slice = None,
+    series: SeriesOptions,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="The table. [default: STACK_fits.parquet, here]"),
@@ -41,44 +43,70 @@ def fit(
     show: Annotated[
         str | None, typer.Option(metavar="FRAMES", help="The spots to draw, such as 0,7. [default: best to worst]")
     ] = None,
-    threads: options.Threads = None,
-    overwrite: options.Overwrite = False,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Fit cropped spots, and draw data, model and residual.
 
     Example: punctum fit spots.tif --wavelength 670 --na 1.45 --pixel-size 108 --offset 100 --electrons-per-count 0.46
     """
-    from punctum import Camera, open_movie, write
+    from punctum import open_movie, write
     from punctum.fit_figures import check_rows, draw_fits
     from punctum.fitting.stack import describe_fits, fit_stack, read_spots, stack_camera, statistics
+    from punctum.io.figures import save_figure
 
-    psf, given = optics.psf(), dict(map(_assignment, initial or ()))
-    with open_movie(stack, channel=channel, position=position, z=z) as movie:
+    psf = optics.psf()
+    starts = dict(_assignment(text) for text in initial or ())
+    with open_movie(stack, **series.choices) as movie:
         output = output or Path(f"{movie.path.resolve().stem}_fits.parquet")
         plot = plot or output.with_suffix(".png")
-        results.check_outputs(output, plot, overwrite)
-        if show is not None and not all(text.isdecimal() for text in names(show) or ()):
-            raise InputError(f"--show {show!r} must be frame numbers from 0, such as 0,7")
-        rows = None if show is None else check_rows(map(int, names(show) or ()), len(movie))
-        pixel_size = movie.pixel_size if pixel_size is None else pixel_size
-        if pixel_size is None:
-            raise InputError(f"{stack} does not record its pixel size: give --pixel-size in nm")
-        em_gain = movie.em_gain if em_gain is None else em_gain
-        camera = stack_camera(
-            Camera(pixel_size, offset, electrons_per_count, read_noise, em_gain, saturation), in_photons
-        )
+        outputs = Outputs(inputs=[*movie.files, optics.file], overwrite=overwrite)
+        outputs.claim_table(output)
+        outputs.claim_figure(plot)
+        shown = None if show is None else check_rows(_frame_numbers(show), len(movie))
+        detector = stack_camera(_stated_camera(camera, movie, stack), in_photons)
         spots = read_spots(movie, stack)
 
-    settings = {"free": names(free), "method": method.lower(), "noise": noise, "initial": given, "threads": threads}
-    table = fit_stack(spots, psf, camera, pair, **settings)
+    table = fit_stack(
+        spots,
+        psf,
+        detector,
+        pair=pair,
+        free=listed(free),
+        method=method.lower(),
+        noise=noise,
+        initial=starts,
+        threads=threads,
+    )
     write(table, output, overwrite=overwrite)
-    results.save_figure(draw_fits(spots, table, psf, camera, rows), plot, overwrite)
-    numbers = ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in vars(camera).items() if value)
-    print(f"{describe_psf(psf)}\nCamera: {numbers}\n{describe_fits(table)}")
-    if (summary := statistics(table)) is not None:
+    save_figure(draw_fits(spots, table, psf, detector, shown), plot, overwrite=overwrite)
+
+    numbers = [f"{name.replace('_', ' ')} {value:g}" for name, value in vars(detector).items() if value]
+    print(describe_psf(psf))
+    print(f"Camera: {', '.join(numbers)}")
+    print(describe_fits(table))
+    summary = statistics(table)
+    if summary is not None:
         print()
-        results.show(summary)
+        print_table(summary)
     print(f"\nWrote {output} and {plot}")
+
+
+def _stated_camera(options: CameraOptions, movie: "Movie", stack: Path) -> "Camera":
+    """The options, with the pixel size and the EM gain from the file where they are left out."""
+    if options.em_gain is None:
+        options = replace(options, em_gain=movie.em_gain)
+    camera = options.camera(movie.pixel_size)
+    if camera is None:
+        raise MissingArgument(f"{stack} does not record its pixel size: give ", Argument("pixel_size"), " in nm")
+    return camera
+
+
+def _frame_numbers(text: str) -> list[int]:
+    words = listed(text) or []
+    if not all(word.isdecimal() for word in words):
+        raise InputError(Argument("show", text), " must be frame numbers from 0, such as 0,7")
+    return [int(word) for word in words]
 
 
 def _assignment(text: str) -> tuple[str, float]:
@@ -86,4 +114,4 @@ def _assignment(text: str) -> tuple[str, float]:
     try:
         return name.strip().lower().replace("-", "_"), float(value)
     except ValueError:
-        raise InputError(f"--initial {text!r} must be like background=5") from None
+        raise InputError(Argument("initial", text), " must be like background=5") from None

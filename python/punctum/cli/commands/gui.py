@@ -1,3 +1,5 @@
+"""``punctum gui``: the window."""
+
 import errno
 import os
 from pathlib import Path

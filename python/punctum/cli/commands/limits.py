@@ -1,17 +1,24 @@
+"""``punctum limits``: the best precision that a set-up allows."""
+
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from punctum.cli import options, results
-from punctum.cli.groups import option_groups
-from punctum.cli.options import Free, Sweep
-from punctum.errors import InputError
+from punctum.cli.display import print_table
+from punctum.cli.messages import text_of
+from punctum.cli.outputs import Outputs
+from punctum.cli.shared_options import Free, Overwrite, Sweep, listed
+from punctum.errors import Argument, InputError
 from punctum.options.psf import PsfOptions
-from punctum.options.setup import SetupOptions, describe, names, parse_sweep
+from punctum.options.setup import SetupOptions, describe, parse_sweep
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from punctum.theory import Setup
 
 
-@option_groups
 def limits(
     optics: PsfOptions,
     scene: SetupOptions,
@@ -23,52 +30,70 @@ def limits(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="The table. [default for a sweep: limits.csv]")
     ] = None,
-    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Of a sweep. [default: beside the table]")] = None,
-    overwrite: options.Overwrite = False,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A sweep's picture. [default: beside the table]")
+    ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Compute the best precision that your microscope allows.
 
     Example: punctum limits --wavelength 670 --na 1.45 --pixel-size 108 --read-noise 1.5 --background 10 --target 5
     """
     from punctum import theory, write
+    from punctum.io.figures import save_figure
     from punctum.theory.planning import TITLES, all_unknowns
 
-    setup, unknowns = scene.setup(optics.psf()), names(free)
+    setup = scene.setup(optics.psf())
+    unknowns = listed(free)
+    swept = None
     if sweep is not None:
         swept = parse_sweep(sweep, optics, scene)
         output = output or Path("limits.csv")
         plot = plot or output.with_suffix(".png")
     elif plot is not None:
-        raise InputError(f"--plot {plot} needs a --sweep to draw")
-    if output is not None:
-        results.check_outputs(output, plot, overwrite)
+        raise InputError(Argument("plot", plot), " needs a ", Argument("sweep"), " to draw")
+    outputs = Outputs(inputs=[optics.file], overwrite=overwrite)
+    outputs.claim_table(output)
+    outputs.claim_figure(plot)
 
+    # All is computed before anything is printed, so that a refusal stands alone.
     table = theory.limits(setup, unknowns, noise)
     answers = {f"Standard deviations, lengths in nm, with {', '.join(all_unknowns(setup, unknowns))} unknown:": table}
     if target is not None:
-        answers[f"Photons for {target:g} nm, on this background:"] = theory.needed(
-            setup, target, "photons", unknowns, noise
-        )
-        if setup.exposure:
-            answers[f"Seconds of exposure for {target:g} nm, at these rates:"] = theory.needed(
-                setup, target, "exposure", unknowns, noise
-            )
-    choice = theory.best_pixel_size(setup, unknowns, noise) if best_pixel_size else None
-    if sweep is not None:
+        answers |= _needed_for(target, setup, unknowns, noise)
+    pixel_choice = theory.best_pixel_size(setup, unknowns, noise) if best_pixel_size else None
+    if swept is not None:
         table = swept.as_typed(theory.sweep_limits(setup, swept.name, swept.values, unknowns, noise))
 
     print(describe(setup))
     for title, answer in answers.items():
         print(f"\n{title}")
-        results.show(answer.rename(index=TITLES))
-    if choice is not None:
-        print(f"\n{choice.advice(setup)}")
-    if output is not None:
-        if (box := table.attrs.get("scene", {}).get("box", setup.shape[0])) != setup.shape[0]:
-            print(f"\nThe sweep takes {box} x {box} pixels, to hold the spot at every value.")
-        write(table, output, overwrite=overwrite)
-        if plot is not None:
-            from punctum.theory.figures import draw_limits
+        print_table(answer.rename(index=TITLES))
+    if pixel_choice is not None:
+        print(f"\n{text_of(pixel_choice.advice(setup))}")
+    if output is None:
+        return
+    box = table.attrs.get("scene", {}).get("box", setup.shape[0])
+    if box != setup.shape[0]:
+        print(f"\nThe sweep takes {box} x {box} pixels, to hold the spot at every value.")
+    write(table, output, overwrite=overwrite)
+    if plot is None:
+        print(f"\nWrote {output}")
+        return
+    from punctum.theory.figures import draw_limits
 
-            results.save_figure(draw_limits(table), plot, overwrite)
-        print(f"\nWrote {output}{f' and {plot}' if plot else ''}")
+    save_figure(draw_limits(table), plot, overwrite=overwrite)
+    print(f"\nWrote {output} and {plot}")
+
+
+def _needed_for(
+    target: float, setup: "Setup", unknowns: list[str] | None, noise: str | None
+) -> dict[str, "pd.DataFrame"]:
+    """What it takes to reach a precision, by the titles that it is printed under."""
+    from punctum.theory import needed
+
+    answers = {f"Photons for {target:g} nm, on this background:": needed(setup, target, "photons", unknowns, noise)}
+    if setup.exposure:
+        seconds = needed(setup, target, "exposure", unknowns, noise)
+        answers[f"Seconds of exposure for {target:g} nm, at these rates:"] = seconds
+    return answers

@@ -1,17 +1,19 @@
+"""``punctum pick``: the rows of a table that lie in regions, or in dense places."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from punctum.cli import structures
-from punctum.cli.groups import option_groups
-from punctum.cli.options import Overwrite, Threads
-from punctum.cli.selection import Where
-from punctum.cli.tables import Table, beside, check_outputs, load
-from punctum.errors import InputError
+from punctum.cli.filters import check_some_inside, keep_dense, read_where
+from punctum.cli.outputs import Outputs, beside
+from punctum.cli.shared_options import Axes, Density, MaxGap, MixChannels, Overwrite, Table, Threads, Where
+from punctum.errors import Argument, InputError, MissingArgument
+from punctum.options.regions import RegionOptions
+
+_GIVE_REGIONS = "give regions with --picks, --circle, --rectangle or --polygon"
 
 
-@option_groups
 def pick(
     table: Table,
     *,
@@ -21,13 +23,13 @@ def pick(
     summary: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A row for each pick. [default: OUTPUT_summary.csv]")
     ] = None,
-    regions: structures.RegionFlags,
+    regions: RegionOptions,
     crop: Annotated[bool, typer.Option("--crop", help="Keep each row once, and measure nothing.")] = False,
     outside: Annotated[bool, typer.Option("--outside", help="Keep the rows that lie in no region instead.")] = False,
-    density: structures.Density = None,
-    axes: structures.Axes = None,
-    mix_channels: structures.MixChannels = False,
-    max_gap: structures.MaxGap = 1,
+    density: Density = None,
+    axes: Axes = None,
+    mix_channels: MixChannels = False,
+    max_gap: MaxGap = 1,
     where: Where = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
@@ -36,36 +38,42 @@ def pick(
 
     Also writes a row of measurements for each region.
     """
-    from punctum import picks as picking
+    from punctum import picks
     from punctum.clustering import summarize
     from punctum.io.tables import write
+    from punctum.tables.record import record_of
 
-    output = output or beside(table, "_picked.parquet")
     if summary and (crop or outside):
-        raise InputError("--summary cannot go with --crop or --outside, which measure nothing")
-    if regions.given:
-        summary = None if crop or outside else summary or beside(output, "_summary.csv")
-    elif summary or crop or outside or not density:
-        also = "" if summary or crop or outside else ", or filter with --density"
-        raise InputError(f"give regions with --picks, --circle, --rectangle or --polygon{also}")
-    check_outputs(table, overwrite, tables=[output, summary])
-    rows = load(table, where)
+        other = Argument("crop" if crop else "outside")
+        raise InputError(Argument("summary"), " cannot go with ", other, ", which measures nothing")
+    if not regions.is_given and (summary or crop or outside):
+        raise MissingArgument(_GIVE_REGIONS)
+    if not regions.is_given and not density:
+        raise MissingArgument(_GIVE_REGIONS, ", or filter with ", Argument("density"))
+    output = output or beside(table, "_picked.parquet")
+    if regions.is_given and not (crop or outside):
+        summary = summary or beside(output, "_summary.csv")
+    outputs = Outputs(inputs=[table, *regions.files], overwrite=overwrite)
+    outputs.claim_table(output)
+    outputs.claim_table(summary)
+
+    rows = read_where(table, where)
     shapes = regions.shapes(rows)
-    kept = structures.thinned(rows, density, threads, axes, mix_channels)
+    dense = keep_dense(rows, density, axes=axes, mix_channels=mix_channels, threads=threads)
     if summary is None:
-        if shapes:
-            kept, before = picking.crop(kept, shapes, outside=outside), kept
-            if not outside:
-                structures.check_inside(kept, before, shapes)
+        kept = picks.crop(dense, shapes, outside=outside) if shapes else dense
+        if shapes and not outside:
+            check_some_inside(kept, dense, shapes)
         write(kept, output, overwrite=overwrite)
         print(f"Kept {len(kept):,} of {len(rows):,} rows: {output}")
         return
-    picked = picking.pick(kept, shapes)
-    structures.check_inside(picked, kept, shapes)
-    found = summarize(picked, "pick", max_gap=max_gap, mix_channels=mix_channels)
+
+    picked = picks.pick(dense, shapes)
+    check_some_inside(picked, dense, shapes)
+    measurements = summarize(picked, "pick", max_gap=max_gap, mix_channels=mix_channels)
     write(picked, output, overwrite=overwrite)
-    write(found, summary, overwrite=overwrite)
-    inside = len(kept) - picked.attrs["selection"][-1]["removed"]
+    write(measurements, summary, overwrite=overwrite)
+    inside = len(dense) - record_of(picked)["selection"][-1]["removed"]
     print(f"{inside:,} of {len(rows):,} rows lie in {picked['pick'].nunique():,} of {len(shapes):,} picks: {output}")
     if len(picked) > inside:
         print(f"Picks overlap, and each lists all its rows: {len(picked) - inside:,} are repeats.")

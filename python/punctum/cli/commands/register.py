@@ -1,12 +1,16 @@
+"""``punctum register``: the map between two channels."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from punctum.cli import options
-from punctum.cli.channel_flags import Split
-from punctum.cli.tables import beside, check_outputs, plot_file
-from punctum.errors import InputError
+from punctum.cli.display import save_plots
+from punctum.cli.groups import Only
+from punctum.cli.outputs import Outputs, beside
+from punctum.cli.shared_options import Overwrite, PixelSizeOnly, Threads
+from punctum.errors import Argument, InputError
+from punctum.options.localizing import LocalizeSettings
 
 
 def register(
@@ -16,6 +20,7 @@ def register(
     reference: Annotated[
         Path | None, typer.Argument(metavar="[REFERENCE]", help="The same beads, unless MOVING has both channels.")
     ] = None,
+    *,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="The map. [default: MOVING_map.json]")
     ] = None,
@@ -28,43 +33,56 @@ def register(
     ] = None,
     channel: Annotated[str | None, typer.Option(metavar="NAME", help="The channel that moves.")] = None,
     to: Annotated[str | None, typer.Option(metavar="NAME", help="The reference channel. [default: the first]")] = None,
-    split: Split = None,
-    pixel_size: options.PixelSize = None,
-    threads: options.Threads = None,
-    overwrite: options.Overwrite = False,
+    settings: Annotated[LocalizeSettings, Only("split")],
+    camera: PixelSizeOnly,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find the map between two channels from beads, and apply it.
 
     Apply it before correcting the drift.
     """
-    from punctum import Camera, read, registration, write
+    from punctum import read, registration, write
+    from punctum.tables.record import record_of
 
-    saved = moving.suffix.lower() == ".json"
-    if saved and any((reference, output, model, to, split)):
+    is_saved_map = moving.suffix.lower() == ".json"
+    if is_saved_map and any((reference, output, model, to, settings.split)):
         raise InputError(f"{moving} is a finished map, which takes only --apply, --channel and --plot")
-    if not saved and (output := output or beside(moving, "_map.json")).suffix.lower() != ".json":
-        raise InputError(f"{output}: a map's name must end in .json")
+    if not is_saved_map:
+        output = output or beside(moving, "_map.json")
+        if output.suffix.lower() != ".json":
+            raise InputError(Argument("output", output), " must end in .json")
     tables = apply or []
     targets = [beside(table, "_registered.parquet") for table in tables]
-    for source in filter(None, [moving, reference, *tables]):
-        check_outputs(source, overwrite, tables=targets, image=output, plot=plot)
-    if saved:
-        found = registration.load_map(moving)
+    outputs = Outputs(inputs=[moving, reference, *tables], overwrite=overwrite)
+    for target in targets:
+        outputs.claim_table(target)
+    outputs.claim_file(output)
+    outputs.claim_figure(plot)
+
+    if is_saved_map:
+        channel_map = registration.load_map(moving)
     else:
-        camera = None if pixel_size is None else Camera(pixel_size)
         # With two inputs, --channel is for the tables of --apply, unless --to shows that the beads have channels too.
-        of_beads = channel if reference is None or to else None
-        found = registration.register(
-            moving, reference, model=model, channel=of_beads, to=to, camera=camera, split=split, threads=threads
+        bead_channel = channel if reference is None or to else None
+        channel_map = registration.register(
+            moving,
+            reference,
+            model=model,
+            channel=bead_channel,
+            to=to,
+            camera=camera.camera(),
+            split=settings.split,
+            threads=threads,
         )
-    print(found)
+    print(channel_map)
     if output:
-        found.save(output, overwrite=overwrite)
+        channel_map.save(output, overwrite=overwrite)
         print(f"Wrote the map: {output}")
     if plot:
-        plot_file(plot, [found.plot, found.plot_errors], overwrite)
+        save_plots([channel_map.plot, channel_map.plot_errors], plot, overwrite=overwrite)
     for table, target in zip(tables, targets, strict=True):
-        moved = found.apply(read(table, pixel_size=pixel_size), channel)
+        moved = channel_map.apply(read(table, pixel_size=camera.pixel_size), channel)
         write(moved, target, overwrite=overwrite)
-        outside = moved.attrs["registration"][-1]["extrapolated"]
-        print(f"Wrote {len(moved):,} rows, {outside:,} of them extrapolated: {target}")
+        extrapolated = record_of(moved)["registration"][-1]["extrapolated"]
+        print(f"Wrote {len(moved):,} rows, {extrapolated:,} of them extrapolated: {target}")

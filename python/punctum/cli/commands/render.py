@@ -1,13 +1,15 @@
+"""``punctum render``: a table as a picture."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from punctum.cli.options import Overwrite, Threads
-from punctum.cli.selection import Where
-from punctum.cli.tables import Table, beside, check_outputs, load
+from punctum.cli.filters import read_where
+from punctum.cli.outputs import Outputs, beside
+from punctum.cli.shared_options import Overwrite, Table, Threads, Where
 
-Pair = tuple[float, float] | None
+_Range = tuple[float, float] | None
 
 
 def render(
@@ -19,7 +21,7 @@ def render(
         ),
     ] = None,
     pixel_size: Annotated[
-        float | None, typer.Option(metavar="NM", help="Of the picture. [default: up to 4096 pixels a side]")
+        float | None, typer.Option(metavar="NM", help="The picture's own. [default: up to 4096 pixels a side]")
     ] = None,
     extent: Annotated[
         tuple[float, float, float, float] | None, typer.Option(metavar="X0 X1 Y0 Y1", help="The part to draw, in nm.")
@@ -35,13 +37,13 @@ def render(
         typer.Option("--colour", "--color", metavar="COLUMN", help="z, time or another column. [default: channel]"),
     ] = None,
     colour_range: Annotated[
-        Pair, typer.Option("--colour-range", "--color-range", metavar="LOW HIGH", help="The ends of the colour bar.")
+        _Range, typer.Option("--colour-range", "--color-range", metavar="LOW HIGH", help="The ends of the colour bar.")
     ] = None,
     channel: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Draw only this channel, in its colour. Repeatable.")
     ] = None,
     view: Annotated[str, typer.Option(metavar="AXES", help="xy, or a section: xz or yz.")] = "xy",
-    z_range: Annotated[Pair, typer.Option(metavar="Z0 Z1", help="The depths to draw, in nm.")] = None,
+    z_range: Annotated[_Range, typer.Option(metavar="Z0 Z1", help="The depths to draw, in nm.")] = None,
     z_step: Annotated[float | None, typer.Option(metavar="NM", help="Make a volume with planes this thick.")] = None,
     weights: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Add this up, such as photons, in place of 1.")
@@ -63,9 +65,9 @@ def render(
 
     output = output or beside(table, "_render.png" if z_step is None else "_render.tif")
     image_format(output)
-    check_outputs(table, overwrite, image=output)
+    Outputs(inputs=[table], overwrite=overwrite).claim_file(output)
     drawn = picture(
-        load(table, where),
+        read_where(table, where),
         pixel_size,
         extent,
         colour=colour,

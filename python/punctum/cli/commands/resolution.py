@@ -1,11 +1,14 @@
+"""``punctum resolution``: resolution, precision, and a test of the error bars."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from punctum.cli.options import Overwrite, Seed, Threads
-from punctum.cli.selection import Where
-from punctum.cli.tables import Table, check_outputs, load, plot_file
+from punctum.cli.display import save_plots
+from punctum.cli.filters import read_where
+from punctum.cli.outputs import Outputs
+from punctum.cli.shared_options import Overwrite, Seed, Table, Threads, Where
 
 
 def resolution(
@@ -27,15 +30,23 @@ def resolution(
     from punctum.io.tables import write
     from punctum.resolution import check_error_bars, frc, nena
 
-    check_outputs(table, overwrite, tables=[scaled], plot=plot)
-    rows = load(table, where)
-    rings, precision, bars = frc(rows, seed=seed, threads=threads), nena(rows), check_error_bars(rows)
+    outputs = Outputs(inputs=[table], overwrite=overwrite)
+    outputs.claim_table(scaled)
+    outputs.claim_figure(plot)
+
+    rows = read_where(table, where)
+    rings = frc(rows, seed=seed, threads=threads)
+    precision = nena(rows)
+    error_bars = check_error_bars(rows)
     for result in (rings, precision):
-        print("\n".join(f"Channel {name}: {part}" for name, part in result.channels.items()) or result)
-    print(bars)
-    if len(bars.by_brightness) > 1:
-        print(bars.by_brightness.to_string(index=False, float_format="{:.2f}".format))
+        for name, part in result.channels.items():
+            print(f"Channel {name}: {part}")
+        if not result.channels:
+            print(result)
+    print(error_bars)
+    if len(error_bars.by_brightness) > 1:
+        print(error_bars.by_brightness.to_string(index=False, float_format="{:.2f}".format))
     if scaled:
-        write(bars.scale(rows), scaled, overwrite=overwrite)
+        write(error_bars.scale(rows), scaled, overwrite=overwrite)
     if plot:
-        plot_file(plot, [rings.plot, precision.plot, bars.plot], overwrite)
+        save_plots([rings.plot, precision.plot, error_bars.plot], plot, overwrite=overwrite)

@@ -1,24 +1,28 @@
+"""``punctum study``: estimators compared on simulated spots."""
+
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from punctum.cli import options, results
-from punctum.cli.groups import option_groups
-from punctum.cli.options import Sweep
+from punctum.cli.display import print_table
+from punctum.cli.outputs import Outputs
 from punctum.cli.progress import progress_bar
-from punctum.errors import InputError
-from punctum.options.psf import PsfOptions, model_name
-from punctum.options.setup import SetupOptions, describe, names, parse_sweep
+from punctum.cli.shared_options import Overwrite, Seed, Sweep, Threads, listed
+from punctum.errors import Argument, InputError
+from punctum.options.psf import PsfOptions
+from punctum.options.setup import SetupOptions, Swept, describe, parse_sweep
 
 if TYPE_CHECKING:
-    from punctum.psf import Psf
+    import pandas as pd
+
+    from punctum.study import Estimator
+    from punctum.theory import Setup
 
 _SHOWN = ["estimator", "parameter", "mean", "bias", "bias_error", "scatter", "reported_error", "limit", "dropped"]
 
 
-@option_groups
 def study(
     optics: PsfOptions,
     scene: SetupOptions,
@@ -37,10 +41,10 @@ def study(
         typer.Option(metavar="NAMES", help="The unknowns. [default: x,y in the paper's figures; else as for fit]"),
     ] = None,
     images: Annotated[int, typer.Option(metavar="N", min=2, max=10**7, help="Simulated for each point.")] = 2000,
-    seed: options.Seed = 0,
-    threads: options.Threads = None,
+    seed: Seed = 0,
+    threads: Threads = None,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="For the results.")] = Path("study"),
-    overwrite: options.Overwrite = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Compare estimators on simulated spots.
 
@@ -50,89 +54,109 @@ def study(
 
     Example: punctum study --na 1.45 --background 5 --fit-model gaussian --sweep photons=100:10000:5:log
     """
-    from punctum import write
-    from punctum.imaging.noise import LAWS
-    from punctum.io.output import check_output
-    from punctum.study import FIGURES, PAPER, Estimator, compare, paper_figure
-    from punctum.study.figures import draw_comparison
+    from punctum.study.choices import named_estimators, true_and_fitted_psf, with_paper_defaults
+
+    optics, scene = with_paper_defaults(optics, scene)
+    true_psf, fitted_psf = true_and_fitted_psf(optics, fit_model=fit_model, fit_sigma=fit_sigma)
+    setup = scene.setup(true_psf)
+    outputs = Outputs(inputs=[optics.file], overwrite=overwrite)
+    if all(option is None for option in (sweep, estimators, fit_model, fit_sigma, width_ratio)):
+        _repeat_paper(setup, figures, listed(free), output, outputs, images=images, seed=seed, threads=threads)
+        return
+
+    if figures is not None:
+        problem = " are the paper's, with their own sweeps and estimators; ask for one kind"
+        raise InputError(Argument("figures", figures), problem)
+    swept = None if sweep is None else parse_sweep(sweep, optics, scene)
+    chosen = named_estimators(
+        listed(estimators or "mle,lsq") or [],
+        free=listed(free),
+        psf=fitted_psf,
+        width_ratio=1 if width_ratio is None else width_ratio,
+    )
+    _compare(setup, chosen, swept, output, outputs, images=images, seed=seed, threads=threads)
+
+
+def _repeat_paper(
+    setup: "Setup",
+    figures: str | None,
+    free: list[str] | None,
+    folder: Path,
+    outputs: Outputs,
+    *,
+    images: int,
+    seed: int,
+    threads: int | None,
+) -> None:
+    from punctum.study import FIGURES, paper_figure
     from punctum.study.paper import paper_box
     from punctum.support import checks
 
-    if optics.sigma is None and optics.file is None:
-        optics = replace(
-            optics, **{k: getattr(PAPER.psf, k) for k in ("wavelength", "na") if getattr(optics, k) is None}
-        )
-    if scene.pixel_size is None and scene.pitch is None and scene.magnification is None:
-        scene = replace(scene, pixel_size=PAPER.camera.pixel_size)
-    truth, fitted = _models(optics, fit_model, fit_sigma)
-    setup = scene.setup(truth)
-    own = any(option is not None for option in (sweep, estimators, fit_model, fit_sigma, width_ratio))
-    if own and figures is not None:
-        raise InputError(f"--figures {figures} are the paper's, with their own sweeps and estimators; ask for one kind")
-    if own:
-        swept = None if sweep is None else parse_sweep(sweep, optics, scene)
-        ways = [
-            checks.choice("--estimators", way, ("mle", "lsq", *LAWS)) for way in names(estimators or "mle,lsq") or ()
-        ]
-        ratio = 1 if width_ratio is None else width_ratio
-        chosen = [
-            Estimator("mle" if way in LAWS else way, way if way in LAWS else None, names(free), fitted, ratio)
-            for way in ways
-        ]
-        stems = {0: "comparison"}
-    else:
-        known = [str(number) for number in FIGURES]
-        numbers = [int(checks.choice("--figures", text, known)) for text in names(figures) or known]
-        stems = {number: f"figure{number}_{FIGURES[number][0]}" for number in numbers}
-        setup = replace(setup, box=setup.box or paper_box(setup))
-    drawn = not own or sweep is not None
-    files = {key: (output / f"{stem}.csv", output / f"{stem}.png" if drawn else None) for key, stem in stems.items()}
-    if output.exists():
-        for pair in files.values():
-            results.check_outputs(*pair, overwrite)
-    else:
-        check_output(output, overwrite)  # that the folder can be made
+    known = [str(number) for number in FIGURES]
+    numbers = [int(checks.choice("figures", text, known)) for text in listed(figures) or known]
+    paths = {number: folder / f"figure{number}_{FIGURES[number][0]}.csv" for number in numbers}
+    setup = replace(setup, box=setup.box or paper_box(setup))
+    _claim(list(paths.values()), folder, outputs, is_drawn=True)
 
-    with progress_bar("Simulating and fitting") as update:
-        if own:
-            varied = {swept.name: swept.values} if swept else None
-            table = compare(setup, chosen, varied, images, seed, threads=threads, progress=update)
-            setup = replace(setup, box=table.attrs["scene"]["box"])
-            tables = {0: swept.as_typed(table) if swept else table}
-        else:
-            tables = {}
-            for number in stems:
-                update(len(tables), len(stems))
-                tables[number] = paper_figure(
-                    number, setup, images, seed, free=names(free) or ["x", "y"], threads=threads
-                )
+    tables: dict[Path, pd.DataFrame] = {}
+    with progress_bar("Simulating and fitting") as progress:
+        for number, path in paths.items():
+            progress(len(tables), len(paths))
+            tables[path] = paper_figure(number, setup, images, seed, free=free or ["x", "y"], threads=threads)
     print(describe(setup), end="\n\n")
-    output.mkdir(exist_ok=True)
-    for key, table in tables.items():
-        if own:
-            results.show(table[[*([swept.typed_name] if swept else []), *_SHOWN]], index=False)
-            print()
-        csv, picture = files[key]
-        write(table, csv, overwrite=overwrite)
-        if picture:
-            results.save_figure(draw_comparison(table), picture, overwrite)
-        once = table[table.parameter == table.parameter.iloc[0]]
-        counts = f"{once.fits.sum()} fits, {once.dropped.sum()} dropped"
-        print(f"Wrote {csv}{' and .png' if picture else ''}: {counts}")
+    for path, table in tables.items():
+        _save(table, path, is_drawn=True, overwrite=outputs.overwrite)
 
 
-def _models(optics: PsfOptions, fit_model: str | None, fit_sigma: float | None) -> tuple["Psf", "Psf | str | None"]:
-    """The true PSF, and the fitted one as `Estimator` takes it."""
-    from punctum.psf import Gaussian
-    from punctum.study.estimator import STAND_INS
+def _compare(
+    setup: "Setup",
+    estimators: list["Estimator"],
+    swept: Swept | None,
+    folder: Path,
+    outputs: Outputs,
+    *,
+    images: int,
+    seed: int,
+    threads: int | None,
+) -> None:
+    from punctum.study import compare
 
-    kind = None if fit_model is None else model_name("--fit-model", fit_model)
-    if fit_sigma is not None:
-        if kind not in (None, "gaussian"):
-            raise InputError(f"--fit-sigma {fit_sigma:g} is of no use to the {kind} model; use --width-ratio")
-        return optics.psf(), Gaussian(fit_sigma)
-    if kind is None or kind in STAND_INS:
-        return optics.psf(), kind
-    if optics.file is not None:
-        raise InputError(f"--fit-model {fit_model} cannot stand in for a PSF from --psf; use gaussian or airy")
-    return optics.only(optics.kind).psf(), None if kind == optics.kind else optics.only(kind).psf()
+    path = folder / "comparison.csv"
+    _claim([path], folder, outputs, is_drawn=swept is not None)
+
+    varied = {swept.name: swept.values} if swept else None
+    with progress_bar("Simulating and fitting") as progress:
+        table = compare(setup, estimators, varied, images, seed, threads=threads, progress=progress)
+    print(describe(replace(setup, box=table.attrs["scene"]["box"])), end="\n\n")
+    columns = _SHOWN
+    if swept:
+        table = swept.as_typed(table)
+        columns = [swept.typed_name, *_SHOWN]
+    print_table(table[columns], index=False)
+    print()
+    _save(table, path, is_drawn=swept is not None, overwrite=outputs.overwrite)
+
+
+def _claim(tables: list[Path], folder: Path, outputs: Outputs, *, is_drawn: bool) -> None:
+    if not folder.exists():  # it is made only once there are results, so its own name is all that can be checked
+        outputs.claim_file(folder)
+        return
+    for path in tables:
+        outputs.claim_table(path)
+        if is_drawn:
+            outputs.claim_figure(path.with_suffix(".png"))
+
+
+def _save(table: "pd.DataFrame", path: Path, *, is_drawn: bool, overwrite: bool) -> None:
+    from punctum import write
+    from punctum.io.figures import save_figure
+    from punctum.study.figures import draw_comparison
+
+    path.parent.mkdir(exist_ok=True)
+    write(table, path, overwrite=overwrite)
+    written = str(path)
+    if is_drawn:
+        save_figure(draw_comparison(table), path.with_suffix(".png"), overwrite=overwrite)
+        written += " and .png"
+    one_parameter = table[table.parameter == table.parameter.iloc[0]]  # the others' rows repeat its counts
+    print(f"Wrote {written}: {one_parameter.fits.sum()} fits, {one_parameter.dropped.sum()} dropped")

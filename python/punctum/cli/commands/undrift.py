@@ -1,13 +1,22 @@
+"""``punctum undrift``: a table without its drift."""
+
+import math
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from punctum.cli.options import Overwrite, Threads
-from punctum.cli.selection import Where
-from punctum.cli.tables import beside, check_outputs, load, plot_file
-from punctum.errors import InputError
+from punctum.cli.display import save_plots
+from punctum.cli.filters import read_where
+from punctum.cli.outputs import Outputs, beside
+from punctum.cli.shared_options import Overwrite, Threads, Where
+from punctum.errors import Argument, InputError, PunctumWarning
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from punctum.tables.record import DriftRecord
 
 
 def undrift(
@@ -35,38 +44,27 @@ def undrift(
     from punctum.drift import plot_drift, undrift
     from punctum.io.tables import write
 
-    table = tables[0]
-    output = output or beside(table, "_undrifted.parquet")
+    output = output or beside(tables[0], "_undrifted.parquet")
     places = [_place(text) for text in bead or ()]
-    for path in tables:
-        check_outputs(path, overwrite, tables=[output, drift], plot=plot)
-    distinct = len({path.stem for path in tables}) == len(tables)
-    rounds = {path.stem if distinct else index: load(path, where) for index, path in enumerate(tables)}
-    corrected, curve = undrift(
-        rounds if len(tables) > 1 else rounds[table.stem],
-        fiducials=places or fiducials,
-        max_jump=max_jump,
-        threads=threads,
-        warn=False,
-    )
-    if curve.attrs["status"] == "undetermined":
-        raise InputError(f"{table}: {curve.attrs['note']}")
-    if curve.attrs["note"]:
-        warnings.warn(curve.attrs["note"], stacklevel=1)
+    outputs = Outputs(inputs=tables, overwrite=overwrite)
+    outputs.claim_table(output)
+    outputs.claim_table(drift)
+    outputs.claim_figure(plot)
+
+    rows = _read_rounds(tables, where) if len(tables) > 1 else read_where(tables[0], where)
+    corrected, curve = undrift(rows, fiducials=places or fiducials, max_jump=max_jump, threads=threads, warn=False)
+    record = cast("DriftRecord", curve.attrs)
+    if record["status"] == "undetermined":
+        raise InputError(record["note"]).about(tables[0])
+    if record["note"]:
+        warnings.warn(PunctumWarning(record["note"]), stacklevel=1)
+
     write(corrected, output, overwrite=overwrite)
     if drift:
         write(curve, drift, overwrite=overwrite)
     if plot:
-        plot_file(plot, [lambda ax: plot_drift(curve, ax)], overwrite)
-    for found in curve.attrs.get("fiducials", ()):
-        print("Bead at {x:.0f}, {y:.0f} nm: {detections:,} frames, {scatter:.1f} nm about the curve".format(**found))
-    for later in curve.attrs.get("rounds", ())[1:]:
-        if later["shift"]:
-            print(f"Round {later['name']} lay {', '.join(f'{by:.1f}' for by in later['shift'])} nm from the first")
-    for axis in "xyz":
-        if f"{axis}_error" in curve and (error := curve[f"{axis}_error"].median()) < float("inf"):
-            size = curve[axis].max() - curve[axis].min()
-            print(f"Drift in {axis}: {f'{size:.1f} nm' if size else 'none found'}, known to {error:.2g} nm")
+        save_plots([lambda ax: plot_drift(curve, ax)], plot, overwrite=overwrite)
+    _print_drift(curve, record)
     print(f"Wrote {len(corrected):,} rows: {output}")
 
 
@@ -74,5 +72,30 @@ def _place(text: str) -> tuple[float, float]:
     try:
         x, y = map(float, text.split(","))
     except ValueError:
-        raise InputError(f"--bead {text!r} must be x and y in nm, such as 7360,4930") from None
+        raise InputError(Argument("bead", text), " must be x and y in nm, such as 7360,4930") from None
     return x, y
+
+
+def _read_rounds(tables: list[Path], where: list[str] | None) -> dict[Any, "pd.DataFrame"]:
+    """The rounds are named after their files if those names differ, and else numbered."""
+    names: list[Any] = [path.stem for path in tables]
+    if len(set(names)) < len(names):
+        names = list(range(len(tables)))
+    return {name: read_where(path, where) for name, path in zip(names, tables, strict=True)}
+
+
+def _print_drift(curve: "pd.DataFrame", record: "DriftRecord") -> None:
+    for bead in record.get("fiducials", ()):
+        print("Bead at {x:.0f}, {y:.0f} nm: {detections:,} frames, {scatter:.1f} nm about the curve".format(**bead))
+    for later in record.get("rounds", [])[1:]:
+        if later["shift"]:
+            shift = ", ".join(f"{length:.1f}" for length in later["shift"])
+            print(f"Round {later['name']} lay {shift} nm from the first")
+    for axis in "xyz":
+        if f"{axis}_error" not in curve:
+            continue
+        error = curve[f"{axis}_error"].median()
+        if math.isfinite(error):
+            extent = curve[axis].max() - curve[axis].min()
+            size = f"{extent:.1f} nm" if extent else "none found"
+            print(f"Drift in {axis}: {size}, known to {error:.2g} nm")

@@ -1,0 +1,55 @@
+"""Applying the options that filter a table's rows. A filter that leaves no row is refused, with its reason."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from punctum.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from punctum.tables.regions import Region
+
+
+def read_where(table: Path, where: list[str] | None) -> "pd.DataFrame":
+    """The rows of a file that meet the conditions."""
+    from punctum.io.tables import read
+    from punctum.selection import select
+
+    rows = select(read(table), where)
+    if where and rows.empty:
+        raise InputError(f"no row of {table} meets {' and '.join(map(repr, where))}")
+    return rows
+
+
+def keep_dense(
+    table: "pd.DataFrame",
+    density: tuple[int, float] | None,
+    *,
+    axes: str | None,
+    mix_channels: bool,
+    threads: int | None,
+) -> "pd.DataFrame":
+    """The rows that have enough neighbours. `density` is their number and the radius, or None for all rows."""
+    from punctum.clustering import filter_by_density
+
+    if density is None:
+        return table
+    neighbours, radius = density
+    kept = filter_by_density(table, radius, neighbours, threads, axes=axes, mix_channels=mix_channels)
+    if kept.empty:
+        raise InputError(f"no row has {neighbours} others within {radius:g} nm")
+    return kept
+
+
+def check_some_inside(inside: "pd.DataFrame", table: "pd.DataFrame", shapes: "list[Region]") -> None:
+    """Regions that miss the table are mostly in another unit, so the refusal shows where both lie."""
+    if not inside.empty:
+        return
+    of_region = _span(*shapes[0].extent)
+    of_table = _span(table["x"].min(), table["x"].max(), table["y"].min(), table["y"].max())
+    raise InputError(f"no row lies in a region: the first spans {of_region} nm, and the table {of_table}")
+
+
+def _span(x0: float, x1: float, y0: float, y1: float) -> str:
+    return f"x {x0:.0f} to {x1:.0f} and y {y0:.0f} to {y1:.0f}"

@@ -1,0 +1,49 @@
+"""Arguments and options that several commands take, and that belong to no group of `punctum.options`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from punctum.cli.groups import Only
+from punctum.options.camera import CameraOptions
+
+Table = Annotated[Path, typer.Argument(metavar="TABLE", help="A table of localizations.", show_default=False)]
+PixelSizeOnly = Annotated[CameraOptions, Only("pixel_size")]
+
+Threads = Annotated[int | None, typer.Option(metavar="N", help="Results do not depend on it. [default: all cores]")]
+Seed = Annotated[int, typer.Option(metavar="N", min=0, help="The seed of the random numbers.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
+
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--where",
+        metavar="CONDITION",
+        help='Keep only rows that meet it, such as "photons>500" or "100<=frame<200" (with the quotes). Repeatable.',
+    ),
+]
+Density = Annotated[
+    tuple[int, float] | None, typer.Option(metavar="N NM", help="Keep only rows with N others within NM.")
+]
+Axes = Annotated[
+    str | None, typer.Option(metavar="xy|xyz", help="The axes of distances. [default: with z, if it varies]")
+]
+MaxGap = Annotated[int, typer.Option(metavar="N", help="Frames in a row that a blink may miss.")]
+MixChannels = Annotated[bool, typer.Option("--mix-channels", help="Treat all channels as one.")]
+
+Free = Annotated[
+    str | None,
+    typer.Option(metavar="NAMES", help="The unknowns, with commas. [default: x,y,photons,background, and z in 3D]"),
+]
+Sweep = Annotated[
+    str | None,
+    typer.Option(metavar="NAME=VALUES", help="Vary one number: photons=100,300,1000 or FROM:TO[:STEPS][:log]."),
+]
+
+
+def listed(text: str | None) -> list[str] | None:
+    """The words of an option that takes a list with commas, spelled as Python's names are."""
+    if text is None:
+        return None
+    return text.lower().replace(",", " ").replace("-", "_").split()

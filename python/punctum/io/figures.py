@@ -1,0 +1,25 @@
+"""Saving Matplotlib's figures."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from punctum.errors import InputError
+from punctum.io.output import whole_file
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SUFFIXES = (".png", ".svg", ".pdf")
+_DPI = 110  # a figure of ten inches then fits on a laptop's screen
+
+
+def check_figure_name(path: Path) -> None:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{path}: a figure's name must end in .png, .svg or .pdf")
+
+
+def save_figure(figure: "Figure", path: Path, *, overwrite: bool, dpi: float = _DPI) -> None:
+    """Writes the figure, whole or not at all, in the format that the name's suffix stands for."""
+    check_figure_name(path)
+    with whole_file(path, overwrite) as partial:
+        figure.savefig(partial, dpi=dpi)
