@@ -126,7 +126,7 @@ def test_merging_again_adds_the_detections():
         (rows([0.5], 0.0), {}, "'frame' holds 0.5"),
         (rows([0], "a"), {}, "'x' must hold numbers"),
         (rows([0], 0.0).drop(columns="frame"), {}, "no column 'frame'"),
-        (rows([0], 0.0).drop(columns="x_error"), {}, "give a radius"),
+        (rows([0], 0.0).drop(columns="x_error"), {}, "give radius"),
         (rows([0], 0.0), {"max_gap": -1}, "max_gap=-1"),
         (rows([0], 0.0), {"radius": 0}, "radius=0"),
         (rows([0, 1] * 5000, 0.0), {}, "at one place"),

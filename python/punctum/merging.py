@@ -1,22 +1,26 @@
 """Joining the successive frames of a blink into one row."""
 
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from punctum.errors import InputError
+from punctum.errors import Argument, MissingArgument
 from punctum.resolution import check_error_bars, nena
 from punctum.support.checks import number, whole
 from punctum.support.types import Floats
 from punctum.tables.blinks import Blinks, link_by_distance, link_by_errors, mean_of
 from punctum.tables.points import Points
+from punctum.tables.record import MergeRecord, inherit
 
 _SUMMED = ("photons", "counts", "detections")
 _AVERAGED = ("x", "y", "z", "background", "background_counts", "sigma", "sigma_x", "sigma_y")
 _LONGEST_GAP = 1000
 _TOLERATED = 1.15  # errors too small by this factor break one link in 400
+_ERRORS_IN_RADIUS = 4  # standard errors of a step, as in the test by stated errors
+_GLANCED_LINKS = 5000  # enough for the median of their chi-square to 2%
+_FEWEST_LINKS = 30  # fewer tell nothing of the scatter
+_MEDIAN_CHI_SQUARE = 2 * np.log(2)  # for two degrees of freedom
 
 
 def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None) -> pd.DataFrame:
@@ -41,61 +45,78 @@ def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None)
         The background, widths and other columns of floats are averaged, and the rest keep their first value.
     """
     max_gap = whole("max_gap", max_gap, 0, _LONGEST_GAP)
-    points, widening = Points(table), 1.0
-    if radius is None and not points.errors and len(table):
-        measured = nena(table)
-        if np.isnan(measured.precision):
-            raise InputError(f"the table has no x_error and y_error, and {measured.note}; give a radius in nm")
-        radius = 4 * np.sqrt(2) * measured.precision
-    if radius is None and points.errors:
+    points = Points(table)
+    widening = 1.0
+    if radius is not None:
+        radius = number("radius", radius, above=0)
+        blinks = link_by_distance(points, radius, max_gap)
+    elif points.errors:
         blinks = link_by_errors(points, points.errors, max_gap)
-        if (widening := _understatement(points, blinks)) > 1:
+        widening = _understatement(points, blinks)
+        if widening > 1:
             blinks = link_by_errors(points, [widening * error for error in points.errors], max_gap)
+    elif len(table):
+        radius = _measure_radius(table)
+        blinks = link_by_distance(points, radius, max_gap)
     else:
-        radius = None if radius is None else number("radius", radius, above=0)
-        blinks = link_by_distance(points, radius or 1, max_gap)
+        blinks = link_by_distance(points, 1, max_gap)  # with no rows, any radius will do
 
-    columns: dict[Any, Any] = {}
-    measured_names = [name for name, dtype in table.dtypes.items() if _is_measured(name, dtype)]
-    errors = {f"{name}_error" for name in measured_names}  # worked out together with what they are the errors of
-    for name in measured_names:
-        if name not in errors:
-            columns |= _combine(points, blinks, name)
-    first, last = blinks.first_row.astype(np.intp), blinks.last_row.astype(np.intp)
-    if "last_frame" in table:
-        columns["last_frame"] = table["last_frame"].array.take(last)
-    else:
-        columns["last_frame"] = points.frames[last] + points.first_frame
-    columns["detections"] = np.nan_to_num(columns["detections"]) if "detections" in table else blinks.detections
-    columns["detections"] = columns["detections"].astype(np.int32)
-    names = dict.fromkeys([*table.columns, "detections", "last_frame"])
-    merged = pd.DataFrame(
-        {name: columns[name] if name in columns else table[name].array.take(first) for name in names}, copy=False
+    merged = _table_of_blinks(points, blinks)
+    record = MergeRecord(
+        max_gap=max_gap, radius=radius, widening=widening, rows=len(table), dropped=len(table) - len(blinks.row)
     )
-    record = {
-        "max_gap": max_gap,
-        "radius": radius,
-        "widening": widening,
-        "rows": len(table),
-        "dropped": len(table) - len(blinks.row),
-    }
-    merged.attrs = {**deepcopy(table.attrs), "merge": record}
+    inherit(merged, table, merge=record)
     return merged
+
+
+def _measure_radius(table: pd.DataFrame) -> float:
+    """The radius for a table without errors, from the precision that it shows."""
+    measured = nena(table)
+    if np.isnan(measured.precision):
+        raise MissingArgument(
+            f"the table has no x_error and y_error, and {measured.note}; give ", Argument("radius"), " in nm"
+        )
+    return float(_ERRORS_IN_RADIUS * np.sqrt(2) * measured.precision)
 
 
 def _understatement(points: Points, blinks: Blinks) -> float:
     """How many times the stated errors the scatter is, or 1 if a glance at the links shows nothing amiss."""
-    step = len(blinks.row) // 5000 + 1
-    previous = blinks.previous[::step]
-    later, earlier = blinks.row[::step][previous >= 0], blinks.row[previous[previous >= 0]]
+    stride = len(blinks.row) // _GLANCED_LINKS + 1
+    previous = blinks.previous[::stride]
+    is_linked = previous >= 0
+    later = blinks.row[::stride][is_linked]
+    earlier = blinks.row[previous[is_linked]]
     chi_square = np.zeros(len(later))
     for position, error in zip(points.positions[:2], points.errors, strict=False):
         chi_square += (position[later] - position[earlier]) ** 2 / (error[later] ** 2 + error[earlier] ** 2)
-    if len(later) < 30 or np.median(chi_square) < 2 * np.log(2) * _TOLERATED**2:
+    if len(later) < _FEWEST_LINKS or np.median(chi_square) < _MEDIAN_CHI_SQUARE * _TOLERATED**2:
         return 1.0
     spread = check_error_bars(points.table).spread
     measured = max(spread.get("x", 1), spread.get("y", 1))
     return measured if measured > _TOLERATED else 1.0
+
+
+def _table_of_blinks(points: Points, blinks: Blinks) -> pd.DataFrame:
+    table = points.table
+    combined: dict[Any, Any] = {}
+    measured_names = [name for name, dtype in table.dtypes.items() if _is_measured(name, dtype)]
+    error_names = {f"{name}_error" for name in measured_names}
+    for name in measured_names:
+        if name not in error_names:  # an error is worked out together with its value
+            combined |= _combine(points, blinks, name)
+
+    last_rows = blinks.last_row.astype(np.intp)
+    if "last_frame" in table:
+        combined["last_frame"] = table["last_frame"].array.take(last_rows)
+    else:
+        combined["last_frame"] = points.frames[last_rows] + points.first_frame
+    detections = np.nan_to_num(combined["detections"]) if "detections" in table else blinks.detections
+    combined["detections"] = detections.astype(np.int32)
+
+    first_rows = blinks.first_row.astype(np.intp)
+    names = dict.fromkeys([*table.columns, "detections", "last_frame"])
+    columns = {name: combined[name] if name in combined else table[name].array.take(first_rows) for name in names}
+    return pd.DataFrame(columns, copy=False)
 
 
 def _is_measured(name: Any, dtype: Any) -> bool:
@@ -105,18 +126,22 @@ def _is_measured(name: Any, dtype: Any) -> bool:
 
 def _combine(points: Points, blinks: Blinks, name: str) -> dict[str, Floats]:
     """One column for the blinks, and its error if it has one."""
-    values, error_name = points.column(name), f"{name}_error"
-    if name in ("x", "y", "z") and (filled := points.error(name)) is not None:
-        mean, error = mean_of(blinks, values, filled)
+    values = points.column(name)
+    error_name = f"{name}_error"
+    position_errors = points.error(name) if name in ("x", "y", "z") else None
+    if position_errors is not None:
+        mean, error = mean_of(blinks, values, position_errors)
         stated = points.stated_error(name)
-        if stated is not None and stated is not filled:  # the median that stood in is no measurement
-            error[blinks.add_up(stated)[1] == 0] = np.nan
+        if stated is not None and stated is not position_errors:  # the median that stood in is no measurement
+            _, stated_counts = blinks.add_up(stated)
+            error[stated_counts == 0] = np.nan
         return {name: mean, error_name: error}
+
     sums, counts = blinks.add_up(values)
     counts[counts == 0] = np.nan
-    divisor = np.sign(counts) if name in _SUMMED else counts
+    divisor = np.sign(counts) if name in _SUMMED else counts  # either is NaN for a blink without values
     combined = {name: np.divide(sums, divisor, out=sums)}
     if error_name in points.table:
-        squares, known = blinks.add_up(points.column(error_name) ** 2)
-        combined[error_name] = np.where(known == counts, np.sqrt(squares) / divisor, np.nan)
+        variances, error_counts = blinks.add_up(points.column(error_name) ** 2)
+        combined[error_name] = np.where(error_counts == counts, np.sqrt(variances) / divisor, np.nan)
     return combined

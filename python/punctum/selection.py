@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from punctum.errors import InputError
 from punctum.support.checks import instance
+from punctum.support.types import Mask
+from punctum.tables.record import SelectionStep, inherit, record_of
 
-_TESTS = {
+# The signs of two characters come first, so that the pattern below prefers them.
+_COMPARISONS = {
     "<=": operator.le,
     ">=": operator.ge,
     "==": operator.eq,
@@ -22,8 +24,8 @@ _TESTS = {
     ">": operator.gt,
     "=": operator.eq,
 }
-_SIGN = re.compile(f"({'|'.join(_TESTS)})")
-_MIRROR = str.maketrans("<>", "><")
+_SIGN = re.compile(f"({'|'.join(_COMPARISONS)})")
+_MIRROR = str.maketrans("<>", "><")  # for a value that stands left of its column
 
 
 def select(table: pd.DataFrame, conditions: str | Iterable[str] | None) -> pd.DataFrame:
@@ -42,33 +44,42 @@ def select(table: pd.DataFrame, conditions: str | Iterable[str] | None) -> pd.Da
         ``attrs["selection"]`` lists each condition with the number of further rows that it removed.
     """
     instance("table", table, pd.DataFrame, "the result of punctum.read")
-    conditions = [conditions] if isinstance(conditions, str) else list(() if conditions is None else conditions)
+    if conditions is None:
+        return table
+    if isinstance(conditions, str) or not isinstance(conditions, Iterable):
+        conditions = [conditions]
+    conditions = list(conditions)
     if not conditions:
         return table
-    kept = np.ones(len(table), bool)
-    record = list(table.attrs.get("selection", ()))
+    is_kept = np.ones(len(table), bool)
+    steps = []
     for condition in conditions:
         instance("condition", condition, str, "'photons>500'")
         try:
             meets = _meets(table, condition)
-        except ValueError as error:
-            raise InputError(f"the condition {condition!r} {error}") from None
-        record.append({"condition": condition, "removed": int(np.count_nonzero(kept & ~meets))})
-        kept &= meets
-    result = table[kept].reset_index(drop=True)
-    result.attrs = {**result.attrs, "selection": record}
+        except InputError as error:
+            raise InputError(f"the condition {condition!r} ", error) from None
+        steps.append(SelectionStep(condition=condition, removed=int(np.count_nonzero(is_kept & ~meets))))
+        is_kept &= meets
+    result = table[is_kept].reset_index(drop=True)
+    record_selection(result, table, *steps)
     return result
 
 
-def keep(table: pd.DataFrame, kept: NDArray[np.bool_], condition: str) -> pd.DataFrame:
+def keep(table: pd.DataFrame, kept: Mask, condition: str) -> pd.DataFrame:
     """The rows of a mask, recorded as `select` would. `condition` completes "only those with"."""
     result = table[kept].reset_index(drop=True)
-    step = {"condition": condition, "removed": len(table) - len(result)}
-    result.attrs = {**result.attrs, "selection": [*table.attrs.get("selection", ()), step]}
+    record_selection(result, table, SelectionStep(condition=condition, removed=len(table) - len(result)))
     return result
 
 
-def _meets(table: pd.DataFrame, condition: str) -> NDArray[np.bool_]:
+def record_selection(result: pd.DataFrame, table: pd.DataFrame, *steps: SelectionStep) -> None:
+    """Gives `result` the record of `table`, with the steps that chose its rows listed after any earlier ones."""
+    inherit(result, table, selection=[*record_of(table).get("selection", ()), *steps])
+
+
+def _meets(table: pd.DataFrame, condition: str) -> Mask:
+    """Whether each row meets the condition. An error completes the phrase "the condition ..."."""
     match [part.strip() for part in _SIGN.split(condition)]:
         case [value, sign, name] if name in table and value not in table:
             return _compare(table, name, sign.translate(_MIRROR), value)
@@ -79,24 +90,25 @@ def _meets(table: pd.DataFrame, condition: str) -> NDArray[np.bool_]:
     raise InputError("must look like 'photons>500' or '100<=frame<200'; in a shell, put it in quotes")
 
 
-def _compare(table: pd.DataFrame, name: str, sign: str, text: str) -> NDArray[np.bool_]:
+def _compare(table: pd.DataFrame, name: str, sign: str, text: str) -> Mask:
     if name not in table:
         raise InputError(f"names no column; the columns are {', '.join(map(str, table.columns))}")
     column = table[name]
-    present = column.notna()
-    if len(column) and not present.any():
+    is_present = column.notna()
+    if len(column) and not is_present.any():
         raise InputError(f"cannot be met: the column {name!r} has no values")
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind in "iuf":
         column = column.astype(float)
     value: Any = text.strip("'\"")
     if column.dtype.kind in "biuf":
-        value = _number(text)
+        value = _parse_number(text)
     elif sign[0] in "<>":
         raise InputError(f"compares sizes, but the column {name!r} holds no numbers; use = or !=")
-    return np.asarray((_TESTS[sign](column, value) & present).to_numpy(bool, na_value=False))
+    meets = _COMPARISONS[sign](column, value) & is_present
+    return np.asarray(meets.to_numpy(bool, na_value=False))
 
 
-def _number(text: str) -> float:
+def _parse_number(text: str) -> float:
     try:
         value = float({"true": "1", "false": "0"}.get(text.lower(), text))
     except ValueError:

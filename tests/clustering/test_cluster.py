@@ -128,7 +128,7 @@ def test_awkward_tables():
         ({"radius": 1e-12}, "times the radius"),
         ({"radius": 5, "min_points": 0}, "min_points=0"),
         ({"radius": 5, "axes": "xyz"}, "no column 'z'"),
-        ({}, "give a radius"),
+        ({}, "give radius"),
     ],
 )
 def test_bad_arguments_are_named(options, message):

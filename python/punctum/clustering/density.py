@@ -1,22 +1,25 @@
 """DBSCAN, and the filter by local density."""
 
 from collections.abc import Iterator
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from punctum._core import clusters as core
-from punctum.errors import InputError
+from punctum.errors import Argument, MissingArgument
 from punctum.resolution import nena
 from punctum.selection import keep
 from punctum.support.checks import choice, number, thread_count, whole
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Indices
 from punctum.tables.points import Points
+from punctum.tables.record import ChannelClusters, ClusterRecord, inherit
 
-_ERRORS_IN_RADIUS = 2.5
-_LEAST_POINTS, _MOST_POINTS, _SHARE = 3, 100, 10
+_ERRORS_IN_RADIUS = 2.5  # trades the share of a site's rows that are kept against parting close sites
+_LEAST_POINTS = 3  # a pair is too often chance
+_MOST_POINTS = 100  # bounds the time spent on counting neighbours
+_NEIGHBOURS_PER_POINT = 10  # by default a core point needs a tenth of the usual number
+_MOST_NEIGHBOURS = 2**31 - 2  # the core counts them, and the point itself, in an int
 
 
 def cluster(
@@ -55,30 +58,33 @@ def cluster(
     """
     radius = None if radius is None else number("radius", radius, above=0)
     min_points = None if min_points is None else whole("min_points", min_points, 1)
-    points, threads = Points(table), thread_count(threads)
-    asked, overall = axes, _axes(points, axes)
-    labels, used, records = np.full(len(table), -1, np.int32), 0, []
+    points = Points(table)
+    threads = thread_count(threads)
+    record = ClusterRecord(axes=_axes(points, axes), channels=[])
+    labels = np.full(len(table), -1, np.int32)
+    first_label = 0
     for name, rows, part in _channels(points, mix_channels):
-        axes = _axes(part, asked)
-        positions = [part.column(axis) for axis in axes]
-        reach, z_reach = (radius, radius) if radius else _default_radii(part)
-        if axes == "xyz" and z_reach != reach:
-            positions[2] = positions[2] * (reach / z_reach)
-        least = min_points or _default_points(positions, reach, threads)
-        found = core.dbscan(positions, reach, least, threads)
-        labels[rows] = np.where(found < 0, -1, found + used) if used else found
-        used += (count := int(found.max()) + 1)
-        records.append(
-            {
-                "channel": None if pd.isna(name) else name,
-                "radius": reach,
-                "z_radius": z_reach if axes == "xyz" else None,
-                "min_points": least,
-                "clusters": count,
-            }
+        positions = [part.column(axis) for axis in _axes(part, axes)]
+        has_z = len(positions) == 3
+        xy_radius, z_radius = (radius, radius) if radius else _default_radii(part)
+        if has_z and z_radius != xy_radius:
+            positions[2] = positions[2] * (xy_radius / z_radius)
+        core_points = min_points or _default_points(positions, xy_radius, threads)
+        found = core.dbscan(positions, xy_radius, core_points, threads)
+        clusters = int(found.max()) + 1
+        labels[rows] = np.where(found < 0, -1, found + first_label) if first_label else found
+        first_label += clusters
+        record["channels"].append(
+            ChannelClusters(
+                channel=None if pd.isna(name) else name,
+                radius=xy_radius,
+                z_radius=z_radius if has_z else None,
+                min_points=core_points,
+                clusters=clusters,
+            )
         )
     result = table.assign(cluster=labels)
-    result.attrs = {**deepcopy(table.attrs), "cluster": {"axes": overall, "channels": records}}
+    inherit(result, table, cluster=record)
     return result
 
 
@@ -95,24 +101,27 @@ def filter_by_density(
 
     `axes` and `mix_channels` are as for `cluster`. The step is listed in ``attrs["selection"]``.
     """
-    radius, least = number("radius", radius, above=0), whole("min_neighbours", min_neighbours, 0, 2**31 - 2)
-    points, threads = Points(table), thread_count(threads)
-    kept = np.zeros(len(table), bool)
+    radius = number("radius", radius, above=0)
+    min_neighbours = whole("min_neighbours", min_neighbours, 0, _MOST_NEIGHBOURS)
+    points = Points(table)
+    threads = thread_count(threads)
+    is_kept = np.zeros(len(table), bool)
     for _, rows, part in _channels(points, mix_channels):
         positions = [part.column(axis) for axis in _axes(part, axes)]
-        kept[rows] = core.count_neighbours(positions, radius, least + 1, threads) > least
-    return keep(table, kept, f"{least} or more neighbours within {radius:g} nm")
+        counts = core.count_neighbours(positions, radius, min_neighbours + 1, threads)  # each point counts itself
+        is_kept[rows] = counts > min_neighbours
+    return keep(table, is_kept, f"{min_neighbours} or more neighbours within {radius:g} nm")
 
 
 def _axes(points: Points, axes: str | None) -> str:
     return points.axes if axes is None else choice("axes", axes, ("xy", "xyz"))
 
 
-def _channels(points: Points, mix: bool) -> Iterator[tuple[Any, Any, Points]]:
+def _channels(points: Points, mix_channels: bool) -> Iterator[tuple[Any, Indices | slice, Points]]:
     """The name, the rows and the points of each channel that has any."""
     if not len(points.table):
         return
-    if mix or "channel" not in points.table:
+    if mix_channels or "channel" not in points.table:
         yield None, slice(None), points
         return
     codes, names = points.channels
@@ -122,22 +131,24 @@ def _channels(points: Points, mix: bool) -> Iterator[tuple[Any, Any, Points]]:
 
 
 def _default_radii(points: Points) -> tuple[float, float]:
-    """In the plane, and along z."""
+    """The radius in the plane, and the one along z."""
     if points.errors:
         x, y, *z = (float(np.median(error)) for error in points.errors)
         lateral = float(np.sqrt((x**2 + y**2) / 2))
-        return _ERRORS_IN_RADIUS * lateral, _ERRORS_IN_RADIUS * (z[0] if z else lateral)
+        axial = z[0] if z else lateral
+        return _ERRORS_IN_RADIUS * lateral, _ERRORS_IN_RADIUS * axial
     measured = nena(points.table) if "frame" in points.table else None
     if measured is None or np.isnan(measured.precision):
         cause = "no frames to measure them by" if measured is None else measured.note
-        raise InputError(f"the table has no x_error and y_error, and {cause}; give a radius in nm")
-    return (_ERRORS_IN_RADIUS * float(measured.precision),) * 2
+        raise MissingArgument(f"the table has no x_error and y_error, and {cause}; give ", Argument("radius"), " in nm")
+    radius = _ERRORS_IN_RADIUS * float(measured.precision)
+    return radius, radius
 
 
 def _default_points(positions: list[Floats], radius: float, threads: int) -> int:
-    """Rises with the sampling, so that the outskirts of well-sampled sites neither form clusters nor join two.
+    """A number that rises with the sampling, so that the outskirts of sites neither form clusters nor join two.
 
     The lower quartile is not moved by beads, unless they hold three quarters of the rows.
     """
-    counts = core.count_neighbours(positions, radius, _SHARE * _MOST_POINTS, threads)
-    return max(int(np.quantile(counts, 0.25)) // _SHARE, _LEAST_POINTS)
+    counts = core.count_neighbours(positions, radius, _NEIGHBOURS_PER_POINT * _MOST_POINTS, threads)
+    return max(int(np.quantile(counts, 0.25)) // _NEIGHBOURS_PER_POINT, _LEAST_POINTS)

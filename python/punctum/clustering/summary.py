@@ -1,20 +1,17 @@
 """A row for each cluster or pick."""
 
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.merging import merge
 from punctum.support.checks import whole
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Indices
 from punctum.tables.blinks import FURTHEST
 from punctum.tables.points import Points
-
-Codes = NDArray[np.intp]
+from punctum.tables.record import SummaryRecord, inherit
 
 
 def summarize(
@@ -41,61 +38,91 @@ def summarize(
         distance from that centre, in the plane and in depth. ``localizations``, ``blinks`` (as `merge` finds them)
         and ``photons`` are totals, from ``frame`` to ``last_frame``.
     """
-    max_gap, points = whole("max_gap", max_gap, 0), Points(table)
-    if by not in table:
-        raise InputError(f"by={by!r} is no column of the table; call punctum.cluster or punctum.picks.pick first")
-    usable = (table[by].notna() & ~table[by].isin([-1])).to_numpy() & np.isfinite(sum(points.positions))
-    if "frame" in table:
-        usable &= points.frames >= 0
-    axes, members = points.axes, Points(table[usable])
-    keys = [by, "channel"] if "channel" in table and by != "channel" and not mix_channels else [by]
+    max_gap = whole("max_gap", max_gap, 0)
+    points = Points(table)
+    members = _members(points, by)
+    keys = [by]
+    if "channel" in table and by != "channel" and not mix_channels:
+        keys.append("channel")
     groups = members.table.groupby(keys, dropna=False, observed=True)
-    codes, rows = groups.ngroup().to_numpy(np.intp), groups.size().reset_index(name="localizations")
-    sizes = rows.pop("localizations").to_numpy()
-    blinks = _blinks(members, codes, axes, max_gap)
-    owner = blinks.column("owner").astype(np.intp)
-    for axis in axes:
-        rows[axis], rows[f"{axis}_error"] = _centre(blinks, owner, axis)
-    squares = [np.bincount(codes, (members.column(axis) - rows[axis].to_numpy()[codes]) ** 2) / sizes for axis in axes]
-    rows["rms_radius"] = np.sqrt(squares[0] + squares[1])
-    if axes == "xyz":
-        rows["rms_z"] = np.sqrt(squares[2])
-    rows["localizations"] = groups["detections"].sum().to_numpy(np.int64) if "detections" in table else sizes
+    group_of_row = groups.ngroup().to_numpy(np.intp)
+    summary = groups.size().reset_index(name="localizations")
+    sizes = summary.pop("localizations").to_numpy()
+
+    blinks = _blinks(members, group_of_row, points.axes, max_gap)
+    group_of_blink = blinks.column("group").astype(np.intp)
+    mean_squares = {}
+    for axis in points.axes:
+        centre, error = _centre(blinks, group_of_blink, axis)
+        summary[axis] = centre
+        summary[f"{axis}_error"] = error
+        mean_squares[axis] = np.bincount(group_of_row, (members.column(axis) - centre[group_of_row]) ** 2) / sizes
+    summary["rms_radius"] = np.sqrt(mean_squares["x"] + mean_squares["y"])
+    if "z" in mean_squares:
+        summary["rms_z"] = np.sqrt(mean_squares["z"])
+
+    summary["localizations"] = groups["detections"].sum().to_numpy(np.int64) if "detections" in table else sizes
     if "frame" in table:
-        rows["blinks"] = np.bincount(owner)
-        rows["frame"] = groups["frame"].min().to_numpy()
-        rows["last_frame"] = groups["last_frame" if "last_frame" in table else "frame"].max().to_numpy()
+        summary["blinks"] = np.bincount(group_of_blink)
+        summary["frame"] = groups["frame"].min().to_numpy()
+        summary["last_frame"] = groups["last_frame" if "last_frame" in table else "frame"].max().to_numpy()
     if "photons" in table:
-        rows["photons"] = groups["photons"].sum(min_count=1).to_numpy()
-    rows.attrs = {**deepcopy(table.attrs), "summary": {"by": by, "max_gap": max_gap}}
-    return rows
+        summary["photons"] = groups["photons"].sum(min_count=1).to_numpy()
+    inherit(summary, table, summary=SummaryRecord(by=by, max_gap=max_gap))
+    return summary
 
 
-def _blinks(members: Points, codes: Codes, axes: str, max_gap: int) -> Points:
-    """Positions, errors, detections and the owner's code of each blink. Without frames, each row is one."""
-    columns: dict[str, Any] = {"owner": codes}
+def _members(points: Points, by: str) -> Points:
+    """The rows that have a label, a position, and a frame if the table has frames."""
+    table = points.table
+    if by not in table:
+        raise InputError(
+            Argument("by", by), " is no column of the table; call punctum.cluster or punctum.picks.pick first"
+        )
+    has_label = (table[by].notna() & ~table[by].isin([-1])).to_numpy()
+    is_member = has_label & np.isfinite(sum(points.positions))
+    if "frame" in table:
+        is_member &= points.frames >= 0
+    return Points(table[is_member])
+
+
+def _blinks(members: Points, group_of_row: Indices, axes: str, max_gap: int) -> Points:
+    """The position, errors, detections and group of each blink. Without frames, each row is one."""
+    columns: dict[str, Any] = {"group": group_of_row}
     for axis in axes:
         columns[axis] = members.column(axis)
-        if (error := members.error(axis)) is not None:
+        error = members.error(axis)
+        if error is not None:
             columns[f"{axis}_error"] = error
     if "detections" in members.table:
-        return Points(pd.DataFrame(columns | {"detections": np.fmax(members.column("detections"), 1)}, copy=False))
-    if "frame" not in members.table or not len(codes):
-        return Points(pd.DataFrame(columns | {"detections": np.ones(len(codes))}, copy=False))
-    # Each owner gets a stretch of time to itself, so that no blink is shared.
-    columns["frame"] = members.frames + codes * (members.frames.max() + max_gap + 2)
+        columns["detections"] = np.fmax(members.column("detections"), 1)
+        return Points(pd.DataFrame(columns, copy=False))
+    if "frame" not in members.table or not len(group_of_row):
+        columns["detections"] = np.ones(len(group_of_row))
+        return Points(pd.DataFrame(columns, copy=False))
+    # Each group gets a stretch of time to itself, so that no blink is shared.
+    stretch = members.frame_span + max_gap + 1
+    columns["frame"] = members.frames + group_of_row * stretch
     if "channel" in members.table:
-        columns["channel"] = members.channels[0]
-    return Points(merge(pd.DataFrame(columns, copy=False), max_gap, radius=None if members.errors else FURTHEST))
+        columns["channel"] = members.channel_codes
+    radius = None if members.errors else FURTHEST
+    return Points(merge(pd.DataFrame(columns, copy=False), max_gap, radius=radius))
 
 
-def _centre(blinks: Points, owner: Codes, axis: str) -> tuple[Floats, Floats]:
-    """The frames of a blink share one molecule and one error of the drift, so the scatter is taken between blinks."""
-    values, errors = blinks.column(axis), blinks.error(axis)
+def _centre(blinks: Points, group: Indices, axis: str) -> tuple[Floats, Floats]:
+    """Each group's weighted mean along an axis, and its standard error.
+
+    The frames of a blink share one molecule and one error of the drift, so the scatter is taken between blinks.
+    """
+    values = blinks.column(axis)
+    errors = blinks.error(axis)
     weights = blinks.column("detections") if errors is None else errors**-2.0
-    total = np.bincount(owner, weights)
-    centre, shares = np.bincount(owner, weights * values) / total, weights / total[owner]
-    # The jackknife: how far the centre moves when each blink is left out.
-    rest = np.where(shares < 1 - 1e-9, 1 - shares, np.nan)
-    scatter = np.bincount(owner, (shares * (values - centre[owner]) / rest) ** 2)
-    return centre, np.sqrt(scatter if errors is None else np.fmax(scatter, 1 / total))
+    total = np.bincount(group, weights)
+    centre = np.bincount(group, weights * values) / total
+    # The jackknife: how far the centre moves when each blink is left out. A lone blink gives NaN.
+    shares = weights / total[group]
+    other_shares = np.where(shares < 1 - 1e-9, 1 - shares, np.nan)
+    variance = np.bincount(group, (shares * (values - centre[group]) / other_shares) ** 2)
+    if errors is not None:
+        variance = np.fmax(variance, 1 / total)
+    return centre, np.sqrt(variance)

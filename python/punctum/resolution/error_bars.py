@@ -1,7 +1,7 @@
 """Whether the stated errors match the scatter of a molecule that is localized in successive frames."""
 
-from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,14 +9,23 @@ import pandas as pd
 
 from punctum.errors import InputError
 from punctum.resolution.precision import FEWEST_PAIRS, Pairs, nena_of
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Mask
 from punctum.tables.points import Points
+from punctum.tables.record import inherit, record_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _GATE = 3.5  # standard deviations within which a pair counts as a repeat
-_MOST_GROUPS, _GROUP_PAIRS = 6, 200
+_FIRST_GATE = 4  # precisions within which pairs give the first guess
+_MEDIAN_CHI_SQUARE_1 = 0.45494  # for one degree of freedom
+_MEDIAN_CHI_SQUARE_2 = 2 * np.log(2)  # for two
+_MOST_ITERATIONS = 20
+_SHARED_ROW_VARIANCE = 0.75  # 1/2 for independent pairs; successive ones share a localization, which adds up to half
+_STRANGER_VARIANCE = 10  # empirical: a stranger that is taken off adds as much variance as so many repeats
+_RELATIVE_ERRORS = np.array([1, 1, 1.5])  # along x, y and z, where a median is less efficient than a mean square
+_MOST_GROUPS = 6
+_PAIRS_PER_GROUP = 200  # which measure a spread to 6%
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,7 @@ class ErrorBarCheck:
     spread, spread_error : dict
         For x, y and z: the real scatter over the stated error, which should be 1. Empty if `note` gives a reason.
     pairs : int
+        How many repeats of a molecule it was measured on.
     by_brightness : DataFrame
         The same for groups of pairs. The first column is the median signal in the dimmer frame of a pair.
     """
@@ -51,13 +61,12 @@ class ErrorBarCheck:
         if self.note:
             raise InputError(f"the errors cannot be scaled, because {self.note}")
         points = Points(table)
-        scaled = table.assign(
-            **{f"{axis}_error": points.column(f"{axis}_error") * by for axis, by in self.spread.items()}
+        errors = {f"{axis}_error": points.column(f"{axis}_error") * spread for axis, spread in self.spread.items()}
+        scaled = table.assign(**errors)
+        earlier = record_of(table).get("error_scale", {})
+        inherit(
+            scaled, table, error_scale={axis: spread * earlier.get(axis, 1) for axis, spread in self.spread.items()}
         )
-        before = table.attrs.get("error_scale", {})
-        scaled.attrs = deepcopy(table.attrs) | {
-            "error_scale": {axis: by * before.get(axis, 1) for axis, by in self.spread.items()}
-        }
         return scaled
 
     def plot(self, ax: "Axes") -> None:
@@ -91,67 +100,78 @@ def check_error_bars(table: pd.DataFrame) -> ErrorBarCheck:
     stated = [error for axis in points.axes if (error := points.stated_error(axis)) is not None]
     widths = np.array([np.sqrt(error[pairs.earlier] ** 2 + error[pairs.later] ** 2) for error in stated])
     steps = np.array([pairs.step(axis) for axis in range(len(stated))])
-    known = np.isfinite(widths[0] + widths[1])
-    near = known & (steps[0] ** 2 + steps[1] ** 2 < (4 * measured.precision) ** 2)
-    squares = (steps / widths) ** 2
-    if near.sum() < FEWEST_PAIRS:
+    has_errors = np.isfinite(widths[0] + widths[1])
+    is_near = has_errors & (steps[0] ** 2 + steps[1] ** 2 < (_FIRST_GATE * measured.precision) ** 2)
+    if is_near.sum() < FEWEST_PAIRS:
         return ErrorBarCheck(note="too few repeated localizations have errors")
-    start = np.sqrt(np.median(squares[0, near] + squares[1, near]) / (2 * np.log(2)))  # the median of chi-square
-    count, overall = _spread(squares, np.array([start, start]))
+    squares = (steps / widths) ** 2
+    guess = np.sqrt(np.median(squares[0, is_near] + squares[1, is_near]) / _MEDIAN_CHI_SQUARE_2)
+    overall = _measure_spread(squares, np.array([guess, guess]))
+    return replace(overall, by_brightness=_by_brightness(pairs, squares, is_near, overall))
 
-    groups = []
+
+def _by_brightness(pairs: Pairs, squares: Floats, is_near: Mask, overall: ErrorBarCheck) -> pd.DataFrame:
+    """The spread in groups of equally many pairs, by the signal of their dimmer frame."""
+    table = pairs.points.table
     signal = next((name for name in ("photons", "counts") if name in table and table[name].notna().any()), None)
-    if signal:
-        brightness = points.column(signal)
-        dimmer = np.minimum(brightness[pairs.earlier], brightness[pairs.later])
-        usable = dimmer[near & np.isfinite(dimmer)]
-        edges = (
-            np.quantile(usable, np.linspace(0, 1, np.clip(count // _GROUP_PAIRS, 1, _MOST_GROUPS) + 1))
-            if len(usable)
-            else []
-        )
-        for low, high in zip(edges[:-1], [*edges[1:-1], np.inf], strict=False):
-            members = (dimmer >= low) & (dimmer < high)
-            if np.count_nonzero(members & near) >= FEWEST_PAIRS:
-                size, figures = _spread(squares[:, members], np.array([overall["x"], overall["y"]]))
-                groups.append({signal: np.median(dimmer[members & near]), "pairs": size, **figures})
-    axes = points.axes[: len(stated)]
-    return ErrorBarCheck(
-        {axis: overall[axis] for axis in axes},
-        {axis: overall[f"{axis}_error"] for axis in axes},
-        count,
-        pd.DataFrame(groups),
-    )
+    if signal is None:
+        return pd.DataFrame([])
+    brightness = pairs.points.column(signal)
+    dimmer = np.minimum(brightness[pairs.earlier], brightness[pairs.later])
+    known = dimmer[is_near & np.isfinite(dimmer)]
+    if not len(known):
+        return pd.DataFrame([])
+    groups = np.clip(overall.pairs // _PAIRS_PER_GROUP, 1, _MOST_GROUPS)
+    edges = np.quantile(known, np.linspace(0, 1, groups + 1))
+    edges[-1] = np.inf
+
+    rows = []
+    for low, high in pairwise(edges):
+        is_member = (dimmer >= low) & (dimmer < high)
+        if np.count_nonzero(is_member & is_near) < FEWEST_PAIRS:
+            continue
+        group = _measure_spread(squares[:, is_member], np.array([overall.spread["x"], overall.spread["y"]]))
+        row = {signal: np.median(dimmer[is_member & is_near]), "pairs": group.pairs}
+        for axis, spread in group.spread.items():
+            row[axis] = spread
+            row[f"{axis}_error"] = group.spread_error[axis]
+        rows.append(row)
+    return pd.DataFrame(rows)
 
 
-def _spread(squares: Floats, spread: Floats) -> tuple[int, dict[str, float]]:
-    """The number of repeats and their spread along each axis, from the squared steps ``[axis, pair]`` in errors.
+def _measure_spread(squares: Floats, spread: Floats) -> ErrorBarCheck:
+    """The spread along each axis, from the squared steps ``[axis, pair]`` in errors and a guess for x and y.
 
     Pairs count within an ellipse of `_GATE` spreads. Strangers fill it evenly, so the ring of equal area around it
-    tells how many to take off.
+    tells how many to take off, up to a quarter of the pairs.
     """
-    half = _GATE**2 / 2
-    tail = np.exp(-half)
-    kept = (1 - (1 + half) * tail - half * tail * (1 - tail) / 2) / (
-        1 - tail
-    ) ** 2  # what a Gaussian's variance reads as
-    for _ in range(20):
-        radius = squares[0] / spread[0] ** 2 + squares[1] / spread[1] ** 2
-        inside = radius < _GATE**2
-        total = int(np.count_nonzero(inside))
-        strangers = min(int(np.count_nonzero(radius < 2 * _GATE**2)) - total, total // 4)
-        count = max(total - strangers, 1)
-        variance = (squares[:2].sum(axis=1, where=inside) - strangers * spread**2 * half / 2) / count / kept
-        before, spread = spread, np.sqrt(np.maximum(variance, spread**2 / 4))
+    half_gate = _GATE**2 / 2
+    tail = np.exp(-half_gate)
+    # A Gaussian's variance reads low by this factor, since its own tail is cut off, and taken for strangers.
+    truncation = (1 - (1 + half_gate) * tail - half_gate * tail * (1 - tail) / 2) / (1 - tail) ** 2
+    for _ in range(_MOST_ITERATIONS):
+        chi_square = squares[0] / spread[0] ** 2 + squares[1] / spread[1] ** 2
+        is_inside = chi_square < _GATE**2
+        inside = int(np.count_nonzero(is_inside))
+        in_ring = int(np.count_nonzero(chi_square < 2 * _GATE**2)) - inside
+        strangers = min(in_ring, inside // 4)
+        repeats = max(inside - strangers, 1)
+        strangers_squares = strangers * spread**2 * half_gate / 2
+        variance = (squares[:2].sum(axis=1, where=is_inside) - strangers_squares) / repeats / truncation
+        before = spread
+        spread = np.sqrt(np.maximum(variance, before**2 / 4))  # it is at most halved at once
         if np.allclose(spread, before, rtol=1e-3):
             break
+
     spreads = list(spread)
-    for along in squares[2:, inside]:  # z: strangers have no known density here, and the median is deaf to a few
-        along = along[np.isfinite(along)]
-        spreads.append(np.sqrt(np.median(along) / 0.45494) if len(along) else np.nan)
-    # Successive pairs share a localization, which adds up to half to the variance of a variance.
-    relative = np.array([1, 1, 1.5]) * np.sqrt(0.75 * (1 + 10 * strangers / count) / count)
-    figures: dict[str, float] = {}
-    for axis, value, error in zip("xyz", spreads, relative, strict=False):
-        figures |= {axis: float(value), f"{axis}_error": float(value * error)}
-    return count, figures
+    if len(squares) == 3:  # along z, strangers have no known density, and the median is deaf to a few
+        along_z = squares[2, is_inside]
+        along_z = along_z[np.isfinite(along_z)]
+        spreads.append(np.sqrt(np.median(along_z) / _MEDIAN_CHI_SQUARE_1) if len(along_z) else np.nan)
+    relative_variance = _SHARED_ROW_VARIANCE * (1 + _STRANGER_VARIANCE * strangers / repeats) / repeats
+    errors = spreads * (_RELATIVE_ERRORS[: len(spreads)] * np.sqrt(relative_variance))
+    return ErrorBarCheck(
+        spread=dict(zip("xyz", map(float, spreads), strict=False)),
+        spread_error=dict(zip("xyz", map(float, errors), strict=False)),
+        pairs=repeats,
+    )

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Indices
 from punctum.tables.blinks import FURTHEST, link_by_distance
 from punctum.tables.points import Points
 
@@ -15,10 +14,31 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FEWEST_PAIRS = 30
+"""So many pairs measure a precision to about a tenth."""
 
 # Bins are narrow at short distances, so that a bead's 0.5 nm is resolved as well as a dim molecule's 40.
 _BINS = 512
 _EDGES = FURTHEST * np.linspace(0, 1, _BINS + 1) ** 2
+
+# Pairs of frames further apart show what neighbours look like without repeats. These limits are empirical.
+_ALWAYS_LIT = 0.9  # if such a share of the rows is paired, they are beads, which repeat at any lag
+_LAGS_PER_RECORDING = 20  # the lag is such a part of the recording, up to the next
+_LONGEST_LAG = 200
+_NEAR = 3  # precisions, within which 90% of the repeats lie
+_EXCESS_SIGMAS = 4  # by which near pairs must be more common in successive frames...
+_EXCESS_PARTS = 10  # ...and by one part in so many beyond that...
+_MOSTLY_REPEATS = 0.3  # ...unless such a share of the rows are repeats
+
+_COARSEST = FURTHEST / 4.5  # beyond this precision, too many repeats lie outside the search
+_FINEST = 0.01  # nm; no microscope is so precise
+
+# The parameters of the fit: the log of the precision, the log of how many times further the neighbours are, the share
+# of repeats, and the share of neighbours among the rest.
+_BOUNDS = ((np.log(1e-3), np.log(FURTHEST)), (np.log(2), np.log(30)), (0.02, 1 - 1e-6), (0, 1 - 1e-6))
+_OTHER_STARTS = (1.2, 0.7, 0.5)
+_START_QUANTILES = np.array([0.05, 0.4])  # of the distances; one start for few repeats, and one for many
+_START_DISTANCES = np.array([0.7, 1.5])  # about so many precisions
+_DIFFERENCE_STEP = 1e-7
 
 
 @dataclass(frozen=True)
@@ -52,18 +72,19 @@ class Nena:
         return f"NeNA precision: {self.precision:.2f} ± {self.precision_error:.2f} nm, from {self.pairs:,} pairs"
 
     def plot(self, ax: "Axes") -> None:
-        last = _BINS if self.note else int(np.searchsorted(self.edges, min(10 * self.precision, FURTHEST)))
-        width = np.diff(self.edges)
-        join = np.arange(0, last, max(last // int(np.clip(np.sqrt(self.counts[:last].sum()), 10, 60)), 1))
-        density = np.add.reduceat(self.counts[:last], join) / np.add.reduceat(width[:last], join)
-        ax.stairs(density, self.edges[[*join, last]], fill=True, color="0.8", label="pairs")
+        shown = _BINS
         if not self.note:
-            ax.plot(
-                (self.edges[:-1] + width / 2)[:last],
-                (self.fitted / width)[:last],
-                label=f"precision {self.precision:.2f} nm",
-            )
-        ax.set(xlabel="Distance to the next frame's nearest (nm)", ylabel="Pairs per nm", xlim=(0, self.edges[last]))
+            shown = int(np.searchsorted(self.edges, min(10 * self.precision, FURTHEST)))
+        widths = np.diff(self.edges)[:shown]
+        counts = self.counts[:shown]
+        bars = int(np.clip(np.sqrt(counts.sum()), 10, 60))
+        first_bins = np.arange(0, shown, max(shown // bars, 1))
+        density = np.add.reduceat(counts, first_bins) / np.add.reduceat(widths, first_bins)
+        ax.stairs(density, self.edges[[*first_bins, shown]], fill=True, color="0.8", label="pairs")
+        if not self.note:
+            centres = self.edges[:shown] + widths / 2
+            ax.plot(centres, self.fitted[:shown] / widths, label=f"precision {self.precision:.2f} nm")
+        ax.set(xlabel="Distance to the next frame's nearest (nm)", ylabel="Pairs per nm", xlim=(0, self.edges[shown]))
         ax.legend(frameon=False)
 
 
@@ -72,21 +93,23 @@ class Pairs:
     """Rows that are each other's nearest in two frames `lag` apart, in an order that does not depend on the table's."""
 
     points: Points
-    earlier: NDArray[np.intp]
-    later: NDArray[np.intp]
+    earlier: Indices
+    later: Indices
 
     @classmethod
     def of(cls, points: Points, lag: int = 1) -> "Pairs":
-        links = link_by_distance(points, FURTHEST, 0, skip=lag - 1)
-        linked = links.previous >= 0
-        return cls(points, links.row[links.previous[linked]].astype(np.intp), links.row[linked].astype(np.intp))
+        links = link_by_distance(points, FURTHEST, max_gap=0, skip=lag - 1)
+        is_linked = links.previous >= 0
+        earlier = links.row[links.previous[is_linked]]
+        later = links.row[is_linked]
+        return cls(points, earlier.astype(np.intp), later.astype(np.intp))
 
     def step(self, axis: int) -> Floats:
         position = self.points.positions[axis]
         return position[self.later] - position[self.earlier]
 
     def histograms(self) -> Floats:
-        """``[channel, bin]`` of the lateral distances."""
+        """The counts of the lateral distances, ``[channel, bin]``."""
         codes, names = self.points.channels
         root = np.sqrt(np.sqrt(self.step(0) ** 2 + self.step(1) ** 2) / FURTHEST)
         index = np.minimum(root * _BINS, _BINS - 1).astype(np.intp) + codes[self.later] * _BINS
@@ -103,65 +126,102 @@ def nena(table: pd.DataFrame) -> Nena:
 
 
 def nena_of(pairs: Pairs) -> Nena:
-    points, counts = pairs.points, pairs.histograms()
+    """As `nena`, for pairs that have been found already."""
+    points = pairs.points
+    counts = pairs.histograms()
     codes, names = points.channels
     rows = np.bincount(codes, minlength=len(counts))
+    is_merged = "detections" in points.table and points.column("detections").max(initial=0) > 1
+
     # Neighbours on a structure are near each other at any lag, and repeats only at the shortest. Beads are both.
-    few = counts.sum(axis=1) < 0.9 * rows
-    lag = int(np.clip(points.frames.max(initial=0) // 20, 2, 200))
-    unrelated = Pairs.of(points, lag).histograms() * few[:, None] if few.any() else 0 * counts
-    merged = "detections" in points.table and points.column("detections").max(initial=0) > 1
+    is_blinking = counts.sum(axis=1) < _ALWAYS_LIT * rows
+    lagged = np.zeros_like(counts)
+    if is_blinking.any():
+        lag = int(np.clip(points.frames.max(initial=0) // _LAGS_PER_RECORDING, 2, _LONGEST_LAG))
+        lagged[is_blinking] = Pairs.of(points, lag).histograms()[is_blinking]
 
-    def measure(channel: int | slice) -> Nena:
-        seen, later = np.atleast_2d(counts[channel]).sum(axis=0), np.atleast_2d(unrelated[channel]).sum(axis=0)
-        failed = Nena(np.nan, np.nan, 0, _EDGES, seen, 0 * seen, "too few molecules are seen in successive frames")
-        if merged:
-            return replace(failed, note="the table is merged, so its repeated localizations are gone")
-        if seen.sum() < FEWEST_PAIRS:
-            return failed
-        result = _fit(seen)
-        near = _EDGES[1:] <= 3 * result.precision
-        excess = seen[near].sum() - later[near].sum()
-        by_chance = excess < 4 * np.sqrt(seen[near].sum() + later[near].sum()) + later[near].sum() / 10
-        if (
-            result.pairs < FEWEST_PAIRS
-            or result.precision > FURTHEST / 4.5
-            or (by_chance and result.pairs < 0.3 * rows[channel].sum())
-        ):
-            return failed
-        if result.precision < 0.01:
-            return replace(failed, note="successive frames repeat the same positions exactly")
-        return result
+    def measure(channels: slice) -> Nena:
+        histogram = counts[channels].sum(axis=0)
+        if is_merged:
+            return _unmeasured(histogram, "the table is merged, so its repeated localizations are gone")
+        return _measure(histogram, lagged[channels].sum(axis=0), rows[channels].sum())
 
-    return replace(measure(slice(None)), channels={name: measure(i) for i, name in enumerate(names) if len(names) > 1})
+    overall = measure(slice(None))
+    if len(names) < 2:
+        return overall
+    return replace(overall, channels={name: measure(slice(code, code + 1)) for code, name in enumerate(names)})
+
+
+def _unmeasured(counts: Floats, note: str = "too few molecules are seen in successive frames") -> Nena:
+    return Nena(
+        precision=np.nan,
+        precision_error=np.nan,
+        pairs=0,
+        edges=_EDGES,
+        counts=counts,
+        fitted=np.zeros_like(counts),
+        note=note,
+    )
+
+
+def _measure(counts: Floats, lagged: Floats, rows: int) -> Nena:
+    """Fits the histogram of successive frames, and refuses a result that frames further apart would give as well."""
+    if counts.sum() < FEWEST_PAIRS:
+        return _unmeasured(counts)
+    result = _fit(counts)
+    is_near = _EDGES[1:] <= _NEAR * result.precision
+    near = counts[is_near].sum()
+    near_lagged = lagged[is_near].sum()
+    least_excess = _EXCESS_SIGMAS * np.sqrt(near + near_lagged) + near_lagged / _EXCESS_PARTS
+    is_chance = near - near_lagged < least_excess and result.pairs < _MOSTLY_REPEATS * rows
+    if result.pairs < FEWEST_PAIRS or result.precision > _COARSEST or is_chance:
+        return _unmeasured(counts)
+    if result.precision < _FINEST:
+        return _unmeasured(counts, "successive frames repeat the same positions exactly")
+    return result
+
+
+def _rayleigh(sigma: float) -> Floats:
+    """The share in each bin of the distances between two points that each scatter by `sigma`."""
+    mass = -np.diff(np.exp(-(_EDGES**2) / (4 * sigma**2)))
+    return np.asarray(mass / mass.sum())
+
+
+def _model(parameters: Floats) -> Floats:
+    """The share of the pairs in each bin. It is never zero, so that it has a logarithm."""
+    log_precision, log_ratio, repeats, neighbours = parameters
+    precision = np.exp(log_precision)
+    strangers = (1 - neighbours) * np.diff(_EDGES**2) / FURTHEST**2
+    others = neighbours * _rayleigh(precision * np.exp(log_ratio)) + strangers
+    return np.asarray(repeats * _rayleigh(precision) + (1 - repeats) * others + 1e-15)
 
 
 def _fit(counts: Floats) -> Nena:
     """Maximum likelihood for three kinds of pair: repeats, neighbours at least twice as far, and strangers."""
     from scipy.optimize import minimize
 
-    def rayleigh(sigma: float) -> Floats:
-        mass = -np.diff(np.exp(-(_EDGES**2) / (4 * sigma**2)))
-        return np.asarray(mass / mass.sum())
-
-    def model(p: Floats) -> Floats:
-        sigma, (repeats, neighbours) = np.exp(p[0]), p[2:]
-        others = neighbours * rayleigh(sigma * np.exp(p[1])) + (1 - neighbours) * np.diff(_EDGES**2) / FURTHEST**2
-        return np.asarray(repeats * rayleigh(sigma) + (1 - repeats) * others + 1e-15)
-
-    def cost(p: Floats) -> float:
-        return -float(counts @ np.log(model(p)) / total)
-
     total = counts.sum()
-    bounds = [(np.log(1e-3), np.log(FURTHEST)), (np.log(2), np.log(30)), (0.02, 1 - 1e-6), (0, 1 - 1e-6)]
-    starts = _EDGES[1:][np.searchsorted(np.cumsum(counts), np.array([0.05, 0.4]) * total)] / [0.7, 1.5]
-    best = min(
-        (minimize(cost, [np.log(s), 1.2, 0.7, 0.5], bounds=bounds, tol=1e-11) for s in starts), key=lambda fit: fit.fun
-    ).x
-    slopes = np.array([(model(best + step) - model(best - step)) / 2e-7 for step in 1e-7 * np.eye(4)])
+
+    def cost(parameters: Floats) -> float:
+        return -float(counts @ np.log(_model(parameters)) / total)
+
+    guesses = _EDGES[1:][np.searchsorted(np.cumsum(counts), _START_QUANTILES * total)] / _START_DISTANCES
+    fits = [minimize(cost, [np.log(guess), *_OTHER_STARTS], bounds=_BOUNDS, tol=1e-11) for guess in guesses]
+    best = min(fits, key=lambda fit: fit.fun).x
+
+    identity = np.eye(len(best))
+    differences = [_model(best + step) - _model(best - step) for step in _DIFFERENCE_STEP * identity]
+    slopes = np.array(differences) / (2 * _DIFFERENCE_STEP)
+    least_share = 0.01 / total / _BINS  # all the emptiest bins together expect a hundredth of a pair
+    information = total * (slopes / np.maximum(_model(best), least_share)) @ slopes.T
     # The unit matrix is a loose prior, for the shape of a kind of pair that does not occur.
-    variance = np.linalg.inv(total * (slopes / np.maximum(model(best), 0.01 / total / _BINS)) @ slopes.T + np.eye(4))[
-        0, 0
-    ]
-    sigma = float(np.exp(best[0]))
-    return Nena(sigma, sigma * float(np.sqrt(variance)), round(best[2] * total), _EDGES, counts, total * model(best))
+    covariance = np.linalg.inv(information + identity)
+    precision = float(np.exp(best[0]))
+    return Nena(
+        precision=precision,
+        precision_error=precision * float(np.sqrt(covariance[0, 0])),
+        pairs=round(best[2] * total),
+        edges=_EDGES,
+        counts=counts,
+        fitted=total * _model(best),
+    )

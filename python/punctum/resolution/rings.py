@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from punctum._core.render import fold
 from punctum.support.checks import thread_count, whole
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Indices
 from punctum.tables.blinks import link_by_distance, link_by_errors
 from punctum.tables.points import Points, typical
 
@@ -19,12 +19,22 @@ if TYPE_CHECKING:
 
 THRESHOLD = 1 / 7
 
-_BITS = 10
+_BITS = 10  # the images have a side of 2^10 pixels
 _RINGS = 2**_BITS // 2
-_BLOCKS = 20
+_BLOCKS = 20  # of time; more would deal a molecule's repeats into both halves
+_MOST_SPLITS = 1000
 _FULL_WEIGHT = 20  # a blink of more frames counts as this many, or one bead would outweigh the sample
 _FEWEST_BLINKS = 50
+_BLINK_GAP = 2  # frames; generous, since a divided blink does more harm than two joined ones
+_BLINK_RADIUS = 80  # nm, for a table without errors
+_FIRST_PIXEL = 5.0  # nm, for the same
 _COARSEST = 250.0  # nm a pixel
+
+_MOST_TRIES = 16  # of the pixel size
+_AIMED_RING = _RINGS / 3.5  # in the middle of the range that is accepted
+_SMOOTHING = 25  # a ring is averaged with those within one part in so many of its frequency...
+_LEAST_SMOOTHING = 2  # ...and with at least so many on each side
+_CLEAR_OF_NOISE = 5  # standard deviations
 
 
 @dataclass(frozen=True)
@@ -82,64 +92,87 @@ def frc(table: pd.DataFrame, *, splits: int = 4, seed: int = 0, threads: int | N
         Needs frame, x and y. Each channel is measured alone.
     splits : int, default 4
         How many random deals are averaged.
+    seed : int, default 0
+        The same seed gives the same deals.
     """
-    splits, seed, threads = whole("splits", splits, 2, 1000), whole("seed", seed, 0, 2**64), thread_count(threads)
+    splits = whole("splits", splits, 2, _MOST_SPLITS)
+    seed = whole("seed", seed, 0, 2**64)
+    threads = thread_count(threads)
     points = Points(table)
-    blinks = link_by_errors(points, points.errors, 2) if points.errors else link_by_distance(points, 80, 2)
-    row, blink = blinks.row.astype(np.intp), blinks.blink.astype(np.intp)
-    positions = [position[row] for position in points.positions[:2]]
-    weights = np.minimum(_FULL_WEIGHT / blinks.detections, 1)[blink]
-    pixel = typical(points.errors[0]) / 2 if points.errors else 5.0
+    if points.errors:
+        blinks = link_by_errors(points, points.errors, _BLINK_GAP)
+        pixel = typical(points.errors[0]) / 2
+    else:
+        blinks = link_by_distance(points, _BLINK_RADIUS, _BLINK_GAP)
+        pixel = _FIRST_PIXEL
+    rows = blinks.row.astype(np.intp)
+    blink_of_row = blinks.blink.astype(np.intp)
+    positions = [position[rows] for position in points.positions[:2]]
+    weights = np.minimum(_FULL_WEIGHT / blinks.detections, 1)[blink_of_row]
 
+    # Both the blinks and their rows are in order of channel, and then of time.
     codes, names = points.channels
-    starts = points.frames[blinks.first_row]  # in order of channel, then time
-    ends = np.searchsorted(codes[blinks.first_row], np.arange(len(names) + 1))
+    first_frames = points.frames[blinks.first_row]
+    blink_bounds = np.searchsorted(codes[blinks.first_row], np.arange(len(names) + 1))
+    row_bounds = np.searchsorted(codes[rows], np.arange(len(names) + 1)) if len(names) > 1 else [0, len(rows)]
     results = {}
-    for name, first, last in zip(names, ends[:-1], ends[1:], strict=True):
-        start = starts[first:last]
-        if len(start) < _FEWEST_BLINKS or start[0] == start[-1]:
+    for code, name in enumerate(names):
+        starts = first_frames[blink_bounds[code] : blink_bounds[code + 1]]
+        if len(starts) < _FEWEST_BLINKS or starts[0] == starts[-1]:
             results[name] = Frc(note=f"it takes {_FEWEST_BLINKS} blinks, in more than one frame")
             continue
-        cuts = np.unique(np.append(start[np.arange(1, _BLOCKS) * len(start) // _BLOCKS], start[start > start[0]][0]))
-        cuts = cuts[cuts > start[0]][-(_BLOCKS - 1) :]
-        part = (
-            slice(*np.searchsorted(codes[row], [names.index(name), names.index(name) + 1]))
-            if len(names) > 1
-            else slice(None)
+        own_rows = slice(row_bounds[code], row_bounds[code + 1])
+        cuts = _cuts(starts)
+        block_of_blink = np.searchsorted(cuts, starts, side="right")
+        halves = _Halves(
+            positions=[position[own_rows] for position in positions],
+            weights=weights[own_rows],
+            block=block_of_blink[blink_of_row[own_rows] - blink_bounds[code]],
+            blocks=len(cuts) + 1,
+            threads=threads,
         )
-        block = np.searchsorted(cuts, start, side="right")[blink[part] - first]
-        halves = _Halves([position[part] for position in positions], weights[part], block, len(cuts) + 1, threads)
         results[name] = halves.measure(pixel, splits, seed)
-    worst = max(
-        results.values(), key=lambda result: np.nan_to_num(result.resolution), default=Frc(note="the table is empty")
-    )
+    if not results:
+        return Frc(note="the table is empty")
+    worst = max(results.values(), key=lambda result: np.nan_to_num(result.resolution))
     return replace(worst, channels=results if len(results) > 1 else {})
+
+
+def _cuts(starts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The frames that cut blinks with these rising first frames into blocks of equal count. There is at least one."""
+    second_frame = starts[starts > starts[0]][0]
+    cuts = np.unique(np.append(starts[np.arange(1, _BLOCKS) * len(starts) // _BLOCKS], second_frame))
+    return np.asarray(cuts[cuts > starts[0]][-(_BLOCKS - 1) :])
 
 
 @dataclass(frozen=True)
 class _Halves:
+    """One channel's rows, with the block of time by which each is dealt into a half."""
+
     positions: list[Floats]
     weights: Floats
-    block: NDArray[np.intp]
+    block: Indices
     blocks: int
     threads: int
 
     def measure(self, pixel: float, splits: int, seed: int) -> Frc:
         """Changes the pixel until a period at the threshold spans 4 to 12 of them."""
         rng = np.random.default_rng(seed)
-        for _ in range(16):
+        for _ in range(_MOST_TRIES):
             spectra = [self._spectra(pixel, rng)]
             ring = _crossing(_correlation(spectra[0]))
             if _RINGS / 6 <= ring <= _RINGS / 2 or pixel > _COARSEST:
                 spectra += [self._spectra(pixel, rng) for _ in range(splits - 1)]
-                correlation, period = _correlation(np.sum(spectra, axis=0)), 2 * _RINGS * pixel
-                curve = Frc(frequency=np.arange(1, _RINGS) / period, correlation=correlation[1:])
-                if _RINGS / 20 <= (ring := _crossing(correlation)) < _RINGS:
-                    spread = np.std([period / _crossing(_correlation(one)) for one in spectra], ddof=1)
-                    return replace(curve, resolution=period / ring, resolution_error=float(spread))
+                correlation = _correlation(np.sum(spectra, axis=0))
+                ring = _crossing(correlation)
+                side = 2 * _RINGS * pixel
+                curve = Frc(frequency=np.arange(1, _RINGS) / side, correlation=correlation[1:])
+                if _RINGS / 20 <= ring < _RINGS:  # the innermost rings have too few samples
+                    spread = np.std([side / _crossing(_correlation(split)) for split in spectra], ddof=1)
+                    return replace(curve, resolution=side / ring, resolution_error=float(spread))
                 if pixel > _COARSEST:
                     return replace(curve, note="the halves share no structure")
-            pixel *= float(np.clip(_RINGS / 3.5 / ring, 0.25, 2))  # in short steps, lest a dip be taken for the end
+            pixel *= float(np.clip(_AIMED_RING / ring, 0.25, 2))  # in short steps, lest a dip be taken for the end
         return Frc(note="the halves agree at every scale, or at none")
 
     def _spectra(self, pixel: float, rng: np.random.Generator) -> Floats:
@@ -152,46 +185,50 @@ class _Halves:
 
         coins = rng.integers(2, size=(self.blocks + 1) // 2)  # of two successive blocks, each half gets one
         half = np.column_stack([coins, 1 - coins]).ravel()[self.block]
-        images = fold(self.positions, half, self.weights, pixel, rng.uniform(0, np.pi), _BITS)
-        a, b = rfft2(images, workers=self.threads).reshape(2, -1)
+        angle = rng.uniform(0, np.pi)
+        images = fold(self.positions, half, self.weights, pixel, angle, _BITS)
         order, starts = _rings()
-        a, b = a[order], b[order]
-        products = a.real * b.real + a.imag * b.imag, a.real**2 + a.imag**2, b.real**2 + b.imag**2
-        return np.array([np.add.reduceat(product, starts) for product in products], np.float64)
+        first, second = (spectrum.ravel()[order] for spectrum in rfft2(images, workers=self.threads))
+        powers = (
+            first.real * second.real + first.imag * second.imag,
+            first.real**2 + first.imag**2,
+            second.real**2 + second.imag**2,
+        )
+        return np.array([np.add.reduceat(power, starts) for power in powers], np.float64)
 
 
 @cache
-def _rings() -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _rings() -> tuple[Indices, Indices]:
     """The places in a flattened spectrum ring by ring, and where each ring starts."""
-    ring = (
-        np.rint(np.hypot(np.fft.fftfreq(2 * _RINGS, 0.5 / _RINGS)[:, None], np.arange(_RINGS + 1)))
-        .astype(np.int16)
-        .ravel()
-    )
+    down = np.fft.fftfreq(2 * _RINGS, 0.5 / _RINGS)[:, None]
+    across = np.arange(_RINGS + 1)
+    ring = np.rint(np.hypot(down, across)).astype(np.int16).ravel()
     order = np.argsort(ring, kind="stable")[: np.count_nonzero(ring < _RINGS)]
     return order, np.searchsorted(ring[order], np.arange(_RINGS))
 
 
 def _correlation(spectra: Floats) -> Floats:
-    """Each ring's is averaged with its neighbours' within 4% of its frequency, and with at least two on each side."""
-    cross, a, b = spectra
-    sums = np.append(0, np.cumsum(cross / np.maximum(np.sqrt(a * b), 1e-300)))
+    """The correlation in each ring, averaged with that of its neighbours."""
+    cross_power, first_power, second_power = spectra
+    sums = np.append(0, np.cumsum(cross_power / np.maximum(np.sqrt(first_power * second_power), 1e-300)))
     ring = np.arange(_RINGS)
-    reach = np.minimum(np.maximum(ring // 25, 2), ring)
-    low, high = ring - reach, np.minimum(ring + reach + 1, _RINGS)
-    return np.asarray((sums[high] - sums[low]) / (high - low))
+    reach = np.minimum(np.maximum(ring // _SMOOTHING, _LEAST_SMOOTHING), ring)
+    start = ring - reach
+    stop = np.minimum(ring + reach + 1, _RINGS)
+    return np.asarray((sums[stop] - sums[start]) / (stop - start))
 
 
 def _crossing(correlation: Floats) -> float:
     """The ring at which the curve falls below the threshold for good, or the number of rings.
 
     A sample of like particles has no power at some frequencies, and its curve dips there. A dip is passed over if the
-    curve comes back to twice the threshold, and well clear of the noise that its far end shows.
+    curve comes back to twice the threshold, and well clear of the noise that its last third shows.
     """
     ring = np.arange(1, _RINGS)
-    noise = np.sqrt(np.mean((correlation[1:] ** 2 * ring)[2 * _RINGS // 3 :]) / ring)
-    last_high = ring[correlation[1:] > np.maximum(2 * THRESHOLD, 5 * noise)].max(initial=0)
-    below = ring[(correlation[1:] < THRESHOLD) & (ring > last_high)]
+    curve = correlation[1:]
+    noise = np.sqrt(np.mean((curve**2 * ring)[2 * _RINGS // 3 :]) / ring)  # a ring's samples grow with its radius
+    last_high = ring[curve > np.maximum(2 * THRESHOLD, _CLEAR_OF_NOISE * noise)].max(initial=0)
+    below = ring[(curve < THRESHOLD) & (ring > last_high)]
     if not len(below):
         return float(_RINGS)
     before, after = correlation[below[0] - 1 : below[0] + 1]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.markers import TICKDOWN, TICKLEFT
@@ -10,9 +11,10 @@ from matplotlib.ticker import LogFormatter, NullLocator
 
 
 def panel(figure: Figure, left: float, top: float, width: float, height: float, **settings: Any) -> Axes:
-    """In inches, from the figure's upper left corner."""
-    across, down = figure.get_size_inches()
-    return figure.add_axes((left / across, 1 - (top + height) / down, width / across, height / down), **settings)
+    """Adds axes whose place and size are given in inches, from the figure's upper left corner."""
+    figure_width, figure_height = figure.get_size_inches()
+    bottom = 1 - (top + height) / figure_height
+    return figure.add_axes((left / figure_width, bottom, width / figure_width, height / figure_height), **settings)
 
 
 def plain_logs(*sharing: Axes) -> None:
@@ -20,26 +22,34 @@ def plain_logs(*sharing: Axes) -> None:
 
     Their labels read 0.01, since typesetting powers is slow, and ticks without labels become the markers of one line.
     """
-    found = [(ax, axis, axis.get_minorticklocs()) for ax in sharing for axis in (ax.xaxis, ax.yaxis)]
-    for ax, axis, places in found:
+    # Axes may share a scale, so all ticks are read before any is removed.
+    minor_ticks = [(ax, axis, list(axis.get_minorticklocs())) for ax in sharing for axis in (ax.xaxis, ax.yaxis)]
+    for ax, axis, places in minor_ticks:
         if axis.get_scale() != "log":
             continue
-        axis.set_major_formatter(_Plain())
-        axis.set_minor_formatter(minor := _Plain())
-        if not any(minor.format_ticks(list(places))):
+        minor_formatter = _PlainFormatter()
+        axis.set_major_formatter(_PlainFormatter())
+        axis.set_minor_formatter(minor_formatter)
+        if not any(minor_formatter.format_ticks(places)):
             axis.set_minor_locator(NullLocator())
-            low, high = axis.get_view_interval()
-            shown = [place for place in places if low <= place <= high]
-            edge = [0] * len(shown)
-            if axis is ax.xaxis:
-                ticks = Line2D(shown, edge, transform=ax.get_xaxis_transform())
-            else:
-                ticks = Line2D(edge, shown, transform=ax.get_yaxis_transform())
-            ticks.set(marker=TICKDOWN if axis is ax.xaxis else TICKLEFT, clip_on=False)
-            ticks.set(color="black", linestyle="", markersize=2, markeredgewidth=0.6)
-            ax.add_artist(ticks)
+            _draw_ticks_as_markers(ax, axis, places)
 
 
-class _Plain(LogFormatter):
+def _draw_ticks_as_markers(ax: Axes, axis: Axis, places: list[float]) -> None:
+    low, high = axis.get_view_interval()
+    shown = [place for place in places if low <= place <= high]
+    edge = [0] * len(shown)
+    if axis is ax.xaxis:
+        ticks = Line2D(shown, edge, transform=ax.get_xaxis_transform())
+    else:
+        ticks = Line2D(edge, shown, transform=ax.get_yaxis_transform())
+    ticks.set(marker=TICKDOWN if axis is ax.xaxis else TICKLEFT, clip_on=False)
+    ticks.set(color="black", linestyle="", markersize=2, markeredgewidth=0.6)  # as matplotlib's own
+    ax.add_artist(ticks)
+
+
+class _PlainFormatter(LogFormatter):
+    """Labels the same ticks as `LogFormatter`, but without typesetting."""
+
     def __call__(self, x: float, pos: int | None = None) -> str:
         return f"{x:g}" if super().__call__(x, pos) else ""

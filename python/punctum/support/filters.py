@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from punctum._core import filters as _filters
+from punctum._core import filters as core
+from punctum.support.types import Floats, Pixels
 
 Image = NDArray[np.floating[Any]]  # float32, which NumPy's annotations lose track of beside Python's numbers
+
+_GAUSSIAN_REACH = 3  # sigmas, beyond which lies 0.3% of the weight
 
 
 class Band(NamedTuple):
@@ -30,26 +33,28 @@ def band(starts: NDArray[Any], width: int, length: int, weight: Callable[[Any, A
     return Band(first, weights.astype(np.float32, copy=False))
 
 
-def resample(image: NDArray[Any], down: Band, across: Band, threads: int = 1) -> Image:
-    result: Image = _filters.resample(image[None], down, across, threads)[0]
+def resample(image: Pixels, down: Band, across: Band, threads: int = 1) -> Image:
+    """Applies one band down the columns, and another across the rows."""
+    result: Image = core.resample(image[None], down, across, threads)[0]
     return result
 
 
-def correlate(image: NDArray[Any], down: ArrayLike, across: ArrayLike, threads: int = 1) -> Image:
+def correlate(image: Pixels, down: ArrayLike, across: ArrayLike, threads: int = 1) -> Image:
     """As `scipy.ndimage.correlate1d` on both axes, with mirrored edges. Reverse the taps to convolve."""
-    result: Image = _filters.correlate(
-        image[None], np.asarray(down, np.float32), np.asarray(across, np.float32), threads
-    )[0]
+    taps_down = np.asarray(down, np.float32)
+    taps_across = np.asarray(across, np.float32)
+    result: Image = core.correlate(image[None], taps_down, taps_across, threads)[0]
     return result
 
 
-def blur(image: NDArray[Any], sigma: float, threads: int = 1) -> Image:
+def blur(image: Pixels, sigma: float, threads: int = 1) -> Image:
     """A Gaussian blur with mirrored edges, cut at three `sigma` pixels."""
     taps = gaussian_taps(sigma)
     return correlate(image, taps, taps, threads)
 
 
-def gaussian_taps(sigma: float) -> NDArray[np.float64]:
-    reach = math.ceil(3 * sigma)
+def gaussian_taps(sigma: float) -> Floats:
+    """A Gaussian sampled at whole pixels, with a sum of 1."""
+    reach = math.ceil(_GAUSSIAN_REACH * sigma)
     taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
     return np.asarray(taps / taps.sum())

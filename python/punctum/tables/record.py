@@ -262,8 +262,9 @@ def movie_in(record: Record) -> MovieRecord:
 
 
 def is_from_localize(record: Record) -> bool:
-    """Whether the record has all that `localize` writes."""
-    return record.keys() >= {"camera", "psf", "sources", "measured", "settings", "summary", "version"}
+    """Whether the record has all that `localize` writes. A summary of clusters has lost its count of fits."""
+    has_parts = record.keys() >= {"camera", "psf", "sources", "measured", "settings", "summary", "version"}
+    return has_parts and "kept" in record["summary"]
 
 
 def channel_records(record: Record, names: list[Any]) -> dict[str, Record]:

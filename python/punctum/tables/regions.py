@@ -5,16 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.support.checks import number, numbers
 from punctum.support.types import Floats, Mask
 
 Extent = tuple[float, float, float, float]
+"""The least and the greatest x, and then the same for y."""
+
+_DRAWN_DECIMALS = 1  # a hand-drawn outline is rounded to 0.1 nm, so that a command can repeat it
+_STRAIGHT = 0.05  # nm; a side that strays less from an axis runs along it, once it is rounded
+_ELLIPSE_CORNERS = 48  # the polygon then misses 0.3% of the ellipse's area
 
 
 @dataclass(frozen=True)
 class Circle:
-    """With its edge. `y_radius` makes it an ellipse along the axes."""
+    """A disc, with its edge. `y_radius` makes it an ellipse along the axes."""
 
     x: float
     y: float
@@ -22,22 +27,25 @@ class Circle:
     y_radius: float | None = None
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if name != "y_radius" or value is not None:
-                number(name, value, above=0 if "radius" in name else None)
+        number("x", self.x)
+        number("y", self.y)
+        number("radius", self.radius, above=0)
+        if self.y_radius is not None:
+            number("y_radius", self.y_radius, above=0)
 
     @property
     def extent(self) -> Extent:
-        height = self.y_radius or self.radius
-        return self.x - self.radius, self.x + self.radius, self.y - height, self.y + height
+        y_radius = self.y_radius or self.radius
+        return self.x - self.radius, self.x + self.radius, self.y - y_radius, self.y + y_radius
 
     def contains(self, x: Floats, y: Floats) -> Mask:
-        return np.hypot(x - self.x, (y - self.y) * (self.radius / (self.y_radius or self.radius))) <= self.radius
+        y_stretch = self.radius / (self.y_radius or self.radius)
+        return np.hypot(x - self.x, (y - self.y) * y_stretch) <= self.radius
 
 
 @dataclass(frozen=True)
 class Rectangle:
-    """x0 <= x < x1 and y0 <= y < y1, in the order of `render`'s extent."""
+    """Holds x0 <= x < x1 and y0 <= y < y1. The fields are in the order of `render`'s extent."""
 
     x0: float
     x1: float
@@ -57,13 +65,15 @@ class Rectangle:
 
 
 class Polygon:
-    """Corners of shape (n, 2), x first. Further outlines are holes where they lie inside it, and islands elsewhere."""
+    """An outline through corners of shape (n, 2), x first. Further outlines are holes inside it, or islands."""
 
     def __init__(self, corners: ArrayLike, *outlines: ArrayLike) -> None:
         self.outlines = [numbers("corners", outline) for outline in (corners, *outlines)]
         for outline in self.outlines:
             if outline.ndim != 2 or outline.shape[1] != 2 or len(outline) < 3:
-                raise InputError(f"corners has the shape {outline.shape}, but must hold x and y of 3 or more points")
+                raise InputError(
+                    Argument("corners"), f" has the shape {outline.shape}, but must hold x and y of 3 or more points"
+                )
 
     def __repr__(self) -> str:
         return f"Polygon({', '.join(str(outline.tolist()) for outline in self.outlines)})"
@@ -76,10 +86,11 @@ class Polygon:
     def contains(self, x: Floats, y: Floats) -> Mask:
         from matplotlib.path import Path
 
-        inside, points = np.zeros(len(x), bool), np.column_stack([x, y])
+        points = np.column_stack([x, y])
+        is_inside = np.zeros(len(x), bool)
         for outline in self.outlines:
-            inside ^= Path(outline).contains_points(points)
-        return inside
+            is_inside ^= Path(outline).contains_points(points)
+        return is_inside
 
 
 Region = Circle | Rectangle | Polygon
@@ -91,13 +102,25 @@ def drawn(corners: ArrayLike, *, ellipse: bool = False) -> Region:
     With `ellipse`, they are the four corners of the box around one, which may be turned.
     """
     corners = numbers("corners", corners)
-    (x0, y0), (x1, y1) = corners.min(axis=0), corners.max(axis=0)
     sides = abs(corners - np.roll(corners, 1, axis=0))
-    if len(corners) == 4 and (sides.min(axis=1) < 0.05).all():
-        shape = ((x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2, (y1 - y0) / 2) if ellipse else (x0, x1, y0, y1)
-        return (Circle if ellipse else Rectangle)(*np.round(shape, 1).tolist())
+    is_upright_box = len(corners) == 4 and (sides.min(axis=1) < _STRAIGHT).all()
+    if not is_upright_box:
+        outline = _ellipse_in(corners) if ellipse else corners
+        return Polygon(np.round(outline, _DRAWN_DECIMALS))
+    x0, y0 = corners.min(axis=0)
+    x1, y1 = corners.max(axis=0)
     if ellipse:
-        angle = np.linspace(0, 2 * np.pi, 48, endpoint=False)[:, None]
-        first, second = (corners[1] - corners[0]) / 2, (corners[3] - corners[0]) / 2
-        corners = corners.mean(axis=0) + first * np.cos(angle) + second * np.sin(angle)
-    return Polygon(np.round(corners, 1))
+        return Circle(*_rounded((x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2, (y1 - y0) / 2))
+    return Rectangle(*_rounded(x0, x1, y0, y1))
+
+
+def _rounded(*lengths: float) -> list[float]:
+    return list(np.round(lengths, _DRAWN_DECIMALS).tolist())
+
+
+def _ellipse_in(box: Floats) -> Floats:
+    """Points on the ellipse that touches the sides of a box with these four corners."""
+    angle = np.linspace(0, 2 * np.pi, _ELLIPSE_CORNERS, endpoint=False)[:, None]
+    first_axis = (box[1] - box[0]) / 2
+    second_axis = (box[3] - box[0]) / 2
+    return np.asarray(box.mean(axis=0) + first_axis * np.cos(angle) + second_axis * np.sin(angle))
