@@ -14,76 +14,111 @@ from punctum.errors import InputError
 from punctum.support.types import Floats
 
 ROUNDS = 12
+"""The beads are aligned and averaged at most so many times."""
+
+_TINY = 1e-300  # keeps a divisor above zero
+_FREE_ROUNDS = 2  # no bead is judged before it has had so many to find its place
+_SETTLED = 0.002  # pixels, or units of z, that any good bead still moves
+_ALL_NOISE = 0.8  # a residual that no real bead has
+_OUTLIER_RATIO = 2  # times the median misfit
+_LEAST_OUTLIER = 0.03  # the misfit below which a bead is never rejected
 
 _KNOT_SPACING = 50  # nm; light changes along z over hundreds
-_SAMPLE_SPACING = 25
-_STIFFNESS = 10 ** np.arange(-4, 7.1, 0.5)
-_ALL_NOISE = 0.8  # a residual
-_LEAST_OUTLIER = 0.03  # the misfit below which a bead is never rejected
+_SAMPLE_SPACING = 25  # nm; two samples between knots
+_FEWEST_SAMPLES = 7
+_DEGREE = 3  # of the spline along z
+_STIFFNESSES = 10 ** np.arange(-4, 7.1, 0.5)  # from following every slice to a parabola
+
+_ROUGH_BLUR = 20  # nm along z, beside one pixel in the plane
+_BACKGROUND_QUANTILE = 0.25  # of the rim through z, since the defocused slices put light there
+_Z_UNIT = 100  # nm along z that change an image about as much as a pixel's shift does
+_LATERAL_GAIN = 0.9  # central differences understate the slopes, and so a whole step would overshoot
+_FEWEST_SHARED_SLICES = 3
+
+# These limits are empirical. The first four are shares of the greatest sharpness.
+_DEEP_VALLEY = 0.25
+_CLEAR_FOCUS = 0.4
+_NO_FOCUS = 0.15
+_WHOLE_SHARPNESS = 0.25  # a sharper plane has its light within the box...
+_WHOLE_LIGHT = 0.2  # ...if it has such a share of the light in focus
+_MOST_BLEACHING = 0.5  # the log of the largest factor by which a plane is corrected
 
 
 @dataclass(frozen=True)
 class Average:
+    """The average bead."""
+
     samples: Floats
-    """(z, rows, columns), of one photon and without background."""
+    """Its images ``[z, row, column]``, with one photon and without background."""
     z: Floats
-    """From focus."""
+    """The height of each image above the focus, in nm."""
     centre: tuple[float, float]
+    """The x and y of its middle, in pixels from the corner of an image."""
     focus: float
-    """Where that lies in the stack of a bead with no shift, in nm."""
+    """Where the focus lies in the stack of a bead with no shift, in nm."""
     total: float
     """The photons of a bead with a brightness of 1."""
 
     def refocused(self, z: float) -> "Average":
+        """The same, with its zero moved to `z`."""
         return replace(self, z=self.z - z, focus=self.focus + z)
 
 
 def average(beads: list[Bead], z_step: float, progress: Callable[[int], object]) -> Average:
-    """Also gives each bead its shift, brightness and residual, and marks those that are unlike the others."""
+    """Averages the beads. Gives each its shift, brightness and residual, and marks those that are unlike the others."""
     _align_roughly(beads, z_step)
-    for turn in range(ROUNDS):
-        progress(turn)
-        spline = _smooth([bead for bead in beads if bead.status == "ok"], z_step)
-        moved = max(_align(bead, spline, z_step) * (bead.status == "ok") for bead in beads)
-        limit = max(2 * float(np.median([bead.misfit for bead in beads])), _LEAST_OUTLIER)
-        verdicts = ["unlike" if turn >= 2 and bead.misfit > limit else "ok" for bead in beads]
-        if turn > 2 and moved < 0.002 and verdicts == [bead.status for bead in beads]:
-            break
-        for bead, verdict in zip(beads, verdicts, strict=True):
-            bead.status = verdict
-    good = [bead for bead in beads if bead.status == "ok"]
+    _align_and_judge(beads, z_step, progress)
+    good = [bead for bead in beads if bead.is_good]
     if min(bead.residual for bead in good) > _ALL_NOISE:
         raise InputError("no beads were found: what stands out in the stack is mostly noise; record brighter beads")
-    # As far as half of the beads reach.
+    # The average goes as far as half of the beads reach.
     low = np.quantile([-bead.z for bead in good], 0.5, method="lower")
-    high = np.quantile([_heights(bead, z_step)[-1] for bead in good], 0.5, method="higher")
-    z = np.linspace(low, high, max(round((high - low) / max(z_step, _SAMPLE_SPACING)), 6) + 1)
+    high = np.quantile([bead.heights(z_step)[-1] for bead in good], 0.5, method="higher")
+    samples = max(round((high - low) / max(z_step, _SAMPLE_SPACING)) + 1, _FEWEST_SAMPLES)
+    z = np.linspace(low, high, samples)
     return _standardize(_smooth(good, z_step)(z), z)
 
 
-def _heights(bead: Bead, z_step: float) -> Floats:
-    return z_step * np.arange(len(bead.images), dtype=np.float64) - bead.z
+def _align_and_judge(beads: list[Bead], z_step: float, progress: Callable[[int], object]) -> None:
+    """Alternates between averaging the good beads and aligning all, until none moves or changes its status."""
+    for done in range(ROUNDS):
+        progress(done)
+        spline = _smooth([bead for bead in beads if bead.is_good], z_step)
+        steps = [_align(bead, spline, z_step) for bead in beads]
+        if done < _FREE_ROUNDS:
+            continue
+        longest_step = max(step for step, bead in zip(steps, beads, strict=True) if bead.is_good)
+        limit = max(_OUTLIER_RATIO * float(np.median([bead.misfit for bead in beads])), _LEAST_OUTLIER)
+        verdicts = ["unlike" if bead.misfit > limit else "ok" for bead in beads]
+        if done > _FREE_ROUNDS and longest_step < _SETTLED and verdicts == [bead.status for bead in beads]:
+            return
+        for bead, verdict in zip(beads, verdicts, strict=True):
+            bead.status = verdict
 
 
 def _rim(images: Floats) -> Floats:
     """The level at the edge of each image."""
-    return np.asarray(np.median(np.concatenate([images[:, [0, -1]], images[:, :, [0, -1]].mT], axis=2), axis=(1, 2)))
+    edges = np.concatenate([images[:, [0, -1]], images[:, :, [0, -1]].mT], axis=2)
+    return np.asarray(np.median(edges, axis=(1, 2)))
 
 
 def _align_roughly(beads: list[Bead], z_step: float) -> None:
-    """To the nearest slice, by the likeness of blurred images to those of a bead of middling brightness."""
+    """Aligns to the nearest slice, by the likeness of blurred images to those of a bead of middling brightness."""
     shapes = []
     for bead in beads:
-        bead.background = float(np.quantile(_rim(bead.images), 0.25))
-        blurred = ndimage.gaussian_filter(bead.images - bead.background, (20 / z_step, 1, 1), mode="nearest")
-        bead.brightness = max(float(np.max(np.sum(blurred, axis=(1, 2)))), 1e-30)
-        flat = blurred.reshape(len(blurred), -1) - blurred.mean(axis=(1, 2))[:, None]
-        shapes.append(flat / (np.linalg.norm(flat, axis=1, keepdims=True) + 1e-300))
-    reference = shapes[np.argsort([bead.brightness for bead in beads])[(len(beads) - 1) // 2]]
+        bead.background = float(np.quantile(_rim(bead.images), _BACKGROUND_QUANTILE))
+        blurred = ndimage.gaussian_filter(bead.images - bead.background, (_ROUGH_BLUR / z_step, 1, 1), mode="nearest")
+        bead.brightness = max(float(np.max(np.sum(blurred, axis=(1, 2)))), 1e-30)  # it is divided by
+        centred = blurred.reshape(len(blurred), -1) - blurred.mean(axis=(1, 2))[:, None]
+        shapes.append(centred / (np.linalg.norm(centred, axis=1, keepdims=True) + _TINY))
+    by_brightness = np.argsort([bead.brightness for bead in beads])
+    reference = shapes[by_brightness[(len(beads) - 1) // 2]]
     for bead, shape in zip(beads, shapes, strict=True):
-        likeness, overlap = reference @ shape.T, min(len(reference), len(shape)) // 2
-        shifts = range(overlap - len(reference), len(shape) - overlap + 1)
-        bead.z = z_step * shifts[int(np.argmax([np.diagonal(likeness, shift).mean() for shift in shifts]))]
+        likeness = reference @ shape.T
+        least_overlap = min(len(reference), len(shape)) // 2
+        shifts = range(least_overlap - len(reference), len(shape) - least_overlap + 1)
+        scores = [np.diagonal(likeness, shift).mean() for shift in shifts]
+        bead.z = z_step * shifts[int(np.argmax(scores))]
 
 
 @cache
@@ -93,60 +128,80 @@ def _interpolator(side: int) -> BSpline:
 
 
 def _centred(bead: Bead) -> Floats:
-    """Its images on the average's grid."""
+    """The bead's images on the average's grid."""
     grid = np.arange(bead.images.shape[1])
-    down, across = (_interpolator(len(grid))(np.clip(grid + shift, 0, grid[-1])) for shift in (bead.y, bead.x))
+    weights_at = _interpolator(len(grid))
+    down = weights_at(np.clip(grid + bead.y, 0, grid[-1]))
+    across = weights_at(np.clip(grid + bead.x, 0, grid[-1]))
     return np.asarray(down @ bead.images @ across.T)
 
 
 def _smooth(beads: list[Bead], z_step: float) -> BSpline:
     """A penalized spline along z through each pixel of all the beads, as stiff as cross-validation there asks."""
-    heights = [_heights(bead, z_step) for bead in beads]
-    low, high = min(z[0] for z in heights), max(z[-1] for z in heights)
-    pieces = math.ceil((high - low) / max(z_step, _KNOT_SPACING) - 1e-6)
-    knots = low + (high - low) / pieces * np.arange(-3, pieces + 4)
-    shape, typical = beads[0].images.shape[1:], np.median([bead.brightness for bead in beads])
-    gram, moments, squares = np.zeros((pieces + 3,) * 2), np.zeros((pieces + 3, math.prod(shape))), 0.0
+    heights = [bead.heights(z_step) for bead in beads]
+    low = min(z[0] for z in heights)
+    high = max(z[-1] for z in heights)
+    pieces = math.ceil((high - low) / max(z_step, _KNOT_SPACING) - 1e-6)  # rounding must not add a piece
+    knots = low + (high - low) / pieces * np.arange(-_DEGREE, pieces + _DEGREE + 1)
+    terms = pieces + _DEGREE
+    shape = beads[0].images.shape[1:]
+
+    # The normal equations, which all pixels share but for their right sides.
+    gram = np.zeros((terms, terms))
+    moments = np.zeros((terms, math.prod(shape)))
+    squares = np.zeros(math.prod(shape))
+    typical = np.median([bead.brightness for bead in beads])
     for bead, z in zip(beads, heights, strict=True):
         weight = min(bead.brightness / typical, 1) / len(beads)  # a bright one may be a clump
-        design = BSpline.design_matrix(z, knots, 3, extrapolate=True).toarray()
+        design = BSpline.design_matrix(z, knots, _DEGREE, extrapolate=True).toarray()
         values = (_centred(bead).reshape(len(z), -1) - bead.background) / bead.brightness
         gram += weight * design.T @ design
         moments += weight * design.T @ values
         squares += weight * np.sum(values**2, axis=0)
 
-    # In this basis both the fit and the penalty are diagonal.
-    rough = np.diff(np.eye(pieces + 3), 3, axis=0)
-    seen, basis = linalg.eigh(gram, gram + rough.T @ rough)
-    moments, divisors = basis.T @ moments, seen + _STIFFNESS[:, None] * np.maximum(1 - seen, 0)
-    misfit = np.maximum(squares - (2 / divisors - seen / divisors**2) @ moments**2, 1e-14 * squares + 1e-300)
-    freedom = np.maximum(sum(map(len, heights)) - np.sum(seen / divisors, axis=1), 1e-6)
-    score = ndimage.gaussian_filter(np.log(misfit / freedom[:, None] ** 2).reshape(-1, *shape), (0, 1, 1))
-    coefficients = basis @ (moments / divisors[np.argmin(score, axis=0).ravel()].T)
-    return BSpline(knots, coefficients.reshape(-1, *shape), 3)
+    # In this basis both the fit and the penalty are diagonal, so every stiffness can be tried on every pixel.
+    third_differences = np.diff(np.eye(terms), 3, axis=0)
+    data_share, basis = linalg.eigh(gram, gram + third_differences.T @ third_differences)
+    moments = basis.T @ moments
+    divisors = data_share + _STIFFNESSES[:, None] * np.maximum(1 - data_share, 0)
+    explained = (2 / divisors - data_share / divisors**2) @ moments**2
+    misfit = np.maximum(squares - explained, 1e-14 * squares + _TINY)  # below that, it is rounding
+    degrees_of_freedom = np.maximum(sum(map(len, heights)) - np.sum(data_share / divisors, axis=1), 1e-6)
+    cross_validation = np.log(misfit / degrees_of_freedom[:, None] ** 2).reshape(-1, *shape)
+    best = np.argmin(ndimage.gaussian_filter(cross_validation, (0, 1, 1)), axis=0)  # neighbours steady the choice
+    coefficients = basis @ (moments / divisors[best.ravel()].T)
+    return BSpline(knots, coefficients.reshape(-1, *shape), _DEGREE)
 
 
 def _align(bead: Bead, spline: BSpline, z_step: float) -> float:
-    """One Gauss-Newton step. Returns its length, in pixels or hundreds of nm."""
-    z = _heights(bead, z_step)
-    inside = np.abs(z - np.mean(spline.t)) <= (spline.t[-4] - spline.t[3] + z_step) / 2
-    if inside.sum() < 3:
-        bead.residual = bead.misfit = 1
+    """Moves a bead by one Gauss-Newton step. Returns the step's length, in pixels or in units of z."""
+    z = bead.heights(z_step)
+    depth = spline.t[-_DEGREE - 1] - spline.t[_DEGREE]
+    is_inside = np.abs(z - np.mean(spline.t)) <= (depth + z_step) / 2
+    if is_inside.sum() < _FEWEST_SHARED_SLICES:
+        bead.residual = 1
+        bead.misfit = 1
         return 0
-    model, images = spline(z[inside]), _centred(bead)[inside]
-    by_y, by_x = np.gradient(model, axis=(1, 2))
-    design = np.stack([model, by_x, by_y, 100 * spline(z[inside], 1), np.ones_like(model)]).reshape(5, -1)
+    images = _centred(bead)[is_inside]
+    model = spline(z[is_inside])
+    slope_y, slope_x = np.gradient(model, axis=(1, 2))
+    slope_z = _Z_UNIT * spline(z[is_inside], 1)
+    design = np.stack([model, slope_x, slope_y, slope_z, np.ones_like(model)]).reshape(5, -1)
     solution = np.linalg.lstsq(design @ design.T, design @ images.ravel())[0]
-    bead.brightness, bead.background = max(solution[0], 1e-3 * bead.brightness), solution[4]
+    bead.brightness = max(solution[0], 1e-3 * bead.brightness)  # it must stay positive
+    bead.background = solution[4]
     step = np.clip(-solution[1:4] / bead.brightness, -1, 1)
-    bead.x, bead.y, bead.z = bead.x + 0.9 * step[0], bead.y + 0.9 * step[1], bead.z + 100 * step[2]
+    bead.x += _LATERAL_GAIN * step[0]
+    bead.y += _LATERAL_GAIN * step[1]
+    bead.z += _Z_UNIT * step[2]
 
     # Noise is new in each slice, and a wrong shape is not: the product of successive residuals keeps only that.
-    rest = images - (solution @ design).reshape(images.shape)
-    products = rest[1:] * rest[:-1]
-    excess = max(products.sum() - 2 * np.linalg.norm(products), 0)
-    size = math.sqrt(np.sum((model - model.mean()) ** 2) + 1e-300) * bead.brightness
-    bead.residual, bead.misfit = min(float(np.linalg.norm(rest)) / size, 1), min(math.sqrt(excess) / size, 1)
+    residuals = images - (solution @ design).reshape(images.shape)
+    products = residuals[1:] * residuals[:-1]
+    excess = max(products.sum() - 2 * np.linalg.norm(products), 0)  # beyond two standard deviations
+    signal = math.sqrt(np.sum((model - model.mean()) ** 2) + _TINY) * bead.brightness
+    bead.residual = min(float(np.linalg.norm(residuals)) / signal, 1)
+    bead.misfit = min(math.sqrt(excess) / signal, 1)
     return float(np.abs(step).max())
 
 
@@ -154,27 +209,43 @@ def _standardize(samples: Floats, z: Floats) -> Average:
     """Finds the focus and the centre, and takes off the background and the bleaching."""
     rim = _rim(samples)
     light = samples - rim[:, None, None]
-    sharpness = np.sum(light**4, axis=(1, 2)) / (np.sum(light**2, axis=(1, 2)) ** 2 + 1e-300)  # whatever the brightness
-    weights = np.maximum(sharpness - (sharpness.max() + max(sharpness[0], sharpness[-1])) / 2, 0)
-    # A tetrapod is sharpest on either side of its focus. The valley between has a middle, whichever peak is higher.
-    valley = np.minimum(np.maximum.accumulate(sharpness), np.maximum.accumulate(sharpness[::-1])[::-1]) - sharpness
-    if valley.max() > 0.25 * sharpness.max():
-        weights = valley
-    change = np.ptp(sharpness) / sharpness.max()
-    if change > 0.4 and not weights.any():
-        raise InputError("the beads are sharpest at one end of the stack; record one that steps through their focus")
-    if change < 0.15 or not weights.any():  # such as a double helix, which is as sharp everywhere
-        weights = np.ones_like(z)
+    sharpness = np.sum(light**4, axis=(1, 2)) / (np.sum(light**2, axis=(1, 2)) ** 2 + _TINY)  # whatever the brightness
+    weights = _focus_weights(sharpness)
     focus = float(np.average(z, weights=weights))
+
     # The PSF has least light at the rim when it is in focus.
     samples = samples - np.minimum(np.average(rim, weights=weights), rim)[:, None, None]
     totals = samples.sum(axis=(1, 2))
-    if not (total := float(np.average(totals, weights=weights))) > 0:
+    total = float(np.average(totals, weights=weights))
+    if not total > 0:
         raise InputError("no beads were found: what stands out in the stack is no brighter than its surroundings")
+
     # Defocus loses light on both sides alike, and bleaching only onwards.
-    whole = (sharpness > 0.25 * sharpness.max()) & (totals > 0.2 * total)
-    if np.sum(whole & (z < focus)) > 2 and np.sum(whole & (z > focus)) > 2:
-        _, rate, level = np.polyfit(z[whole] - focus, np.log(totals[whole]), 2)
-        samples, total = samples * np.exp(np.clip(rate * (focus - z), -0.5, 0.5))[:, None, None], math.exp(level)
+    is_whole = (sharpness > _WHOLE_SHARPNESS * sharpness.max()) & (totals > _WHOLE_LIGHT * total)
+    if np.sum(is_whole & (z < focus)) > 2 and np.sum(is_whole & (z > focus)) > 2:
+        _, rate, log_total = np.polyfit(z[is_whole] - focus, np.log(totals[is_whole]), 2)
+        bleached = np.clip(rate * (focus - z), -_MOST_BLEACHING, _MOST_BLEACHING)
+        samples = samples * np.exp(bleached)[:, None, None]
+        total = math.exp(log_total)
+
     y, x = ndimage.center_of_mass(np.tensordot(weights, light**2, 1))
-    return Average(samples / total, z - focus, (float(x) + 0.5, float(y) + 0.5), focus, total)
+    centre = float(x) + 0.5, float(y) + 0.5
+    return Average(samples=samples / total, z=z - focus, centre=centre, focus=focus, total=total)
+
+
+def _focus_weights(sharpness: Floats) -> Floats:
+    """A weight for each plane, under which their mean z is the focus."""
+    half_height = (sharpness.max() + max(sharpness[0], sharpness[-1])) / 2
+    weights = np.maximum(sharpness - half_height, 0)
+    # A tetrapod is sharpest on either side of its focus. The valley between has a middle, whichever peak is higher.
+    highest_below = np.maximum.accumulate(sharpness)
+    highest_above = np.maximum.accumulate(sharpness[::-1])[::-1]
+    valley = np.minimum(highest_below, highest_above) - sharpness
+    if valley.max() > _DEEP_VALLEY * sharpness.max():
+        weights = valley
+    change = np.ptp(sharpness) / sharpness.max()
+    if change > _CLEAR_FOCUS and not weights.any():
+        raise InputError("the beads are sharpest at one end of the stack; record one that steps through their focus")
+    if change < _NO_FOCUS or not weights.any():  # such as a double helix, which is as sharp everywhere
+        return np.ones_like(sharpness)
+    return np.asarray(weights)

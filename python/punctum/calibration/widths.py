@@ -8,81 +8,108 @@ import pandas as pd
 from scipy.optimize import least_squares
 
 from punctum.calibration.averaging import Average
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.psf import Astigmatic
 from punctum.support.types import Floats
 
-_MAX_PLANES = 41
+BACKGROUND = 0.05
+"""A typical molecule's background, as a share of its peak. Pixels are weighed as in the fit of such a one."""
+
+_MAX_PLANES = 41  # ample for curves of nine parameters
 _LEAST_ANGLE = math.radians(0.5)  # below it, the faster separable model serves as well
-BACKGROUND = 0.05  # of the peak: pixels are weighed as in the fit of a typical molecule
+_PIXEL_VARIANCE = 1 / 12  # what a pixel's own width adds, in square pixels
+_LEAST_VARIANCE = 0.01
+_VARIANCE_PER_BRIGHT = 1.4  # a Gaussian's variance over the squared radius of its pixels above half the peak...
+_VARIANCE_OF_ONE = 0.3  # ...and a start if that is one pixel
+
+_MOST_MISFIT = 0.35  # empirical: astigmatic beads differ less from a Gaussian, and lobed ones more
+_LEAST_ASTIGMATISM = 0.05  # the log of the widths' ratio, which must be reached both ways...
+_ASTIGMATIC_PLANES = 0.1  # ...in such a share of the planes
+_USUAL_DEPTH = 400  # nm of focal depth, to start from
+_LEAST_DEPTH = 20
+_SHAPE_PRIOR = 0.02  # draws the higher terms to zero, which a short stack leaves open
+_CLOSE_FIT = 0.05  # the rms share by which a cylindrical lens's widths miss their curves
 
 
 def measure_widths(mean: Average, pixel_size: float) -> tuple[pd.DataFrame, float]:
-    """z, sigma_x, sigma_y and the misfit of a Gaussian; and the angle of the axes along which the widths lie."""
+    """A table of z, sigma_x, sigma_y and a Gaussian's misfit, and the angle of the axes along which the widths lie."""
     planes = np.unique(np.linspace(0, len(mean.z) - 1, _MAX_PLANES).round().astype(int))
     y, x = np.indices(mean.samples.shape[1:]) + 0.5
-    fits = [
-        _fit_plane(mean.samples[plane], x - mean.centre[0], y - mean.centre[1], BACKGROUND * mean.samples.max())
-        for plane in planes
-    ]
+    background = BACKGROUND * mean.samples.max()
+    fits = [_fit_plane(mean.samples[plane], x - mean.centre[0], y - mean.centre[1], background) for plane in planes]
     xx, yy, xy, misfit = np.transpose(fits)
-    stretch = xx - yy + 2j * xy  # turns twice as fast as the axes do
+
+    # The stretch turns twice as fast as the axes do. Squared, it is the same on both sides of the focus.
+    stretch = xx - yy + 2j * xy
     angle = float(np.angle(np.sum((stretch / (xx + yy)) ** 2))) / 4
-    angle *= abs(angle) > _LEAST_ANGLE
-    along = np.real(stretch * np.exp(-2j * angle))
-    sigma = pixel_size * np.sqrt(np.maximum((xx + yy + [along, -along]) / 2 - 1 / 12, 0.01))
-    return pd.DataFrame({"z": mean.z[planes], "sigma_x": sigma[0], "sigma_y": sigma[1], "misfit": misfit}), angle
+    if abs(angle) <= _LEAST_ANGLE:
+        angle = 0.0
+    difference = np.real(stretch * np.exp(-2j * angle))
+    variances = (xx + yy + [difference, -difference]) / 2 - _PIXEL_VARIANCE
+    sigma_x, sigma_y = pixel_size * np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
+    return pd.DataFrame({"z": mean.z[planes], "sigma_x": sigma_x, "sigma_y": sigma_y, "misfit": misfit}), angle
 
 
 def _fit_plane(image: Floats, x: Floats, y: Floats, background: float) -> tuple[float, float, float, float]:
-    """The covariance of the nearest Gaussian, and its relative residual."""
+    """The covariances xx, yy and xy of the nearest Gaussian, and its relative residual.
+
+    The fit's a, b and shear form the Cholesky factor of the inverse covariance, which therefore stays positive.
+    """
     weights = 1 / np.sqrt(np.maximum(image, 0) + background)
 
-    def rest(values: Floats) -> Floats:
-        height, floor, x0, y0, a, b, shear = values
+    def residuals(parameters: Floats) -> Floats:
+        height, floor, x0, y0, a, b, shear = parameters
         exponent = (a * (x - x0) + shear * (y - y0)) ** 2 + (b * (y - y0)) ** 2
         return np.asarray((height * np.exp(-exponent / 2) + floor - image) * weights).ravel()
 
-    def slopes(values: Floats) -> Floats:
-        height, _, x0, y0, a, b, shear = values
-        dx, dy = x - x0, y - y0
-        u, v = a * dx + shear * dy, b * dy
-        bell = np.exp(-(u**2 + v**2) / 2) * weights
-        by_u, by_v = -height * bell * u, -height * bell * v
-        columns = bell, weights, -a * by_u, -shear * by_u - b * by_v, by_u * dx, by_v * dy, by_u * dy
-        return np.reshape(columns, (len(values), -1)).T
+    def jacobian(parameters: Floats) -> Floats:
+        height, _, x0, y0, a, b, shear = parameters
+        dx = x - x0
+        dy = y - y0
+        u = a * dx + shear * dy
+        v = b * dy
+        gaussian = np.exp(-(u**2 + v**2) / 2) * weights
+        by_u = -height * gaussian * u
+        by_v = -height * gaussian * v
+        columns = gaussian, weights, -a * by_u, -shear * by_u - b * by_v, by_u * dx, by_v * dy, by_u * dy
+        return np.reshape(columns, (len(parameters), -1)).T
 
-    bright = image >= image.max() / 2
-    inverse = 1 / math.sqrt(1.4 * (x[bright].var() + y[bright].var()) + 0.3)
-    start = [image.max(), 0, 0, 0, inverse, inverse, 0]
-    found = least_squares(rest, start, slopes, method="lm", xtol=1e-5, max_nfev=100)
+    is_bright = image >= image.max() / 2
+    inverse_sigma = 1 / math.sqrt(_VARIANCE_PER_BRIGHT * (x[is_bright].var() + y[is_bright].var()) + _VARIANCE_OF_ONE)
+    start = [image.max(), 0, 0, 0, inverse_sigma, inverse_sigma, 0]
+    found = least_squares(residuals, start, jacobian, method="lm", xtol=1e-5, max_nfev=100)
     a, b, shear = found.x[4:]
     factor = np.array([[a, shear], [0, b]])
-    covariance = np.linalg.inv(factor.T @ factor + np.eye(2) / (10 * x.size))
+    flattest = np.eye(2) / (10 * x.size)  # a blank plane gets a width of about three boxes, and not an infinite one
+    covariance = np.linalg.inv(factor.T @ factor + flattest)
     misfit = np.linalg.norm(found.fun / weights.ravel()) / np.linalg.norm(image)
     return covariance[0, 0], covariance[1, 1], covariance[0, 1], float(misfit)
 
 
 def fit_astigmatic(widths: pd.DataFrame, angle: float) -> tuple[Astigmatic, float]:
     """The PSF, and the z midway between its foci, which becomes its zero."""
-    z, sigma = widths.z.to_numpy(), widths[["sigma_x", "sigma_y"]].to_numpy().T
-    if (misfit := widths.misfit.median()) > 0.35:
-        raise InputError(f"the beads differ from a Gaussian by {misfit:.0%}; use model='spline' (--model spline)")
-    ratio = np.log(sigma[0] / sigma[1])
-    if min(np.quantile(ratio, 0.9), -np.quantile(ratio, 0.1)) < 0.05:
-        raise InputError("the beads' two widths do not cross, so they are not astigmatic; use model='spline'")
+    z = widths.z.to_numpy()
+    sigma = widths[["sigma_x", "sigma_y"]].to_numpy().T
+    spline = Argument("model", "spline")
+    misfit = widths.misfit.median()
+    if misfit > _MOST_MISFIT:
+        raise InputError(f"the beads differ from a Gaussian by {misfit:.0%}; use ", spline)
+    lowest, highest = np.quantile(np.log(sigma[0] / sigma[1]), [_ASTIGMATIC_PLANES, 1 - _ASTIGMATIC_PLANES])
+    if min(highest, -lowest) < _LEAST_ASTIGMATISM:
+        raise InputError("the beads' two widths do not cross, so they are not astigmatic; use ", spline)
 
-    def rest(values: Floats) -> Floats:
-        sigma0, (gamma, depth), a, b, focus = np.split(values, [2, 4, 6, 8])
-        u = (z - focus - [[gamma], [-gamma]]) / depth
-        square = sigma0[:, None] ** 2 * (1 + u**2 * (1 + u * (a[:, None] + u * b[:, None])))
-        return np.concatenate([(square / sigma**2 - 1).ravel(), 0.02 * a, 0.02 * b])  # which a short stack leaves open
+    def residuals(parameters: Floats) -> Floats:
+        """The parameters are those of `Astigmatic` in their order, and then the focus."""
+        sigma0, (gamma, depth), a, b, focus = np.split(parameters, [2, 4, 6, 8])
+        defocus = (z - focus - [[gamma], [-gamma]]) / depth
+        variance = sigma0[:, None] ** 2 * (1 + defocus**2 * (1 + defocus * (a[:, None] + defocus * b[:, None])))
+        return np.concatenate([(variance / sigma**2 - 1).ravel(), _SHAPE_PRIOR * a, _SHAPE_PRIOR * b])
 
-    narrowest = z[np.argmin(sigma, axis=1)]
-    start = [*sigma.min(axis=1), (narrowest[0] - narrowest[1]) / 2, 400, 0, 0, 0, 0, 0]
-    lower = [1, 1, -np.inf, 20, *[-np.inf] * 5]
-    *values, focus = least_squares(rest, start, bounds=(lower, np.inf), x_scale="jac").x
-    psf = Astigmatic(*values, z_range=(z[0] - focus, z[-1] - focus))
+    focus_x, focus_y = z[np.argmin(sigma, axis=1)]
+    start = [*sigma.min(axis=1), (focus_x - focus_y) / 2, _USUAL_DEPTH, 0, 0, 0, 0, 0]
+    lower = [1, 1, -np.inf, _LEAST_DEPTH, *[-np.inf] * 5]
+    *parameters, focus = least_squares(residuals, start, bounds=(lower, np.inf), x_scale="jac").x
+    psf = Astigmatic(*parameters, z_range=(z[0] - focus, z[-1] - focus))
     return replace(psf, angle=angle), float(focus)
 
 
@@ -90,8 +117,10 @@ def astigmatic_focus(widths: pd.DataFrame) -> float:
     """The z midway between two foci that lie within the stack, or 0 if the widths are not a cylindrical lens's."""
     try:
         psf, focus = fit_astigmatic(widths, 0)
-    except ValueError:
+    except InputError:
         return 0
     z = widths.z.to_numpy() - focus
     misses = np.array(psf.widths(z)[:2]) / widths[["sigma_x", "sigma_y"]].to_numpy().T - 1
-    return focus if np.sqrt(np.mean(misses**2)) < 0.05 and abs(psf.gamma) < min(-z[0], z[-1]) else 0
+    fits_closely = np.sqrt(np.mean(misses**2)) < _CLOSE_FIT
+    has_both_foci = abs(psf.gamma) < min(-z[0], z[-1])
+    return focus if fits_closely and has_both_foci else 0
