@@ -6,14 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from punctum import clustering, drift, merging, picks
+from punctum import clustering, merging, picks
+from punctum.drift.correction import DEFAULT_MAX_JUMP, correct_drift
 from punctum.errors import InputError
 from punctum.selection import select
+from punctum.support.types import Floats, Indices
 from punctum.tables.points import Points, finite_range
+from punctum.tables.record import record_of
 
-_BINS, _SAMPLE = 80, 200_000
+_BINS = 80
+_SAMPLED_ROWS = 200_000  # enough to place the tails, and quick in a table of any size
+_BULK = (0.005, 0.995)  # the quantiles between which a histogram is sure to reach
+_MOST_CHANNELS_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class History:
         return next((step.curve for step in reversed(self.taken) if step.curve is not None), None)
 
     def then(self, step: Step) -> "History":
-        """The steps that were undone can no longer be redone."""
+        """Adds a step. Those that were undone can no longer be redone."""
         return History(self.origin, (*self.taken, step), self.done + 1)
 
     def undo(self) -> "History":
@@ -74,60 +79,105 @@ class History:
 
 def between(column: str, low: float | None, high: float | None) -> str:
     """The condition for `where` that keeps a range with its ends. None leaves an end open."""
-    if low is None and high is None:
-        raise InputError(f"give the lowest or the highest value of {column} to keep")
-    first, last = (repr(float(end or 0)).removesuffix(".0") for end in (low, high))
-    return (
-        f"{column}<={last}" if low is None else f"{column}>={first}" if high is None else f"{first}<={column}<={last}"
-    )
+    if low is not None and high is not None:
+        return f"{_exact_text(low)}<={column}<={_exact_text(high)}"
+    if low is not None:
+        return f"{column}>={_exact_text(low)}"
+    if high is not None:
+        return f"{column}<={_exact_text(high)}"
+    raise InputError(f"give the lowest or the highest value of {column} to keep")
+
+
+def _exact_text(value: float) -> str:
+    return repr(float(value or 0)).removesuffix(".0")  # `or` drops the sign of -0.0
 
 
 def where(table: pd.DataFrame, condition: str) -> Step:
-    return _kept(select(table, condition), table, condition, "convert", {"where": [condition]})
+    rows = select(table, condition)
+    return _selection_step(rows, table, label=condition, command="convert", options={"where": [condition]})
 
 
 def crop(table: pd.DataFrame, regions: Sequence[picks.Region], *, outside: bool = False) -> Step:
-    label = f"{'outside' if outside else 'inside'} {len(regions)} pick{'s' * (len(regions) != 1)}"
+    side = "outside" if outside else "inside"
+    noun = "pick" if len(regions) == 1 else "picks"
     options = {"outside" if outside else "crop": True} | region_options(regions)
-    return _kept(picks.crop(table, regions, outside=outside), table, label, "pick", options)
+    rows = picks.crop(table, regions, outside=outside)
+    return _selection_step(rows, table, label=f"{side} {len(regions)} {noun}", command="pick", options=options)
 
 
-def undrift(table: pd.DataFrame, fiducials: bool | Sequence[picks.Region] = False, max_jump: float = 500) -> Step:
+def _selection_step(
+    rows: pd.DataFrame, table: pd.DataFrame, *, label: str, command: str, options: dict[str, Any]
+) -> Step:
+    if rows.empty:
+        raise InputError(f"no row would be left ({label}), so the table stays as it is")
+    outcome = f"Kept {len(rows):,} of {len(table):,} rows."
+    return Step(rows, label=label, outcome=outcome, command=command, options=options)
+
+
+def undrift(
+    table: pd.DataFrame, fiducials: bool | Sequence[picks.Region] = False, max_jump: float = DEFAULT_MAX_JUMP
+) -> Step:
     """`fiducials` follows all beads, or those at the centres of some regions. An undetermined drift is an error."""
-    boxes = () if isinstance(fiducials, bool) else [region.extent for region in fiducials]
-    beads = [(round(float(x0 + x1) / 2, 1), round(float(y0 + y1) / 2, 1)) for x0, x1, y0, y1 in boxes]
-    corrected, curve = drift.undrift(table, fiducials=beads or fiducials is True, max_jump=max_jump, warn=False)
-    if curve.attrs["status"] == "undetermined":
-        raise InputError(curve.attrs["note"])
-    sizes = [f"{size:.1f} nm in {axis}" for axis in "xyz" if (size := curve[axis].max() - curve[axis].min())]
+    follows_all_beads = fiducials is True
+    beads = [] if isinstance(fiducials, bool) else [_centre_of(region) for region in fiducials]
+    correction = correct_drift(table, fiducials=beads or follows_all_beads, max_jump=max_jump)
+    if correction.obstacle:
+        raise InputError(correction.note)
+
+    sizes = [f"{size:.1f} nm in {axis}" for axis, size in correction.sizes.items()]
     outcome = f"Took out a drift of {', '.join(sizes)}" if sizes else "Found no drift"
-    options = {"fiducials": fiducials is True, "bead": beads, "max_jump": None if max_jump == 500 else max_jump}
-    outcome = "; ".join(filter(None, [outcome, curve.attrs["note"]])) + "."
-    return Step(corrected, "drift corrected" if sizes else "no drift", outcome, "undrift", options, curve)
+    if correction.note:
+        outcome += f"; {correction.note}"
+    return Step(
+        correction.table,
+        label="drift corrected" if sizes else "no drift",
+        outcome=f"{outcome}.",
+        command="undrift",
+        options={
+            "fiducials": follows_all_beads,
+            "bead": beads,
+            "max_jump": None if max_jump == DEFAULT_MAX_JUMP else max_jump,
+        },
+        curve=correction.curve,
+    )
+
+
+def _centre_of(region: picks.Region) -> tuple[float, float]:
+    """The middle of its extent, to 0.1 nm."""
+    x0, x1, y0, y1 = region.extent
+    return round(float(x0 + x1) / 2, 1), round(float(y0 + y1) / 2, 1)
 
 
 def merge(table: pd.DataFrame, max_gap: int = 1, radius: float | None = None) -> Step:
     merged = merging.merge(table, max_gap, radius=radius)
-    outcome = f"Merged {len(table) - merged.attrs['merge']['dropped']:,} localizations into {len(merged):,} blinks."
-    return Step(merged, "merged", outcome, "merge", {"max_gap": max_gap, "radius": radius})
+    used = len(table) - record_of(merged)["merge"]["dropped"]
+    outcome = f"Merged {used:,} localizations into {len(merged):,} blinks."
+    options = {"max_gap": max_gap, "radius": radius}
+    return Step(merged, label="merged", outcome=outcome, command="merge", options=options)
 
 
 def cluster(table: pd.DataFrame, radius: float | None = None, min_points: int | None = None) -> Step:
     labelled = clustering.cluster(table, radius, min_points)
-    channels = labelled.attrs["cluster"]["channels"]
-    used = "; ".join(f"{each['min_points']} points within {each['radius']:.3g} nm" for each in channels[:4])
-    count, inside = sum(each["clusters"] for each in channels), (labelled["cluster"] >= 0).sum()
-    outcome = f"{count:,} clusters ({used}) hold {inside:,} of {len(table):,} rows."
-    return Step(labelled, "clustered", outcome, "cluster", {"radius": radius, "min_points": min_points})
+    channels = record_of(labelled)["cluster"]["channels"]
+    settings = "; ".join(
+        f"{channel['min_points']} points within {channel['radius']:.3g} nm"
+        for channel in channels[:_MOST_CHANNELS_SHOWN]
+    )
+    clusters = sum(channel["clusters"] for channel in channels)
+    members = (labelled["cluster"] >= 0).sum()
+    outcome = f"{clusters:,} clusters ({settings}) hold {members:,} of {len(table):,} rows."
+    options = {"radius": radius, "min_points": min_points}
+    return Step(labelled, label="clustered", outcome=outcome, command="cluster", options=options)
 
 
 def by_kind(regions: Sequence[picks.Region]) -> list[picks.Region]:
-    """In the order that the commands number them in."""
-    return [each for kind in (picks.Circle, picks.Rectangle, picks.Polygon) for each in regions if type(each) is kind]
+    """The regions in the order in which the commands number them."""
+    kinds = picks.Circle, picks.Rectangle, picks.Polygon
+    return [region for kind in kinds for region in regions if type(region) is kind]
 
 
 def region_options(regions: Sequence[picks.Region]) -> dict[str, Any]:
-    """The numbers of each ``--circle``, ``--rectangle`` and ``--polygon``."""
+    """The numbers of each region, under the option that takes its kind: "circle", "rectangle" or "polygon"."""
     options: dict[str, list[tuple[float, ...]]] = {}
     for region in by_kind(regions):
         if isinstance(region, picks.Polygon):
@@ -140,32 +190,38 @@ def region_options(regions: Sequence[picks.Region]) -> dict[str, Any]:
     return options
 
 
-def histogram(table: pd.DataFrame, column: str) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+def histogram(table: pd.DataFrame, column: str) -> tuple[Indices, Floats]:
     """Counts and edges over the bulk of a column, without the far tails that would squeeze it into one bin.
 
     Whole numbers get bins that each hold equally many of them.
     """
     values = Points(table).column(column)
-    low, high = finite_range(values)
+    low, high = _bulk_range(values)
     if low > high:
         raise InputError(f"the column {column!r} has no values")
-    sample = values[:: len(values) // _SAMPLE + 1]
-    if len(sample := sample[np.isfinite(sample)]):
-        first, last = np.quantile(sample, [0.005, 0.995], method="nearest").tolist()
-        if first < last:
-            low, high = max(low, first - (last - first) / 4), min(high, last + (last - first) / 4)
     bins = _BINS
     if table.dtypes[column].kind in "biu":
-        low, high = np.floor(low) - 0.5, np.ceil(high) + 0.5
+        low = np.floor(low) - 0.5
+        high = np.ceil(high) + 0.5
         width = np.ceil((high - low) / _BINS)
         bins = int(np.ceil((high - low) / width))
         high = low + bins * width
-    elif high - low <= 1e-9 * abs(low):
-        low, high = low - max(abs(low), 1) / 10, high + max(abs(low), 1) / 10
+    elif high - low <= 1e-9 * abs(low):  # one value, but for rounding
+        margin = max(abs(low), 1) / 10
+        low -= margin
+        high += margin
     return np.histogram(values, bins, (low, high))
 
 
-def _kept(rows: pd.DataFrame, table: pd.DataFrame, label: str, command: str, options: dict[str, Any]) -> Step:
-    if rows.empty:
-        raise InputError(f"no row would be left ({label}), so the table stays as it is")
-    return Step(rows, label, f"Kept {len(rows):,} of {len(table):,} rows.", command, options)
+def _bulk_range(values: Floats) -> tuple[float, float]:
+    """The finite range, cut at a quarter of the bulk's width beyond the bulk."""
+    low, high = finite_range(values)
+    sample = values[:: len(values) // _SAMPLED_ROWS + 1]
+    sample = sample[np.isfinite(sample)]
+    if not len(sample):
+        return low, high
+    first, last = np.quantile(sample, _BULK, method="nearest").tolist()
+    if first == last:
+        return low, high
+    margin = (last - first) / 4
+    return max(low, first - margin), min(high, last + margin)

@@ -72,8 +72,11 @@ def test_a_large_table_is_searched_in_part_and_polished_whole():
 def test_a_jump_out_of_reach_is_refused():
     truth = PATH[:, :2] + np.outer(TIME > 0.5, [1500, 0])
     table = rings(truth)
-    with pytest.warns(DriftWarning, match="nothing in common across about frame (9[5-9]|10[0-4])[0-9];"):
-        assert undrift(table)[0]["x"].equals(table["x"])
+    with pytest.warns(DriftWarning, match="nothing in common across about frame (9[5-9]|10[0-4])[0-9];") as caught:
+        corrected, drift = undrift(table)
+    assert corrected["x"].equals(table["x"])
+    assert caught[0].message.argument.name == "max_jump"
+    assert drift.attrs["note"] == str(caught[0].message)
     assert misses(table, undrift(table, max_jump=2000)[1], truth)[0] < 1
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import punctum as pt
+from punctum.clustering import summarize
 from punctum.drift import undrift
 from punctum.reporting import report
 from punctum.simulation.movies import simulate_movie
@@ -124,6 +125,15 @@ def with_pixel_size(table):
     return table
 
 
+def test_a_summary_of_clusters_is_not_taken_for_the_result_of_localize(localized):
+    result = report(summarize(localized.assign(cluster=np.arange(len(localized)))))
+    assert "does not record what its fitting dropped" in result.html()
+
+
+def test_the_page_spells_arguments_as_it_is_told(still):
+    assert "needs the movie (MOVIE)" in report(still).html(lambda argument: argument.name.upper())
+
+
 def test_a_tiny_sample_is_not_taken_for_a_wrong_scale():
     truth = pd.DataFrame({"frame": np.arange(300), "x": 6000.0, "y": 7000.0, "photons": 2000})
     movie = simulate_movie(truth, pt.Gaussian(130), SCMOS, (300, 128, 128), 10, np.random.default_rng(0))
@@ -135,7 +145,7 @@ def test_a_tiny_sample_is_not_taken_for_a_wrong_scale():
 def test_a_movie_that_cannot_be_compared_becomes_a_sentence(still, localized):
     noise = np.random.default_rng(0).poisson(100, (3, 48, 48))
     assert "could not be held against the movie" in told(report(with_pixel_size(still), movie=noise))
-    assert "--pixel-size" in told(report(still, movie=noise))
+    assert report(still, movie=noise).reasons["artifacts"].argument.name == "pixel_size"
     assert "the table came from one of 56 x 72" in told(report(localized, movie=noise))
 
 

@@ -6,21 +6,33 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from punctum.errors import InputError
+from punctum.drift.result import Correction, moved_table
+from punctum.errors import InputError, Message
 from punctum.support.checks import instance
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Indices
 from punctum.tables.points import Points
+from punctum.tables.record import (
+    DriftOutcome,
+    DriftRecord,
+    DriftStatus,
+    Record,
+    RoundRecord,
+    drift_record_of,
+    movie_in,
+    record_of,
+)
 
-Result = tuple[pd.DataFrame, pd.DataFrame]
-
-_BIN, _BINS = 10.0, 2048  # nm. Positions wrap around, so any field fits, and shifts up to half of this are found
-_FINE, _BROAD = 20.0, 150.0  # nm: the correlation keeps the detail between these
+# Positions wrap around the correlated image, so any field fits, and shifts up to half of its side are found.
+_BIN = 10.0  # nm
+_BINS = 2048
+_FINE = 20.0  # nm; the correlation keeps the detail between this and the next
+_BROAD = 150.0
 _CLEAR = 1.5  # times any other peak
-_ELSEWHERE = 30  # bins
-_CELL = 50.0  # nm
-_FEWEST_CELLS, _FEWEST_BEAD_ROWS = 10, 25
+_PEAK_REACH = 30  # bins; twice the broadest detail, beyond which a peak is another one
+_CELL = 50.0  # nm; the side of the squares in which the two rounds are seen to meet
+_FEWEST_CELLS = 10  # over which a match by structure must be spread
+_FEWEST_BEAD_ROWS = 25
 
 
 def join_rounds(rounds: Sequence[pd.DataFrame] | Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
@@ -31,114 +43,175 @@ def join_rounds(rounds: Sequence[pd.DataFrame] | Mapping[Any, pd.DataFrame]) -> 
     named = dict(rounds) if isinstance(rounds, Mapping) else dict(enumerate(rounds))
     if not named:
         raise InputError("there are no rounds to join")
-    parts, start = [], 0
+    parts = []
+    start = 0
     for name, table in named.items():
         instance(f"round {name}", table, pd.DataFrame, "the result of punctum.localize or punctum.read")
         points = Points(table)
-        if points.frames.max(initial=-1) < 0:
+        if not points.frame_span:
             raise InputError(f"round {name} has no localizations")
-        codes, inner = points.channels
-        labels = np.array([name] if len(inner) < 2 else [f"{name} {channel}" for channel in inner], object)
-        moved = {
-            column: points.column(column) + start if table[column].hasnans else table[column].astype(np.int64) + start
-            for column in ("frame", "last_frame")
-            if column in table
-        }
-        parts.append(table.assign(channel=labels[codes], **moved))
-        start += points.first_frame + int(points.frames.max()) + 1
+        parts.append(_as_round(points, name, start))
+        start += points.first_frame + points.frame_span
     joined = pd.concat(parts, ignore_index=True)
     channel = joined["channel"].infer_objects()
     if channel.dtype.kind not in "iu":
         channel = pd.Categorical(channel.astype(str), channel.astype(str).unique())
     joined["channel"] = channel
-    # What one round's fitting recorded is not true of the others.
-    first = parts[0].attrs
-    joined.attrs = deepcopy({key: first[key] for key in ("camera", "movie", "source") if key in first})
-    if shape := joined.attrs.get("movie", {}).get("shape"):
-        joined.attrs["movie"]["shape"] = [start, *shape[1:]]
+    joined.attrs = dict(_shared_record(record_of(parts[0]), frames=start).items())
     return joined
 
 
-def rounds_of(points: Points) -> list[NDArray[np.intp]]:
+def _as_round(points: Points, name: Any, start: int) -> pd.DataFrame:
+    """The table with the round's name in its channels, and its frames later by `start`."""
+    table = points.table
+    codes, channels = points.channels
+    labels = [name] if len(channels) < 2 else [f"{name} {channel}" for channel in channels]
+    columns: dict[str, Any] = {"channel": np.array(labels, object)[codes]}
+    for column in ("frame", "last_frame"):
+        if column in table:
+            frames = points.column(column) if table[column].hasnans else table[column].astype(np.int64)
+            columns[column] = frames + start
+    return table.assign(**columns)
+
+
+def _shared_record(first: Record, frames: int) -> Record:
+    """What the first round's record says of all rounds. What its fitting recorded is not true of the others."""
+    shared = Record()
+    if "camera" in first:
+        shared["camera"] = deepcopy(first["camera"])
+    if "movie" in first:
+        shared["movie"] = deepcopy(first["movie"])
+        shape = movie_in(first)["shape"]
+        if shape:
+            shared["movie"]["shape"] = [frames, *shape[1:]]
+    if "source" in first:
+        shared["source"] = deepcopy(first["source"])
+    return shared
+
+
+def rounds_of(points: Points) -> list[Indices]:
     """The rows of each group of channels that shares no stretch of time with another, the earliest first."""
     codes, names = points.channels
     if len(names) < 2:
         return []
-    timed = points.frames >= 0
-    spans = pd.Series(points.frames[timed]).groupby(codes[timed]).agg(["min", "max"]).sort_values("min")
-    group = (spans["min"] > spans["max"].cummax().shift()).cumsum()
-    return [np.flatnonzero(timed & np.isin(codes, members.index)) for _, members in group.groupby(group)]
+    has_frame = points.frames >= 0
+    spans = pd.Series(points.frames[has_frame]).groupby(codes[has_frame]).agg(["min", "max"]).sort_values("min")
+    starts_round = spans["min"] > spans["max"].cummax().shift()
+    round_of_channel = starts_round.cumsum()
+    return [
+        np.flatnonzero(has_frame & np.isin(codes, channels.index))
+        for _, channels in round_of_channel.groupby(round_of_channel)
+    ]
 
 
-def undrift_rounds(points: Points, rounds: list[NDArray[np.intp]], undrift: Callable[[pd.DataFrame], Result]) -> Result:
-    """The drift's ``attrs`` have a "status", a "note", and under "rounds" each one's shift from the first."""
-    table, axes = points.table, list(points.axes)
-    positions, notes, records = np.array(points.positions), [], []
+def correct_rounds(points: Points, rounds: list[Indices], correct: Callable[[Points], Correction]) -> Correction:
+    """Corrects the rows of each round alone, and then moves them onto the first round's."""
+    axes = list(points.axes)
+    positions = np.array(points.positions)
     curves: list[pd.DataFrame] = []
+    records: list[RoundRecord] = []
+    notes: list[Message] = []
     for rows in rounds:
-        corrected, curve = undrift(table.iloc[rows])
-        places = np.array([Points(corrected).column(axis) for axis in axes])
-        name = " and ".join(map(str, corrected["channel"].unique()))
-        if curve.attrs["note"]:
-            notes.append(f"in round {name}, {curve.attrs['note']}")
-        shift = (
-            _shift(places, positions[:, rounds[0]], min(len(curve), len(curves[0]))) if curves else np.zeros(len(axes))
-        )
-        records.append(curve.attrs | {"name": name, "shift": None if shift is None else shift.tolist()})
+        correction = correct(Points(points.table.iloc[rows]))
+        curve = correction.curve
+        places = np.array([Points(correction.table).column(axis) for axis in axes])
+        name = " and ".join(map(str, correction.table["channel"].unique()))
+        if correction.note:
+            notes.append(Message(f"in round {name}, ", correction.note))
+        if curves:
+            shift = _shift_between(places, positions[:, rounds[0]], frames=min(len(curve), len(curves[0])))
+        else:
+            first = correction
+            shift = np.zeros(len(axes))
+        records.append(_round_record(drift_record_of(curve), name, shift))
         if shift is None:
             notes.append(
-                f"round {name} shares no beads or structure with the first, so it is taken to start where the "
-                "round before it ended"
+                Message(
+                    f"round {name} shares no beads or structure with the first, so it is taken to start where the "
+                    "round before it ended"
+                )
             )
             shift = curves[-1][axes].to_numpy()[-1] - curve[axes].to_numpy()[0]
-        places -= shift[:, None]
+        positions[:, rows] = places - shift[:, None]
         curve[axes] += shift
-        positions[:, rows] = places
         curves.append(curve)
+
     frames = pd.RangeIndex(curves[0].index[0], curves[-1].index[-1] + 1)
     drift = pd.concat(curves).reindex(frames, method="ffill").assign(frame=frames)
-    status = "corrected" if drift[axes].to_numpy().any() else "none found"
-    if status != "corrected" and all(record["status"] == "undetermined" for record in records):
-        status, notes = "undetermined", [records[0]["note"]]
-    drift.attrs = {key: records[0][key] for key in ("method", "max_jump")}
-    drift.attrs |= {"status": status, "note": "; ".join(notes), "rounds": records}
-    types = [np.float32 if table.dtypes[axis] == np.float32 else np.float64 for axis in axes]
-    result = table.assign(**{axis: at.astype(kind) for axis, at, kind in zip(axes, positions, types, strict=True)})
-    result.attrs = deepcopy(table.attrs | {"undrift": drift.attrs})
-    return result, drift
-
-
-def _shift(later: Floats, first: Floats, frames: int) -> Floats | None:
-    """Where the two correlate best, if that stands out. Beads, which show in every frame, outweigh all else."""
-    later, first = (places[:, np.isfinite(places[:2]).all(axis=0)] for places in (later, first))
-    squares = (
-        2
-        * np.pi**2
-        * (np.fft.fftfreq(_BINS, _BIN)[:, None] ** 2 + np.fft.rfftfreq(_BINS, _BIN) ** 2).astype(np.float32)
+    status: DriftStatus = "corrected" if drift[axes].to_numpy().any() else "none found"
+    note = _joined_notes(notes)
+    obstacle = None
+    if status != "corrected" and all(own["status"] == "undetermined" for own in records):
+        status = "undetermined"
+        note = first.note
+        obstacle = first.obstacle
+    record = DriftRecord(
+        method=records[0]["method"],
+        max_jump=records[0]["max_jump"],
+        status=status,
+        note=str(note or ""),
+        rounds=records,
     )
-    band = np.exp(-squares * _FINE**2) - np.exp(-squares * _BROAD**2)
-    correlation = np.fft.irfft2(_spectrum(later) * _spectrum(first).conj() * band)
+    drift.attrs = dict(record.items())
+    table = moved_table(points.table, dict(zip(axes, positions, strict=True)), record)
+    return Correction(table=table, curve=drift, note=note, obstacle=obstacle)
+
+
+def _round_record(outcome: DriftOutcome, name: str, shift: Floats | None) -> RoundRecord:
+    return {**outcome, "name": name, "shift": None if shift is None else shift.tolist()}
+
+
+def _joined_notes(notes: list[Message]) -> Message | None:
+    if not notes:
+        return None
+    return Message(notes[0], *(Message("; ", note) for note in notes[1:]))
+
+
+def _shift_between(later: Floats, first: Floats, *, frames: int) -> Floats | None:
+    """How far a later round lies from the first, or None if they share nothing. Both are ``[axis, row]``."""
+    later = later[:, np.isfinite(later[:2]).all(axis=0)]
+    first = first[:, np.isfinite(first[:2]).all(axis=0)]
+    shift = _correlation_peak(later, first)
+    if shift is None:
+        return None
+    later_cells, first_cells = _cells(later, shift).align(_cells(first, np.zeros(2)), join="inner")
+    pairs = later_cells["count"] * first_cells["count"].astype(float)
+    # A few long blinks can meet by chance. A bead is lit for half the time, but may be spread over four cells.
+    bead_rows = max(frames / 8, _FEWEST_BEAD_ROWS)
+    has_bead = (np.minimum(later_cells["count"], first_cells["count"]) >= bead_rows).any()
+    if not has_bead and pairs.sum() ** 2 <= _FEWEST_CELLS * (pairs**2).sum():
+        return None
+    if len(first) == 2:
+        return shift
+    return np.append(shift, ((later_cells["mean"] - first_cells["mean"]) * pairs).sum() / pairs.sum())
+
+
+def _cells(places: Floats, origin: Floats) -> pd.DataFrame:
+    """For each square of the plane that has rows, their "count", and their "mean" along the last axis."""
+    cell = np.floor((places[:2] - origin[:, None]) / _CELL)
+    return pd.Series(places[-1]).groupby(list(cell)).agg(["mean", "count"])
+
+
+def _correlation_peak(later: Floats, first: Floats) -> Floats | None:
+    """The x and y at which two rounds correlate best, if that stands out. Beads outweigh all else."""
+    squared_frequency = np.fft.fftfreq(_BINS, _BIN)[:, None] ** 2 + np.fft.rfftfreq(_BINS, _BIN) ** 2
+    decay = 2 * np.pi**2 * squared_frequency.astype(np.float32)
+    band_pass = np.exp(-decay * _FINE**2) - np.exp(-decay * _BROAD**2)
+    correlation = np.fft.irfft2(_spectrum(later) * _spectrum(first).conj() * band_pass)
     peak = np.array(np.unravel_index(correlation.argmax(), correlation.shape))
-    around = np.roll(correlation, _ELSEWHERE - peak, (0, 1))
-    top = around[_ELSEWHERE - 1 : _ELSEWHERE + 2, _ELSEWHERE - 1 : _ELSEWHERE + 2].astype(np.float64)
-    around[: 2 * _ELSEWHERE, : 2 * _ELSEWHERE] = 0
-    if not top[1, 1] > _CLEAR * around.max():
+
+    rolled = np.roll(correlation, _PEAK_REACH - peak, (0, 1))
+    middle = slice(_PEAK_REACH - 1, _PEAK_REACH + 2)
+    top = rolled[middle, middle].astype(np.float64)
+    rolled[: 2 * _PEAK_REACH, : 2 * _PEAK_REACH] = 0
+    if not top[1, 1] > _CLEAR * rolled.max():
         return None
-    within = [(line[2] - line[0]) / (2 * (2 * line[1] - line[0] - line[2])) for line in (top[:, 1], top[1])]
-    shift = ((peak + _BINS // 2) % _BINS - _BINS // 2 + within) * _BIN
-    cells = [
-        pd.Series(places[-1]).groupby(list(np.floor((places[:2] - by[:, None]) / _CELL))).agg(["mean", "count"])
-        for places, by in ((later, shift), (first, 0 * shift))
-    ]
-    ours, theirs = cells[0].align(cells[1], join="inner")
-    weights = ours["count"] * theirs["count"].astype(float)
-    # A few long blinks can meet by chance. A bead lasts, though its rows may be spread over four cells.
-    has_bead = (np.minimum(ours["count"], theirs["count"]) >= max(frames / 8, _FEWEST_BEAD_ROWS)).any()
-    if not has_bead and weights.sum() ** 2 <= _FEWEST_CELLS * (weights**2).sum():
-        return None
-    return np.append(shift, ((ours["mean"] - theirs["mean"]) * weights).sum() / weights.sum())[: len(first)]
+    whole_bins = (peak + _BINS // 2) % _BINS - _BINS // 2
+    fraction = [(after - before) / (2 * (2 * height - before - after)) for before, height, after in (top[:, 1], top[1])]
+    return np.asarray((whole_bins + fraction) * _BIN)
 
 
 def _spectrum(places: Floats) -> Any:
     x, y = (np.floor(places[:2] / _BIN) % _BINS).astype(np.intp)
-    return np.fft.rfft2(np.bincount(x * _BINS + y, minlength=_BINS**2).reshape(_BINS, _BINS).astype(np.float32))
+    image = np.bincount(x * _BINS + y, minlength=_BINS**2).reshape(_BINS, _BINS)
+    return np.fft.rfft2(image.astype(np.float32))

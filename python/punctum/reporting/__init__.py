@@ -1,94 +1,9 @@
-"""One self-contained page that shows a table, and says how far to believe it."""
+"""One self-contained page that shows a table, and says how far to believe it.
 
-import os
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+`analysis` makes the measurements, `findings` and `methods` put them into words, and `page` and `figures` show them.
+"""
 
-import pandas as pd
-
-from punctum.errors import InputError
-from punctum.io.output import check_output, whole_file
-from punctum.reporting.analysis import Analysis
-from punctum.reporting.findings import Finding, findings_of
-from punctum.reporting.methods import Methods, methods_of
-from punctum.support.checks import instance, thread_count
+from punctum.reporting.findings import Finding
+from punctum.reporting.result import Report, check_page, report
 
 __all__ = ["Finding", "Report", "check_page", "report"]
-
-
-class Report(Analysis):
-    """The result of `report`. Its measurements are described in `Analysis`."""
-
-    @cached_property
-    def findings(self) -> list[Finding]:
-        """What looks wrong, the gravest first."""
-        return findings_of(self)
-
-    @cached_property
-    def methods(self) -> Methods:
-        """A paragraph for a paper, with its references."""
-        return methods_of(self)
-
-    def html(self) -> str:
-        from punctum.reporting.page import page_of
-
-        return page_of(self, self.findings, self.methods)
-
-    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        check_page(path, overwrite)
-        with whole_file(path, overwrite) as partial:
-            partial.write_text(self.html(), "utf-8", errors="replace")  # a file's name need not be valid text
-
-
-def check_page(path: str | os.PathLike[str], overwrite: bool) -> None:
-    """Raise the error that saving a report as `path` would end in."""
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{path}: a report's name must end in .html")
-    check_output(path, overwrite)
-
-
-def report(
-    table: pd.DataFrame | str | os.PathLike[str],
-    path: str | os.PathLike[str] | None = None,
-    *,
-    movie: Any = None,
-    undrift: bool = True,
-    title: str | None = None,
-    threads: int | None = None,
-    overwrite: bool = False,
-) -> Report:
-    """Correct the drift, draw the table, measure its resolution, test it, and write all that as one HTML file.
-
-    A step that the data do not allow becomes a sentence on the page, and its result is None or has a ``note``.
-
-    Parameters
-    ----------
-    table : DataFrame or path
-        Ours or another program's, before merging. It needs x and y; it is never changed.
-    path : path, optional
-        The page to write. Without it, call ``save`` or ``html`` on the result.
-    movie : path, Movie or array_like of shape (frames, rows, columns), optional
-        The raw movie, or a wide-field image of the same field. It gives the artifact map.
-    undrift : bool, default True
-        Whether the drift is subtracted before drawing and measuring. It is measured in any case, and is never
-        subtracted from a table that `undrift` has corrected already.
-    title : str, optional
-        By default the name of the table's file, or of its movie.
-    """
-    from punctum.io.movies import open_movie
-    from punctum.io.tables import read
-
-    threads = thread_count(threads)
-    if path is not None:
-        check_page(path, overwrite)
-    if isinstance(movie, str | os.PathLike):
-        movie = open_movie(movie)
-    if isinstance(table, str | os.PathLike):
-        table, title = read(table), title or Path(table).name
-    instance("table", table, pd.DataFrame, "the result of punctum.localize or punctum.read")
-    title = title or (table.attrs.get("movie") or {}).get("name") or "Localizations"
-    result = Report(table, movie, undrift, str(title), threads)
-    if path is not None:
-        result.save(path, overwrite=overwrite)
-    return result

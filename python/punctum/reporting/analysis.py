@@ -7,20 +7,28 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from punctum.drift import undrift
+from punctum.drift.correction import correct_drift
+from punctum.drift.result import Correction
+from punctum.errors import InputError, Message, PunctumError
 from punctum.rendering import Picture, picture
 from punctum.rendering.grid import Region
 from punctum.reporting.course import Course, Quantity, quantities_of
 from punctum.reporting.wide_field import as_movie, compare_with_mean
-from punctum.resolution import check_error_bars, frc, nena
-from punctum.tables.points import Points
-from punctum.tables.record import channel_records
+from punctum.resolution import ErrorBarCheck, Frc, Nena, check_error_bars, frc, nena
+from punctum.tables.points import MissingColumn, Points
+from punctum.tables.record import Record, channel_records, is_from_localize, record_of
 
 T = TypeVar("T")
 
-_MOST_SIDE, _MOST_COLOURED_SIDE = 3600, 2700  # colours take four times the work
-_UNKNOWN = 10.0  # nm: the precision that sets the pixel size when nothing tells it
-_RECORD = {"camera", "psf", "sources", "measured", "settings", "summary", "version"}
+_MOST_SIDE = 3600  # pixels; trades the picture's detail against the page's size and the time
+_MOST_COLOURED_SIDE = 2700  # colours take four times the work
+_FULL_SIZE_CHANNELS = 4  # more share the pixels of so many
+_ASSUMED_PRECISION = 10.0  # nm; sets the pixel size when nothing tells it
+_PIXELS_PER_PRECISION = 3  # finer ones would show nothing more
+_MARGINS_PER_SIDE = 50  # the margin is such a part of the longer side...
+_LEAST_MARGIN = 100  # ...or so many nm
+_LEAST_SHRINKING = 1.5  # a browser shrinks a picture by less without harm
+_OVERVIEW_SIGMA = 0.9  # pixels; thinner lines would fade when the overview is shrunk
 
 
 class Analysis:
@@ -37,98 +45,142 @@ class Analysis:
         The results of `frc`, `nena`, `check_error_bars` and `artifacts.find`, or None.
     skipped : dict
         For each of those names that has no result, and for "course", the reason.
+    reasons : dict
+        The same as messages, whose arguments a front end can spell.
     """
 
-    def __init__(self, table: pd.DataFrame, movie: Any, subtract: bool, title: str, threads: int) -> None:
-        self.title, self.attrs, self._threads = title, table.attrs, threads
-        self.skipped: dict[str, str] = {}
-        self.own = self.attrs.keys() >= _RECORD
-        """Whether the table carries the record that `localize` leaves."""
-        given, movie = Points(table), as_movie(movie)
-        self.records = channel_records(self.attrs, given.channels[1]) if self.own else {}
-        """What `localize` recorded for each of the table's channels, if it had several."""
-        if len(self.records) == 1:
-            self.attrs = {**self.attrs, **next(iter(self.records.values()))}
-        placed = np.isfinite(given.column("x")) & np.isfinite(given.column("y"))
-        self.unplaced = len(table) - int(np.count_nonzero(placed))
-        self.empty = not placed.any()
+    def __init__(self, table: pd.DataFrame, *, movie: Any, undrift: bool, title: str, threads: int) -> None:
+        self.title = title
+        self.reasons: dict[str, Message] = {}
+        self._threads = threads
+        given = Points(table)
+        movie = as_movie(movie)
+        self.has_movie = movie is not None and len(given.channel_names) < 2
 
-        self.drift: pd.DataFrame | None
-        moved, self.drift = self._attempt("drift", lambda: undrift(table, threads=threads, warn=False)) or (table, None)
-        if self.drift is not None and self.drift.attrs["status"] == "undetermined":
-            self.skipped["drift"], self.drift = self.drift.attrs["note"].partition(": ")[2], None
-        self.corrected_before = self.attrs.get("undrift", {}).get("status") == "corrected"
-        self.corrected = bool(subtract) and self.drift is not None and not self.corrected_before
-        self.table: pd.DataFrame = moved if self.corrected else table
+        self.record: Record = record_of(table)
+        self.is_from_localize = is_from_localize(self.record)
+        self.channel_records = channel_records(self.record, given.channel_names) if self.is_from_localize else {}
+        """What `localize` recorded for each of the table's channels, if the movie had several."""
+        if len(self.channel_records) == 1:
+            (own_record,) = self.channel_records.values()
+            self.record = self.record | own_record
 
-        self.points = points = Points(self.table)
-        self.quantities: dict[str, Quantity] = quantities_of(points)
-        frames = self.attrs["settings"]["frames"] if self.own and not self.attrs.get("selection") else None
-        self.course = self._attempt("course", lambda: Course.of(points, self.quantities, frames))
+        has_position = np.isfinite(given.column("x")) & np.isfinite(given.column("y"))
+        self.unplaced = len(table) - int(np.count_nonzero(has_position))
+        """The number of rows without a position."""
+        self.is_empty = not has_position.any()
+
+        correction = self._attempt("drift", lambda: self._measure_drift(table))
+        self.drift = correction.curve if correction else None
+        self.drift_note = correction.note if correction else None
+        self.drift_sizes = correction.sizes if correction else {}
+        """The drift from end to end, for each axis along which there is any."""
+        earlier_correction = self.record.get("undrift")
+        self.was_corrected_before = bool(earlier_correction and earlier_correction.get("status") == "corrected")
+        self.corrected = bool(undrift) and correction is not None and not self.was_corrected_before
+        self.table = correction.table if correction and self.corrected else table
+
+        self.points = Points(self.table)
+        self.quantities: dict[str, Quantity] = quantities_of(self.points)
+        self.course = self._attempt("course", lambda: Course.of(self.points, self.quantities, self._searched_frames()))
         self.frc = self._attempt("frc", lambda: frc(self.table, threads=threads))
         self.nena = self._attempt("nena", lambda: nena(self.table))
         self.error_bars = self._attempt("error_bars", lambda: check_error_bars(self.table))
-        self.sigma = self.nena.precision if self.nena and not points.errors else None
+
+        self.sigma = self.nena.precision if self.nena and not self.points.errors else None
         """The width at which a table without errors is drawn."""
-        self._sharpness = stated.median if (stated := self.quantities.get("precision")) else self.sigma or _UNKNOWN
         self.strays = 0
+        """The number of rows that lie too far from the others to be drawn."""
         self.picture = self._attempt("picture", self._draw)
+
         # The movie drifted too, so its mean is held against the positions as they were given.
-        compared = self._attempt("artifacts", lambda: compare_with_mean(movie, given, placed, threads))
+        compared = self._attempt("artifacts", lambda: compare_with_mean(movie, given, has_position, threads))
         self.artifacts = compared[0] if compared else None
         self.corner = compared[1] if compared else (0.0, 0.0)
-        self.has_movie = movie is not None and len(given.channels[1]) < 2
+        """The x and y in nm at which the artifact map begins."""
 
     @property
-    def drift_sizes(self) -> dict[str, float]:
-        """From end to end, for each axis along which there is any."""
-        return {} if self.drift is None else {axis: size for axis in "xyz" if (size := np.ptp(self.drift[axis]))}
+    def skipped(self) -> dict[str, str]:
+        return {name: str(reason) for name, reason in self.reasons.items()}
 
     @property
-    def untested(self) -> dict[str, str]:
+    def untested(self) -> dict[str, Message]:
         """The tests whose absence is no fault of the data's, each with its reason."""
-        tests = {"frc": "resolution", "error_bars": "error bars"} | ({} if self.has_movie else {"artifacts": "picture"})
-        return {} if self.empty else {what: self.skipped[name] for name, what in tests.items() if name in self.skipped}
+        if self.is_empty:
+            return {}
+        subjects = {"frc": "resolution", "error_bars": "error bars"}
+        if not self.has_movie:
+            subjects["artifacts"] = "picture"
+        return {subject: self.reasons[name] for name, subject in subjects.items() if name in self.reasons}
 
     def overview(self, side: int) -> Picture | None:
         """The picture's field in about `side` pixels, with a contrast that suits that scale."""
-        if self.picture is None or (factor := max(self.picture.grid.size) / side) < 1.5:
+        if self.picture is None:
             return None
         grid = self.picture.grid
-        pixel = grid.step[0] * factor
-        sigma = max(0.9 * pixel, self._sharpness)  # thinner lines would fade when it is shrunk
-        return picture(self.table, pixel, grid.extent, sigma=sigma, threads=self._threads, **self._colours())
+        shrinking = max(grid.size) / side
+        if shrinking < _LEAST_SHRINKING:
+            return None
+        pixel = grid.step[0] * shrinking
+        sigma = max(_OVERVIEW_SIGMA * pixel, self._precision)
+        return picture(self.table, pixel, grid.extent, sigma=sigma, threads=self._threads, **self._colouring)
 
     def _attempt(self, name: str, step: Callable[[], T]) -> T | None:
-        if self.empty:
-            self.skipped[name] = "the table has no localizations"
+        """The step's result, or None with an entry in `reasons` if it is refused or has a ``note``."""
+        if self.is_empty:
+            self.reasons[name] = Message("the table has no localizations")
             return None
         try:
             result = step()
-        except (ValueError, TypeError) as error:
-            self.skipped[name] = "the table has no frame numbers" if "no column 'frame'" in str(error) else str(error)
+        except PunctumError as error:
+            lacks_frames = isinstance(error, MissingColumn) and error.column == "frame"
+            self.reasons[name] = Message("the table has no frame numbers" if lacks_frames else error)
             return None
-        if note := getattr(result, "note", ""):
-            self.skipped[name] = note
+        if isinstance(result, Frc | Nena | ErrorBarCheck) and result.note:
+            self.reasons[name] = Message(result.note)
             return None
         return result
 
-    def _draw(self) -> Picture:
-        """The rows' own bounds, less any strays that would shrink the sample to a dot."""
-        region = Region.asked(self.points, None, "xy", None, None)
-        (left, right), (top, bottom) = (region.bulk(axis) or (0, 0) for axis in "xy")
-        x, y = self.points.positions[:2]
-        inside = (x >= left) & (x <= right) & (y >= top) & (y <= bottom)
-        self.strays = len(x) - int(np.count_nonzero(inside)) - self.unplaced
-        longest = max(right - left, bottom - top)
-        margin = max(longest / 50, 100)
-        side: float = _MOST_COLOURED_SIDE if self._colours() else _MOST_SIDE
-        side = min(side, 2 * side / max(len(self.points.channels[1]), 1) ** 0.5)
-        pixel = math.ceil(max((longest + 2 * margin) / side, self._sharpness / 3))
-        extent = left - margin, right + margin, top - margin, bottom + margin
-        return picture(self.table, pixel, extent, sigma=self.sigma, threads=self._threads, **self._colours())
+    def _measure_drift(self, table: pd.DataFrame) -> Correction:
+        correction = correct_drift(table, threads=self._threads)
+        if correction.obstacle:
+            raise InputError(correction.obstacle)
+        return correction
 
-    def _colours(self) -> dict[str, Any]:
-        if len(self.points.channels[1]) > 1:
+    def _searched_frames(self) -> list[int] | None:
+        """The start and stop of the frames that were localized, unless a selection may have removed some."""
+        if self.is_from_localize and not self.record.get("selection"):
+            return self.record["settings"].get("frames")
+        return None
+
+    def _draw(self) -> Picture:
+        """Draws the rows within their own bounds, less any strays that would shrink the sample to a dot."""
+        region = Region.asked(self.points, None, "xy", None, None)
+        left, right = region.bulk("x") or (0, 0)
+        top, bottom = region.bulk("y") or (0, 0)
+        x, y = self.points.positions[:2]
+        is_inside = (x >= left) & (x <= right) & (y >= top) & (y <= bottom)
+        self.strays = len(x) - int(np.count_nonzero(is_inside)) - self.unplaced
+
+        longest = max(right - left, bottom - top)
+        margin = max(longest / _MARGINS_PER_SIDE, _LEAST_MARGIN)
+        side: float = _MOST_COLOURED_SIDE if self._colouring else _MOST_SIDE
+        channels = len(self.points.channel_names)
+        if channels > _FULL_SIZE_CHANNELS:
+            side = _FULL_SIZE_CHANNELS**0.5 * side / channels**0.5
+        pixel = math.ceil(max((longest + 2 * margin) / side, self._precision / _PIXELS_PER_PRECISION))
+        extent = left - margin, right + margin, top - margin, bottom + margin
+        return picture(self.table, pixel, extent, sigma=self.sigma, threads=self._threads, **self._colouring)
+
+    @property
+    def _precision(self) -> float:
+        """The typical precision in nm, as stated, measured or assumed."""
+        if "precision" in self.quantities:
+            return self.quantities["precision"].median
+        return self.sigma or _ASSUMED_PRECISION
+
+    @property
+    def _colouring(self) -> dict[str, Any]:
+        if len(self.points.channel_names) > 1:
             return {"colour": "channel"}
         return {"colour": "z"} if "z" in self.points.axes else {}

@@ -7,53 +7,60 @@ import pandas as pd
 
 from punctum.errors import InputError
 from punctum.support.types import Floats
-from punctum.tables.points import Points
+from punctum.tables.points import LARGEST_ERROR, Points
 
-_MOST_STRETCHES = 100
-_STRETCH_ROWS = 200
+_FEWEST_STRETCHES = 10
+_MOST_STRETCHES = 100  # a plot shows no more, and their numbers fit in a byte
+_STRETCH_ROWS = 200  # enough for steady quartiles
+_TAIL = 0.5  # percent
+
+# Each quantity's key, its label, and its columns. Of those with one key, the first that the table has is taken.
+_SOURCES = (
+    ("signal", "Photons", ("photons",)),
+    ("signal", "Camera counts", ("counts",)),
+    ("precision", "Stated precision (nm)", ("x_error", "y_error")),
+    ("z", "z (nm)", ("z",)),
+    ("z_error", "Stated precision in z (nm)", ("z_error",)),
+    ("background", "Background (photons per pixel)", ("background",)),
+    ("width", "Fitted width (nm)", ("sigma",)),
+    ("width", "Fitted width (nm)", ("sigma_x", "sigma_y")),
+)
 
 
 @dataclass(frozen=True)
 class Quantity:
-    """`values` has a number or NaN for each row."""
+    """Something that has a number or NaN for each row. Half a percent lie below `low`, and as many above `high`."""
 
     label: str
     values: Floats
     low: float
     median: float
     high: float
-    """`low` and `high` leave half a percent of the rows beyond each."""
 
 
 def quantities_of(points: Points) -> dict[str, Quantity]:
     """Those of "signal", "precision", "z", "z_error", "background" and "width" that the table has."""
-
-    def column(*names: str) -> Floats | None:
-        """The mean in squares, if there are several."""
-        if not all(name in points.table and pd.api.types.is_numeric_dtype(points.table[name]) for name in names):
-            return None
-        columns = [points.column(name) for name in names]
-        return columns[0] if len(names) == 1 else np.hypot(*columns) / np.sqrt(2)
-
-    in_depth = "z" in points.axes
-    offers = (
-        ("signal", "Photons", ["photons"]),
-        ("signal", "Camera counts", ["counts"]),
-        ("precision", "Stated precision (nm)", ["x_error", "y_error"]),
-        *[("z", "z (nm)", ["z"]), ("z_error", "Stated precision in z (nm)", ["z_error"])] * in_depth,
-        ("background", "Background (photons per pixel)", ["background"]),
-        ("width", "Fitted width (nm)", ["sigma"]),
-        ("width", "Fitted width (nm)", ["sigma_x", "sigma_y"]),
-    )
-    found: dict[str, Quantity] = {}
-    for key, label, names in offers:
-        if key in found or (values := column(*names)) is None:
+    quantities: dict[str, Quantity] = {}
+    for key, label, names in _SOURCES:
+        if key in quantities or (key in ("z", "z_error") and "z" not in points.axes):
             continue
-        known = (values > 0) & (values < 1e9) if key in ("precision", "z_error") else np.isfinite(values)
-        if known.any():
-            ends = np.percentile(values[known], [0.5, 50, 99.5]).tolist()
-            found[key] = Quantity(label, np.where(known, values, np.nan), *ends)
-    return found
+        values = _root_mean_square(points, names)
+        if values is None:
+            continue
+        is_error = key in ("precision", "z_error")
+        is_known = (values > 0) & (values < LARGEST_ERROR) if is_error else np.isfinite(values)
+        if is_known.any():
+            low, median, high = np.percentile(values[is_known], [_TAIL, 50, 100 - _TAIL]).tolist()
+            quantities[key] = Quantity(label, np.where(is_known, values, np.nan), low=low, median=median, high=high)
+    return quantities
+
+
+def _root_mean_square(points: Points, names: tuple[str, ...]) -> Floats | None:
+    """One column as it is, or the root mean square of two. None unless the table has numbers in each."""
+    if not all(name in points.table and pd.api.types.is_numeric_dtype(points.table[name]) for name in names):
+        return None
+    columns = [points.column(name) for name in names]
+    return columns[0] if len(names) == 1 else np.hypot(*columns) / np.sqrt(2)
 
 
 @dataclass(frozen=True)
@@ -65,40 +72,44 @@ class Course:
     quartiles: dict[str, Floats]
 
     @classmethod
-    def of(cls, points: Points, quantities: dict[str, Quantity], recorded: list[int] | None) -> "Course":
-        """`recorded` is the start and stop of the frames that were searched, in which some may have given nothing."""
-        frames, first = points.frames, points.first_frame
-        stop = first + int(frames.max()) + 1
-        if recorded and recorded[0] <= first and stop <= recorded[1]:
-            frames, (first, stop) = np.where(frames < 0, -1, frames + first - recorded[0]), recorded
-        if (span := stop - first) < 2:
+    def of(cls, points: Points, quantities: dict[str, Quantity], searched: list[int] | None) -> "Course":
+        """`searched` is the start and stop of the frames that were localized, in which some may have given nothing."""
+        frames = points.frames
+        start = points.first_frame
+        stop = start + points.frame_span
+        if searched and searched[0] <= start and stop <= searched[1]:
+            frames = np.where(frames < 0, -1, frames + start - searched[0])
+            start, stop = searched
+        span = stop - start
+        if span < 2:
             raise InputError("the table has only one frame")
-        count = min(span, int(np.clip(len(frames) // _STRETCH_ROWS, 10, _MOST_STRETCHES)))
-        edges = -(-np.arange(count + 1) * span // count)
-        stretch = np.where(frames < 0, count, frames * count // span).astype(np.uint8)
-        rows, order = np.bincount(stretch, minlength=count + 1)[:count], np.argsort(stretch, kind="stable")
-        quartiles: dict[str, Floats] = {
-            key: np.transpose(
-                [_quartiles(part) for part in np.split(quantities[key].values[order], np.cumsum(rows))[:count]]
-            )
-            for key in ("signal", "precision")
-            if key in quantities
-        }
-        return cls((edges + first).astype(np.float64), rows.astype(np.float64), quartiles)
+        stretches = min(span, int(np.clip(len(frames) // _STRETCH_ROWS, _FEWEST_STRETCHES, _MOST_STRETCHES)))
+        edges = start + (np.arange(stretches + 1) * span + stretches - 1) // stretches  # rounded up
+
+        # Rows without a frame go into a further stretch, which is left out.
+        stretch = np.where(frames < 0, stretches, frames * stretches // span).astype(np.uint8)
+        rows = np.bincount(stretch, minlength=stretches + 1)[:stretches]
+        order = np.argsort(stretch, kind="stable")
+        quartiles: dict[str, Floats] = {}
+        for key in ("signal", "precision"):
+            if key in quantities:
+                parts = np.split(quantities[key].values[order], np.cumsum(rows))[:stretches]
+                quartiles[key] = np.transpose([_quartiles(part) for part in parts])
+        return cls(edges=edges.astype(np.float64), rows=rows.astype(np.float64), quartiles=quartiles)
 
     @property
     def rate(self) -> Floats:
-        """Localizations per frame."""
+        """The localizations per frame in each stretch."""
         return self.rows / np.diff(self.edges)
 
     def ends(self, values: Floats) -> tuple[float, float] | None:
         """The medians over the first and the last fifth of the recording, if there are enough rows to tell."""
         fifth = max(len(self.rows) // 5, 1)
-        parts = np.s_[:fifth], np.s_[-fifth:]
-        if self.rows[:fifth].sum() < _STRETCH_ROWS or any(np.isnan(values[part]).all() for part in parts):
+        early = values[:fifth]
+        late = values[-fifth:]
+        if self.rows[:fifth].sum() < _STRETCH_ROWS or np.isnan(early).all() or np.isnan(late).all():
             return None
-        first, last = (float(np.nanmedian(values[part])) for part in parts)
-        return first, last
+        return float(np.nanmedian(early)), float(np.nanmedian(late))
 
 
 def _quartiles(values: Floats) -> Floats:

@@ -19,6 +19,7 @@ from punctum.rendering import picture
 from punctum.reporting.analysis import Analysis
 from punctum.reporting.course import Course, Quantity
 from punctum.reporting.words import figure
+from punctum.support.types import Floats
 
 _STYLE = {
     "axes.formatter.useoffset": False,
@@ -31,68 +32,97 @@ _STYLE = {
     "svg.hashsalt": "punctum",
     "text.parse_math": False,
 }
-_PLOT, _WIDE, _MAP = (3.9, 2.6), (5.9, 2.8), (3.9, 3.7)  # inches
 _MARGINS = (0.72, 0.48, 0.2, 0.2)  # left, bottom, right, top: fixed, since a layout engine doubles the time
+_HEADROOM = 0.15  # of the data's range
+_MOST_POINTS = 1000  # more than a plot has pixels
+_BAR_COLOURS = 128
+_JPEG_QUALITY = 93  # trades the page's size against ringing around single spots
+
+Draw = Callable[[Axes], object]
+Inches = tuple[float, float]
+
+_NARROW: Inches = (3.9, 2.6)
+_WIDE: Inches = (5.9, 2.8)
+_MAP: Inches = (3.9, 3.7)
 
 
-def plots_of(seen: Analysis) -> dict[str, str]:
-    """Those that the data allow, by name."""
-    wanted: dict[str, tuple[Callable[[Axes], object], tuple[float, float]]] = {}
-    if course := seen.course:
-        wanted["rate"] = partial(_rate, course), _PLOT
-        for key in course.quartiles:
-            wanted[f"{key}_course"] = partial(_over_time, course, key, seen.quantities[key].label), _PLOT
-    third = next((key for key in ("z", "background", "width") if key in seen.quantities), "")
-    for name, key in {"signal": "signal", "precision": "precision", "third": third}.items():
-        if key in seen.quantities:
-            wanted[name] = partial(_histogram, seen.quantities[key], key != "z"), _PLOT
-    if seen.drift is not None:
-        wanted["drift"] = partial(plot_drift, seen.drift), _WIDE
-        if np.isfinite(seen.drift["x_error"]).any():
-            wanted["drift_error"] = partial(_drift_error, seen.drift), _WIDE
-    for name, result in {"frc": seen.frc, "nena": seen.nena, "error_bars": seen.error_bars}.items():
-        if result:
-            wanted[name] = result.plot, _WIDE
-    if found := seen.artifacts:
-        maps: dict[str, Callable[[Axes], object]] = {
-            "mean": found.draw,
-            "blurred": partial(found.draw, under="superres"),
-            "overlay": found.draw_overlay,
-        }
-        wanted |= {name: (partial(_shifted, draw, seen.corner), _MAP) for name, draw in maps.items()}
+def plots_of(analysis: Analysis) -> dict[str, str]:
+    """The plots that the data allow, by the names under which the template asks for them."""
+    by_size = (_NARROW, _table_plots(analysis)), (_WIDE, _measurement_plots(analysis)), (_MAP, _maps(analysis))
     with style.context(["default", _STYLE]):
-        return {name: _plot(*plan) for name, plan in wanted.items()}
+        return {name: _plot(draw, size) for size, plots in by_size for name, draw in plots.items()}
+
+
+def _table_plots(analysis: Analysis) -> dict[str, Draw]:
+    quantities = analysis.quantities
+    plots: dict[str, Draw] = {}
+    if analysis.course:
+        plots["rate"] = partial(_rate, analysis.course)
+        for key in analysis.course.quartiles:
+            plots[f"{key}_course"] = partial(_over_time, analysis.course, key, quantities[key].label)
+    third = next((key for key in ("z", "background", "width") if key in quantities), "")
+    for name, key in {"signal": "signal", "precision": "precision", "third": third}.items():
+        if key in quantities:
+            plots[name] = partial(_histogram, quantities[key], starts_at_zero=key != "z")
+    return plots
+
+
+def _measurement_plots(analysis: Analysis) -> dict[str, Draw]:
+    plots: dict[str, Draw] = {}
+    if analysis.drift is not None:
+        plots["drift"] = partial(plot_drift, analysis.drift)
+        if np.isfinite(analysis.drift["x_error"]).any():
+            plots["drift_error"] = partial(_drift_error, analysis.drift)
+    for name, result in {"frc": analysis.frc, "nena": analysis.nena, "error_bars": analysis.error_bars}.items():
+        if result:
+            plots[name] = result.plot
+    return plots
+
+
+def _maps(analysis: Analysis) -> dict[str, Draw]:
+    found = analysis.artifacts
+    if not found:
+        return {}
+    maps: dict[str, Draw] = {
+        "mean": found.draw,
+        "blurred": partial(found.draw, under="superres"),
+        "overlay": found.draw_overlay,
+    }
+    return {name: partial(_shifted, draw, analysis.corner) for name, draw in maps.items()}
 
 
 def image_url(rgb: NDArray[np.uint8]) -> str:
-    """Without loss, the largest pictures would take seconds to pack, and five times the room."""
+    """A JPEG. Without loss, the largest pictures would take seconds to pack, and five times the room."""
     buffer = io.BytesIO()
-    Image.fromarray(rgb).save(buffer, "JPEG", quality=93, subsampling=0)
+    Image.fromarray(rgb).save(buffer, "JPEG", quality=_JPEG_QUALITY, subsampling=0)
     return _url("jpeg", buffer)
 
 
 def colour_bar() -> str:
     """The renderer's own colours, from low to high."""
-    ramp = pd.DataFrame({"x": np.arange(128) + 0.5, "y": 0.5})
-    return image_url(picture(ramp, 1, (0, 128, 0, 1), colour="x", colour_range=(0, 128), threads=1).rgb())
+    ramp = pd.DataFrame({"x": np.arange(_BAR_COLOURS) + 0.5, "y": 0.5})
+    bar = picture(ramp, 1, (0, _BAR_COLOURS, 0, 1), colour="x", colour_range=(0, _BAR_COLOURS), threads=1)
+    return image_url(bar.rgb())
 
 
 def _url(kind: str, buffer: io.BytesIO) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(buffer.getbuffer()).decode()}"
 
 
-def _plot(draw: Callable[[Axes], object], size: tuple[float, float]) -> str:
-    canvas, buffer = Figure(size, 150), io.BytesIO()
-    left, bottom, right, top = np.divide(_MARGINS, size * 2).tolist()
+def _plot(draw: Draw, size: Inches) -> str:
+    canvas = Figure(size, dpi=150)
+    width, height = size
+    left, bottom, right, top = np.divide(_MARGINS, (width, height, width, height)).tolist()
     draw(canvas.add_axes((left, bottom, 1 - left - right, 1 - bottom - top)))
+    buffer = io.BytesIO()
     canvas.savefig(buffer, format="svg", metadata={"Date": None})
     return _url("svg+xml", buffer)
 
 
-def _against_frames(ax: Axes, course: Course, label: str, values: NDArray[np.float64]) -> None:
+def _against_frames(ax: Axes, course: Course, label: str, values: Floats) -> None:
     known = values[np.isfinite(values)]
     ax.set(xlabel="Frame", ylabel=label, xlim=course.edges[[0, -1]])
-    ax.set_ylim(known.min(initial=0), 1.15 * known.max(initial=0) or 1)
+    ax.set_ylim(known.min(initial=0), (1 + _HEADROOM) * known.max(initial=0) or 1)
     ax.locator_params(nbins=4)
 
 
@@ -109,19 +139,19 @@ def _over_time(course: Course, key: str, label: str, ax: Axes) -> None:
     _against_frames(ax, course, label, course.quartiles[key])
 
 
-def _histogram(quantity: Quantity, from_zero: bool, ax: Axes) -> None:
-    low = min(quantity.low, 0) if from_zero else quantity.low
+def _histogram(quantity: Quantity, ax: Axes, *, starts_at_zero: bool) -> None:
+    low = min(quantity.low, 0) if starts_at_zero else quantity.low
     bins = int(np.clip(np.sqrt(len(quantity.values)), 10, 60))
-    high = quantity.high + (0.15 * (quantity.high - low) or 1)
+    high = quantity.high + (_HEADROOM * (quantity.high - low) or 1)
     counts, edges = np.histogram(quantity.values, bins, (low, high))
     ax.stairs(100 * counts / len(quantity.values), edges, fill=True, color="C0", alpha=0.45)
     ax.axvline(quantity.median, color="C0")
     ax.annotate(
         f"median {figure(quantity.median)}",
-        (quantity.median, 1),
-        (0, 2),
-        ("data", "axes fraction"),
-        "offset points",
+        xy=(quantity.median, 1),
+        xycoords=("data", "axes fraction"),
+        xytext=(0, 2),
+        textcoords="offset points",
         ha="center",
     )
     ax.set(xlabel=quantity.label, ylabel="Share of rows (%)", xlim=(low, high))
@@ -129,18 +159,19 @@ def _histogram(quantity: Quantity, from_zero: bool, ax: Axes) -> None:
 
 
 def _drift_error(drift: pd.DataFrame, ax: Axes) -> None:
-    shown = drift.iloc[:: len(drift) // 1000 + 1]
+    shown = drift.iloc[:: len(drift) // _MOST_POINTS + 1]
     for axis in "xyz":
-        if f"{axis}_error" in shown and np.isfinite(error := shown[f"{axis}_error"]).any():
-            ax.plot(shown["frame"], error, linewidth=1, label=axis)
+        if f"{axis}_error" in shown and np.isfinite(shown[f"{axis}_error"]).any():
+            ax.plot(shown["frame"], shown[f"{axis}_error"], linewidth=1, label=axis)
     ax.set(xlabel="Frame", ylabel="Standard error of the drift (nm)", ylim=(0, 1.2 * ax.get_ylim()[1]))
     ax.legend(frameon=False, loc="upper center", ncols=3)
 
 
-def _shifted(draw: Callable[[Axes], object], corner: tuple[float, float], ax: Axes) -> None:
-    """A map whose axes, in micrometres, count from the movie's corner and not from its own."""
+def _shifted(draw: Draw, corner: tuple[float, float], ax: Axes) -> None:
+    """Draws a map whose axes, in micrometres, count from the movie's corner and not from its own."""
     draw(ax)
     for axis, start in zip((ax.xaxis, ax.yaxis), corner, strict=True):
-        low, high = np.sort(axis.get_view_interval()) + start / 1000
+        start_um = start / 1000
+        low, high = np.sort(axis.get_view_interval()) + start_um
         ticks = [tick for tick in MaxNLocator(5, steps=[1, 2, 5]).tick_values(low, high) if low <= tick <= high]
-        axis.set_ticks(np.subtract(ticks, start / 1000), [f"{tick:g}" for tick in ticks])
+        axis.set_ticks(np.subtract(ticks, start_um), [f"{tick:g}" for tick in ticks])

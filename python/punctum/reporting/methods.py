@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from punctum import __version__
 from punctum.localization.summary import describe_camera, describe_psf
 from punctum.reporting.analysis import Analysis
-from punctum.reporting.words import by_axis, figure, listed
+from punctum.reporting.words import by_axis, factors_by_axis, figure, listed
+from punctum.tables.record import record_of
 
 _PAPERS = {
     "Abraham et al., 2009": ("Opt. Express 17, 23352", "10.1364/OE.17.023352"),
@@ -30,7 +31,7 @@ _NOISE = {
 
 @dataclass(frozen=True)
 class Methods:
-    """Each reference is its authors and year, its journal, and its DOI."""
+    """The paragraph and its references. Each reference is its authors and year, its journal, and its DOI."""
 
     text: str
     references: list[tuple[str, str, str]]
@@ -39,26 +40,30 @@ class Methods:
         return "\n".join([self.text, "", *(f"{who}. {where}. doi:{doi}" for who, where, doi in self.references)])
 
 
-def methods_of(seen: Analysis) -> Methods:
+def methods_of(analysis: Analysis) -> Methods:
     parts: list[Callable[[Analysis], Iterator[str]]] = [_origin, _earlier_steps, _drift, _measures]
-    text = " ".join(sentence for part in parts for sentence in part(seen)).replace("+-", "±")
+    text = " ".join(sentence for part in parts for sentence in part(analysis)).replace("+-", "±")
     return Methods(text, [(who, *paper) for who, paper in _PAPERS.items() if who in text])
 
 
-def _origin(seen: Analysis) -> Iterator[str]:
-    attrs = seen.attrs
-    if not seen.own:
-        source = (attrs.get("source") or {}).get("format")
-        origin = f", read from a table in {source} format," if source else ""
-        yield f"{len(seen.table):,} localizations{origin} were analysed with punctum {__version__}."
+def _origin(analysis: Analysis) -> Iterator[str]:
+    record = analysis.record
+    if not analysis.is_from_localize:
+        source = record.get("source")
+        origin = f", read from a table in {source['format']} format," if source and source.get("format") else ""
+        yield f"{len(analysis.table):,} localizations{origin} were analysed with punctum {__version__}."
         return
-    settings = attrs["settings"]
-    (start, stop), (_, _, width, height), box = settings["frames"], settings["region"], settings["box"]
-    yield f"{stop - start:,} frames of {height} x {width} pixels were analysed with punctum {attrs['version']}."
-    for channel, record in ({f" of channel {name}": own for name, own in seen.records.items()} or {"": attrs}).items():
-        yield f"Camera{channel}: {describe_camera(record)}."
-        paper = _PSF_PAPERS.get(record["psf"]["type"])
-        yield f"PSF{channel}: {describe_psf(record)}{f', after {paper}' if paper else ''}."
+    settings = record["settings"]
+    start, stop = settings["frames"]
+    _, _, width, height = settings["region"]
+    box = settings["box"]
+    yield f"{stop - start:,} frames of {height} x {width} pixels were analysed with punctum {record['version']}."
+    by_channel = {f" of channel {name}": own for name, own in analysis.channel_records.items()} or {"": record}
+    for channel, own in by_channel.items():
+        yield f"Camera{channel}: {describe_camera(own)}."
+        paper = _PSF_PAPERS.get(own["psf"]["type"])
+        citation = f", after {paper}" if paper else ""
+        yield f"PSF{channel}: {describe_psf(own)}{citation}."
     yield (
         f"Spots were detected by a likelihood-ratio test, set to {settings['false_rate']:g} false detections per pixel "
         f"and frame, and fitted in {box} x {box} pixels by maximum likelihood (Abraham et al., 2009) for "
@@ -66,67 +71,73 @@ def _origin(seen: Analysis) -> Iterator[str]:
     )
     yield "Overlapping spots were fitted together." if settings.get("overlap") else "Each spot was fitted alone."
     yield (
-        f"This gave {attrs['summary']['kept']:,} localizations, with standard errors from the Fisher information "
+        f"This gave {record['summary']['kept']:,} localizations, with standard errors from the Fisher information "
         "(Ober et al., 2004)."
     )
 
 
-def _earlier_steps(seen: Analysis) -> Iterator[str]:
-    attrs = seen.attrs
-    if selection := attrs.get("selection"):
+def _earlier_steps(analysis: Analysis) -> Iterator[str]:
+    record = analysis.record
+    if selection := record.get("selection"):
         yield f"Only those with {listed(step['condition'] for step in selection)} were kept."
-    if scale := attrs.get("error_scale"):
-        yield f"The errors were multiplied by {listed(f'{by:.2f} in {axis}' for axis, by in scale.items())}."
-    for done in attrs.get("registration", ()):
-        moved = "Positions were" if done["channel"] is None else f"Channel {done['channel']} was"
+    if scale := record.get("error_scale"):
+        yield f"The errors were multiplied by {factors_by_axis(scale)}."
+    for step in record.get("registration", ()):
+        moved = "Positions were" if step["channel"] is None else f"Channel {step['channel']} was"
         yield (
-            f"{moved} registered on {done['beads']:,} beads ({done['model']} map), with a median error of "
-            f"{figure(done['error'])} nm on beads left out of the fit."
+            f"{moved} registered on {step['beads']:,} beads ({step['model']} map), with a median error of "
+            f"{figure(step['error'])} nm on beads left out of the fit."
         )
-    if merge := attrs.get("merge"):
+    if merge := record.get("merge"):
         yield f"The frames of each blink were merged, across gaps of up to {merge['max_gap']}."
 
 
-def _drift(seen: Analysis) -> Iterator[str]:
+def _drift(analysis: Analysis) -> Iterator[str]:
     how = (
         "on the localizations, by coincidences between stretches of time (after Ma et al., 2024) and then by a "
         "smooth maximum-likelihood curve"
     )
-    if seen.corrected_before:
-        on_beads = seen.attrs["undrift"]["method"] == "fiducials"
-        yield f"Drift was measured {'on fiducial beads' if on_beads else how}, and subtracted."
-    elif seen.drift is None:
+    if analysis.was_corrected_before:
+        used_beads = analysis.record["undrift"]["method"] == "fiducials"
+        yield f"Drift was measured {'on fiducial beads' if used_beads else how}, and subtracted."
+    elif analysis.drift is None:
         yield "Drift was not measured, and not corrected here."
-    elif not seen.drift_sizes:
+    elif not analysis.drift_sizes:
         yield f"Drift was sought {how}; none was found."
     else:
-        done = "and subtracted" if seen.corrected else "but not subtracted"
-        yield f"Drift of {by_axis(seen.drift_sizes)} was measured {how}, {done}."
-    record = seen.attrs["undrift"] if seen.corrected_before else seen.table.attrs.get("undrift", {})
-    if aligned := [later["name"] for later in record.get("rounds", ())[1:] if later["shift"]]:
+        done = "and subtracted" if analysis.corrected else "but not subtracted"
+        yield f"Drift of {by_axis(analysis.drift_sizes)} was measured {how}, {done}."
+    correction = record_of(analysis.table).get("undrift")
+    rounds = correction.get("rounds", []) if correction else []
+    aligned = [later["name"] for later in rounds[1:] if later["shift"]]
+    if aligned:
         yield f"Later rounds ({listed(aligned)}) were aligned to the first by cross-correlation."
 
 
-def _measures(seen: Analysis) -> Iterator[str]:
-    if seen.picture:
-        width = f"of sigma {figure(seen.sigma)} nm" if seen.sigma else "as wide as its error"
-        drawn = f"each localization as a Gaussian {width}" if seen.sigma or seen.points.errors else "a histogram"
-        yield f"The picture shows {drawn}, on {seen.picture.grid.step[0]:g} nm pixels."
-    if seen.frc:
+def _measures(analysis: Analysis) -> Iterator[str]:
+    if analysis.picture:
+        if analysis.sigma:
+            drawn = f"each localization as a Gaussian of sigma {figure(analysis.sigma)} nm"
+        elif analysis.points.errors:
+            drawn = "each localization as a Gaussian as wide as its error"
+        else:
+            drawn = "a histogram"
+        yield f"The picture shows {drawn}, on {analysis.picture.grid.step[0]:g} nm pixels."
+    if analysis.frc:
         yield (
-            f"The resolution was {figure(seen.frc.resolution)} nm by Fourier ring correlation at a threshold of 1/7 "
-            "(Nieuwenhuizen et al., 2013), with halves that divide no blink."
+            f"The resolution was {figure(analysis.frc.resolution)} nm by Fourier ring correlation at a threshold of "
+            "1/7 (Nieuwenhuizen et al., 2013), with halves that divide no blink."
         )
-    if seen.nena:
+    if analysis.nena:
         yield (
-            f"The precision was {figure(seen.nena.precision)} nm by nearest-neighbour analysis "
+            f"The precision was {figure(analysis.nena.precision)} nm by nearest-neighbour analysis "
             "(Endesfelder et al., 2014)."
         )
-    if seen.error_bars:
-        spreads = listed(f"{by:.2f} in {axis}" for axis, by in seen.error_bars.spread.items())
+    if analysis.error_bars:
+        spreads = factors_by_axis(analysis.error_bars.spread)
         yield f"Between successive frames, the scatter over the stated error was {spreads}."
-    if seen.artifacts:
+    if found := analysis.artifacts:
         yield (
             "The blurred picture was held against the movie's mean (after Culley et al., 2018); their correlation was "
-            f"{seen.artifacts.score:.3f}, and {seen.artifacts.flagged:.1%} of the field disagreed beyond the noise."
+            f"{found.score:.3f}, and {found.flagged:.1%} of the field disagreed beyond the noise."
         )

@@ -1,85 +1,99 @@
 """The HTML file. The template escapes every value, so users' text stays text."""
 
 from collections import Counter
+from functools import partial
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from punctum import __version__
+from punctum.errors import Speller, spelled
 from punctum.localization.summary import REASONS, describe_camera, describe_psf
 from punctum.reporting import figures, words
 from punctum.reporting.analysis import Analysis
 from punctum.reporting.findings import HONEST, Finding
 from punctum.reporting.methods import Methods
+from punctum.support.types import Mask
 
-_OVERVIEW_SIDE = 900
+_OVERVIEW_SIDE = 900  # pixels, about as wide as the page shows it
 
 
-def page_of(seen: Analysis, findings: list[Finding], methods: Methods) -> str:
+def page_of(analysis: Analysis, findings: list[Finding], methods: Methods, speller: Speller) -> str:
     templates = Environment(loader=PackageLoader("punctum.reporting"), autoescape=True, undefined=StrictUndefined)
-    templates.filters |= {"figure": words.figure, "by_axis": words.by_axis, "counted": words.counted}
+    templates.filters |= {
+        "figure": words.figure,
+        "by_axis": words.by_axis,
+        "counted": words.counted,
+        "spelled": partial(spelled, speller=speller),
+    }
     return templates.get_template("page.html").render(
-        seen=seen,
+        analysis=analysis,
         findings=findings,
         methods=methods,
-        plots=figures.plots_of(seen),
-        view=_view(seen),
-        instrument=_instrument(seen),
-        channels=_channels(seen),
-        dropped=_dropped(seen),
+        plots=figures.plots_of(analysis),
+        view=_view(analysis),
+        instrument=_instrument(analysis),
+        channels=_channels(analysis),
+        dropped=_dropped(analysis),
         honest=HONEST,
         version=__version__,
     )
 
 
-def _instrument(seen: Analysis) -> dict[str, str]:
-    records = {f", channel {name}": record for name, record in seen.records.items()} or {"": seen.attrs}
-    return {
-        part + channel: describe(record).replace("+-", "±")
-        for channel, record in records.items()
-        for part, describe in (("Camera", describe_camera), ("PSF", describe_psf))
-        if seen.own
-    }
-
-
-def _channels(seen: Analysis) -> dict[str, str]:
-    """Each channel's own figures, where there are several."""
-    codes, names = seen.points.channels
+def _instrument(analysis: Analysis) -> dict[str, str]:
+    """The camera and the PSF in words, for each channel if there are several."""
+    if not analysis.is_from_localize:
+        return {}
+    by_channel = {f", channel {name}": own for name, own in analysis.channel_records.items()} or {"": analysis.record}
     lines = {}
-    for index, name in enumerate(names if len(names) > 1 else ()):
-        rows = codes == index
-        figures = {
-            f"median {quantity.label[0].lower()}{quantity.label[1:]}": np.median(values)
-            for key, quantity in seen.quantities.items()
-            if key != "z" and len(values := quantity.values[rows & np.isfinite(quantity.values)])
-        }
-        if seen.nena and name in seen.nena.channels:
-            figures["NeNA precision (nm)"] = seen.nena.channels[name].precision
-        if seen.frc and name in seen.frc.channels:
-            figures["FRC resolution (nm)"] = seen.frc.channels[name].resolution
-        known = (f"{label} {words.figure(value)}" for label, value in figures.items() if np.isfinite(value))
-        lines[f"Channel {name}"] = ", ".join([words.counted(int(rows.sum()), "localization"), *known])
+    for channel, record in by_channel.items():
+        lines[f"Camera{channel}"] = describe_camera(record).replace("+-", "±")
+        lines[f"PSF{channel}"] = describe_psf(record).replace("+-", "±")
     return lines
 
 
-def _view(seen: Analysis) -> dict[str, Any] | None:
+def _channels(analysis: Analysis) -> dict[str, str]:
+    """Each channel's own figures, where there are several."""
+    codes, names = analysis.points.channels
+    if len(names) < 2:
+        return {}
+    return {f"Channel {name}": _channel_line(analysis, name, codes == code) for code, name in enumerate(names)}
+
+
+def _channel_line(analysis: Analysis, name: Any, is_member: Mask) -> str:
+    values = {}
+    for key, quantity in analysis.quantities.items():
+        known = quantity.values[is_member & np.isfinite(quantity.values)]
+        if key != "z" and len(known):
+            values[f"median {quantity.label[0].lower()}{quantity.label[1:]}"] = float(np.median(known))
+    if analysis.nena and name in analysis.nena.channels:
+        values["NeNA precision (nm)"] = analysis.nena.channels[name].precision
+    if analysis.frc and name in analysis.frc.channels:
+        values["FRC resolution (nm)"] = analysis.frc.channels[name].resolution
+    phrases = [f"{label} {words.figure(value)}" for label, value in values.items() if np.isfinite(value)]
+    return ", ".join([words.counted(int(is_member.sum()), "localization"), *phrases])
+
+
+def _view(analysis: Analysis) -> dict[str, Any] | None:
     """The picture twice: a browser would shrink the full one to near blackness, so a coarse one is shown from afar."""
-    if seen.picture is None:
+    if analysis.picture is None:
         return None
-    levels = filter(None, [seen.overview(_OVERVIEW_SIDE), seen.picture])
+    levels = filter(None, [analysis.overview(_OVERVIEW_SIDE), analysis.picture])
     return {
         "levels": [(level.grid, figures.image_url(level.rgb())) for level in levels],
-        "colour_bar": figures.colour_bar() if seen.picture.colour else None,
+        "colour_bar": figures.colour_bar() if analysis.picture.colour else None,
     }
 
 
-def _dropped(seen: Analysis) -> list[tuple[str, str, int]]:
-    """The step, the reason and the count."""
-    attrs = seen.attrs
-    fits = attrs["summary"]["dropped"] if seen.own else {}
+def _dropped(analysis: Analysis) -> list[tuple[str, str, int]]:
+    """The rows that were left out on the way, as the step, the reason and the count."""
+    record = analysis.record
+    fits = record["summary"]["dropped"] if analysis.is_from_localize else {}
     rows = [("Fitting", REASONS.get(reason, reason), count) for reason, count in Counter(fits).most_common()]
-    rows += [("Filtering", f"not {step['condition']}", step["removed"]) for step in attrs.get("selection", ())]
-    rows += [("Merging", "no frame or position", attrs.get("merge", {}).get("dropped", 0))]
-    rows += [("Drawing", "no position", seen.unplaced), ("Drawing", "far from all the others", seen.strays)]
-    return [row for row in rows if row[2]]
+    rows += [("Filtering", f"not {step['condition']}", step["removed"]) for step in record.get("selection", ())]
+    if "merge" in record:
+        rows.append(("Merging", "no frame or position", record["merge"]["dropped"]))
+    rows.append(("Drawing", "no position", analysis.unplaced))
+    rows.append(("Drawing", "far from all the others", analysis.strays))
+    return [(step, reason, count) for step, reason, count in rows if count]

@@ -4,74 +4,114 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError, MissingArgument
 from punctum.io.movies import Movie
 from punctum.io.movies.channels import Channel
-from punctum.io.tables.programs.source import recorded_pixel_size
 from punctum.support import checks
+from punctum.support.types import Floats, Mask
 from punctum.tables.points import Points
-from punctum.tables.record import channel_records
+from punctum.tables.record import Record, channel_records, movie_in, pixel_size_in, record_of
 
 if TYPE_CHECKING:
     from punctum.artifacts.residual_test import FindResult
 
-_CHUNK_PIXELS = 1 << 22
+_CHUNK_PIXELS = 1 << 22  # read at once, so that a long movie need not fit in memory
+_MOST_FIELDS_PER_SAMPLE = 20  # a sample that is so many times smaller than the field would be taken for a wrong scale
+_IMAGES = {"widefield": "the movie's mean", "superres": "the picture"}  # arguments of `find` that the report makes
 
 
 def as_movie(movie: Any) -> Any:
-    """With three axes, and still lazy if it was."""
-    if movie is None or (getattr(movie, "ndim", 0) == 3 and not isinstance(movie, np.ndarray)):
+    """The movie with three axes, and still lazy if it was."""
+    is_lazy = getattr(movie, "ndim", 0) == 3 and not isinstance(movie, np.ndarray)
+    if movie is None or is_lazy:
         return movie
     frames = checks.pixels("movie", movie)
     if frames.ndim not in (2, 3) or not frames.size:
-        raise InputError(f"movie has shape {frames.shape}, but must be (frames, rows, columns) or one image")
+        raise InputError(
+            Argument("movie"), f" has shape {frames.shape}, but must be (frames, rows, columns) or one image"
+        )
     return frames if frames.ndim == 3 else frames[None]
 
 
 def compare_with_mean(
-    movie: Any, points: Points, placed: NDArray[np.bool_], threads: int
+    movie: Any, points: Points, has_position: Mask, threads: int
 ) -> "tuple[FindResult, tuple[float, float]]":
     """The result, and the x and y in nm of the corner of the part that was compared."""
     points.need_one_channel("the artifact map")
     if movie is None:
-        raise InputError("the artifact map needs the movie (--movie)")
+        raise MissingArgument("the artifact map needs the movie (", Argument("movie"), ")")
     from punctum.artifacts import find
 
-    attrs = points.table.attrs
-    if any(done["channel"] in points.channels[1] for done in attrs.get("registration", ())):
+    movie, record = _own_channel(movie, points)
+    pixel_size = _pixel_size(movie, record)
+    left, top, width, height = _localized_region(movie, record)
+    mean = _mean_image(movie, _frames_of(points, movie.shape[0]), np.s_[top : top + height], np.s_[left : left + width])
+    corner = left * pixel_size, top * pixel_size
+    table = pd.DataFrame(
+        {"x": points.column("x")[has_position] - corner[0], "y": points.column("y")[has_position] - corner[1]}
+    )
+    if "settings" in record and len(table):
+        sample_size = np.ptp(table.to_numpy(), axis=0).max()
+        if sample_size < pixel_size * min(height, width) / _MOST_FIELDS_PER_SAMPLE:
+            raise InputError("the localizations cover too little of the movie for an artifact map")
+    try:
+        return find(mean, table, pixel_size=pixel_size, threads=threads), corner
+    except InputError as error:
+        parts = [_IMAGES.get(part.name, part) if isinstance(part, Argument) else part for part in error.parts]
+        raise InputError(*parts) from None
+
+
+def _own_channel(movie: Any, points: Points) -> tuple[Any, Record]:
+    """The part of the movie that shows the table's one channel, and the record of that channel."""
+    record = record_of(points.table)
+    if any(step["channel"] in points.channel_names for step in record.get("registration", ())):
         raise InputError("the table was moved into another channel's frame; use it as it was before punctum register")
-    for record in channel_records(attrs, points.channels[1]).values():
-        attrs = dict(record)
-        if list(movie.shape) != record["movie"]["shape"]:  # else it is the channel's own view already
-            movie = Channel.from_record(record["channel"]).view(movie)
-    length, rows, columns = movie.shape
-    pixel = recorded_pixel_size(attrs) or (movie.pixel_size if isinstance(movie, Movie) else None)
-    if pixel is None:
-        raise InputError("neither the table nor the movie states the camera's pixel size (--pixel-size)")
-    recorded = tuple((attrs.get("movie") or {}).get("shape") or movie.shape)[-2:]
-    if "settings" in attrs and recorded != (rows, columns):
+    own_records = channel_records(record, points.channel_names)
+    if not own_records:
+        return movie, record
+    (own,) = own_records.values()
+    if list(movie.shape) != movie_in(own)["shape"]:  # else it is the channel's own view already
+        movie = Channel.from_record(own["channel"]).view(movie)
+    return movie, own
+
+
+def _pixel_size(movie: Any, record: Record) -> float:
+    pixel_size = pixel_size_in(record) or (movie.pixel_size if isinstance(movie, Movie) else None)
+    if pixel_size is None:
+        raise MissingArgument(
+            "neither the table nor the movie states the camera's pixel size (", Argument("pixel_size"), ")"
+        )
+    return pixel_size
+
+
+def _localized_region(movie: Any, record: Record) -> list[int]:
+    """The x, y, width and height in pixels of the part of the movie that the table came from."""
+    _, rows, columns = movie.shape
+    whole = [0, 0, columns, rows]
+    if "settings" not in record:
+        return whole
+    recorded = tuple(movie_in(record)["shape"] or movie.shape)[-2:]
+    if recorded != (rows, columns):
         raise InputError(
             f"the movie has {rows} x {columns} pixels, and the table came from one of {recorded[0]} x {recorded[1]}"
         )
-    left, top, width, height = attrs.get("settings", {}).get("region") or (0, 0, columns, rows)
-    start, stop = 0, length
-    if (
-        "frame" in points.table
-        and 0 <= points.first_frame <= (last := points.first_frame + points.frames.max()) < length
-    ):
-        start, stop = points.first_frame, int(last) + 1
-    step, total = max(_CHUNK_PIXELS // (rows * columns), 1), np.zeros((height, width))
-    for first in range(start, stop, step):
-        block = np.asarray(movie[first : min(first + step, stop)])
-        total += block[:, top : top + height, left : left + width].sum(axis=0, dtype=np.float64)
-    corner = left * pixel, top * pixel
-    table = pd.DataFrame({axis: points.column(axis)[placed] - at for axis, at in zip("xy", corner, strict=True)})
-    if "settings" in attrs and len(table) and np.ptp(table.to_numpy(), axis=0).max() < pixel * min(height, width) / 20:
-        raise InputError("the localizations cover too little of the movie for an artifact map")
-    try:
-        return find(total / (stop - start), table, pixel_size=pixel, threads=threads), corner
-    except ValueError as error:
-        reason = str(error).replace("widefield", "the movie's mean").replace("superres", "the picture")
-        raise InputError(reason) from None
+    return record["settings"].get("region") or whole
+
+
+def _frames_of(points: Points, length: int) -> range:
+    """The table's frames if a movie of this length has them, and else all of the movie's."""
+    if "frame" in points.table:
+        frames = range(points.first_frame, points.first_frame + points.frame_span)
+        if 0 <= frames.start < frames.stop <= length:
+            return frames
+    return range(length)
+
+
+def _mean_image(movie: Any, frames: range, rows: slice, columns: slice) -> Floats:
+    chunk = max(_CHUNK_PIXELS // (movie.shape[1] * movie.shape[2]), 1)
+    total = np.zeros((rows.stop - rows.start, columns.stop - columns.start))
+    for start in frames[::chunk]:
+        images = np.asarray(movie[start : min(start + chunk, frames.stop)])
+        total += images[:, rows, columns].sum(axis=0, dtype=np.float64)
+    return total / len(frames)

@@ -1,0 +1,154 @@
+"""`undrift`: checks its arguments, chooses the method, and subtracts what that estimates."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from punctum.drift.curves import DriftEstimate, UndeterminedError
+from punctum.drift.fiducials import from_fiducials
+from punctum.drift.likelihood import from_localizations
+from punctum.drift.result import Correction, moved_table
+from punctum.drift.rounds import correct_rounds, join_rounds, rounds_of
+from punctum.errors import InputError, Message, PunctumWarning
+from punctum.support.checks import number, thread_count
+from punctum.support.types import Floats, Mask
+from punctum.tables.points import Points
+from punctum.tables.record import DriftDetails, DriftRecord, DriftStatus
+
+DEFAULT_MAX_JUMP = 500
+
+_LEAST_MAX_JUMP = 100  # nm; the coarse search needs room around its peak
+_MOST_FRAMES = 20_000_000  # the curve has a row for each
+_WIDE_BAND = 20.0  # nm; an error of the drift that blurs a typical picture
+
+
+class DriftWarning(PunctumWarning):
+    """The data do not determine the drift, or not all of it."""
+
+
+def undrift(
+    table: pd.DataFrame | Sequence[pd.DataFrame] | Mapping[Any, pd.DataFrame],
+    *,
+    fiducials: bool | ArrayLike = False,
+    max_jump: float = DEFAULT_MAX_JUMP,
+    threads: int | None = None,
+    warn: bool = True,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Measure the drift and subtract it. How smooth it is, is measured too.
+
+    Parameters
+    ----------
+    table : DataFrame, or a list or dict of them
+        Needs frame, x and y; z and the errors are used if it has them. Channels recorded together share one drift.
+        Those whose frames follow one another are rounds: each is corrected alone, and then aligned to the first.
+        Several tables are rounds too, and become one table with a channel for each and the frames counted on.
+    fiducials : bool or array_like of shape (n, 2), default False
+        Follow beads in place of the sample: all that are found, or those at these x and y.
+    max_jump : float, default 500
+        The furthest, in nm, that the sample moves at once or within a twentieth of the recording. The whole drift
+        may be far larger.
+    warn : bool, default True
+        If False, the warning's text is only in ``drift.attrs["note"]``.
+
+    Returns
+    -------
+    corrected : DataFrame
+        The same rows and columns. ``attrs["undrift"]`` records the method and the outcome.
+    drift : DataFrame
+        A row for each frame from the table's first to its last, which are also the index: frame, x, y, z, and
+        standard errors for the axes that were measured. The drift averages zero over the localizations. It is
+        exactly zero along an axis where none shows.
+
+    Warns
+    -----
+    DriftWarning
+        If the data cannot determine the drift. The table is then unchanged, and the errors are infinite.
+    """
+    if isinstance(table, list | tuple | Mapping):
+        table = join_rounds(table)
+    correction = correct_drift(table, fiducials=fiducials, max_jump=max_jump, threads=threads)
+    if warn and correction.note:
+        warnings.warn(DriftWarning(correction.note), stacklevel=2)
+    return correction.table, correction.curve
+
+
+def correct_drift(
+    table: pd.DataFrame,
+    *,
+    fiducials: bool | ArrayLike = False,
+    max_jump: float = DEFAULT_MAX_JUMP,
+    threads: int | None = None,
+) -> Correction:
+    """As `undrift` for one table, but what that would warn of is part of the result."""
+    points = Points(table)
+    threads = thread_count(threads)
+    max_jump = number("max_jump", max_jump, least=_LEAST_MAX_JUMP)
+    if points.frame_span > _MOST_FRAMES:
+        raise InputError(
+            f"the table's frames run from {points.first_frame} to {points.first_frame + points.frame_span - 1}, "
+            f"and the limit is {_MOST_FRAMES:,} frames; filter out stray rows"
+        )
+    correct = partial(_correct_recording, fiducials=fiducials, max_jump=max_jump, threads=threads)
+    rounds = rounds_of(points)
+    if len(rounds) > 1:
+        return correct_rounds(points, rounds, correct)
+    return correct(points)
+
+
+def _correct_recording(points: Points, *, fiducials: bool | ArrayLike, max_jump: float, threads: int) -> Correction:
+    """Corrects rows that share one drift."""
+    uses_beads = bool(fiducials) if isinstance(fiducials, bool | np.bool_) else fiducials is not None
+    obstacle: Message | None = None
+    status: DriftStatus
+    try:
+        if uses_beads:
+            estimate = from_fiducials(points, fiducials, max_jump)
+        else:
+            estimate = from_localizations(points, max_jump, threads)
+        status = "corrected" if estimate.drift.any() or estimate.jumps else "none found"
+    except UndeterminedError as error:
+        obstacle = Message(error)
+        estimate = DriftEstimate.unknown(len(points.axes))
+        status = "undetermined"
+
+    frames = pd.RangeIndex(points.first_frame, points.first_frame + points.frame_span)
+    drift, errors = estimate.by_frame(len(frames))
+    rows_per_frame = np.bincount(points.frames + 1, minlength=len(frames) + 1)[1:]
+    drift -= drift @ rows_per_frame[:, None] / max(rows_per_frame.sum(), 1)
+    note: Message | None
+    if obstacle:
+        note = Message("the drift cannot be determined: ", obstacle)
+    else:
+        note = _doubt(errors, frames, has_rows=rows_per_frame > 0)
+    record = DriftRecord(
+        method="fiducials" if uses_beads else "localizations", max_jump=max_jump, status=status, note=str(note or "")
+    )
+    cast(DriftDetails, record).update(estimate.details)
+
+    curve = pd.DataFrame({"frame": frames, "x": 0.0, "y": 0.0, "z": 0.0}, index=frames)
+    moved = {}
+    for axis, position, shift, band in zip(points.axes, points.positions, drift, errors, strict=True):
+        curve[axis] = shift
+        curve[f"{axis}_error"] = band
+        if shift.any():
+            moved[axis] = position - np.append(shift, 0)[points.frames]  # a row without a frame stays where it is
+    curve.attrs = dict(record.items())
+    return Correction(table=moved_table(points.table, moved, record), curve=curve, note=note, obstacle=obstacle)
+
+
+def _doubt(errors: Floats, frames: pd.RangeIndex, has_rows: Mask) -> Message | None:
+    """Says which part of a drift is poorly known, from its errors ``[axis, frame]``."""
+    is_uncertain = (errors[:2].max(axis=0) > _WIDE_BAND) & has_rows
+    if is_uncertain.any():
+        first, last = frames[is_uncertain][[0, -1]]
+        return Message(
+            f"the drift is uncertain by over {_WIDE_BAND:g} nm in {is_uncertain.sum():,} frames from {first} to {last}"
+        )
+    if np.isinf(errors[2:]).any():
+        return Message("the drift in z cannot be determined, and z is unchanged")
+    return None

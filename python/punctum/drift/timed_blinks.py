@@ -1,0 +1,84 @@
+"""The blinks on which the drift is measured: a position, an error and a time for each."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from punctum.drift.curves import Jump, UndeterminedError, jumped, sample
+from punctum.support.types import Floats
+from punctum.tables.blinks import link_by_errors, mean_of
+from punctum.tables.points import Points, typical
+
+_ASSUMED_ERRORS = (10.0, 10.0, 25.0)  # nm along x, y and z; typical ones, for a table that states none
+_UNKNOWN_Z_ERROR = 1e6  # nm; a blink without z then lies at any depth
+_WIDEST = 1.6  # times the median: larger lateral errors are cut to this, which bounds the search
+_BLINKS_PER_RECORDING = 200  # a blink is cut at such a part of the recording, lest it average over the drift
+_LONGEST_BLINK = 16  # frames, however long the recording
+_FEWEST_BLINKS = 20
+_FEWEST_FRAMES = 4
+_WORTH_CUTTING = 1.5  # times the wanted number of blinks; fewer are taken whole
+_SAMPLED_BLINKS = 4096  # enough to find the middle of the field
+
+
+@dataclass(frozen=True)
+class TimedBlinks:
+    """``positions`` and ``errors`` are ``[axis, blink]``, and time runs from 0 to 1."""
+
+    positions: Floats
+    errors: Floats
+    time: Floats
+    channel: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, points: Points) -> "TimedBlinks":
+        axes = len(points.axes)
+        span = points.frame_span
+        assumed = [np.full(len(points.table), error) for error in _ASSUMED_ERRORS[len(points.errors) : axes]]
+        row_errors = points.errors + assumed
+        longest = int(np.clip(span // _BLINKS_PER_RECORDING, 1, _LONGEST_BLINK))
+        blinks = link_by_errors(points, row_errors, max_gap=0, longest=longest)
+        if len(blinks.detections) < _FEWEST_BLINKS or span < _FEWEST_FRAMES:
+            raise UndeterminedError(f"the table has only {len(blinks.detections)} blinks in {span} frames")
+
+        positions = np.empty((axes, len(blinks.detections)))
+        errors = np.empty_like(positions)
+        for axis in range(axes):
+            positions[axis], errors[axis] = mean_of(blinks, points.positions[axis], row_errors[axis])
+        if axes == 3:
+            lacks_z = ~np.isfinite(positions[2])
+            positions[2, lacks_z] = 0
+            errors[2, lacks_z] = _UNKNOWN_Z_ERROR
+        errors[:2] = np.minimum(errors[:2], _WIDEST * typical(errors[0]))
+        time = (points.frames[blinks.first_row] + points.frames[blinks.last_row] + 1) / (2 * span)
+        return cls(positions=positions, errors=errors, time=time, channel=points.channel_codes[blinks.first_row])
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def central(self, count: int) -> "TimedBlinks":
+        """About `count` of them, from a square in the middle of the field, where they keep their neighbours."""
+        if len(self) <= _WORTH_CUTTING * count:
+            return self
+        stride = len(self) // _SAMPLED_BLINKS + 1
+        x, y = (position - np.median(position[::stride]) for position in self.positions[:2])
+        distance = np.maximum(abs(x), abs(y))
+        kept = np.flatnonzero(distance <= np.quantile(distance[::stride], count / len(self)))
+        return TimedBlinks(
+            positions=self.positions.take(kept, axis=1),
+            errors=self.errors.take(kept, axis=1),
+            time=self.time[kept],
+            channel=self.channel[kept],
+        )
+
+    def without_drift(self, drift: Floats) -> "TimedBlinks":
+        return replace(self, positions=self.positions - sample(drift, self.time))
+
+    def without_jumps(self, jumps: list[Jump]) -> "TimedBlinks":
+        if not jumps:
+            return self
+        return replace(self, positions=self.positions - jumped(jumps, self.time))
+
+    def widest_kernel(self, blur: float) -> float:
+        """The largest sigma in the density, which is made of the lateral errors of two blinks and the blur."""
+        return float(np.hypot(blur, np.sqrt(2) * self.errors[:2].max()))
