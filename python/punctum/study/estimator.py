@@ -1,13 +1,12 @@
 """One way to fit a spot."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from punctum.errors import InputTypeError
 from punctum.imaging.parameters import free_names
-from punctum.psf import Airy, Astigmatic, BornWolf, Gaussian, Psf
+from punctum.psf import Airy, Gaussian, Psf
 from punctum.psf.diffraction import AIRY_SIGMA
 from punctum.support import checks
 from punctum.theory.profiles import gaussian_widths
@@ -17,7 +16,8 @@ STAND_INS = ("gaussian", "airy")
 
 @dataclass(frozen=True)
 class Estimator:
-    """
+    """A method, a noise law and a PSF with which a study fits its spots.
+
     Parameters
     ----------
     method, noise, free
@@ -48,13 +48,21 @@ class Estimator:
 
     @property
     def name(self) -> str:
-        model = type(self.psf).__name__ if isinstance(self.psf, Psf) else (self.psf or "").title()
-        width = f"width x {self.width_ratio:g}" if self.width_ratio != 1 else ""
-        return self.label or ", ".join(filter(None, [self.method.upper(), self.noise, model, width]))
+        if self.label:
+            return self.label
+        parts = [self.method.upper()]
+        if self.noise:
+            parts.append(self.noise)
+        if self.psf is not None:
+            parts.append(self.psf.title() if isinstance(self.psf, str) else type(self.psf).__name__)
+        if self.width_ratio != 1:
+            parts.append(f"width x {self.width_ratio:g}")
+        return ", ".join(parts)
 
     def fitted(self, truth: Psf) -> Psf:
-        psf = self.psf if isinstance(self.psf, Psf) else stand_in(truth, self.psf) if self.psf else truth
-        return psf if self.width_ratio == 1 else _widened(psf, self.width_ratio)
+        """The PSF that is fitted to the spots of this true one."""
+        psf = stand_in(truth, self.psf) if isinstance(self.psf, str) else self.psf or truth
+        return psf if self.width_ratio == 1 else psf.widened(self.width_ratio)
 
 
 def stand_in(psf: Psf, kind: str) -> Psf:
@@ -62,16 +70,4 @@ def stand_in(psf: Psf, kind: str) -> Psf:
     sigma = float(np.sqrt(np.prod(gaussian_widths(psf))))
     if kind == "gaussian":
         return Gaussian(sigma)
-    if isinstance(psf, Airy | BornWolf):
-        return psf if isinstance(psf, Airy) else Airy(psf.wavelength, psf.na)
-    return Airy(2 * np.pi * sigma / AIRY_SIGMA, 1)
-
-
-def _widened(psf: Psf, ratio: float) -> Psf:
-    if isinstance(psf, Airy | BornWolf):
-        return replace(psf, wavelength=psf.wavelength * ratio)
-    if isinstance(psf, Astigmatic):
-        return replace(psf, sigma0_x=psf.sigma0_x * ratio, sigma0_y=psf.sigma0_y * ratio)
-    if isinstance(psf, Gaussian):
-        return Gaussian((psf.sigma_x * ratio, psf.sigma_y * ratio))
-    raise InputTypeError(f"width_ratio={ratio:g}, but a {type(psf).__name__} has no width to scale")
+    return psf.airy_pattern() or Airy(wavelength=2 * np.pi * sigma / AIRY_SIGMA, na=1)

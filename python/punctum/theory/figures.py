@@ -49,9 +49,16 @@ STYLES: dict[str, dict[str, Any]] = {
 }
 STYLES |= {"frem": STYLES["flam"], "prem": STYLES["plam"]}
 
+_SAME_LIMITS = 1e-4  # the relative difference under which two curves cannot be told apart
+_POINTS_FOR_A_LINE = 8  # a curve of fewer also gets markers
+# An axis is logarithmic if its values span more than these factors.
+_LINEAR_LIMITS = 5
+_LINEAR_SWEEP = 30
+_DECADES_ONLY = 1000  # a wider span has no ticks at 2 and 5
+
 
 def draw_limits(table: pd.DataFrame, figure: Figure | None = None) -> Figure:
-    """The result of `sweep_limits`, with a panel for each of its `shown_lengths`."""
+    """Draws the result of `sweep_limits`, with a panel for each of its `shown_lengths`."""
     lengths = shown_lengths(table)
     figure = figure or Figure((5.6 * len(lengths), 4.6), layout="constrained")
     for axes, length in zip(figure.subplots(1, len(lengths), squeeze=False)[0], lengths, strict=True):
@@ -61,7 +68,7 @@ def draw_limits(table: pd.DataFrame, figure: Figure | None = None) -> Figure:
 
 
 def draw_beside_spot(table: pd.DataFrame, length: str, setup: Setup, seed: int = 0) -> Figure:
-    """One length of a sweep, small, beside the set-up's image without noise and with it."""
+    """Draws one length of a sweep, small, beside the set-up's image without noise and with it."""
     figure = Figure((4.8, 2.8), layout="constrained")
     panels = figure.subplot_mosaic([["limits", "Mean"], ["limits", "Simulated"]], width_ratios=[3, 1])
     _draw_length(panels["limits"], table, length)
@@ -70,7 +77,7 @@ def draw_beside_spot(table: pd.DataFrame, length: str, setup: Setup, seed: int =
         panels["limits"].xaxis.set_major_locator(LogLocator(subs=(1, 3), numticks=5))
     figure.legend(fontsize="small", loc="outside lower center", ncols=2, frameon=False, labelspacing=0.1, borderpad=0)
     scene = setup.psf, setup.camera, setup.shape
-    noisy = setup.camera.to_photons(simulate_spots(*scene, 1, seed, **setup.parameters))[0]
+    noisy = setup.camera.to_photons(simulate_spots(*scene, n=1, seed=seed, **setup.parameters))[0]
     for title, image in (("Mean", expected_image(*scene, **setup.parameters)), ("Simulated", noisy)):
         panels[title].imshow(image, cmap="magma", vmin=noisy.min(), vmax=noisy.max())
         panels[title].set(xticks=[], yticks=[])
@@ -80,17 +87,17 @@ def draw_beside_spot(table: pd.DataFrame, length: str, setup: Setup, seed: int =
 
 
 def shown_lengths(table: pd.DataFrame) -> list[str]:
-    """Those that a sweep is about. y is left out where its limits are those of x."""
+    """The lengths that a sweep is about. y is left out where its limits are those of x."""
     curves = _curves(table)
     wanted = ("distance",) if table.columns[0].startswith(("distance", "angle", "tilt")) else LENGTHS
     shown = [name for name in wanted if name in curves] or list(curves)
-    if {"x", "y"} <= set(shown) and np.allclose(curves["x"]["plam"], curves["y"]["plam"], rtol=1e-4):
+    if {"x", "y"} <= set(shown) and np.allclose(curves["x"]["plam"], curves["y"]["plam"], rtol=_SAME_LIMITS):
         shown.remove("y")
     return shown
 
 
 def _curves(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
-    """By parameter, and then by limit."""
+    """The table's columns by parameter, and then by limit."""
     curves: dict[str, dict[str, Any]] = {}
     for limit, column in product(TITLES, table.columns):
         if column.startswith(f"{limit}_"):
@@ -99,30 +106,32 @@ def _curves(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
 
 
 def _draw_length(axes: Axes, table: pd.DataFrame, length: str) -> None:
-    swept, lines = table.columns[0], _curves(table)[length]
+    swept = table.columns[0]
+    lines = _curves(table)[length]
     order = np.argsort(table[swept].to_numpy())
     for limit, values in lines.items():
-        marker = "o" if np.isfinite(values).sum() < 8 else None
+        marker = "o" if np.isfinite(values).sum() < _POINTS_FOR_A_LINE else None
         axes.plot(
             table[swept].iloc[order], values.iloc[order], marker=marker, ms=3, label=TITLES[limit], **STYLES[limit]
         )
-    scale_axis(axes, "y", np.concatenate(list(lines.values())), 5)
+    scale_axis(axes, "y", np.concatenate(list(lines.values())), _LINEAR_LIMITS)
     label_sweep(axes, swept, table[swept])
-    axes.set_ylabel(f"standard deviation of {length}{' (nm)' if length in LENGTHS else ''}")
+    unit = " (nm)" if length in LENGTHS else ""
+    axes.set_ylabel(f"standard deviation of {length}{unit}")
 
 
 def label_sweep(axes: Axes, name: str, values: ArrayLike) -> None:
-    scale_axis(axes, "x", values, 30)
+    scale_axis(axes, "x", values, _LINEAR_SWEEP)
     axes.set_xlabel(_LABELS.get(name, name.replace("_", " ")))
 
 
 def scale_axis(axes: Axes, which: str, values: ArrayLike, span: float) -> None:
-    """Logarithmic, with plain numbers, if the values span more than this factor."""
+    """Makes the axis logarithmic, with plain numbers, if the values span more than this factor."""
     axes.grid(alpha=0.25)
     finite = np.asarray(values)[np.isfinite(values)]
     if finite.size and 0 < span * finite.min() < finite.max():
         axes.set(**{f"{which}scale": "log"})
         axis = getattr(axes, f"{which}axis")
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if finite.max() < 1000 * finite.min() else (1,)))
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if finite.max() < _DECADES_ONLY * finite.min() else (1,)))
         axis.set_major_formatter(FormatStrFormatter("%g"))
         axis.set_minor_formatter(NullFormatter())

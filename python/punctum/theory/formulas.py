@@ -6,13 +6,16 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.imaging.camera import Camera
 from punctum.psf import Psf
 from punctum.support import checks
 from punctum.support.types import Floats
-from punctum.theory._arrays import broadcast, from_information
+from punctum.theory.arrays import broadcast, from_information
 from punctum.theory.profiles import check_widths, gaussian_widths
+
+_LARGE_TAU = 1e3  # beyond it the exact efficiency loses digits, and two terms of its series are good to 1e-6
+_TINY = 1e-300  # stands for a tau of 0, so that it can be inverted
 
 
 def thompson(
@@ -26,7 +29,7 @@ def thompson(
     photons, background, along, across = _spot(psf, camera, photons, background, z, axis)
     pixel_area = camera.pixel_size**2
     noise = 8 * np.pi * along**3 * across * (background + camera.read_variance.mean()) / pixel_area
-    return from_information(photons / (along**2 + pixel_area / 12 + noise / _some(photons)))
+    return from_information(photons / (along**2 + pixel_area / 12 + noise / _nonzero(photons)))
 
 
 def mortensen(
@@ -48,28 +51,34 @@ def mortensen(
     pixel_area = camera.pixel_size**2
     along, across = (np.sqrt(width**2 + pixel_area / 12) for width in widths)
     noise = background + camera.read_variance.mean() / camera.excess
-    tau = 2 * np.pi * along * across * noise / (_some(photons) * pixel_area)
-    if method == "mle":  # 1 + tau Li2(-1/tau), whose terms cancel for a large tau
-        inverse = 1 / np.maximum(tau, 1e-300)
-        small = np.minimum(inverse, 1)
-        efficiency = np.where(tau > 1e3, small / 4 - small**2 / 9, 1 + scipy.special.spence(1 + inverse) / inverse)
-    else:
-        efficiency = 1 / (16 / 9 + 4 * tau)
+    tau = 2 * np.pi * along * across * noise / (_nonzero(photons) * pixel_area)
+    efficiency = _likelihood_efficiency(tau) if method == "mle" else 1 / (16 / 9 + 4 * tau)
     return from_information(photons * efficiency / (camera.excess * along**2))
+
+
+def _likelihood_efficiency(tau: Floats) -> Floats:
+    """Returns 1 + tau Li2(-1/tau), the share of the information that a background of tau leaves."""
+    inverse = 1 / np.maximum(tau, _TINY)
+    small = np.minimum(inverse, 1)
+    series = small / 4 - small**2 / 9
+    return np.where(tau > _LARGE_TAU, series, 1 + scipy.special.spence(1 + inverse) / inverse)
 
 
 def _spot(
     psf: Psf, camera: Camera, photons: ArrayLike, background: ArrayLike, z: ArrayLike, axis: str
 ) -> tuple[Floats, ...]:
-    """Photons, background, and the widths along and across the axis."""
+    """Returns the photons, the background, and the widths along and across the axis."""
     check_widths(psf, camera)
     photons, background, z = broadcast(photons=photons, background=background, z=z)
-    if angle := getattr(psf, "angle", 0):
-        raise InputError(f"angle={angle:g}, but the formula needs the PSF's axes along x and y; crlb() gives its limit")
-    widths = gaussian_widths(psf, z)
-    return photons, background, *(widths if checks.choice("axis", axis, ("x", "y")) == "x" else widths[::-1])
+    if psf.axes_angle:
+        angle = Argument("angle", psf.axes_angle)
+        raise InputError(angle, ", but the formula needs the PSF's axes along x and y; crlb() gives its limit")
+    sigma_x, sigma_y = gaussian_widths(psf, z)
+    if checks.choice("axis", axis, ("x", "y")) == "x":
+        return photons, background, sigma_x, sigma_y
+    return photons, background, sigma_y, sigma_x
 
 
-def _some(photons: Floats) -> Floats:
-    """Safe to divide by. With no photons the information is 0 whatever the quotient."""
+def _nonzero(photons: Floats) -> Floats:
+    """Makes the photons safe to divide by. With no photons the information is 0 whatever the quotient."""
     return np.where(photons > 0, photons, 1)

@@ -1,28 +1,33 @@
 """Limits on an infinite detector without pixels, background or read noise, and the limit of a pair's distance."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.imaging.bounds import crlb
 from punctum.imaging.camera import Camera
 from punctum.imaging.parameters import free_names
-from punctum.psf import Astigmatic, Psf
+from punctum.psf import Psf
+from punctum.psf.density import Density
+from punctum.psf.pair import FLAT
 from punctum.support import checks
 from punctum.support.types import Floats
-from punctum.theory._arrays import broadcast, from_information, plain
-from punctum.theory.profiles import Profile, check_depth, has_depth, profile
-from punctum.theory.setup import FLAT, covering_box
+from punctum.theory.arrays import broadcast, from_information, plain
+from punctum.theory.profiles import check_depth
+from punctum.theory.setup import covering_box
 
 # The tanh-sinh rule on (0, 1). Its nodes crowd at both ends, where a close pair's dark rings leave narrow peaks.
 _STEPS, _STEP = np.linspace(-2.2, 2.2, 37, retstep=True)
 _NODES = 1 / (1 + np.exp(-np.pi * np.sinh(_STEPS)))
 _WEIGHTS = _STEP * np.pi * np.cosh(_STEPS) * _NODES * (1 - _NODES)
+
+_LEAST_TURNS = 16  # nodes on half an ellipse; a wider pair gets one more for each finest detail between its emitters
+_DIGITS = 15  # rounding to these makes the cosine of a right angle 0
+_TINY = 1e-300  # keeps the quotient finite where neither emitter sends light
 
 
 def flam(psf: Psf, photons: ArrayLike, z: ArrayLike = 0) -> dict[str, Any]:
@@ -37,8 +42,9 @@ def flam(psf: Psf, photons: ArrayLike, z: ArrayLike = 0) -> dict[str, Any]:
     photons, z = broadcast(photons=photons, z=z)
     check_depth(psf, z)
     depths, which = np.unique(z, return_inverse=True)
-    information = np.reshape([_emitter_information(psf, depth) for depth in depths], (-1, 3))[which.reshape(z.shape)]
-    axes = "xyz" if has_depth(psf) else "xy"
+    at_depths = np.reshape([_emitter_information(psf, depth) for depth in depths], (-1, 3))
+    information = at_depths[which.reshape(z.shape)]
+    axes = "xyz" if psf.has_depth else "xy"
     limits = {axis: from_information(photons * information[..., i]) for i, axis in enumerate(axes)}
     return limits | {"photons": plain(np.sqrt(photons))}
 
@@ -82,38 +88,56 @@ def resolution_limit(
             shape = covering_box(psf, camera, *broadcast(z=parameters.get("z", 0), distance=distance))
         limits = crlb(psf, camera, shape, names, noise, photons=photons, distance=distance, **parameters)
     else:
-        practical: dict[str, Any] = {"shape": shape, "noise": noise, "free": None if names == ("distance",) else names}
+        _refuse_without_camera(shape=shape, noise=noise, free=None if names == ("distance",) else names)
         if np.any(parameters.get("background", 0)):
-            practical["background"] = parameters["background"]
-        for name, value in practical.items():
-            if value is not None:
-                raise InputError(f"{name}={value!r:.60} needs a camera, such as camera=Camera(pixel_size=100)")
-        for name in parameters:
-            checks.choice("parameter", name, ("x", "y", "z", "angle", "tilt", "background"))
-        place = {name: parameters.get(name, default) for name, default in (("angle", 0), ("tilt", FLAT), ("z", 0))}
-        counts, *geometry = broadcast(photons=photons, distance=distance, **place)
-        check_depth(psf, geometry[-1])
-        information = np.vectorize(lambda *pair: _pair_information(psf, *pair), otypes=[float])(*geometry)
-        limits = {"distance": from_information(counts * information)}
+            _refuse_without_camera(background=parameters["background"])
+        limits = {"distance": _fundamental_resolution(psf, photons, distance, parameters)}
     return limits["distance"] if free is None else limits
+
+
+def _refuse_without_camera(**arguments: Any) -> None:
+    for name, value in arguments.items():
+        if value is not None:
+            raise InputError(Argument(name, value), " needs a ", Argument("camera"), ", such as Camera(pixel_size=100)")
+
+
+def _fundamental_resolution(
+    psf: Psf, photons: ArrayLike, distance: ArrayLike, parameters: Mapping[str, ArrayLike]
+) -> Any:
+    for name in parameters:
+        checks.choice("parameter", name, ("x", "y", "z", "angle", "tilt", "background"))
+    photons, distance, angle, tilt, z = broadcast(
+        photons=photons,
+        distance=distance,
+        angle=parameters.get("angle", 0),
+        tilt=parameters.get("tilt", FLAT),
+        z=parameters.get("z", 0),
+    )
+    check_depth(psf, z)
+    information = np.vectorize(lambda *pair: _pair_information(psf, *pair), otypes=[float])(distance, angle, tilt, z)
+    return from_information(photons * information)
 
 
 @lru_cache(maxsize=1024)
 def _emitter_information(psf: Psf, z: float) -> Floats:
-    return profile(psf, z).information()
+    return psf.density(z).information()
 
 
 @lru_cache(maxsize=1024)
 def _pair_information(psf: Psf, distance: float, angle: float, tilt: float, z: float) -> float:
-    """On the distance, for one photon from each emitter."""
-    across, up = np.round([np.sin(tilt), np.cos(tilt)], 15)
-    if up and not has_depth(psf):
-        raise InputError(f"tilt={tilt:g} needs a PSF that changes with depth, which {type(psf).__name__} does not")
-    if isinstance(psf, Astigmatic):  # only the angle between the pair and the lens matters
-        psf, angle = replace(psf, angle=0), angle - psf.angle
+    """The information on the distance, for one photon from each emitter."""
+    across, up = np.round([np.sin(tilt), np.cos(tilt)], _DIGITS)
+    if up and not psf.has_depth:
+        kind = type(psf).__name__
+        raise InputError(Argument("tilt", tilt), f" needs a PSF that changes with depth, which {kind} does not")
+    # Only the angle between the pair and the PSF's axes matters.
+    angle = angle - psf.axes_angle
+    psf = psf.unturned()
     direction = np.array([across * np.cos(angle), across * np.sin(angle), up])
-    first, second = (profile(psf, z + side * up * distance / 2) for side in (-1, 1))
-    lateral, far = across * distance, max(first.far, second.far)
+    first = psf.density(z - up * distance / 2)
+    second = psf.density(z + up * distance / 2)
+    lateral = across * distance
+    far = max(first.far, second.far)
     together = _overlap_integral(first, second, np.clip(lateral, -far, far) / 2, angle, direction)
     if abs(lateral) <= far:
         return together
@@ -122,22 +146,27 @@ def _pair_information(psf: Psf, distance: float, angle: float, tilt: float, z: f
     return float(alone + (together - alone) * far / abs(lateral))
 
 
-def _overlap_integral(first: Profile, second: Profile, half: float, angle: float, direction: Floats) -> float:
-    """Over ellipses whose foci are the emitters, at -/+ `half`. For a close pair they follow the dark rings."""
+def _overlap_integral(first: Density, second: Density, half: float, angle: float, direction: Floats) -> float:
+    """Integrates over ellipses whose foci are the emitters, at -/+ `half`.
+
+    For a close pair the ellipses follow the dark rings.
+    """
     edges = max(first.rings(2 * abs(half)), second.rings(2 * abs(half)), key=lambda radii: radii[-1])
-    turns = 16 + int(2 * abs(half) / min(first.scale, second.scale))
+    turns = _LEAST_TURNS + int(2 * abs(half) / min(first.finest_detail, second.finest_detail))
     around = (np.arange(2 * turns) + 0.5) * np.pi / turns
     minor = edges[:-1, None] + np.diff(edges)[:, None] * _NODES
     major = np.hypot(minor, half)[..., None]
     place = (major * np.cos(around) + 1j * minor[..., None] * np.sin(around)) * np.exp(1j * angle)
     area = (minor[..., None] ** 2 + (half * np.sin(around)) ** 2) / major * np.pi / turns
+
     shift = half * np.exp(1j * angle)
-    (q1, slope1), (q2, slope2) = (
-        spot.density((place + offset).real, (place + offset).imag)
-        for spot, offset in ((first, shift), (second, -shift))
-    )
-    integrand = ((slope2 - slope1) @ direction) ** 2 / (q1 + q2 + 1e-300)
+    from_first = place + shift
+    from_second = place - shift
+    q1, slope1 = first.at(from_first.real, from_first.imag)
+    q2, slope2 = second.at(from_second.real, from_second.imag)
+    integrand = ((slope2 - slope1) @ direction) ** 2 / (q1 + q2 + _TINY)
     rings = np.sum(integrand * area, axis=-1) @ _WEIGHTS * np.diff(edges)
     # A diffraction pattern's rings add in as 1/r^2, so those beyond the last follow from the outer half.
     middle = len(rings) // 2
-    return float(rings.sum() + rings[middle:].sum() * edges[middle] / (edges[-1] - edges[middle])) / 4
+    tail = rings[middle:].sum() * edges[middle] / (edges[-1] - edges[middle])
+    return float(rings.sum() + tail) / 4

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -10,14 +11,14 @@ import scipy
 from numpy.typing import ArrayLike
 
 from punctum import __version__
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.imaging.bounds import crlb
-from punctum.psf import BornWolf
 from punctum.psf.pair import pair_names
 from punctum.support import checks
+from punctum.support.types import Floats
 from punctum.theory.formulas import mortensen, thompson
 from punctum.theory.fundamental import flam, resolution_limit
-from punctum.theory.profiles import has_profile, spot_radius
+from punctum.theory.record import LimitSettings, LimitsRecord
 from punctum.theory.sandwich import sandwich
 from punctum.theory.setup import Setup
 
@@ -36,6 +37,18 @@ TITLES = {
 LENGTHS = ("x", "y", "z", "distance")
 
 _SEARCH = np.log([1e-9, 1e12])  # factors on the photons or the exposure
+_LOG_TOLERANCE = 1e-7  # of the factor that is found
+_TINY = 1e-300  # keeps the logarithm finite where a limit is infinite
+
+# The pixel sizes that are tried divide the field into whole numbers of pixels.
+_SIZES_TRIED = 48
+_FEWEST_PIXELS = 3
+_FINEST_PER_RADIUS = 40  # pixels in the spot's radius: a tenth of its width, where pixelation no longer matters
+_MOST_PIXELS = (16, 256)  # the range for the finest grid's side; the upper end bounds the time
+_NEARLY_BEST = 1.05
+# Four places in a pixel, no two of which share a row or a column.
+_PLACES_IN_X = (np.arange(4) + 0.5) / 4 - 0.5
+_PLACES_IN_Y = _PLACES_IN_X[[1, 3, 0, 2]]
 
 
 def limits(setup: Setup, free: Iterable[str] | None = None, noise: str | None = None) -> pd.DataFrame:
@@ -45,8 +58,11 @@ def limits(setup: Setup, free: Iterable[str] | None = None, noise: str | None = 
     where a limit says nothing of a parameter, and infinite where the parameter cannot be known. `free` and `noise`
     are as for `crlb`.
     """
-    table = pd.DataFrame.from_dict({name: row(setup) for name, row in _rows(setup, free, noise).items()}, "index")
-    columns = [*_single_unknowns(setup, free), *(() if setup.distance is None else ("distance",))]
+    values = {name: limit(setup) for name, limit in _applicable_limits(setup, free, noise).items()}
+    table = pd.DataFrame.from_dict(values, "index")
+    columns = list(_single_unknowns(setup, free))
+    if setup.distance is not None:
+        columns.append("distance")
     return table.reindex(columns=columns).dropna(how="all").rename_axis("limit")
 
 
@@ -60,14 +76,15 @@ def sweep_limits(
     progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> pd.DataFrame:
     """`limits` with a row for each value of one parameter (see `Setup.vary`), in columns such as "plam_x"."""
-    steps, rows = setup.sweep(name, values), []
+    steps = setup.sweep(name, values)
+    rows = []
     for step in steps:
         rows.append(limits(step, free, noise).stack().dropna())
         progress(len(rows), len(steps))
     table = pd.DataFrame([{"_".join(key): value for key, value in row.items()} for row in rows])
     table.insert(0, name, np.asarray(values, float))
-    table.attrs = setup.describe(steps) | {"settings": {"free": list(all_unknowns(setup, free)), "noise": noise}}
-    table.attrs["version"] = __version__
+    settings = LimitSettings(free=list(all_unknowns(setup, free)), noise=noise)
+    table.attrs = cast(dict[str, Any], LimitsRecord(**setup.describe(steps), settings=settings, version=__version__))
     return table
 
 
@@ -81,21 +98,22 @@ def needed(
     """
     checks.number("precision", precision, above=0)
     now = getattr(setup, checks.choice("name", name, ("photons", "exposure"))) or 1.0
-    rows = _rows(setup, free, noise)
+    rows = _applicable_limits(setup, free, noise)
 
     def solve(limit: Limit, length: str) -> float:
         def surplus(log_factor: float) -> float:
-            return float(np.log(max(precision / limit(setup.vary(name, now * np.exp(log_factor)))[length], 1e-300)))
+            reached = limit(setup.vary(name, now * np.exp(log_factor)))[length]
+            return float(np.log(max(precision / reached, _TINY)))
 
         if surplus(_SEARCH[1]) < 0:
             return np.inf
         if surplus(_SEARCH[0]) > 0:
             return 0.0
-        return float(now * np.exp(scipy.optimize.brentq(surplus, *_SEARCH, xtol=1e-7)))
+        return float(now * np.exp(scipy.optimize.brentq(surplus, *_SEARCH, xtol=_LOG_TOLERANCE)))
 
     table = limits(setup, free, noise).filter(LENGTHS)
     if table.columns.empty:
-        raise InputError(f"free={setup.unknowns(free)} holds no length that could reach {precision:g} nm")
+        raise InputError(Argument("free", setup.unknowns(free)), f" holds no length that could reach {precision:g} nm")
     for row, length in table.stack().dropna().index:
         table.loc[row, length] = solve(rows[row], length)
     return table.dropna(how="all")
@@ -113,8 +131,9 @@ class PixelChoice:
     """Each pixel_size tried, and its limit."""
 
     def advice(self, setup: Setup) -> str:
-        """In two lines, with magnifications if `setup` has one."""
-        (finest, coarsest), pitch = self.good, setup.camera.pixel_size * (setup.magnification or 0)
+        """Says it in two lines, with magnifications if `setup` has one."""
+        finest, coarsest = self.good
+        pitch = setup.camera.pixel_size * (setup.magnification or 0)
 
         def size(value: float) -> str:
             return f"{value:.0f} nm" + (f" (magnification {pitch / value:.0f})" if pitch else "")
@@ -130,63 +149,99 @@ def best_pixel_size(setup: Setup, free: Iterable[str] | None = None, noise: str 
     Every size tried covers the same field, and sees the same background per area.
     """
     names = all_unknowns(setup, free)
-    lengths = [name for name in names if name in (("x", "y") if setup.distance is None else ("distance",))]
+    deciding = ("x", "y") if setup.distance is None else ("distance",)
+    lengths = [name for name in names if name in deciding]
     if not lengths:
-        raise InputError(f"free={names} must hold x or y, whose limit chooses the pixel size")
-    finest = min(max(round(setup.field / (spot_radius(setup.psf, 0, setup.camera.pixel_size) / 40)), 16), 256)
-    sizes = setup.field / np.unique(np.geomspace(3, finest, 48).round())[::-1]
-    places = (np.arange(4) + 0.5) / 4 - 0.5
-    found = []
-    for size, step in zip(sizes, replace(setup, box=setup.shape[0]).sweep("pixel_size", sizes), strict=True):
-        where = {"x": step.field / 2 + size * places, "y": step.field / 2 + size * places[[1, 3, 0, 2]]}
-        bounds = crlb(step.psf, step.camera, step.shape, names, noise, **step.parameters | where)
-        found.append(np.sqrt(np.mean([bounds[name] ** 2 for name in lengths])))
+        raise InputError(Argument("free", names), " must hold x or y, whose limit chooses the pixel size")
+    sizes = _pixel_sizes_to_try(setup)
+    steps = replace(setup, box=setup.shape[0]).sweep("pixel_size", sizes)
+    found = np.array([_limit_over_pixel(step, names, lengths, noise) for step in steps])
     best = int(np.argmin(found))
     if np.isinf(found[best]):
         raise InputError(f"no pixel size is best: at none does the image determine {' and '.join(lengths)}")
-    good = sizes[np.array(found) <= 1.05 * found[best]]
+    good = sizes[found <= _NEARLY_BEST * found[best]]
     return PixelChoice(
-        float(sizes[best]) if best else 0.0,
-        float(found[best]),
-        (float(good[0]) if good[0] > sizes[0] else 0.0, float(good[-1])),
-        pd.DataFrame({"pixel_size": sizes, "limit": found}),
+        best=float(sizes[best]) if best else 0.0,
+        limit=float(found[best]),
+        good=(float(good[0]) if good[0] > sizes[0] else 0.0, float(good[-1])),
+        table=pd.DataFrame({"pixel_size": sizes, "limit": found}),
     )
 
 
+def _pixel_sizes_to_try(setup: Setup) -> Floats:
+    """Returns them from the finest to the coarsest."""
+    finest = setup.psf.spot_radius(0, setup.camera.pixel_size) / _FINEST_PER_RADIUS
+    low, high = _MOST_PIXELS
+    most_pixels = min(max(round(setup.field / finest), low), high)
+    return np.asarray(setup.field / np.unique(np.geomspace(_FEWEST_PIXELS, most_pixels, _SIZES_TRIED).round())[::-1])
+
+
+def _limit_over_pixel(setup: Setup, free: tuple[str, ...], lengths: list[str], noise: str | None) -> float:
+    """The rms of the limits of `lengths`, over the emitter's place in the central pixel."""
+    centre = setup.field / 2
+    pixel_size = setup.camera.pixel_size
+    places = {"x": centre + pixel_size * _PLACES_IN_X, "y": centre + pixel_size * _PLACES_IN_Y}
+    bounds = crlb(setup.psf, setup.camera, setup.shape, free, noise, **setup.parameters | places)
+    return float(np.sqrt(np.mean([bounds[name] ** 2 for name in lengths])))
+
+
 def all_unknowns(setup: Setup, free: Iterable[str] | None) -> tuple[str, ...]:
-    """A pair's distance is always one of them."""
+    """The free parameters, of which a pair's distance is always one."""
     names = setup.unknowns(free)
     return names if setup.distance is None or "distance" in names else (*names, "distance")
 
 
 def _single_unknowns(setup: Setup, free: Iterable[str] | None) -> tuple[str, ...]:
-    """For one emitter of a pair alone."""
+    """The free parameters of one emitter of a pair alone."""
     names = setup.unknowns(free)
-    return names if setup.distance is None else tuple(n for n in names if n not in pair_names(setup.psf)) or ("x", "y")
+    if setup.distance is None:
+        return names
+    return tuple(name for name in names if name not in pair_names(setup.psf)) or ("x", "y")
 
 
-def _rows(setup: Setup, free: Iterable[str] | None, noise: str | None) -> dict[str, Limit]:
+def _applicable_limits(setup: Setup, free: Iterable[str] | None, noise: str | None) -> dict[str, Limit]:
     """The limits that apply, each as a function of the set-up."""
     checks.instance("setup", setup, Setup, "Setup(Gaussian(130), Camera(pixel_size=100))")
-    names, both = _single_unknowns(setup, free), all_unknowns(setup, free)
+    of_single = _single_unknowns(setup, free)
+    of_pair = all_unknowns(setup, free)
 
-    def formula(function: Callable[..., Any], *method: str) -> Limit:
-        return lambda s: {a: function(s.psf, s.camera, s.photons, s.background, *method, z=s.z, axis=a) for a in "xy"}
+    def plam(step: Setup) -> dict[str, Any]:
+        return crlb(step.psf, step.camera, step.shape, of_single, noise, **step.single().parameters)
 
-    def frem(s: Setup) -> dict[str, Any]:
-        return {"distance": resolution_limit(s.psf, s.photons, s.distance or 0, angle=s.angle, tilt=s.tilt, z=s.z)}
+    def least_squares(step: Setup) -> dict[str, Any]:
+        return sandwich(step.psf, step.camera, step.shape, of_single, **step.single().parameters).std
 
-    def prem(s: Setup) -> dict[str, Any]:
-        return {"distance": crlb(s.psf, s.camera, s.shape, both, noise, **s.parameters)["distance"]}
+    def prem(step: Setup) -> dict[str, Any]:
+        return {"distance": crlb(step.psf, step.camera, step.shape, of_pair, noise, **step.parameters)["distance"]}
 
-    rows: dict[str, Limit] = {
-        "flam": lambda s: flam(s.psf, s.photons, s.z),
-        "plam": lambda s: crlb(s.psf, s.camera, s.shape, names, noise, **s.single().parameters),
-        "least_squares": lambda s: sandwich(s.psf, s.camera, s.shape, names, **s.single().parameters).std,
-    }
-    if not has_profile(setup.psf):
-        del rows["flam"]
-        return rows if setup.distance is None else rows | {"prem": prem}
-    if not (isinstance(setup.psf, BornWolf) and setup.z) and not getattr(setup.psf, "angle", 0):
-        rows |= {"thompson": formula(thompson)} | {f"mortensen_{m}": formula(mortensen, m) for m in ("mle", "lsq")}
-    return rows if setup.distance is None else rows | {"frem": frem, "prem": prem}
+    psf = setup.psf
+    is_pair = setup.distance is not None
+    applicable: dict[str, Limit] = {}
+    if psf.has_density:
+        applicable["flam"] = _flam
+    applicable["plam"] = plam
+    applicable["least_squares"] = least_squares
+    if psf.has_gaussian_widths(setup.z) and not psf.axes_angle:
+        applicable["thompson"] = partial(_by_formula, thompson)
+        applicable["mortensen_mle"] = partial(_by_formula, partial(mortensen, method="mle"))
+        applicable["mortensen_lsq"] = partial(_by_formula, partial(mortensen, method="lsq"))
+    if is_pair and psf.has_density:
+        applicable["frem"] = _frem
+    if is_pair:
+        applicable["prem"] = prem
+    return applicable
+
+
+def _flam(setup: Setup) -> dict[str, Any]:
+    return flam(setup.psf, setup.photons, setup.z)
+
+
+def _frem(setup: Setup) -> dict[str, Any]:
+    distance = setup.distance or 0
+    limit = resolution_limit(setup.psf, setup.photons, distance, angle=setup.angle, tilt=setup.tilt, z=setup.z)
+    return {"distance": limit}
+
+
+def _by_formula(formula: Callable[..., Any], setup: Setup) -> dict[str, Any]:
+    spot = setup.psf, setup.camera, setup.photons, setup.background
+    return {axis: formula(*spot, z=setup.z, axis=axis) for axis in "xy"}

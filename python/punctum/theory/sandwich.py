@@ -1,8 +1,8 @@
 """The bias and scatter of a fit that is not the likelihood's own: least squares, an approximate law, a wrong PSF."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,13 +12,22 @@ from punctum.imaging.bounds import ANGLES, UNTURNED, standard_deviations
 from punctum.imaging.camera import Camera
 from punctum.imaging.parameters import BASIC_PARAMETERS, free_names
 from punctum.psf import Psf
+from punctum.psf.pair import FLAT
 from punctum.simulation import expected_image, image_gradients
 from punctum.support import checks
-from punctum.support.types import Floats
-from punctum.theory._arrays import broadcast, plain
-from punctum.theory.profiles import has_depth
+from punctum.support.types import Floats, Mask
+from punctum.theory.arrays import broadcast, plain
 
 _NUDGE = 1e-5  # of a parameter's size, to differentiate the weights
+_TINY = 1e-300  # keeps the weight of a pixel without light finite
+
+# With a wrong model each step covers only part of the way, so the fit needs a far finer tolerance than usual.
+_TOLERANCE = 1e-3
+_MOST_ITERATIONS = 1000
+
+# These hold for a curvature that is scaled to a unit diagonal.
+_LEAST_CURVATURE = -1e-6  # a minimum may seem to curve down this much, since the weights are differenced
+_NULL_CURVATURE = 1e-13  # less is rounding
 
 
 @dataclass(frozen=True)
@@ -59,71 +68,116 @@ def sandwich(
     checks.choice("method", method, ("lsq", "mle"))
     truth = expected_image(psf, camera, shape, **parameters)
     camera.check_maps(truth.shape)
-    model = fitted or psf
-    names = free_names(free, model, "distance" in parameters and not fitted)
     leading = truth.shape[:-2]
     truth = truth.reshape(-1, *shape)
+    names = free_names(free, fitted or psf, pair="distance" in parameters and not fitted)
+    equations = _Equations(psf=fitted or psf, camera=camera, shape=shape, free=names, method=method)
     given = dict(zip(parameters, map(np.ravel, broadcast(**parameters)), strict=True))
     if fitted:
-        given = {name: given[name] for name in given if name in BASIC_PARAMETERS or (name == "z" and has_depth(model))}
-    start = {"x": shape[1] / 2 * camera.pixel_size, "y": shape[0] / 2 * camera.pixel_size, "background": 0.0}
-    start |= {"angle": 0.0, "tilt": np.pi / 2, "imbalance": 0.0} if "distance" in given else {}
-    start |= model.model(camera.pixel_size, names).own
-    at = {name: np.full(len(truth), value) for name, value in start.items() if name in (*names, *BASIC_PARAMETERS)}
-    at |= given
-    shift = camera.read_variance / camera.excess
-    found = np.ones(len(truth), bool)
+        kept = (*BASIC_PARAMETERS, "z") if fitted.has_depth else BASIC_PARAMETERS
+        given = {name: value for name, value in given.items() if name in kept}
+    estimate = equations.completed(given, len(truth))
+    is_found = np.ones(len(truth), bool)
     if fitted:
-        at, found = _fit_without_noise(truth, fitted, camera, names, method, at)
+        estimate, is_found = equations.solve(truth, start=estimate)
 
-    def weights(values: dict[str, Floats]) -> tuple[Floats, Floats, Floats]:
-        """The mean, its gradient j, and u in the equations that the fit solves: the sum of u (data - mean) is 0."""
-        dark = values | {"background": np.zeros(())}  # least squares may fit a negative one
-        mean = expected_image(model, camera, shape, **dark) + values["background"][:, None, None]
-        slope = image_gradients(model, camera, shape, names, **dark)
-        for k in (k for k, name in enumerate(names) if name in ANGLES):
-            slope[np.abs(slope[..., k]).max(axis=(1, 2)) < UNTURNED * mean.max(axis=(1, 2)), ..., k] = 0
-        return mean, slope, slope if method == "lsq" else slope / np.maximum(mean + shift, 1e-300)[..., None]
-
-    mean, slope, u = weights(at)
-    bread = np.einsum("nrcj,nrck->njk", u, slope)
-    meat = np.einsum("nrcj,nrck->njk", u * (camera.excess * truth + camera.read_variance)[..., None], u)
+    terms = equations.terms(estimate)
+    variance = camera.excess * truth + camera.read_variance
+    bread = np.einsum("nrcj,nrck->njk", terms.weights, terms.slope)
+    meat = np.einsum("nrcj,nrck->njk", terms.weights * variance[..., None], terms.weights)
     if fitted:
-        for k, name in enumerate(names):
-            step = _NUDGE * (camera.pixel_size if name in "xyz" else np.where(at[name] > 0, at[name], 1))
-            change = weights(at | {name: at[name] + step})[2] - u
-            bread[..., k] -= np.einsum("nrc,nrcj->nj", truth - mean, change) / np.reshape(step, (-1, 1))
-    covariance, minimum = _covariance(bread, meat)
-    found &= minimum
-    covariance[~found] = np.inf
+        bread -= equations.misfit_curvature(truth, estimate, terms)
+    covariance, is_minimum = _covariance(bread, meat)
+    is_found &= is_minimum
+    covariance[~is_found] = np.inf
     spread = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
     return Sandwich(
-        names,
-        {name: plain(np.where(found, at[name], np.nan).reshape(leading)) for name in names},
-        {name: plain(spread[:, k].reshape(leading)) for k, name in enumerate(names)},
-        covariance.reshape(*leading, len(names), len(names)),
+        free=names,
+        estimate={name: plain(np.where(is_found, estimate[name], np.nan).reshape(leading)) for name in names},
+        std={name: plain(spread[:, k].reshape(leading)) for k, name in enumerate(names)},
+        covariance=covariance.reshape(*leading, len(names), len(names)),
     )
 
 
-def _fit_without_noise(
-    truth: Floats, psf: Psf, camera: Camera, names: tuple[str, ...], method: str, start: dict[str, Floats]
-) -> tuple[dict[str, Floats], Any]:
-    in_photons = replace(camera, offset=None, electrons_per_count=camera.em_gain, saturation=None)
-    law = "excess_noise" if camera.excess > 1 else "shifted_poisson"
-    table = fit(truth, psf, in_photons, names, method, law, start, tolerance=1e-3, max_iterations=1000)
-    found = table.status.isin(["ok", "no_spot", "singular"]).to_numpy(copy=True)
-    return start | {name: np.where(found, table[name], start[name]) for name in names}, found
+class _Terms(NamedTuple):
+    """The model's images, and along a last axis their gradient and their weights for each free parameter."""
+
+    mean: Floats
+    slope: Floats
+    weights: Floats
 
 
-def _covariance(bread: Floats, meat: Floats) -> tuple[Floats, Any]:
-    """A^-1 B A^-1, and whether A, the curvature of the cost, is that of a minimum."""
+@dataclass(frozen=True, kw_only=True)
+class _Equations:
+    """What a fit solves: for each free parameter, the sum over the pixels of weight * (data - mean) is 0."""
+
+    psf: Psf
+    camera: Camera
+    shape: tuple[int, int]
+    free: tuple[str, ...]
+    method: str
+
+    def completed(self, given: Mapping[str, Floats], count: int) -> dict[str, Floats]:
+        """Adds the defaults of the basic and the free parameters, for `count` images."""
+        rows, columns = self.shape
+        pixel_size = self.camera.pixel_size
+        defaults = {"x": columns / 2 * pixel_size, "y": rows / 2 * pixel_size, "background": 0.0}
+        if "distance" in given:
+            defaults |= {"angle": 0.0, "tilt": FLAT, "imbalance": 0.0}
+        defaults |= self.psf.model(pixel_size, self.free).own
+        needed = (*self.free, *BASIC_PARAMETERS)
+        return {name: np.full(count, value) for name, value in defaults.items() if name in needed} | dict(given)
+
+    def terms(self, values: dict[str, Floats]) -> _Terms:
+        dark = values | {"background": np.zeros(())}  # least squares may fit a negative one
+        mean = expected_image(self.psf, self.camera, self.shape, **dark) + values["background"][:, None, None]
+        slope = image_gradients(self.psf, self.camera, self.shape, self.free, **dark)
+        for k, name in enumerate(self.free):
+            if name in ANGLES:
+                is_rounding = np.abs(slope[..., k]).max(axis=(1, 2)) < UNTURNED * mean.max(axis=(1, 2))
+                slope[is_rounding, ..., k] = 0
+        if self.method == "lsq":
+            return _Terms(mean, slope, weights=slope)
+        shift = self.camera.read_variance / self.camera.excess
+        return _Terms(mean, slope, weights=slope / np.maximum(mean + shift, _TINY)[..., None])
+
+    def solve(self, truth: Floats, start: dict[str, Floats]) -> tuple[dict[str, Floats], Mask]:
+        """Fits the images without noise, and marks those whose fit came to rest. The others keep their start."""
+        in_photons = replace(self.camera, offset=None, electrons_per_count=self.camera.em_gain, saturation=None)
+        table = fit(
+            truth,
+            self.psf,
+            in_photons,
+            free=self.free,
+            method=self.method,
+            noise="excess_noise" if self.camera.excess > 1 else "shifted_poisson",
+            initial=start,
+            tolerance=_TOLERANCE,
+            max_iterations=_MOST_ITERATIONS,
+        )
+        is_found = table.status.isin(["ok", "no_spot", "singular"]).to_numpy(copy=True)
+        return start | {name: np.where(is_found, table[name], start[name]) for name in self.free}, is_found
+
+    def misfit_curvature(self, truth: Floats, values: dict[str, Floats], terms: _Terms) -> Floats:
+        """The residuals of a wrong model times the derivatives of the weights, in the shape of a covariance."""
+        columns = []
+        for name in self.free:
+            size = self.camera.pixel_size if name in ("x", "y", "z") else np.where(values[name] > 0, values[name], 1)
+            step = _NUDGE * size
+            change = self.terms(values | {name: values[name] + step}).weights - terms.weights
+            columns.append(np.einsum("nrc,nrcj->nj", truth - terms.mean, change) / np.reshape(step, (-1, 1)))
+        return np.stack(columns, axis=-1)
+
+
+def _covariance(bread: Floats, meat: Floats) -> tuple[Floats, Mask]:
+    """Returns A^-1 B A^-1, and whether A, the curvature of the cost, is that of a minimum."""
     size = np.sqrt(np.abs(np.diagonal(bread, axis1=1, axis2=2)))
     size = np.where(size > 0, size, 1)
     scale = size[:, :, None] * size[:, None, :]
     curvature = (bread + bread.swapaxes(1, 2)) / (2 * scale)
-    minimum = np.linalg.eigvalsh(curvature)[:, 0] > -1e-6
-    curvature[~minimum] = 0
-    inverse = np.linalg.pinv(curvature, rtol=1e-13, hermitian=True)
-    unknown = np.isinf(standard_deviations(curvature))
+    is_minimum = np.linalg.eigvalsh(curvature)[:, 0] > _LEAST_CURVATURE
+    curvature[~is_minimum] = 0
+    inverse = np.linalg.pinv(curvature, rtol=_NULL_CURVATURE, hermitian=True)
+    is_undetermined = np.isinf(standard_deviations(curvature))
     covariance = inverse @ (meat / scale) @ inverse / scale
-    return np.where(unknown[:, :, None] | unknown[:, None, :], np.inf, covariance), minimum
+    return np.where(is_undetermined[:, :, None] | is_undetermined[:, None, :], np.inf, covariance), is_minimum

@@ -9,26 +9,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from punctum import _core
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError, MissingArgument
 from punctum.imaging.camera import Camera
 from punctum.imaging.parameters import free_names
-from punctum.psf import Gaussian, Psf
+from punctum.psf import Psf
+from punctum.psf.pair import FLAT
 from punctum.support import checks
-from punctum.theory.profiles import check_depth, check_widths, has_depth, has_profile, spot_radius
-
-FLAT = math.pi / 2
-"""The tilt of a pair whose emitters are at one depth."""
+from punctum.theory.profiles import check_depth, check_widths
+from punctum.theory.record import SetupRecord
 
 MOST_STEPS = 1000
 _WIDEST_SCENE = 4096  # pixels
+_CAMERA_VARIABLES = ("pixel_size", "read_noise", "em_gain")
 
 
 def covering_box(psf: Psf, camera: Camera, z: ArrayLike = 0, distance: ArrayLike = 0) -> tuple[int, int]:
     """The smallest odd square of pixels that holds the spot, or both of a pair, wherever it is in the central pixel."""
     check_depth(psf, z)
     half = float(np.max(distance, initial=0)) / 2
-    depths = (float(np.min(z)) - half, float(np.max(z)) + half) if has_depth(psf) else (0,)
-    radius = max(spot_radius(psf, depth, camera.pixel_size) for depth in depths) + half
+    depths = (float(np.min(z)) - half, float(np.max(z)) + half) if psf.has_depth else (0,)
+    radius = max(psf.spot_radius(depth, camera.pixel_size) for depth in depths) + half
     side = 2 * math.ceil(radius / camera.pixel_size) + 1
     if side > _WIDEST_SCENE:
         raise InputError(f"a scene {2 * radius:.6g} nm wide takes too many pixels of {camera.pixel_size:g} nm")
@@ -38,7 +38,9 @@ def covering_box(psf: Psf, camera: Camera, z: ArrayLike = 0, distance: ArrayLike
 def sweep_values(name: str, values: ArrayLike) -> list[float]:
     steps = checks.numbers(name, values)
     if steps.ndim != 1 or not 0 < len(steps) <= MOST_STEPS:
-        raise InputError(f"a sweep of {name} takes a list of 1 to {MOST_STEPS} values, not shape {steps.shape}")
+        raise InputError(
+            "a sweep of ", Argument(name), f" takes a list of 1 to {MOST_STEPS} values, not shape {steps.shape}"
+        )
     return list(map(float, steps))
 
 
@@ -86,14 +88,15 @@ class Setup:
         if self.box is not None:
             checks.whole("box", self.box, 2, _core.MAX_IMAGE_SIDE)
         check_depth(self.psf, self.z)
-        if self.tilt != FLAT and not has_depth(self.psf):
-            raise InputError("a tilt needs a PSF that changes with depth (Born-Wolf or astigmatic)")
+        if self.tilt != FLAT and not self.psf.has_depth:
+            raise InputError("a ", Argument("tilt"), " needs a PSF that changes with depth (Born-Wolf or astigmatic)")
         if self.distance is None and (self.angle or self.tilt != FLAT):
-            raise InputError("an angle or a tilt belongs to a pair: give its distance too")
+            raise InputError("an angle or a tilt belongs to a pair: give its ", Argument("distance"), " too")
         for name in ("x", "y"):
             if abs(getattr(self, name)) > self.field / 2:
                 raise InputError(
-                    f"{name}={getattr(self, name):g} is from the centre of a box {self.field:g} nm wide, so outside it"
+                    Argument(name, getattr(self, name)),
+                    f" is from the centre of a box {self.field:g} nm wide, so outside it",
                 )
 
     @property
@@ -107,14 +110,14 @@ class Setup:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """As `expected_image` and `crlb` take them."""
+        """The parameters as `expected_image` and `crlb` take them."""
         values = {"x": self.field / 2 + self.x, "y": self.field / 2 + self.y}
         values |= {"photons": self.photons, "background": self.background}
-        if has_depth(self.psf):
+        if self.psf.has_depth:
             values["z"] = self.z
         if self.distance is not None:
             values |= {"distance": self.distance, "angle": self.angle}
-            if has_depth(self.psf):
+            if self.psf.has_depth:
                 values["tilt"] = self.tilt
         return values
 
@@ -123,49 +126,30 @@ class Setup:
         return free_names(free, psf or self.psf, self.distance is not None)
 
     def single(self) -> "Setup":
-        """With one emitter in place of a pair."""
+        """The same set-up with one emitter in place of a pair."""
         return replace(self, box=self.shape[0], distance=None, angle=0, tilt=FLAT)
 
     def vary(self, name: str, value: float) -> "Setup":
-        """With one number changed: a field of this class or of its PSF, "pixel_size", "read_noise" or "em_gain".
+        """Changes one number: a field of this class or of its PSF, "pixel_size", "read_noise" or "em_gain".
 
         A new pixel size or magnification keeps the width of the box, as nearly as whole pixels can, and the
         background per area. A box that was not given stays odd, so that the emitter keeps its place in the central
         pixel. A new exposure keeps the photons and the background per second.
         """
-        own = [field.name for field in fields(self)[2:]]
-        optical: list[str] = list(getattr(self.psf, "__match_args__", ()))
-        optical += ["sigma_x", "sigma_y"] if isinstance(self.psf, Gaussian) else []
-        checks.choice("the swept parameter", name, [*own, "pixel_size", "read_noise", "em_gain", *optical])
-        positive = name in ("exposure", "magnification", "pixel_size")
-        value = checks.number(name, value, above=0 if positive else None)
-        if name in ("exposure", "magnification") and getattr(self, name) is None:
-            raise InputError(f"to vary the {name}, give the one at which the other numbers hold")
-        if name == "exposure" and self.exposure:
-            ratio = value / self.exposure
-            return replace(self, exposure=value, photons=self.photons * ratio, background=self.background * ratio)
-        if name == "magnification" and self.magnification:
-            return self.vary("pixel_size", self.camera.pixel_size * self.magnification / value)
+        checks.choice("the swept parameter", name, [*_scene_fields(), *_CAMERA_VARIABLES, *self.psf.variables])
+        if name == "exposure":
+            return self._with_exposure(checks.number(name, value, above=0))
+        if name == "magnification":
+            return self._with_magnification(checks.number(name, value, above=0))
         if name == "pixel_size":
-            if not has_profile(self.psf):
-                raise InputError("this PSF is known on its camera's pixels only, so they cannot be varied")
-            ratio = value / self.camera.pixel_size
-            across = self.field / value
-            return replace(
-                self,
-                camera=replace(self.camera, pixel_size=value),
-                box=max(round(across), 2) if self.box else max(2 * round((across - 1) / 2) + 1, 3),
-                background=self.background * ratio**2,
-                magnification=self.magnification and self.magnification / ratio,
-            )
-        if isinstance(self.psf, Gaussian) and name in ("sigma_x", "sigma_y"):
-            widths = (value, self.psf.sigma_y) if name == "sigma_x" else (self.psf.sigma_x, value)
-            return replace(self, psf=Gaussian(widths))
+            return self._with_pixel_size(checks.number(name, value, above=0))
+        value = checks.number(name, value)
         change: dict[str, Any] = {name: int(value) if name == "box" and value.is_integer() else value}
-        if name in own:
+        if name in _scene_fields():
             return replace(self, **change)
-        part = "psf" if name in optical else "camera"
-        return replace(self, **{part: replace(getattr(self, part), **change)})
+        if name in self.psf.variables:
+            return replace(self, psf=self.psf.varied(name, value))
+        return replace(self, camera=replace(self.camera, **change))
 
     def sweep(self, name: str, values: ArrayLike) -> list["Setup"]:
         """`vary` for each value. A box that was not given is the one that holds the spot in all of them."""
@@ -173,9 +157,46 @@ class Setup:
         box = max(setup.shape[0] for setup in setups)
         return [replace(setup, box=setup.box or box) for setup in setups]
 
-    def describe(self, steps: Iterable["Setup"] = ()) -> dict[str, Any]:
+    def describe(self, steps: Iterable["Setup"] = ()) -> SetupRecord:
         """Plain values for a table's attrs. The box is that of the `steps` of a sweep, if they share it."""
-        boxes = {step.shape[0] if step.camera.pixel_size == self.camera.pixel_size else 0 for step in steps}
-        box = (boxes.pop() if len(boxes) == 1 else 0) or self.shape[0]
-        scene = {field.name: getattr(self, field.name) for field in fields(self)[2:]} | {"box": box}
-        return {"psf": self.psf.describe(), "camera": self.camera.describe(), "scene": scene}
+        steps = list(steps)
+        boxes = {step.shape[0] for step in steps}
+        share_pixels = all(step.camera.pixel_size == self.camera.pixel_size for step in steps)
+        box = boxes.pop() if share_pixels and len(boxes) == 1 else self.shape[0]
+        scene = {name: getattr(self, name) for name in _scene_fields()} | {"box": box}
+        return SetupRecord(psf=self.psf.describe(), camera=self.camera.describe(), scene=scene)
+
+    def _with_exposure(self, exposure: float) -> "Setup":
+        ratio = exposure / self._reference("exposure")
+        return replace(self, exposure=exposure, photons=self.photons * ratio, background=self.background * ratio)
+
+    def _with_magnification(self, magnification: float) -> "Setup":
+        return self.vary("pixel_size", self.camera.pixel_size * self._reference("magnification") / magnification)
+
+    def _with_pixel_size(self, pixel_size: float) -> "Setup":
+        if not self.psf.has_density:
+            raise InputError("this PSF is known on its camera's pixels only, so they cannot be varied")
+        ratio = pixel_size / self.camera.pixel_size
+        across = self.field / pixel_size
+        return replace(
+            self,
+            camera=replace(self.camera, pixel_size=pixel_size),
+            box=max(round(across), 2) if self.box else max(nearest_odd(across), 3),
+            background=self.background * ratio**2,
+            magnification=self.magnification and self.magnification / ratio,
+        )
+
+    def _reference(self, name: str) -> float:
+        """The exposure or the magnification at which the other numbers hold."""
+        value: float | None = getattr(self, name)
+        if value is None:
+            raise MissingArgument("to vary the ", Argument(name), ", give the one at which the other numbers hold")
+        return value
+
+
+def nearest_odd(number: float) -> int:
+    return 2 * round((number - 1) / 2) + 1
+
+
+def _scene_fields() -> list[str]:
+    return [field.name for field in fields(Setup) if field.name not in ("psf", "camera")]

@@ -1,29 +1,26 @@
-"""Arrays of parameters in, numbers or arrays out."""
+"""How the limits take numbers or arrays as parameters, and return the same."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from punctum.errors import InputError
-from punctum.imaging.parameters import check_size
+from punctum.imaging.parameters import check_size, common_shape
+from punctum.psf.pair import PAIR_PARAMETERS
+from punctum.psf.parameters import COMMON_PARAMETERS
 from punctum.support import checks
 from punctum.support.types import Floats
 
-_NOT_NEGATIVE = ("photons", "background", "distance")
+_DECLARED = COMMON_PARAMETERS | PAIR_PARAMETERS
 
 
 def broadcast(**values: ArrayLike) -> tuple[Floats, ...]:
     """The checked parameters, in one shape."""
     arrays = {
-        name: checks.numbers(name, value, least=0 if name in _NOT_NEGATIVE else None) for name, value in values.items()
+        name: _DECLARED[name].checked(name, value) if name in _DECLARED else checks.numbers(name, value)
+        for name, value in values.items()
     }
-    try:
-        shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
-    except ValueError:
-        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
-        raise InputError(f"the parameters do not broadcast: {shapes}") from None
-    check_size(shape)
+    check_size(common_shape(arrays))
     return np.broadcast_arrays(*arrays.values())
 
 
