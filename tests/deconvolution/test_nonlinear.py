@@ -8,7 +8,7 @@ from scipy import optimize, special
 from bench.blurred import error, filaments, fret_densities, gaussian
 from punctum.deconvolution import Convolution, Fret, Nonlinear, richardson_lucy
 from punctum.deconvolution.counts import Counts
-from punctum.deconvolution.iteration import Settings, iterate
+from punctum.deconvolution.iteration import IterationSettings, iterate
 from punctum.deconvolution.restoration import flat_start
 
 PSF = gaussian(1.5, 1.5)
@@ -58,7 +58,7 @@ def test_fret_descends_as_far_as_lbfgs_and_finds_the_donors(brightness, seed):
     model, truth, data = fret(brightness, seed)
     counts = Counts.of("image", data, None, 1)
     start = flat_start(model, counts, 1)
-    steps = [x.copy() for x in islice(iterate(model, counts, start.copy(), Settings()), 1000)]
+    steps = [x.copy() for x in islice(iterate(model, counts, start.copy(), IterationSettings()), 1000)]
     losses = [counts.loss(model.forward(x), 1) for x in steps]
     assert np.all(np.diff(losses) <= 0)
     assert min(error(x[0], truth[0]) for x in steps[:50]) <= 0.09

@@ -10,7 +10,7 @@ import punctum as pt
 from bench.blurred import error, filaments, gaussian
 from punctum.deconvolution import Binning, Convolution, Mask, Views, deconvolve, richardson_lucy
 from punctum.deconvolution.counts import Counts, measure_noise
-from punctum.deconvolution.iteration import Settings, iterate
+from punctum.deconvolution.iteration import IterationSettings, iterate
 from punctum.deconvolution.restoration import flat_start
 
 PSF = gaussian(2, 2)
@@ -18,7 +18,10 @@ PSF = gaussian(2, 2)
 
 def history(model, data, steps, **settings):
     counts = Counts.of("image", data, None, 0)
-    return [x.copy() for x in islice(iterate(model, counts, flat_start(model, counts, 1), Settings(**settings)), steps)]
+    return [
+        x.copy()
+        for x in islice(iterate(model, counts, flat_start(model, counts, 1), IterationSettings(**settings)), steps)
+    ]
 
 
 def loss(model, x, data):

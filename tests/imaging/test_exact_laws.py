@@ -19,6 +19,9 @@ CAMERAS = [
     *[pt.Camera(100, 100, 0.5, noise) for noise in (0.15, 0.5, 2, 4, NOISE_MAP)],
     *[pt.Camera(100, 200, 5, 30, gain) for gain in (1000, 150, 40, 10)],
 ]
+# The core tabulates a pixel's inverse weight by a parabola through three Chebyshev nodes in each octave of the mean.
+# That misses a power p of the mean by |p (p - 1) (p - 2)| / 192 of itself at most, which is 0.2% for p from 0 to 2.
+TABLE_ERROR = 2e-3
 scenes = st.fixed_dictionaries(
     {
         "x": st.floats(250, 350),
@@ -70,7 +73,7 @@ def test_fisher_matrices(camera, values):
     expected = estimation.fisher(IMAGE, values, values, law_of(camera), np.sqrt(camera.read_variance))
     scale = np.sqrt(np.outer(np.diag(expected), np.diag(expected)))
     found = pt.fisher_information(PSF, camera, SHAPE, values, **values)
-    assert np.all(np.abs(found - expected) < (5e-3 if camera.maps else 1e-3) * scale)
+    assert np.all(np.abs(found - expected) < (5e-3 if camera.maps else TABLE_ERROR) * scale)
 
 
 @pytest.mark.parametrize("camera", CAMERAS)

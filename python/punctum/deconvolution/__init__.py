@@ -7,23 +7,23 @@ from punctum.deconvolution.exposure import Exposure, best_exposure, exposure_snr
 from punctum.deconvolution.fret import Fret
 from punctum.deconvolution.fusion import fuse
 from punctum.deconvolution.kernels import bead_psf, sample_psf
-from punctum.deconvolution.operators import Binning, Linear, Mask, Matrix, Model, Nonlinear, Operator, Views
+from punctum.deconvolution.operators import Binning, ForwardModel, Linear, Mask, Matrix, Nonlinear, Operator, Views
 from punctum.deconvolution.posterior import ExactPosterior, exact_posterior
-from punctum.deconvolution.restoration import Estimate, deconvolve, richardson_lucy
+from punctum.deconvolution.restoration import Restoration, deconvolve, richardson_lucy
 
 __all__ = [
     "Binning",
     "Convolution",
-    "Estimate",
     "ExactPosterior",
     "Exposure",
+    "ForwardModel",
     "Fret",
     "Linear",
     "Mask",
     "Matrix",
-    "Model",
     "Nonlinear",
     "Operator",
+    "Restoration",
     "SeriesEstimate",
     "Views",
     "bead_psf",

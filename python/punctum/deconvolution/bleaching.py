@@ -8,18 +8,26 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from punctum.deconvolution.convolution import Convolution
-from punctum.deconvolution.counts import Counts, packed
-from punctum.deconvolution.iteration import MOST_ASKED_ITERATIONS, Settings, Watch, best_iterations, iterate, run
+from punctum.deconvolution.counts import POISSON, Counts, packed
+from punctum.deconvolution.iteration import (
+    MOST_ASKED_ITERATIONS,
+    IterationSettings,
+    Watch,
+    best_iterations,
+    iterate,
+    run,
+)
 from punctum.deconvolution.objectives import Objective, projected_gradient, quasi_newton
 from punctum.deconvolution.operators import Array
 from punctum.deconvolution.posterior import sample
 from punctum.deconvolution.series import Series, alive
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError, MissingArgument
 from punctum.imaging.camera import Camera
 from punctum.support import checks
 from punctum.support.types import Progress
 
 _MOST_MOVES = 10**11
+_MOST_SAMPLES = 10**5
 METHODS = ("monotone", "joint", "penalty", "posterior")
 _ITERATIONS = 300  # of the methods that hold themselves back
 
@@ -29,9 +37,9 @@ class SeriesEstimate:
     frames: NDArray[np.float32]
     """The live emitters in each frame and pixel; without `brightness`, the photons that they give in a frame."""
     dose: Array
-    """As given or estimated, with an axis of frames and the object's axes, margins included."""
+    """The dose as given or estimated, with an axis of frames and the object's axes, margins included."""
     iterations: int
-    """Or the sampler's moves."""
+    """The iterations that were run, or the sampler's moves."""
     samples: NDArray[np.uint16] | None = None
     """The posterior's draws of the first frame."""
 
@@ -43,9 +51,9 @@ class SeriesEstimate:
     def interval(self, level: float = 0.9) -> Array:
         """The lower and the upper end of each pixel's credible interval, shape (2, ...)."""
         if self.samples is None:
-            raise InputError("only method='posterior' gives intervals")
+            raise InputError("only ", Argument("method", "posterior"), " gives intervals")
         if not 0 < checks.number("level", level) < 1:
-            raise InputError(f"level={level} must be between 0 and 1")
+            raise InputError(Argument("level", level), " must be between 0 and 1")
         return np.asarray(np.quantile(self.samples, [(1 - level) / 2, (1 + level) / 2], 0, method="inverted_cdf"))
 
 
@@ -101,39 +109,47 @@ def deconvolve_series(
         Draws that "posterior" keeps.
     """
     if checks.choice("method", method, METHODS) != "monotone" and brightness is None:
-        raise InputError(f"method={method!r} counts emitters, so it needs brightness, the photons of one in a frame")
-    threads, rng = checks.thread_count(threads), np.random.default_rng(seed)
+        raise MissingArgument(
+            Argument("method", method),
+            " counts emitters, so it needs ",
+            Argument("brightness"),
+            ", the photons of one in a frame",
+        )
+    threads = checks.thread_count(threads)
+    rng = np.random.default_rng(seed)
     penalty = checks.number("penalty", penalty, least=0)
     most = _MOST_MOVES if method == "posterior" else MOST_ASKED_ITERATIONS
     iterations = None if iterations is None else checks.whole("iterations", iterations, 1, most)
-    series = Series(frames, psf, 1 if brightness is None else brightness, dose, camera, background, z_step)
+    brightness = 1 if brightness is None else brightness
+    series = Series(frames, psf, brightness, dose=dose, camera=camera, background=background, z_step=z_step)
     if method == "posterior":
-        drawn, mean, moves = sample(
-            series, prior, iterations, checks.whole("samples", samples, 1, 10**5), rng, progress
-        )
-        return SeriesEstimate(series.crop(mean), series.dose, moves, series.crop(drawn))
+        samples = checks.whole("samples", samples, 1, _MOST_SAMPLES)
+        drawn, mean, moves = sample(series, prior=prior, moves=iterations, samples=samples, rng=rng, progress=progress)
+        return SeriesEstimate(series.crop(mean), series.dose, moves, samples=series.crop(drawn))
+
+    def objective(counts: Counts) -> Objective:
+        return Objective(series, counts, method=method, penalty=penalty, threads=threads)
 
     def start(counts: Counts) -> Array:
         return np.broadcast_to(series.ending * series.density(counts.signal), series.input_shape)
 
     def fit(counts: Counts, watch: Watch | None = None) -> Iterator[Array]:
         if not projected:
-            yield from iterate(
-                series, counts, start(counts).astype(np.float32, order="C"), Settings(threads=threads), watch
-            )
+            first = start(counts).astype(np.float32, order="C")
+            yield from iterate(series, counts, first, IterationSettings(threads=threads), watch)
             return
-        for x in projected_gradient(Objective(series, counts, method, penalty, threads), start(counts)):
+        for x in projected_gradient(objective(counts), start(counts)):
             if watch:
                 watch(series.forward(x, threads))
             yield x
 
     counts = series.counts
     if iterations is None and method == "monotone":
-        noisy = counts if isinstance(series.optics, Convolution) else replace(counts, noise=counts.noise or (1, 0))
+        noisy = counts if isinstance(series.optics, Convolution) else replace(counts, noise=counts.noise or POISSON)
         iterations = best_iterations(noisy, fit, rng, threads, progress)
     iterations = iterations or _ITERATIONS
     if method == "monotone" or projected:
         deaths = run(fit(counts), iterations, progress)
     else:
-        deaths = quasi_newton(Objective(series, counts, method, penalty, threads), start(counts), iterations, progress)
+        deaths = quasi_newton(objective(counts), start(counts), iterations, progress)
     return SeriesEstimate(packed(series.crop(alive(deaths))), series.dose, iterations)

@@ -12,13 +12,16 @@ from numpy.typing import ArrayLike
 from punctum._core import deconvolution as _core
 from punctum._core import filters
 from punctum.deconvolution.kernels import normalized, origin_of
-from punctum.deconvolution.operators import Array, Model, Operator, Shape, floats, shape_of
-from punctum.errors import InputError
+from punctum.deconvolution.operators import Array, ForwardModel, Operator, Shape, floats, shape_of
+from punctum.errors import Argument, InputError
 from punctum.support import checks
 from punctum.support.filters import Band, band
 
 _BLOCK = 1 << 18  # floats that are transformed together, and stay in the cache meanwhile
 _MOST_TAPS = 400  # over all axes; beyond, an FFT is faster
+_FEWEST_LINES = 16  # that are transformed together, so that the FFT can use its vector lanes
+_SEPARABLE = 1e-6  # the share of the peak by which a PSF may differ from a product of lines: float32's rounding
+_MARGIN_SIGNS = {"open": 1, "dark": -1, "periodic": 0}  # whether the object is wider than the image, or narrower
 
 
 class Convolution(Operator):
@@ -38,7 +41,7 @@ class Convolution(Operator):
         False takes the FFT even if the PSF is separable. So do float64 arguments.
     """
 
-    faintest = 1e-3
+    faintest = 1e-3  # a float32 FFT rounds relative to the brightest pixel
 
     def __init__(
         self,
@@ -51,15 +54,17 @@ class Convolution(Operator):
     ) -> None:
         self.output_shape = shape_of("shape", shape)
         self.psf = normalized(psf, self.output_shape)
-        self.edges = checks.choice("edges", edges, ("open", "dark", "periodic"))
+        self.edges = checks.choice("edges", edges, _MARGIN_SIGNS)
         self.origin = origin_of(self.psf) if origin is None else tuple(checks.whole("origin", i, 0) for i in origin)
         if len(self.origin) != self.psf.ndim or np.any(np.greater_equal(self.origin, self.psf.shape)):
-            raise InputError(f"origin={origin} must be an index into the PSF, of shape {self.psf.shape}")
+            raise InputError(Argument("origin", origin), f" must be an index into the PSF, of shape {self.psf.shape}")
         self._margins = [(side - 1 - at, at) for side, at in zip(self.psf.shape, self.origin, strict=True)]
         spread = np.subtract(self.psf.shape, 1)
-        self.input_shape = tuple((self.output_shape + spread * {"open": 1, "dark": -1, "periodic": 0}[edges]).tolist())
+        self.input_shape = tuple((self.output_shape + spread * _MARGIN_SIGNS[edges]).tolist())
         if min(self.input_shape) < 1:
-            raise InputError(f"with edges='dark', a PSF of shape {self.psf.shape} must fit in the image's {shape}")
+            raise InputError(
+                "with ", Argument("edges", edges), f", a PSF of shape {self.psf.shape} must fit in the image's {shape}"
+            )
         self._inner = self.input_shape if edges == "dark" else self.output_shape
         self._taps = self.psf if edges == "dark" else np.flip(self.psf)
         self._direct = _Direct.of(self._taps, self._inner) if separable else None
@@ -71,15 +76,15 @@ class Convolution(Operator):
 
     def forward(self, x: Array, threads: int = 1) -> Array:
         x = floats(x, self.input_shape)
-        return self._apply(
-            np.pad(x, self._margins, "wrap") if self.edges == "periodic" else x, self.edges == "dark", threads
-        )
+        if self.edges == "periodic":
+            x = np.pad(x, self._margins, "wrap")
+        return self._apply(x, grow=self.edges == "dark", threads=threads)
 
     def adjoint(self, r: Array, threads: int = 1) -> Array:
         r = floats(r, self.output_shape)
         if self.edges == "periodic":
             return np.flip(self.forward(np.flip(r), threads)).copy()
-        return self._apply(r, self.edges == "open", threads)
+        return self._apply(r, grow=self.edges == "open", threads=threads)
 
     def crop(self, x: Array) -> Array:
         if self.edges != "open":
@@ -95,7 +100,7 @@ class Convolution(Operator):
     def blurred(self, data: Array) -> Array:
         return data
 
-    def aligned(self, others: Sequence[Model]) -> "Convolution":
+    def aligned(self, others: Sequence[ForwardModel]) -> "Convolution":
         alike = [other for other in others if isinstance(other, Convolution) and other.edges == "open"]
         if len(alike) < len(others) or any(other.output_shape != self.output_shape for other in alike):
             return self
@@ -123,36 +128,58 @@ class _Batched:
     def __init__(self, taps: Array, inner: Shape) -> None:
         blurred = max(taps.ndim - int(np.argmax(np.greater(taps.shape, 1))), 2)
         self.taps = taps.reshape((1, *taps.shape)[-blurred:])
-        self.shapes = inner, tuple(n + k - 1 for n, k in zip(inner, taps.shape, strict=True))
-        self.sides = [(1, *shape)[-blurred:] for shape in self.shapes]
+        self.inner = inner
+        self.outer = tuple(n + k - 1 for n, k in zip(inner, taps.shape, strict=True))
+        # The sides are the same shapes without the axes of the batch.
+        self.inner_sides = (1, *self.inner)[-blurred:]
+        self.outer_sides = (1, *self.outer)[-blurred:]
+
+    def given_sides(self, grow: bool) -> Shape:
+        return self.inner_sides if grow else self.outer_sides
+
+    def result_sides(self, grow: bool) -> Shape:
+        return self.outer_sides if grow else self.inner_sides
+
+    def result_shape(self, grow: bool) -> Shape:
+        return self.outer if grow else self.inner
 
 
 class _Direct(_Batched):
-    bands: list[list[Band]]
+    """Filters along one axis after another."""
+
+    def __init__(self, taps: Array, inner: Shape) -> None:
+        super().__init__(taps, inner)
+        axes = range(self.taps.ndim)
+        self.factors = [self.taps.sum(tuple(other for other in axes if other != axis)) for axis in axes]
+        self.bands: dict[bool, list[Band]] = {}
 
     @classmethod
     def of(cls, taps: Array, inner: Shape) -> "_Direct | None":
-        self = cls(taps, inner)
-        axes = range(self.taps.ndim)
-        factors = [self.taps.sum(tuple(other for other in axes if other != axis)) for axis in axes]
-        fits = len(axes) <= 3 and sum(taps.shape) <= _MOST_TAPS and max(self.sides[1]) <= filters.MAX_SIDE
-        if not fits or np.abs(reduce(np.multiply.outer, factors) - self.taps).max() > 1e-6 * taps.max():
+        """Returns None if the taps are not separable, or too many."""
+        direct = cls(taps, inner)
+        if direct.taps.ndim > 3 or sum(taps.shape) > _MOST_TAPS or max(direct.outer_sides) > filters.MAX_SIDE:
             return None
-        self.bands = [
-            [_band(*axis, grow) for axis in zip(factors, self.sides[0], strict=True)] for grow in (False, True)
-        ]
-        return self
+        if np.abs(reduce(np.multiply.outer, direct.factors) - direct.taps).max() > _SEPARABLE * taps.max():
+            return None
+        for grow in (False, True):
+            lines = zip(direct.factors, direct.inner_sides, strict=True)
+            direct.bands[grow] = [_band(factor, side, grow) for factor, side in lines]
+        return direct
 
     def __call__(self, x: Array, grow: bool, threads: int) -> Array:
         *deep, down, across = self.bands[grow]
-        images = x.reshape(-1, *self.sides[not grow])
+        images = x.reshape(-1, *self.given_sides(grow))
         if not deep:
-            return filters.resample(images, down, across, threads).reshape(self.shapes[grow])
-        results, same = [], _band(np.ones(1), self.sides[0][-1], False)
+            return filters.resample(images, down, across, threads).reshape(self.result_shape(grow))
+        # The rows are filtered in the pass in which they have their inner length.
+        unchanged = _band(np.ones(1), self.inner_sides[-1], grow=False)
+        first, second = (unchanged, across) if grow else (across, unchanged)
+        results = []
         for volume in images:  # each row's section through the planes is an image too
-            sections = filters.resample(volume.transpose(1, 0, 2), deep[0], same if grow else across, threads)
-            results.append(filters.resample(sections.transpose(1, 0, 2), down, across if grow else same, threads))
-        return (np.stack(results) if len(results) > 1 else results[0]).reshape(self.shapes[grow])
+            sections = filters.resample(volume.transpose(1, 0, 2), deep[0], first, threads)
+            results.append(filters.resample(sections.transpose(1, 0, 2), down, second, threads))
+        result = np.stack(results) if len(results) > 1 else results[0]
+        return result.reshape(self.result_shape(grow))
 
 
 def _band(taps: Array, inner: int, grow: bool) -> Band:
@@ -171,12 +198,12 @@ class _Fourier(_Batched):
 
     def __init__(self, taps: Array, inner: Shape, threads: int) -> None:
         super().__init__(taps, inner)
-        self.length, *self.plane = (scipy.fft.next_fast_len(side, real=True) for side in self.sides[1])
+        self.length, *self.plane = (scipy.fft.next_fast_len(side, real=True) for side in self.outer_sides)
         self.half = (*self.plane[:-1], self.plane[-1] // 2 + 1)
         self.axes = tuple(range(2, 2 + len(self.plane)))
-        self.batch = math.prod(inner) // math.prod(self.sides[0])
+        self.batch = math.prod(inner) // math.prod(self.inner_sides)
         self.planes_at_once = max(_BLOCK // (self.batch * math.prod(self.plane)), 1)
-        self.lines_at_once = max(_BLOCK // (2 * self.batch * self.length), 16)
+        self.lines_at_once = max(_BLOCK // (2 * self.batch * self.length), _FEWEST_LINES)
         self.transfer: dict[int, Array] = {}
         spectra = self._spectra(self.taps[None], len(self.taps), threads)
 
@@ -196,8 +223,9 @@ class _Fourier(_Batched):
         return spectra
 
     def __call__(self, x: Array, grow: bool, threads: int) -> Array:
-        given, wanted = self.sides[not grow], self.sides[grow]
-        spectra = self._spectra(x.reshape(-1, *given), self.sides[1][0], threads)
+        given = self.given_sides(grow)
+        wanted = self.result_sides(grow)
+        spectra = self._spectra(x.reshape(-1, *given), self.outer_sides[0], threads)
         result = np.empty((self.batch, *wanted), x.dtype)
 
         def multiply(lines: slice) -> None:
@@ -207,13 +235,12 @@ class _Fourier(_Batched):
 
         def restore(part: slice) -> None:
             block = spectra[:, part].reshape(self.batch, -1, *self.half)
-            result[:, part] = scipy.fft.irfftn(block, self.plane, self.axes, overwrite_x=True)[
-                ..., *map(slice, wanted[1:])
-            ]
+            planes = scipy.fft.irfftn(block, self.plane, self.axes, overwrite_x=True)
+            result[:, part] = planes[..., *map(slice, wanted[1:])]
 
         _in_blocks(multiply, spectra.shape[-1], self.lines_at_once, threads)
         _in_blocks(restore, wanted[0], self.planes_at_once, threads)
-        return result.reshape(self.shapes[grow])
+        return result.reshape(self.result_shape(grow))
 
 
 def _in_blocks(work: Callable[[slice], None], size: int, block: int, threads: int) -> None:

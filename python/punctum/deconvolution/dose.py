@@ -8,40 +8,65 @@ from numpy.typing import ArrayLike
 
 from punctum.deconvolution.counts import Counts, packed
 from punctum.deconvolution.operators import Array
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.imaging.camera import Camera
 from punctum.support import checks
 
-_DOSES = np.geomspace(1e-6, 10, 1500)
+_DOSES = np.geomspace(1e-6, 10, 1500)  # between which a dose is interpolated; the steps are 1%
+_FAINT = 0.02  # the share of the usual light below which the steady decay of the whole image takes over
+_DARKEST = 1e-20  # keeps a division by no light finite
+_FLICKER = (0.1, 10)  # the range of a frame's illumination, relative to the steady one
+_WIDEST_SMOOTHING = 10  # sides of a frame; a wider one was given in nm
+
+# A level that does not bleach is believed only if the movie shows it clearly. Each limit trades a missed offset
+# against taking the lasting part of a sample for one.
+_FEWEST_FRAMES = 6
+_FEWEST_PIXELS = 256
+_FEWEST_LIFETIMES = 1.5  # in the whole movie; before that the decay does not show its end
+_WORST_MISFIT = 0.2  # the share of the frames' variance that an exponential may leave
+_SLIGHT = 0.02  # of the decay's height
+_DECAYS_TRIED = 400
+_SLOWEST_DECAY = 0.1  # lifetimes in the whole movie
+_QUICKEST_DECAY = 3  # lifetimes in a frame
+_DARK_PATCH = 5  # pixels a side, over which the noise is averaged
+_DARK_SHARE = 0.05  # of such patches
 
 
 def series_counts(frames: ArrayLike, camera: Camera | None, background: ArrayLike | None) -> Counts:
+    """The photons of a series. Unless it is given, the background is what does not bleach."""
     counts = Counts.of("frames", frames, camera, 0 if background is None else background)
     if counts.data.ndim < 2 or len(counts.data) < 2:
-        raise InputError(f"frames has shape {counts.data.shape}, but a bleaching series needs two images or more")
-    if background is None and (level := _lasting_level(counts)):
-        return replace(counts, background=packed(counts.background + level))
-    return counts
+        raise InputError(
+            Argument("frames"), f" has shape {counts.data.shape}, but a bleaching series needs two images or more"
+        )
+    level = _lasting_level(counts) if background is None else 0
+    return replace(counts, background=packed(counts.background + level)) if level else counts
 
 
 def _lasting_level(counts: Counts) -> float:
     """The flat light that does not bleach, such as a camera's offset; 0 if it is slight, or the decay shows no end."""
-    length, dark = len(counts.data), float(counts.background.mean())
-    if length < 6 or counts.data[0].size < 256:
+    length = len(counts.data)
+    dark = float(counts.background.mean())
+    if length < _FEWEST_FRAMES or counts.data[0].size < _FEWEST_PIXELS:
         return 0
     means = counts.data.reshape(length, -1).mean(1, np.float64) - dark
-    lifetimes = np.geomspace(0.1, 3 * length, 400)  # of the whole movie
+    lifetimes = np.geomspace(_SLOWEST_DECAY, _QUICKEST_DECAY * length, _DECAYS_TRIED)  # of the whole movie
     decays = np.exp(-np.outer(lifetimes, np.arange(length) / length))
     centred = decays - decays.mean(1, keepdims=True)
     heights = centred @ means / np.sum(centred**2, 1)
     misfits = np.sum((means - means.mean() - heights[:, None] * centred) ** 2, 1)
     best = misfits.argmin()
-    if lifetimes[best] < 1.5 or heights[best] <= 0 or misfits[best] > 0.2 * length * means.var():
+    if (
+        lifetimes[best] < _FEWEST_LIFETIMES
+        or heights[best] <= 0
+        or misfits[best] > _WORST_MISFIT * length * means.var()
+    ):
         return 0
     # A decay may also level off because a part of the sample lasts longer, so the darkest places must agree.
-    darkest = np.quantile(scipy.ndimage.uniform_filter(counts.data[-(length // 4) :].mean(0), 5), 0.05) - dark
+    last_quarter = counts.data[-(length // 4) :].mean(0)
+    darkest = np.quantile(scipy.ndimage.uniform_filter(last_quarter, _DARK_PATCH), _DARK_SHARE) - dark
     level = float(min(means.mean() - heights[best] * decays[best].mean(), darkest))
-    return level if level > 0.02 * heights[best] else 0
+    return level if level > _SLIGHT * heights[best] else 0
 
 
 def estimate_dose(
@@ -73,8 +98,9 @@ def estimate_dose(
 
 
 def dose_of(counts: Counts, smoothing: float | None = None, by_frame: bool = False) -> Array:
+    """`estimate_dose` for data that are already photons."""
     light = counts.data - counts.background
-    times, column = np.arange(len(light), dtype=np.float64), (-1, *[1] * (light.ndim - 1))
+    times = np.arange(len(light), dtype=np.float64)
     totals = light.sum(tuple(range(1, light.ndim)), np.float64)
     # The likeliest exponential is the one whose photons arrive, on average, when the data's do.
     arrivals = np.array([np.average(times, weights=np.exp(-dose * times)) for dose in _DOSES])
@@ -83,20 +109,29 @@ def dose_of(counts: Counts, smoothing: float | None = None, by_frame: bool = Fal
         return np.asarray(np.interp(np.negative(arrival), -arrivals, _DOSES))
 
     arrival = totals @ times / totals.sum() if totals.sum() > 0 else arrivals[0]
-    dose = np.full((1,) * light.ndim, dose_for(arrival))
-    if smoothing is not None:
-        sigma = checks.number("smoothing", smoothing, above=0)
-        if sigma > 10 * max(light.shape[1:]):
-            raise InputError(f"smoothing={sigma:g} is in pixels, and far wider than the frames of {light.shape[1:]}")
-        total, timed = (
-            scipy.ndimage.gaussian_filter(np.tensordot(weights, light, 1), sigma)
-            for weights in (np.ones_like(times), times)
-        )
-        faint = max(0.02 * total.mean(), 1e-20)  # where there is no light, the whole image's dose takes over
-        dose = dose_for((timed + faint * arrival) / (np.maximum(total, 0) + faint))[None]
-    if by_frame:
-        decay = np.exp(-dose * times.reshape(column))
-        expected = (decay / decay.sum(0) * light.sum(0)).reshape(len(light), -1).sum(1)
-        faint = max(0.02 * expected.max(), 1e-20)
-        dose = dose * np.clip((totals + faint) / (expected + faint), 0.1, 10).reshape(column)
-    return dose
+    if smoothing is None:
+        dose = np.full((1,) * light.ndim, dose_for(arrival))
+    else:
+        dose = dose_for(_local_arrival(light, times, smoothing, overall=arrival))[None]
+    return dose * _illumination(light, times, totals, dose) if by_frame else dose
+
+
+def _local_arrival(light: Array, times: Array, smoothing: float, overall: float) -> Array:
+    """The mean frame of the photons around each pixel. Where there are none, it is the `overall` one."""
+    sigma = checks.number("smoothing", smoothing, above=0)
+    if sigma > _WIDEST_SMOOTHING * max(light.shape[1:]):
+        fault = f" is in pixels, and far wider than the frames of {light.shape[1:]}"
+        raise InputError(Argument("smoothing", sigma), fault)
+    total = scipy.ndimage.gaussian_filter(np.tensordot(np.ones_like(times), light, 1), sigma)
+    timed = scipy.ndimage.gaussian_filter(np.tensordot(times, light, 1), sigma)
+    faint = max(_FAINT * total.mean(), _DARKEST)
+    return np.asarray((timed + faint * overall) / (np.maximum(total, 0) + faint))
+
+
+def _illumination(light: Array, times: Array, totals: Array, dose: Array) -> Array:
+    """Each frame's light over what the steady decay gives it, with the axes of `light`."""
+    along_frames = (-1, *[1] * (light.ndim - 1))
+    decay = np.exp(-dose * times.reshape(along_frames))
+    expected = (decay / decay.sum(0) * light.sum(0)).reshape(len(light), -1).sum(1)
+    faint = max(_FAINT * expected.max(), _DARKEST)
+    return np.asarray(np.clip((totals + faint) / (expected + faint), *_FLICKER).reshape(along_frames))

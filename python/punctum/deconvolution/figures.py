@@ -4,18 +4,23 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from punctum.deconvolution.exposure import best_exposure, exposure_snr, fused_snr
+from punctum.support.types import Floats
 
 _REACH = 12  # pixels to each side in a profile
+_MOST_STEPS = 128  # of a spectrum, to one cycle a pixel; finer rings would be noisier
+_SHORTEST_SHOWN = 100  # the curves start at one part in this many of the best exposure
+_LONGEST_SHOWN = 20  # lifetimes, after which no light is left
 
 
 def draw_exposure(photons: float, transfers: Mapping[str, float], lifetime: float | None = None) -> Figure:
     """A curve for each named value of the transfer function. With `lifetime`, exposures are in seconds."""
     figure = Figure(figsize=(6.4, 4), layout="constrained")
-    axes, unit = figure.subplots(), lifetime or 1
-    exposures = np.geomspace(best_exposure(photons).lifetimes / 100, 20, 300)
+    axes = figure.subplots()
+    unit = lifetime or 1
+    exposures = np.geomspace(best_exposure(photons).lifetimes / _SHORTEST_SHOWN, _LONGEST_SHOWN, 300)
     for name, transfer in transfers.items():
         best = best_exposure(photons, transfer)
         label = f"{name}: best at {best.lifetimes * unit:.3g}{' s' if lifetime else ''}"
@@ -40,12 +45,16 @@ def draw_restoration(before: ArrayLike, after: ArrayLike, pixel_size: float | No
     """
     data, result = np.asarray(before), np.asarray(after)
     rim = min(min(result.shape[-2:]) // 4, _REACH)  # light from outside the image piles up there
-    inner = result[..., rim : result.shape[-2] - rim, rim : result.shape[-1] - rim]
-    *plane, row, column = (int(index) for index in np.unravel_index(np.argmax(inner), inner.shape))
-    row, column, side = row + rim, column + rim, pixel_size or 1
-    images, axis = [stack[tuple(plane)].astype(np.float64) for stack in (data, result)], "x"
-    if images[0][row - rim : row + rim + 1, column].sum() < images[0][row, column - rim : column + rim + 1].sum():
-        images, axis, row, column = [image.T for image in images], "y", column, row  # across a line, not along it
+    plane, row, column = _brightest(result, rim)
+    images = [stack[plane].astype(np.float64) for stack in (data, result)]
+    axis = "x"
+    light_along_y = images[0][row - rim : row + rim + 1, column].sum()
+    light_along_x = images[0][row, column - rim : column + rim + 1].sum()
+    if light_along_y < light_along_x:  # the profile should cross a line, and not follow it
+        images = [image.T for image in images]
+        axis = "y"
+        row, column = column, row
+    side = pixel_size or 1
     columns = np.arange(max(column - _REACH, 0), min(column + _REACH + 1, images[0].shape[1]))
     figure = Figure((4.6, 2.5), layout="constrained")
     profile, spectrum = figure.subplots(1, 2)
@@ -63,11 +72,18 @@ def draw_restoration(before: ArrayLike, after: ArrayLike, pixel_size: float | No
     return figure
 
 
-def _spectrum(image: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Cycles per pixel, and the rms amplitude in the ring around each."""
+def _brightest(stack: np.ndarray, rim: int) -> tuple[tuple[int, ...], int, int]:
+    """The plane, row and column of the brightest pixel that is not in the rim."""
+    inner = stack[..., rim : stack.shape[-2] - rim, rim : stack.shape[-1] - rim]
+    *plane, row, column = (int(index) for index in np.unravel_index(np.argmax(inner), inner.shape))
+    return tuple(plane), row + rim, column + rim
+
+
+def _spectrum(image: Floats) -> tuple[Floats, Floats]:
+    """Returns frequencies in cycles per pixel, and the rms amplitude in the ring around each."""
     rows, columns = image.shape
     power = np.abs(np.fft.rfft2((image - image.mean()) * np.outer(np.hanning(rows), np.hanning(columns)))) ** 2
-    steps = min(rows, columns, 128)
+    steps = min(rows, columns, _MOST_STEPS)
     ring = np.rint(steps * np.hypot(np.fft.fftfreq(rows)[:, None], np.fft.rfftfreq(columns))).astype(int).ravel()
     kept = np.arange(1, steps // 2)
     return kept / steps, np.sqrt(np.bincount(ring, power.ravel())[kept] / np.bincount(ring)[kept])

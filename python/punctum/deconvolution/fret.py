@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from punctum.deconvolution.convolution import Convolution
-from punctum.deconvolution.operators import Array, Back, Binning, Mask, Model, floats, shape_of
-from punctum.errors import InputError
+from punctum.deconvolution.operators import Array, Back, Binning, ForwardModel, Mask, floats, shape_of
+from punctum.errors import Argument, InputError
 from punctum.support import checks
 
+_RANGE = 3  # Förster radii; the rate of transfer is 0.14% there
 
-class Fret(Model):
+
+class Fret(ForwardModel):
     """From densities (donor D, acceptor A) to three channels: donor, sensitized acceptor and directly excited acceptor.
 
     K convolves with (radius / max(r, closest))^6. A donor emits itself with yield q = 1 / (1 + K A), so the channels
@@ -24,7 +26,7 @@ class Fret(Model):
     psf : array_like
         On the object's grid.
     shape : (int, int)
-        Of one channel's image.
+        That of one channel's image.
     radius, closest : float
         The Förster radius, and the least distance between a donor and an acceptor (by default the same), in pixels of
         the object.
@@ -36,7 +38,7 @@ class Fret(Model):
         As for `Convolution`.
     """
 
-    faintest = 1e-5
+    faintest = 1e-5  # a higher share leaves more of the margin at its start, and a lower one lets rounding grow
 
     def __init__(
         self,
@@ -52,23 +54,28 @@ class Fret(Model):
         scales = checks.numbers("brightness", brightness, above=0)
         if scales.shape != (3,) or len(shape) != 2:
             raise InputError(
-                f"brightness={brightness} needs a value for each of 3 channels, and shape={shape} two sides"
+                Argument("brightness", brightness),
+                " needs a value for each of 3 channels, and ",
+                Argument("shape", shape),
+                " two sides",
             )
         radius = checks.number("radius", radius, above=0)
         closest = radius if closest is None else checks.number("closest", closest, above=0)
         fine = [side * checks.whole("binning", binning, 1) for side in shape_of("shape", shape)]
         if radius > max(fine):
-            raise InputError(f"radius={radius:g} is in pixels, and larger than the image")
+            raise InputError(Argument("radius", radius), " is in pixels, and larger than the image")
         self._blur = Convolution(psf, fine, checks.choice("edges", edges, ("open", "periodic")))
-        self.input_shape, self.output_shape = (2, *self._blur.input_shape), (3, *shape)
+        self.input_shape = (2, *self._blur.input_shape)
+        self.output_shape = (3, *shape)
 
-        self._detection = Mask(np.broadcast_to(scales[:, None, None], self.output_shape)) @ (
-            Binning((1, binning, binning), (3, *fine)) @ self._blur.batch(3)
-        )
-        offsets = np.arange(-math.floor(3 * radius), math.floor(3 * radius) + 1)
+        scaling = Mask(np.broadcast_to(scales[:, None, None], self.output_shape))
+        self._detection = scaling @ (Binning((1, binning, binning), (3, *fine)) @ self._blur.batch(3))
+        reach = math.floor(_RANGE * radius)
+        offsets = np.arange(-reach, reach + 1)
         distance = np.hypot(offsets[:, None], offsets)
-        rates = (radius / np.maximum(distance, closest)) ** 6 * (distance <= 3 * radius)
-        self._rate, self._nearby = float(rates.sum()), Convolution(rates, self._blur.input_shape, "periodic")
+        rates = np.where(distance <= _RANGE * radius, (radius / np.maximum(distance, closest)) ** 6, 0)
+        self._rate = float(rates.sum())  # a convolution scales its kernel to a sum of 1
+        self._nearby = Convolution(rates, self._blur.input_shape, "periodic")
 
     def emission(self, x: Array, threads: int = 1) -> tuple[Array, Back]:
         """The channels before the optics, and the way back from them."""

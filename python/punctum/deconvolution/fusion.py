@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
+from punctum.deconvolution.counts import Counts
 from punctum.deconvolution.dose import dose_of, series_counts
 from punctum.deconvolution.exposure import bleaching_moments
 from punctum.deconvolution.kernels import kernel_for
@@ -17,12 +18,15 @@ from punctum.support import checks
 _MOST_FRAMES = 4000
 _DARK = 20  # lifetimes after which no light is left
 _LEVELS = 400  # of the transfer function, between which the weights are interpolated
+_FAINTEST = 1e-3  # photons times |transfer|^2; below, shot noise is all, and the weights no longer change
+_TINY = 1e-300  # keeps the logarithm finite where the optics pass nothing
 
 
 def emitting_times(frames: int, dose: float) -> tuple[Array, Array]:
     """The mean and the covariance of the lifetimes for which an emitter shines in each frame."""
     times = np.arange(frames)
-    reaching, (first, spread) = np.exp(-dose * times), bleaching_moments(np.array(dose))
+    reaching = np.exp(-dose * times)
+    first, spread = bleaching_moments(np.array(dose))
     mean = reaching * first
     products = dose * mean[np.maximum.outer(times, times)]
     np.fill_diagonal(products, reaching * (spread + first**2))
@@ -79,33 +83,48 @@ def fuse(
     periodic : bool
         Whether the image wraps around. Otherwise it is mirrored at its edges.
     """
-    counts, workers = series_counts(frames, camera, background), checks.thread_count(threads)
+    counts = series_counts(frames, camera, background)
+    workers = checks.thread_count(threads)
     photons = checks.number("photons", photons, above=0)
     dose = dose_of(counts).item() if dose is None else checks.number("dose", dose, above=0)
     length, *shape = counts.data.shape
-    if (used := min(length, int(_DARK / dose) + 1)) > _MOST_FRAMES:
+    used = min(length, int(_DARK / dose) + 1)
+    if used > _MOST_FRAMES:
         raise InputError(f"{used} frames are more than the {_MOST_FRAMES} that can be fused; sum them in groups first")
     kernel = kernel_for(psf, tuple(shape), camera, z_step)
-    margins = [0 if periodic else side for side in kernel.shape]
-    size = [
-        n if periodic else scipy.fft.next_fast_len(n + 2 * m, real=True) for n, m in zip(shape, margins, strict=True)
-    ]
+    if periodic:
+        margins = [0] * len(shape)
+        size = shape
+    else:
+        margins = list(kernel.shape)
+        size = [scipy.fft.next_fast_len(n + 2 * m, real=True) for n, m in zip(shape, margins, strict=True)]
+
+    log_levels = np.linspace(np.log(min(_FAINTEST, photons / 2)), np.log(photons), _LEVELS)
+    weights, _ = fusion_weights(used, dose, np.exp(log_levels), simple=simple, haze=_haze(counts, dose))
+    log_seen = np.log(photons * np.abs(_transfer_function(kernel, size)) ** 2 + _TINY)
+    level_below, fraction = np.divmod(np.interp(log_seen, log_levels, np.arange(_LEVELS)), 1)
+    level_below = level_below.astype(np.intp)
+
+    padding = [(m, full - n - m) for n, m, full in zip(shape, margins, size, strict=True)]
+    backgrounds = np.broadcast_to(counts.background, counts.data.shape)
+    spectrum = np.zeros(log_seen.shape, np.complex128)
+    for frame, dark, by_level in zip(counts.data[:used], backgrounds[:used], weights.T, strict=True):
+        weight = by_level[level_below] + fraction * np.diff(by_level, append=by_level[-1])[level_below]
+        spectrum += weight * scipy.fft.rfftn(np.pad(frame - dark, padding, "symmetric"), workers=workers)
+    within = tuple(slice(m, m + n) for n, m in zip(shape, margins, strict=True))
+    image = scipy.fft.irfftn(spectrum, size, workers=workers)[within]
+    return np.asarray(image / photons, np.float32)
+
+
+def _haze(counts: Counts, dose: float) -> float:
+    """The background of a frame over all the light that the sample will give."""
+    length = len(counts.data)
+    bleached = -np.expm1(-dose * length)
+    return float(float(counts.background.mean()) * bleached / (counts.signal * length))
+
+
+def _transfer_function(kernel: Array, size: list[int]) -> Array:
+    """The kernel's spectrum on a periodic grid, which may be smaller than the kernel."""
     wrapped = np.zeros(size)
     np.add.at(wrapped, np.ix_(*(np.arange(side) % n for side, n in zip(kernel.shape, size, strict=True))), kernel)
-    levels = np.linspace(np.log(min(1e-3, photons / 2)), np.log(photons), _LEVELS)
-    seen = np.log(photons * np.abs(scipy.fft.rfftn(wrapped)) ** 2 + 1e-300)
-    haze = float(counts.background.mean()) * -np.expm1(-dose * length) / (counts.signal * length)
-    weights = fusion_weights(used, dose, np.exp(levels), simple, haze)[0]
-    below, part = np.divmod(np.interp(seen, levels, np.arange(_LEVELS)), 1)
-    below = below.astype(np.intp)
-    padding = [(m, full - n - m) for n, m, full in zip(shape, margins, size, strict=True)]
-    spectrum = np.zeros(seen.shape, np.complex128)
-    for frame, dark, weight in zip(
-        counts.data, np.broadcast_to(counts.background, counts.data.shape), weights.T, strict=False
-    ):
-        between = weight[below] + part * np.diff(weight, append=weight[-1])[below]
-        spectrum += between * scipy.fft.rfftn(np.pad(frame - dark, padding, "symmetric"), workers=workers)
-    image = scipy.fft.irfftn(spectrum, size, workers=workers)[
-        *(slice(m, m + n) for n, m in zip(shape, margins, strict=True))
-    ]
-    return np.asarray(image / photons, np.float32)
+    return np.asarray(scipy.fft.rfftn(wrapped))

@@ -14,13 +14,20 @@ from punctum.deconvolution.fusion import fuse
 from punctum.deconvolution.kernels import bead_psf, sample_psf
 from punctum.deconvolution.operators import Array
 from punctum.deconvolution.restoration import deconvolve
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError, Message, MissingArgument, PunctumError
 from punctum.imaging.camera import Camera
 from punctum.io.hyperstack import Hyperstack
 from punctum.psf import Psf
 from punctum.support.types import Progress
 
 Index = tuple[int, ...]
+
+_CHANNEL_AXES = "CS"  # channels, and the samples of a colour image
+_UNLABELLED_AXES = "IQ"
+_SCALE_TOLERANCE = 0.05  # the share by which the pixels or z steps of a PSF may differ from the image's
+_LEAST_DOSE = 1e-6  # an emitter that never bleached would give endless photons
+_NM_PER_UM = 1e3
+_OR_PLANES = Message("; or take each plane alone (", Argument("planes"), ")")
 
 
 @dataclass(frozen=True)
@@ -42,24 +49,31 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for_series = {name: getattr(self, name) for name in ("method", "brightness", "dose", "uneven")}
-        for_series["flicker"] = self.flicker or None
-        for_images = {name: getattr(self, name) or None for name in ("tikhonov", "total_variation", "volume")}
-        for name, value in (for_images if self.bleaching else for_series).items():
-            if value is not None:
-                option = name.replace("_", "-")
-                raise InputError(f"--{option} is of no use {'with' if self.bleaching else 'without'} --bleaching")
+        self._refuse_unused()
         if self.planes and self.volume:
-            raise InputError("give --planes or --volume, not both")
+            raise InputError("give ", Argument("planes"), " or ", Argument("volume"), ", not both")
         if (self.uneven or self.flicker) and (self.dose is not None or self.method == "fusion"):
+            options = Message("(", Argument("uneven"), ", ", Argument("flicker"), ")")
             raise InputError(
-                "a dose that varies (--uneven, --flicker) is measured, so it goes with neither a given dose nor fusion"
+                "a dose that varies ", options, " is measured, so it goes with neither a given dose nor fusion"
             )
         if self.method not in (None, "monotone") and self.brightness is None:
-            raise InputError(
-                f"the method {self.method} counts emitters, so it needs the brightness (--brightness) of one, "
-                "in photons a frame"
+            raise MissingArgument(
+                f"the method {self.method} counts emitters, so it needs the ",
+                Argument("brightness"),
+                " of one, in photons a frame",
             )
+
+    def _refuse_unused(self) -> None:
+        if self.bleaching:
+            unused = [name for name in ("tikhonov", "total_variation", "volume") if getattr(self, name)]
+        else:
+            unused = [name for name in ("method", "brightness", "dose", "uneven") if getattr(self, name) is not None]
+            if self.flicker:
+                unused.append("flicker")
+        if unused:
+            relation = "with" if self.bleaching else "without"
+            raise InputError(Argument(unused[0]), f" is of no use {relation} ", Argument("bleaching"))
 
 
 class Plan:
@@ -68,14 +82,17 @@ class Plan:
     Attributes
     ----------
     shape : tuple of int
-        Of the image or volume that the PSF blurs.
+        That of the image or volume that the PSF blurs.
     fused_axis : int or None
         The axis that has length 1 in the result.
     """
 
     def __init__(self, stack: Hyperstack, recipe: Recipe, name: str) -> None:
-        self.stack, self.recipe, self.name = stack, recipe, name
-        time, depth = _roles(axes := stack.meanings, recipe)
+        self.stack = stack
+        self.recipe = recipe
+        self.name = name
+        axes = stack.meanings
+        time, depth = _roles(axes, recipe)
         joined = [axis for axis in (time, depth, axes.index("Y"), axes.index("X")) if axis is not None]
         self._apart = [axis for axis in range(len(axes)) if axis not in joined]
         self._order = self._apart + joined
@@ -90,37 +107,10 @@ class Plan:
         return " ".join([self.name, *places])
 
     def kernels(self, psf: Psf | Hyperstack, name: str) -> list[Array]:
-        """One for all channels, or one for each, from a model or from images called `name`."""
-        deep, pixel_size, z_step = len(self.shape) == 3, self.stack.pixel_size, self.stack.z_step
-        flat = "; or take each plane alone (--planes)" if deep else ""
+        """One kernel for all channels, or one for each, from a model or from images called `name`."""
         if isinstance(psf, Psf):
-            if deep and "z" not in psf.own_names:
-                raise InputError(
-                    f"a stack needs a PSF with three axes, such as Born-Wolf (--wavelength, --na, --index){flat}"
-                )
-            if pixel_size is None:
-                raise InputError("the image does not state its pixel size; give --pixel-size in nm")
-            if deep and z_step is None:
-                raise InputError(
-                    "the image does not state the distance between its slices; give the z step (--z-step) in nm"
-                )
-            return [sample_psf(psf, pixel_size, z_step if deep else None, self.shape)]
-
-        for what, own, wanted in (("pixels", psf.pixel_size, pixel_size), ("z steps", psf.z_step, deep and z_step)):
-            if own and wanted and not math.isclose(own, wanted, rel_tol=0.05):
-                raise InputError(f"{name} has {what} of {own:g} nm, but the image has {what} of {wanted:g} nm")
-        pixels = psf.pixels[tuple(0 if letter == "1" else slice(None) for letter in psf.meanings)]
-        axes = psf.meanings.replace("1", "")
-        kernels = np.moveaxis(pixels, axes.index("C"), 0) if "C" in axes else pixels[None]
-        channels = math.prod(self.stack.pixels.shape[axis] for axis in self._apart if self.stack.meanings[axis] in "CS")
-        if len(kernels) not in (1, channels):
-            raise InputError(f"{name} has {len(kernels)} channels, but the image has {channels}")
-        if kernels.ndim - 1 != len(self.shape):
-            raise InputError(
-                f"{name} has shape {kernels.shape[1:]} and the image {self.shape}, but they need the same number of "
-                f"axes{flat or f' (the axes of the image are {self.stack.axes})'}"
-            )
-        return [bead_psf(kernel) for kernel in kernels]
+            return [self._kernel_of_model(psf)]
+        return self._kernels_of_images(psf, name)
 
     def restore(
         self,
@@ -132,26 +122,74 @@ class Plan:
         progress: Progress,
     ) -> str:
         """Fills one part of `result`, which has the stack's axes, and says in a few words what it took."""
-        channel = next((i for axis, i in zip(self._apart, part, strict=True) if self.stack.meanings[axis] in "CS"), 0)
-        data, kernel = self.stack.pixels.transpose(self._order)[part], kernels[channel % len(kernels)]
+        places = zip(self._apart, part, strict=True)
+        channel = next((index for axis, index in places if self.stack.meanings[axis] in _CHANNEL_AXES), 0)
+        data = self.stack.pixels.transpose(self._order)[part]
+        kernel = kernels[channel % len(kernels)]
+        restore = _restore_series if self.recipe.bleaching else _restore_image
         try:
-            result.transpose(self._order)[part], note = _restore(data, kernel, self.recipe, camera, threads, progress)
-        except ValueError as error:
-            raise InputError(f"{self.label(part)}: {error}") from None
+            restored, note = restore(data, kernel, self.recipe, camera=camera, threads=threads, progress=progress)
+        except PunctumError as error:
+            raise error.about(self.label(part)) from None
+        result.transpose(self._order)[part] = restored
         return f"{len(self.shape)}D, {note}"
 
     def restore_all(self, kernels: list[Array], camera: Camera, progress: Progress) -> tuple[Hyperstack, list[str]]:
-        """The whole result in memory, and the note on each part."""
-        stack, parts, notes = self.stack, list(self.parts()), list[str]()
-        result = np.empty([1 if axis == self.fused_axis else n for axis, n in enumerate(stack.pixels.shape)], "f4")
+        """Returns the whole result in memory, and the note on each part."""
+        stack = self.stack
+        parts = list(self.parts())
+        notes: list[str] = []
+        shape = [1 if axis == self.fused_axis else length for axis, length in enumerate(stack.pixels.shape)]
+        result = np.empty(shape, np.float32)
 
         def overall(done: int, total: int | None) -> None:
-            progress(*((done, total) if len(parts) == 1 else (len(notes), len(parts))))
+            if len(parts) == 1:
+                progress(done, total)
+            else:
+                progress(len(notes), len(parts))
 
         for part in parts:
             overall(0, None)
-            notes.append(self.restore(part, result, kernels, camera, None, overall))
+            notes.append(self.restore(part, result, kernels, camera, threads=None, progress=overall))
         return labelled(result, stack.axes, stack.pixel_size, stack.z_step), notes
+
+    @property
+    def _is_volume(self) -> bool:
+        return len(self.shape) == 3
+
+    def _kernel_of_model(self, psf: Psf) -> Array:
+        if self._is_volume and not psf.has_depth:
+            optics = Message("(", Argument("wavelength"), ", ", Argument("na"), ", ", Argument("n"), ")")
+            raise InputError("a stack needs a PSF with three axes, such as Born-Wolf ", optics, _OR_PLANES)
+        if self.stack.pixel_size is None:
+            raise MissingArgument("the image does not state its pixel size; give ", Argument("pixel_size"), " in nm")
+        if self._is_volume and self.stack.z_step is None:
+            fault = "the image does not state the distance between its slices; give "
+            raise MissingArgument(fault, Argument("z_step"), " in nm")
+        z_step = self.stack.z_step if self._is_volume else None
+        return sample_psf(psf, self.stack.pixel_size, z_step, self.shape)
+
+    def _kernels_of_images(self, psf: Hyperstack, name: str) -> list[Array]:
+        _check_scale(name, "pixels", psf.pixel_size, self.stack.pixel_size)
+        if self._is_volume:
+            _check_scale(name, "z steps", psf.z_step, self.stack.z_step)
+        pixels = psf.pixels[tuple(0 if letter == "1" else slice(None) for letter in psf.meanings)]
+        axes = psf.meanings.replace("1", "")
+        kernels = np.moveaxis(pixels, axes.index("C"), 0) if "C" in axes else pixels[None]
+        channel_axes = [axis for axis in self._apart if self.stack.meanings[axis] in _CHANNEL_AXES]
+        channels = math.prod(self.stack.pixels.shape[axis] for axis in channel_axes)
+        if len(kernels) not in (1, channels):
+            raise InputError(f"{name} has {len(kernels)} channels, but the image has {channels}")
+        if kernels.ndim - 1 != len(self.shape):
+            advice = _OR_PLANES if self._is_volume else f" (the axes of the image are {self.stack.axes})"
+            shapes = f"{name} has shape {kernels.shape[1:]} and the image {self.shape}"
+            raise InputError(shapes, ", but they need the same number of axes", advice)
+        return [bead_psf(kernel) for kernel in kernels]
+
+
+def _check_scale(name: str, what: str, of_psf: float | None, of_image: float | None) -> None:
+    if of_psf and of_image and not math.isclose(of_psf, of_image, rel_tol=_SCALE_TOLERANCE):
+        raise InputError(f"{name} has {what} of {of_psf:g} nm, but the image has {what} of {of_image:g} nm")
 
 
 def labelled(pixels: NDArray[Any], axes: str, pixel_size: float | None, z_step: float | None) -> Hyperstack:
@@ -159,42 +197,77 @@ def labelled(pixels: NDArray[Any], axes: str, pixel_size: float | None, z_step: 
     tags: dict[str, Any] = {"ome": False, "imagej": True}
     metadata: dict[str, Any] = {}
     if pixel_size:
-        tags["resolution"] = (1e3 / pixel_size,) * 2
-        metadata = {"unit": "um"} | ({"spacing": z_step / 1e3} if z_step else {})
+        tags["resolution"] = (_NM_PER_UM / pixel_size,) * 2
+        metadata["unit"] = "um"
+        if z_step:
+            metadata["spacing"] = z_step / _NM_PER_UM
     return Hyperstack(pixels, axes, pixel_size, z_step, tags, metadata)
 
 
 def _roles(axes: str, recipe: Recipe) -> tuple[int | None, int | None]:
     """The axes of the bleaching series and of z. One without a label may be either, and a lone z may be the series."""
-    unlabelled = [i for i, letter in enumerate(axes) if letter in "IQ"]
+    unlabelled = [i for i, letter in enumerate(axes) if letter in _UNLABELLED_AXES]
     if len(unlabelled) > 1:
         raise InputError(f"the image has {len(unlabelled)} axes without a label; save it as an ImageJ hyperstack")
-    times, depths = ([i for i, other in enumerate(axes) if other == letter] + unlabelled for letter in "TZ")
-    if not (times or depths) and (recipe.bleaching or recipe.volume):
-        option = "--bleaching needs a series of frames" if recipe.bleaching else "--volume needs a stack of slices"
-        raise InputError(f"{option}, but the image's axes are {axes}")
+    times = [i for i, letter in enumerate(axes) if letter == "T"] + unlabelled
+    depths = [i for i, letter in enumerate(axes) if letter == "Z"] + unlabelled
+    if not times and not depths:
+        if recipe.bleaching:
+            raise InputError(Argument("bleaching"), f" needs a series of frames, but the image's axes are {axes}")
+        if recipe.volume:
+            raise InputError(Argument("volume"), f" needs a stack of slices, but the image's axes are {axes}")
     time = (times + depths)[0] if recipe.bleaching else None
-    depths += times * recipe.volume
-    return time, None if recipe.planes else next((axis for axis in depths if axis != time), None)
+    if recipe.planes:
+        return time, None
+    if recipe.volume:
+        depths += times
+    return time, next((axis for axis in depths if axis != time), None)
 
 
-def _restore(
-    data: NDArray[Any], kernel: Array, recipe: Recipe, camera: Camera, threads: int | None, progress: Progress
+def _restore_image(
+    data: NDArray[Any], kernel: Array, recipe: Recipe, *, camera: Camera, threads: int | None, progress: Progress
 ) -> tuple[Array, str]:
-    common: dict[str, Any] = {"camera": camera, "background": recipe.background}
-    running: dict[str, Any] = common | {"seed": recipe.seed, "progress": progress}
-    if not recipe.bleaching:
-        running |= {name: getattr(recipe, name) or 0 for name in ("background", "tikhonov", "total_variation")}
-        found = deconvolve(data, kernel, recipe.iterations, threads, **running)
-        return found.image, f"{found.iterations} iterations"
+    found = deconvolve(
+        data,
+        kernel,
+        recipe.iterations,
+        threads,
+        camera=camera,
+        background=recipe.background or 0,
+        tikhonov=recipe.tikhonov or 0,
+        total_variation=recipe.total_variation or 0,
+        seed=recipe.seed,
+        progress=progress,
+    )
+    return found.image, f"{found.iterations} iterations"
+
+
+def _restore_series(
+    data: NDArray[Any], kernel: Array, recipe: Recipe, *, camera: Camera, threads: int | None, progress: Progress
+) -> tuple[Array, str]:
+    background = recipe.background
     dose: Any = recipe.dose
     if dose is None:
-        dose = estimate_dose(data, smoothing=recipe.uneven, by_frame=recipe.flicker, **common)
+        dose = estimate_dose(
+            data, camera=camera, background=background, smoothing=recipe.uneven, by_frame=recipe.flicker
+        )
     rate = float(np.mean(dose))
     note = f"{rate:.3g} lifetimes a frame"
     if recipe.method == "fusion" and recipe.brightness is not None:
-        photons = recipe.brightness / -np.expm1(-max(rate, 1e-6))
-        return fuse(data, kernel, photons, dose=rate, threads=threads, **common), note
-    running |= {"method": recipe.method or "monotone", "brightness": recipe.brightness, "dose": dose}
-    series = deconvolve_series(data, kernel, recipe.iterations, threads, **running)
-    return series.frames, f"{note}, {series.iterations} {'moves' if recipe.method == 'posterior' else 'iterations'}"
+        photons = recipe.brightness / -np.expm1(-max(rate, _LEAST_DOSE))
+        return fuse(data, kernel, photons, dose=rate, camera=camera, background=background, threads=threads), note
+    series = deconvolve_series(
+        data,
+        kernel,
+        recipe.iterations,
+        threads,
+        method=recipe.method or "monotone",
+        brightness=recipe.brightness,
+        dose=dose,
+        camera=camera,
+        background=background,
+        seed=recipe.seed,
+        progress=progress,
+    )
+    steps = "moves" if recipe.method == "posterior" else "iterations"
+    return series.frames, f"{note}, {series.iterations} {steps}"

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from typing import TypeAlias
 
 import numpy as np
 
 from punctum._core import deconvolution as _core
 from punctum.deconvolution.counts import Counts, packed
-from punctum.deconvolution.operators import Array, Model
+from punctum.deconvolution.operators import Array, Back, ForwardModel
 from punctum.errors import InputError
 from punctum.support.types import Progress
 
@@ -17,67 +17,117 @@ Watch: TypeAlias = Callable[[Array], None]
 
 MOST_ITERATIONS = 300  # of automatic stopping
 MOST_ASKED_ITERATIONS = 10**6
-_PATIENCE = 4
+_PATIENCE = 4  # iterations without a better prediction, after which automatic stopping gives up
+_DARKEST = 1e-20  # stands for the mean of an empty start
+_FLOOR = 1e-12  # of the mean; a voxel at zero could never grow again
+_LARGEST_FALL = 0.9  # the share of itself that a voxel may lose in a nonlinear step
+_MOST_HALVINGS = 12  # of a nonlinear step, before the momentum is dropped
 _EDGE = 0.1  # total variation is quadratic in steps below this share of the mean
 
 
 @dataclass(frozen=True)
-class Settings:
+class IterationSettings:
     momentum: bool = True
     tikhonov: float = 0
     total_variation: float = 0
     threads: int = 1
 
+    @property
+    def has_penalty(self) -> bool:
+        return bool(self.tikhonov or self.total_variation)
 
-def iterate(model: Model, counts: Counts, x: Array, settings: Settings, watch: Watch | None = None) -> Iterator[Array]:
+    def momentum_at(self, step: int) -> float:
+        """The share of this step by which the next one starts ahead, on Nesterov's schedule."""
+        return step / (step + 3) if self.momentum else 0.0
+
+
+def iterate(
+    model: ForwardModel, counts: Counts, x: Array, settings: IterationSettings, watch: Watch | None = None
+) -> Iterator[Array]:
     """Yields the estimate after each step from `x`, which it takes over: the next step may change what was yielded.
 
     `watch` is shown the signal that each step starts from.
     """
-    threads, level = settings.threads, max(float(x.mean()), 1e-20)
-    floor = 1e-12 * level
-    ahead = np.maximum(x, floor, out=x).copy()
-    gain, loss, k = None, np.inf, 1
-    while True:
+    level = max(float(x.mean()), _DARKEST)
+    np.maximum(x, _FLOOR * level, out=x)
+    steps = _linear_steps if model.is_linear else _nonlinear_steps
+    yield from steps(model, counts, x, level, settings, watch)
+
+
+def _linear_steps(
+    model: ForwardModel, counts: Counts, x: Array, level: float, settings: IterationSettings, watch: Watch | None
+) -> Iterator[Array]:
+    """Each step starts from `ahead`, where the momentum has carried the last estimate."""
+    threads = settings.threads
+    ahead = x.copy()
+    gain = None
+    for step in count(1):
         signal, back = model.linearize(ahead, threads)
         if watch:
             watch(signal)
-        if gain is None or not model.linear:
-            gain = _inverse(back(np.ones(model.output_shape, np.float32), True), model.faintest)
-        loss_ahead = 0 if model.linear else counts.loss(signal, threads)
+        if gain is None:
+            gain = _gain(model, back)
         gradient = packed(back(counts.residual(signal, threads), False))
-        del signal
-        if settings.tikhonov or settings.total_variation:
+        del signal  # these arrays are large, so each goes before the next is made
+        if settings.has_penalty:
             _penalize(gradient, gain, ahead, level, settings)
-        power = k / (k + 3) * settings.momentum
-        k += 1
-        if model.linear:
-            _core.advance(x, ahead, gradient, gain, power, floor, threads)
-        else:
-            longest = 0.9 / max(-float((gradient * gain).min()), 0.9)
-            for halvings in range(12):
-                trial = x.copy(), ahead.copy()
-                _core.advance(*trial, gradient, gain * (longest / 2**halvings), power, floor, threads)
-                if (trial_loss := counts.loss(model.forward(trial[0], threads), threads)) <= loss_ahead:
-                    break
-            if trial_loss <= min(loss, np.inf if k > 2 else loss_ahead):
-                (x, ahead), loss = trial, trial_loss
-            else:
-                ahead, k = x.copy(), 1
+        _core.advance(x, ahead, gradient, gain, settings.momentum_at(step), _FLOOR * level, threads)
         del gradient
         yield x
 
 
-def _inverse(sensitivity: Array, faintest: float) -> Array:
-    """1 / sensitivity, and 0 for the voxels that the data hardly see, which then keep their start."""
-    sensitivity = packed(sensitivity)
-    if not 0 < (highest := float(sensitivity.max())) < np.inf:
+def _nonlinear_steps(
+    model: ForwardModel, counts: Counts, x: Array, level: float, settings: IterationSettings, watch: Watch | None
+) -> Iterator[Array]:
+    """Like `_linear_steps`, but a step is halved until the loss does not rise, or else the momentum starts anew."""
+    threads = settings.threads
+    ahead = x.copy()
+    loss = np.inf
+    step = 1
+    while True:
+        signal, back = model.linearize(ahead, threads)
+        if watch:
+            watch(signal)
+        gain = _gain(model, back)
+        loss_ahead = counts.loss(signal, threads)
+        gradient = packed(back(counts.residual(signal, threads), False))
+        del signal
+        if settings.has_penalty:
+            _penalize(gradient, gain, ahead, level, settings)
+        longest = _LARGEST_FALL / max(-float((gradient * gain).min()), _LARGEST_FALL)
+        for halvings in range(_MOST_HALVINGS):
+            trial = x.copy()
+            trial_ahead = ahead.copy()
+            shortened = gain * (longest / 2**halvings)
+            _core.advance(trial, trial_ahead, gradient, shortened, settings.momentum_at(step), _FLOOR * level, threads)
+            trial_loss = counts.loss(model.forward(trial, threads), threads)
+            if trial_loss <= loss_ahead:
+                break
+        del gradient
+        # In a first step, `ahead` is the estimate itself.
+        loss_to_beat = min(loss, loss_ahead) if step == 1 else loss
+        if trial_loss <= loss_to_beat:
+            x = trial
+            ahead = trial_ahead
+            loss = trial_loss
+            step += 1
+        else:
+            ahead = x.copy()
+            step = 1
+        yield x
+
+
+def _gain(model: ForwardModel, back: Back) -> Array:
+    """Returns 1 / sensitivity, and 0 for the voxels that the data hardly see, which then keep their start."""
+    sensitivity = packed(back(np.ones(model.output_shape, np.float32), True))
+    highest = float(sensitivity.max())
+    if not 0 < highest < np.inf:
         raise InputError(f"the model sends no light into the data: its adjoint of ones peaks at {highest:g}")
-    np.putmask(sensitivity, sensitivity <= faintest * highest, np.inf)
+    np.putmask(sensitivity, sensitivity <= model.faintest * highest, np.inf)
     return np.reciprocal(sensitivity, out=sensitivity)
 
 
-def _penalize(gradient: Array, gain: Array, x: Array, level: float, settings: Settings) -> None:
+def _penalize(gradient: Array, gain: Array, x: Array, level: float, settings: IterationSettings) -> None:
     """Takes the penalties' slope from the gradient, and damps it by the slope's positive part: no step crosses zero.
 
     With n = 1 / gain, the penalties are tikhonov n x^2 / (2 level) and total_variation n |grad x|, for a slowly
@@ -87,30 +137,37 @@ def _penalize(gradient: Array, gain: Array, x: Array, level: float, settings: Se
     damping = x * np.float32(settings.tikhonov / level)
     gradient -= damping
     if settings.total_variation:
-        weights = np.full_like(x, _EDGE**2)
-        pairs = [
-            ((slice(None),) * axis + (slice(-1),), (slice(None),) * axis + (slice(1, None),)) for axis in range(x.ndim)
-        ]
-        for here, there in pairs:
-            step = x[there] - x[here]
-            step /= level
-            weights[here] += np.square(step, out=step)
-            del step
-        np.divide(settings.total_variation / level, np.sqrt(weights, out=weights), out=weights)
-        for here, there in pairs:
-            for own, other in ((here, there), (there, here)):
-                pull = weights[here] * x[own]
-                damping[own] += pull
-                damping[own] += pull  # twice, as both ends of a difference move at once
-                gradient[own] -= pull
-                gradient[other] += pull
-                del pull
+        _add_total_variation(gradient, damping, x, level, settings.total_variation)
     damping += 1
     gradient /= damping
     np.divide(gradient, gain, out=gradient, where=gain > 0)
 
 
+def _add_total_variation(gradient: Array, damping: Array, x: Array, level: float, weight: float) -> None:
+    """Adds the penalty's pull between neighbours to `gradient` and `damping`, in place."""
+    neighbours = []
+    for axis in range(x.ndim):
+        whole = (slice(None),) * axis
+        neighbours.append(((*whole, slice(-1)), (*whole, slice(1, None))))
+    stiffness = np.full_like(x, _EDGE**2)
+    for here, there in neighbours:
+        step = x[there] - x[here]
+        step /= level
+        stiffness[here] += np.square(step, out=step)
+        del step
+    np.divide(weight / level, np.sqrt(stiffness, out=stiffness), out=stiffness)
+    for here, there in neighbours:
+        for own, other in ((here, there), (there, here)):
+            pull = stiffness[here] * x[own]
+            damping[own] += pull
+            damping[own] += pull  # twice, as both ends of a difference move at once
+            gradient[own] -= pull
+            gradient[other] += pull
+            del pull
+
+
 def run(estimates: Iterator[Array], iterations: int, progress: Progress | None) -> Array:
+    """Returns the estimate after this many iterations."""
     for done, x in enumerate(islice(estimates, iterations), 1):  # noqa: B007
         if progress:
             progress(done, iterations)
@@ -128,7 +185,8 @@ def best_iterations(
 
     A step is judged by the signal that it starts from. That costs nothing, and momentum puts it near the step's end.
     """
-    kept, scores = counts.thinned(rng), list[float]()
+    kept = counts.thinned(rng)
+    scores: list[float] = []
     for _ in fit(kept, lambda signal: scores.append(kept.held_out_loss(counts, signal, threads))):
         best = min(range(len(scores)), key=scores.__getitem__) + 1
         if progress:

@@ -7,15 +7,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from punctum.deconvolution.operators import Array, Shape
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError, MissingArgument
 from punctum.imaging.camera import Camera
-from punctum.psf import Airy, BornWolf, Gaussian, Psf, Spline
+from punctum.psf import Psf
 from punctum.simulation import expected_image
 from punctum.support import checks
 
-_RINGS = 40  # alpha times the radius that holds all but 1.6% of an Airy pattern
-_MOST_DEFOCUS = 24  # radians; so far from focus the pattern is broad and flat, and acts as background
-_MOST_REACH = 128  # pixels
+_MOST_REACH = 128  # pixels or slices
+_SHORTEST_Z_STEP = 5  # nm; a shorter one was given in micrometres
+
+_SAME_HEIGHT = 1e-6  # pixels within this share of the peak differ from it only by rounding
+_CENTRAL_PEAK = 0.75  # pixels from the centroid; a symmetric PSF has its peak within 0.5
+_HALF_DOWN = 0.501  # rounds a centroid that lies between two pixels to the first
+
+_SMALLEST_BEAD = 9  # pixels a side; a smaller image has no rim that is free of the bead's light
+_ONE_DEVIATION = (0.16, 0.5, 0.84)  # the quantiles of a normal law's mean, and of one deviation to each side
+_HIGHEST_LEVEL = 0.9  # of the peak; over a higher rim there is no bead to speak of
+_BEAD_IN_DEVIATIONS = 3  # what stands lower above the level counts as noise
+_PEAK_IN_DEVIATIONS = 10  # a measured bead stands at least this far above its rim
+_FAINTEST_NOISE = 1e-5  # of the peak, for that many deviations; less is the rounding of a computed PSF
+
+# A wrapped PSF is bright at both ends of an axis, and far darker in the middle.
+_SHORTEST_WRAPPED = 5  # pixels
+_MOST_BETWEEN_ENDS = 20  # the ratio of the brighter end to the other
+_LEAST_ABOVE_MIDDLE = 4  # the ratio of either end to the middle
 
 
 def normalized(psf: ArrayLike, shape: Shape) -> Array:
@@ -34,8 +49,9 @@ def origin_of(psf: Array) -> Shape:
     """The brightest pixel, or if that is off to one side, the centroid of all above half of it. Of two, the first."""
     core = np.nonzero(psf > psf.max() / 2)
     centroid = np.average(core, 1, psf[core])
-    peak = np.argwhere(psf >= (1 - 1e-6) * psf.max())[0]
-    return tuple(np.where(np.abs(peak - centroid) < 0.75, peak, np.ceil(centroid - 0.501)).astype(int).tolist())
+    peak = np.argwhere(psf >= (1 - _SAME_HEIGHT) * psf.max())[0]
+    is_central = np.abs(peak - centroid) < _CENTRAL_PEAK
+    return tuple(np.where(is_central, peak, np.ceil(centroid - _HALF_DOWN)).astype(int).tolist())
 
 
 def kernel_for(psf: Any, shape: Shape, camera: Camera | None, z_step: float | None = None) -> Array:
@@ -44,9 +60,12 @@ def kernel_for(psf: Any, shape: Shape, camera: Camera | None, z_step: float | No
         array = _unwrapped(checks.numbers("psf", psf))
         return normalized(bead_psf(array) if _is_measured(array) else array, shape)
     if camera is None:
-        raise InputError(f"a {type(psf).__name__} PSF is in nm, so it needs camera=Camera(pixel_size)")
-    if len(shape) == 3 and z_step is None and "z" in psf.own_names:
-        raise InputError(f"an image of shape {shape} needs z_step, the distance between its slices in nm")
+        raise MissingArgument(
+            f"a {type(psf).__name__} PSF is in nm, so it needs a ", Argument("camera"), " with a pixel size"
+        )
+    if len(shape) == 3 and z_step is None and psf.has_depth:
+        meaning = ", the distance between its slices in nm"
+        raise MissingArgument(f"an image of shape {shape} needs ", Argument("z_step"), meaning)
     return normalized(sample_psf(psf, camera.pixel_size, z_step if len(shape) == 3 else None, shape), shape)
 
 
@@ -60,33 +79,31 @@ def sample_psf(psf: Psf, pixel_size: float, z_step: float | None = None, shape: 
     z_step : float, optional
         The distance between slices, in nm, for a result with three axes. Otherwise the PSF is taken in focus.
     shape : tuple of int, optional
-        Of the image. The result reaches no farther than across it.
+        That of the image. The result reaches no farther than across it.
     """
     checks.instance("psf", psf, Psf, "Gaussian(130)")
-    camera, depth = Camera(pixel_size), dict[str, Any]()
-    reach = 12 * pixel_size
-    if isinstance(psf, Gaussian):
-        reach = 4 * max(psf.sigma_x, psf.sigma_y)
-    elif isinstance(psf, Airy | BornWolf):
-        reach = _RINGS / psf.alpha
-    elif isinstance(psf, Spline):
-        reach = max(psf.samples.shape[1:]) / 2 * pixel_size
+    camera = Camera(pixel_size)
+    radius = psf.kernel_radius(pixel_size)
+    depths: dict[str, Any] = {}
     if z_step is not None:
-        if "z" not in psf.own_names:
-            raise InputError(
-                f"the {type(psf).__name__} model has two axes, but a stack needs a PSF with three, such as BornWolf"
-            )
-        if checks.number("z_step", z_step, above=0) < 5:
-            raise InputError(f"z_step={z_step:g} is in nm; if you meant micrometres, multiply by 1000")
-        if isinstance(psf, BornWolf):
-            farthest, reach = _MOST_DEFOCUS / psf.phase_per_nm, 2.5 * _MOST_DEFOCUS / psf.alpha
-        else:
-            farthest = min(map(abs, psf.model(pixel_size, ["z"]).z_range))
+        _check_stack(psf, z_step)
+        radius, farthest = psf.stack_extent(pixel_size)
         slices = min(int(farthest / z_step), shape[0] - 1 if shape else _MOST_REACH)
-        depth["z"] = z_step * np.arange(-slices, slices + 1)
-    side = 2 * min(math.ceil(reach / pixel_size), max(shape[-2:]) - 1 if shape else _MOST_REACH, _MOST_REACH) + 1
-    image = np.maximum(expected_image(psf, camera, (side, side), photons=1, **depth), 0)
+        depths["z"] = z_step * np.arange(-slices, slices + 1)
+    reach = min(math.ceil(radius / pixel_size), _MOST_REACH)
+    if shape:
+        reach = min(reach, max(shape[-2:]) - 1)
+    side = 2 * reach + 1
+    image = np.maximum(expected_image(psf, camera, (side, side), photons=1, **depths), 0)
     return np.asarray(image / image.sum())
+
+
+def _check_stack(psf: Psf, z_step: float) -> None:
+    if not psf.has_depth:
+        kind = type(psf).__name__
+        raise InputError(f"the {kind} model has two axes, but a stack needs a PSF with three, such as BornWolf")
+    if checks.number("z_step", z_step, above=0) < _SHORTEST_Z_STEP:
+        raise InputError(Argument("z_step", z_step), " is in nm; if you meant micrometres, multiply by 1000")
 
 
 def bead_psf(image: ArrayLike) -> Array:
@@ -95,14 +112,16 @@ def bead_psf(image: ArrayLike) -> Array:
     An image whose rim is not flat, such as a computed PSF, is returned as it is.
     """
     bead = checks.numbers("psf", image)
-    if bead.ndim < 2 or min(bead.shape[-2:]) < 9:
+    if bead.ndim < 2 or min(bead.shape[-2:]) < _SMALLEST_BEAD:
         return bead
-    low, level, high = np.quantile(_rim(bead), [0.16, 0.5, 0.84])
-    measured = _is_measured(bead)
-    if not (measured or (level / 2 < low and level < 0.9 * bead.max())):
+    low, level, high = np.quantile(_rim(bead), _ONE_DEVIATION)
+    if _is_measured(bead):
+        noise = max(level - low, high - level)
+    elif level / 2 < low and level < _HIGHEST_LEVEL * bead.max():  # a flat level, which the bead's light may reach
+        noise = level - low
+    else:
         return bead
-    noise = max(level - low, high - level) if measured else level - low
-    return np.where(bead - level > 3 * noise, bead - level, 0)
+    return np.where(bead - level > _BEAD_IN_DEVIATIONS * noise, bead - level, 0)
 
 
 def _rim(image: Array) -> Array:
@@ -112,20 +131,23 @@ def _rim(image: Array) -> Array:
 
 def _is_measured(psf: Array) -> bool:
     """Whether a peak stands over a rim of white noise. A computed rim is smooth or symmetric."""
-    if psf.ndim < 2 or min(psf.shape[-2:]) < 9 or not psf.size:
+    if psf.ndim < 2 or min(psf.shape[-2:]) < _SMALLEST_BEAD or not psf.size:
         return False
     rim = _rim(psf)
     others = np.roll(rim, 1, -1), _rim(psf[..., ::-1, :]), _rim(psf[..., ::-1]), _rim(psf[..., ::-1, ::-1])
-    unrelated = all(np.mean((rim - other) ** 2) > rim.var() for other in others)
-    return unrelated and bool(psf.max() - rim.mean() > 10 * rim.std() > 1e-5 * psf.max())
+    is_white = all(np.mean((rim - other) ** 2) > rim.var() for other in others)
+    return is_white and bool(psf.max() - rim.mean() > _PEAK_IN_DEVIATIONS * rim.std() > _FAINTEST_NOISE * psf.max())
 
 
 def _unwrapped(psf: Array) -> Array:
-    """A PSF that was stored for an FFT has its peak in the corners."""
-    for axis in range(psf.ndim if psf.size else 0):
+    """Centres a PSF that was stored for an FFT, with its peak in the corners."""
+    if not psf.size:
+        return psf
+    for axis in range(psf.ndim):
         line = np.moveaxis(psf, axis, 0).reshape(psf.shape[axis], -1).max(1)
-        if len(line) > 4 and line.argmax() in (0, len(line) - 1):
+        if len(line) >= _SHORTEST_WRAPPED and line.argmax() in (0, len(line) - 1):
             ends = line[[0, -1]] - line.min()
-            if ends.min() > max(ends.max() / 20, 4 * (line[len(line) // 2] - line.min())):
+            middle = line[len(line) // 2] - line.min()
+            if ends.min() > max(ends.max() / _MOST_BETWEEN_ENDS, _LEAST_ABOVE_MIDDLE * middle):
                 psf = np.fft.fftshift(psf, axis)
     return psf

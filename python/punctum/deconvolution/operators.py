@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 from punctum.support import checks
 
 Array: TypeAlias = NDArray[Any]
@@ -25,19 +25,19 @@ def shape_of(name: str, shape: Sequence[int]) -> Shape:
 
 
 def floats(x: ArrayLike, shape: Shape) -> Array:
-    """`x` as float32, unless it is float64."""
+    """Returns `x` as float32, unless it is float64."""
     array = np.asarray(x)
     if array.shape != shape:
         raise InputError(f"an array of shape {array.shape} was given where the model has {shape}")
     return array if array.dtype == np.float64 else array.astype(np.float32, copy=False)
 
 
-class Model(ABC):
+class ForwardModel(ABC):
     """A differentiable map from objects to mean photons. ``outer @ inner`` applies `inner` first."""
 
     input_shape: Shape
     output_shape: Shape
-    linear = False
+    is_linear = False
     faintest = 1e-7
     """A voxel that sends less than this share of the most light into the data is lost in the model's rounding."""
 
@@ -60,18 +60,20 @@ class Model(ABC):
         """The images among the data whose finest detail is only noise, if there are any."""
         return None
 
-    def aligned(self, others: Sequence["Model"]) -> "Model":
+    def aligned(self, others: Sequence["ForwardModel"]) -> "ForwardModel":
         """The same model, with margins that make its object the one that `others` see."""
         return self
 
-    def __matmul__(self, inner: "Model") -> "Model":
-        return (_LinearChain if self.linear and inner.linear else _Chain)(self, inner)
+    def __matmul__(self, inner: "ForwardModel") -> "ForwardModel":
+        if self.is_linear and inner.is_linear:
+            return _LinearChain(self, inner)
+        return _Chain(self, inner)
 
 
-class Operator(Model):
+class Operator(ForwardModel):
     """A linear model with no negative entries."""
 
-    linear = True
+    is_linear = True
 
     @abstractmethod
     def forward(self, x: Array, threads: int = 1) -> Array: ...
@@ -83,17 +85,19 @@ class Operator(Model):
         return self.forward(x, threads), lambda r, unsigned: self.adjoint(r, threads)
 
 
-class _Chain(Model):
+class _Chain(ForwardModel):
     def __init__(self, outer: Any, inner: Any) -> None:
         if outer.input_shape != inner.output_shape:
             raise InputError(
                 f"a model that takes shape {outer.input_shape} cannot follow one that gives {inner.output_shape}"
             )
-        self.outer, self.inner = outer, inner
-        self.input_shape, self.output_shape = inner.input_shape, outer.output_shape
+        self.outer = outer
+        self.inner = inner
+        self.input_shape = inner.input_shape
+        self.output_shape = outer.output_shape
         self.faintest = max(outer.faintest, inner.faintest)
         # A stage that keeps the grid, such as a mask, leaves the margins to the stage after it.
-        self._framing: Model = outer if inner.input_shape == inner.output_shape else inner
+        self._framing: ForwardModel = outer if inner.input_shape == inner.output_shape else inner
 
     def linearize(self, x: Array, threads: int = 1) -> tuple[Array, Back]:
         between, first = self.inner.linearize(x, threads)
@@ -107,7 +111,7 @@ class _Chain(Model):
         return self._framing.widen(x)
 
     def blurred(self, data: Array) -> Array | None:
-        return cast(Model, self.outer).blurred(data)
+        return cast(ForwardModel, self.outer).blurred(data)
 
 
 class _LinearChain(_Chain, Operator):
@@ -125,18 +129,22 @@ class Views(Operator):
         for view in views:
             checks.instance("view", view, Operator, "Convolution(psf, image.shape)")
         views = tuple(cast(Operator, view.aligned(views)) for view in views)
-        if len(shapes := {view.input_shape for view in views}) != 1:
+        shapes = {view.input_shape for view in views}
+        if len(shapes) != 1:
             raise InputError(
                 f"the views must take objects of one shape, not {sorted(shapes)}; pad their PSFs to one size"
             )
         self.views = views
         self._stops = np.cumsum([math.prod(view.output_shape) for view in views])
-        self.input_shape, self.output_shape = shapes.pop(), (int(self._stops[-1]),)
+        self.input_shape = shapes.pop()
+        self.output_shape = (int(self._stops[-1]),)
         self.faintest = max(view.faintest for view in views)
 
     def join(self, images: Any) -> Array:
         """The data of this operator, from one image for each view."""
-        if (found := [np.shape(image) for image in images]) != (wanted := [view.output_shape for view in self.views]):
+        found = [np.shape(image) for image in images]
+        wanted = [view.output_shape for view in self.views]
+        if found != wanted:
             raise InputError(f"the images have shapes {found!s:.80}, but the views give {wanted}")
         return np.concatenate([np.ravel(image) for image in images])
 
@@ -163,7 +171,10 @@ class Mask(Operator):
     """Multiplies each pixel by its weight: a mask, or a pattern of illumination."""
 
     def __init__(self, weights: ArrayLike) -> None:
-        self.weights = checks.numbers("weights", np.asarray(weights) * 1, least=0).astype(np.float32)
+        weights = np.asarray(weights)
+        if weights.dtype == bool:
+            weights = weights.astype(np.float32)
+        self.weights = checks.numbers("weights", weights, least=0).astype(np.float32)
         self.input_shape = self.output_shape = self.weights.shape
 
     def forward(self, x: Array, threads: int = 1) -> Array:
@@ -180,7 +191,7 @@ class Binning(Operator):
         self.input_shape = shape_of("shape", shape)
         sides = shape_of("factors", factors if isinstance(factors, Sequence) else [factors] * len(shape))
         if len(sides) != len(shape) or np.any(np.mod(shape, sides)):
-            raise InputError(f"factors={factors} must divide the sides of shape={shape}")
+            raise InputError(Argument("factors", factors), " must divide the sides of ", Argument("shape", shape))
         self.output_shape = tuple(length // side for length, side in zip(self.input_shape, sides, strict=True))
         self._blocks = [n for pair in zip(self.output_shape, sides, strict=True) for n in pair]
         self._within = tuple(range(1, len(self._blocks), 2))
@@ -205,7 +216,9 @@ class Matrix(Operator):
         self.output_shape = shape_of("output_shape", output_shape or self.matrix.shape[:1])
         if self.matrix.shape != (math.prod(self.output_shape), math.prod(self.input_shape)):
             raise InputError(
-                f"a matrix of shape {self.matrix.shape} cannot map {self.input_shape} to {self.output_shape}"
+                "a ",
+                Argument("matrix"),
+                f" of shape {self.matrix.shape} cannot map {self.input_shape} to {self.output_shape}",
             )
 
     def forward(self, x: Array, threads: int = 1) -> Array:
@@ -221,7 +234,8 @@ class Linear(Operator):
     def __init__(
         self, forward: Callable[[Array], ArrayLike], adjoint: Callable[[Array], ArrayLike], input_shape: Sequence[int]
     ) -> None:
-        self._forward, self._adjoint = forward, adjoint
+        self._forward = forward
+        self._adjoint = adjoint
         self.input_shape = shape_of("input_shape", input_shape)
         self.output_shape = np.shape(forward(np.ones(self.input_shape, np.float32)))
 
@@ -232,7 +246,7 @@ class Linear(Operator):
         return floats(self._adjoint(floats(r, self.output_shape)), self.input_shape).copy()
 
 
-class Nonlinear(Model):
+class Nonlinear(ForwardModel):
     """A stage from functions, which must leave their arguments unchanged.
 
     Parameters
@@ -253,13 +267,17 @@ class Nonlinear(Model):
         input_shape: Sequence[int],
         unsigned: Callable[[Array, Array], ArrayLike] | None = None,
     ) -> None:
-        self._forward, self._backward = (
-            forward,
-            {False: backward, True: unsigned or (lambda x, r: np.abs(backward(x, r)))},
-        )
+        self._forward = forward
+        self._backward = backward
+        self._unsigned = unsigned or (lambda x, r: np.abs(backward(x, r)))
         self.input_shape = shape_of("input_shape", input_shape)
         self.output_shape = np.shape(forward(np.ones(self.input_shape, np.float32)))
 
     def linearize(self, x: Array, threads: int = 1) -> tuple[Array, Back]:
         mean = floats(self._forward(floats(x, self.input_shape)), self.output_shape).copy()
-        return mean, lambda r, unsigned: floats(self._backward[unsigned](x, r), self.input_shape).copy()
+
+        def back(r: Array, unsigned: bool) -> Array:
+            backward = self._unsigned if unsigned else self._backward
+            return floats(backward(x, r), self.input_shape).copy()
+
+        return mean, back

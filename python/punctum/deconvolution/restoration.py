@@ -9,26 +9,49 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from punctum.deconvolution.convolution import Convolution
-from punctum.deconvolution.counts import Counts, measure_noise, packed
-from punctum.deconvolution.iteration import MOST_ASKED_ITERATIONS, Settings, Watch, best_iterations, iterate, run
+from punctum.deconvolution.counts import POISSON, Counts, measure_noise, packed
+from punctum.deconvolution.iteration import (
+    MOST_ASKED_ITERATIONS,
+    IterationSettings,
+    Watch,
+    best_iterations,
+    iterate,
+    run,
+)
 from punctum.deconvolution.kernels import kernel_for
-from punctum.deconvolution.operators import Array, Model, Views
-from punctum.errors import InputError
+from punctum.deconvolution.operators import Array, ForwardModel, Views
+from punctum.errors import Argument, InputError
 from punctum.imaging.camera import Camera
 from punctum.support import checks
 from punctum.support.types import Progress
 
 _SAMPLE = 1 << 18  # pixels of a large image on which the iterations are counted
 _FEWEST_TILES = 4
+_TILE_IN_PSFS = 3  # the least side of a tile, so that its margins do not outweigh it
+_TILE_OF_IMAGE = 128  # pixels
+_TILE_OF_VOLUME = 32
+
+_SCALING_ROUNDS = 8  # in which a nonlinear model's flat start is brought to the data's light
+_FAINTEST_START = 1e-3  # of the mean; a zero could never grow
+
+# A pixel is hot if it passes both of the last two limits. They trade missed pixels against blunted true peaks.
+_LEAST_NEIGHBOUR_SHARE = 0.3  # under a sharper PSF, a true peak looks like a hot pixel
+_STRIDE = 7  # between the pixels from which quantiles are taken
+_DARK_QUANTILE = 0.05
+_NOISE_QUANTILE = 0.98  # of the differences from the neighbours
+_LEAST_NOISE = 1e-3  # of the mean, for an image without noise
+_MOST_HOT = 1e-3  # the share of the pixels; more are single photons
+_SHARPER_THAN_PSF = 2
+_STEP_IN_NOISE = 8
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Restoration:
     image: NDArray[np.float32]
     """The object, in photons if there is a camera and otherwise in the data's units."""
     iterations: int
     widened: NDArray[np.float32]
-    """With the margins outside the image. As `start`, it continues the run."""
+    """The object with its margins outside the image. As `start`, it continues the run."""
 
 
 def richardson_lucy(
@@ -53,14 +76,14 @@ def deconvolve(
     total_variation: float = 0,
     seed: Any = 0,
     progress: Progress | None = None,
-) -> Estimate:
+) -> Restoration:
     """The object that explains an image under Poisson noise (Richardson 1972, Lucy 1974).
 
     Parameters
     ----------
     image : array_like
         With any number of axes. For `Views`, one image for each.
-    psf : array_like, Psf or Model
+    psf : array_like, Psf or ForwardModel
         An array with the image's axes and pixel size; a PSF model, which needs `camera`; or any model of image
         formation, linear or not.
     iterations : int, optional
@@ -68,7 +91,7 @@ def deconvolve(
     camera : Camera, optional
         Turns counts into photons. Without its offset and gain, automatic stopping measures the noise on the image.
     z_step : float, optional
-        Between slices, in nm, for a PSF model and an image with three axes.
+        The distance between slices, in nm, for a PSF model and an image with three axes.
     background : float or array_like
         Light that is not part of the object, in the result's units.
     start : array_like, optional
@@ -82,82 +105,78 @@ def deconvolve(
     progress : callable, optional
         Called with the iterations done and their total, which is None while that is being found.
     """
-    settings = Settings(
-        bool(momentum),
-        checks.number("tikhonov", tikhonov, least=0),
-        checks.number("total_variation", total_variation, least=0),
-        checks.thread_count(threads),
+    settings = IterationSettings(
+        momentum=bool(momentum),
+        tikhonov=checks.number("tikhonov", tikhonov, least=0),
+        total_variation=checks.number("total_variation", total_variation, least=0),
+        threads=checks.thread_count(threads),
     )
     if isinstance(psf, Views):
         image = psf.join(image)
         background = psf.join(background) if isinstance(background, Sequence) else background
     counts = Counts.of("image", image, camera, background)
     shape = counts.data.shape
-    model = psf if isinstance(psf, Model) else Convolution(kernel_for(psf, shape, camera, z_step), shape)
+    model = psf if isinstance(psf, ForwardModel) else Convolution(kernel_for(psf, shape, camera, z_step), shape)
     if model.output_shape != shape:
-        raise InputError(f"image has shape {shape}, but the model gives {model.output_shape}")
-    if not model.linear and (tikhonov or total_variation):
-        raise InputError("tikhonov and total_variation are for linear models")
+        raise InputError(Argument("image"), f" has shape {shape}, but the model gives {model.output_shape}")
+    if not model.is_linear and settings.has_penalty:
+        raise InputError(Argument("tikhonov"), " and ", Argument("total_variation"), " are for linear models")
     first = None if start is None else _checked_start(start, model)
     if iterations is None:
-        iterations = _count_iterations(model, counts, first, settings, np.random.default_rng(seed), progress)
+        rng = np.random.default_rng(seed)
+        iterations = _count_iterations(model, counts, start=first, settings=settings, rng=rng, progress=progress)
     iterations = checks.whole("iterations", iterations, 1, MOST_ASKED_ITERATIONS)
     first = flat_start(model, counts, settings.threads) if first is None else first
     x = run(iterate(model, counts, first, settings), iterations, progress)
     if not np.isfinite(x.max()):
         raise InputError("the estimate is not finite; does the model return NaN or infinity?")
-    return Estimate(model.crop(x), iterations, x)
+    return Restoration(image=model.crop(x), iterations=iterations, widened=x)
 
 
-def flat_start(model: Model, counts: Counts, threads: int) -> Array:
+def flat_start(model: ForwardModel, counts: Counts, threads: int) -> Array:
     """The constant object that gives as much light as the data hold."""
     x = np.full(model.input_shape, counts.signal, np.float32)
     if isinstance(model, Convolution) and model.edges != "dark":
         return x
     x[...] = 1
-    for _ in range(1 if model.linear else 8):
-        if not 0 < (light := float(model.forward(x, threads).mean())) < np.inf:
+    # A nonlinear model takes half steps, which converge unless its light grows as the fourth power or faster.
+    rounds, power = (1, 1.0) if model.is_linear else (_SCALING_ROUNDS, 0.5)
+    for _ in range(rounds):
+        light = float(model.forward(x, threads).mean())
+        if not 0 < light < np.inf:
             raise InputError(f"the model turns a flat object into a mean of {light:g}; it must give light")
-        x *= (counts.signal / light) ** (1 if model.linear else 0.5)
+        x *= (counts.signal / light) ** power
     return x
 
 
-def _checked_start(start: ArrayLike, model: Model) -> Array:
+def _checked_start(start: ArrayLike, model: ForwardModel) -> Array:
     given = checks.numbers("start", start)
     inner = model.crop(np.broadcast_to(0, model.input_shape)).shape
     if given.shape not in (inner, model.input_shape):
-        raise InputError(f"start has shape {given.shape}, but the object has {inner}")
+        raise InputError(Argument("start"), f" has shape {given.shape}, but the object has {inner}")
     if given.max() <= 0:
-        raise InputError("start has no value above 0")
+        raise InputError(Argument("start"), " has no value above 0")
     x = given.astype(np.float32)
-    x[x <= 0] = 1e-3 * np.maximum(x, 0).mean()  # a zero could never grow
+    x[x <= 0] = _FAINTEST_START * np.maximum(x, 0).mean()
     return packed(x if x.shape == model.input_shape else model.widen(x))
 
 
 def _count_iterations(
-    model: Model,
+    model: ForwardModel,
     counts: Counts,
+    *,
     start: Array | None,
-    settings: Settings,
+    settings: IterationSettings,
     rng: np.random.Generator,
     progress: Progress | None,
 ) -> int:
-    if not isinstance(model, Convolution):
-        images = None if counts.noise else model.blurred(counts.data)
-        counts = replace(counts, noise=counts.noise or ((1, 0) if images is None else measure_noise(images)))
-    elif (
-        model.edges == "open"
-        and start is None
-        and not settings.total_variation
-        and (tiles := _tiles(model, counts.data))
-    ):
-        data, background = (
-            np.stack([array[tile] for tile in tiles]) if array.size > 1 else array
-            for array in (counts.data, counts.background)
-        )
-        model, counts = model.batch(len(tiles), data.shape[1:]), Counts(data, background, counts.noise)
     if isinstance(model, Convolution):
+        if model.edges == "open" and start is None and not settings.total_variation:
+            model, counts = _sampled(model, counts)
         counts = _without_hot_pixels(counts, model.psf)
+    elif not counts.noise:
+        images = model.blurred(counts.data)
+        counts = replace(counts, noise=POISSON if images is None else measure_noise(images))
 
     def fit(part: Counts, watch: Watch) -> Iterator[Array]:
         x = flat_start(model, part, settings.threads) if start is None else start * (part.signal / counts.signal)
@@ -166,21 +185,36 @@ def _count_iterations(
     return best_iterations(counts, fit, rng, settings.threads, progress)
 
 
+def _sampled(model: Convolution, counts: Counts) -> tuple[Convolution, Counts]:
+    """The same problem on a few tiles, if the image is large enough for that to save time."""
+    tiles = _tiles(model, counts.data)
+    if not tiles:
+        return model, counts
+    data = np.stack([counts.data[tile] for tile in tiles])
+    background = counts.background
+    if background.size > 1:
+        background = np.stack([background[tile] for tile in tiles])
+    return model.batch(len(tiles), data.shape[1:]), Counts(data, background, counts.noise)
+
+
 def _without_hot_pixels(counts: Counts, psf: Array) -> Counts:
     """The fit of a pixel that is sharper than the PSF never stops improving, and would keep the whole image going."""
     if psf.ndim < 2 or min(psf.shape[-2:] + counts.data.shape[-2:]) < 3:
         return counts
     # A pixel's neighbours have at least this share of its light.
-    share = float((_neighbours(psf, "constant")[psf > psf.max() / 2] / psf[psf > psf.max() / 2]).min())
-    if share < 0.3:
+    is_core = psf > psf.max() / 2
+    share = float((_neighbours(psf, "constant")[is_core] / psf[is_core]).min())
+    if share < _LEAST_NEIGHBOUR_SHARE:
         return counts
-    around, dark = _neighbours(counts.data, "reflect"), np.quantile(counts.data.flat[::7], 0.05)
+    around = _neighbours(counts.data, "reflect")
+    dark = np.quantile(counts.data.flat[::_STRIDE], _DARK_QUANTILE)
     step = np.abs(counts.data - around)
-    noise = max(float(np.quantile(step.flat[::7], 0.98)), 1e-3 * counts.mean)
-    hot = (share * (counts.data - dark) > 2 * (around - dark)) & (step > 8 * noise)
-    if np.count_nonzero(hot) > 1e-3 * hot.size + 1:  # so many are single photons
+    noise = max(float(np.quantile(step.flat[::_STRIDE], _NOISE_QUANTILE)), _LEAST_NOISE * counts.mean)
+    is_too_sharp = share * (counts.data - dark) > _SHARPER_THAN_PSF * (around - dark)
+    is_hot = is_too_sharp & (step > _STEP_IN_NOISE * noise)
+    if not 0 < np.count_nonzero(is_hot) <= _MOST_HOT * is_hot.size + 1:
         return counts
-    return replace(counts, data=np.where(hot, around, counts.data)) if hot.any() else counts
+    return replace(counts, data=np.where(is_hot, around, counts.data))
 
 
 def _neighbours(images: Array, edges: Any) -> Array:
@@ -193,7 +227,7 @@ def _tiles(model: Convolution, data: Array) -> list[tuple[Any, ...]]:
     """Parts of a large image, through all its slices, that span its levels of brightness as its light does."""
     if data.ndim < 2:
         return []
-    side = max(3 * max(model.psf.shape[-2:]), 128 if data.ndim == 2 else 32)
+    side = max(_TILE_IN_PSFS * max(model.psf.shape[-2:]), _TILE_OF_IMAGE if data.ndim == 2 else _TILE_OF_VOLUME)
     rows, columns = (max(length // side, 1) for length in data.shape[-2:])
     height, width = data.shape[-2] // rows, data.shape[-1] // columns
     wanted = max(math.ceil(_SAMPLE * rows * columns / data.size), _FEWEST_TILES)
@@ -206,4 +240,5 @@ def _tiles(model: Convolution, data: Array) -> list[tuple[Any, ...]]:
     light = np.array([data[tile].sum() for tile in tiles], np.float64)
     order = np.argsort(light)
     sums = np.cumsum(light[order] - light.min())
-    return [tiles[i] for i in np.unique(order[np.searchsorted(sums, (np.arange(wanted) + 0.5) / wanted * sums[-1])])]
+    even_shares = (np.arange(wanted) + 0.5) / wanted * sums[-1]
+    return [tiles[index] for index in np.unique(order[np.searchsorted(sums, even_shares)])]

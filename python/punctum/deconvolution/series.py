@@ -9,19 +9,22 @@ from numpy.typing import ArrayLike
 from punctum.deconvolution.convolution import Convolution
 from punctum.deconvolution.dose import dose_of, series_counts
 from punctum.deconvolution.kernels import kernel_for
-from punctum.deconvolution.operators import Array, Linear, Model, Operator
-from punctum.errors import InputError
+from punctum.deconvolution.operators import Array, ForwardModel, Linear, Operator
+from punctum.errors import Argument, InputError
 from punctum.imaging.camera import Camera
 from punctum.support import checks
 
+_DOSES = (1e-6, 30)  # within these, neither surviving a frame nor bleaching in it has a chance of 0
+_LEAST_SHARE = 1e-200  # of the emitters that reach a frame, so that its logarithm is finite
+
 
 def alive(deaths: Array) -> Array:
-    """From the emitters that shine last in each frame to those that shine in it."""
+    """Turns the emitters that shine last in each frame into those that shine in it."""
     return running_sum(deaths[::-1])[::-1]
 
 
 def running_sum(series: Array) -> Array:
-    """Along the first axis; several times faster than `numpy.cumsum` there."""
+    """The sums along the first axis; several times faster than `numpy.cumsum` there."""
     sums = series.copy("K")
     for before, frame in zip(sums[:-1], sums[1:], strict=True):  # noqa: RUF007
         frame += before
@@ -44,8 +47,9 @@ class Series(Operator):
         z_step: float | None = None,
     ) -> None:
         self.counts = series_counts(frames, camera, background)
-        length, *shape = self.output_shape = self.counts.data.shape
-        if not isinstance(psf, Model):
+        self.output_shape = self.counts.data.shape
+        length, *shape = self.output_shape
+        if not isinstance(psf, ForwardModel):
             psf = Convolution(kernel_for(psf, tuple(shape), camera, z_step), shape)
         checks.instance("psf", psf, Operator, "Convolution(psf, frames.shape[1:])")
         if psf.output_shape != tuple(shape):
@@ -55,26 +59,28 @@ class Series(Operator):
         self.dose = self._checked(dose_of(self.counts) if dose is None else checks.numbers("dose", dose, least=0))
         relative = self.dose / self.dose.mean() if self.dose.any() else np.ones_like(self.dose)
         self.brightness = (checks.number("brightness", brightness, above=0) * relative).astype(np.float32)
-        self.survival = np.exp(-np.clip(self.dose, 1e-6, 30))
+        self.survival = np.exp(-np.clip(self.dose, *_DOSES))
+        # The share of each pixel's light that falls on the image.
         caught = psf.adjoint(np.ones(shape, np.float32))
         self.caught = np.where(caught >= psf.faintest * caught.max(), caught, 0)
-        self._each: Operator = (
-            psf.batch(length)
-            if isinstance(psf, Convolution)
-            else Linear(lambda x: list(map(psf.forward, x)), lambda r: list(map(psf.adjoint, r)), self.input_shape)
-        )
+        self._optics_of_all = _for_each_frame(psf, length)
 
     def _checked(self, dose: Array) -> Array:
-        """With an axis of frames and the object's axes."""
-        given, axes = dose.shape, len(self.input_shape)
-        dose = dose.reshape(-1, *[1] * (axes - 1)) if dose.ndim < 2 else dose[None] if dose.ndim < axes else dose
+        """Returns the dose with an axis of frames and the object's axes."""
+        given = dose.shape
+        axes = len(self.input_shape)
+        if dose.ndim < 2:
+            dose = dose.reshape(-1, *[1] * (axes - 1))
+        elif dose.ndim < axes:
+            dose = dose[None]
         inner = self.optics.crop(np.broadcast_to(0, self.optics.input_shape)).shape
         if dose.shape[1:] == inner != self.input_shape[1:]:
             dose = np.stack([self.optics.widen(frame) for frame in dose])
         if len(dose) not in (1, self.input_shape[0]) or dose.shape[1:] not in ((1,) * (axes - 1), self.input_shape[1:]):
             raise InputError(
-                f"dose has shape {given}, but must be one number, one for each of {self.input_shape[0]} frames, "
-                f"an image of shape {inner}, or one such image for each frame"
+                Argument("dose"),
+                f" has shape {given}, but must be one number, one for each of {self.input_shape[0]} frames, "
+                f"an image of shape {inner}, or one such image for each frame",
             )
         return dose
 
@@ -82,7 +88,7 @@ class Series(Operator):
     def surviving(self) -> Array:
         """The share of the emitters that reach each frame."""
         steps = np.broadcast_to(self.survival, (self.input_shape[0], *self.survival.shape[1:]))
-        return np.asarray(np.maximum(np.cumprod(steps, 0) / steps, 1e-200))
+        return np.asarray(np.maximum(np.cumprod(steps, 0) / steps, _LEAST_SHARE))
 
     @cached_property
     def ending(self) -> Array:
@@ -97,10 +103,21 @@ class Series(Operator):
         return float(signal * self.counts.data.size / light.sum())
 
     def forward(self, x: Array, threads: int = 1) -> Array:
-        return self._each.forward(self.brightness * alive(x), threads)
+        return self._optics_of_all.forward(self.brightness * alive(x), threads)
 
     def adjoint(self, r: Array, threads: int = 1) -> Array:
-        return running_sum(self._each.adjoint(r, threads) * (self.brightness * (self.caught > 0)))
+        brightness = np.where(self.caught > 0, self.brightness, 0)
+        return running_sum(self._optics_of_all.adjoint(r, threads) * brightness)
 
     def crop(self, x: Array) -> Array:
         return np.stack([self.optics.crop(frame) for frame in x])
+
+
+def _for_each_frame(optics: Operator, length: int) -> Operator:
+    if isinstance(optics, Convolution):
+        return optics.batch(length)
+    return Linear(
+        forward=lambda objects: [optics.forward(frame) for frame in objects],
+        adjoint=lambda residuals: [optics.adjoint(frame) for frame in residuals],
+        input_shape=(length, *optics.input_shape),
+    )
