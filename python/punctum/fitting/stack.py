@@ -10,7 +10,7 @@ import pandas as pd
 from punctum.errors import Argument, InputError, Message, MissingArgument, PunctumWarning
 from punctum.fitting import fit, fit_pair
 from punctum.imaging.camera import Camera
-from punctum.psf import Airy, BornWolf, Psf
+from punctum.psf import Psf
 from punctum.tables.record import record_of
 
 _WIDEST = 255  # pixels: anything larger is a camera frame, not a cropped spot
@@ -31,17 +31,6 @@ def stack_camera(stated: Camera, in_photons: bool) -> Camera:
             "counts are not photons: give the camera's ", numbers, ", or ", switch, " if the stack has been converted"
         )
     return stated
-
-
-def with_accuracy(psf: Psf, accuracy: float | None) -> Psf:
-    """Only diffraction patterns are integrated numerically."""
-    if accuracy is None:
-        return psf
-    if not isinstance(psf, Airy | BornWolf):
-        raise InputError(
-            Argument("accuracy", accuracy), " is for airy and born-wolf; other models are integrated exactly"
-        )
-    return replace(psf, accuracy=accuracy)
 
 
 def read_spots(movie: Any, name: object) -> np.ndarray:

@@ -61,7 +61,8 @@ def _likelihood_efficiency(tau: Floats) -> Floats:
     inverse = 1 / np.maximum(tau, _TINY)
     small = np.minimum(inverse, 1)
     series = small / 4 - small**2 / 9
-    return np.where(tau > _LARGE_TAU, series, 1 + scipy.special.spence(1 + inverse) / inverse)
+    exact: Floats = 1 + scipy.special.spence(1 + inverse) / inverse
+    return np.where(tau > _LARGE_TAU, series, exact)
 
 
 def _spot(
