@@ -102,10 +102,6 @@ def set_pixel_size(table: pd.DataFrame, pixel_size: float) -> None:
     table.attrs = as_attrs(record)
 
 
-def recorded_pixel_size(attrs: Mapping[str, Any]) -> float | None:
-    return (attrs.get("camera") or {}).get("pixel_size")
-
-
 def pixel_sides(values: Any, scale: float = 1.0) -> tuple[float, float] | None:
     """One or two lengths from a file's metadata as a pair in nm, or None unless they are positive."""
     # Seven digits undo the rounding of a length that was stored in single precision, or in micrometres.
