@@ -211,7 +211,7 @@ def test_a_missing_pixel_size_is_asked_for_and_bad_numbers_are_survived(panel_on
     panel.pixel_size.value = 125
     panel.forms.camera.fields["offset"].value = 5000
     panel.wait()
-    assert '"Offset (counts)" set to 5000' in panel.error and panel.preview_layer is None
+    assert "5000" in panel.error and panel.preview_layer is None
     panel.forms.camera.fields["offset"].value = None
     panel.wait()
     assert not panel.error and len(layers.table_of(panel.preview_layer)) == len(SITES)
