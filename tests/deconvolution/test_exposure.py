@@ -5,7 +5,6 @@ from bench.blurred import fusion_series, gaussian
 from punctum import Airy, Gaussian
 from punctum.deconvolution import best_exposure, exposure_snr, fuse, fused_snr, sample_psf
 from punctum.deconvolution.fusion import fusion_weights
-from punctum.deconvolution.transfer import transfer_at
 
 PSF = gaussian(2, 2)
 
@@ -48,7 +47,7 @@ def test_bands_and_other_photophysics():
 def test_the_transfer_function_is_the_spectrum_of_the_psf(psf):
     profile = sample_psf(psf, 20).sum(0)
     contrast = profile @ np.cos(2 * np.pi * 20 / 400 * (np.arange(len(profile)) - len(profile) // 2))
-    assert transfer_at(psf, 400) == pytest.approx(contrast, rel=0.03)
+    assert psf.transfer_at(400) == pytest.approx(contrast, rel=0.03)
 
 
 def test_fusion_beats_every_single_exposure():

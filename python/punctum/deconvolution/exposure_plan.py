@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import pandas as pd
 
 from punctum.deconvolution.exposure import best_exposure, fused_snr
-from punctum.deconvolution.transfer import finest_period, transfer_at
 from punctum.errors import Argument, InputError
 from punctum.psf import Psf
 from punctum.support import checks
@@ -58,12 +57,12 @@ def plan_exposure(
 
 def _contrasts(psf: Psf, periods: Sequence[float] | None) -> dict[str, float]:
     if not periods:
-        periods = [float(f"{finest_period(psf) * times:.2g}") for times in _USUAL_PERIODS]
+        periods = [float(f"{psf.finest_period() * times:.2g}") for times in _USUAL_PERIODS]
     contrasts = {}
     for period in periods:
-        contrast = transfer_at(psf, checks.number("detail", period, above=0))
+        contrast = psf.transfer_at(checks.number("detail", period, above=0))
         if contrast < _LEAST_CONTRAST:
-            problem = f" does not pass optics that resolve {finest_period(psf):.0f} nm"
+            problem = f" does not pass optics that resolve {psf.finest_period():.0f} nm"
             raise InputError(Argument("detail", period), problem)
         contrasts[f"{period:g} nm"] = contrast
     return contrasts

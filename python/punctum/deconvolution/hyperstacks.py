@@ -164,8 +164,8 @@ class Plan:
         if self.stack.pixel_size is None:
             raise MissingArgument("the image does not state its pixel size; give ", Argument("pixel_size"), " in nm")
         if self._is_volume and self.stack.z_step is None:
-            fault = "the image does not state the distance between its slices; give "
-            raise MissingArgument(fault, Argument("z_step"), " in nm")
+            fault = "the image does not state the distance between its slices; give the z step ("
+            raise MissingArgument(fault, Argument("z_step"), ") in nm")
         z_step = self.stack.z_step if self._is_volume else None
         return sample_psf(psf, self.stack.pixel_size, z_step, self.shape)
 

@@ -61,7 +61,7 @@ def kernel_for(psf: Any, shape: Shape, camera: Camera | None, z_step: float | No
         return normalized(bead_psf(array) if _is_measured(array) else array, shape)
     if camera is None:
         raise MissingArgument(
-            f"a {type(psf).__name__} PSF is in nm, so it needs a ", Argument("camera"), " with a pixel size"
+            f"a {type(psf).__name__} PSF is in nm, so it needs ", Argument("camera"), ", such as Camera(pixel_size=100)"
         )
     if len(shape) == 3 and z_step is None and psf.has_depth:
         meaning = ", the distance between its slices in nm"
