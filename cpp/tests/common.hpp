@@ -1,3 +1,4 @@
+// The helpers that all tests share.
 // Every array in these tests has exactly the size that it needs, so that the sanitizers see any step beyond it.
 #pragma once
 
@@ -21,5 +22,5 @@ double total(const std::vector<T>& values) {
     return std::accumulate(values.begin(), values.end(), 0.0);
 }
 
-/// Spread evenly over [0, 1), and the same on every platform.
+/// A number spread evenly over [0, 1), and the same on every platform.
 inline double scatter(int index) { return std::fmod((index + 1) * 0.6180339887498949, 1.0); }

@@ -1,4 +1,4 @@
-// Every model under every law: images, bounds and fits.
+// Tests of every model under every law: images, bounds and fits.
 #include "models.hpp"
 #include "punctum/images.hpp"
 #include "punctum/simd.hpp"
@@ -46,9 +46,9 @@ TEST_CASE("a noise-free spot gives back its parameters, with errors at the bound
                 CHECK(fits.p_value(spot) > 0.99);
                 for (int p = 0; p < parameter_count(psf); ++p) {
                     // An exact law is skewed, so its peak lies up to a photon a pixel from the mean.
-                    const bool skewed = law.estimator == Estimator::exact && p == parameter_count(psf) - 1;
+                    const bool is_skewed = law.estimator == Estimator::exact && p == parameter_count(psf) - 1;
                     const Estimate found = fits.parameter(spot, p);
-                    CHECK_NEAR(found.value, truth(spot)[p], (skewed ? 1 : 0) + 0.15 * bounds[p]);
+                    CHECK_NEAR(found.value, truth(spot)[p], (is_skewed ? 1 : 0) + 0.15 * bounds[p]);
                     CHECK(found.error > 0.97 * bounds[p]);
                     CHECK(found.error < (law.estimator == Estimator::least_squares ? 3 : 1.03) * bounds[p]);
                 }
@@ -68,11 +68,16 @@ TEST_CASE("gradients match differences of images, in both precisions") {
             evaluate_images(psf, {kBox, 1, truth.data(), {}, nullptr, gradient.data()}, precision);
             double worst = 0;
             for (int p = 0; p < count; ++p) {
-                std::vector<double> below = truth, above = truth;
-                below[p] -= 1e-4, above[p] += 1e-4;
-                below = expected_image(psf, kBox, below), above = expected_image(psf, kBox, above);
-                for (int i = 0; i < kBox.pixels(); ++i)
-                    worst += std::abs(gradient[i * count + p] - (above[i] - below[i]) / 2e-4);
+                constexpr double kStep = 1e-4;
+                std::vector<double> below = truth;
+                std::vector<double> above = truth;
+                below[p] -= kStep;
+                above[p] += kStep;
+                below = expected_image(psf, kBox, below);
+                above = expected_image(psf, kBox, above);
+                for (int i = 0; i < kBox.pixels(); ++i) {
+                    worst += std::abs(gradient[i * count + p] - (above[i] - below[i]) / (2 * kStep));
+                }
             }
             CHECK(worst < 1e-3);
         }
@@ -83,11 +88,13 @@ TEST_CASE("the distance of a pair is found") {
     for (const Example& example : examples()) {
         INFO(example.name);
         const Psf psf = Pair{example.psf, false};
-        std::vector<double> truth{6, 5.5, 20000, 3, 0, 1.5707963, 0, 0, 0.6, 30}, counts;
+        std::vector<double> truth{6, 5.5, 20000, 3, 0, 1.5707963, 0, 0, 0.6, 30};
+        std::vector<double> counts;
         std::ranges::copy(example.own, truth.begin() + Pair::kShared);
         append_counts(counts, psf, kBox, truth);
         std::vector<float> start(truth.begin(), truth.end());
-        start[Pair::kDistance] = 2.5f, start[Pair::kAngle] = 0.4f;
+        start[Pair::kDistance] = 2.5f;
+        start[Pair::kAngle] = 0.4f;
         std::vector<Given> initial;
         for (const float& value : start) initial.push_back({&value, 0});
         for (const Law& law : kLaws) {
@@ -106,8 +113,9 @@ TEST_CASE("boxes without a spot are flagged, however small or broken") {
     for (const Example& example : examples()) {
         for (const Box box : {Box{1, 1}, {1, 9}, {2, 2}, {9, 1}, {5, 7}}) {
             std::vector<float> counts;
-            for (const float value : {100.f, 0.f, -1e9f, 1e30f, INFINITY, NAN})
+            for (const float value : {100.f, 0.f, -1e9f, 1e30f, INFINITY, NAN}) {
                 counts.insert(counts.end(), box.pixels(), value);
+            }
             for (const Law& law : {kLaws[0], kLaws[3], kLaws[4], kLaws[5]}) {
                 INFO(example.name, ", ", law.name, ", ", box.rows, " x ", box.columns);
                 const Fits fits =
@@ -123,7 +131,8 @@ TEST_CASE("an emitter far outside the box, or outside the range of z, adds next 
     for (const Example& example : examples()) {
         for (const double far : {-1e12, -300.0, 300.0, 1e12}) {
             INFO(example.name, " at ", far);
-            std::vector<double> parameters = example.parameters(far, -far, 1, 2), mean(kBox.pixels());
+            std::vector<double> parameters = example.parameters(far, -far, 1, 2);
+            std::vector<double> mean(kBox.pixels());
             if (!example.own.empty() && far == 300) parameters[kShape] *= 10;
             for (const Precision precision : {Precision::float64, Precision::float32}) {
                 evaluate_images(as_psf(example.psf), {kBox, 1, parameters.data(), {}, mean.data()}, precision);
@@ -136,11 +145,14 @@ TEST_CASE("an emitter far outside the box, or outside the range of z, adds next 
 TEST_CASE_TEMPLATE("every pixel type gives the same fit", Pixel, std::uint8_t, std::uint16_t, std::int16_t,
                    std::uint32_t, std::int32_t, float, double) {
     std::vector<Pixel> counts;
-    for (const double mean : expected_image(kGaussian, {5, 7}, {3.2, 2.4, 2000, 9}))
+    for (const double mean : expected_image(kGaussian, {5, 7}, {3.2, 2.4, 2000, 9})) {
         counts.push_back(Pixel(std::round(mean)));
+    }
     Stack stack = view_images(counts, {5, 7});
     CHECK_NEAR(fit_spots(kGaussian, stack).x(0).value, 3.2, 0.005);
-    stack.data = &counts.back(), stack.row_stride = -7, stack.column_stride = -1;
+    stack.data = &counts.back();
+    stack.row_stride = -7;
+    stack.column_stride = -1;
     CHECK_NEAR(fit_spots(kGaussian, stack).x(0).value, 7 - 3.2, 0.005);
 }
 
@@ -148,7 +160,9 @@ TEST_CASE("a camera's maps apply to each pixel, and saturated pixels are left ou
     std::vector<double> counts = expected_image(kGaussian, kBox, {6.3, 5.2, 5000, 20});
     std::vector<float> offsets, scales, variances;
     for (int i = 0; i < kBox.pixels(); ++i) {
-        offsets.push_back(float(100 + i)), scales.push_back(0.5f + i % 2), variances.push_back(1 + i % 7 * 9);
+        offsets.push_back(float(100 + i));
+        scales.push_back(0.5f + i % 2);
+        variances.push_back(1 + i % 7 * 9);
         counts[i] = offsets[i] + counts[i] / scales[i];
     }
     counts[40] = 5000;
@@ -164,7 +178,9 @@ TEST_CASE("a camera's maps apply to each pixel, and saturated pixels are left ou
 TEST_CASE("the exact law is chosen for a dim spot on an EMCCD") {
     std::vector<double> counts;
     for (const double photons : {40, 40000}) append_counts(counts, kGaussian, kBox, {6, 5.5, photons, photons / 1000});
-    std::vector<float> values(9 * 2), deviance(2), covariance(16 * 2);
+    std::vector<float> values(9 * 2);
+    std::vector<float> deviance(2);
+    std::vector<float> covariance(16 * 2);
     std::vector<std::int32_t> iterations(2);
     std::vector<Status> status(2);
     bool exact[2];
@@ -185,8 +201,10 @@ TEST_CASE("the bound without background is the shot-noise limit, and infinite wi
 }
 
 TEST_CASE("a photon far out in the tail counts in full when there is no background") {
-    std::vector<float> counts(15 * 15), zero(1);
-    counts[7 * 15 + 7] = 30, counts[7 * 15 + 14] = 1;
+    std::vector<float> counts(15 * 15);
+    std::vector<float> zero(1);
+    counts[7 * 15 + 7] = 30;
+    counts[7 * 15 + 14] = 1;
     const Given initial[] = {{}, {}, {}, {zero.data(), 0}};
     const FitSettings settings{Estimator::shifted_poisson, {0b111, 0.01f}};
     const Fits fits = fit_spots(FixedGaussian{{1, 1}}, view_images(counts, {15, 15}), {}, settings, {}, initial);
@@ -194,7 +212,9 @@ TEST_CASE("a photon far out in the tail counts in full when there is no backgrou
 }
 
 TEST_CASE("no spots give no rows, and bad arguments are refused") {
-    const std::vector<float> none, pixels(49, 1), others(9);
+    const std::vector<float> none;
+    const std::vector<float> pixels(49, 1);
+    const std::vector<float> others(9);
     const Stack spots = view_images(pixels, {7, 7});
     CHECK(fit_spots(kGaussian, view_images(none, kBox)).size() == 0);
     CHECK_THROWS_AS(fit_spots(kGaussian, spots, {}, {}, {1, [] { throw std::runtime_error("stop"); }}),

@@ -1,4 +1,4 @@
-// Whole frames.
+// Tests of localizing whole frames.
 #include "models.hpp"
 
 using namespace punctum;
@@ -9,7 +9,7 @@ struct Place {
     double x, y;
 };
 
-/// Noise-free, on a background of 20 photons.
+/// A noise-free frame, on a background of 20 photons.
 std::vector<float> draw(const Example& example, Box size, const std::vector<Place>& places) {
     std::vector<float> frame(size.pixels(), 20);
     for (const Place place : places) {
@@ -23,8 +23,9 @@ void check_found(const Fits& fits, const std::vector<Place>& places, double tole
     CHECK(fits.size() == std::ssize(places));
     for (const Place place : places) {
         double nearest = INFINITY;
-        for (int row = 0; row < fits.size(); ++row)
+        for (int row = 0; row < fits.size(); ++row) {
             nearest = std::min(nearest, std::hypot(fits.x(row).value - place.x, fits.y(row).value - place.y));
+        }
         CHECK(nearest < tolerance);
     }
 }
@@ -66,7 +67,8 @@ TEST_CASE("a crowded frame's rows depend neither on its neighbours nor on the th
         INFO(example.name);
         std::vector<Place> places;
         for (int i = 0; i < 40; ++i) places.push_back({-1 + 37 * scatter(i * i), -1 + 43 * scatter(i)});
-        std::vector<float> frame = draw(example, size, places), movie;
+        std::vector<float> frame = draw(example, size, places);
+        std::vector<float> movie;
         for (int i = 0; i < size.pixels(); ++i) frame[i] += float(std::sqrt(12 * frame[i]) * (scatter(i * i) - 0.5));
         for (int i = 0; i < 3; ++i) movie.insert(movie.end(), frame.begin(), frame.end());
         const Fits one = localize_frames(example.psf, view_images(frame, size), {}, {4});
@@ -86,13 +88,16 @@ TEST_CASE("bad pixels, NaN and spikes are not emitters, with or without a camera
     std::vector<float> frame = draw(example, size, {{8.3, 8.6}});
     const std::vector<std::int32_t> bad{0, 8 * 33 + 10, size.pixels() - 1};
     for (const int pixel : bad) frame[pixel] = 60000;
-    frame[3 * 33 + 20] = NAN, frame[12 * 33 + 26] = 3000;
+    frame[3 * 33 + 20] = NAN;
+    frame[12 * 33 + 26] = 3000;
     const std::vector<float> ones(size.pixels(), 1);
     const Map map{1, view_images(ones, size)};
     Detection detection;
-    detection.bad_pixels = bad.data(), detection.bad_count = std::ssize(bad);
-    for (const Camera& camera : {Camera{}, Camera{map, map, map}})
+    detection.bad_pixels = bad.data();
+    detection.bad_count = std::ssize(bad);
+    for (const Camera& camera : {Camera{}, Camera{map, map, map}}) {
         check_found(localize_frames(example.psf, view_images(frame, size), camera, detection), {{8.3, 8.6}}, 0.02);
+    }
 }
 
 TEST_CASE("frames that are flat, tiny or absent hold no emitters") {
@@ -116,12 +121,12 @@ TEST_CASE("a frame smaller than the box still gives its emitter") {
 
 TEST_CASE("bad settings of a search are refused") {
     const std::vector<float> frame(100);
-    const std::int32_t beyond = 100;
+    const std::int32_t past_the_end = 100;
     const auto search = [&](const Detection& detection) {
         localize_frames(examples()[0].psf, view_images(frame, {10, 10}), {}, detection);
     };
     CHECK_REFUSED(search({1}));
     CHECK_REFUSED(search({kMaxReach + 1}));
-    CHECK_REFUSED(search({3, 1e-6, 0.8f, false, &beyond, 1}));
+    CHECK_REFUSED(search({3, 1e-6, 0.8f, false, &past_the_end, 1}));
     CHECK_REFUSED(search({3, 1e-6, 0.8f, true}));
 }

@@ -1,4 +1,4 @@
-// One of each model.
+// One example of each model, for the tests that run on all of them.
 #pragma once
 
 #include <string>
@@ -22,15 +22,18 @@ struct Example {
 inline const std::vector<Example>& examples() {
     using namespace punctum;
     static constexpr double kVariance[] = {1.3, 0, 1.3};
-    static constexpr DefocusCurve kAlongX{2, 4, 3, kVariance}, kAlongY{-2, 4, 3, kVariance};
+    static constexpr DefocusCurve kAlongX{2, 4, 3, kVariance};
+    static constexpr DefocusCurve kAlongY{-2, 4, 3, kVariance};
     static constexpr Depth kDepth{-3, 3, 7, 1.4f};
     static const Astigmatic astigmatic(kAlongX, kAlongY, kDepth);
-    static const SeriesTable focused(36, 0, 1e-5), defocused(36, 5, 1e-5);
+    static const SeriesTable focused(36, 0, 1e-5);
+    static const SeriesTable defocused(36, 5, 1e-5);
     static const SplineTable table = [] {
         std::vector<float> knots;
         for (int z = -5; z <= 5; ++z) {
-            for (const double value : expected_image(astigmatic, {15, 15}, {7.5, 7.5, 1, double(z), 0}))
+            for (const double value : expected_image(astigmatic, {15, 15}, {7.5, 7.5, 1, double(z), 0})) {
                 knots.push_back(float(value));
+            }
         }
         return SplineTable(knots.data(), 11, {15, 15});
     }();

@@ -17,7 +17,8 @@ TEST_CASE_TEMPLATE("the factorization solves for the free parameters alone", T, 
     Matrix<T, 3> a;
     a << 4, 1, 2, 1, 3, 0, 2, 0, 5;
     const Vector<T, 3> b(1, 2, 3);
-    const Ldlt<T, 3> all(a, 0b111), outer(a, 0b101);
+    const Ldlt<T, 3> all(a, 0b111);
+    const Ldlt<T, 3> outer(a, 0b101);
     CHECK(all.solve(b).isApprox(a.ldlt().solve(b)));
     CHECK((all.inverse() * a).isIdentity());
     CHECK(outer.solve(b).isApprox(Vector<T, 3>(-1. / 16, 0, 10. / 16)));
@@ -48,7 +49,8 @@ TEST_CASE_TEMPLATE("the solver recovers a noise-free spot", Law, ShiftedPoisson<
     const Box box{9, 11};
     const Vector<T, 5> truth(6.2, 3.9, 2000, 1.6, 7);
     std::vector<T> scratch(model.scratch_size(box) + First::scratch_size(box));
-    std::vector<T> photons(box.pixels()), shift(box.pixels(), kLeastShift);
+    std::vector<T> photons(box.pixels());
+    std::vector<T> shift(box.pixels(), kLeastShift);
     model.at(truth, box, scratch.data()).for_each([&](int pixel, T mean, const auto&) { photons[pixel] = mean; });
     const Law law(Readings<T>{box, photons.data(), shift.data(), 1, kLeastShift, 27, T(box.pixels())});
 

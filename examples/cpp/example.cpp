@@ -18,8 +18,9 @@ std::vector<std::uint16_t> record(pt::Box box, const std::vector<double>& emitte
     std::mt19937 random(1);
     std::vector<std::uint16_t> counts;
     for (int image = 0; image < images; ++image) {
-        for (const double mean : means)
+        for (const double mean : means) {
             counts.push_back(100 + 2 * std::poisson_distribution<std::uint16_t>(mean)(random));
+        }
     }
     return counts;
 }
@@ -31,9 +32,12 @@ bool reaches_bound(const char* name, const pt::Fits& fits, int images, double tr
         if (fits.status(row) != pt::Status::ok) continue;
         const auto [x, error] = fits.x(row);
         if (std::abs(x - true_x) > 10 * bound) continue;  // a search finds about one false emitter in a million pixels
-        good += 1, squares += (x - true_x) * (x - true_x), errors += error;
+        good += 1;
+        squares += (x - true_x) * (x - true_x);
+        errors += error;
     }
-    const double scatter = std::sqrt(squares / good), reported = errors / good;
+    const double scatter = std::sqrt(squares / good);
+    const double reported = errors / good;
     std::printf("%s: %.0f in %d images, scatter %.4f px, reported error %.4f px\n", name, good, images, scatter,
                 reported);
     const double chance = 1 / std::sqrt(2.0 * images);  // the relative error of a measured scatter

@@ -10,6 +10,7 @@ namespace punctum {
 
 inline constexpr int kMaxBoxSide = 1024;
 
+/// Whether to believe a fit, and if not, why.
 enum class Status : std::int8_t {
     ok,
     no_data,        ///< no more usable pixels than free parameters
@@ -22,6 +23,7 @@ enum class Status : std::int8_t {
     duplicate,      ///< another detection led to the same molecule
 };
 
+/// The noise law whose likelihood a fit maximizes.
 enum class Estimator {
     shifted_poisson,
     least_squares,
@@ -29,6 +31,7 @@ enum class Estimator {
     automatic,  ///< for each spot, the exact law if it gains over 2% in x and y, and else the shifted Poisson law
 };
 
+/// How the spots of a job are fitted.
 struct FitSettings {
     Estimator estimator = Estimator::shifted_poisson;
     SolverSettings solver;
@@ -52,10 +55,11 @@ struct FitColumns {
     std::int32_t* iterations = nullptr;
     Status* status = nullptr;
     bool* exact = nullptr;        ///< whether the exact law was used; only `automatic` needs it, and writes it
-    float* deviance = nullptr;    ///< optional: of the shifted Poisson fit, to compare fits from several starts
+    float* deviance = nullptr;    ///< optional: the shifted Poisson fit's, to compare several starts
     float* covariance = nullptr;  ///< optional: k * k columns that lie `stride` apart
 };
 
+/// The spots to fit, every setting but the PSF, and where the results go.
 struct FitJob {
     Stack spots;
     Camera camera;
@@ -65,7 +69,7 @@ struct FitJob {
     const bool* only = nullptr;  ///< optional: the spots to fit; the results of the others are not touched
 };
 
-/// A spot's result depends on nothing but its own pixels and settings, and the instruction set.
+/// Fits each spot. A result depends on nothing but the spot's own pixels and settings, and the instruction set.
 void fit(const Psf& psf, const FitJob& job, const Execution& execution = {});
 
 }  // namespace punctum

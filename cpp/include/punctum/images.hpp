@@ -7,7 +7,7 @@ namespace punctum {
 
 enum class Precision { float64, float32 };
 
-/// Arrays are packed, with k the model's parameter count. Outputs that are null are not computed.
+/// What to compute. Arrays are packed, with k the model's parameter count. Null outputs are not computed.
 struct ImageJob {
     Box box{};
     std::ptrdiff_t size = 0;
@@ -16,10 +16,10 @@ struct ImageJob {
     double* mean = nullptr;              ///< (size, rows, columns)
     double* gradient = nullptr;          ///< (size, rows, columns, k)
     double* fisher = nullptr;            ///< (size, k, k), under the shifted Poisson law
-    bool exact = false;                  ///< or under the camera's exact law
+    bool exact = false;                  ///< `fisher` is under the camera's exact law instead
 };
 
-/// float32 runs on the SIMD lanes, with the arithmetic of the fitter.
+/// Fills the job's outputs. float32 runs on the SIMD lanes, with the arithmetic of the fitter.
 void evaluate_images(const Psf& psf, const ImageJob& job, Precision precision, const Execution& execution = {});
 
 }  // namespace punctum

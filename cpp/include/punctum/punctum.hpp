@@ -12,6 +12,7 @@
 
 namespace punctum {
 
+/// The PixelType of a C++ type. It does not compile for a type that has none.
 template <class Pixel>
 constexpr PixelType pixel_type_of() {
     if constexpr (std::same_as<Pixel, std::uint8_t>) return PixelType::uint8;
@@ -28,11 +29,12 @@ template <std::ranges::contiguous_range Pixels>
     requires std::ranges::borrowed_range<Pixels>
 Stack view_images(Pixels&& pixels, Box box) {
     constexpr PixelType type = pixel_type_of<std::ranges::range_value_t<Pixels>>();
-    const std::ptrdiff_t each = std::ptrdiff_t(box.rows) * box.columns, size = std::ranges::ssize(pixels);
-    if (box.rows < 1 || box.columns < 1 || size % each != 0) {
+    const std::ptrdiff_t image_size = std::ptrdiff_t(box.rows) * box.columns;
+    const std::ptrdiff_t size = std::ranges::ssize(pixels);
+    if (box.rows < 1 || box.columns < 1 || size % image_size != 0) {
         throw std::invalid_argument("the pixels are not a whole number of images of that size");
     }
-    return {std::ranges::data(pixels), type, size / each, box, each, box.columns, 1};
+    return {std::ranges::data(pixels), type, size / image_size, box, image_size, box.columns, 1};
 }
 
 /// The mean photons in each pixel, in row order. `parameters` are x, y, photons, the model's own, and background.
@@ -43,6 +45,7 @@ std::vector<double> expected_image(const Psf& psf, Box box, const std::vector<do
 std::vector<double> crlb(const Psf& psf, Box box, const std::vector<double>& parameters, const Camera& camera = {},
                          FreeMask free = ~0u);
 
+/// A fitted parameter.
 struct Estimate {
     double value, error;  ///< the error is a standard deviation
 };
@@ -62,7 +65,9 @@ public:
 
     /// Parameter p of the model. x and y count from the corner of the image.
     Estimate parameter(std::ptrdiff_t row, int p) const {
-        const int corner = p == kX ? columns_.left[row] : p == kY ? columns_.top[row] : 0;
+        int corner = 0;
+        if (p == kX) corner = columns_.left[row];
+        if (p == kY) corner = columns_.top[row];
         return {corner + at(row, 2 * p), at(row, 2 * p + 1)};
     }
     Estimate x(std::ptrdiff_t row) const { return parameter(row, kX); }

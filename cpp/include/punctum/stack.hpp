@@ -7,8 +7,10 @@
 
 namespace punctum {
 
+/// The longest side of an image. An `int` can then index its pixels, with room to spare.
 inline constexpr int kMaxImageSide = 16384;
 
+/// The size of an image, in pixels.
 struct Box {
     int rows, columns;
     constexpr int pixels() const { return rows * columns; }
@@ -37,7 +39,9 @@ struct Map {
 
 /// photons = (counts - offset) * photons_per_count, with variance excess * mean + read_variance.
 struct Camera {
-    Map offset{0}, photons_per_count{1}, read_variance{0};
+    Map offset{0};
+    Map photons_per_count{1};
+    Map read_variance{0};
     float excess = 1;                                           ///< 2 for an EMCCD
     float saturation = std::numeric_limits<float>::infinity();  ///< counts from here up are left out
 };

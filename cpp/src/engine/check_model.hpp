@@ -13,7 +13,8 @@ void check_model(const Model& model) {
     } else if constexpr (std::same_as<Model, Pair>) {
         check_model(model.emitter);
     } else {
-        if (!(model.width() > 0 && model.width() < 1e9f)) {
+        constexpr float kWidest = 1e9f;  // pixels; sizes derived from a width must fit into an int
+        if (!(model.width() > 0 && model.width() < kWidest)) {
             throw std::invalid_argument("a PSF's width must be positive and finite, not " +
                                         std::to_string(model.width()) + " pixels");
         }

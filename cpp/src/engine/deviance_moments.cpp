@@ -1,3 +1,4 @@
+// Tabulates the moments of the deviance, by summing over photoelectrons and integrating over the camera's noise.
 #include "punctum/noise/deviance_moments.hpp"
 
 #include <Eigen/Core>
@@ -11,6 +12,9 @@
 
 namespace punctum {
 namespace {
+
+// With few electrons, the count comes near zero, where k ln k bends sharply and the quadratures need more nodes.
+constexpr int kFewElectrons = 12;
 
 /// The deviance is linear in the count k and in g = k ln k, so expectations of these products give all its moments.
 enum Product { kK, kG, kKK, kGK, kGG, kKKK, kGKK, kProducts };
@@ -32,7 +36,9 @@ std::vector<Node> quadrature(double from, double to, int nodes, LogDensity log_d
 /// The charge that leaves a multiplication register, over its gain. The nodes are even in its square root.
 std::vector<Node> multiplied(int electrons) {
     const double root = std::sqrt(electrons);
-    std::vector<Node> rule = quadrature(std::max(root - 3, 0.0), root + 3, electrons < 12 ? 48 : 14, [&](double r) {
+    constexpr double kReach = 3;  // six standard deviations of the root
+    const int nodes = electrons < kFewElectrons ? 48 : 14;
+    std::vector<Node> rule = quadrature(std::max(root - kReach, 0.0), root + kReach, nodes, [&](double r) {
         return (2 * electrons - 1) * std::log(r / root) - r * r + electrons;
     });
     for (Node& node : rule) node.value *= node.value;
@@ -41,11 +47,16 @@ std::vector<Node> multiplied(int electrons) {
 
 /// The expected products, given each number of photoelectrons.
 std::vector<Products> products_by_electrons(double read_variance, double excess) {
-    const double noise = std::sqrt(read_variance), highest = DevianceMoments::kHighestMean;
-    std::vector<Products> result(int(highest + 8 * std::sqrt(highest)), Products::Zero());
+    const double noise = std::sqrt(read_variance);
+    const double highest = DevianceMoments::kHighestMean;
+    constexpr double kElectronSigmas = 8;  // the Poisson law of the highest mean is negligible beyond
+    constexpr double kReadSigmas = 6;      // and so is the read noise
+    std::vector<Products> result(int(highest + kElectronSigmas * std::sqrt(highest)), Products::Zero());
     for (int electrons = 0; electrons < int(result.size()); ++electrons) {
-        const int nodes = noise == 0 ? 1 : electrons < 12 ? 96 : 16;
-        const std::vector<Node> reads = quadrature(-6, 6, nodes, [](double z) { return -z * z / 2; });
+        const int nodes_with_noise = electrons < kFewElectrons ? 96 : 16;
+        const int nodes = noise == 0 ? 1 : nodes_with_noise;
+        const std::vector<Node> reads =
+            quadrature(-kReadSigmas, kReadSigmas, nodes, [](double z) { return -z * z / 2; });
         const bool is_multiplied = excess > 1 && electrons > 0;
         for (const Node& charge : is_multiplied ? multiplied(electrons) : std::vector<Node>{{double(electrons), 1}}) {
             for (const Node& read : reads) {
@@ -59,7 +70,7 @@ std::vector<Products> products_by_electrons(double read_variance, double excess)
     return result;
 }
 
-/// The four tabulated functions at one mean.
+/// The four tabulated functions at one mean, whose expected shifted count is m.
 Eigen::RowVector4d moments_at(double mean, double m, const std::vector<Products>& by_electrons) {
     Products e = Products::Zero();
     double chance = std::exp(-mean);
@@ -67,25 +78,32 @@ Eigen::RowVector4d moments_at(double mean, double m, const std::vector<Products>
         e += chance * by_electrons[electrons];
     }
     const double a = 1 + std::log(m);  // D = 2 (m + g - a k)
-    const double kk = e[kKK] - e[kK] * e[kK], gk = e[kGK] - e[kG] * e[kK], gg = e[kGG] - e[kG] * e[kG];
+    const double kk = e[kKK] - e[kK] * e[kK];
+    const double gk = e[kGK] - e[kG] * e[kK];
+    const double gg = e[kGG] - e[kG] * e[kG];
     const double with_count = 2 * (gk - a * kk);
     const double with_kk = 2 * (e[kGKK] - e[kG] * e[kKK] - a * (e[kKKK] - e[kK] * e[kKK]));
     return {2 * (m + e[kG] - a * e[kK]), 4 * (gg - 2 * a * gk + a * a * kk), with_count,
             (with_kk - 2 * e[kK] * with_count) / m};
 }
 
+/// Where an octave is sampled. The first reaches down to zero, and the last up to the highest mean.
+std::array<double, 3> nodes_of(int octave) {
+    if (octave == 0) return {1e-4, 0.8, 1.8};
+    if (octave == kOctaves - 1) return {1.1, 2.3, 4.0};
+    return std::to_array(kOctaveNodes);
+}
+
 DevianceMoments tabulate(double read_variance, double excess) {
     // Beyond this the noise is plainly Gaussian, and the products would cancel.
-    const double modelled = std::min(read_variance, 400.0);
+    constexpr double kHighestReadVariance = 400;
+    const double modelled = std::min(read_variance, kHighestReadVariance);
     const std::vector<Products> by_electrons = products_by_electrons(modelled, excess);
     DevianceMoments moments;
     moments.shift = float(read_variance / excess);
     OctaveTable* tables[] = {&moments.mean, &moments.variance, &moments.with_count, &moments.with_square};
-    for (int octave = 0; octave < 16; ++octave) {
-        // Chebyshev nodes, but the first octave reaches down to zero and the last up to the highest mean.
-        const std::array<double, 3> nodes = octave == 0    ? std::array{1e-4, 0.8, 1.8}
-                                            : octave == 15 ? std::array{1.1, 2.3, 4.0}
-                                                           : std::array{1.067, 1.5, 1.933};
+    for (int octave = 0; octave < kOctaves; ++octave) {
+        const std::array<double, 3> nodes = nodes_of(octave);
         double means[3];
         Eigen::Matrix<double, 3, 4> values;
         for (int i = 0; i < 3; ++i) {

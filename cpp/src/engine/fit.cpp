@@ -1,13 +1,30 @@
+// The entry point for cropped spots: checks a job, and shares its spots among threads.
 #include "punctum/fit.hpp"
 
 #include <algorithm>
 
 #include "engine/check_model.hpp"
+#include "engine/tails.hpp"
 #include "kernels/engine.hpp"
 #include "support/parallel.hpp"
-#include "support/tails.hpp"
 
 namespace punctum {
+
+namespace {
+
+/// How many spots a thread takes at a time: enough to refill the lanes, and few enough to share and to stop soon.
+std::ptrdiff_t chunk_size(const Stack& spots, int threads) {
+    constexpr int kBatch = 16;  // the spots in the widest vector
+    constexpr int kChunksPerThread = 4;
+    constexpr int kLeastBatches = 32;
+    constexpr int kMaxPixelsPerLane = 16384;
+    const std::ptrdiff_t fair_share = spots.size / (kBatch * kChunksPerThread * std::max(threads, 1));
+    const std::ptrdiff_t batches = std::min<std::ptrdiff_t>(kMaxPixelsPerLane / spots.box.pixels(),
+                                                            std::max<std::ptrdiff_t>(fair_share, kLeastBatches));
+    return kBatch * std::max<std::ptrdiff_t>(batches, 1);
+}
+
+}  // namespace
 
 void fit(const Psf& psf, const FitJob& job, const Execution& execution) {
     check_model(psf);
@@ -24,11 +41,7 @@ void fit(const Psf& psf, const FitJob& job, const Execution& execution) {
     }
     const bool may_be_exact = estimator == Estimator::exact || estimator == Estimator::automatic;
     const ExactTables exact = may_be_exact ? exact_tables(job.camera) : ExactTables{};
-    // Long enough to refill the lanes, short enough to share among threads and to stop soon.
-    const std::ptrdiff_t fair_share = job.spots.size / (16 * 4 * std::max(execution.threads, 1));
-    const std::ptrdiff_t batches =
-        std::min<std::ptrdiff_t>(16384 / job.spots.box.pixels(), std::max<std::ptrdiff_t>(fair_share, 32));
-    parallel_for(job.spots.size, 16 * std::max<std::ptrdiff_t>(batches, 1), execution, [&](Range spots) {
+    parallel_for(job.spots.size, chunk_size(job.spots, execution.threads), execution, [&](Range spots) {
         with_simd([&](auto simd) { fit_kernel<simd>(psf, job, moments, spots, &exact); });
         follow_tails(psf, job, spots);
     });

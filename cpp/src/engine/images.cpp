@@ -1,3 +1,4 @@
+// The entry point for images: checks a job, and shares its images among threads.
 #include "punctum/images.hpp"
 
 #include <algorithm>
@@ -14,10 +15,15 @@ void evaluate_images(const Psf& psf, const ImageJob& job, Precision precision, c
     check_maps(job.camera, job.size, job.box);
     const ExactTables tables = job.exact ? exact_tables(job.camera) : ExactTables{};
     const ExactTables* exact = job.exact ? &tables : nullptr;
-    parallel_for(job.size, 16 * std::max(4096 / job.box.pixels(), 1), execution, [&](Range images) {
-        if (precision == Precision::float32)
-            return with_simd([&](auto simd) { images_kernel<simd>(psf, job, exact, images); });
-        std::visit([&](const auto& model) { evaluate<double>(model, job, exact, images); }, psf);
+    // A thread takes whole batches of the widest vector, and enough pixels to outweigh the cost of taking them.
+    constexpr int kBatch = 16;
+    constexpr int kPixelsPerLane = 4096;
+    parallel_for(job.size, kBatch * std::max(kPixelsPerLane / job.box.pixels(), 1), execution, [&](Range images) {
+        if (precision == Precision::float32) {
+            with_simd([&](auto simd) { images_kernel<simd>(psf, job, exact, images); });
+        } else {
+            std::visit([&](const auto& model) { evaluate<double>(model, job, exact, images); }, psf);
+        }
     });
 }
 

@@ -1,3 +1,4 @@
+// The functions of punctum.hpp, which wrap the entry points in results that own their memory.
 #include "punctum/punctum.hpp"
 
 #include <algorithm>
@@ -16,7 +17,7 @@ ImageJob one_image(const Psf& psf, Box box, const std::vector<double>& parameter
         throw std::invalid_argument("the model has " + std::to_string(parameter_count(psf)) + " parameters, not " +
                                     std::to_string(parameters.size()));
     }
-    return {box, 1, parameters.data(), {}};
+    return {.box = box, .size = 1, .parameters = parameters.data(), .camera = {}};
 }
 
 Localizations make_rows(int parameters, std::ptrdiff_t rows) {
@@ -25,7 +26,8 @@ Localizations make_rows(int parameters, std::ptrdiff_t rows) {
     }
     Localizations out;
     for (auto* column : {&out.frame, &out.top, &out.left, &out.iterations}) column->resize(rows);
-    out.status.resize(rows), out.values.resize((2 * parameters + 1) * rows);
+    out.status.resize(rows);
+    out.values.resize((2 * parameters + 1) * rows);
     return out;
 }
 
@@ -43,8 +45,10 @@ std::vector<double> crlb(const Psf& psf, Box box, const std::vector<double>& par
                          FreeMask free) {
     const int count = parameter_count(psf);
     ImageJob job = one_image(psf, box, parameters);
-    std::vector<double> packed(count * count), bounds(count);
-    job.camera = camera, job.fisher = packed.data();
+    std::vector<double> packed(count * count);
+    std::vector<double> bounds(count);
+    job.camera = camera;
+    job.fisher = packed.data();
     job.exact = camera.excess > 1 || camera.read_variance.typical > 0 || camera.read_variance.pixels.data;
     evaluate_images(psf, job, Precision::float64);
 
@@ -66,7 +70,11 @@ Fits fit_spots(const Psf& psf, const Stack& spots, const Camera& camera, const F
     std::iota(rows.frame.begin(), rows.frame.end(), 0);
     const auto exact = std::make_unique<bool[]>(spots.size);
     FitJob job{spots, camera, settings, {}, {}};
-    job.out = {rows.values.data(), spots.size, rows.iterations.data(), rows.status.data(), exact.get()};
+    job.out = {.values = rows.values.data(),
+               .stride = spots.size,
+               .iterations = rows.iterations.data(),
+               .status = rows.status.data(),
+               .exact = exact.get()};
     std::ranges::copy(initial, job.initial);
     fit(psf, job, execution);
     return {count, std::move(rows)};
@@ -86,8 +94,11 @@ Fits localize_frames(const Emitter& psf, const Stack& frames, const Camera& came
         const std::ptrdiff_t stride = std::ssize(part.status);
         for (std::ptrdiff_t from = 0; from < stride; ++from) {
             if (part.status[from] != Status::ok) continue;
-            rows.frame[to] = part.frame[from], rows.top[to] = part.top[from], rows.left[to] = part.left[from];
-            rows.iterations[to] = part.iterations[from], rows.status[to] = Status::ok;
+            rows.frame[to] = part.frame[from];
+            rows.top[to] = part.top[from];
+            rows.left[to] = part.left[from];
+            rows.iterations[to] = part.iterations[from];
+            rows.status[to] = Status::ok;
             for (int i = 0; i <= 2 * count; ++i) rows.values[i * size + to] = part.values[i * stride + from];
             ++to;
         }

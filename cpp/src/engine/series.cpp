@@ -1,3 +1,4 @@
+// Computes the radial diffraction profiles, and fits the separable cosine series to them.
 #include "punctum/psf/series.hpp"
 
 #include <Eigen/QR>
@@ -12,18 +13,29 @@ namespace {
 using Eigen::MatrixXd;
 using std::numbers::pi;
 
+// Profiles are sampled this far apart, in units of 1 / alpha, and interpolated through this many samples. Their
+// shortest period is pi, so it has about forty samples.
 constexpr double kRadialStep = 0.08;
 constexpr int kStencil = 8;
+constexpr double kHighestAccuracy = 1e-12;  // about what the least-squares fit can reach in float64
+constexpr double kShortestReach = 2;        // even a tiny box gets the core of the central peak
 
 /// q / alpha^2 at radii from -kStencil / 2 steps up (rows), as Chebyshev coefficients in the defocus (columns).
 MatrixXd radial_profiles(double radius, double highest_phase, int orders) {
-    const std::vector<Node> pupil = gauss_legendre(int(0.35 * radius + 0.7 * highest_phase) + 24);
-    MatrixXd bessel(int(radius / kRadialStep) + kStencil + 2, pupil.size()), phase(pupil.size(), orders);
+    // The integrand oscillates faster with radius and defocus. The counts are empirical: more nodes only cost time.
+    constexpr double kNodesPerRadius = 0.35;
+    constexpr double kNodesPerRadian = 0.7;
+    constexpr int kLeastNodes = 24;
+    const std::vector<Node> pupil =
+        gauss_legendre(int(kNodesPerRadius * radius + kNodesPerRadian * highest_phase) + kLeastNodes);
+    MatrixXd bessel(int(radius / kRadialStep) + kStencil + 2, pupil.size());
+    MatrixXd phase(pupil.size(), orders);
     MatrixXd to_chebyshev(orders, orders);
     for (int j = 0; j < bessel.cols(); ++j) {
         const auto [rho, weight] = pupil[j];
-        for (int i = 0; i < bessel.rows(); ++i)
+        for (int i = 0; i < bessel.rows(); ++i) {
             bessel(i, j) = weight * rho * j0((i - kStencil / 2) * kRadialStep * rho);
+        }
     }
     for (int node = 0; node < orders; ++node) {
         const double angle = pi * (node + 0.5) / orders;
@@ -32,7 +44,8 @@ MatrixXd radial_profiles(double radius, double highest_phase, int orders) {
         }
         for (int k = 0; k < orders; ++k) to_chebyshev(node, k) = (k ? 2.0 : 1.0) / orders * std::cos(k * angle);
     }
-    const MatrixXd real = bessel * MatrixXd(phase.array().cos()), imaginary = bessel * MatrixXd(phase.array().sin());
+    const MatrixXd real = bessel * MatrixXd(phase.array().cos());
+    const MatrixXd imaginary = bessel * MatrixXd(phase.array().sin());
     return MatrixXd(real.cwiseAbs2() + imaginary.cwiseAbs2()) * to_chebyshev / pi;
 }
 
@@ -45,11 +58,23 @@ double interpolate(const double* profile, double radius) {
         const double offset = radius / kRadialStep + kStencil / 2 - (first + i);
         if (offset == 0) return profile[first + i];
         const double weight = kSignedBinomials[i] / offset;
-        sum += weight * profile[first + i], total += weight;
+        sum += weight * profile[first + i];
+        total += weight;
     }
     return sum / total;
 }
 
+/// How many cosines the series needs along each axis: those that the band limit asks for over the reach, and some more
+/// for accuracy and defocus. The extra counts are empirical. Each term slows every fit.
+int terms_for(double reach, double highest_phase, double accuracy) {
+    constexpr double kTermsPerDigit = 1.3;
+    constexpr double kSpareTerms = 4.5;
+    constexpr double kRadiansPerTerm = 8;
+    const double for_accuracy = std::max(1.0, -kTermsPerDigit * std::log10(accuracy) - kSpareTerms);
+    return int(std::ceil(2 * reach / pi + for_accuracy + highest_phase / kRadiansPerTerm));
+}
+
+/// How many Chebyshev polynomials the defocus needs.
 /// The Chebyshev coefficient of order k is about the Bessel function J_2k(W), at most (W / 2)^2k / (2k)!.
 int orders_for(double highest_phase, double accuracy) {
     int orders = 1;
@@ -62,15 +87,16 @@ int orders_for(double highest_phase, double accuracy) {
 }  // namespace
 
 SeriesTable::SeriesTable(double reach, double highest_phase, double accuracy)
-    : reach_(std::clamp(reach, 2.0, kLongestReach)), highest_phase_(highest_phase) {
-    if (!(reach > 0 && highest_phase >= 0 && highest_phase <= kHighestPhase && accuracy >= 1e-12 && accuracy < 1)) {
+    : reach_(std::clamp(reach, kShortestReach, kLongestReach)), highest_phase_(highest_phase) {
+    if (!(reach > 0 && highest_phase >= 0 && highest_phase <= kHighestPhase && accuracy >= kHighestAccuracy &&
+          accuracy < 1)) {
         throw std::invalid_argument("the reach, defocus or accuracy of a diffraction pattern is out of range");
     }
-    terms_ = int(std::ceil(2 * reach_ / pi + std::max(1.0, -1.3 * std::log10(accuracy) - 4.5) + highest_phase / 8));
+    terms_ = terms_for(reach_, highest_phase, accuracy);
     orders_ = orders_for(highest_phase, accuracy);
 
     // Least squares on Chebyshev nodes. The cosines are nearly dependent there, so a ridge keeps C small.
-    const int nodes = 2 * terms_ + 16;
+    const int nodes = 2 * terms_ + 16;  // twice the unknowns, and more for a short series
     std::vector<double> u(nodes);
     MatrixXd basis = MatrixXd::Zero(nodes + terms_, terms_);
     for (int j = 0; j < nodes; ++j) {

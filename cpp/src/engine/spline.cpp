@@ -1,3 +1,4 @@
+// Lays a spline's coefficients out with the margins of zeros that the model reads.
 #include "punctum/psf/spline.hpp"
 
 #include <algorithm>

@@ -20,7 +20,7 @@ public:
     float* floats() const { return reinterpret_cast<float*>(data_); }
 
 private:
-    static constexpr std::align_val_t kAlignment{64};
+    static constexpr std::align_val_t kAlignment{64};  // a cache line, and the widest vector
     T* data_;
 };
 
@@ -29,10 +29,12 @@ template <class T>
 class FlushSubnormals {
 #if defined(__x86_64__)
 public:
-    FlushSubnormals() { _mm_setcsr(saved_ | 0x8040); }
+    FlushSubnormals() { _mm_setcsr(saved_ | kFlushToZero | kDenormalsAreZero); }
     ~FlushSubnormals() { _mm_setcsr(saved_); }
 
 private:
+    static constexpr unsigned kFlushToZero = 0x8000;  // both are bits of the MXCSR register
+    static constexpr unsigned kDenormalsAreZero = 0x40;
     unsigned saved_ = _mm_getcsr();
 #endif
 };

@@ -1,3 +1,5 @@
+// How a driver calls the kernel for the active instruction set.
+//
 // Sources in this folder are compiled once for each instruction set. Each defines entry points that are templates on
 // the set, and instantiates them for its own. Only pointers and plain structs cross that boundary, and these sources
 // hold no dynamic initializer, which would run before the choice is made.
@@ -10,6 +12,7 @@
 
 namespace punctum {
 
+/// The indices from `begin` up to, but not including, `end`.
 struct Range {
     std::ptrdiff_t begin, end;
 };

@@ -9,17 +9,19 @@
 
 namespace punctum {
 
-/// `exact` is needed by the estimators that use an exact law.
+/// Fits a range of the job's spots. `exact` is needed by the estimators that use an exact law.
 template <Simd, class Model>
 void fit_model(const Model& model, const FitJob& job, const DevianceMoments& moments, const ExactTables* exact,
                Range spots);
 
+/// Calls fit_model for the model that `psf` holds.
 template <Simd simd>
 void fit_kernel(const Psf& psf, const FitJob& job, const DevianceMoments& moments, Range spots,
                 const ExactTables* exact = nullptr) {
     std::visit([&](const auto& model) { fit_model<simd>(model, job, moments, exact, spots); }, psf);
 }
 
+/// Evaluates a range of the job's images in float32.
 template <Simd>
 void images_kernel(const Psf& psf, const ImageJob& job, const ExactTables* exact, Range images);
 

@@ -1,4 +1,4 @@
-// An ImageJob on any scalar.
+// Evaluates an ImageJob on any scalar: on the lanes for float32, and on plain doubles for float64.
 #pragma once
 
 #include "kernels/buffer.hpp"
@@ -29,7 +29,8 @@ void evaluate(const Model& model, const ImageJob& job, const ExactTables* exact,
         if (job.mean || job.gradient) {
             image.for_each([&](std::ptrdiff_t pixel, const T& mean, const Vector<T, N>& gradient) {
                 if (job.mean) write(job.mean, pixels, pixel, mean);
-                for (int p = 0; job.gradient && p < N; ++p) write(job.gradient, pixels * N, pixel * N + p, gradient[p]);
+                if (!job.gradient) return;
+                for (int p = 0; p < N; ++p) write(job.gradient, pixels * N, pixel * N + p, gradient[p]);
             });
         }
         if (!job.fisher) continue;
@@ -37,17 +38,20 @@ void evaluate(const Model& model, const ImageJob& job, const ExactTables* exact,
             read_kernel<PUNCTUM_ISA::kSimd>(variances, first + i, 0, 0, job.box, variance_rows.floats() + i * pixels,
                                             job.box.columns);
         }
-        const T excess(job.camera.excess), per_excess(1.0 / job.camera.excess),
-            darkest(kWidth<T> == 1 ? 1e-280 : 1e-25);
+        const T excess(job.camera.excess);
+        const T inverse_excess(1.0 / job.camera.excess);
+        // A darker pixel is left out, since its weight could overflow the scalar.
+        const T darkest(kWidth<T> == 1 ? 1e-280 : 1e-25);
         const Normal<T, N> normal = accumulate(image, [&](int pixel, const T& mean) {
             T variance(job.camera.read_variance.typical);
-            for (int i = 0; variances.data && i < size; ++i)
+            for (int i = 0; variances.data && i < size; ++i) {
                 set_lane(variance, i, variance_rows.floats()[i * pixels + pixel]);
+            }
             if (exact) return Term<T>{excess / exact->variance(mean, variance), T(0)};
-            const T shift = variance * per_excess;
+            const T shift = variance * inverse_excess;
             return Term<T>{select(mean + shift > darkest, ShiftedPoisson<T>::weight(mean, shift), T(0)), T(0)};
         });
-        const Matrix<T, N> fisher = mirrored(normal.fisher) * per_excess;
+        const Matrix<T, N> fisher = mirrored(normal.fisher) * inverse_excess;
         for (int i = 0; i < N * N; ++i) write(job.fisher, N * N, i, fisher.data()[i]);
     }
 }

@@ -1,3 +1,4 @@
+// Compiles the fitter for the models that tell z from their shape.
 #include "kernels/fitter.hpp"
 
 namespace punctum {

@@ -1,3 +1,4 @@
+// Compiles the fitter for the Airy and Born-Wolf patterns.
 #include "kernels/fitter.hpp"
 
 namespace punctum {

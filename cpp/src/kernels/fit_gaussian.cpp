@@ -1,3 +1,4 @@
+// Compiles the fitter for the plain Gaussians.
 #include "kernels/fitter.hpp"
 
 namespace punctum {

@@ -1,3 +1,4 @@
+// Compiles the fitter for a pair of emitters.
 #include "kernels/fitter.hpp"
 
 namespace punctum {

@@ -14,6 +14,7 @@
 namespace punctum {
 namespace PUNCTUM_ISA {
 
+/// Fits one model under one law. The exact law starts from the results that the shifted Poisson fit has written.
 template <class Model, class Law>
 class Fitter {
 public:
@@ -32,15 +33,21 @@ public:
     void run(Range spots) {
         const bool* only = job_.only;
         if constexpr (kExact) {
-            if (job_.settings.estimator == Estimator::automatic) choose(spots), only = job_.out.exact;
+            if (job_.settings.estimator == Estimator::automatic) {
+                choose_exact(spots);
+                only = job_.out.exact;
+            }
         }
         State fit, parked_fit;
         parked_fit.theta.setZero();
         Batch batch, parked;
         for (std::ptrdiff_t next = spots.begin; next < spots.end || parked.size > 0;) {
-            const bool resume = parked.size > kLanes - kStragglers || next == spots.end;
-            if (resume) {
-                batch = parked, fit = parked_fit, parked.size = 0, batch.consecutive = false;
+            const bool is_resumed = parked.size > kLanes - kStragglers || next == spots.end;
+            if (is_resumed) {
+                batch = parked;
+                fit = parked_fit;
+                parked.size = 0;
+                batch.is_consecutive = false;
             } else {
                 batch.fill(next, spots.end, [&](std::ptrdiff_t spot) { return !only || only[spot]; });
                 if (batch.size == 0) continue;
@@ -48,13 +55,14 @@ public:
             batch.pad();
 
             const Law law = load(batch);
-            if (!resume) fit = start(batch, law);
+            if (!is_resumed) fit = start(batch, law);
             for (int i = batch.size; i < kLanes; ++i) set_lane(fit.converged, i, 1);
             iterate(law, next == spots.end && parked.size == 0 ? 0 : kStragglers, fit);
             if (count(fit.running(settings_)) < batch.size) report(batch, law, fit);
 
             for (unsigned rest = to_bits(fit.running(settings_)); rest; rest &= rest - 1) {
-                const int from = __builtin_ctz(rest), to = parked.size++;
+                const int from = __builtin_ctz(rest);
+                const int to = parked.size++;
                 parked.spot[to] = batch.spot[from];
                 parked_fit.zip(fit, [&](Lanes& a, const Lanes& b) { set_lane(a, to, lane(b, from)); });
             }
@@ -63,7 +71,7 @@ public:
 
 private:
     static constexpr int N = Model::kCount;
-    static constexpr int kStragglers = kLanes / 8;  // more than this, and iterating on is cheaper than a second load
+    static constexpr int kStragglers = kLanes / 8;  // with more lanes running, iterating on beats a second load
     static constexpr bool kExact = std::is_same_v<Law, ExactLaw<Lanes>>;
     static_assert(N <= kMaxParameters);
     using State = Progress<Lanes, N>;
@@ -87,56 +95,71 @@ private:
     }
 
     /// Marks the spots on which the exact law is worth its cost.
-    void choose(Range spots) const {
+    void choose_exact(Range spots) const {
         const auto is_dim = [&](std::ptrdiff_t spot) {
-            if (job_.only && !job_.only[spot]) return job_.out.exact[spot] = false;
-            return job_.out.exact[spot] = column(2 * N - 2)[spot] < exact_->dim && job_.out.status[spot] == Status::ok;
+            const bool is_wanted = !job_.only || job_.only[spot];
+            job_.out.exact[spot] =
+                is_wanted && column(2 * kBackground<Model>)[spot] < exact_->dim && job_.out.status[spot] == Status::ok;
+            return job_.out.exact[spot];
         };
         Batch batch;
-        for (std::ptrdiff_t next = spots.begin; batch.fill(next, spots.end, is_dim), batch.size > 0;) {
+        for (std::ptrdiff_t next = spots.begin; next < spots.end;) {
+            batch.fill(next, spots.end, is_dim);
+            if (batch.size == 0) break;
             batch.pad();
-            batch.store(select(gains(batch), 1, 0), job_.out.exact);
+            batch.store(select(gains_from_exact(batch), 1, 0), job_.out.exact);
         }
     }
 
-    [[gnu::noinline, gnu::flatten]] LaneMask gains(const Batch& batch) const {
+    /// Whether the exact law would lower the variances of x and y by kWorthwhile, on average.
+    [[gnu::noinline, gnu::flatten]] LaneMask gains_from_exact(const Batch& batch) const {
+        constexpr int kDeepestSigmas = 5;  // read noise all but never takes a reading further below zero
         const Readings<Lanes> data = load_(batch);
         Lanes deepest = 0;  // a reading far below zero belies the read noise, on which the exact law leans
         const auto term = [&](int pixel, const Lanes& mean) {
-            const Lanes noise = data.excess * data.shift[pixel], reading = data.photons[pixel];
-            deepest = min(deepest, reading * abs(reading) + 25 * noise);
+            const Lanes noise = data.excess * data.shift[pixel];
+            const Lanes reading = data.photons[pixel];
+            deepest = min(deepest, reading * abs(reading) + kDeepestSigmas * kDeepestSigmas * noise);
             return Term<Lanes>{select(data.is_usable(pixel), rough_reciprocal(exact_->variance(mean, noise)), 0), 0};
         };
         const auto image = model_.at(fitted(batch), box_, scratch_.data());
         const Matrix<Lanes, N> covariance = Ldlt<Lanes, N>(accumulate(image, term).fisher, settings_.free).inverse();
-        Lanes before = 0, after = 0;
+        Lanes parameters = 0, variance_ratios = 0;
         for (int p = 0; p < N; ++p) {
-            if (p > kY && (settings_.free & 3)) break;  // without a free position, the other parameters decide
+            // The other parameters decide only if the position is fixed.
+            if (p > kY && (settings_.free & kPositionMask)) break;
             if (!(settings_.free >> p & 1)) continue;
             const Lanes error = batch.load(column(2 * p + 1));
-            before += 1, after += covariance(p, p) / (error * error);
+            parameters += 1;
+            variance_ratios += covariance(p, p) / (error * error);
         }
-        return before > kWorthwhile * after && deepest >= 0;
+        return parameters > kWorthwhile * variance_ratios && deepest >= 0;
     }
 
     [[gnu::noinline, gnu::flatten]] State start(const Batch& batch, const Law& law) const {
         State fit;
         if constexpr (kExact) {
-            fit.theta = fitted(batch), fit.iterations = batch.load(job_.out.iterations);
-            if (settings_.free >> (N - 1) & 1) {  // at zero, it could not leave
-                fit.theta[N - 1] = max(fit.theta[N - 1], min(0.2f * batch.load(column(2 * N - 1)), 0.1f));
+            fit.theta = fitted(batch);
+            fit.iterations = batch.load(job_.out.iterations);
+            if (settings_.free >> kBackground<Model> & 1) {
+                // The background could not leave zero. It starts a part of its error above, but by few photons.
+                constexpr float kLiftInErrors = 0.2f;
+                constexpr float kHighestLift = 0.1f;
+                const Lanes error = batch.load(column(2 * kBackground<Model> + 1));
+                Lanes& background = fit.theta[kBackground<Model>];
+                background = max(background, min(kLiftInErrors * error, kHighestLift));
             }
             return fit;
         }
         Parameters<Model, Lanes> given = Parameters<Model, Lanes>::Zero();
-        unsigned known = 0;
+        unsigned given_mask = 0;
         for (int p = 0; p < N; ++p) {
             const Given& initial = job_.initial[p];
             if (!initial.data) continue;
-            known |= 1u << p;
+            given_mask |= 1u << p;
             given[p] = batch.load(initial.data, initial.stride);
         }
-        fit.theta = start_(law.data, given, known, settings_.free, scratch_.data());
+        fit.theta = start_(law.data, given, given_mask, settings_.free, scratch_.data());
         return fit;
     }
 
@@ -151,7 +174,7 @@ private:
         const LaneMask no_data = law.data.usable <= __builtin_popcount(settings_.free & ((1u << N) - 1));
         const auto write = [&](int index, Lanes values) { batch.store(select(no_data, kNaN, values), column(index)); };
 
-        LaneMask weak, spike;
+        LaneMask is_weak, is_spike;
         const Ldlt<Lanes, N> factor = [&] {
             if constexpr (std::is_same_v<Law, ShiftedPoisson<Lanes>>) {
                 const Assessment<Lanes, N> result = assess(image, law, settings_.free, moments_);
@@ -159,8 +182,8 @@ private:
                 if (job_.out.deviance) batch.store(result.deviance, job_.out.deviance);
                 if (job_.settings.least_evidence > 0) {
                     const Evidence<Lanes> evidence = weigh_evidence(law, result.deviance);
-                    weak = !(evidence.against_slope >= job_.settings.least_evidence),
-                    spike = evidence.against_spike < 0;
+                    is_weak = !(evidence.against_slope >= job_.settings.least_evidence);
+                    is_spike = evidence.against_spike < 0;
                 }
                 return result.factor;
             } else {
@@ -171,7 +194,9 @@ private:
         const Vector<Lanes, N> variances = covariance.diagonal();
         if (job_.out.covariance) write_covariance(batch, covariance);
 
-        LaneMask singular = factor.singular(), outside, at_limit;
+        LaneMask singular = factor.singular();
+        LaneMask outside;
+        LaneMask at_limit;
         for (int p = 0; p < N; ++p) singular = singular || !(abs(fit.theta[p]) + variances[p] < kUnusable);
         for (int p = 0; p < N; ++p) {
             const Lanes& value = fit.theta[p];
@@ -179,7 +204,7 @@ private:
             write(2 * p + 1, is_free(p) ? select(singular, kInfinity, sqrt(variances[p])) : 0);
             if (!is_free(p) || p == kBackground<Model>) continue;
             if (p == kPhotons) {
-                weak = weak || value * value <= variances[p];
+                is_weak = is_weak || value * value <= variances[p];
             } else if (p < kPhotons) {
                 outside = outside || value < 0 || value > (p == kX ? box_.columns : box_.rows);
             } else {
@@ -193,8 +218,8 @@ private:
         flag(singular, Status::singular);
         flag(at_limit, Status::at_limit);
         flag(outside, Status::outside);
-        flag(spike, Status::spike);
-        flag(weak, Status::no_spot);
+        flag(is_spike, Status::spike);
+        flag(is_weak, Status::no_spot);
         flag(no_data, Status::no_data);
         batch.store(status, reinterpret_cast<std::int8_t*>(job_.out.status));
         batch.store(fit.iterations, job_.out.iterations);
@@ -204,7 +229,8 @@ private:
         for (int i = 0; i < N * N; ++i) batch.store(covariance.data()[i], job_.out.covariance + i * job_.out.stride);
     }
 
-    static constexpr float kNaN = __builtin_nanf(""), kInfinity = __builtin_inff();
+    static constexpr float kNaN = __builtin_nanf("");
+    static constexpr float kInfinity = __builtin_inff();
 
     const Model model_;
     const FitJob& job_;

@@ -1,3 +1,4 @@
+// Compiles the evaluation of images for the lanes.
 #include "kernels/evaluate.hpp"
 
 namespace punctum {

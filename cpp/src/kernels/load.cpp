@@ -1,3 +1,4 @@
+// Runs the loader, and copies what it puts in the lanes out as doubles.
 #include "kernels/load.hpp"
 
 #include "kernels/loader.hpp"
@@ -14,7 +15,8 @@ void load_kernel(const Stack& stack, const Camera& camera, Range spots, double* 
         const Readings<Lanes> data = load(batch);
         for (int i = 0; i < batch.size; ++i) {
             for (int pixel = 0; pixel < stack.box.pixels(); ++pixel) {
-                *photons++ = lane(data.photons[pixel], i), *shifts++ = lane(data.shift[pixel], i);
+                *photons++ = lane(data.photons[pixel], i);
+                *shifts++ = lane(data.shift[pixel], i);
             }
         }
     }

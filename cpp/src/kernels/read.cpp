@@ -1,4 +1,4 @@
-// From the caller's pixel type and memory order to rows of floats.
+// Converts the caller's pixel type and memory order to rows of floats.
 #include <cstdint>
 
 #include "kernels/dispatch.hpp"
@@ -12,7 +12,7 @@ void convert_run(const Pixel* __restrict from, float* __restrict to) {
     for (int i = 0; i < Width; ++i) to[i] = float(from[i]);
 }
 
-/// Whole vectors, the last of which overlaps its neighbour, so that short rows have no scalar tail.
+/// Converts whole vectors, the last of which overlaps its neighbour, so that short rows have no scalar tail.
 template <int Width, class Pixel>
 void convert_packed(const Pixel* from, std::ptrdiff_t length, float* to) {
     if constexpr (Width > 1) {
@@ -32,8 +32,9 @@ template <class Pixel>
         if (stack.column_stride == 1) {
             convert_packed<kWidth<Lanes>>(from, size.columns, to);
         } else {
-            for (int column = 0; column < size.columns; ++column)
+            for (int column = 0; column < size.columns; ++column) {
                 to[column] = float(from[column * stack.column_stride]);
+            }
         }
     }
 }

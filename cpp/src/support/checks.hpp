@@ -10,6 +10,7 @@ namespace punctum {
 
 inline std::string to_string(Box box) { return std::to_string(box.rows) + " x " + std::to_string(box.columns); }
 
+/// Refuses an empty or too large size. `what` names its owner in the message.
 inline void check_box(Box box, int longest_side, const std::string& what) {
     if (box.rows < 1 || box.columns < 1 || box.rows > longest_side || box.columns > longest_side) {
         throw std::invalid_argument(what + " of " + to_string(box) + " pixels: each side must be from 1 to " +
@@ -17,6 +18,7 @@ inline void check_box(Box box, int longest_side, const std::string& what) {
     }
 }
 
+/// Refuses a camera whose maps do not cover `size` images of this box.
 inline void check_maps(const Camera& camera, std::ptrdiff_t size, Box box) {
     for (const Map* map : {&camera.offset, &camera.photons_per_count, &camera.read_variance}) {
         const Stack& pixels = map->pixels;

@@ -1,4 +1,4 @@
-// Large arrays.
+// Reserving memory for large arrays.
 #pragma once
 
 #include <cstdint>
@@ -16,9 +16,11 @@ template <class T>
 void reserve_large(std::vector<T>& values, std::size_t size) {
     values.reserve(size);
 #if defined(__linux__)
-    constexpr std::uintptr_t kPage = 4096, kWorthIt = 1 << 21;
-    const auto address = reinterpret_cast<std::uintptr_t>(values.data()), bytes = size * sizeof(T);
-    if (bytes >= kWorthIt) madvise(reinterpret_cast<void*>(address / kPage * kPage), bytes, MADV_HUGEPAGE);
+    constexpr std::uintptr_t kPage = 4096;
+    constexpr std::uintptr_t kHugePage = 1 << 21;
+    const auto address = reinterpret_cast<std::uintptr_t>(values.data());
+    const auto bytes = size * sizeof(T);
+    if (bytes >= kHugePage) madvise(reinterpret_cast<void*>(address / kPage * kPage), bytes, MADV_HUGEPAGE);
 #endif
 }
 

@@ -1,3 +1,4 @@
+// Spreads ranges over OpenMP's threads, and carries an exception back to the caller.
 #include "support/parallel.hpp"
 
 #include <omp.h>

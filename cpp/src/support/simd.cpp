@@ -1,3 +1,4 @@
+// Chooses the instruction set, from the processor and the user's cap.
 #include "punctum/simd.hpp"
 
 #include <algorithm>
@@ -19,9 +20,9 @@ Simd best_up_to(std::string_view name) {
     }
     Simd best = Simd::baseline;
 #if defined(__x86_64__)
-    const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    if (avx2) best = Simd::avx2;
-    if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+    const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    if (has_avx2) best = Simd::avx2;
+    if (has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
         best = Simd::avx512;
     }

@@ -32,6 +32,7 @@ inline constexpr int kLanes = kSimd == Simd::avx512 ? 16 : kSimd == Simd::avx2 ?
 using Floats = float __attribute__((vector_size(4 * kLanes)));
 using Ints = std::int32_t __attribute__((vector_size(4 * kLanes)));
 
+/// The result of a comparison: all bits are set in the lanes where it holds.
 struct LaneMask {
     Ints bits{};
     friend LaneMask operator&&(LaneMask a, LaneMask b) { return {a.bits & b.bits}; }
@@ -39,10 +40,12 @@ struct LaneMask {
     friend LaneMask operator!(LaneMask a) { return {~a.bits}; }
 };
 
+/// An index into a table, for each lane.
 struct LaneIndex {
     Ints value;
 };
 
+/// kLanes floats that act as one number. A plain number converts to the same value in every lane.
 struct Lanes {
     Floats value;
 
@@ -87,13 +90,19 @@ inline unsigned to_bits(LaneMask mask) {
 #endif
 }
 
+// The layout of a float32, for the functions that work on its bits.
+inline constexpr int kMantissaBits = 23;
+inline constexpr int kExponentBias = 127;
+inline constexpr int kExponentUnit = 1 << kMantissaBits;
+inline constexpr int kAllButSign = 0x7fffffff;
+
 inline bool any(LaneMask mask) { return to_bits(mask) != 0; }
 inline int count(LaneMask mask) { return __builtin_popcount(to_bits(mask)); }
 inline bool lane(LaneMask mask, int index) { return mask.bits[index]; }
 inline float lane(const Lanes& a, int index) { return a.value[index]; }
 inline void set_lane(Lanes& a, int index, float to) { a.value[index] = to; }
 inline Lanes select(LaneMask mask, Lanes yes, Lanes no) { return mask.bits ? yes.value : no.value; }
-inline Lanes abs(Lanes a) { return Floats(Ints(a.value) & 0x7fffffff); }
+inline Lanes abs(Lanes a) { return Floats(Ints(a.value) & kAllButSign); }
 
 #if defined(__AVX512F__)
 inline constexpr __mmask16 kAll = 0xffff;  // The unmasked forms make GCC 12 warn inside its own header.
@@ -102,7 +111,7 @@ inline Lanes min(Lanes a, Lanes b) { return _mm512_maskz_min_ps(kAll, a.value, b
 inline Lanes rough_reciprocal(Lanes a) { return _mm512_maskz_rcp14_ps(kAll, a.value); }
 inline Lanes reciprocal(Lanes a) {
     const Lanes r = rough_reciprocal(a);
-    return r + r * (1 - a * r);
+    return r + r * (1 - a * r);  // one step of Newton's method
 }
 #else
 inline Lanes max(Lanes a, Lanes b) { return a.value > b.value ? a.value : b.value; }
@@ -116,37 +125,56 @@ inline Lanes sqrt(Lanes a) {
     return a;
 }
 
-/// Adding this to a number below 2^22 leaves the nearest integer in the low bits of the sum.
-inline constexpr float kRounder = 12582912;
+/// Adding kRounder to a number below kRoundable leaves the nearest integer in the low bits of the sum.
+inline constexpr float kRoundable = 1 << 22;
+inline constexpr float kRounder = 3 << 22;
 
-inline Lanes round(Lanes a) { return select(abs(a) < 4194304, (a + kRounder) - kRounder, a); }
+inline Lanes round(Lanes a) { return select(abs(a) < kRoundable, (a + kRounder) - kRounder, a); }
 
-/// For a <= 88. Stops falling at exp(-80).
+/// The argument must be at most 88. The result stops falling at exp(-80), before it would be subnormal.
 inline Lanes exp(Lanes a) {
-    const Lanes power = max(a, -80) * 1.44269504f, whole = power + kRounder, f = power - (whole - kRounder);
+    constexpr float kLowestArgument = -80;
+    constexpr float kLog2OfE = 1.44269504f;
+    // A polynomial gives 2^f for the fraction f, and the whole part of the power is added to its exponent's bits.
+    const Lanes power = max(a, kLowestArgument) * kLog2OfE;
+    const Lanes whole = power + kRounder;
+    const Lanes f = power - (whole - kRounder);
     const Lanes fraction =
         1.00000007f +
         f * (0.693146967f + f * (0.240221195f + f * (0.0555071331f + f * (0.00967555108f + f * 0.00132764905f))));
-    return Floats(Ints(fraction.value) + (Ints(whole.value) << 23));
+    return Floats(Ints(fraction.value) + (Ints(whole.value) << kMantissaBits));
 }
 
 inline void sin_cos(Lanes a, Lanes& sine, Lanes& cosine) {
-    const Lanes whole = a * 0.318309886f + kRounder, halves = whole - kRounder;
-    const Lanes r = (a - halves * 3.140625f) - halves * 9.67653590e-4f, r2 = r * r;
-    Lanes odd = 1, even = 1;  // Taylor's series
+    // Whole half-turns are taken off the angle. Pi comes in two parts, so that the first product is exact.
+    constexpr float kOneOverPi = 0.318309886f;
+    constexpr float kPiHigh = 3.140625f;
+    constexpr float kPiLow = 9.67653590e-4f;
+    const Lanes whole = a * kOneOverPi + kRounder;
+    const Lanes halves = whole - kRounder;
+    const Lanes r = (a - halves * kPiHigh) - halves * kPiLow;
+    const Lanes r2 = r * r;
+    // These become the Taylor series of sin(r) / r and of cos(r).
+    Lanes odd = 1;
+    Lanes even = 1;
 #pragma GCC unroll 6
     for (int n = 12; n > 0; n -= 2) {
-        odd = 1 - odd * (r2 * (1.f / (n * (n + 1)))), even = 1 - even * (r2 * (1.f / (n * (n - 1))));
+        odd = 1 - odd * (r2 * (1.f / (n * (n + 1))));
+        even = 1 - even * (r2 * (1.f / (n * (n - 1))));
     }
-    const Ints sign = Ints(whole.value) << 31;
-    sine = Floats(Ints((r * odd).value) ^ sign), cosine = Floats(Ints(even.value) ^ sign);
+    const Ints sign = Ints(whole.value) << 31;  // an odd number of half-turns flips both signs
+    sine = Floats(Ints((r * odd).value) ^ sign);
+    cosine = Floats(Ints(even.value) ^ sign);
 }
 
 inline Lanes log_ratio(Lanes a, Lanes b) {
+    constexpr float kLn2 = 0.69314718f;
     // Scale b by the power of two that brings it nearest to a; the rest is 2 atanh((a - b) / (a + b)).
-    const Ints power = (Ints(a.value) - Ints(b.value) + 0x400000) & ~0x7fffff;
-    const Lanes near = Floats(Ints(b.value) + power), s = (a - near) * reciprocal(a + near), s2 = s * s;
-    return Lanes(__builtin_convertvector(power, Floats)) * (0.69314718f / 0x800000) +
+    const Ints power = (Ints(a.value) - Ints(b.value) + kExponentUnit / 2) & ~(kExponentUnit - 1);
+    const Lanes near = Floats(Ints(b.value) + power);
+    const Lanes s = (a - near) * reciprocal(a + near);
+    const Lanes s2 = s * s;
+    return Lanes(__builtin_convertvector(power, Floats)) * (kLn2 / kExponentUnit) +
            s * (2 + s2 * (0.6666673f + s2 * (0.39985f + s2 * 0.2976f)));
 }
 
@@ -159,11 +187,12 @@ inline Lanes normal_tail(Lanes u, Lanes bell) {
 }
 
 inline LaneIndex octave(Lanes a, int lowest) {
-    const Lanes first = Floats(Ints{} + ((127 + lowest) << 23));
-    return {(Ints(min(max(a, first), first * 32768).value) - Ints(first.value)) >> 23};
+    const Lanes first = Floats(Ints{} + ((kExponentBias + lowest) << kMantissaBits));
+    const Lanes last = first * (1 << (kOctaves - 1));
+    return {(Ints(min(max(a, first), last).value) - Ints(first.value)) >> kMantissaBits};
 }
 
-inline Lanes lookup(const float (&table)[16], LaneIndex index) {
+inline Lanes lookup(const float (&table)[kOctaves], LaneIndex index) {
 #if defined(__AVX512F__)
     return _mm512_maskz_permutexvar_ps(kAll, __m512i(index.value), _mm512_loadu_ps(table));
 #elif defined(__AVX2__)

@@ -17,8 +17,8 @@ using Matrix = Eigen::Matrix<T, N, N, Eigen::DontAlign>;
 /// Bit p is set where parameter p is fitted.
 using FreeMask = unsigned;
 
-/// Sums over pixels with gradient j: `fisher` = sum of weight j j^T (lower triangle), `score` = sum of weight residual
-/// j.
+/// The normal equations. Over pixels with gradient j, `fisher` sums weight j j^T in its lower triangle, and `score`
+/// sums weight residual j.
 template <class T, int N>
 struct Normal {
     Matrix<T, N> fisher = Matrix<T, N>::Zero();
@@ -42,7 +42,7 @@ Matrix<T, N> mirrored(Matrix<T, N> a) {
     return a;
 }
 
-/// A plain loop, which keeps the code of the larger models small.
+/// The matrix product as a plain loop, which keeps the code of the larger models small.
 template <class T, int N>
 Matrix<T, N> product(const Matrix<T, N>& a, const Matrix<T, N>& b) {
     Matrix<T, N> result;
@@ -54,7 +54,8 @@ Matrix<T, N> product(const Matrix<T, N>& a, const Matrix<T, N>& b) {
     return result;
 }
 
-/// L D L^T of the free rows and columns of a symmetric matrix. Solutions are zero for the other parameters.
+/// The factorization L D L^T of the free rows and columns of a symmetric matrix. Solutions are zero for the other
+/// parameters.
 template <class T, int N>
 class Ldlt {
 public:
@@ -69,7 +70,7 @@ public:
                     scaled(i, j) = rest;
                     lower_(i, j) = rest * inverse_pivot_[j];
                 } else if (free >> i & 1) {
-                    const T least = a(i, i) * T(kLeastPivot) + T(1e-30f);
+                    const T least = a(i, i) * T(kLeastPivot) + T(kLeastPivotOfZero);
                     singular_ = singular_ || !(rest > least);
                     inverse_pivot_[i] = reciprocal(max(rest, least));
                 } else {
@@ -79,7 +80,7 @@ public:
         }
     }
 
-    /// Where some combination of the free parameters is not determined.
+    /// True where some combination of the free parameters is not determined.
     Mask<T> singular() const { return singular_; }
 
     /// Solves for the last parameter first, and passes each value through `limit(p, value)` before the earlier ones
@@ -114,7 +115,9 @@ public:
     }
 
 private:
-    static constexpr float kLeastPivot = 1e-5f;  // of its diagonal entry: float32 sums leave no digit below this
+    // A pivot is at least this share of its diagonal entry, since float32 sums leave no digit below it.
+    static constexpr float kLeastPivot = 1e-5f;
+    static constexpr float kLeastPivotOfZero = 1e-30f;  // keeps the reciprocal finite where that entry is zero
 
     Matrix<T, N> lower_;
     Vector<T, N> inverse_pivot_;

@@ -17,23 +17,29 @@
 
 namespace punctum {
 
+/// The places of the parameters. A model's own begin at kShape.
 enum : int { kX, kY, kPhotons, kShape };
+/// The bits of x and y in a mask of parameters.
+inline constexpr FreeMask kPositionMask = 1u << kX | 1u << kY;
+/// The place of the background, which is always last.
 template <class Model>
 inline constexpr int kBackground = Model::kCount - 1;
 
 template <class Model, class T>
 using Parameters = Vector<T, Model::kCount>;
 
+/// The start and limits of one of a model's own parameters.
 struct ShapeParameter {
     float start, lower, upper;
     float longest_step;
-    bool even = false;  ///< the image is even in it: `lower` stands for zero, and a fit may rest there
+    bool is_even = false;  ///< the image is even in it: `lower` stands for zero, and a fit may rest there
 
     /// Whether a fit has run into an end of the range.
     template <class T>
     Mask<T> is_at_limit(const T& value) const {
-        const float margin = 1e-3f * longest_step;
-        return (even ? Mask<T>{} : value < T(lower + margin)) || value > T(upper - margin);
+        constexpr float kMarginInSteps = 1e-3f;  // a clamped step ends at the limit only to within rounding
+        const float margin = kMarginInSteps * longest_step;
+        return (is_even ? Mask<T>{} : value < T(lower + margin)) || value > T(upper - margin);
     }
 };
 

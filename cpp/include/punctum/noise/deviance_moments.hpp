@@ -8,7 +8,7 @@ namespace punctum {
 
 /// With k the shifted count and m its expectation, each function is a quadratic in the mean within an octave.
 struct DevianceMoments {
-    static constexpr float kHighestMean = 128;
+    static constexpr float kHighestMean = 128;  ///< a brighter pixel has the moments of this one
 
     float shift;              ///< the read variance over the excess, for which the tables hold
     OctaveTable mean;         ///< E[D]
@@ -23,7 +23,8 @@ struct DevianceMoments {
     }
 };
 
-/// Computed on first use, and remembered. An excess above 1 stands for the gamma law of a multiplication register.
+/// The tables are computed on first use, and remembered. An excess above 1 stands for the gamma law of a
+/// multiplication register.
 DevianceMoments deviance_moments(float read_variance, float excess);
 
 }  // namespace punctum

@@ -13,6 +13,7 @@ public:
     Readings<T> data;
     T dispersion = T(1);
 
+    /// Each pixel has a Term of two scalars, and an EmccdPixel of four.
     static std::ptrdiff_t scratch_size(Box box) { return 6 * std::ptrdiff_t(box.pixels()); }
 
     [[gnu::noinline, gnu::flatten]] ExactLaw(const Readings<T>& readings, const ExactTables& tables, T* scratch)
@@ -20,7 +21,9 @@ public:
           tables_(tables),
           terms_(reinterpret_cast<Term<T>*>(scratch)),
           multiplied_(reinterpret_cast<EmccdPixel<T>*>(terms_ + data.box.pixels())) {
-        for (int i = 0; tables.excess > 1 && i < data.box.pixels(); ++i) multiplied_[i] = {data.photons[i], noise(i)};
+        if (tables.excess > 1) {
+            for (int i = 0; i < data.box.pixels(); ++i) multiplied_[i] = {data.photons[i], noise(i)};
+        }
     }
 
     /// Takes the whole image first. The pixels' long chains of arithmetic then overlap, and are compiled once.
@@ -31,9 +34,11 @@ public:
         return [this](int pixel, const T&) { return terms_[pixel]; };
     }
 
-    /// Weights soar as a mean nears zero, and a fit that jumped there would look converged.
     T lowest_background(const T& background, const T& bound) const {
-        return max(T(0.1f) * background - T(0.02f) * data.least_shift * data.least_shift, max(bound, T(0)));
+        constexpr float kSlackPerSquaredShift = 0.02f;  // read noise keeps the weights finite, so zero may be reached
+        return max(
+            T(kLeastBackgroundKept) * background - T(kSlackPerSquaredShift) * data.least_shift * data.least_shift,
+            max(bound, T(0)));
     }
 
     template <class Image, int N>
@@ -42,28 +47,35 @@ public:
     }
 
 private:
-    T noise(int pixel) const { return select(data.is_usable(pixel), data.excess * data.shift[pixel], T(0.01f)); }
+    /// A pixel's read variance. An unusable pixel gets a small one, which keeps it on the quick paths.
+    T noise(int pixel) const {
+        constexpr float kStandInVariance = 0.01f;
+        return select(data.is_usable(pixel), data.excess * data.shift[pixel], T(kStandInVariance));
+    }
 
+    /// Turns the means, which wait in the terms' weights, into terms. Their residuals hold the values in between.
     [[gnu::noinline, gnu::flatten]] void convert_means(bool with_scores) const {
-        const auto each = [&](auto&& visit) {
+        const auto for_each_pixel = [&](auto&& visit) {
             for (int i = 0; i < data.box.pixels(); ++i) visit(i, terms_[i].weight + T(kLeastShift), terms_[i].residual);
         };
         if (!with_scores) {
-            each([&](int, const T&, T& score) { score = T(0); });
+            for_each_pixel([&](int, const T&, T& score) { score = T(0); });
         } else if (tables_.excess > 1) {
-            each([&](int i, const T& mean, T& score) { score = multiplied_[i].score(mean); });
-            each([&](int i, const T& mean, T& score) {
-                const Mask<T> noisy = noise(i) > T(EmccdPixel<T>::kHighestVariance);
-                if (any(noisy))
-                    score = select(noisy, noisy_emccd_score(data.photons[i], mean, noise(i), tables_), score);
+            for_each_pixel([&](int i, const T& mean, T& score) { score = multiplied_[i].score(mean); });
+            for_each_pixel([&](int i, const T& mean, T& score) {
+                const Mask<T> is_noisy = noise(i) > T(EmccdPixel<T>::kHighestVariance);
+                if (any(is_noisy)) {
+                    score = select(is_noisy, noisy_emccd_score(data.photons[i], mean, noise(i), tables_), score);
+                }
             });
         } else {
-            each([&](int i, const T& mean, T& count) { count = likeliest_count(data.photons[i], mean, noise(i)); });
-            each([&](int i, const T& mean, T& count) {
+            for_each_pixel(
+                [&](int i, const T& mean, T& count) { count = likeliest_count(data.photons[i], mean, noise(i)); });
+            for_each_pixel([&](int i, const T& mean, T& count) {
                 count = poisson_gaussian_score(data.photons[i], mean, noise(i), count);
             });
         }
-        each([&](int i, const T& mean, T& score) {
+        for_each_pixel([&](int i, const T& mean, T& score) {
             const T variance = tables_.variance(mean, noise(i));
             terms_[i] = {select(data.is_usable(i), rough_reciprocal(variance), T(0)),
                          select(data.is_usable(i), score * variance, T(0))};

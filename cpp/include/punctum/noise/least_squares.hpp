@@ -1,4 +1,5 @@
-// Unit weights. They do not describe the noise, so the errors come from the sandwich formula.
+// The law of plain least squares, with unit weights.
+// They do not describe the noise, so the errors come from the sandwich formula.
 #pragma once
 
 #include "punctum/noise/readings.hpp"
@@ -7,11 +8,13 @@ namespace punctum {
 
 template <class T>
 struct LeastSquares {
+    static constexpr float kLeastLevel = 0.01f;  // photons; an empty box still needs a positive dispersion
+
     Readings<T> data;
     T dispersion;
 
     explicit LeastSquares(const Readings<T>& readings)
-        : data(readings), dispersion(readings.excess * (max(readings.level, T(0.01f)) + readings.least_shift)) {}
+        : data(readings), dispersion(readings.excess * (max(readings.level, T(kLeastLevel)) + readings.least_shift)) {}
 
     Term<T> operator()(int pixel, const T& mean) const {
         return {select(data.is_usable(pixel), T(1), T(0)), data.photons[pixel] - mean};
@@ -23,10 +26,11 @@ struct LeastSquares {
     template <class Image, int N>
     Matrix<T, N> covariance(const Image& image, const Ldlt<T, N>& factor) const {
         const Matrix<T, N> bread = factor.inverse();
-        const Matrix<T, N> filling = accumulate(image, [&](int pixel, const T& mean) {
-                                         const T variance = data.excess * (max(mean, T(0)) + data.shift[pixel]);
-                                         return Term<T>{select(data.is_usable(pixel), variance, T(0)), T(0)};
-                                     }).fisher;
+        const auto variance_of = [&](int pixel, const T& mean) {
+            const T variance = data.excess * (max(mean, T(0)) + data.shift[pixel]);
+            return Term<T>{select(data.is_usable(pixel), variance, T(0)), T(0)};
+        };
+        const Matrix<T, N> filling = accumulate(image, variance_of).fisher;
         return product(product(bread, mirrored(filling)), bread);
     }
 };

@@ -18,6 +18,10 @@ inline constexpr float kUnusable = 1e30f;
 /// The least shift, which keeps weights finite where the mean is zero.
 inline constexpr float kLeastShift = 1e-6f;
 
+/// One step may lower the background to this share of its height above the pole of the weights. Weights soar as a mean
+/// nears zero, and a fit that jumped there would look converged.
+inline constexpr float kLeastBackgroundKept = 0.1f;
+
 /// A box in photons. Pixel i has variance excess * (mean + shift[i]).
 template <class T>
 struct Readings {
@@ -25,7 +29,7 @@ struct Readings {
     T* photons;
     T* shift;
     T excess;
-    T least_shift;  ///< over the box
+    T least_shift;  ///< the least shift in the box
     T level;        ///< the mean of the usable pixels
     T usable;       ///< how many pixels carry a count
 

@@ -1,3 +1,5 @@
+// The shifted Poisson law, which is the default and gives every fit its p-value.
+//
 // (reading + shift) / excess is taken as a Poisson count. With no shift and no excess this is the Poisson law itself;
 // a shift stands in for read noise, and an excess of 2 for the multiplication register of an EMCCD.
 #pragma once
@@ -22,9 +24,8 @@ struct ShiftedPoisson {
         return {weight(mean, data.shift[pixel]), data.photons[pixel] - mean};
     }
 
-    /// Weights soar as a mean nears zero, and a fit that jumped there would look converged.
     T lowest_background(const T& background, const T& bound) const {
-        return max(T(0.1f) * (background + data.least_shift) - data.least_shift, bound);
+        return max(T(kLeastBackgroundKept) * (background + data.least_shift) - data.least_shift, bound);
     }
 
     template <class Image, int N>
@@ -34,14 +35,16 @@ struct ShiftedPoisson {
 
     /// Twice the log-likelihood that the pixel loses against a perfect fit, times `dispersion`. Zero if it is unusable.
     T deviance(int pixel, const T& mean) const {
-        const T observed = data.photons[pixel] + data.shift[pixel], expected = mean + data.shift[pixel];
-        return 2 * (observed * log_ratio(max(observed, T(1e-20f)), expected) - (observed - expected));
+        const T observed = data.photons[pixel] + data.shift[pixel];
+        const T expected = mean + data.shift[pixel];
+        return 2 * (observed * log_ratio(max(observed, T(kTinyPositive)), expected) - (observed - expected));
     }
 };
 
-/// ln p of one reading, constants included.
+/// The log-likelihood of one reading, constants included.
 inline double shifted_poisson_log_likelihood(double photons, double mean, double shift, double excess) {
-    const double observed = max(0.0, photons + shift) / excess, expected = (mean + shift) / excess;
+    const double observed = max(0.0, photons + shift) / excess;
+    const double expected = (mean + shift) / excess;
     return (observed == 0 ? 0 : observed * std::log(expected)) - expected - std::lgamma(observed + 1);
 }
 

@@ -7,6 +7,7 @@
 
 namespace punctum {
 
+/// The range of z over which a model holds, and how a fit searches it.
 struct Depth {
     static constexpr int kMaxPlanes = 48;
 

@@ -26,14 +26,17 @@ void multiply_block(const A* a, const B* b, int length, T* out, std::ptrdiff_t s
 /// out = a b^T, where each row of a and b has `length` entries.
 template <class T, class B>
 [[gnu::noinline]] void multiply(const T* a, int rows, const B* b, int columns, int length, T* out) {
-    constexpr int J = kWidth<T> == 16 ? 4 : 3;
+    constexpr int kBlockColumns = kWidth<T> == 16 ? 4 : 3;  // AVX-512 has more registers for the sums
     const auto strip = [&]<int I>(int i) {
         const T* lines = a + i * length;
         T* to = out + std::ptrdiff_t(i) * columns;
         int j = 0;
-        for (; j + J <= columns; j += J) multiply_block<I, J>(lines, b + j * length, length, to + j, columns);
+        for (; j + kBlockColumns <= columns; j += kBlockColumns) {
+            multiply_block<I, kBlockColumns>(lines, b + j * length, length, to + j, columns);
+        }
         for (; j < columns; ++j) multiply_block<I, 1>(lines, b + j * length, length, to + j, columns);
     };
+    // Strips have up to four rows. Five rows go as three and two, since a strip of one is slow.
     int i = 0;
     for (; i + 4 <= rows && rows - i != 5; i += 4) strip.template operator()<4>(i);
     for (; i + 3 <= rows; i += 3) strip.template operator()<3>(i);
@@ -41,6 +44,7 @@ template <class T, class B>
     if (i < rows) strip.template operator()<1>(i);
 }
 
+/// What the optics contribute to a diffraction pattern.
 struct Optics {
     Series series;
     double alpha;          ///< 2 pi NA / wavelength
@@ -48,19 +52,37 @@ struct Optics {
     double phase_per_z;    ///< the defocus phase W at the pupil's edge, for each unit of z
 };
 
-/// Its own parameters are z, if `Defocus`, and then alpha, if `Width`. The image is even in z.
+/// A diffraction pattern. Its own parameters are z, if `Defocus`, and then alpha, if `Width`. The image is even in z.
 template <bool Defocus, bool Width>
 struct Diffraction {
-    static constexpr int kZ = kShape, kAlpha = kShape + Defocus, kCount = kShape + Defocus + Width + 1;
+    static constexpr int kZ = kShape;
+    static constexpr int kAlpha = kShape + Defocus;
+    static constexpr int kCount = kShape + Defocus + Width + 1;
     Optics optics;
 
-    float width() const { return (Defocus ? 1.7f : 1.323f) / float(optics.alpha); }
+    float width() const {
+        // These are the widths, in units of 1 / alpha, of Gaussians that resemble the patterns.
+        constexpr float kFocusedWidth = 1.323f;
+        constexpr float kDefocusedWidth = 1.7f;
+        return (Defocus ? kDefocusedWidth : kFocusedWidth) / float(optics.alpha);
+    }
 
     ShapeParameter shape(int p, Box) const {
-        const float alpha = float(optics.alpha);
-        if (p == kAlpha) return {alpha, 0.1f * alpha, float(optics.highest_alpha), 0.25f * alpha};
-        const float radian = float(1 / optics.phase_per_z), highest = float(optics.series.highest_phase) * radian;
-        return {highest > 4 * radian ? 2 * radian : highest / 2, 0.03f * radian, highest, radian, true};
+        if (p == kAlpha) {
+            // Both are shares of the nominal alpha: wide limits, and a step over which the image stays nearly linear.
+            constexpr float kLowestAlpha = 0.1f;
+            constexpr float kAlphaStep = 0.25f;
+            const float alpha = float(optics.alpha);
+            return {alpha, kLowestAlpha * alpha, float(optics.highest_alpha), kAlphaStep * alpha};
+        }
+        // The image has no slope in z at the focus, so z starts well away from it and never quite gets there.
+        constexpr int kStartPhase = 2;
+        constexpr float kLowestPhase = 0.03f;
+        const float radian = float(1 / optics.phase_per_z);
+        const float highest = float(optics.series.highest_phase) * radian;
+        const float start = highest > 2 * kStartPhase * radian ? kStartPhase * radian : highest / 2;
+        return {
+            .start = start, .lower = kLowestPhase * radian, .upper = highest, .longest_step = radian, .is_even = true};
     }
 
     std::ptrdiff_t scratch_size(Box box) const {
@@ -73,13 +95,18 @@ struct Diffraction {
     [[gnu::noinline, gnu::flatten]] StoredImage<T, kCount> at(const Vector<T, kCount>& theta, Box box,
                                                               T* scratch) const {
         const int terms = optics.series.terms;
-        const std::ptrdiff_t pixels = box.pixels(), wide = box.columns * terms, tall = box.rows * terms;
-        T *x = scratch + kCount * pixels, *y = x + 3 * wide, *across = y + 3 * tall, *c = across + wide;
+        const std::ptrdiff_t pixels = box.pixels();
+        const std::ptrdiff_t wide = box.columns * terms;
+        const std::ptrdiff_t tall = box.rows * terms;
+        T* x = scratch + kCount * pixels;
+        T* y = x + 3 * wide;
+        T* across = y + 3 * tall;
+        T* c = across + wide;
         const auto plane = [&](int p) { return scratch + p * pixels; };
-        const auto bring_in = [&](const T* profile, const auto* coefficients) {
+        const auto multiply_along_x = [&](const T* profile, const auto* coefficients) {
             multiply(profile, box.columns, coefficients, terms, terms, across);
         };
-        const auto finish = [&](const T* profile, int p) {
+        const auto multiply_along_y = [&](const T* profile, int p) {
             multiply(profile, box.rows, across, box.columns, terms, plane(p));
         };
 
@@ -89,22 +116,31 @@ struct Diffraction {
         integrate_axis(theta[kY], alpha, box.rows, y);
         const auto* series = [&] {
             if constexpr (Defocus) {
-                return defocus(theta[kZ], c), c;
+                defocus(theta[kZ], c);
+                return c;
             } else {
                 return table<T>();
             }
         }();
 
-        bring_in(x, series), finish(y, kPhotons), finish(y + tall, kY);
-        if constexpr (Width) finish(y + 2 * tall, kAlpha);
-        bring_in(x + wide, series), finish(y, kX);
-        if constexpr (Defocus) bring_in(x, c + terms * terms), finish(y, kZ);
+        multiply_along_x(x, series);
+        multiply_along_y(y, kPhotons);
+        multiply_along_y(y + tall, kY);
+        if constexpr (Width) multiply_along_y(y + 2 * tall, kAlpha);
+        multiply_along_x(x + wide, series);
+        multiply_along_y(y, kX);
+        if constexpr (Defocus) {
+            multiply_along_x(x, c + terms * terms);
+            multiply_along_y(y, kZ);
+        }
         if constexpr (Width) {
-            bring_in(x + 2 * wide, series), finish(y, kCount - 1);
+            multiply_along_x(x + 2 * wide, series);
+            multiply_along_y(y, kCount - 1);
             for (std::ptrdiff_t i = 0; i < pixels; ++i) plane(kAlpha)[i] += plane(kCount - 1)[i];
         }
         // In the dark rings, the series' own error could make a mean negative.
-        const T darkest = T(kWidth<T> == 1 ? 1e-12 : 1e-9) * alpha * alpha;
+        constexpr double kDarkest = kWidth<T> == 1 ? 1e-12 : 1e-9;  // the lanes have single precision
+        const T darkest = T(kDarkest) * alpha * alpha;
         for (std::ptrdiff_t i = 0; i < pixels; ++i) plane(kPhotons)[i] = max(plane(kPhotons)[i], darkest);
         return {scratch, pixels, theta[kPhotons], theta[kCount - 1]};
     }
@@ -124,7 +160,8 @@ private:
     template <class T>
     void integrate_axis(const T& centre, const T& alpha, int pixels, T* out) const {
         const int terms = optics.series.terms;
-        const T reach(optics.series.reach), lowest_frequency(1.0 / terms);
+        const T reach(optics.series.reach);
+        const T lowest_frequency(1.0 / terms);
         const std::ptrdiff_t profile = pixels * terms;
         constexpr int kRun = 4;  // pixels at once, whose edges turn independently
         for (int first = 0; first < pixels; first += kRun) {
@@ -132,7 +169,8 @@ private:
             PUNCTUM_UNROLL for (int j = 0; j <= kRun; ++j) {
                 edge[j] = T(first + j) - centre;
                 sin_cos(clamp(alpha * edge[j], -reach, reach) * lowest_frequency, sine[j], cosine[j]);
-                turn_sine[j] = 2 * sine[j] * cosine[j], turn_cosine[j] = 1 - 2 * sine[j] * sine[j];
+                turn_sine[j] = 2 * sine[j] * cosine[j];
+                turn_cosine[j] = 1 - 2 * sine[j] * sine[j];
             }
             for (int m = 0; m < terms; ++m) {
                 const T frequency = T(2 * m + 1) * lowest_frequency;
@@ -141,12 +179,14 @@ private:
                     T* to = out + (first + j) * terms + m;
                     to[0] = sine[j + 1] - sine[j];
                     to[profile] = frequency * alpha * (cosine[j] - cosine[j + 1]);
-                    if constexpr (Width)
+                    if constexpr (Width) {
                         to[2 * profile] = frequency * (edge[j + 1] * cosine[j + 1] - edge[j] * cosine[j]);
+                    }
                 }
                 PUNCTUM_UNROLL for (int j = 0; j <= kRun; ++j) {
                     const T turned = sine[j] * turn_cosine[j] + cosine[j] * turn_sine[j];
-                    cosine[j] = cosine[j] * turn_cosine[j] - sine[j] * turn_sine[j], sine[j] = turned;
+                    cosine[j] = cosine[j] * turn_cosine[j] - sine[j] * turn_sine[j];
+                    sine[j] = turned;
                 }
             }
         }
@@ -155,10 +195,18 @@ private:
     /// Writes the series at z, and after it the series' derivative by z.
     template <class T>
     void defocus(const T& z, T* c) const {
-        const int terms = optics.series.terms, orders = optics.series.orders, size = terms * terms;
-        T *value = c + 2 * size, *slope = value + orders;  // of each Chebyshev polynomial
-        const T scale(optics.phase_per_z / optics.series.highest_phase), share = clamp(z * scale, T(-1), T(1));
-        value[0] = T(1), value[1] = 2 * share * share - 1, slope[0] = T(0), slope[1] = 4 * share * scale;
+        const int terms = optics.series.terms;
+        const int orders = optics.series.orders;
+        const int size = terms * terms;
+        // The values and slopes of the Chebyshev polynomials lie behind the two series.
+        T* value = c + 2 * size;
+        T* slope = value + orders;
+        const T scale(optics.phase_per_z / optics.series.highest_phase);
+        const T share = clamp(z * scale, T(-1), T(1));
+        value[0] = T(1);
+        value[1] = 2 * share * share - 1;
+        slope[0] = T(0);
+        slope[1] = 4 * share * scale;
         for (int k = 2; k < orders; ++k) {
             value[k] = 2 * value[1] * value[k - 1] - value[k - 2];
             slope[k] = 2 * (slope[1] * value[k - 1] + value[1] * slope[k - 1]) - slope[k - 2];

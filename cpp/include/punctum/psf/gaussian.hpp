@@ -7,24 +7,33 @@
 namespace punctum {
 
 /// One axis of a Gaussian: the mass in a pixel, and its derivatives by the centre and by the width.
-enum Profile { kMass, kByCentre, kByWidth };
+enum AxisProfile { kMass, kByCentre, kByWidth };
 
 /// Fills `out[pixel][profile]` with the first `Profiles` profiles.
 template <int Profiles, class T>
 void integrate_axis(const T& centre, const T& sigma, int pixels, T (*out)[Profiles]) {
-    const T inverse = reciprocal(sigma), height = T(0.3989422804014327) * inverse;
+    constexpr double kOneOverRootTwoPi = 0.3989422804014327;
+    const T inverse = reciprocal(sigma);
+    const T height = T(kOneOverRootTwoPi) * inverse;
     // The distribution function is kept as a step plus a signed tail, so that neither tail cancels against 1.
     T edge(0), last_step(0), last_tail(0), last_density(0), last_moment(0);
     for (int i = 0; i <= pixels; ++i, edge += T(1)) {
-        const T u = (edge - centre) * inverse, bell = exp(T(-0.5) * u * u), beyond = normal_tail(abs(u), bell);
-        const T step = select(u < 0, T(0), T(1)), tail = select(u < 0, beyond, -beyond);
-        const T density = height * bell, moment = density * u;
+        const T u = (edge - centre) * inverse;
+        const T bell = exp(T(-0.5) * u * u);
+        const T outer_mass = normal_tail(abs(u), bell);
+        const T step = select(u < 0, T(0), T(1));
+        const T tail = select(u < 0, outer_mass, -outer_mass);
+        const T density = height * bell;
+        const T moment = density * u;
         if (i > 0) {
             out[i - 1][kMass] = (step - last_step) + (tail - last_tail);
             out[i - 1][kByCentre] = last_density - density;
             if constexpr (Profiles > kByWidth) out[i - 1][kByWidth] = last_moment - moment;
         }
-        last_step = step, last_tail = tail, last_density = density, last_moment = moment;
+        last_step = step;
+        last_tail = tail;
+        last_density = density;
+        last_moment = moment;
     }
 }
 
@@ -40,7 +49,10 @@ struct PlainWidths {
     template <class T>
     struct Local {
         T sigma_x, sigma_y;
-        T chain(const T& by_x, const T& by_y, int k) const { return Count == 1 ? by_x + by_y : k == kX ? by_x : by_y; }
+        T chain(const T& by_x, const T& by_y, int k) const {
+            if constexpr (Count == 1) return by_x + by_y;
+            return k == kX ? by_x : by_y;
+        }
     };
 
     template <class T>
@@ -50,11 +62,14 @@ struct PlainWidths {
     }
     float width() const { return float(sigma_x + sigma_y) / 2; }
     ShapeParameter shape(int k, Box box) const {
+        constexpr float kNarrowest = 0.15f;  // pixels; a narrower spot lies within one pixel, which hides its width
+        constexpr float kStepShare = 0.3f;   // the image stays nearly linear over such a change of width
         const float start = float(k == kX ? sigma_x : sigma_y);
-        return {start, 0.15f, float(box.rows > box.columns ? box.rows : box.columns), 0.3f * start};
+        return {start, kNarrowest, float(box.rows > box.columns ? box.rows : box.columns), kStepShare * start};
     }
 };
 
+/// The image of a Gaussian, held as its profiles along x and y.
 template <class T, class Widths>
 class GaussianImage {
 public:
@@ -133,8 +148,8 @@ private:
     // The plain parameters are x, y, photons and, if any is free, both widths. The derivative by each is one x profile
     // times one y profile times `scale`. Index kPlain stands for the background.
     static constexpr int kPlain = Widths::kCount ? 5 : 3;
-    static constexpr Profile kAlongX[] = {kByCentre, kMass, kMass, kByWidth, kMass};
-    static constexpr Profile kAlongY[] = {kMass, kByCentre, kMass, kMass, kByWidth};
+    static constexpr AxisProfile kAlongX[] = {kByCentre, kMass, kMass, kByWidth, kMass};
+    static constexpr AxisProfile kAlongY[] = {kMass, kByCentre, kMass, kMass, kByWidth};
 
     T scale(int p) const { return p == kPhotons || p == kPlain ? T(1) : theta_[kPhotons]; }
 
@@ -143,7 +158,7 @@ private:
         return lower[i < j ? j : i][i < j ? i : j];
     }
 
-    /// From derivatives by the plain parameters to derivatives by the model's.
+    /// Turns derivatives by the plain parameters into derivatives by the model's.
     template <class Plain>
     Vector<T, kCount> to_model(Plain&& plain) const {
         Vector<T, kCount> result;
@@ -161,6 +176,7 @@ private:
     Axis x_, y_;
 };
 
+/// The Gaussian model whose own parameters are those of a width map.
 template <class Widths>
 struct Gaussian {
     static constexpr int kCount = GaussianImage<double, Widths>::kCount;

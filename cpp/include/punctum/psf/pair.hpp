@@ -30,31 +30,42 @@ struct Pair {
     }
 
 private:
+    /// Adds the image and the derivatives of the emitter on one side, which is -1 or 1, to the planes.
     template <class Model, class T>
     void add(const Model& model, const T& side, const Vector<T, kCount>& theta, Box box, T* planes) const {
         constexpr int kOwn = kBackground<Model> - kShape;
         static_assert(kShared + kOwn <= kAngle);
         T sin_angle, cos_angle, sin_tilt, cos_tilt;
         sin_cos(theta[kAngle], sin_angle, cos_angle);
-        sin_cos(T(1.5707963267948966) - theta[kTilt], cos_tilt, sin_tilt);  // exact for a pair in the plane
-        const T half = T(0.5) * side, arm = half * theta[kDistance], deep(has_z);
+        constexpr double kHalfPi = 1.5707963267948966;
+        sin_cos(T(kHalfPi) - theta[kTilt], cos_tilt, sin_tilt);  // exact for a pair in the plane
+        const T half = T(0.5) * side;
+        const T arm = half * theta[kDistance];
+        const T z_weight(has_z);
 
-        Parameters<Model, T> one;
-        one[kX] = theta[kX] + arm * sin_tilt * cos_angle, one[kY] = theta[kY] + arm * sin_tilt * sin_angle;
-        one[kPhotons] = 1 + side * theta[kImbalance], one[kBackground<Model>] = T(0);
-        for (int k = 0; k < kOwn; ++k) one[kShape + k] = theta[kShared + k];
-        if constexpr (kOwn > 0) one[kShape] += deep * arm * cos_tilt;
+        Parameters<Model, T> own_theta;
+        own_theta[kX] = theta[kX] + arm * sin_tilt * cos_angle;
+        own_theta[kY] = theta[kY] + arm * sin_tilt * sin_angle;
+        own_theta[kPhotons] = 1 + side * theta[kImbalance];
+        own_theta[kBackground<Model>] = T(0);
+        for (int k = 0; k < kOwn; ++k) own_theta[kShape + k] = theta[kShared + k];
+        if constexpr (kOwn > 0) own_theta[kShape] += z_weight * arm * cos_tilt;
 
         const std::ptrdiff_t pixels = box.pixels();
-        model.at(one, box, planes + (kCount - 1) * pixels).for_each([&](int pixel, const T& mean, const auto& by) {
-            const auto at = [&](int p) -> T& { return planes[p * pixels + pixel]; };
-            const T outward = by[kX] * cos_angle + by[kY] * sin_angle, by_z = deep * by[kShape];
-            at(kX) += by[kX], at(kY) += by[kY], at(kPhotons) += mean, at(kImbalance) += side * by[kPhotons];
-            at(kDistance) += half * (sin_tilt * outward + cos_tilt * by_z);
-            at(kTilt) += arm * (cos_tilt * outward - sin_tilt * by_z);
-            at(kAngle) += arm * sin_tilt * (by[kY] * cos_angle - by[kX] * sin_angle);
-            for (int k = 0; k < kOwn; ++k) at(kShared + k) += by[kShape + k];
-        });
+        model.at(own_theta, box, planes + (kCount - 1) * pixels)
+            .for_each([&](int pixel, const T& mean, const auto& gradient) {
+                const auto at = [&](int p) -> T& { return planes[p * pixels + pixel]; };
+                const T outward = gradient[kX] * cos_angle + gradient[kY] * sin_angle;
+                const T by_z = z_weight * gradient[kShape];
+                at(kX) += gradient[kX];
+                at(kY) += gradient[kY];
+                at(kPhotons) += mean;
+                at(kImbalance) += side * gradient[kPhotons];
+                at(kDistance) += half * (sin_tilt * outward + cos_tilt * by_z);
+                at(kTilt) += arm * (cos_tilt * outward - sin_tilt * by_z);
+                at(kAngle) += arm * sin_tilt * (gradient[kY] * cos_angle - gradient[kX] * sin_angle);
+                for (int k = 0; k < kOwn; ++k) at(kShared + k) += gradient[kShape + k];
+            });
     }
 };
 

@@ -13,11 +13,12 @@ namespace punctum {
 struct Series {
     int terms, orders;
     double reach, highest_phase;
-    /// [m][n][order] of C_mn / (k_m k_n), in both precisions.
+    /// These hold C_mn / (k_m k_n) in the order [m][n][order], in both precisions.
     const double* doubles;
     const float* floats;
 };
 
+/// Computes and owns the coefficients of a series.
 class SeriesTable {
 public:
     /// Farther out, the profiles are below 1e-7 of the Airy peak. Past a series' reach they count as zero.

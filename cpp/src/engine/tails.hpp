@@ -1,3 +1,4 @@
+// Finishes the rare fits whose far tails matter, which single precision cannot hold.
 #pragma once
 
 #include "kernels/dispatch.hpp"
