@@ -55,7 +55,7 @@ def test_a_rendered_tiff_of_a_later_version_is_refused_by_name(tmp_path):
         tifffile.imwrite(tmp_path / f"{name}.tif", np.float32(superres), imagej=True, metadata=version)
     assert squirrel(widefield, tmp_path / "unmarked.tif").score == squirrel(widefield, tmp_path / "current.tif").score
     for method in squirrel, rank:
-        with pytest.raises(InputError, match=r"later\.tif: .*punctum_format=2"):
+        with pytest.raises(InputError, match=r"later\.tif: format version 2 is newer"):
             method(widefield, tmp_path / "later.tif")
 
 

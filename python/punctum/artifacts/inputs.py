@@ -17,7 +17,7 @@ from punctum.errors import Argument, InputError, InputTypeError
 from punctum.imaging.camera import Camera
 from punctum.io.movies import open_movie
 from punctum.io.movies.channels import open_channels
-from punctum.rendering.tiff_version import refuse_newer
+from punctum.io.rendered_tiff import refuse_newer
 from punctum.support import checks
 from punctum.support.filters import Image, blur
 from punctum.support.types import Floats

@@ -15,8 +15,8 @@ import yaml
 
 from punctum.errors import Argument, InputError, MissingArgument
 from punctum.io.movies.errors import reading
+from punctum.io.rendered_tiff import check_rendered_version
 from punctum.io.sizes import MOST_DESCRIPTION_BYTES, check_promise, read_description
-from punctum.io.versions import check_format_version
 from punctum.io.yaml_scalars import MOST_YAML_BYTES
 from punctum.support.checks import number, numbers
 from punctum.support.types import Floats
@@ -25,7 +25,6 @@ from punctum.tables.regions import Circle, Polygon, Rectangle, Region
 
 _IMAGEJ_SUFFIXES = (".roi", ".zip")
 _PICASSO_SUFFIXES = (".yaml", ".yml")
-_RENDERED_TIFF_VERSION = 1  # the newest that is read; `rendering.pictures` writes it, and a TIFF without it has 1
 _NM_PER_UNIT = {"nm": 1, "um": 1e3, "µm": 1e3, "\\u00B5m": 1e3, "micron": 1e3, "microns": 1e3}
 _OUTLINED = (roifile.ROI_TYPE.POLYGON, roifile.ROI_TYPE.FREEHAND, roifile.ROI_TYPE.TRACED)
 _MOST_VALUES_PER_BYTE = 10  # of YAML, in which an alias repeats any amount
@@ -93,7 +92,7 @@ def _imagej_scale(path: Path, pixel_size: float | None, image: str | os.PathLike
 def _scale_of_tiff(image: Path) -> tuple[float, Floats]:
     with reading(image), tifffile.TiffFile(image) as file:
         metadata = file.imagej_metadata or {}
-        check_format_version(metadata.get("punctum_format", 1), _RENDERED_TIFF_VERSION)
+        check_rendered_version(metadata)
         across, down = file.pages.first.resolution  # pixels per unit
         zero_in_pixels = np.array([number(name, metadata.get(name, 0)) for name in ("xorigin", "yorigin")])
     if metadata.get("unit") not in _NM_PER_UNIT or not across > 0 or across != down:

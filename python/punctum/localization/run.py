@@ -17,7 +17,7 @@ from punctum.localization.preparation import PreparedChannel
 from punctum.localization.survey.camera_choice import MAX_SCALE_ERROR
 from punctum.options.localizing import LocalizeSettings
 from punctum.psf import Psf
-from punctum.tables.record import CameraRecord, MeasuredRecord, MovieRecord, Record, SettingsRecord
+from punctum.tables.record import MeasuredRecord, MovieRecord, Record, SettingsRecord
 
 # A given PSF is suspected once this many peaks, and this many for each row, were dropped as too sharp for it.
 _SUSPECT_SPIKES = 100
@@ -46,7 +46,7 @@ class Run:
         self.start, self._stop = settings.frames or (0, None)
         self._prepared = prepared
         self._settings = settings
-        self._camera_record = cast(CameraRecord, self.camera.describe())  # once, since it takes each map's median
+        self._camera_record = self.camera.describe()  # once, since it takes each map's median
         self.rewind()
 
     @property

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,13 +60,18 @@ class Search:
 
     @property
     def free(self) -> tuple[str, ...]:
-        depth = ("z",) if "z" in self.psf.own_names else ()
+        depth = ("z",) if self.psf.has_depth else ()
         return (*BASIC_PARAMETERS, *depth, *self.shape_parameters)
 
     @cached_property
     def model(self) -> Model:
         farthest = (_SCOPE_IN_REACHES * self.reach + _SCOPE_SPARE_PIXELS) * self.camera.pixel_size
         return choose_model(self.psf, self.camera, self.free, Scope(farthest, fitted=self.free))
+
+    @property
+    def emitter(self) -> _core.Emitter:
+        """The model as the core takes it. It is never that of a pair."""
+        return cast(_core.Emitter, self.model.core)
 
     @cached_property
     def law(self) -> Law:
@@ -82,7 +87,7 @@ class Search:
         window = left, top, frames.shape[2], frames.shape[1]
         singles = self.overlap or Singles()
         frame, box_top, box_left, values, iterations, status = _core.localize(
-            psf=self.model.core,
+            psf=self.emitter,
             frames=frames,
             camera=self._core_camera(frames.dtype, window),
             detection=_core.Detection(

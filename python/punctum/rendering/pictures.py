@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from punctum.errors import Argument, InputError
 from punctum.io.output import whole_file
+from punctum.io.rendered_tiff import VERSION, VERSION_KEY
 from punctum.rendering.colouring import NO_SCALE, Colouring
 from punctum.rendering.density import Scene
 from punctum.rendering.grid import MOST_PIXELS, Grid, Interval, Region, round_up
 from punctum.rendering.palette import HUES, glow, hues
-from punctum.rendering.tiff_version import VERSION, VERSION_KEY
 from punctum.support.checks import number
 from punctum.tables.points import Points
 

@@ -4,14 +4,12 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from copy import copy
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from punctum.errors import Argument, InputError, PunctumError
-from punctum.io.failures import is_the_systems, one_line
+from punctum.errors import InputError, PunctumError
+from punctum.io.failures import in_one_line, is_the_systems, one_line
 
 _is_reading = ContextVar("is_reading", default=False)
 for _library in ("tifffile", "czifile", "roifile"):
@@ -32,7 +30,7 @@ def reading(path: Path) -> Iterator[None]:
         if is_the_systems(error):
             raise
         if isinstance(error, PunctumError):
-            raise _on_one_line(error).about(path) from error
+            raise in_one_line(error).about(path) from error
         raise InputError(f"{path}: {_cause_of(error)}") from error
     finally:
         _is_reading.reset(token)
@@ -45,20 +43,6 @@ def listing(items: Iterable[object], most: int = 12) -> str:
     if len(words) > most:
         return f"{shown} and {len(words) - most} more"
     return shown
-
-
-def _on_one_line(error: PunctumError) -> PunctumError:
-    """Returns a copy whose text, which may quote the file, is short and printable."""
-    cleaned = copy(error)
-    cleaned.parts = []
-    for is_argument, parts in groupby(error.parts, lambda part: isinstance(part, Argument)):
-        if is_argument:
-            cleaned.parts += parts
-            continue
-        # `one_line` strips the ends, but a space there sets the text apart from an argument. The bars protect it.
-        text = "".join(map(str, parts))
-        cleaned.parts.append(one_line(f"|{text}|")[1:-1])
-    return cleaned
 
 
 def _cause_of(error: Exception) -> str:

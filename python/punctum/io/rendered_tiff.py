@@ -1,12 +1,19 @@
 """The version of the TIFFs that `Picture.save` writes, which is a key of their ImageJ metadata."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from punctum.errors import InputError
+from punctum.io.versions import check_format_version
 
 VERSION_KEY = "punctum_format"
 VERSION = 1
-"""A TIFF without the key counts as version 1."""
+
+
+def check_rendered_version(metadata: Mapping[str, Any]) -> None:
+    """A TIFF without the key counts as version 1."""
+    check_format_version(metadata.get(VERSION_KEY, 1), VERSION)
 
 
 def refuse_newer(path: Path) -> None:
@@ -21,11 +28,8 @@ def refuse_newer(path: Path) -> None:
         return
     try:
         with reading(path), tifffile.TiffFile(path) as tiff:
-            version = (tiff.imagej_metadata or {}).get(VERSION_KEY, 1)
+            metadata = tiff.imagej_metadata or {}
     except InputError:
         return
-    if not isinstance(version, int) or version > VERSION:
-        raise InputError(
-            f"{path}: it is a rendered image with {VERSION_KEY}={version!r:.20}, and this punctum reads up to version "
-            f"{VERSION}; upgrade punctum"
-        )
+    with reading(path):
+        check_rendered_version(metadata)
