@@ -191,7 +191,7 @@ def test_the_command_reports_on_another_programs_table(cli, tmp_path, monkeypatc
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (("-o", "cell.parquet", "--overwrite"), "must end in .html"),
+        (("-o", "page.parquet"), "must end in .html"),
         (("--movie", "none.tif"), "none.tif"),
         (("--channel", 1), "--where"),
         (("--where", "size>3"), "size"),
