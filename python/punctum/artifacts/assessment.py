@@ -11,7 +11,7 @@ from punctum.artifacts import inputs, ranking
 from punctum.artifacts.beads import BeadWidth
 from punctum.artifacts.comparison import Comparison
 from punctum.artifacts.inputs import Widefield
-from punctum.artifacts.masked_ssim import Settings, masked_ssim, psf_sigma
+from punctum.artifacts.masked_ssim import DetectorSettings, masked_ssim, psf_sigma
 from punctum.artifacts.ranking import SCORE_NAMES, SCORES, FrameScores
 from punctum.artifacts.registration import Pair
 from punctum.artifacts.residual_test import COLOURS, TOLERANCE, FindResult, residual_test
@@ -49,7 +49,7 @@ class Assessment:
     fwhm: float | None = None
     beads: Widefield | None = None
     tolerance: float | None = None
-    settings: Settings = field(default_factory=Settings)
+    settings: DetectorSettings = field(default_factory=DetectorSettings)
     frames: bool = False
     intermediates: bool = False
 

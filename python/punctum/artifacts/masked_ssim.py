@@ -53,7 +53,7 @@ class DetectorResult(Comparison):
 
 
 @dataclass(frozen=True)
-class Settings:
+class DetectorSettings:
     """The arguments of `detector` by the same names."""
 
     spatial_radius: float = 5
@@ -77,10 +77,10 @@ def detector(
     pixel_size: float | None = None,
     *,
     beads: Widefield | None = None,
-    spatial_radius: float = Settings.spatial_radius,
-    range_radius: float = Settings.range_radius,
-    window: int = Settings.window,
-    mask: bool = Settings.mask,
+    spatial_radius: float = DetectorSettings.spatial_radius,
+    range_radius: float = DetectorSettings.range_radius,
+    window: int = DetectorSettings.window,
+    mask: bool = DetectorSettings.mask,
     threads: int | None = None,
 ) -> DetectorResult:
     """Structural similarity, weighted towards the structure in the wide-field image.
@@ -101,7 +101,7 @@ def detector(
     mask : bool
         The mask comes from the wide-field image alone, so it hides invented structure. False weighs all pixels alike.
     """
-    settings = Settings(spatial_radius=spatial_radius, range_radius=range_radius, window=window, mask=mask)
+    settings = DetectorSettings(spatial_radius=spatial_radius, range_radius=range_radius, window=window, mask=mask)
     pair = register(widefield, superres, pixel_size, threads)
     sigma, width = psf_sigma(pair, fwhm, beads)
     return replace(masked_ssim(pair, sigma or pair.sigma, settings), beads=width)
@@ -119,7 +119,7 @@ def psf_sigma(pair: Pair, fwhm: float | None, beads: Widefield | None) -> tuple[
     return width.sigma, width
 
 
-def masked_ssim(pair: Pair, sigma: float, settings: Settings) -> DetectorResult:
+def masked_ssim(pair: Pair, sigma: float, settings: DetectorSettings) -> DetectorResult:
     """Runs `detector` on a pair that is registered, with a blur of `sigma` pixels."""
 
     def smooth(image: Image, taps: Any) -> Image:

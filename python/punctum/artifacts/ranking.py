@@ -12,7 +12,7 @@ import pandas as pd
 from punctum.artifacts import fine_grid, inputs
 from punctum.artifacts.explanation import fit_smooth
 from punctum.artifacts.inputs import Superres, Widefield
-from punctum.artifacts.masked_ssim import Settings, masked_ssim
+from punctum.artifacts.masked_ssim import DetectorSettings, masked_ssim
 from punctum.artifacts.registration import Pair, register, shared_part
 from punctum.artifacts.residual_test import correlation
 from punctum.artifacts.scaled_error import scaled_error
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 SCORES: dict[str, Callable[[Pair], float]] = {
     "find": lambda pair: correlation(pair, fit_smooth(pair)),
-    "detector": lambda pair: masked_ssim(pair, pair.sigma, Settings()).score,
+    "detector": lambda pair: masked_ssim(pair, pair.sigma, DetectorSettings()).score,
     "squirrel": lambda pair: scaled_error(pair, pair.sigma).score,
 }
 SCORE_NAMES = {"find": "correlation", "detector": "MASK-SSIM", "squirrel": "RSP"}

@@ -53,7 +53,7 @@ def artifacts(
         fwhm=fwhm,
         beads=beads,
         tolerance=tolerance,
-        settings=masked_ssim.Settings(spatial_radius, range_radius, window, mask),
+        settings=masked_ssim.DetectorSettings(spatial_radius, range_radius, window, mask),
         frames=frames,
         intermediates=intermediates,
     )

@@ -10,7 +10,7 @@ from napari.layers import Layer
 
 from punctum.artifacts import inputs
 from punctum.artifacts.assessment import Assessment, Verdict, ranked
-from punctum.artifacts.masked_ssim import Settings
+from punctum.artifacts.masked_ssim import DetectorSettings
 from punctum.artifacts.residual_test import TOLERANCE
 from punctum.gui import dialogs, layers, overlays
 from punctum.gui.commands import command
@@ -68,7 +68,7 @@ class ArtifactsPanel(Panel):
         self.beads = LayerChoice(self.viewer, overlays.is_picture, "an image of beads", is_optional=True)
         self.tolerance = Number(hint=f"{TOLERANCE:g}", tip="By what factor a brightness may be off")
         self.detector = {
-            name: Number(hint=f"{getattr(Settings, name):g}", is_whole=name == "window") for name in _DETECTOR
+            name: Number(hint=f"{getattr(DetectorSettings, name):g}", is_whole=name == "window") for name in _DETECTOR
         }
         self.masked = Check("Weigh by the wide-field image's structure", True)
         self.frames = Check("Plot a table's score against frames")
@@ -166,7 +166,7 @@ class ArtifactsPanel(Panel):
             tuned = {name: field.value for name, field in self.detector.items() if field.is_filled}
             is_masked = self.masked.value
         bead_pixels = None if beads is None else layers.pixels_of(beads)
-        assessment = Assessment(**options, beads=bead_pixels, settings=Settings(**tuned, mask=is_masked))
+        assessment = Assessment(**options, beads=bead_pixels, settings=DetectorSettings(**tuned, mask=is_masked))
         if not self.may_replace(self.shown_layers.get("error_map")):
             return
         words = _command(wide, chosen, beads, options | tuned | {"no_mask": not is_masked})
