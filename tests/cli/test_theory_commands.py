@@ -91,7 +91,7 @@ def test_impossible_optics_get_one_line(run, tmp_path, command, optics, value):
         ("limits --pixel-size 100", "--wavelength and --na"),
         ("limits --sigma 130 --pitch 6500 --magnification 60", "--pitch 6500"),
         ("limits --sigma 130 --pixel-size 100 --photon-rate 5", "--exposure"),
-        ("limits --sigma 130 --pixel-size 100 --z 300", "z=300"),
+        ("limits --sigma 130 --pixel-size 100 --z 300", "--z 300"),
         ("limits --sigma 130 --pixel-size 100 --sweep photons", "must be like"),
         ("limits --sigma 130 --pixel-size 100 --sweep colour=1,2", "'colour'"),
         ("limits --sigma 130 --pixel-size 100 --sweep photons=0:10:5:log", "above 0"),
