@@ -102,3 +102,11 @@ def test_a_bug_says_so_and_shows_its_traceback_on_request(cli, table, monkeypatc
 def test_bad_input_keeps_its_status_with_a_traceback(cli, table):
     result = cli("--traceback", "merge", table, "--max-gap", -1)
     assert (result.status, result.err.startswith("Traceback")) == (2, True)
+
+
+def test_a_changed_copy_leaves_the_error_as_it_was():
+    pickling_support = pytest.importorskip("tblib.pickling_support")
+    pickling_support.install(InputError)  # as importing Dask does
+    error = InputError(Argument("image"), " is missing")
+    assert str(error.about("a.roi").renamed(image="drawn_on")) == "a.roi: drawn_on is missing"
+    assert str(error) == "image is missing"

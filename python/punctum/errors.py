@@ -12,7 +12,7 @@ exception that is not a `PunctumError`, an `OSError` or a `MemoryError` is a bug
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -87,6 +87,23 @@ class PunctumError(Message, Exception):
     def __init__(self, *parts: object) -> None:
         Message.__init__(self, *parts)
         self.args = (str(self),)
+
+    def __copy__(self) -> Self:
+        """By default an exception is copied as it is pickled, which Dask changes so that both share their parts."""
+        error = type(self).__new__(type(self))
+        vars(error).update(vars(self))
+        error.args = self.args
+        return error
+
+    def renamed(self, **names: str) -> Self:
+        """The same error for a caller whose own arguments have other names."""
+        error = copy(self)
+        error.parts = [
+            replace(part, name=names.get(part.name, part.name)) if isinstance(part, Argument) else part
+            for part in self.parts
+        ]
+        error.args = (str(error),)
+        return error
 
     def about(self, subject: object) -> Self:
         """The same error, with the file or the channel that it concerns put in front."""

@@ -66,7 +66,8 @@ def _from_table(table: pd.DataFrame, shape: tuple[int, ...], pixel_size: float |
     if inside < _LEAST_INSIDE * len(x) or span < _LEAST_SPAN * pixel_size * min(shape):
         raise InputError(
             f"the sizes do not match: the table spans x = {x.min():.6g} to {x.max():.6g} and y = {y.min():.6g} to "
-            f"{y.max():.6g} nm, but widefield spans {shape[1] * pixel_size:.6g} by {shape[0] * pixel_size:.6g} nm at ",
+            f"{y.max():.6g} nm, but the wide-field image spans "
+            f"{shape[1] * pixel_size:.6g} by {shape[0] * pixel_size:.6g} nm at ",
             Argument("pixel_size", pixel_size),
         )
     return fine

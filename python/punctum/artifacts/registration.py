@@ -216,7 +216,9 @@ def _refine(wide: Image, fine: Image, threads: int) -> tuple[tuple[float, float]
         fitted, residual = _regress_robustly(details[0], columns)
         scale = fitted[0]
         if scale <= 0:
-            raise InputError("the images seem unrelated: where superres is bright, widefield is not")
+            raise InputError(
+                "the images seem unrelated: where the reconstruction is bright, the wide-field image is not"
+            )
         before = estimate
         estimate = before + np.clip(fitted[1:] / scale, -sigma / 2, sigma / 2)
         estimate[2] = max(estimate[2], NARROWEST)
@@ -245,8 +247,8 @@ def _regress_robustly(target: Image, columns: Image) -> tuple[Floats, Image]:
 def _check_estimate(shape: tuple[int, ...], *, shift: Floats, sigma: float) -> None:
     if _LEAST_SIGMAS_IN_FIELD * sigma >= min(shape):
         raise InputError(
-            f"the images seem unrelated, or widefield is too small or out of focus: to match it in "
-            f"{shape[0]} x {shape[1]} pixels, superres needs a blur of sigma {sigma:.1f} or more"
+            f"the images seem unrelated, or the wide-field image is too small or out of focus: to match it in "
+            f"{shape[0]} x {shape[1]} pixels, the reconstruction needs a blur of sigma {sigma:.1f} or more"
         )
     if np.abs(shift).max() >= max(_LARGEST_SUBPIXEL_SHIFT, sigma):
         raise InputError("the images seem unrelated, or differ in size or angle: no one shift fits the whole field")

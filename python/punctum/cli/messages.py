@@ -9,6 +9,8 @@ from pathlib import PurePath
 from typing import Any
 
 from punctum.errors import Argument, PunctumError, Speller, in_python, spelled
+from punctum.options.camera import CameraOptions
+from punctum.options.declaration import options_in
 
 BAD_INPUT = 2
 """The exit status when the fault lies in what the user gave, or in the computer."""
@@ -58,6 +60,14 @@ def spelling_for(parameters: Iterable[Any]) -> Iterator[Speller]:
 def text_of(message: object) -> str:
     """A message that is part of a result, as the running command's user should read it."""
     return spelled(message, _current_speller.get())
+
+
+def spell_in_report(argument: Argument) -> str:
+    """A report advises on how to localize, so it names the camera's options whichever command writes it."""
+    if any(declared.name == argument.name for declared in options_in(CameraOptions)):
+        flag = f"--{argument.name.replace('_', '-')}"
+        return f"{flag} {argument.value_text}" if argument.has_value else flag
+    return _current_speller.get()(argument)
 
 
 def show_warning(warning: object, speller: Speller) -> None:

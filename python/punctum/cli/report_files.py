@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from punctum.cli.messages import text_of
+from punctum.cli.messages import spell_in_report
 from punctum.cli.outputs import Outputs, beside
+from punctum.errors import spelled
 from punctum.io.output import remove_partials
 from punctum.io.tables import write
 from punctum.io.tables.formats import choose_format
@@ -57,7 +58,7 @@ class ReportFiles:
             print(f"  wrote    {self.picture}")
         elif self._overwrite:
             self.picture.unlink(missing_ok=True)
-        result.save(self.page, overwrite=self._overwrite)
+        result.save(self.page, overwrite=self._overwrite, speller=spell_in_report)
         print(f"  wrote    {self.page}", flush=True)
         return result
 
@@ -72,9 +73,9 @@ def describe_report(result: Report) -> str:
     if result.nena:
         lines.append(_labelled("NeNA", f"precision {figure(result.nena.precision)} nm"))
     for what, why in result.untested.items():
-        lines.append(_labelled("untested", f"{what}: {text_of(why)}"))
+        lines.append(_labelled("untested", f"{what}: {spelled(why, spell_in_report)}"))
     for finding in result.findings:
-        lines.append(_labelled("check", text_of(finding.text)))
+        lines.append(_labelled("check", spelled(finding.message, spell_in_report)))
     if not result.findings:
         lines.append(_labelled("checks", "nothing looks wrong"))
     return "\n".join(lines)

@@ -57,7 +57,10 @@ class RegionOptions:
             return []
         from punctum.io.picks import read_picks
 
-        return read_picks(self.picks, table, pixel_size=self.pick_pixel_size, image=self.drawn_on)
+        try:
+            return read_picks(self.picks, table, pixel_size=self.pick_pixel_size, image=self.drawn_on)
+        except InputError as error:
+            raise error.renamed(pixel_size="pick_pixel_size", image="drawn_on") from None
 
 
 def _numbers(text: str) -> list[float]:

@@ -41,7 +41,9 @@ def undrift(
 
     Several tables are successive rounds. They are aligned to the first, and become the channels of one table.
     """
-    from punctum.drift import plot_drift, undrift
+    from punctum.drift import plot_drift
+    from punctum.drift.correction import correct_drift
+    from punctum.drift.rounds import join_rounds
     from punctum.io.tables import write
 
     output = output or beside(tables[0], "_undrifted.parquet")
@@ -51,13 +53,14 @@ def undrift(
     outputs.claim_table(drift)
     outputs.claim_figure(plot)
 
-    rows = _read_rounds(tables, where) if len(tables) > 1 else read_where(tables[0], where)
-    corrected, curve = undrift(rows, fiducials=places or fiducials, max_jump=max_jump, threads=threads, warn=False)
+    rows = join_rounds(_read_rounds(tables, where)) if len(tables) > 1 else read_where(tables[0], where)
+    correction = correct_drift(rows, fiducials=places or fiducials, max_jump=max_jump, threads=threads)
+    corrected, curve = correction.table, correction.curve
     record = cast("DriftRecord", curve.attrs)
     if record["status"] == "undetermined":
-        raise InputError(record["note"]).about(tables[0])
-    if record["note"]:
-        warnings.warn(PunctumWarning(record["note"]), stacklevel=1)
+        raise InputError(correction.note).about(tables[0])
+    if correction.note:
+        warnings.warn(PunctumWarning(correction.note), stacklevel=1)
 
     write(corrected, output, overwrite=overwrite)
     if drift:
