@@ -2,6 +2,8 @@
 #include "punctum/localize.hpp"
 
 #include "convert.hpp"
+#include "punctum/background.hpp"
+#include "punctum/draw.hpp"
 
 namespace punctum::bindings {
 namespace {
@@ -27,12 +29,26 @@ using Integers = Packed<std::int32_t>;
 /// The frame, top, left, values, iterations and status of Localizations.
 using LocalizationArrays = std::tuple<Integers, Integers, Integers, Packed<float>, Integers, Packed<std::int8_t>>;
 
-LocalizationArrays localize_frames(const Emitter& psf, const py::array& frames, const Camera& camera,
-                                   Detection detection, const Packed<std::int32_t>& bad_pixels,
-                                   const FitSettings& settings, const Overlap& overlap, int threads) {
+LocalizeJob make_job(const py::array& frames, const Camera& camera, Detection detection, const Integers& bad_pixels) {
     detection.bad_pixels = bad_pixels.data();
     detection.bad_count = bad_pixels.size();
-    const LocalizeJob job{to_stack(frames), camera, detection, settings, overlap};
+    return {to_stack(frames), camera, detection, {}, {}};
+}
+
+LocalizationArrays localize_frames(const Emitter& psf, const py::array& frames, const Camera& camera,
+                                   const Detection& detection, const Integers& bad_pixels, const FitSettings& settings,
+                                   const Overlap& overlap, const std::optional<py::array>& pattern,
+                                   const std::optional<Packed<float>>& scales, float noise_share, int threads) {
+    LocalizeJob job = make_job(frames, camera, detection, bad_pixels);
+    job.settings = settings;
+    job.overlap = overlap;
+    if (pattern) {
+        const Stack image = to_stack(*pattern);
+        if (image.size != 1 || !scales || scales->size() != job.frames.size) {
+            throw std::invalid_argument("a background needs one pattern, and a scale for each frame");
+        }
+        job.background = {.pattern = image, .scales = scales->data(), .noise_share = noise_share};
+    }
     const auto parts = without_gil([&] { return localize(psf, job, interruptible(threads)); });
     const auto integers = [&](auto member) { return join<std::int32_t>(parts, member).reshape({-1}); };
     return LocalizationArrays(
@@ -41,17 +57,68 @@ LocalizationArrays localize_frames(const Emitter& psf, const py::array& frames, 
         integers(&Localizations::iterations), join<std::int8_t>(parts, &Localizations::status).reshape({-1}));
 }
 
+/// The pattern's photons, and its noise share.
+std::tuple<Packed<float>, float> learn(const Emitter& psf, const py::array& frames, const Camera& camera,
+                                       const Detection& detection, const Integers& bad_pixels,
+                                       const FitSettings& settings, int threads) {
+    LocalizeJob job = make_job(frames, camera, detection, bad_pixels);
+    job.settings = settings;
+    const Pattern pattern = without_gil([&] { return learn_pattern(psf, job, interruptible(threads)); });
+    return {Packed<float>({job.frames.box.rows, job.frames.box.columns}, pattern.photons.data()), pattern.noise_share};
+}
+
+Packed<float> scales_of(const py::array& frames, const Camera& camera, const Detection& detection,
+                        const Integers& bad_pixels, const Packed<float>& pattern, int threads) {
+    const LocalizeJob job = make_job(frames, camera, detection, bad_pixels);
+    if (pattern.size() != std::ptrdiff_t(job.frames.box.rows) * job.frames.box.columns) {
+        throw std::invalid_argument("the pattern must have the size of a frame");
+    }
+    const auto scales = without_gil([&] { return pattern_scales(job, pattern.data(), interruptible(threads)); });
+    return Packed<float>(std::ssize(scales), scales.data());
+}
+
+void draw(const Emitter& psf, const Integers& frame, const Packed<double>& parameters, int reach,
+          Packed<float>& photons) {
+    if (parameters.size() != frame.size() * parameter_count(as_psf(psf))) {
+        throw std::invalid_argument("each emitter needs a frame and all of its parameters");
+    }
+    const Stack frames = to_stack(photons);
+    const DrawJob job{.size = frame.size(),
+                      .frame = frame.data(),
+                      .parameters = parameters.data(),
+                      .reach = reach,
+                      .frames = frames.size,
+                      .frame_size = frames.box,
+                      .photons = photons.mutable_data()};
+    const py::gil_scoped_release released;
+    draw_emitters(as_psf(psf), job);
+}
+
 }  // namespace
 
 void bind_localize(py::module_& module) {
     py::class_<Detection>(module, "Detection")
-        .def(py::init<int, double, float, bool>(), "reach"_a, "false_rate"_a, "narrowest"_a, "has_z"_a);
+        .def(py::init([](int reach, double false_rate, float narrowest, bool has_z, float noise_factor) {
+                 return Detection{.reach = reach,
+                                  .false_rate = false_rate,
+                                  .narrowest = narrowest,
+                                  .has_z = has_z,
+                                  .noise_factor = noise_factor};
+             }),
+             "reach"_a, "false_rate"_a, "narrowest"_a, "has_z"_a, "noise_factor"_a);
     py::class_<Overlap>(module, "Overlap")
         .def(py::init<bool, float, float, float>(), "modelled"_a, "typical_photons"_a, "photon_spread"_a,
              "split_odds"_a);
     module.attr("MAX_REACH") = kMaxReach;
     module.def("localize", &localize_frames, "psf"_a, "frames"_a.noconvert(), "camera"_a, "detection"_a,
-               "bad_pixels"_a.noconvert(), "settings"_a, "overlap"_a, "threads"_a);
+               "bad_pixels"_a.noconvert(), "settings"_a, "overlap"_a, "pattern"_a.noconvert(), "scales"_a.noconvert(),
+               "noise_share"_a, "threads"_a);
+    module.def("learn_pattern", &learn, "psf"_a, "frames"_a.noconvert(), "camera"_a, "detection"_a,
+               "bad_pixels"_a.noconvert(), "settings"_a, "threads"_a);
+    module.def("pattern_scales", &scales_of, "frames"_a.noconvert(), "camera"_a, "detection"_a,
+               "bad_pixels"_a.noconvert(), "pattern"_a.noconvert(), "threads"_a);
+    module.def("draw_emitters", &draw, "psf"_a, "frame"_a.noconvert(), "parameters"_a.noconvert(), "reach"_a,
+               "photons"_a.noconvert());
 }
 
 }  // namespace punctum::bindings

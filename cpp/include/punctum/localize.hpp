@@ -18,6 +18,7 @@ struct Detection {
     bool has_z = false;        ///< the model's first own parameter is z, and the search covers its range
     const std::int32_t* bad_pixels = nullptr;  ///< row * columns + column, rising; they are left out everywhere
     std::ptrdiff_t bad_count = 0;
+    float noise_factor = 1;  ///< how much more a filtered frame scatters than the camera predicts, as with stripes
 };
 
 /// What is known of single emitters, to tell two that are close from one that is misshapen.
@@ -30,6 +31,14 @@ struct Overlap {
     float split_odds = -4;
 };
 
+/// Light that is known to lie under the spots: in each frame, its scale times the pattern. A flat background is still
+/// fitted on top, so only the pattern's variation counts. background.hpp learns both from a movie.
+struct Background {
+    Stack pattern{};                ///< one image in photons, or none
+    const float* scales = nullptr;  ///< one for each frame
+    float noise_share = 0;          ///< the variance of the pattern's own error, over a frame's
+};
+
 /// The frames to localize, and every setting but the PSF.
 struct LocalizeJob {
     Stack frames;
@@ -37,6 +46,7 @@ struct LocalizeJob {
     Detection detection;
     FitSettings settings;
     Overlap overlap;
+    Background background{};
 };
 
 /// A row for each detection, by frame. Only those whose status is ok are emitters.

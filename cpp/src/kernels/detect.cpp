@@ -3,6 +3,7 @@
 #include "kernels/detect.hpp"
 
 #include "kernels/buffer.hpp"
+#include "kernels/photons.hpp"
 
 namespace punctum {
 namespace {
@@ -14,8 +15,6 @@ constexpr float kThresholdSlack = 0.8f;
 constexpr int kSumsAtOnce = 4;  // independent sums hide the latency of each
 /// A signal of fewer photoelectrons than this, at the template's weight, proves nothing however dark the background.
 constexpr int kLeastCounts = 3;
-/// A value beyond this is no count. Its square is still finite in single precision.
-constexpr float kLargestPhotons = 1e15f;
 
 class Detector {
 public:
@@ -23,6 +22,7 @@ public:
         : job_(job),
           templates_(templates),
           frame_(frame),
+          scale_(job.background.pattern.data ? job.background.scales[frame] : 0),
           size_(job.frames.box),
           reach_(job.detection.reach),
           side_(2 * reach_ + 1),
@@ -43,9 +43,19 @@ public:
 
 private:
     /// The lines of working memory. The responses and the best templates of three rows are kept, and then comes the
-    /// ring
-    /// of `side_` rows of photons.
-    enum { kDown, kMean, kSum, kMap, kZero, kResponse, kBest = kResponse + 3, kOtherLines = kBest + 3 };
+    /// ring of `side_` rows of photons.
+    enum {
+        kDown,
+        kMean,
+        kSum,
+        kLimit,
+        kScratch,
+        kPattern,
+        kZero,
+        kResponse,
+        kBest = kResponse + 3,
+        kOtherLines = kBest + 3
+    };
 
     float* line(int index) const { return memory_.floats() + (index * (vectors_ + 2 * margin_) + margin_) * kLanes; }
     float* photons(int row) const { return line(kOtherLines + row % side_); }
@@ -58,31 +68,25 @@ private:
         return index < 0 ? 0 : index;
     }
 
-    /// Puts a row of the frame into the ring, in photons.
+    /// Puts a row of the frame into the ring, in photons and less the known background.
     void read(int row) {
         float* to = photons(row);
-        const Box run{1, size_.columns};
-        read_kernel<kSimd>(job_.frames, frame_, row, 0, run, to, run.columns);
-        const auto apply = [&](const Map& map, auto&& operation) {
-            if (map.pixels.data) read_kernel<kSimd>(map.pixels, 0, row, 0, run, line(kMap), run.columns);
-            const Lanes typical = map.typical;
-            const float* per_pixel = map.pixels.data ? line(kMap) : nullptr;
-            for (int i = 0, end = vectors_ * kLanes; i < end; i += kLanes) {
-                operation(Lanes::load(to + i), per_pixel ? Lanes::load(per_pixel + i) : typical, i).store(to + i);
-            }
-        };
-        const Detection& detection = job_.detection;
-        for (;
-             next_bad_pixel_ < detection.bad_count && detection.bad_pixels[next_bad_pixel_] < (row + 1) * size_.columns;
-             ++next_bad_pixel_) {
-            to[detection.bad_pixels[next_bad_pixel_] - row * size_.columns] = __builtin_nanf("");
-        }
+        photons_kernel<kSimd>(job_, frame_, row, to, line(kScratch));
+        const float* known = read_pattern(row);
         // A pixel with no count takes the value above it. The fit leaves it out.
         const float* above = row > 0 ? photons(row - 1) : line(kZero);
-        apply(job_.camera.offset, [](Lanes counts, Lanes offset, int) { return counts - offset; });
-        apply(job_.camera.photons_per_count, [=](Lanes signal, Lanes scale, int i) {
-            return select(abs(signal * scale) < kLargestPhotons, signal * scale, Lanes::load(above + i));
-        });
+        for (int i = 0, end = vectors_for(size_.columns) * kLanes; i < end; i += kLanes) {
+            const Lanes rest = Lanes::load(to + i) - scale_ * Lanes::load(known + i);
+            select(rest == rest, rest, Lanes::load(above + i)).store(to + i);
+        }
+    }
+
+    /// The line that it returns is valid until the next call.
+    const float* read_pattern(int row) const {
+        const Stack& pattern = job_.background.pattern;
+        if (!pattern.data) return line(kZero);
+        read_kernel<kSimd>(pattern, 0, row, 0, {1, size_.columns}, line(kPattern), size_.columns);
+        return line(kPattern);
     }
 
     /// Passes `use(i, value)` the correlation of the rows with one separable term, a vector at a time.
@@ -114,13 +118,18 @@ private:
         float* sums = line(kSum);
         float* out = response(row);
         float* best = line(kBest + row % 3);
-        correlate(rows, flat_, flat_, [=](int i, Lanes mean) { mean.store(means + i); });
+        float* limits = line(kLimit);
 
         // A signal is significant if its square exceeds a limit that grows, like the variance, with the background.
         const float height = max(templates_.threshold - kThresholdSlack, 0.0f);
         const float excess = job_.camera.excess;
-        const Lanes limit_per_photon = height * height * excess;
-        const Lanes dark_limit = height * height * job_.camera.read_variance.typical;
+        const float limit_per_variance = height * height * (1 + job_.background.noise_share);
+        const Lanes limit_per_photon = limit_per_variance * excess;
+        const Lanes dark_limit = limit_per_variance * job_.camera.read_variance.typical;
+        correlate(rows, flat_, flat_, [=, known = read_pattern(row), scale = Lanes(scale_)](int i, Lanes mean) {
+            mean.store(means + i);
+            (dark_limit + limit_per_photon * max(mean + scale * Lanes::load(known + i), 0)).store(limits + i);
+        });
         Lanes highest = 0;
         for (int t = 0; t < templates_.size; ++t) {
             const Template& filter = templates_.data[t];
@@ -136,8 +145,7 @@ private:
             correlate(rows, taps, taps + side_, [=, &highest, has_several_terms = filter.terms > 1](int i, Lanes sum) {
                 const Lanes mean = Lanes::load(means + i);
                 const Lanes signal = ((has_several_terms ? sum + Lanes::load(sums + i) : sum) - mean) * inverse_norm;
-                Lanes kept =
-                    select(signal > least && signal * signal > dark_limit + limit_per_photon * max(mean, 0), signal, 0);
+                Lanes kept = select(signal > least && signal * signal > Lanes::load(limits + i), signal, 0);
                 if (t > 0) {
                     const Lanes before = Lanes::load(out + i);
                     const Lanes best_before = t > 1 ? Lanes::load(best + i) : 0;
@@ -171,11 +179,11 @@ private:
     const LocalizeJob& job_;
     const Templates& templates_;
     const std::ptrdiff_t frame_;
+    const float scale_;  // of the background's pattern in this frame
     const Box size_;
     const int reach_, side_, vectors_, margin_;
     const Buffer<Lanes> memory_;
     float flat_[2 * kMaxReach + 1];
-    std::ptrdiff_t next_bad_pixel_ = 0;
     bool has_significant_[3]{};
 };
 

@@ -2,8 +2,9 @@
 #include "localize/boxes.hpp"
 
 #include <algorithm>
+#include <cmath>
 
-#include "kernels/dispatch.hpp"
+#include "kernels/known_light.hpp"
 
 namespace punctum {
 namespace {
@@ -20,6 +21,37 @@ void Boxes::add(Place place) {
     for (std::size_t i = 0; i < kMaps.size(); ++i) {
         if (const Stack& map = (job_.camera.*kMaps[i]).pixels; map.data) cut(map, 0, planes_[i + 1]);
     }
+    if (job_.background.pattern.data) add_known_background();
+}
+
+/// Only what rises above the box's darkest pixel is taken out. The flat background of the fit thus stays a count of
+/// photons, for which its start and its bound are made.
+void Boxes::add_known_background() {
+    const Camera& camera = job_.camera;
+    const int pixels = box_.pixels();
+    cut(job_.background.pattern, 0, known_);
+    const KnownLightJob light{.pixels = pixels,
+                              .scale = job_.background.scales[places_.back().frame],
+                              .noise_share = job_.background.noise_share,
+                              .known = newest(known_),
+                              .offset = newest(planes_[1]),
+                              .photons_per_count = camera.photons_per_count.pixels.data ? newest(planes_[2]) : nullptr,
+                              .read_variance = newest(planes_[3])};
+    with_simd([&](auto simd) { known_light_kernel<simd>(camera, light); });
+}
+
+float Boxes::known_background(std::ptrdiff_t index, float x, float y) const {
+    if (!job_.background.pattern.data || !std::isfinite(x + y)) return 0;
+    const int row = int(std::clamp(y, 0.0f, box_.rows - 1.0f));
+    const int column = int(std::clamp(x, 0.0f, box_.columns - 1.0f));
+    return known_[index * box_.pixels() + row * box_.columns + column];
+}
+
+/// The pixels of the newest box in a plane, which grows to hold them.
+float* Boxes::newest(std::vector<float>& plane) const {
+    const std::size_t end = places_.size() * box_.pixels();
+    if (plane.size() < end) plane.resize(2 * end);
+    return plane.data() + end - box_.pixels();
 }
 
 void Boxes::prefetch(Place place) const {
@@ -34,9 +66,7 @@ void Boxes::prefetch(Place place) const {
 }
 
 void Boxes::cut(const Stack& stack, std::ptrdiff_t image, std::vector<float>& plane) const {
-    const std::size_t end = places_.size() * box_.pixels();
-    if (plane.size() < end) plane.resize(2 * end);
-    float* to = plane.data() + end - box_.pixels();
+    float* to = newest(plane);
     const auto [frame, top, left] = places_.back();
     const int first_row = std::max(top, 0);
     const int first_column = std::max(left, 0);
@@ -64,7 +94,8 @@ void Boxes::leave_out(std::span<const std::int32_t> pixels, std::ptrdiff_t index
 Camera Boxes::camera() const {
     Camera camera = job_.camera;
     for (std::size_t i = 0; i < kMaps.size(); ++i) {
-        if (Stack& map = (camera.*kMaps[i]).pixels; map.data) map = Stack::packed(planes_[i + 1].data(), size(), box_);
+        const std::vector<float>& plane = planes_[i + 1];
+        if (!plane.empty()) (camera.*kMaps[i]).pixels = Stack::packed(plane.data(), size(), box_);
     }
     return camera;
 }

@@ -15,6 +15,9 @@ struct Place {
 };
 
 /// A growing stack of equal boxes, with the matching parts of the camera's maps.
+///
+/// A known background needs no model of its own: under the shifted Poisson law, light that is taken from a reading and
+/// added to its shift gives the same likelihood. So it joins the maps of the offset and of the read variance.
 class Boxes {
 public:
     Boxes(const LocalizeJob& job, int reach) : job_(job), box_{2 * reach + 1, 2 * reach + 1} {}
@@ -28,6 +31,9 @@ public:
     /// Sets these pixels of the frame (row * columns + column, rising) to NaN in one box.
     void leave_out(std::span<const std::int32_t> pixels, std::ptrdiff_t index);
 
+    /// The known background that was taken out at a place in a box. A fit's flat background comes on top.
+    float known_background(std::ptrdiff_t index, float x, float y) const;
+
     void clear() { places_.clear(); }
     std::ptrdiff_t size() const { return std::ssize(places_); }
     Box box() const { return box_; }
@@ -39,11 +45,14 @@ public:
 
 private:
     void cut(const Stack& stack, std::ptrdiff_t image, std::vector<float>& plane) const;
+    float* newest(std::vector<float>& plane) const;
+    void add_known_background();
 
     const LocalizeJob& job_;
     const Box box_;
     std::vector<Place> places_;
     std::array<std::vector<float>, 4> planes_;  // the counts, and the three maps
+    std::vector<float> known_;                  // photons of the known background
 };
 
 }  // namespace punctum

@@ -114,19 +114,17 @@ bool Groups::can_merge(const Group& a, const Group& b) const {
     return true;
 }
 
-/// Centres the group's box on its members, and starts its fit from their parameters and their lowest background.
+/// Centres the group's box on its members, and starts its fit from their parameters.
 void Groups::set_box_and_start(Group& group) const {
     std::sort(group.members, group.members + std::min(group.size, Group::kMaxSize));
     const Spot& first = group.spot(0);
     float low_x = 0, high_x = 0, low_y = 0, high_y = 0;
-    float background = first.background;
     for (int k = 1; k < group.size; ++k) {
         const Spot& spot = group.spot(k);
         low_x = min(spot.dx(first), low_x);
         high_x = max(spot.dx(first), high_x);
         low_y = min(spot.dy(first), low_y);
         high_y = max(spot.dy(first), high_y);
-        background = min(spot.background, background);
     }
     const int half = reach_ + margin_;
     group.left = first.left + int(std::floor(first.theta[kX] + (low_x + high_x) / 2)) - half;
@@ -137,8 +135,29 @@ void Groups::set_box_and_start(Group& group) const {
         theta[kX] += float(group.spot(k).left - group.left);
         theta[kY] += float(group.spot(k).top - group.top);
     }
-    group.fit.theta[Crowd::kCount - 1] =
-        max(background, context_.job.settings.solver.lowest_background + kAboveLowestBackground);
+}
+
+/// The start of a group's fit in the box with this index. At first, its background is the lowest of its members'.
+CrowdFit Groups::start_of(const Group& group, std::ptrdiff_t box) const {
+    CrowdFit start = group.fit;
+    if (group.is_fitted) return start;
+    float background = std::numeric_limits<float>::infinity();
+    for (int k = 0; k < group.size; ++k) {
+        const float* theta = start.theta + k * parameters_per_emitter_;
+        background = min(group.spot(k).background - boxes_.known_background(box, theta[kX], theta[kY]), background);
+    }
+    const float lowest = context_.job.settings.solver.lowest_background + kAboveLowestBackground;
+    start.theta[Crowd::kCount - 1] = max(background, lowest);
+    return start;
+}
+
+void Groups::finish(Group& group, const CrowdFit& fit, std::ptrdiff_t box) const {
+    group.fit = fit;
+    group.is_fitted = true;
+    for (int k = 0; k < group.size; ++k) {
+        const float* theta = fit.theta + k * parameters_per_emitter_;
+        group.known_background[k] = boxes_.known_background(box, theta[kX], theta[kY]);
+    }
 }
 
 /// Holds fixed all other spots whose light reaches the group's box.
@@ -201,8 +220,8 @@ void Groups::fit(std::vector<Group>& groups, bool as_blob) {
             boxes_.clear();
             for (std::size_t i = first; i < end; ++i) {
                 boxes_.prefetch(chosen[std::min(i + kPrefetchAhead, chosen.size() - 1)]->place());
-                fits.push_back(chosen[i]->fit);
                 boxes_.add(chosen[i]->place());
+                fits.push_back(start_of(*chosen[i], boxes_.size() - 1));
                 boxes_.leave_out(chosen[i]->frame->spike_pixels, boxes_.size() - 1);
             }
             const Crowd crowd(as_blob ? Member(Blob{context_.width}) : single_.member, size, boxes_.box());
@@ -213,7 +232,7 @@ void Groups::fit(std::vector<Group>& groups, bool as_blob) {
                                .fixed = fixed_.data(),
                                .fits = fits.data()};
             with_simd([&](auto simd) { crowd_kernel<simd>(crowd, job, context_.moments); });
-            for (std::size_t i = first; i < end; ++i) chosen[i]->fit = fits[i - first];
+            for (std::size_t i = first; i < end; ++i) finish(*chosen[i], fits[i - first], i - first);
         }
     }
 }

@@ -16,6 +16,9 @@ struct Group {
     int size;
     int members[kMaxSize];  ///< indices of the frame's spots
     CrowdFit fit;
+    /// The known background under each member at the last fit. The fit's own, flat background comes on top.
+    float known_background[kMaxSize]{};
+    bool is_fitted = false;  ///< until then, the fit has no background
 
     Place place() const { return {frame->index, top, left}; }
     Spot& spot(int k) const { return frame->spots[members[k]]; }
@@ -55,6 +58,8 @@ private:
 
     bool can_merge(const Group& a, const Group& b) const;
     void set_box_and_start(Group& group) const;
+    CrowdFit start_of(const Group& group, std::ptrdiff_t box) const;
+    void finish(Group& group, const CrowdFit& fit, std::ptrdiff_t box) const;
     void fix_neighbours(Group& group);
 
     void add_fixed(const Group& group, const Spot& spot);

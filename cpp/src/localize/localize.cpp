@@ -2,9 +2,9 @@
 #include "punctum/localize.hpp"
 
 #include <algorithm>
-#include <span>
 
 #include "engine/check_model.hpp"
+#include "localize/check_job.hpp"
 #include "localize/spots.hpp"
 #include "localize/templates.hpp"
 #include "support/parallel.hpp"
@@ -12,24 +12,8 @@
 namespace punctum {
 namespace {
 
-constexpr int kMinReach = 2;  // the test for spikes looks two pixels from the centre of a box
 // A thread takes frames of about this many pixels at a time, which hold enough crowds to fill the lanes.
 constexpr int kPixelsPerChunk = 1 << 22;
-
-void check(const LocalizeJob& job) {
-    const Detection& detection = job.detection;
-    check_box(job.frames.box, kMaxImageSide, "frames");
-    check_maps(job.camera, 1, job.frames.box);
-    if (detection.reach < kMinReach || detection.reach > kMaxReach) {
-        throw std::invalid_argument("a box of " + std::to_string(2 * detection.reach + 1) +
-                                    " pixels: it must have from " + std::to_string(2 * kMinReach + 1) + " to " +
-                                    std::to_string(2 * kMaxReach + 1));
-    }
-    const std::span bad(detection.bad_pixels, detection.bad_count);
-    if (!std::ranges::is_sorted(bad) || (!bad.empty() && (bad.front() < 0 || bad.back() >= job.frames.box.pixels()))) {
-        throw std::invalid_argument("bad pixels must rise, and lie within the frame");
-    }
-}
 
 Localizations to_columns(const std::vector<Frame>& frames, Box size, int parameters_per_emitter) {
     std::size_t rows = 0, row = 0;
@@ -71,7 +55,7 @@ std::vector<Localizations> localize(const Emitter& psf, const LocalizeJob& job, 
     if (job.detection.has_z && parameter_count(as_psf(psf)) == kShape + 1) {
         throw std::invalid_argument("has_z needs a model whose first own parameter is z");
     }
-    check(job);
+    check_job(job);
     const TemplateBank bank(as_psf(psf), job.detection);
     const Context context{.psf = psf,
                           .job = job,

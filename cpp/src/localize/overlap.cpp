@@ -111,8 +111,8 @@ private:
     /// The faintest member that the data do not support, and why.
     std::optional<std::pair<int, Status>> find_needless(const Group& group) const {
         const Camera& camera = job_.camera;
-        const float noise =
-            std::sqrt(camera.excess * max(group.fit.theta[kBackgroundAt], 0.3f) + camera.read_variance.typical);
+        const float background = group.fit.theta[kBackgroundAt] + group.known_background[0];
+        const float noise = std::sqrt(camera.excess * max(background, 0.3f) + camera.read_variance.typical);
         const float faintest =
             0.6f * context_.templates.threshold * noise / context_.templates.data[context_.templates.size / 2].norm;
         const float side = float(groups_.box().columns);
@@ -191,7 +191,7 @@ private:
         spot.top = group.top + dy;
         spot.theta[kX] -= float(dx);
         spot.theta[kY] -= float(dy);
-        spot.background = fit.theta[kBackgroundAt];
+        spot.background = fit.theta[kBackgroundAt] + group.known_background[k];
         spot.background_error = fit.error[kBackgroundAt];
         spot.p_value = fit.p_value;
         spot.iterations += int(fit.iterations);

@@ -82,7 +82,8 @@ public:
                         spot.theta[p] = value(2 * p);
                         spot.error[p] = value(2 * p + 1);
                     }
-                    spot.background = value(2 * parameters_per_emitter);
+                    spot.background =
+                        value(2 * parameters_per_emitter) + boxes_.known_background(i, spot.theta[kX], spot.theta[kY]);
                     spot.background_error = value(2 * parameters_per_emitter + 1);
                     spot.p_value = value(2 * parameters_per_emitter + 2);
                     spot.iterations = iterations[i];

@@ -117,7 +117,7 @@ TemplateBank::TemplateBank(const Psf& psf, const Detection& detection) {
         slope_variance += (picture.topRows(last) - picture.bottomRows(last)).norm() *
                           (picture.leftCols(last) - picture.rightCols(last)).norm() / (norm * norm);
     }
-    threshold_ = float(threshold_for(slope_variance, detection.false_rate));
+    threshold_ = float(threshold_for(slope_variance, detection.false_rate)) * detection.noise_factor;
 }
 
 bool TemplateBank::is_lobed() const {

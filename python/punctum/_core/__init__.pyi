@@ -52,6 +52,7 @@ __all__: list[str] = [
     "cap_simd",
     "clusters",
     "deconvolution",
+    "draw_emitters",
     "drift",
     "exact_log_likelihood",
     "filters",
@@ -59,8 +60,10 @@ __all__: list[str] = [
     "fit",
     "gradients",
     "kinetics",
+    "learn_pattern",
     "localize",
     "means",
+    "pattern_scales",
     "render",
     "shifted_poisson_log_likelihood",
 ]
@@ -337,6 +340,7 @@ class Detection:
         false_rate: typing.SupportsFloat | typing.SupportsIndex,
         narrowest: typing.SupportsFloat | typing.SupportsIndex,
         has_z: bool,
+        noise_factor: typing.SupportsFloat | typing.SupportsIndex,
     ) -> None: ...
 
 class Overlap:
@@ -350,6 +354,22 @@ class Overlap:
 
 def active_simd() -> str: ...
 def cap_simd(name: str) -> None: ...
+def draw_emitters(
+    psf: FixedGaussian
+    | RoundGaussian
+    | EllipticalGaussian
+    | Astigmatic
+    | TurnedAstigmatic
+    | Spline
+    | FixedAiry
+    | ScaledAiry
+    | FixedBornWolf
+    | ScaledBornWolf,
+    frame: numpy.typing.NDArray[numpy.int32],
+    parameters: numpy.typing.NDArray[numpy.float64],
+    reach: typing.SupportsInt | typing.SupportsIndex,
+    photons: numpy.typing.NDArray[numpy.float32],
+) -> None: ...
 def exact_log_likelihood(
     photons: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
     mean: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
@@ -421,6 +441,24 @@ def gradients(
     precision: Precision,
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> numpy.typing.NDArray[numpy.float64]: ...
+def learn_pattern(
+    psf: FixedGaussian
+    | RoundGaussian
+    | EllipticalGaussian
+    | Astigmatic
+    | TurnedAstigmatic
+    | Spline
+    | FixedAiry
+    | ScaledAiry
+    | FixedBornWolf
+    | ScaledBornWolf,
+    frames: numpy.ndarray,
+    camera: Camera,
+    detection: Detection,
+    bad_pixels: numpy.typing.NDArray[numpy.int32],
+    settings: FitSettings,
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> tuple[numpy.typing.NDArray[numpy.float32], float]: ...
 def localize(
     psf: FixedGaussian
     | RoundGaussian
@@ -438,6 +476,9 @@ def localize(
     bad_pixels: numpy.typing.NDArray[numpy.int32],
     settings: FitSettings,
     overlap: Overlap,
+    pattern: numpy.ndarray | None,
+    scales: numpy.typing.NDArray[numpy.float32] | None,
+    noise_share: typing.SupportsFloat | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple[
     numpy.typing.NDArray[numpy.int32],
@@ -465,6 +506,14 @@ def means(
     precision: Precision,
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> numpy.typing.NDArray[numpy.float64]: ...
+def pattern_scales(
+    frames: numpy.ndarray,
+    camera: Camera,
+    detection: Detection,
+    bad_pixels: numpy.typing.NDArray[numpy.int32],
+    pattern: numpy.typing.NDArray[numpy.float32],
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float32]: ...
 def shifted_poisson_log_likelihood(
     photons: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
     mean: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],

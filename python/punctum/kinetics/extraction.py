@@ -15,7 +15,7 @@ from punctum.support import checks
 from punctum.support.types import Floats, Indices, Pixels
 
 if TYPE_CHECKING:
-    from punctum.localization.survey.first_look import Survey
+    from punctum.localization.survey.result import Survey
 
 _LEAST_DETECTIONS = 5  # frames with a spot at one place; noise hardly ever repeats that often
 _SAMPLE_PIXELS = 2**23  # that are averaged for the weights
@@ -60,14 +60,17 @@ def extract_traces(
     from punctum.localization import localize
     from punctum.localization.known_camera import known_camera
     from punctum.localization.source import Source
-    from punctum.localization.survey.first_look import survey
+    from punctum.localization.survey.first_look import first_look
+    from punctum.localization.survey.result import complete_survey, sensor_camera
     from punctum.localization.survey.sample import draw_sample
 
     source = Source(movie)
     given, origins = known_camera(camera, source)
     if psf is not None:
         checks.instance("psf", psf, Gaussian, "Gaussian(130)")
-    seen = survey(source, given, origins, psf, check=True, threads=checks.thread_count(threads))
+    threads = checks.thread_count(threads)
+    look = first_look(source, given, origins, psf, threads)
+    seen = complete_survey(look, sensor_camera(look, [look], check=True), threads)
     assert isinstance(seen.psf, Gaussian)
     sigma = max(seen.psf.sigma_x, seen.psf.sigma_y)
     if positions is None:

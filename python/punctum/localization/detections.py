@@ -1,6 +1,7 @@
 """What the core found in a block of frames, before it becomes a table's rows."""
 
 from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,8 +60,23 @@ class Detections:
         rows = np.flatnonzero(keep)
         return replace(self, **{name: getattr(self, name).take(rows, axis=-1) for name in _ARRAYS})
 
+    def light(self, shape: tuple[int, ...], first_frame: int = 0) -> NDArray[np.float32]:
+        """The photons that these emitters put into the frames from `first_frame` on, without any background."""
+        parameters = self.values[:-1:2].T.astype(np.float64, order="C")
+        parameters[:, 0] = self.x
+        parameters[:, 1] = self.y
+        photons = np.zeros(shape, np.float32)
+        frame = self.frame - np.int32(first_frame)
+        _core.draw_emitters(cast(_core.Emitter, self.model.core), frame, parameters, 2 * self.reach, photons)
+        return photons
+
     def to_columns(self, first_frame: int) -> Columns:
         """Returns the table's columns, in our units. This uses the rows up."""
         position = {"x": self.x * self.model.pixel_size, "y": self.y * self.model.pixel_size}
         frame = np.add(self.frame, first_frame, dtype=np.int64)
         return {"frame": frame} | to_columns(self.model, self.values, self.iterations, self.status) | position
+
+
+def join_detections(parts: list[Detections]) -> Detections:
+    joined: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts], -1) for name in _ARRAYS}
+    return replace(parts[0], **joined)

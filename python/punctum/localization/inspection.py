@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from punctum.fit_figures import model_image
 from punctum.fitting.stack import fit_stack
 from punctum.imaging.camera import Camera
-from punctum.localization.blocks import Columns, to_table
+from punctum.localization.blocks import to_table
 from punctum.localization.job import Job
 from punctum.localization.run import Run
 from punctum.psf import Psf
@@ -21,12 +21,7 @@ _POSITIONS = ("x", "y", "x1", "y1", "x2", "y2")
 
 def frame_table(job: Job, frame: int) -> pd.DataFrame:
     """The rows that the job will give for this frame, in all its channels."""
-    return to_table([_rows_of(run, frame) for run in job.runs], {"camera": job.runs[0].record()["camera"]})
-
-
-def _rows_of(run: Run, frame: int) -> Columns:
-    """There are none if the frame is not in the movie."""
-    return run.block_of(run.source.stored[max(frame, 0) : max(frame + 1, 0)], frame).columns
+    return to_table([run.rows_of(frame) for run in job.runs], {"camera": job.runs[0].record()["camera"]})
 
 
 @dataclass(frozen=True)
@@ -105,7 +100,7 @@ def spot_at(job: Job, frame: int, x: float, y: float, box: int | None = None) ->
     for run in job.runs:
         height, width = np.multiply(run.source.frame_shape, run.camera.pixel_size)
         if 0 <= frame < run.source.stored.shape[0] and 0 <= x < width and 0 <= y < height:
-            table = pd.DataFrame(_rows_of(run, frame))
+            table = pd.DataFrame(run.rows_of(frame))
             distances = np.hypot(table["x"] - x, table["y"] - y).to_numpy() / run.camera.pixel_size
             candidates.append((run, table, distances))
     if not candidates:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,7 @@ from punctum.errors import Argument, InputError, PunctumError
 from punctum.io.movies.channels import Channel, open_channels, parts_of
 from punctum.localization.blocks import Block, Columns
 from punctum.localization.labels import ChannelLabel
-from punctum.localization.preparation import PreparedChannel, prepare
+from punctum.localization.preparation import PreparedChannel, inspect, prepare
 from punctum.localization.run import Run
 from punctum.options.localizing import LocalizeSettings
 from punctum.support import checks
@@ -49,15 +50,18 @@ class Job:
         psfs = _for_each_channel("psf", psf, len(parts))
         samples = _samples(settings, [channel for channel, _ in parts])
 
-        prepared = []
+        inspected = []
         for index, (channel, whole) in enumerate(parts):
             own_settings = replace(settings, measure_on=samples[index])
-            try:
-                prepared.append(prepare(channel, whole, cameras[index], psfs[index], own_settings, threads))
-            except PunctumError as error:
-                if self.has_channels:
-                    raise error.about(f"channel {channel.name}") from None
-                raise
+            with self._naming(channel):
+                inspected.append(inspect(channel, whole, cameras[index], psfs[index], own_settings, threads))
+        # The parts of one movie were recorded by one sensor, unless the user gives them different cameras.
+        sensors = [(id(whole), camera) for (_, whole), camera in zip(parts, cameras, strict=True)]
+        prepared = []
+        for own, own_sensor in zip(inspected, sensors, strict=True):
+            sharing = [other for other, sensor in zip(inspected, sensors, strict=True) if sensor == own_sensor]
+            with self._naming(own.channel):
+                prepared.append(prepare(own, sharing, settings, threads))
         if self.has_channels:
             prepared = _labelled(prepared)
         self.runs = [Run(channel, settings, threads) for channel in prepared]
@@ -92,6 +96,16 @@ class Job:
         whole["summary"] = {"kept": sum(record["summary"]["kept"] for record in records), "dropped": dict(dropped)}
         whole["channels"] = records
         return whole
+
+    @contextmanager
+    def _naming(self, channel: Channel) -> Iterator[None]:
+        """Puts the channel's name in front of an error, if there are several."""
+        try:
+            yield
+        except PunctumError as error:
+            if self.has_channels:
+                raise error.about(f"channel {channel.name}") from None
+            raise
 
 
 def _for_each_channel(name: str, value: Any, channels: int) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Rows from any frames of a movie whose camera and PSF are settled."""
+"""Rows from any frames of a movie whose camera, PSF and background are settled."""
 
 from dataclasses import dataclass
 
@@ -9,8 +9,8 @@ from punctum.fitting import STATUSES
 from punctum.io.movies.views import Window
 from punctum.localization.blocks import Block, Columns
 from punctum.localization.labels import ChannelLabel
-from punctum.localization.search import Search
-from punctum.localization.survey.camera_choice import ChosenCamera
+from punctum.localization.search import Background, Search
+from punctum.localization.survey.camera import ChosenCamera
 from punctum.support.types import Pixels
 
 # With a margin of this many reaches, a spot in a region has the same box and neighbours as in the whole frame.
@@ -19,7 +19,7 @@ _MARGIN_IN_REACHES = 16
 
 @dataclass(frozen=True, kw_only=True)
 class Localizer:
-    """A frame's rows depend on that frame alone, so frames may come in any grouping and order, in any process."""
+    """A frame's rows depend on that frame and its background alone, so frames may come in any grouping and process."""
 
     search: Search
     camera: ChosenCamera
@@ -27,13 +27,9 @@ class Localizer:
     """Only emitters within these pixels of the sensor are kept."""
     label: ChannelLabel | None = None
 
-    def __call__(self, frames: Pixels, first_frame: int, threads: int) -> Block:
+    def __call__(self, frames: Pixels, first_frame: int, threads: int, background: Background | None) -> Block:
         left, top, width, height = self.region
-        margin = _MARGIN_IN_REACHES * self.search.reach
-        first_row = max(top - margin, 0)
-        first_column = max(left - margin, 0)
-        window = frames[:, first_row : top + height + margin, first_column : left + width + margin]
-        found = self.search(window, threads, top=first_row, left=first_column)
+        found = self.search(frames, threads, background, self._region_with_margin())
         if (height, width) != self.search.frame_shape:
             x, y = found.x, found.y
             found = found.where((x >= left) & (x < left + width) & (y >= top) & (y < top + height))
@@ -49,7 +45,17 @@ class Localizer:
 
     def column_names(self) -> list[str]:
         no_frames = np.empty((0, *self.search.frame_shape), np.float32)
-        return list(self(no_frames, 0, 1).columns)
+        return list(self(no_frames, 0, 1, None).columns)
+
+    def _region_with_margin(self) -> Window:
+        left, top, width, height = self.region
+        rows, columns = self.search.frame_shape
+        margin = _MARGIN_IN_REACHES * self.search.reach
+        first_column = max(left - margin, 0)
+        first_row = max(top - margin, 0)
+        last_column = min(left + width + margin, columns)
+        last_row = min(top + height + margin, rows)
+        return first_column, first_row, last_column - first_column, last_row - first_row
 
     def _add_camera_errors(self, columns: Columns) -> None:
         """Photons and background inherit the errors of a measured gain and offset."""

@@ -12,7 +12,8 @@ from punctum.localization.known_camera import known_camera
 from punctum.localization.localizer import Localizer
 from punctum.localization.search import Search
 from punctum.localization.source import Source
-from punctum.localization.survey.first_look import Survey, survey
+from punctum.localization.survey.first_look import FirstLook, first_look
+from punctum.localization.survey.result import Survey, complete_survey, sensor_camera
 from punctum.options.localizing import LocalizeSettings
 from punctum.psf import Gaussian, Psf
 from punctum.support import checks
@@ -31,14 +32,29 @@ class PreparedChannel:
     source: Source
     survey: Survey
     localizer: Localizer
+    foresight: int
+    """How many first frames are at hand from the start. The background of later ones is learnt from their past."""
     psf_origin: Origin
     measured_on: int | str | None
     """For the record: the number of first frames, or the name of the other movie, if the user chose either."""
 
 
-def prepare(
+@dataclass(frozen=True, kw_only=True)
+class InspectedChannel:
+    """A channel whose arguments are checked, and which has had its first look."""
+
+    channel: Channel
+    source: Source
+    look: FirstLook
+    region: Window
+    shape_parameters: tuple[str, ...]
+    foresight: int
+    measured_on: int | str | None
+
+
+def inspect(
     channel: Channel, movie: Any, camera: Camera | None, psf: Psf | None, settings: LocalizeSettings, threads: int
-) -> PreparedChannel:
+) -> InspectedChannel:
     """Checks all that it can, and then measures. `settings.measure_on` must be this channel's share."""
     first_frames = settings.measure_on if isinstance(settings.measure_on, int) else None
     source = Source(channel.as_recorded(movie), sampled=first_frames)
@@ -48,42 +64,66 @@ def prepare(
     given, origins = known_camera(_cut_to(channel, camera, movie), source)
     shape_parameters = _shape_parameters(settings.free, psf, given)
 
-    measured, measured_on = source, settings.measure_on
-    if settings.measure_on is not None and first_frames is None:
-        measured = Source(settings.measure_on)
-        measured_on = measured.name or measured.sampled
-        if measured.frame_shape != source.frame_shape:
-            shapes = f" has frames of {measured.frame_shape}, and the movie of {source.frame_shape}"
+    if settings.measure_on is None or first_frames is not None:
+        look = first_look(source, given, origins, psf, threads)
+        foresight = source.sampled
+        measured_on: int | str | None = first_frames
+    else:
+        other = Source(settings.measure_on)
+        if other.frame_shape != source.frame_shape:
+            shapes = f" has frames of {other.frame_shape}, and the movie of {source.frame_shape}"
             raise InputError(Argument("measure_on"), shapes)
-    seen = survey(measured, given, origins, psf, check=settings.check_camera, threads=threads, overlap=settings.overlap)
-    source.padded = measured.padded
+        look = first_look(other, given, origins, psf, threads)
+        source.padded = other.padded
+        foresight = 1
+        measured_on = other.name or other.sampled
+    return InspectedChannel(
+        channel=channel,
+        source=source,
+        look=look,
+        region=region,
+        shape_parameters=shape_parameters,
+        foresight=foresight,
+        measured_on=measured_on,
+    )
 
+
+def prepare(
+    inspected: InspectedChannel, sensor: list[InspectedChannel], settings: LocalizeSettings, threads: int
+) -> PreparedChannel:
+    """Settles a channel, whose camera is that of all the channels of its `sensor`."""
+    look = inspected.look
+    camera = sensor_camera(look, [own.look for own in sensor], check=settings.check_camera)
+    seen = complete_survey(look, camera, threads)
+
+    psf = look.psf
     psf_origin: Origin = "given"
-    if psf is None:
+    if not look.is_psf_given:
         psf_origin = "measured" if seen.width else "assumed"
         psf = _round(seen.psf) if "sigma" in settings.free else seen.psf
     chosen = seen.camera.camera
     lowest_background = 0.0
-    if given.offset is None:
+    if look.given.offset is None:
         lowest_background = -_ROOM_BELOW_ZERO * float(chosen.read_variance.min()) / chosen.excess
     search = Search(
         camera=chosen,
         psf=psf,
-        frame_shape=source.frame_shape,
-        shape_parameters=shape_parameters,
+        frame_shape=inspected.source.frame_shape,
+        shape_parameters=inspected.shape_parameters,
         box=settings.box,
         false_rate=settings.false_rate,
         bad_pixels=seen.bad_pixels,
         lowest_background=lowest_background,
-        overlap=seen.singles if settings.overlap else None,
+        overlap=seen.traits.singles if settings.overlap else None,
     )
     return PreparedChannel(
-        channel=channel,
-        source=source,
+        channel=inspected.channel,
+        source=inspected.source,
         survey=seen,
-        localizer=Localizer(search=search, camera=seen.camera, region=region),
+        localizer=Localizer(search=search, camera=seen.camera, region=inspected.region),
+        foresight=inspected.foresight,
         psf_origin=psf_origin,
-        measured_on=measured_on,
+        measured_on=inspected.measured_on,
     )
 
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import fields
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -14,9 +14,11 @@ from punctum.fitting import STATUSES
 from punctum.imaging.camera import Camera
 from punctum.localization.blocks import Block, Columns
 from punctum.localization.preparation import PreparedChannel
-from punctum.localization.survey.camera_choice import MAX_SCALE_ERROR
+from punctum.localization.sequence import FrameSequence
+from punctum.localization.survey.camera import MAX_SCALE_ERROR
 from punctum.options.localizing import LocalizeSettings
 from punctum.psf import Psf
+from punctum.support.types import Pixels
 from punctum.tables.record import MeasuredRecord, MovieRecord, Record, SettingsRecord
 
 # A given PSF is suspected once this many peaks, and this many for each row, were dropped as too sharp for it.
@@ -42,7 +44,9 @@ class Run:
         self.source = prepared.source
         self.survey = prepared.survey
         self.localizer = prepared.localizer
+        self.foresight = prepared.foresight
         self.threads = threads
+        self._sequence = FrameSequence(self.localizer, self.source, self.foresight)
         self.start, self._stop = settings.frames or (0, None)
         self._prepared = prepared
         self._settings = settings
@@ -69,12 +73,21 @@ class Run:
 
     def blocks(self) -> Iterator[Block]:
         """Localizes the frames that are not accepted yet."""
-        for first, frames in self.source.blocks(self.position, self.stop, self.threads):
-            yield self.localizer(frames, first, self.threads)
+        wanted = self.position
+        for first, frames in self.source.blocks(self._sequence.first_needed(wanted), self.stop, self.threads):
+            passed_over = max(wanted - first, 0)
+            self._sequence.keep(frames[:passed_over], first)
+            if passed_over < len(frames):
+                yield self._sequence.localize(frames[passed_over:], first + passed_over, self.threads)
 
-    def block_of(self, frames: Any, first_frame: int) -> Block:
-        """Localizes any stack of frames of the channel's size, numbered from `first_frame`."""
-        return self.localizer(self.source.counts(frames), first_frame, self.threads)
+    def rows_of(self, frame: int) -> Columns:
+        """The rows of one stored frame, which are not accepted. There are none if the frame is not in the movie."""
+        frames = self.source.read(max(frame, 0), max(frame + 1, 0))
+        return self._sequence.localize(frames, frame, self.threads).columns
+
+    def background_of(self, frame: int) -> Pixels:
+        """The photons that lie under the spots of one stored frame, as the sensor has them."""
+        return self._sequence.background_in(self.source.read(frame, frame + 1), frame, self.threads)
 
     def accept(self, block: Block) -> Columns:
         """Counts the next block as part of the table."""

@@ -18,7 +18,9 @@ from punctum.localization.blocks import Block, join_blocks
 from punctum.localization.job import Supply
 from punctum.localization.localizer import Localizer
 from punctum.localization.run import Run
+from punctum.localization.sequence import FrameSequence
 from punctum.localization.source import Source
+from punctum.localization.stretches import STRETCH_FRAMES
 
 _TASK_PIXELS = 2**22, 2**26  # the fewest and the most; that is up to a tenth of a second of one core
 _TASKS_PER_THREAD = 3  # under way at once; more would only pile up rows in memory
@@ -78,10 +80,11 @@ def _blocks(client: Any, run: Run) -> Iterator[Block]:
     window = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1)
     fewest, most = (max(pixels // math.prod(source.frame_shape), 1) for pixels in _TASK_PIXELS)
     step = min(max((stop - run.position) // window, fewest), most)
+    step = max(step, min(STRETCH_FRAMES, most))  # each task learns the backgrounds of its frames
     # The tasks name only Python's own functions. So the scheduler needs no punctum, and a worker without it says so.
     # The job is a task too, and not scattered data, so that it outlives the worker that holds it.
     submit = partial(client.submit, pure=False)
-    packed = pickle.dumps(_WorkerJob.of(run.localizer, source, stop))
+    packed = pickle.dumps(_WorkerJob.of(run, stop))
     parts = [submit(bytes, packed[first : first + _TASK_BYTES]) for first in range(0, len(packed), _TASK_BYTES)]
     job = submit(pickle.loads, submit(b"".join, parts))
     tasks = (
@@ -106,26 +109,27 @@ class _WorkerJob:
         self._version = version
 
     @staticmethod
-    def of(localizer: Localizer, source: Source, stop: int) -> "_WorkerJob":
-        ends = {frame: source.checksums(frame, frame + 1) for frame in (0, stop - 1)}
-        return _WorkerJob(pickle.dumps((localizer, source, ends)), __version__)
+    def of(run: Run, stop: int) -> "_WorkerJob":
+        ends = {frame: run.source.checksums(frame, frame + 1) for frame in (0, stop - 1)}
+        return _WorkerJob(pickle.dumps((run.localizer, run.source, run.foresight, ends)), __version__)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _WorkerJob, (self._packed, self._version)
 
     def localize(self, start: int, stop: int) -> Block:
         """On one thread, since Dask runs a task on each of a worker's."""
-        localizer, source = self._parts
-        return join_blocks([localizer(frames, first, 1) for first, frames in source.blocks(start, stop, 1)])
+        localizer, source, foresight = self._parts
+        sequence = FrameSequence(localizer, source, foresight)
+        return join_blocks([sequence.localize(frames, first, 1) for first, frames in source.blocks(start, stop, 1)])
 
     @cached_property
-    def _parts(self) -> tuple[Localizer, Source]:
+    def _parts(self) -> tuple[Localizer, Source, int]:
         if self._version != __version__:
             raise InputError(f"a worker has punctum {__version__}, and the client {self._version}; install one on all")
         try:
-            localizer, source, ends = pickle.loads(self._packed)
+            localizer, source, foresight, ends = pickle.loads(self._packed)
             if any(source.checksums(frame, frame + 1) != checksum for frame, checksum in ends.items()):
                 raise InputError(f"{source.stored.path} has other frames there")
         except (OSError, ValueError) as error:
             raise InputError(f"a worker does not see the movie at the same path: {error}") from error
-        return localizer, source
+        return localizer, source, foresight

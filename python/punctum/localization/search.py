@@ -35,6 +35,16 @@ class Singles:
     """How much likelier an elongated spot is two emitters than one, as twice a log-likelihood."""
 
 
+@dataclass(frozen=True, eq=False)
+class Background:
+    """The light that lies under the spots of a stretch of frames. Each frame shows it times a scale of its own."""
+
+    photons: NDArray[np.float32]
+    """One image."""
+    noise_share: float
+    """The variance of its own error, over a frame's."""
+
+
 @dataclass(frozen=True)
 class Search:
     camera: Camera
@@ -45,6 +55,8 @@ class Search:
     """What is fitted besides the position, the photons and the background."""
     box: int | None = None
     false_rate: float = LocalizeSettings.false_rate
+    noise_factor: float = 1
+    """How much more a filtered frame scatters than the camera predicts. The threshold of detection rises with it."""
     narrowest: float | None = None
     """A peak sharper than this many pixels is a hot pixel or a cosmic ray. By default, the PSF's footprint says."""
     bad_pixels: NDArray[np.int32] = field(default_factory=lambda: np.empty(0, np.int32))
@@ -82,24 +94,47 @@ class Search:
         """Pixels from the centre of a box to its edge."""
         return self._footprint.reach if self.box is None else self.box // 2
 
-    def __call__(self, frames: Pixels, threads: int, *, top: int = 0, left: int = 0) -> Detections:
-        """`frames` may be a part of the frames whose first pixel is at row `top` and column `left`."""
-        window = left, top, frames.shape[2], frames.shape[1]
+    def learn_background(self, frames: Pixels, threads: int) -> Background:
+        photons, noise_share = _core.learn_pattern(
+            psf=self.emitter,
+            frames=frames,
+            camera=self._core_camera(frames.dtype, self._whole_frame),
+            detection=self._detection(),
+            bad_pixels=self.bad_pixels,
+            settings=self._fit_settings(),
+            threads=threads,
+        )
+        return Background(photons, noise_share)
+
+    def background_scales(self, frames: Pixels, background: Background, threads: int) -> NDArray[np.float32]:
+        """The factor with which each frame shows the background."""
+        return _core.pattern_scales(
+            frames=frames,
+            camera=self._core_camera(frames.dtype, self._whole_frame),
+            detection=self._detection(),
+            bad_pixels=self.bad_pixels,
+            pattern=background.photons,
+            threads=threads,
+        )
+
+    def __call__(
+        self, frames: Pixels, threads: int, background: Background | None = None, window: Window | None = None
+    ) -> Detections:
+        """Searches whole frames, or only a `window` of them. Without a `background`, each box's is taken as flat."""
+        window = window or self._whole_frame
+        left, top, width, height = window
+        searched = np.s_[:, top : top + height, left : left + width]
         singles = self.overlap or Singles()
         frame, box_top, box_left, values, iterations, status = _core.localize(
             psf=self.emitter,
-            frames=frames,
+            frames=frames[searched],
             camera=self._core_camera(frames.dtype, window),
-            detection=_core.Detection(
-                reach=self.reach,
-                false_rate=self.false_rate,
-                narrowest=self._footprint.narrowest if self.narrowest is None else self.narrowest,
-                has_z="z" in self.free,
-            ),
+            detection=self._detection(),
             bad_pixels=self._bad_pixels_in(window),
-            settings=core_settings(
-                self.model, self.free, "mle", _core.TOLERANCE, self.max_iterations, self.lowest_background
-            ),
+            settings=self._fit_settings(),
+            pattern=background.photons[None][searched] if background else None,
+            scales=self.background_scales(frames, background, threads) if background else None,
+            noise_share=background.noise_share if background else 0,
             overlap=_core.Overlap(
                 modelled=self.overlap is not None,
                 typical_photons=singles.typical_photons,
@@ -118,6 +153,22 @@ class Search:
             iterations=iterations,
             status=status,
         )
+
+    @property
+    def _whole_frame(self) -> Window:
+        return 0, 0, self.frame_shape[1], self.frame_shape[0]
+
+    def _detection(self) -> _core.Detection:
+        return _core.Detection(
+            reach=self.reach,
+            false_rate=self.false_rate,
+            narrowest=self._footprint.narrowest if self.narrowest is None else self.narrowest,
+            has_z="z" in self.free,
+            noise_factor=self.noise_factor,
+        )
+
+    def _fit_settings(self) -> _core.FitSettings:
+        return core_settings(self.model, self.free, "mle", _core.TOLERANCE, self.max_iterations, self.lowest_background)
 
     @cached_property
     def _footprint(self) -> Footprint:

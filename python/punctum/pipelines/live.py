@@ -14,6 +14,7 @@ from punctum.io.movies.channels import open_channels
 from punctum.localization.blocks import join_columns
 from punctum.localization.job import Job
 from punctum.localization.run import Run
+from punctum.localization.sequence import FrameSequence
 from punctum.localization.source import Source
 from punctum.options.localizing import LocalizeSettings, takes_settings
 from punctum.pipelines.warm_up import WarmUp
@@ -66,6 +67,7 @@ class Live:
         self._held: list[Pixels] = []
         self._frame_shape: tuple[int, ...] | None = None
         self._job: Job | None = None
+        self._sequences: list[FrameSequence] = []
         self._no_rows = pd.DataFrame()
         self.frames = 0
         self.measure_on = self._settings.measure_on
@@ -129,7 +131,9 @@ class Live:
             )
         source = Source(earlier)
         self._frame_shape = source.frame_shape
-        self._begin(self._new_job(source.stored, source.stored))
+        job = self._new_job(source.stored, source.stored)
+        self._sequences = _sequences_of(job)
+        self._begin(job)
 
     def _settle(self, available: int) -> Job | None:
         if not self.frames:  # a job on blank frames checks the settings and tells the columns
@@ -146,8 +150,7 @@ class Live:
         return job
 
     def _learn_columns(self, job: Job) -> None:
-        run = job.runs[0]
-        self._no_rows = pd.DataFrame(run.block_of(run.source.read(0, 0), 0).columns)
+        self._no_rows = pd.DataFrame(job.runs[0].rows_of(-1))
 
     def _begin(self, job: Job) -> None:
         for run in job.runs:
@@ -158,6 +161,7 @@ class Live:
         self._held = []
 
     def _release(self, job: Job) -> pd.DataFrame:
+        self._sequences = _sequences_of(job)
         rows = self._rows(job, np.concatenate(self._held), 0)
         self._begin(job)
         return rows
@@ -165,16 +169,21 @@ class Live:
     def _rows(self, job: Job, frames: Pixels, first: int) -> pd.DataFrame:
         """No block is accepted until all channels have theirs, so that an interruption changes nothing."""
         blocks = []
-        for run in job.runs:
+        for run, sequence in zip(job.runs, self._sequences, strict=True):
             channel = run.channel
             frames_before = channel.frames_among(first)
             own = frames[channel.first + frames_before * channel.every - first :: channel.every]
             if channel.region:
                 x, y, width, height = channel.region
                 own = own[:, y : y + height, x : x + width]
-            blocks.append(run.block_of(own, frames_before))
+            blocks.append(sequence.localize(run.source.counts(own), frames_before, run.threads))
         chunks = [run.accept(block) for run, block in zip(job.runs, blocks, strict=True)]
         return pd.DataFrame(chunks[0] if len(chunks) == 1 else join_columns(chunks), copy=False)
+
+
+def _sequences_of(job: Job) -> list[FrameSequence]:
+    """They have no source, since a camera's frames cannot be read again."""
+    return [FrameSequence(run.localizer, None, run.foresight) for run in job.runs]
 
 
 def _frames_fed(run: Run) -> MovieRecord:

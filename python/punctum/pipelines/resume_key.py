@@ -25,7 +25,9 @@ def resume_key(job: Job, growing: bool) -> str:
         settings = {**record["settings"], "frames": run.start}
         files = [] if growing else [[path.name, *stamp(path)] for path in run.source.stored.files]
         first_frame = run.source.checksums(0, 1)
-        for part in _as_bytes([record["version"], settings, run.channel, run.localizer, files, first_frame]):
+        for part in _as_bytes(
+            [record["version"], settings, run.channel, run.localizer, run.foresight, files, first_frame]
+        ):
             digest.update(part)
     return digest.hexdigest()[:_KEY_LENGTH]
 

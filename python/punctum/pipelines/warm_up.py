@@ -8,7 +8,8 @@ from punctum.imaging.camera import Camera
 from punctum.io.movies.channels import Channel
 from punctum.localization.job import Job
 from punctum.localization.source import most_sampled
-from punctum.localization.survey.first_look import FIRST_PIXELS, Survey
+from punctum.localization.survey.first_look import FIRST_PIXELS
+from punctum.localization.survey.result import Survey
 
 _FEWEST_FIRST_FRAMES = 6  # the least that a sample is made of
 _MOST_FIRST_FRAMES = 100  # so that small frames do not wait long for the first try

@@ -32,6 +32,7 @@ def report(
     The table may be punctum's or another program's. Give it before merging.
     """
     from punctum import open_movie, read, reporting
+    from punctum.cli.messages import spell_in_report
     from punctum.cli.report_files import describe_report
     from punctum.selection import select
 
@@ -47,9 +48,8 @@ def report(
     reporting.check_page(output, overwrite)
 
     rows = select(read(table, pixel_size=camera.pixel_size), where)
-    result = reporting.report(
-        rows, output, movie=frames, undrift=undrift, title=table.name, threads=threads, overwrite=overwrite
-    )
+    result = reporting.report(rows, movie=frames, undrift=undrift, title=table.name, threads=threads)
+    result.save(output, overwrite=overwrite, speller=spell_in_report)
     print(f"{table.name}: {len(rows):,} localizations")
     print(describe_report(result))
     print(f"  wrote    {output}")

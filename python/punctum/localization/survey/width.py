@@ -1,34 +1,57 @@
 """The PSF's width, measured on a movie's own spots."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from punctum import _core
 from punctum.localization.detections import Detections
-from punctum.localization.search import Search
+from punctum.localization.search import Search, Singles
+from punctum.localization.survey.fitted_sample import FittedSample
 from punctum.psf import Gaussian
 
 USUAL_WIDTH = 1.3
-"""In pixels."""
+"""In pixels. The search for the width starts here, and it is assumed if there are no spots."""
 
-_NARROWEST = 0.33  # a fit narrower than this is a single pixel
+_WIDE_START = 3.5  # pixels; it finds the spots of a finely sampled PSF that the usual width misses
+_NEAR_ENOUGH = 0.75, 1.2  # a filter finds the spots whose widths lie within these multiples of its own
+_MOST_TRIES = 4
+_ENOUGH_SPOTS = 2000  # their median is known to about 0.3%
+_FEWEST_SPOTS = 10
+_FEWEST_IN_CROWD = 30
+_NARROWEST = 0.33  # pixels; a fit narrower than this is a single pixel
+_SHARPEST_PEAK = 0.25  # pixels; until the width is known, only a sharper peak is taken for a spike
+_MAX_ITERATIONS = 30  # a fit of the widths that needs more tells nothing
+_TWO_WIDTHS = ("sigma_x", "sigma_y")
+_ROUND = 0.05  # widths that differ by less than this share are taken as one
+_POOR_FIT = 1e-3  # p-value
+_MOSTLY_ALONE = 0.75  # the share of good fits above which neighbours do not disturb the median
+_MOSTLY_EXPLAINED = 0.8  # the share of good joint fits above which their widths are trusted, even if they are larger
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Width:
-    """In pixels."""
+    """The standard deviations of the Gaussian that the movie's spots resemble, and their error, in pixels."""
 
     x: float
     y: float
     error: float
     spots: int
-    """On which it rests."""
-    detections: int
+    """On how many it rests."""
     fitting_well: float
     """The share of all good fits that a lone Gaussian describes."""
+
+    @property
+    def mean(self) -> float:
+        return math.sqrt(self.x * self.y)
+
+    @property
+    def is_usual(self) -> bool:
+        return _is_near(self.mean, USUAL_WIDTH)
+
+    def gaussian(self, pixel_size: float) -> Gaussian:
+        return Gaussian(self.x * pixel_size if self.x == self.y else (self.x * pixel_size, self.y * pixel_size))
 
 
 def widths_of(search: Search) -> tuple[float, float]:
@@ -37,20 +60,44 @@ def widths_of(search: Search) -> tuple[float, float]:
     return search.psf.sigma_x / search.camera.pixel_size, search.psf.sigma_y / search.camera.pixel_size
 
 
-def measure_width(fit_widths: Callable[[float], Detections]) -> Width | None:
-    """`fit_widths(width)` fits both widths of the spots that a filter of that width finds."""
+def measure_width(fitted: FittedSample) -> Width | None:
+    """Fits both widths of the spots that a filter finds, until the filter has their width."""
+    pixel_size = fitted.search.camera.pixel_size
+    search = replace(
+        fitted.search, shape_parameters=_TWO_WIDTHS, narrowest=_SHARPEST_PEAK, max_iterations=_MAX_ITERATIONS
+    )
     best: Width | None = None
-    for start in (USUAL_WIDTH, 3.5):
-        for _ in range(4):
-            width = _typical_width(fit_widths(start))
-            if width is None or 0.75 < math.sqrt(width.x * width.y) / start < 1.2:
+    for start in (USUAL_WIDTH, _WIDE_START):
+        for _ in range(_MOST_TRIES):
+            trial = replace(fitted, search=replace(search, psf=Gaussian(start * pixel_size))).thinned_to(_ENOUGH_SPOTS)
+            width = _typical_width(trial.found)
+            if width is None or _is_near(width.mean, start):
                 break
-            start = math.sqrt(width.x * width.y)
-        if best is None or (width is not None and width.spots > best.spots):
-            best = width
-        if best is not None and best.spots >= 10:
+            start = width.mean
+        if width is not None and (best is None or width.spots > best.spots):
+            best = width if width.fitting_well > _MOSTLY_ALONE else _among_neighbours(width, trial)
+        if best is not None and best.spots >= _FEWEST_SPOTS:
             break
     return best
+
+
+def _is_near(width: float, filter_width: float) -> bool:
+    return _NEAR_ENOUGH[0] < width / filter_width < _NEAR_ENOUGH[1]
+
+
+def _among_neighbours(width: Width, fitted: FittedSample) -> Width:
+    """In a crowd, few spots are alone, and the others look too wide or too narrow. Joint fits show their own width."""
+    names = ("sigma", "sigma") if width.x == width.y else _TWO_WIDTHS
+    psf = width.gaussian(fitted.search.camera.pixel_size)
+    search = replace(fitted.search, psf=psf, shape_parameters=tuple(dict.fromkeys(names)), overlap=Singles())
+    found = replace(fitted, search=search).found.only(_core.Status.ok)
+    if len(found.frame) < _FEWEST_IN_CROWD:
+        return width
+    x, y = (float(np.median(found.value(name))) for name in names)
+    if abs(x - y) < _ROUND * x:
+        x = y = (x + y) / 2
+    is_better = x * y < width.x * width.y or np.mean(found.p_value > _POOR_FIT) > _MOSTLY_EXPLAINED
+    return replace(width, x=x, y=y) if is_better else width
 
 
 def _typical_width(found: Detections) -> Width | None:
@@ -70,6 +117,6 @@ def _typical_width(found: Detections) -> Width | None:
         widths, relative = widths[:, near], relative[near]
     x, y = map(float, np.median(widths, axis=1))
     error = max(float(widths.std(axis=1).mean()), 0.7 * x * float(np.median(relative))) / math.sqrt(widths.shape[1])
-    if abs(x - y) < max(0.05 * x, 5 * error):
+    if abs(x - y) < max(_ROUND * x, 5 * error):
         x = y = (x + y) / 2
-    return Width(x, y, error, widths.shape[1], len(p_value), float(np.mean(p_value > 1e-3)))
+    return Width(x=x, y=y, error=error, spots=widths.shape[1], fitting_well=float(np.mean(p_value > _POOR_FIT)))

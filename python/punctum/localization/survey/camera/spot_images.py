@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from punctum import _core
 from punctum.localization.detections import Detections
 from punctum.localization.search import Search
-from punctum.localization.survey.photon_transfer import Images
+from punctum.localization.survey.camera.photon_transfer import Images
 from punctum.localization.survey.width import widths_of
 from punctum.simulation.movies import add_images
 from punctum.support.types import Floats

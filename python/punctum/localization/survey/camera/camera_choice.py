@@ -8,7 +8,7 @@ import numpy as np
 
 from punctum.errors import Argument, InputError
 from punctum.imaging.camera import Camera
-from punctum.localization.survey.photon_transfer import Estimate, Noise
+from punctum.localization.survey.camera.photon_transfer import Estimate, Noise
 from punctum.tables.record import Origin
 
 _NUMBERS = ("offset", "electrons_per_count", "read_noise", "em_gain")

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from punctum import _core
 from punctum.localization.detections import Detections
 from punctum.localization.search import Search
-from punctum.localization.survey.photon_transfer import CURVATURE, BlindMeter, Images, Noise, SpotMeter
+from punctum.localization.survey.camera.photon_transfer import CURVATURE, BlindMeter, Images, Noise, SpotMeter
+from punctum.localization.survey.camera.spot_images import SpotImages
 from punctum.localization.survey.sample import Sample, readable
-from punctum.localization.survey.spot_images import SpotImages
 from punctum.localization.survey.width import widths_of
 
 

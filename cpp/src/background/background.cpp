@@ -1,0 +1,89 @@
+// The entry points for the background, and its first stage.
+#include "punctum/background.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "background/levels.hpp"
+#include "background/stages.hpp"
+#include "engine/check_model.hpp"
+#include "kernels/unlit.hpp"
+#include "localize/check_job.hpp"
+#include "support/parallel.hpp"
+
+namespace punctum {
+namespace {
+
+// The plain mean includes the spots. Each round leaves out those that stand above the last, and so comes nearer.
+constexpr int kRounds = 3;
+// Noise passes this many standard deviations in 0.6% of the pixels, which lowers their mean by next to nothing.
+constexpr float kLitHeight = 2.5f;
+constexpr float kBlurReachInWidths = 2;
+constexpr int kRowsPerBand = 32;  // a band of a wide frame stays in the cache, and the blur's margins add a fifth
+constexpr std::ptrdiff_t kFramesPerTask = 64;
+
+}  // namespace
+
+float variance_at(const Camera& camera, float photons) {
+    return camera.excess * (std::max(photons, 0.0f) + pedestal_of(camera));
+}
+
+Average average_unlit(const LocalizeJob& job, float width, const Execution& execution) {
+    const Box size = job.frames.box;
+    const float pedestal = pedestal_of(job.camera);
+    const int reach = std::clamp(int(std::ceil(kBlurReachInWidths * width)), 1, kMaxReach);
+    Weights taps = gaussian_taps(width, reach);
+    const float norm = std::sqrt(overlap_of(taps, taps));
+    for (float& tap : taps) tap /= norm;
+
+    Average average{Image(size), Image(size)};
+    Image next(size);
+    std::vector<float> levels(job.frames.size, 1);
+    for (int round = 0; round <= kRounds; ++round) {
+        const bool is_plain_mean = round == 0;
+        if (!is_plain_mean) {
+            LevelMeter meter(job, average.photons.pixels.data(), pedestal);
+            for (std::ptrdiff_t frame = 0; frame < job.frames.size; ++frame) levels[frame] = meter.level(frame);
+        }
+        const UnlitJob unlit{.levels = levels.data(),
+                             .pedestal = pedestal,
+                             .pattern = average.photons.pixels.data(),
+                             .taps = taps.data(),
+                             .reach = is_plain_mean ? 0 : reach,
+                             .lit_height = is_plain_mean ? std::numeric_limits<float>::infinity() : kLitHeight,
+                             .next_pattern = next.pixels.data(),
+                             .weights = average.frames.pixels.data()};
+        parallel_for(size.rows, kRowsPerBand, execution,
+                     [&](Range rows) { with_simd([&](auto simd) { unlit_kernel<simd>(job, unlit, rows); }); });
+        std::swap(average.photons, next);
+    }
+    for (float& photons : average.photons.pixels) photons -= pedestal;
+    return average;
+}
+
+Pattern learn_pattern(const Emitter& psf, const LocalizeJob& job, const Execution& execution) {
+    check_model(psf);
+    check_job(job);
+    if (job.frames.size < 1 || job.frames.size > kMaxTeachingFrames) {
+        throw std::invalid_argument("a pattern is learnt from 1 to " + std::to_string(kMaxTeachingFrames) + " frames");
+    }
+    const float width = std::visit([](const auto& model) { return model.width(); }, psf);
+    Average average = average_unlit(job, width, execution);
+    remove_still_emitters(psf, job, average, execution);
+    return denoise(job.camera, average, execution);
+}
+
+std::vector<float> pattern_scales(const LocalizeJob& job, const float* pattern, const Execution& execution) {
+    check_job(job);
+    std::vector<float> scales(job.frames.size);
+    parallel_for(job.frames.size, kFramesPerTask, execution, [&](Range frames) {
+        LevelMeter meter(job, pattern, 0);
+        for (std::ptrdiff_t frame = frames.begin; frame < frames.end; ++frame) {
+            const float level = meter.level(frame);
+            scales[frame] = std::min(level, meter.highest_contrast(level));
+        }
+    });
+    return scales;
+}
+
+}  // namespace punctum

@@ -1,0 +1,27 @@
+// The stages by which a pattern is learnt, in their order.
+#pragma once
+
+#include "background/image.hpp"
+#include "punctum/background.hpp"
+
+namespace punctum {
+
+/// A pattern in the making.
+struct Average {
+    Image photons;
+    Image frames;  ///< as how many frames each pixel is known; 0 if it is not
+};
+
+/// The variance of one frame at each pixel of an image in photons.
+float variance_at(const Camera& camera, float photons);
+
+/// Each pixel's mean over the frames in which no spot lights it. `width` is the PSF's.
+Average average_unlit(const LocalizeJob& job, float width, const Execution& execution);
+
+/// Takes out the emitters that are lit in nearly every frame, and continues the background underneath them.
+void remove_still_emitters(const Emitter& psf, const LocalizeJob& job, Average& average, const Execution& execution);
+
+/// Keeps the detail at each scale only where it stands out from the noise.
+Pattern denoise(const Camera& camera, const Average& average, const Execution& execution);
+
+}  // namespace punctum

@@ -1,0 +1,92 @@
+"""Localizing blocks of a movie's frames, each with the background of its stretch."""
+
+import numpy as np
+
+from punctum.localization.blocks import Block, join_blocks
+from punctum.localization.localizer import Localizer
+from punctum.localization.search import Background
+from punctum.localization.source import Source
+from punctum.localization.stretches import Stretch, stretch_of
+from punctum.support.types import Pixels
+
+
+class FrameSequence:
+    """Learns a background when its stretch begins, and keeps it while that lasts.
+
+    Teachers are read from the `source`. Those that it cannot give again, as of a stream or a camera, are kept as they
+    pass, so such frames must come in their order.
+    """
+
+    def __init__(self, localizer: Localizer, source: Source | None, foresight: int) -> None:
+        self._localizer = localizer
+        self._source = source
+        self._foresight = foresight
+        self._learnt: dict[Stretch, Background] = {}
+        self._kept: dict[int, Pixels] = {}
+
+    def localize(self, frames: Pixels, first: int, threads: int) -> Block:
+        if not len(frames):
+            return self._localizer(frames, first, threads, None)
+        self._forget_before(stretch_of(first, self._foresight))
+        self.keep(frames, first)
+        blocks = []
+        start = first
+        while start < first + len(frames):
+            stretch = stretch_of(start, self._foresight)
+            background = self._background(stretch, frames, first, threads)
+            blocks.append(self._localizer(frames[start - first : stretch.stop - first], start, threads, background))
+            start = stretch.stop
+        return blocks[0] if len(blocks) == 1 else join_blocks(blocks)
+
+    def background_in(self, frames: Pixels, frame: int, threads: int) -> Pixels:
+        """The photons of the background that is known in the first of `frames`, whose number is `frame`."""
+        stretch = stretch_of(frame, self._foresight)
+        self._forget_before(stretch)
+        background = self._background(stretch, frames, frame, threads)
+        scale = self._localizer.search.background_scales(frames[:1], background, threads)[0]
+        return np.asarray(scale * background.photons)
+
+    def first_needed(self, frame: int) -> int:
+        """From which frame on a stream must pass through `keep` before this one can be localized."""
+        if frame < self._rereadable:
+            return frame
+        return min(stretch_of(frame, self._foresight).teachers[0], frame)
+
+    def keep(self, frames: Pixels, first: int) -> None:
+        """Copies those of the frames that will teach after this block, and cannot be read again."""
+        stop = first + len(frames)
+        if stop <= self._rereadable:
+            return
+        current = stretch_of(stop, self._foresight)
+        for stretch in (current, stretch_of(current.stop, self._foresight)):
+            for frame in stretch.teachers:
+                if max(first, self._rereadable) <= frame < stop:
+                    self._kept[frame] = frames[frame - first].copy()
+
+    @property
+    def _rereadable(self) -> int:
+        return 0 if self._source is None else int(self._source.stored.shape[0])
+
+    def _background(self, stretch: Stretch, block: Pixels, first: int, threads: int) -> Background:
+        background = self._learnt.get(stretch)
+        if background is None:
+            teachers = np.stack([self._teacher(frame, block, first) for frame in stretch.teachers])
+            background = self._learnt[stretch] = self._localizer.search.learn_background(teachers, threads)
+        return background
+
+    def _teacher(self, frame: int, block: Pixels, first: int) -> Pixels:
+        if first <= frame < first + len(block):
+            return np.asarray(block[frame - first])
+        if self._source is not None and frame < self._rereadable:
+            return np.asarray(self._source.read(frame, frame + 1)[0])
+        return self._kept[frame]
+
+    def _forget_before(self, stretch: Stretch) -> None:
+        """It forgets nothing that the same block would need again, if it is interrupted and repeated."""
+        background = self._learnt.get(stretch)
+        self._learnt = {} if background is None else {stretch: background}
+        if self._kept:
+            oldest = stretch.teachers[0]
+            if background is not None:
+                oldest = stretch_of(stretch.stop, self._foresight).teachers[0]
+            self._kept = {frame: pixels for frame, pixels in self._kept.items() if frame >= oldest}

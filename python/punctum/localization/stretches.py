@@ -1,0 +1,52 @@
+"""Which frames share a background, and from which frames it is learnt.
+
+Both follow from frame numbers alone, so the rows do not depend on blocks, threads, a resume or a cluster.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+STRETCH_FRAMES = 160
+"""A cell hardly drifts or bleaches unevenly in this many frames, and learning its background once adds little time."""
+
+TEACHING_FRAMES = 32
+"""Their mean has 3% of one frame's variance, before it is smoothed."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The frames ``start:stop``, whose background is learnt from the `teachers`."""
+
+    start: int
+    stop: int
+    teachers: tuple[int, ...]
+
+
+def stretch_of(frame: int, foresight: int) -> Stretch:
+    """The first `foresight` frames are at hand from the start, and each stretch of them learns from its own frames.
+
+    Later ones may come from a camera, so they learn from the stretch before. Their stretches grow from short ones, so
+    that a run which starts with few frames soon has a good background.
+    """
+    if frame < foresight:
+        count = max(round(foresight / STRETCH_FRAMES), 1)
+        index = ((frame + 1) * count - 1) // foresight
+        start = index * foresight // count
+        stop = (index + 1) * foresight // count
+        return Stretch(start, stop, spread_over(start, stop))
+    before = max(foresight - STRETCH_FRAMES, 0)
+    start = foresight
+    while start < STRETCH_FRAMES and frame >= 2 * start:
+        before = start
+        start *= 2
+    if skipped := (frame - start) // STRETCH_FRAMES:
+        start += skipped * STRETCH_FRAMES
+        before = start - STRETCH_FRAMES
+    return Stretch(start, start + min(start, STRETCH_FRAMES), spread_over(before, start + 1))
+
+
+def spread_over(start: int, stop: int) -> tuple[int, ...]:
+    """Teachers lie apart, so that one blink lights few of them."""
+    count = min(stop - start, TEACHING_FRAMES)
+    return tuple(np.rint(np.linspace(start, stop - 1, count)).astype(int).tolist())
