@@ -107,8 +107,8 @@ void bind_localize(py::module_& module) {
              }),
              "reach"_a, "false_rate"_a, "narrowest"_a, "has_z"_a, "noise_factor"_a);
     py::class_<Overlap>(module, "Overlap")
-        .def(py::init<bool, float, float, float>(), "modelled"_a, "typical_photons"_a, "photon_spread"_a,
-             "split_odds"_a);
+        .def(py::init<bool, float, float, float, bool, bool>(), "modelled"_a, "typical_photons"_a, "photon_spread"_a,
+             "split_odds"_a, "fits_shapes"_a, "are_blurred"_a);
     module.attr("MAX_REACH") = kMaxReach;
     module.def("localize", &localize_frames, "psf"_a, "frames"_a.noconvert(), "camera"_a, "detection"_a,
                "bad_pixels"_a.noconvert(), "settings"_a, "overlap"_a, "pattern"_a.noconvert(), "scales"_a.noconvert(),
@@ -117,6 +117,9 @@ void bind_localize(py::module_& module) {
                "bad_pixels"_a.noconvert(), "settings"_a, "threads"_a);
     module.def("pattern_scales", &scales_of, "frames"_a.noconvert(), "camera"_a, "detection"_a,
                "bad_pixels"_a.noconvert(), "pattern"_a.noconvert(), "threads"_a);
+    module.def(
+        "width_of", [](const Emitter& psf) { return std::visit([](const auto& model) { return model.width(); }, psf); },
+        "psf"_a);
     module.def("draw_emitters", &draw, "psf"_a, "frame"_a.noconvert(), "parameters"_a.noconvert(), "reach"_a,
                "photons"_a.noconvert());
 }

@@ -29,6 +29,8 @@ struct Overlap {
     /// How much likelier an elongated spot is two emitters than one, as twice a log-likelihood. Above 0 only if single
     /// emitters have been seen to match the PSF.
     float split_odds = -4;
+    bool fits_shapes = false;  ///< the errors of a spot that is not shaped like a FixedGaussian PSF grow
+    bool are_blurred = false;  ///< with that: molecules move within a frame, so each spot gets a shape of its own
 };
 
 /// Light that is known to lie under the spots: in each frame, its scale times the pattern. A flat background is still

@@ -75,7 +75,10 @@ std::vector<Localizations> localize(const Emitter& psf, const LocalizeJob& job, 
             frames.push_back({.index = std::int32_t(index), .spots = {}, .spike_pixels = {}});
         }
         fit_singles(context, frames);
-        if (job.overlap.modelled) resolve_overlap(context, frames);
+        if (job.overlap.modelled) {
+            resolve_overlap(context, frames);
+            if (job.overlap.fits_shapes) fit_shapes(context, frames);
+        }
         parts[range.begin / chunk] = to_columns(frames, job.frames.box, context.parameters_per_emitter);
     });
     return parts;

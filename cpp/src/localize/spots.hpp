@@ -60,4 +60,7 @@ void fit_singles(const Context& context, std::vector<Frame>& frames);
 /// Refits the spots that have neighbours together with them, and adds the emitters that they hid.
 void resolve_overlap(const Context& context, std::vector<Frame>& frames);
 
+/// Fits the spots that are not shaped like a Gaussian PSF with a shape of their own.
+void fit_shapes(const Context& context, std::vector<Frame>& frames);
+
 }  // namespace punctum

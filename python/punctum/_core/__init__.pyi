@@ -66,6 +66,7 @@ __all__: list[str] = [
     "pattern_scales",
     "render",
     "shifted_poisson_log_likelihood",
+    "width_of",
 ]
 
 class Depth:
@@ -350,6 +351,8 @@ class Overlap:
         typical_photons: typing.SupportsFloat | typing.SupportsIndex,
         photon_spread: typing.SupportsFloat | typing.SupportsIndex,
         split_odds: typing.SupportsFloat | typing.SupportsIndex,
+        fits_shapes: bool,
+        are_blurred: bool,
     ) -> None: ...
 
 def active_simd() -> str: ...
@@ -520,6 +523,18 @@ def shifted_poisson_log_likelihood(
     shift: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
     excess: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
 ) -> typing.Any: ...
+def width_of(
+    psf: FixedGaussian
+    | RoundGaussian
+    | EllipticalGaussian
+    | Astigmatic
+    | TurnedAstigmatic
+    | Spline
+    | FixedAiry
+    | ScaledAiry
+    | FixedBornWolf
+    | ScaledBornWolf,
+) -> float: ...
 
 Emitter: typing.TypeAlias = (
     FixedGaussian

@@ -25,6 +25,10 @@ class Localizer:
     camera: ChosenCamera
     region: Window
     """Only emitters within these pixels of the sensor are kept."""
+    wings: float = 0
+    """The share of an emitter's photons that the fitted model does not hold."""
+    error_factor: float = 1
+    """How much more the fits scatter than their model predicts."""
     label: ChannelLabel | None = None
 
     def __call__(self, frames: Pixels, first_frame: int, threads: int, background: Background | None) -> Block:
@@ -35,6 +39,7 @@ class Localizer:
             found = found.where((x >= left) & (x < left + width) & (y >= top) & (y < top + height))
         status_counts = np.bincount(found.status, minlength=len(STATUSES.categories))
         columns = found.only(_core.Status.ok).to_columns(first_frame)
+        self._add_what_the_model_lacks(columns)
         if self.camera.knows_photons:
             self._add_camera_errors(columns)
         else:
@@ -56,6 +61,12 @@ class Localizer:
         last_column = min(left + width + margin, columns)
         last_row = min(top + height + margin, rows)
         return first_column, first_row, last_column - first_column, last_row - first_row
+
+    def _add_what_the_model_lacks(self, columns: Columns) -> None:
+        for name in self.search.free:
+            columns[f"{name}_error"] *= self.error_factor
+        for name in ("photons", "photons_error"):
+            columns[name] /= 1 - self.wings
 
     def _add_camera_errors(self, columns: Columns) -> None:
         """Photons and background inherit the errors of a measured gain and offset."""

@@ -155,6 +155,10 @@ class Run:
         measured = cast(MeasuredRecord, dict(seen.camera.measured))
         measured["frames"] = seen.frames
         measured["hot_pixels"] = len(seen.bad_pixels)
+        measured["noise_factor"] = seen.traits.noise_factor
+        measured["error_factor"] = seen.traits.error_factor
+        measured["wings"] = seen.traits.wings
+        measured["blurred"] = seen.traits.singles.are_blurred
         if seen.width:
             measured["sigma"] = {"error": seen.width.error * self.camera.pixel_size, "spots": seen.width.spots}
         return measured

@@ -24,7 +24,7 @@ _SCOPE_IN_REACHES = 4.2
 _SCOPE_SPARE_PIXELS = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Singles:
     """What is known of single emitters, to tell two that are close from one that is misshapen."""
 
@@ -33,6 +33,8 @@ class Singles:
     """The standard deviation of their logarithm."""
     split_odds: float = -4
     """How much likelier an elongated spot is two emitters than one, as twice a log-likelihood."""
+    are_blurred: bool = False
+    """Whether each has a shape of its own, as when molecules move within a frame."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,8 @@ class Search:
     lowest_background: float = 0
     overlap: Singles | None = None
     """None fits every spot as if it were alone."""
+    fits_shapes: bool = False
+    """Whether, after the joint fits, spots that are not shaped like the PSF are fitted with a shape of their own."""
     max_iterations: int = _core.MAX_ITERATIONS
 
     def __getstate__(self) -> dict[str, Any]:
@@ -84,6 +88,16 @@ class Search:
     def emitter(self) -> _core.Emitter:
         """The model as the core takes it. It is never that of a pair."""
         return cast(_core.Emitter, self.model.core)
+
+    @property
+    def can_blur(self) -> bool:
+        """Whether a Gaussian of any shape holds the model as a special case."""
+        return isinstance(self.emitter, _core.FixedGaussian)
+
+    @property
+    def width(self) -> float:
+        """The standard deviation, in pixels, of a Gaussian that resembles the PSF in focus."""
+        return _core.width_of(self.emitter)
 
     @cached_property
     def law(self) -> Law:
@@ -140,6 +154,8 @@ class Search:
                 typical_photons=singles.typical_photons,
                 photon_spread=singles.photon_spread,
                 split_odds=singles.split_odds,
+                fits_shapes=self.fits_shapes,
+                are_blurred=singles.are_blurred,
             ),
             threads=threads,
         )

@@ -52,6 +52,14 @@ class MeasuredRecord(TypedDict, total=False):
     sigma: WidthMeasurement
     frames: int
     hot_pixels: int
+    noise_factor: float
+    """How much more the filtered frames scattered than the camera predicts. Detection allowed for it."""
+    error_factor: float
+    """How much the light that no model holds has widened the errors."""
+    wings: float
+    """The share of ``photons`` that lies outside the fitted Gaussian."""
+    blurred: bool
+    """Whether each spot was fitted with a shape of its own, as for molecules that move."""
 
 
 class MovieRecord(TypedDict):

@@ -34,11 +34,13 @@ class SampleBackgrounds:
             starts.append(stretch.stop)
         return cls(starts, backgrounds)
 
-    def within(self, start: int, stop: int) -> Iterator[tuple[slice, Background]]:
-        """The parts of these frames that share a background."""
+    def within(self, start: int, stop: int, step: int) -> Iterator[tuple[slice, Background]]:
+        """The parts of the frames ``start:stop:step`` that share a background."""
         for first, last, background in zip(self.starts, self.starts[1:], self.backgrounds, strict=False):
-            if max(first, start) < min(last, stop):
-                yield slice(max(first, start), min(last, stop)), background
+            begin = max(first, start)
+            begin += (start - begin) % step
+            if begin < min(last, stop):
+                yield slice(begin, min(last, stop), step), background
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,9 @@ class FittedSample:
     def found(self) -> Detections:
         """Every detection, whatever its status, by frame."""
         parts = []
-        for frames, background in self.backgrounds.within(0, len(self.sample.frames)):
-            first = -(-frames.start // self.step) * self.step
-            found = self.search(self.sample.frames[first : frames.stop : self.step], self.threads, background)
-            parts.append(replace(found, frame=first + self.step * found.frame))
+        for frames, background in self.backgrounds.within(0, len(self.sample.frames), self.step):
+            found = self.search(self.sample.frames[frames], self.threads, background)
+            parts.append(replace(found, frame=frames.start + self.step * found.frame))
         return join_detections(parts)
 
     @cached_property
@@ -80,10 +81,10 @@ class FittedSample:
         shape = self.sample.frames[start:stop].shape
         return self.emitters.light(shape, first_frame=start)
 
-    def background(self, start: int, stop: int) -> NDArray[np.float32]:
+    def background(self, start: int, stop: int, step: int = 1) -> NDArray[np.float32]:
         """The photons of the background in these frames. A level that is even over a frame may be missing from them."""
         parts = []
-        for frames, background in self.backgrounds.within(start, stop):
+        for frames, background in self.backgrounds.within(start, stop, step):
             scales = self.search.background_scales(self.sample.frames[frames], background, self.threads)
             parts.append(scales[:, None, None] * background.photons)
         return np.concatenate(parts)
