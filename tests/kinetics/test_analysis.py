@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from punctum import kinetics
-from punctum.errors import InputError
+from punctum.errors import InputError, InputTypeError
 
 TRACES = kinetics.simulate_traces([[0, 0.5], [2, 0]], [0.2, 0.8], 0.05, (4, 200), 0.1, seed=1).round(3)
 
@@ -37,3 +37,10 @@ def test_an_argument_without_use_is_refused(files):
     with pytest.raises(InputError, match="gamma has no use here") as caught:
         kinetics.analyze(files, gamma=1.2)
     assert caught.value.argument.name == "gamma"
+
+
+@pytest.mark.parametrize("wrong", [5, [0.1, 0.4]])
+def test_only_paths_are_taken_for_files(wrong):
+    with pytest.raises(InputTypeError, match="must be a path") as caught:
+        kinetics.analyze(wrong)
+    assert caught.value.argument.name == "files"

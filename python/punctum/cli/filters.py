@@ -1,9 +1,9 @@
-"""Applying the options that filter a table's rows. A filter that leaves no row is refused, with its reason."""
+"""Applying the options that filter a table's rows, and refusing those that leave no row to work on."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -11,12 +11,21 @@ if TYPE_CHECKING:
     from punctum.tables.regions import Region
 
 
-def read_where(table: Path, where: list[str] | None) -> "pd.DataFrame":
-    """The rows of a file that meet the conditions."""
-    from punctum.io.tables import read
+def select_where(table: "pd.DataFrame", where: list[str] | None) -> "pd.DataFrame":
+    """The rows of a table that meet the conditions. The result may be empty."""
     from punctum.selection import select
 
-    rows = select(read(table), where)
+    try:
+        return select(table, where)
+    except InputError as error:
+        raise error.about(Argument("where")) from None
+
+
+def read_where(table: Path, where: list[str] | None) -> "pd.DataFrame":
+    """The rows of a file that meet the conditions. There must be some."""
+    from punctum.io.tables import read
+
+    rows = select_where(read(table), where)
     if where and rows.empty:
         raise InputError(f"no row of {table} meets {' and '.join(map(repr, where))}")
     return rows
@@ -36,7 +45,10 @@ def keep_dense(
     if density is None:
         return table
     neighbours, radius = density
-    kept = filter_by_density(table, radius, neighbours, threads, axes=axes, mix_channels=mix_channels)
+    try:
+        kept = filter_by_density(table, radius, neighbours, threads, axes=axes, mix_channels=mix_channels)
+    except InputError as error:
+        raise error.renamed(radius="density", min_neighbours="density") from None
     if kept.empty:
         raise InputError(f"no row has {neighbours} others within {radius:g} nm")
     return kept

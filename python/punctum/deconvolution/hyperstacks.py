@@ -248,9 +248,12 @@ def _restore_series(
     background = recipe.background
     dose: Any = recipe.dose
     if dose is None:
-        dose = estimate_dose(
-            data, camera=camera, background=background, smoothing=recipe.uneven, by_frame=recipe.flicker
-        )
+        try:
+            dose = estimate_dose(
+                data, camera=camera, background=background, smoothing=recipe.uneven, by_frame=recipe.flicker
+            )
+        except InputError as error:
+            raise error.renamed(smoothing="uneven", by_frame="flicker") from None
     rate = float(np.mean(dose))
     note = f"{rate:.3g} lifetimes a frame"
     if recipe.method == "fusion" and recipe.brightness is not None:

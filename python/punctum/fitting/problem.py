@@ -172,7 +172,10 @@ class Problem:
 
     def _checked_initial(self, initial: Values, pair: bool) -> dict[str, Floats]:
         checks.instance("initial", initial, Mapping, "{'background': 5}")
-        given = check_values(self.psf, initial, self.free, pair)
+        try:
+            given = check_values(self.psf, initial, self.free, pair)
+        except InputError as error:
+            raise error.renamed(parameter="initial") from None
         count = len(self.stack)
         for name, value in given.items():
             if value.shape not in ((), (1,), (count,)):

@@ -50,19 +50,19 @@ def check_optics(psf: Psf, camera: Camera) -> None:
     checks.instance("camera", camera, Camera, "Camera(pixel_size=100)")
 
 
-def _check_names(psf: Psf, names: Iterable[str], pair: bool) -> None:
+def _check_names(argument: str, names: Iterable[str], psf: Psf, pair: bool) -> None:
     known = BASIC_PARAMETERS + psf.own_names
     if pair:
         known += pair_names(psf)
     for name in names:
-        checks.choice("parameter", name, known)
+        checks.choice(argument, name, known)
 
 
 def choose_model(
     psf: Psf, camera: Camera, names: Collection[str], scope: Scope | None = None, pair: bool = False
 ) -> Model:
     check_optics(psf, camera)
-    _check_names(psf, names, pair)
+    _check_names("parameter", names, psf, pair)
     if pair and scope:
         return pair_model(psf, camera.pixel_size, names, scope)
     return psf.model(camera.pixel_size, names, scope)
@@ -71,7 +71,8 @@ def choose_model(
 def check_values(psf: Psf, values: Mapping[str, ArrayLike], free: Iterable[str], pair: bool) -> dict[str, Floats]:
     """Returns the values as arrays, less z = 0 for a PSF that has no z."""
     values = {name: value for name, value in values.items() if name != "z" or psf.has_depth or np.any(value)}
-    _check_names(psf, (*free, *values), pair)
+    _check_names("free", free, psf, pair)
+    _check_names("parameter", values, psf, pair)
     declared = {**COMMON_PARAMETERS, **PAIR_PARAMETERS, **psf.own_parameters}
     arrays = {name: declared[name].checked(name, value) for name, value in values.items()}
     if np.any(np.abs(arrays.get("imbalance", 0)) > 1):

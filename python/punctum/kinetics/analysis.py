@@ -1,7 +1,7 @@
 """The whole way from files to rates: choosing the steps that suit what they hold, and running them."""
 
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from punctum.errors import Argument, InputError, Message
+from punctum.errors import Argument, InputError, InputTypeError, Message
 from punctum.kinetics.dwells import dwell_record, find_dwells
 from punctum.kinetics.exponentials import DwellFit, fit_dwell_times
 from punctum.kinetics.hmm import HmmFit, fit_hmm
@@ -148,9 +148,7 @@ def analyze(
     components, min_time, max_time, continuous, truncation
         As for `fit_dwell_times`.
     """
-    paths = [Path(files)] if isinstance(files, str | os.PathLike) else [Path(file) for file in files]
-    if not paths:
-        raise InputError(Argument("files"), " is empty")
+    paths = _paths(files)
     if frame_time is not None:
         frame_time = checks.number("frame_time", frame_time, above=0)
     data = read_pooled(paths, frame_time=frame_time, kind=kind, column=column, site=site, max_gap=max_gap)
@@ -173,6 +171,8 @@ def analyze(
         ("max_time", max_time, not uses_hmm),
     ):
         if value is not None and not has_use:
+            if name in ("states", "exposure") and threshold is not None and has_traces:
+                raise InputError(Argument(name), " has no use with ", Argument("threshold"), ", which finds the states")
             holds = f"the input holds {_KINDS_IN_WORDS[data.kind]}, with times in {time_unit}"
             raise InputError(Argument(name), f" has no use here: {holds}")
 
@@ -212,6 +212,16 @@ def analyze(
         failures=failures,
         shows_fits=hmm is None or any((components, min_time, continuous, truncation)),
     )
+
+
+def _paths(files: Any) -> list[Path]:
+    is_several = isinstance(files, Iterable) and not isinstance(files, str)
+    given = list(files) if is_several else [files]
+    if not all(isinstance(file, str | os.PathLike) for file in given):
+        raise InputTypeError(Argument("files", files), " must be a path or a sequence of paths")
+    if not given:
+        raise InputError(Argument("files"), " is empty")
+    return [Path(file) for file in given]
 
 
 def _signal(data: "Kinetics", *, normalize: bool, gamma: float | None, leakage: float | None) -> Traces:

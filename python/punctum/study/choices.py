@@ -35,7 +35,7 @@ def true_and_fitted_psf(
         if kind not in (None, "gaussian"):
             problem = f" is of no use to the {kind} model; use "
             raise InputError(Argument("fit_sigma", fit_sigma), problem, Argument("width_ratio"))
-        return optics.psf(), Gaussian(fit_sigma)
+        return optics.psf(), Gaussian(checks.number("fit_sigma", fit_sigma, above=0))
     if kind is None or kind in STAND_INS:
         return optics.psf(), kind
     if optics.file is not None:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from punctum.cli.filters import select_where
 from punctum.cli.outputs import Outputs
 from punctum.cli.shared_options import Overwrite, PixelSizeOnly, Where
 
@@ -34,12 +35,11 @@ def convert(
     """
     from punctum.io.tables import read, write
     from punctum.io.tables.programs.source import CENTRE
-    from punctum.selection import select
     from punctum.tables.record import record_of
 
     Outputs(inputs=[source], overwrite=overwrite).claim_table(output, format)
     table = read(source, pixel_size=camera.pixel_size, first_frame=first_frame, unit=unit)
-    kept = select(table, where)
+    kept = select_where(table, where)
     write(kept, output, format, overwrite=overwrite)
 
     rows = f"{len(kept):,} of {len(table):,} rows" if where else f"{len(kept):,} rows"

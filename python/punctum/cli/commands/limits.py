@@ -90,8 +90,10 @@ def _needed_for(
     target: float, setup: "Setup", unknowns: list[str] | None, noise: str | None
 ) -> dict[str, "pd.DataFrame"]:
     """What it takes to reach a precision, by the titles that it is printed under."""
+    from punctum.support import checks
     from punctum.theory import needed
 
+    checks.number("target", target, above=0)
     answers = {f"Photons for {target:g} nm, on this background:": needed(setup, target, "photons", unknowns, noise)}
     if setup.exposure:
         seconds = needed(setup, target, "exposure", unknowns, noise)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from punctum.cli.filters import select_where
 from punctum.cli.outputs import Outputs, beside
 from punctum.cli.shared_options import Overwrite, PixelSizeOnly, Table, Threads, Where
 from punctum.errors import InputError
@@ -33,7 +34,6 @@ def report(
     """
     from punctum import open_movie, read, reporting
     from punctum.cli.report_files import describe_report
-    from punctum.selection import select
 
     if movie is None and series != SeriesOptions():
         raise InputError("--channel, --position and --z choose a part of --movie; to choose rows, use --where")
@@ -46,7 +46,7 @@ def report(
     Outputs(inputs=inputs, overwrite=overwrite).claim_file(output)
     reporting.check_page(output, overwrite)
 
-    rows = select(read(table, pixel_size=camera.pixel_size), where)
+    rows = select_where(read(table, pixel_size=camera.pixel_size), where)
     result = reporting.report(
         rows, output, movie=frames, undrift=undrift, title=table.name, threads=threads, overwrite=overwrite
     )

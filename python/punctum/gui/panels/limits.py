@@ -21,6 +21,7 @@ from punctum.gui.widgets.sheet import Sheet
 from punctum.io.tables import write
 from punctum.options.declaration import as_typed
 from punctum.options.setup import SetupOptions, describe, parse_sweep
+from punctum.support import checks
 from punctum.support.types import Progress
 from punctum.theory.figures import draw_beside_spot, shown_lengths
 from punctum.theory.planning import LENGTHS, TITLES
@@ -239,6 +240,8 @@ class LimitsPanel(Panel):
         wants_best_pixel = self.best_pixel.value
         known = [name for name, check in self.known.items() if check.value]
         free = tuple(name for name in setup.unknowns() if name not in known) if known else None
+        if target is not None:
+            checks.number("target", target, above=0)
         sweep = self._sweep_text()
         questions = {"free": free, "noise": noise, "target": target, "best_pixel_size": wants_best_pixel}
         words = command("limits", **as_typed(optics), **as_typed(scene), **questions, sweep=sweep)
