@@ -70,3 +70,10 @@ def test_a_refusal_is_one_line_and_writes_nothing(cli, folder, arguments, messag
     done = cli(arguments[0], "cell.parquet", *arguments[1:])
     assert done.status == 2 and message in done.err and done.err.count("\n") == 1
     assert [path.name for path in folder.iterdir()] == ["cell.parquet"]
+
+
+def test_regions_on_a_table_without_positions_are_refused_in_words(cli):
+    pt.write(TABLE.iloc[:0], "empty.parquet")
+    result = cli("pick", "empty.parquet", "--circle", "0,0,900")
+    assert result.status == 2
+    assert "no row with x and y" in result.err

@@ -58,6 +58,8 @@ def check_some_inside(inside: "pd.DataFrame", table: "pd.DataFrame", shapes: "li
     """Regions that miss the table are mostly in another unit, so the refusal shows where both lie."""
     if not inside.empty:
         return
+    if table[["x", "y"]].dropna().empty:
+        raise InputError("no row lies in a region, because the table has no row with x and y")
     of_region = _span(*shapes[0].extent)
     of_table = _span(table["x"].min(), table["x"].max(), table["y"].min(), table["y"].max())
     raise InputError(f"no row lies in a region: the first spans {of_region} nm, and the table {of_table}")
