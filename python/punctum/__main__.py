@@ -1,3 +1,5 @@
+"""Runs the command line as ``python -m punctum``."""
+
 from punctum.cli import main
 
 main()

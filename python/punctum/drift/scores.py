@@ -19,7 +19,7 @@ PERIODS = 32
 """The number of bins is a multiple of this."""
 
 CLEAR = 5
-"""By so many standard deviations must the density be more peaked than chance."""
+"""The density must be more peaked than chance by this many standard deviations."""
 
 Blur = tuple[float, float, float]
 """The sigmas in nm by which the density is widened along x, y and z."""

@@ -1,4 +1,4 @@
-"""From the core's results to named columns."""
+"""Turning the core's results into named columns."""
 
 from typing import Any
 

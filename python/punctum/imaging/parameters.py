@@ -1,4 +1,4 @@
-"""From named parameters in nm to the core's rows of numbers in pixels."""
+"""Turning named parameters in nm into the core's rows of numbers in pixels."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping

@@ -44,14 +44,14 @@ _RIVAL = 0.7  # of the best pairing's size: another that is so large makes the m
 _THINNEST = 50  # the length over the width of a field of beads that still fixes a map
 
 
-class Pairs(NamedTuple):
+class BeadPairs(NamedTuple):
     """The rows of the two channels that are taken for the same beads."""
 
     moving: Indices
     reference: Indices
 
 
-def pair_beads(moving: Floats, reference: Floats) -> Pairs:
+def pair_beads(moving: Floats, reference: Floats) -> BeadPairs:
     """Pairs the beads of two channels, each given as rows of x and y."""
     if min(len(moving), len(reference)) < FEWEST:
         raise InputError(
@@ -76,13 +76,13 @@ def pair_beads(moving: Floats, reference: Floats) -> Pairs:
     return best
 
 
-def _pairings(moving: Floats, reference: Floats) -> tuple[list[Pairs], Indices]:
+def _pairings(moving: Floats, reference: Floats) -> tuple[list[BeadPairs], Indices]:
     """The pairings that beat chance, and the same as a table: a row each, with every moving bead's partner or -1."""
     tree = KDTree(reference)
     spacing = float(np.median(tree.query(reference, [2])[0]))
     reach = max(_REACH * spacing, _LEAST_REACH)
     proposals, trials = _like_triangles(moving, reference, tree, reach)
-    found: list[Pairs] = []
+    found: list[BeadPairs] = []
     partners = np.empty((0, len(moving)), np.intp)
     for seed in [*proposals, *_common_shifts(moving, reference, reach)]:
         if np.any(_shared(partners, seed) >= 2):  # it would grow into one that has been found
@@ -95,7 +95,7 @@ def _pairings(moving: Floats, reference: Floats) -> tuple[list[Pairs], Indices]:
     return found, partners
 
 
-def _shared(partners: Indices, pairs: Pairs) -> Indices:
+def _shared(partners: Indices, pairs: BeadPairs) -> Indices:
     """How many of these pairs each earlier pairing has too."""
     return np.asarray((partners[:, pairs.moving] == pairs.reference).sum(axis=1))
 
@@ -114,7 +114,7 @@ def _triangles(points: Floats) -> tuple[Indices, Floats]:
     return corners[is_open], shapes[is_open]
 
 
-def _like_triangles(moving: Floats, reference: Floats, tree: KDTree, reach: float) -> tuple[list[Pairs], int]:
+def _like_triangles(moving: Floats, reference: Floats, tree: KDTree, reach: float) -> tuple[list[BeadPairs], int]:
     """The pairs of triangles that the most beads around them bear out, and the number that were tried."""
     moving_corners, moving_shapes = _triangles(moving)
     reference_corners, reference_shapes = _triangles(reference)
@@ -127,7 +127,7 @@ def _like_triangles(moving: Floats, reference: Floats, tree: KDTree, reach: floa
     reference_corners = reference_corners[most_alike.ravel()]
     votes = _votes(moving, moving[moving_corners], reference[reference_corners], tree, reach)
     best = np.argsort(-votes, kind="stable")[:_PROPOSALS]
-    return [Pairs(moving_corners[index], reference_corners[index]) for index in best], len(votes)
+    return [BeadPairs(moving_corners[index], reference_corners[index]) for index in best], len(votes)
 
 
 def _votes(moving: Floats, triangles: Floats, images: Floats, tree: KDTree, reach: float) -> Floats:
@@ -154,7 +154,7 @@ def _votes(moving: Floats, triangles: Floats, images: Floats, tree: KDTree, reac
     return np.asarray(np.maximum(1 - misses / allowed, 0).sum(axis=1))
 
 
-def _common_shifts(moving: Floats, reference: Floats, reach: float) -> Iterator[Pairs]:
+def _common_shifts(moving: Floats, reference: Floats, reach: float) -> Iterator[BeadPairs]:
     """For the channel as it is and each mirror image of it, the pairs that agree on the commonest shift."""
     step = len(moving) * len(reference) // _MOST_SHIFTS + 1
     for signs in ((1, 1), (-1, 1), (1, -1), (-1, -1)):
@@ -165,10 +165,10 @@ def _common_shifts(moving: Floats, reference: Floats, reach: float) -> Iterator[
             agrees = abs(shifts - shifts[agrees].mean()) < _SHIFT_REACH * reach
         if np.count_nonzero(agrees) >= FEWEST:
             moving_rows, reference_rows = np.nonzero(agrees)
-            yield Pairs(moving_rows * step, reference_rows)
+            yield BeadPairs(moving_rows * step, reference_rows)
 
 
-def _grow(moving: Floats, tree: KDTree, pairs: Pairs, reach: float) -> Pairs:
+def _grow(moving: Floats, tree: KDTree, pairs: BeadPairs, reach: float) -> BeadPairs:
     """Pairs ever more of the beads around the first pairs, refitting the map as it goes.
 
     The number of beads doubles in each round until it takes in all, and two more rounds let the map settle.
@@ -184,7 +184,7 @@ def _grow(moving: Floats, tree: KDTree, pairs: Pairs, reach: float) -> Pairs:
         close = close[np.unique(nearest[close], return_index=True)[1]]  # a bead has one partner
         if len(close) > 2 * FEWEST:  # enough for a median; the added nm spares exact pairs
             close = close[misses[close] <= _OUTLIER * np.median(misses[close]) + 1]
-        pairs = Pairs(outwards[close], nearest[close])
+        pairs = BeadPairs(outwards[close], nearest[close])
         if len(close) <= 3:  # no more than any map can make
             break
     return pairs
@@ -197,7 +197,7 @@ def _model_for(pair_count: int, *, is_settling: bool) -> str:
     return "quadratic" if pair_count >= 2 * FEWEST_PAIRS["quadratic"] else "affine"
 
 
-def _chance(moving: Floats, tree: KDTree, pairs: Pairs) -> float:
+def _chance(moving: Floats, tree: KDTree, pairs: BeadPairs) -> float:
     """The chance that unrelated beads, as crowded as these, give so many close pairs beyond any map's three."""
     partners = tree.data[pairs.reference]
     landed = fit_map(moving[pairs.moving], partners, "affine")(moving)

@@ -1,4 +1,4 @@
-"""From the options of a study to its true PSF and its estimators."""
+"""Choosing a study's true PSF and its estimators from its options."""
 
 from collections.abc import Sequence
 from dataclasses import replace

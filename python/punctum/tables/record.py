@@ -118,7 +118,7 @@ class MergeRecord(TypedDict):
     radius: float | None
     """None if localizations were linked by their errors."""
     widening: float
-    """By how much the stated errors were multiplied for linking."""
+    """The factor by which the stated errors were multiplied for linking."""
     rows: int
     """How many rows the table had before."""
     dropped: int
@@ -143,7 +143,7 @@ class DriftDetails(TypedDict, total=False):
 
     blinks: int
     blur: list[float]
-    """By how many nm the density was blurred along each axis."""
+    """The blur of the density along each axis, in nm."""
     jumps: list[int]
     """The frames near which the sample moved suddenly."""
     fiducials: list[FiducialRecord]
@@ -223,7 +223,7 @@ class Record(TypedDict, total=False):
     registration: list[RegistrationStep]
     cluster: ClusterRecord
     error_scale: dict[str, float]
-    """By how much the errors along each axis were multiplied."""
+    """The factor by which the errors along each axis were multiplied."""
 
 
 def record_of(table: "pd.DataFrame") -> Record:

@@ -1,8 +1,11 @@
 """What the ``attrs`` of a table of limits hold."""
 
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 from punctum.tables.record import CameraRecord
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class SetupRecord(TypedDict):
@@ -21,3 +24,8 @@ class LimitSettings(TypedDict):
 class LimitsRecord(SetupRecord):
     settings: LimitSettings
     version: str
+
+
+def setup_record_of(table: "pd.DataFrame") -> SetupRecord:
+    """The record of a table from `sweep_limits` or `punctum.study.compare`."""
+    return cast(SetupRecord, table.attrs)

@@ -42,6 +42,7 @@ def limits(
     from punctum import theory, write
     from punctum.io.figures import save_figure
     from punctum.theory.planning import TITLES, all_unknowns
+    from punctum.theory.record import setup_record_of
 
     setup = scene.setup(optics.psf())
     unknowns = listed(free)
@@ -73,9 +74,10 @@ def limits(
         print(f"\n{text_of(pixel_choice.advice(setup))}")
     if output is None:
         return
-    box = table.attrs.get("scene", {}).get("box", setup.shape[0])
-    if box != setup.shape[0]:
-        print(f"\nThe sweep takes {box} x {box} pixels, to hold the spot at every value.")
+    if swept is not None:
+        box = setup_record_of(table)["scene"]["box"]
+        if box != setup.shape[0]:
+            print(f"\nThe sweep takes {box} x {box} pixels, to hold the spot at every value.")
     write(table, output, overwrite=overwrite)
     if plot is None:
         print(f"\nWrote {output}")

@@ -120,6 +120,7 @@ def _compare(
     threads: int | None,
 ) -> None:
     from punctum.study import compare
+    from punctum.theory.record import setup_record_of
 
     path = folder / "comparison.csv"
     _claim([path], folder, outputs, is_drawn=swept is not None)
@@ -127,7 +128,7 @@ def _compare(
     varied = {swept.name: swept.values} if swept else None
     with progress_bar("Simulating and fitting") as progress:
         table = compare(setup, estimators, varied, images, seed, threads=threads, progress=progress)
-    print(describe(replace(setup, box=table.attrs["scene"]["box"])), end="\n\n")
+    print(describe(replace(setup, box=setup_record_of(table)["scene"]["box"])), end="\n\n")
     columns = _SHOWN
     if swept:
         table = swept.as_typed(table)

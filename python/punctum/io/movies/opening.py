@@ -1,4 +1,4 @@
-"""From a path to a movie."""
+"""Opening the file or folder at a path as a movie."""
 
 import errno
 import os

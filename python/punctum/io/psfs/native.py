@@ -24,7 +24,7 @@ _KINDS: dict[str, Any] = {"astigmatic": Astigmatic, "spline": Spline, "width_cur
 
 
 def save_psf(psf: DepthPsf, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-    """Write a 3D PSF for `load_psf` and ``--psf``. One from `calibrate` keeps its table of beads, as a record."""
+    """Write a 3D PSF for `load_psf` and the commands. One from `calibrate` keeps its table of beads, as a record."""
     checks.instance("psf", psf, DepthPsf, "the result of calibrate()")
     kind = psf.describe()["type"]
     parameters = {field.name: getattr(psf, field.name) for field in fields(_KINDS[kind])}

@@ -16,7 +16,7 @@ from punctum.io.delimited import CellParser, Head, read_cells
 from punctum.io.sizes import check_promise
 from punctum.io.tables.errors import about, undamaged
 from punctum.io.traces.roles import is_known, is_label
-from punctum.io.traces.sheet import Kinetics, Sheet
+from punctum.io.traces.sheet import Kinetics, TraceSheet
 from punctum.support import checks
 
 _LIKE_A_NUMBER = r"^[^\pL]*\d([^\pL]|[eE])*$"  # a digit, and no letter but an exponent's
@@ -40,7 +40,7 @@ def read_kinetics(path: str | os.PathLike[str], *, kind: str | None = None, colu
         names, rows = _read_columns(path)
         if not (kind or column) and _are_of_localizations(names):
             return Kinetics("localizations")
-        sheet = Sheet(names, rows, column)
+        sheet = TraceSheet(names, rows, column)
         if (kind or sheet.likely_kind()) == "dwells":
             return sheet.dwells()
         return sheet.traces()

@@ -38,7 +38,7 @@ class Kinetics:
     exposure: float | None = None
 
 
-class Sheet:
+class TraceSheet:
     """A file's columns, each with the role that its name or its numbers give it. A column is known by its index."""
 
     def __init__(self, names: list[str], rows: pd.DataFrame, column: str | None) -> None:
