@@ -17,6 +17,8 @@ constexpr float kSearchedFrames = 4;
 // Subtracting an emitter lowers the roughness about it at least this many times. Among 1,400 grains of simulated cells,
 // down to 1.5 times the PSF's width, one reached it.
 constexpr float kEmitterSmoothing = 3;
+// No grain of those cells was over 25 times as rough as the median pixel.
+constexpr float kOutstandingRoughness = 50;
 // If no spot fitted alone reaches this, none will with its neighbours, and the costly joint fits are spared.
 constexpr float kPromisingSmoothing = 1.5f;
 // Noise alone gives a roughness of up to this many times its mean, in a window of about a dozen independent values.
@@ -39,6 +41,16 @@ struct Emitters {
     const double* operator[](std::ptrdiff_t index) const { return parameters.data() + index * count; }
 };
 
+/// The median of a few thousand of the pixels.
+float typical(const Image& image) {
+    constexpr int kMostPixels = 4096;
+    std::vector<float> some;
+    for (int i = 0; i < image.count(); i += image.count() / kMostPixels | 1) some.push_back(image[i]);
+    const auto middle = some.begin() + some.size() / 2;
+    std::ranges::nth_element(some, middle);
+    return *middle;
+}
+
 Weights second_difference(Weights taps) {
     taps.insert(taps.begin(), 2, 0);
     taps.insert(taps.end(), 2, 0);
@@ -47,7 +59,8 @@ Weights second_difference(Weights taps) {
     return result;
 }
 
-/// The local mean square of the Laplacian's Laplacian, which weighs the finest detail that the optics pass.
+/// The local mean square of an image's detail, which is the Laplacian of its Laplacian and weighs the finest that the
+/// optics pass.
 class Roughness {
 public:
     Roughness(float width, const Execution& execution)
@@ -57,15 +70,18 @@ public:
           fourth_(second_difference(second_)),
           window_(gaussian_taps(kWindowInWidths * width)) {}
 
-    Image of(const Image& image) const {
-        Image squares = filtered(image, fourth_, blur_, execution_);
+    Image detail(const Image& image) const {
+        Image sum = filtered(image, fourth_, blur_, execution_);
         const Image across = filtered(image, blur_, fourth_, execution_);
         const Image mixed = filtered(image, second_, execution_);
-        for (int i = 0; i < image.count(); ++i) {
-            const float value = squares[i] + 2 * mixed[i] + across[i];
-            squares[i] = value * value;
-        }
-        return filtered(squares, window_, execution_);
+        for (int i = 0; i < image.count(); ++i) sum[i] += 2 * mixed[i] + across[i];
+        return sum;
+    }
+
+    /// The local mean of the product of two details. That of a detail with itself is the roughness.
+    Image product(Image a, const Image& b) const {
+        for (int i = 0; i < a.count(); ++i) a[i] *= b[i];
+        return filtered(a, window_, execution_);
     }
 
     /// The mean for white noise of variance 1.
@@ -92,11 +108,12 @@ public:
     Image light() const {
         Emitters found = fit(false);
         if (found.size() == 0) return Image(average_.photons.size);
-        const Image before = roughness_.of(average_.photons);
-        if (job_.overlap.modelled && those_that_smooth(found, before, kPromisingSmoothing).size() > 0) {
+        const Image detail = roughness_.detail(average_.photons);
+        const Image before = roughness_.product(detail, detail);
+        if (job_.overlap.modelled && those_that_smooth(found, detail, before, kPromisingSmoothing).size() > 0) {
             found = fit(true);
         }
-        return draw(those_that_smooth(found, before, kEmitterSmoothing));
+        return draw(those_that_smooth(found, detail, before, kEmitterSmoothing));
     }
 
 private:
@@ -140,19 +157,24 @@ private:
     }
 
     /// The emitters about which subtracting all of them lowers the roughness by `factor`, or to that of the noise.
-    Emitters those_that_smooth(const Emitters& emitters, const Image& before, float factor) const {
-        Image rest = draw(emitters);
-        for (int i = 0; i < rest.count(); ++i) rest[i] = average_.photons[i] - rest[i];
-        const Image after = roughness_.of(rest);
+    Emitters those_that_smooth(const Emitters& emitters, const Image& detail, const Image& before, float factor) const {
+        const Image fitted = roughness_.detail(draw(emitters));
+        const Image of_fits = roughness_.product(fitted, fitted);
+        const Image shared = roughness_.product(fitted, detail);
         const float noise_gain = kNoiseRoughness * roughness_.of_noise();
-        const Box size = rest.size;
+        const float outstanding = kOutstandingRoughness * typical(before);
+        const Box size = before.size;
         Emitters kept{emitters.count, {}};
         for (std::ptrdiff_t i = 0; i < emitters.size(); ++i) {
             const int row = int(std::clamp(emitters[i][kY], 0.0, size.rows - 1.0));
             const int pixel = row * size.columns + int(std::clamp(emitters[i][kX], 0.0, size.columns - 1.0));
             const float frames = std::max(average_.frames[pixel], 1.0f);
             const float noise = noise_gain * variance_at(job_.camera, average_.photons[pixel]) / frames;
-            if (after[pixel] < std::max(before[pixel] / factor, std::min(noise, before[pixel]))) {
+            // An object that is wider than the PSF has less detail than its fit. So where the grain cannot explain the
+            // roughness, only as much of the fit is subtracted as suits best.
+            const float share = before[pixel] > outstanding ? std::max(shared[pixel] / of_fits[pixel], 0.0f) : 1;
+            const float after = before[pixel] - 2 * share * shared[pixel] + share * share * of_fits[pixel];
+            if (after < std::max(before[pixel] / factor, std::min(noise, before[pixel]))) {
                 kept.parameters.insert(kept.parameters.end(), emitters[i], emitters[i] + emitters.count);
             }
         }

@@ -1,9 +1,9 @@
-"""Applying the options that filter a table's rows. A filter that leaves no row is refused, with its reason."""
+"""Applying the options that filter a table's rows, and refusing those that leave no row to work on."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -11,12 +11,21 @@ if TYPE_CHECKING:
     from punctum.tables.regions import Region
 
 
-def read_where(table: Path, where: list[str] | None) -> "pd.DataFrame":
-    """The rows of a file that meet the conditions."""
-    from punctum.io.tables import read
+def select_where(table: "pd.DataFrame", where: list[str] | None) -> "pd.DataFrame":
+    """The rows of a table that meet the conditions. The result may be empty."""
     from punctum.selection import select
 
-    rows = select(read(table), where)
+    try:
+        return select(table, where)
+    except InputError as error:
+        raise error.about(Argument("where")) from None
+
+
+def read_where(table: Path, where: list[str] | None) -> "pd.DataFrame":
+    """The rows of a file that meet the conditions. There must be some."""
+    from punctum.io.tables import read
+
+    rows = select_where(read(table), where)
     if where and rows.empty:
         raise InputError(f"no row of {table} meets {' and '.join(map(repr, where))}")
     return rows
@@ -36,7 +45,10 @@ def keep_dense(
     if density is None:
         return table
     neighbours, radius = density
-    kept = filter_by_density(table, radius, neighbours, threads, axes=axes, mix_channels=mix_channels)
+    try:
+        kept = filter_by_density(table, radius, neighbours, threads, axes=axes, mix_channels=mix_channels)
+    except InputError as error:
+        raise error.renamed(radius="density", min_neighbours="density") from None
     if kept.empty:
         raise InputError(f"no row has {neighbours} others within {radius:g} nm")
     return kept
@@ -46,6 +58,8 @@ def check_some_inside(inside: "pd.DataFrame", table: "pd.DataFrame", shapes: "li
     """Regions that miss the table are mostly in another unit, so the refusal shows where both lie."""
     if not inside.empty:
         return
+    if table[["x", "y"]].dropna().empty:
+        raise InputError("no row lies in a region, because the table has no row with x and y")
     of_region = _span(*shapes[0].extent)
     of_table = _span(table["x"].min(), table["x"].max(), table["y"].min(), table["y"].max())
     raise InputError(f"no row lies in a region: the first spans {of_region} nm, and the table {of_table}")

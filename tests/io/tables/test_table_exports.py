@@ -190,8 +190,9 @@ def test_convert_filters_and_names_what_it_read(cli, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["in.csv"], "exists"),
-        (["in.csv", "--overwrite", "--where", "photons>5"], "names no column"),
+        (["in.csv"], "is one of the inputs"),
+        (["in.csv", "--overwrite"], "is one of the inputs"),
+        (["out.csv", "--where", "photons>5"], "names no column"),
         (["out.xlsx"], "names no format"),
         (["out.csv", "--format", "smap"], "--format 'smap'"),
         (["out.hdf5"], "--pixel-size"),

@@ -1,8 +1,8 @@
 """How much the light that no model holds adds to the errors.
 
-Such light comes from the wings of neighbours, from emitters too faint or too far out of focus to be found, and from
-aberrations that change with depth. It pulls on a fit's position, where it cannot be seen. But it pulls on the spot's
-elongation too, which is not fitted, and so shows in the residual.
+Such light comes from the wings of neighbours, and from emitters too faint or too far out of focus to be found. It pulls
+on a fit's position, where it cannot be seen. But it also tilts the background and stretches the spot, which are not
+fitted, and so it shows in the residuals.
 """
 
 import math
@@ -11,76 +11,116 @@ from dataclasses import dataclass
 import numpy as np
 
 from punctum import _core
+from punctum.localization.detections import Detections
 from punctum.localization.survey.residuals import Residuals, boxes_around
 from punctum.support.types import Floats
 
-_MOST_PIXELS = 150_000  # in all the boxes; that is 3,000 spots of 7 x 7, and the factor is then known to 2%
+_MOST_PIXELS = 400_000  # in all the boxes
+_MOST_SPOTS = 3000  # the errors are then known to 2%
 _FEWEST_SPOTS = 30
-# For stray light that is as smooth as the PSF, each order of derivative halves the variance that it adds.
-_POSITION_OVER_ELONGATION = 2
-_CLIP = 2  # standard deviations; wild rows are few, and must not set the error of all
+_TILT_RADIUS = 5  # widths; a slope farther from a spot hardly moves it
+_DIRECTIONS = 6  # in which the stretch is tried
+_CLIP = 1.5  # standard deviations; the few wild rows must not set the error of all
+_CLIP_ROUNDS = 20
+_CLIPPED_EFFICIENCY = 0.5  # of the clipped variance, beside the plain one, for normal values
 _LEAST_ERRORS = 3
-_CLIP_ROUNDS = 8
+# Stray light gave up to 2.2 times as much variance by stretching as by tilting, and moving molecules 5 times or more.
+_MOST_STRETCH_PER_TILT = 3
 
 
-@dataclass(frozen=True)
-class Elongations:
-    """Each spot's residual along the two ways of being elongated, in standard deviations of the noise."""
+@dataclass(frozen=True, kw_only=True)
+class StrayLight:
+    """What it adds to the variance of a position, as shares of the variance that the noise gives."""
 
-    scores: Floats
+    by_tilt: float = 0
+    """By the slopes that it gives the background."""
+    by_stretch: float = 0
+    """By its finer structure, which moves a spot as much as it stretches it."""
+    error: float = math.inf
+    """The standard error of either."""
 
+    @property
     def error_factor(self) -> float:
-        """By how much the errors of positions are too small. It is exactly 1 unless the scores plainly say more."""
-        if len(self.scores) < _FEWEST_SPOTS:
-            return 1
-        excess = _clipped_variance(self.scores) - 1
-        if excess < _LEAST_ERRORS * np.sqrt(2 / self.scores.size):
-            return 1
-        return float(np.sqrt(1 + _POSITION_OVER_ELONGATION * excess))
+        """By how much the errors are too small. It is exactly 1 unless the residuals plainly say more."""
+        added = self.by_tilt + self.by_stretch
+        return math.sqrt(1 + added) if added > _LEAST_ERRORS * self.error else 1
 
-    def share_beyond(self, chance: float) -> float:
-        """The share of spots that are more elongated than noise makes them with this chance."""
-        if len(self.scores) < _FEWEST_SPOTS:
-            return 0
-        return float(np.mean(np.sum(self.scores**2, axis=1) > -2 * np.log(chance)))
+    @property
+    def is_mostly_stretch(self) -> bool:
+        """Whether the spots are stretched in all directions by more than stray light explains."""
+        return self.by_stretch > _MOST_STRETCH_PER_TILT * self.by_tilt + _LEAST_ERRORS * self.error
 
 
-def measure_elongations(residuals: Residuals) -> Elongations:
+def measure_stray_light(residuals: Residuals) -> StrayLight:
+    reach = residuals.search.reach
+    side = 2 * reach + 1
+    if min(residuals.search.frame_shape) < side:
+        return StrayLight()
+    spots = residuals.spots_inside(reach, min(_MOST_PIXELS // side**2, _MOST_SPOTS))
+    if len(spots.frame) < _FEWEST_SPOTS:
+        return StrayLight()
+    columns = _weighted_columns(residuals, spots)
+    columns = columns[np.isfinite(columns).all(axis=(1, 2))]
+    if len(columns) < _FEWEST_SPOTS or side**2 < columns.shape[-1]:
+        return StrayLight()
+
+    # The triangular factor holds the residual's part along each column that the columns before it do not explain.
+    factor = np.linalg.qr(columns, mode="r")
+    fitted = len(spots.model.names)
+    diagonal = np.diagonal(factor, axis1=1, axis2=2)[:, fitted:-1]
+    scores = factor[:, fitted:-1, -1] * np.sign(diagonal)
+    scores = _centred(scores, brightness=np.abs(diagonal[:, 2]))
+    tilts, stretches = scores[:, :2], scores[:, 2:]
+
+    # How much of a tilt's variance passes into x.
+    inverse = np.linalg.pinv(factor[:: len(factor) // _FEWEST_SPOTS, : fitted + 2, : fitted + 2])
+    coupling = np.median(np.sum(inverse[:, 0, fitted:] ** 2, axis=1) / np.sum(inverse[:, 0, :fitted] ** 2, axis=1))
+    # Astigmatism stretches a spot with its depth, but along fixed axes, and does not move it. So the least counts.
+    angles = np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS
+    least_stretch = _clipped_variance(stretches @ [np.cos(angles), np.sin(angles)]).min()
+    return StrayLight(
+        by_tilt=float(coupling * max(_clipped_variance(tilts).mean() - 1, 0)),
+        by_stretch=float(max(least_stretch - 1, 0)),
+        error=math.sqrt(2 / _CLIPPED_EFFICIENCY / stretches.size),
+    )
+
+
+def _weighted_columns(residuals: Residuals, spots: Detections) -> Floats:
+    """For each spot and pixel: the fitted model's gradients, two tilts, two stretches and the residual, over the noise."""
     search = residuals.search
     reach = search.reach
     side = 2 * reach + 1
-    if min(search.frame_shape) < side:
-        return Elongations(np.empty((0, 2)))
-    spots = residuals.spots_inside(reach, _MOST_PIXELS // side**2)
     parameters = spots.values[:-1:2].T.astype(np.float64, order="C")
     parameters[:, 0] = spots.x % 1 + reach
     parameters[:, 1] = spots.y % 1 + reach
     gradients = _core.gradients(search.model.core, parameters, side, side, _core.Precision.float32, 1)
     by_x, by_y = gradients[..., 0], gradients[..., 1]
-    along_axes = np.gradient(by_x, axis=2) - np.gradient(by_y, axis=1)
-    along_diagonals = np.gradient(by_x, axis=1) + np.gradient(by_y, axis=2)
+    centres = np.arange(side) + 0.5
+    x = centres - parameters[:, 0, None, None]
+    y = centres[:, None] - parameters[:, 1, None, None]
+    scale = -0.5 / (_TILT_RADIUS * search.width) ** 2
+    nearness = np.exp(scale * x**2) * np.exp(scale * y**2)
     residual = boxes_around(residuals.residual, spots, reach)
-    columns = np.concatenate([gradients, np.stack([along_axes, along_diagonals, residual], axis=-1)], axis=-1)
-    columns /= np.sqrt(boxes_around(residuals.variance, spots, reach))[..., None]
-    columns = columns.reshape(len(columns), side**2, columns.shape[-1])
+    others = [x * nearness, y * nearness, x * by_x - y * by_y, y * by_x + x * by_y, residual]
+    columns = np.concatenate([gradients, np.stack(others, axis=-1)], axis=-1)
 
-    # The triangular factor holds the residual's part along each column that the columns before it do not explain.
-    factor = np.linalg.qr(columns[np.isfinite(columns).all(axis=(1, 2))], mode="r")
-    strengths = np.diagonal(factor, axis1=1, axis2=2)[:, -3:-1]
-    scores = factor[:, -3:-1, -1] * np.sign(strengths)
-    if not len(scores):
-        return Elongations(scores)
-    # An elongation that all spots share is the PSF's own, and moves them all alike.
-    strengths = np.maximum(np.abs(strengths), np.finfo(np.float32).tiny)
-    return Elongations(scores - strengths * np.median(scores / strengths, axis=0))
+    glow = np.maximum(np.median(residual, axis=(1, 2), keepdims=True), 0)  # stray light has shot noise too
+    columns /= np.sqrt(boxes_around(residuals.variance, spots, reach) + search.camera.excess * glow)[..., None]
+    return columns.reshape(len(columns), side**2, -1)
 
 
-def _clipped_variance(values: Floats) -> float:
-    """Huber's estimate of a normal variance, for values whose mean is 0."""
-    density = np.exp(-(_CLIP**2) / 2) / np.sqrt(2 * np.pi)
+def _centred(scores: Floats, brightness: Floats) -> Floats:
+    """Takes out the part that all spots share. It is the PSF's own, grows with their brightness, and moves all alike."""
+    brightness = np.maximum(brightness, np.finfo(np.float32).tiny)[:, None]
+    return np.asarray(scores - brightness * np.median(scores / brightness, axis=0))
+
+
+def _clipped_variance(values: Floats) -> Floats:
+    """Huber's estimate of the variance of each column, for normal values whose mean is 0."""
+    density = math.exp(-(_CLIP**2) / 2) / math.sqrt(2 * math.pi)
     of_normal = 1 - 2 * _CLIP * density + (_CLIP**2 - 1) * math.erfc(_CLIP / math.sqrt(2))
-    squares = values**2
-    variance = 1.0
+    squares = np.square(values.T, order="C")
+    variance = np.ones(len(squares))
     for _ in range(_CLIP_ROUNDS):
-        variance = float(np.mean(np.minimum(squares, _CLIP**2 * variance)) / of_normal)
+        variance = np.minimum(squares, _CLIP**2 * variance[:, None]).mean(axis=1) / of_normal
     return variance

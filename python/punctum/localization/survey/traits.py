@@ -7,12 +7,12 @@ from punctum.localization.survey.filtered_noise import measure_noise_factor
 from punctum.localization.survey.fitted_sample import FittedSample, SampleBackgrounds
 from punctum.localization.survey.residuals import Residuals
 from punctum.localization.survey.sample import Sample
-from punctum.localization.survey.singles import describe_singles
-from punctum.localization.survey.stray_light import measure_elongations
+from punctum.localization.survey.singles import describe_blurred, describe_still
+from punctum.localization.survey.stray_light import measure_stray_light
 from punctum.localization.survey.wings import measure_wings
 
 _BOX_PIXELS = 100_000  # in the boxes of all the spots that are fitted; that is 2,000 spots of 7 x 7
-_FEWEST_SPOTS = 500
+_FEWEST_SPOTS = 700
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,14 +34,15 @@ def measure_traits(sample: Sample, search: Search, threads: int, *, is_psf_learn
     alone = FittedSample(sample, search, backgrounds, threads).thinned_to(spots)
     together = replace(alone, search=replace(search, overlap=Singles(split_odds=0)))
     residuals = Residuals.of(together)
-    elongations = measure_elongations(residuals)
-    width = search.width
-    singles = describe_singles(alone.found, together.found, elongations, width)
-    if not search.can_blur:
-        singles = replace(singles, are_blurred=False)
+    stray_light = measure_stray_light(residuals)
+    noise_factor = measure_noise_factor(residuals, search.width)
+    if stray_light.is_mostly_stretch and search.can_blur:
+        as_blobs = replace(search, overlap=Singles(split_odds=0, are_blurred=True), fits_shapes=True)
+        if blurred := describe_blurred(replace(alone, search=as_blobs).found, search.width):
+            return SpotTraits(singles=blurred, noise_factor=noise_factor)
     return SpotTraits(
-        singles=singles,
-        noise_factor=measure_noise_factor(residuals, width),
-        error_factor=1 if singles.are_blurred else elongations.error_factor(),
-        wings=measure_wings(residuals, width) if is_psf_learnt and not singles.are_blurred else 0,
+        singles=describe_still(alone.found, together.found),
+        noise_factor=noise_factor,
+        error_factor=stray_light.error_factor,
+        wings=measure_wings(residuals, search.width) if is_psf_learnt else 0,
     )
