@@ -1,31 +1,33 @@
-// Starts a blob from the emitters that it is to stand for.
+// The photons, the centroid and the covariance of several emitters together.
+#include "localize/blobs.hpp"
+
+#include <algorithm>
+#include <array>
 #include <cmath>
 
-#include "localize/groups.hpp"
+#include "punctum/engine/model.hpp"
 
 namespace punctum {
 
-void Groups::merge_into_blob(Group& group) const {
+void start_blob(std::span<const float* const> emitters, float width, float* blob) {
     constexpr float kPixelVariance = 1.0f / 12;
-    const auto member = [&](int k) { return group.fit.theta + k * parameters_per_emitter_; };
     float photons = 0, x = 0, y = 0;
-    for (int k = 0; k < group.size; ++k) photons += member(k)[kPhotons];
-    for (int k = 0; k < group.size; ++k) {
-        x += member(k)[kPhotons] / photons * member(k)[kX];
-        y += member(k)[kPhotons] / photons * member(k)[kY];
+    for (const float* emitter : emitters) photons += emitter[kPhotons];
+    for (const float* emitter : emitters) {
+        x += emitter[kPhotons] / photons * emitter[kX];
+        y += emitter[kPhotons] / photons * emitter[kY];
     }
-    const float own_variance = context_.width * context_.width + kPixelVariance;
+    const float own_variance = width * width + kPixelVariance;
     float xx = own_variance, yy = own_variance, xy = 0;
-    for (int k = 0; k < group.size; ++k) {
-        const float share = member(k)[kPhotons] / photons;
-        const float dx = member(k)[kX] - x;
-        const float dy = member(k)[kY] - y;
+    for (const float* emitter : emitters) {
+        const float share = emitter[kPhotons] / photons;
+        const float dx = emitter[kX] - x;
+        const float dy = emitter[kY] - y;
         xx += share * dx * dx;
         yy += share * dy * dy;
         xy += share * dx * dy;
     }
-    std::ranges::copy(std::array{x, y, photons, xx, yy, xy / std::sqrt(xx * yy)}, group.fit.theta);
-    group.size = 1;
+    std::ranges::copy(std::array{x, y, photons, xx, yy, xy / std::sqrt(xx * yy)}, blob);
 }
 
 }  // namespace punctum

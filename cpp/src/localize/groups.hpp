@@ -42,9 +42,6 @@ public:
     /// Holds member k of a group fixed from now on.
     void freeze(Group& group, int k);
 
-    /// Makes the members of a group one blob that has their moments, to be fitted `as_blob`.
-    void merge_into_blob(Group& group) const;
-
     /// Fits each group from its `fit.theta`, as emitters or as a blob.
     void fit(std::vector<Group>& groups, bool as_blob = false);
 

@@ -22,6 +22,7 @@ from punctum.support.types import Pixels
 # A model must reach from a group's neighbour to the far side of the group's box: this many reaches, and pixels.
 _SCOPE_IN_REACHES = 4.2
 _SCOPE_SPARE_PIXELS = 5
+_BLURRED_REACH = 1.5  # times the usual one; the longest paths are that much longer than the typical blur
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +107,11 @@ class Search:
     @property
     def reach(self) -> int:
         """Pixels from the centre of a box to its edge."""
-        return self._footprint.reach if self.box is None else self.box // 2
+        if self.box is not None:
+            return self.box // 2
+        if self.overlap and self.overlap.are_blurred:
+            return min(round(_BLURRED_REACH * self._footprint.reach), _core.MAX_REACH)
+        return self._footprint.reach
 
     def learn_background(self, frames: Pixels, threads: int) -> Background:
         photons, noise_share = _core.learn_pattern(

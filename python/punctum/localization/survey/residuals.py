@@ -13,6 +13,7 @@ from punctum.localization.survey.sample import readable
 
 Images = NDArray[np.float32]
 
+_BRIGHTEST = 4  # times the median spot; a brighter one is a bead or an aggregate, and says nothing of the molecules
 _LEAST_PHOTONS = 0.5  # it keeps the weight of a dark pixel finite
 
 
@@ -22,7 +23,7 @@ class Residuals:
 
     search: Search
     spots: Detections
-    """The good fits, with their frames numbered as these images are."""
+    """The good fits of ordinary brightness, with their frames numbered as these images are."""
     light: Images
     """The emitters' light alone."""
     residual: Images
@@ -43,9 +44,10 @@ class Residuals:
         variance = np.maximum(expected, _LEAST_PHOTONS, out=expected)
         variance *= camera.excess
         variance += np.float32(camera.read_variance)
-        return cls(
-            search=search, spots=emitters.only(_core.Status.ok), light=light, residual=residual, variance=variance
-        )
+        spots = emitters.only(_core.Status.ok)
+        if len(spots.frame):
+            spots = spots.where(spots.value("photons") < _BRIGHTEST * np.median(spots.value("photons")))
+        return cls(search=search, spots=spots, light=light, residual=residual, variance=variance)
 
     def spots_inside(self, reach: int, most: int) -> Detections:
         """At most so many of the spots, from all over the sample, whose box of this reach lies within the frame."""

@@ -8,6 +8,7 @@ import numpy as np
 from punctum import _core
 from punctum.localization.detections import Detections
 from punctum.localization.search import Singles
+from punctum.localization.survey.stray_light import StrayLight
 from punctum.support.types import Indices
 
 _FEWEST_SPOTS = 30
@@ -23,6 +24,8 @@ _CLOSE = 4  # widths
 # Close pairs hold 1.1 times a spot's photons if they are halves of a moving molecule, and 2.1 times if they are two.
 _PAIR_OF_HALVES = 1.5
 _FEWEST_PAIRS = 10
+# Stray light gave up to 2.2 times as much variance by stretching as by tilting, and moving molecules 5 times or more.
+_MOST_STRETCH_PER_TILT = 3
 
 
 def describe_still(alone: Detections, together: Detections) -> Singles:
@@ -37,8 +40,8 @@ def describe_still(alone: Detections, together: Detections) -> Singles:
     return replace(_brightness(alone), split_odds=-_SPLIT_ODDS)
 
 
-def describe_blurred(blobs: Detections, width: float) -> Singles | None:
-    """Takes fits with a shape of their own, none of them joined. Returns None if close spots are separate molecules."""
+def describe_blurred(blobs: Detections, stray_light: StrayLight, width: float) -> Singles | None:
+    """Takes fits with a shape of their own, none of them joined. Returns None unless the molecules seem to move."""
     blobs = blobs.only(_core.Status.ok)
     first, second = _close_pairs(blobs, _CLOSE * width)
     is_lone = np.ones(len(blobs.frame), bool)
@@ -47,9 +50,11 @@ def describe_blurred(blobs: Detections, width: float) -> Singles | None:
         return None
     singles = replace(_brightness(blobs.where(is_lone)), split_odds=-_SPLIT_ODDS, are_blurred=True)
     sums = blobs.value("photons")[first] + blobs.value("photons")[second]
-    if len(sums) >= _FEWEST_PAIRS and np.median(sums) > _PAIR_OF_HALVES * singles.typical_photons:
-        return None
-    return singles
+    if len(sums) >= _FEWEST_PAIRS:
+        are_moving = np.median(sums) < _PAIR_OF_HALVES * singles.typical_photons
+    else:
+        are_moving = stray_light.is_stretched(_MOST_STRETCH_PER_TILT)
+    return singles if are_moving else None
 
 
 def _brightness(spots: Detections) -> Singles:

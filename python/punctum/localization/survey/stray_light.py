@@ -24,8 +24,6 @@ _CLIP = 1.5  # standard deviations; the few wild rows must not set the error of 
 _CLIP_ROUNDS = 20
 _CLIPPED_EFFICIENCY = 0.5  # of the clipped variance, beside the plain one, for normal values
 _LEAST_ERRORS = 3
-# Stray light gave up to 2.2 times as much variance by stretching as by tilting, and moving molecules 5 times or more.
-_MOST_STRETCH_PER_TILT = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +43,9 @@ class StrayLight:
         added = self.by_tilt + self.by_stretch
         return math.sqrt(1 + added) if added > _LEAST_ERRORS * self.error else 1
 
-    @property
-    def is_mostly_stretch(self) -> bool:
-        """Whether the spots are stretched in all directions by more than stray light explains."""
-        return self.by_stretch > _MOST_STRETCH_PER_TILT * self.by_tilt + _LEAST_ERRORS * self.error
+    def is_stretched(self, times_the_tilt: float) -> bool:
+        """Whether the spots are plainly stretched in all directions, and by more than this many times the tilt."""
+        return self.by_stretch > times_the_tilt * self.by_tilt + _LEAST_ERRORS * self.error
 
 
 def measure_stray_light(residuals: Residuals) -> StrayLight:
@@ -86,7 +83,7 @@ def measure_stray_light(residuals: Residuals) -> StrayLight:
 
 
 def _weighted_columns(residuals: Residuals, spots: Detections) -> Floats:
-    """For each spot and pixel: the fitted model's gradients, two tilts, two stretches and the residual, over the noise."""
+    """For each spot and pixel: the model's gradients, two tilts, two stretches and the residual, over the noise."""
     search = residuals.search
     reach = search.reach
     side = 2 * reach + 1
@@ -110,7 +107,7 @@ def _weighted_columns(residuals: Residuals, spots: Detections) -> Floats:
 
 
 def _centred(scores: Floats, brightness: Floats) -> Floats:
-    """Takes out the part that all spots share. It is the PSF's own, grows with their brightness, and moves all alike."""
+    """Takes out the part that all spots share. It is the PSF's own, grows with their brightness, and moves none."""
     brightness = np.maximum(brightness, np.finfo(np.float32).tiny)[:, None]
     return np.asarray(scores - brightness * np.median(scores / brightness, axis=0))
 

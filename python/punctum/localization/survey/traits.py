@@ -36,9 +36,9 @@ def measure_traits(sample: Sample, search: Search, threads: int, *, is_psf_learn
     residuals = Residuals.of(together)
     stray_light = measure_stray_light(residuals)
     noise_factor = measure_noise_factor(residuals, search.width)
-    if stray_light.is_mostly_stretch and search.can_blur:
+    if stray_light.is_stretched(times_the_tilt=1) and search.can_blur:
         as_blobs = replace(search, overlap=Singles(split_odds=0, are_blurred=True), fits_shapes=True)
-        if blurred := describe_blurred(replace(alone, search=as_blobs).found, search.width):
+        if blurred := describe_blurred(replace(alone, search=as_blobs).found, stray_light, search.width):
             return SpotTraits(singles=blurred, noise_factor=noise_factor)
     return SpotTraits(
         singles=describe_still(alone.found, together.found),
