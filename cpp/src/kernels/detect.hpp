@@ -14,10 +14,18 @@ struct Template {
     float z;
 };
 
+/// How many pixels an emitter's image reaches from its centre.
+struct Extent {
+    float x, y;
+};
+
 struct Templates {
     const Template* data;
     int size;
     float threshold;  ///< the height, in standard deviations, that filtered noise passes at the false rate
+
+    const Extent* extents;  ///< at each of `planes` even steps over the range of z
+    int planes;
 };
 
 /// A local maximum of the filtered frame.

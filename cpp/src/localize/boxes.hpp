@@ -35,6 +35,11 @@ public:
     float known_background(std::ptrdiff_t index, float x, float y) const;
 
     void clear() { places_.clear(); }
+    /// Starts again with boxes of another size.
+    void clear(Box box) {
+        clear();
+        box_ = box;
+    }
     std::ptrdiff_t size() const { return std::ssize(places_); }
     Box box() const { return box_; }
     const float* counts(std::ptrdiff_t index) const { return planes_[0].data() + index * box_.pixels(); }
@@ -49,7 +54,7 @@ private:
     void add_known_background();
 
     const LocalizeJob& job_;
-    const Box box_;
+    Box box_;
     std::vector<Place> places_;
     std::array<std::vector<float>, 4> planes_;  // the counts, and the three maps
     std::vector<float> known_;                  // photons of the known background

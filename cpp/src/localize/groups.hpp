@@ -13,6 +13,7 @@ struct Group {
 
     Frame* frame;
     std::int32_t top, left;  ///< the corner of its box
+    Box box;
     int size;
     int members[kMaxSize];  ///< indices of the frame's spots
     CrowdFit fit;
@@ -30,7 +31,6 @@ public:
     explicit Groups(const Context& context);
 
     int max_size() const { return max_size_; }
-    Box box() const { return boxes_.box(); }
     const Crowd& single() const { return single_; }
 
     /// Makes active the spots whose box is lit by an active spot or, with `from_all`, by any other.
@@ -56,24 +56,26 @@ private:
         auto operator<=>(const Link&) const = default;
     };
 
+    Extent extent_of(const Spot& spot) const;
+    float separation(const Spot& a, const Spot& b) const;
     bool can_merge(const Group& a, const Group& b) const;
     void set_box_and_start(Group& group) const;
     CrowdFit start_of(const Group& group, std::ptrdiff_t box) const;
     void finish(Group& group, const CrowdFit& fit, std::ptrdiff_t box) const;
     void fix_neighbours(Group& group);
-
+    void fit_alike(std::span<Group* const> groups, bool as_blob);
     void add_fixed(const Group& group, const Spot& spot);
 
     const Context& context_;
     const int parameters_per_emitter_;
     const int max_size_;
     const int reach_;
-    const int margin_;              // how much further a group's box reaches than a single spot's
-    const float contact_distance_;  // spots closer than this light each other's boxes
-    const float link_distance_;     // spots closer than this are fitted together
+    const int margin_;      // how much further a group's box reaches than a single spot's
+    const bool is_spline_;  // its boxes are cut to the extents of their members
     Boxes boxes_;
     const Crowd single_;
     Grid grid_;
+    std::vector<CrowdFit> fits_;
     std::vector<float> fixed_;  // the parameters of the emitters that are held fixed, group after group
 };
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "localize/groups.hpp"
+#include "punctum/noise/readings.hpp"
 
 namespace punctum {
 namespace {
@@ -115,12 +116,11 @@ private:
         const float noise = std::sqrt(camera.excess * max(background, 0.3f) + camera.read_variance.typical);
         const float faintest =
             0.6f * context_.templates.threshold * noise / context_.templates.data[context_.templates.size / 2].norm;
-        const float side = float(groups_.box().columns);
         std::optional<std::pair<int, Status>> result;
         for (int k = 0; k < group.size; ++k) {
             const float* theta = member(group, k);
             const int other = nearest(group, theta, k);
-            const float apart = other < 0 ? side * side : squared_distance(theta, member(group, other));
+            const float apart = other < 0 ? kUnusable : squared_distance(theta, member(group, other));
             Status why = Status::ok;
             // A bright member that is hard to place hides under a neighbour's saturated pixels, and may not be there.
             const float vaguest = (other >= 0 && theta[kPhotons] > 40 * faintest ? 0.3f : 2) * width_;
@@ -129,7 +129,9 @@ private:
                 why = Status::singular;
             }
             if (apart < squared(0.35f * width_)) why = Status::duplicate;
-            if (min(theta[kX], theta[kY]) < -0.5f || max(theta[kX], theta[kY]) > side + 0.5f) why = Status::outside;
+            if (min(theta[kX], theta[kY]) < -0.5f ||
+                max(theta[kX] - group.box.columns, theta[kY] - group.box.rows) > 0.5f)
+                why = Status::outside;
             // The photons of a close pair are uncertain by much, but only in how they are shared.
             const bool minor = other < 0 || theta[kPhotons] < 0.25f * member(group, other)[kPhotons];
             const float unsure =

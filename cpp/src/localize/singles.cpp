@@ -13,6 +13,9 @@ namespace {
 constexpr int kPixelsPerBatch = 1 << 16;
 // A peak below this share of a close one's height is taken for a lobe of it. More would lose true neighbours.
 constexpr float kLobeHeight = 0.8f;
+// An emitter lies between the planes of the templates, or beyond them, so its lobes may give this much more than
+// theirs.
+constexpr float kEchoMargin = 2;
 // A spike's neighbours lack at least this many standard deviations of the light that the optics would give them.
 constexpr float kSpikeSigmas = 3;
 constexpr float kLeastMean = 0.5f;  // photons; a pixel that reads nothing still has shot noise
@@ -119,10 +122,32 @@ private:
             auto other = std::ranges::lower_bound(all, peak.row - lobe_reach, {}, &Peak::row);
             for (; other != all.end() && other->row <= peak.row + lobe_reach; ++other) {
                 const bool is_close = std::abs(other->column - peak.column) <= lobe_reach;
-                if (is_close && kLobeHeight * other->height > peak.height) return true;
+                if (!is_close || kLobeHeight * other->height <= peak.height) continue;
+                if (kEchoMargin * echo(*other, peak) > peak.height) return true;
             }
             return false;
         });
+    }
+
+    /// The height that the emitter of one peak gives to another peak's template, at that peak's place.
+    float echo(const Peak& source, const Peak& peak) const {
+        const int side = boxes_.box().columns;
+        const auto overlap = [side](const float* a, const float* b, int shift) {
+            float sum = 0;
+            for (int i = std::max(shift, 0); i < std::min(side + shift, side); ++i) sum += a[i] * b[i - shift];
+            return sum;
+        };
+        const Template& emitter = context_.templates.data[source.best_template];
+        const Template& filter = context_.templates.data[peak.best_template];
+        float sum = 0;
+        for (int i = 0; i < emitter.terms; ++i) {
+            for (int j = 0; j < filter.terms; ++j) {
+                const float* a = emitter.taps + 2 * side * i;
+                const float* b = filter.taps + 2 * side * j;
+                sum += overlap(a, b, peak.row - source.row) * overlap(a + side, b + side, peak.column - source.column);
+            }
+        }
+        return source.height * sum / (emitter.norm * filter.norm);
     }
 
     /// The brightest of the nine pixels at the centre of a box.

@@ -17,6 +17,7 @@ constexpr double kLeastCorrelation = 0.93;
 constexpr double kResidualVariance = 0.03;
 constexpr int kMaxTerms = 8;
 constexpr int kPowerIterations = 30;  // a term need not be exact, since the next one takes up what it leaves
+constexpr double kEdgeOfSpot = 0.1;   // the share of its peak down to which an image counts as the spot
 
 /// An emitter of one photon at the centre of the box. `depth` runs from 0 to 1 over the range of z.
 Picture draw(const Psf& psf, const Detection& detection, double depth, float& z) {
@@ -39,6 +40,17 @@ Picture draw(const Psf& psf, const Detection& detection, double depth, float& z)
     job.mean = picture.data();
     evaluate_images(psf, job, Precision::float64);
     return picture;
+}
+
+Extent extent_of(const Picture& picture) {
+    const double edge = kEdgeOfSpot * picture.maxCoeff();
+    const auto farthest = [&](const Eigen::VectorXd& profile) {
+        const Eigen::Index centre = profile.size() / 2;
+        Eigen::Index distance = centre;
+        while (distance > 0 && std::max(profile[centre - distance], profile[centre + distance]) <= edge) --distance;
+        return float(distance);
+    };
+    return {farthest(picture.colwise().maxCoeff()), farthest(picture.rowwise().maxCoeff())};
 }
 
 Picture centred(const Picture& picture) { return picture.array() - picture.mean(); }
@@ -96,6 +108,7 @@ TemplateBank::TemplateBank(const Psf& psf, const Detection& detection) {
     std::vector<Picture> pictures;
     std::vector<float> z(planes);
     for (int i = 0; i < planes; ++i) pictures.push_back(draw(psf, detection, (i + 0.5) / planes, z[i]));
+    for (const Picture& picture : pictures) extents_.push_back(extent_of(picture));
 
     // Each template lies as far on as still covers the first plane that no template covers yet.
     double slope_variance = 0;  // summed over the templates, since each adds its own false maxima

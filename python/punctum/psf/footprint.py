@@ -15,7 +15,8 @@ WIDEST_REACH = 24
 _SHORTEST_REACH = 3  # pixels; a smaller box leaves too few for the background
 _REACH_IN_WIDTHS = 2.5  # such a box holds over 97% of a Gaussian's light
 _REACH_IN_FREE_WIDTHS = 3.0  # a fitted width needs more background around the spot
-_EDGE_OF_SPOT = 0.1  # the share of its peak down to which an image counts as the spot
+_EDGE_OF_SPOT = 0.1  # of the highest peak at any z; a defocused image's fainter tails tell little, and cost much
+_CORE_OF_SPOT = 0.5  # the share of its peak above which even the faintest image counts
 _OUTER_PLANES = 2  # at each end of the range of z; their wide, faint images do not set the box
 _SPIKE_WIDTH = 0.6  # the share of the sharpest true width under which a peak cannot be an emitter's
 _PIXEL_BLUR = 0.6  # pixels squared; what pixelation and a second difference add to a Gaussian's variance
@@ -40,7 +41,8 @@ class Footprint:
     def of_images(cls, images: Floats) -> Self:
         """From centred images over the range of z, with sides of ``2 * WIDEST_REACH + 1`` pixels."""
         peaks = images.max(axis=(1, 2))
-        is_lit = (images > _EDGE_OF_SPOT * peaks[:, None, None])[_OUTER_PLANES:-_OUTER_PLANES]
+        edges = np.minimum(_EDGE_OF_SPOT * peaks.max(), _CORE_OF_SPOT * peaks)
+        is_lit = (images > edges[:, None, None])[_OUTER_PLANES:-_OUTER_PLANES]
         rows, columns = np.nonzero(is_lit.any(axis=0))
         farthest = int(np.abs(np.concatenate([rows, columns]) - WIDEST_REACH).max())
         curvature = max(float(np.max(-np.diff(images, 2, axis).min(axis=(1, 2)) / peaks)) for axis in (1, 2))
