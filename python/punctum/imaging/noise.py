@@ -79,7 +79,7 @@ def _own_law(camera: Camera, exact: bool) -> str:
     return "poisson"
 
 
-def draw_counts(expected: Floats, camera: Camera, rng: np.random.Generator) -> NDArray[np.float32]:
+def draw_counts(expected: Floats, camera: Camera, rng: np.random.Generator, dtype: Any = np.float32) -> NDArray[Any]:
     """What the camera reads for these mean photons, before it rounds to whole counts."""
     photons = rng.poisson(expected).astype(np.float64)
     if camera.excess > 1:
@@ -89,7 +89,7 @@ def draw_counts(expected: Floats, camera: Camera, rng: np.random.Generator) -> N
     counts = camera.dark_counts + photons / camera.photons_per_count
     if camera.saturation is not None:
         counts = np.minimum(counts, camera.saturation)
-    return np.asarray(counts, np.float32)
+    return np.asarray(counts, dtype)
 
 
 def log_likelihood(counts: ArrayLike, expected: ArrayLike, camera: Camera, noise: str | None = None) -> Any:

@@ -1,4 +1,4 @@
-"""Data whose truth is known: cropped spots, whole movies, tables of blinking molecules, and the demo's experiment."""
+"""Data whose truth is known: cropped spots, ideal and realistic movies, tables of blinks, and the demo's experiment."""
 
 from punctum.simulation.spots import expected_image, image_gradients, simulate_spots
 

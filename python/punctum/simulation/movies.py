@@ -31,6 +31,16 @@ def add_images(shape: tuple[int, ...], images: Floats, frame: Any, row: Any, col
     return canvas.reshape(padded)[:, reach : reach + shape[1], reach : reach + shape[2]]
 
 
+def digitize(counts: NDArray[Any]) -> NDArray[np.uint16]:
+    """The whole counts of a 16-bit camera."""
+    return np.asarray(np.clip(np.rint(counts), 0, np.iinfo(np.uint16).max), np.uint16)
+
+
+def record_movie(expected: NDArray[Any], camera: Camera, rng: np.random.Generator) -> NDArray[np.uint16]:
+    """What a 16-bit camera records of these mean photons."""
+    return digitize(draw_counts(expected, camera, rng, dtype=np.float64))
+
+
 def simulate_movie(
     emitters: pd.DataFrame,
     psf: Psf,
@@ -82,8 +92,7 @@ def simulate_movie(
         lit = slice(*np.searchsorted(frame, (first, first + step)))
         images = expected_image(psf, camera, (side, side), **{name: value[lit] for name, value in values.items()})
         expected = add_images(block.shape, images, frame[lit] - first, row[lit], column[lit])
-        counts = draw_counts(expected + background[first : first + step], camera, rng)
-        block[:] = np.clip(np.rint(counts), 0, np.iinfo(np.uint16).max)
+        block[:] = digitize(draw_counts(expected + background[first : first + step], camera, rng))
     return movie
 
 

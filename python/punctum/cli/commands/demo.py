@@ -12,7 +12,7 @@ from punctum.cli.messages import text_of
 from punctum.cli.outputs import Outputs
 from punctum.cli.shared_options import Overwrite, Seed, Threads
 
-_FRAMES = 2000  # enough to measure the drift and the resolution, in a few seconds
+_FRAMES = 1700  # enough to measure the drift and the resolution, in a few seconds
 
 
 def demo(
@@ -23,7 +23,7 @@ def demo(
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Try punctum on a simulated movie.
+    """Try punctum on a simulated cell.
 
     Localizes it knowing only the pixel size, corrects its drift, writes a picture and a report, and scores the result
     against the truth.
@@ -31,7 +31,8 @@ def demo(
     from punctum import Camera, localize, write
     from punctum.cli.report_files import ReportFiles
     from punctum.localization.summary import summarize
-    from punctum.simulation.demo import CAMERA, describe_accuracy, simulate_experiment
+    from punctum.simulation.demo import CAMERA, simulate_experiment
+    from punctum.simulation.demo_accuracy import describe_accuracy
     from punctum.support import checks
     from punctum.tables.record import record_of
 
