@@ -1,0 +1,1 @@
+"""Samples like real ones, and their scores. The benchmark and the tests share them."""
