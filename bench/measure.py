@@ -1,4 +1,4 @@
-"""Timing, and the rows that benchmarks report."""
+"""Timing, and the rows and tables that benchmarks report."""
 
 import os
 import time
@@ -26,6 +26,15 @@ class Row:
     """Of the items. Only tasks that have one enter the summary."""
     route: str = "Python"
     """Or "C++" or "command"."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Results that do not fit in a `Row`. They are printed after the rows, as Markdown."""
+
+    title: str
+    lines: list[dict[str, str]]
+    """Each line's cells, by the heads of the columns."""
 
 
 @contextmanager

@@ -351,6 +351,14 @@ def localize_movie(
     return _from_picasso(locs)
 
 
+def calibrate_smappy(stack: Array, dz: float) -> Any:
+    """smappy's spline from a bead stack with slices ``dz`` nm apart. Its ``save(path)`` makes a ``calibration``."""
+    from smappy.calibrate import calibrate
+    from smappy.calibrate.input import BeadStack
+
+    return calibrate(BeadStack(stack, dz * np.arange(len(stack), dtype=float)))
+
+
 # -------------------------------------------------------------- post-processing
 
 
@@ -592,6 +600,8 @@ def _from_smappy(locs: Any) -> Table:
     for ours, (theirs, scale) in _SMAPPY_NAMES.items():
         if theirs in locs:
             table[ours] = locs[theirs] / scale + _origin(ours)
+    if "z_nm" in locs:
+        table["z"], table["z_err"] = locs["z_nm"], locs["z_err_nm"]
     return table
 
 

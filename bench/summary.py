@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from bench.measure import Row
+from bench.measure import Row, Table
 
 TARGET = 2
 HEAD = "| Task | Program | Seconds | Per second | MB | Time over first | Accuracy |\n|---|---|---|---|---|---|---|"
@@ -56,6 +56,12 @@ def table(rows: list[Row]) -> str:
             cells += [_times(races), _megabytes(races[-1].ours) if races else "", f"{ratios} {names}".strip()]
         lines.append(_line(*cells))
     return "\n".join(lines)
+
+
+def markdown(result: Table) -> str:
+    heads = list(result.lines[0])
+    lines = [_line(*(cells[head] for head in heads)) for cells in result.lines]
+    return "\n".join([f"{result.title}\n", _line(*heads), "|---" * len(heads) + "|", *lines])
 
 
 def _races(rows: list[Row]) -> list[Race]:

@@ -1,5 +1,9 @@
-"""Each module is a topic, whose `run()` yields `Row`s: for each task ours first, then the peers'."""
+"""Each module is a topic, whose `run()` yields `Row`s: for each task ours first, then the peers'.
 
+It may also yield `Table`s, and take options of the command line as keywords.
+"""
+
+import inspect
 import multiprocessing
 import os
 import sys
@@ -9,26 +13,27 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from bench.measure import Row
+from bench.measure import Row, Table
 
 # The order of the summary. Any other topic follows.
-ORDER = ["startup", "fit", "models", "localize", "depth", "movies", "tables", "steps", "report", "register"]
-ORDER += ["clusters", "artifacts", "kinetics", "deconvolution", "study"]
+ORDER = ["startup", "fit", "models", "localize", "depth", "accuracy", "movies", "tables", "steps"]
+ORDER += ["report", "register", "clusters", "artifacts", "kinetics", "deconvolution", "study"]
 
 
-def _send_rows(topic: str, pipe: Connection) -> None:
+def _send_rows(topic: str, options: dict[str, int], pipe: Connection) -> None:
     try:
         with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):  # the peers talk
-            for row in import_module(f"{__name__}.{topic}").run():
+            run = import_module(f"{__name__}.{topic}").run
+            for row in run(**{name: options[name] for name in inspect.signature(run).parameters}):
                 pipe.send(row)
     except ModuleNotFoundError as error:
         print(f"Skipped {topic}: {error}", file=sys.stderr)
 
 
-def rows_of(topic: str, failed: list[str]) -> Iterator[Row]:
+def rows_of(topic: str, options: dict[str, int], failed: list[str]) -> Iterator[Row | Table]:
     """Each topic has a process of its own, so that none inherits another's memory or ends the run."""
     reader, writer = multiprocessing.Pipe(duplex=False)
-    process = multiprocessing.get_context("spawn").Process(target=_send_rows, args=(topic, writer))
+    process = multiprocessing.get_context("spawn").Process(target=_send_rows, args=(topic, options, writer))
     process.start()
     writer.close()
     with suppress(EOFError):

@@ -79,19 +79,13 @@ def calibrations() -> Iterator[Row]:
         pull, wrong = np.sqrt(np.mean(((table.z - z) / table.z_error) ** 2)), (table.z * z < 0)[np.abs(z) > 3 * bound]
         return f"z RMSE / reported {pull:.3f}, wrong side {wrong.mean():.2%}"
 
-    def smappy(stack: Any) -> Any:
-        from smappy.calibrate import calibrate
-        from smappy.calibrate.input import BeadStack
-
-        return calibrate(BeadStack(stack, STEP * np.arange(len(stack), dtype=float)))
-
     for grid in ((2, 3), (5, 6)):
         task = Task("Calibrate a spline", grid[0] * grid[1], "beads")
         tifffile.imwrite("beads.tif", stack := beads(*grid))
         programs = {
             "punctum": partial(pt.calibrate, stack, CAMERA, STEP),
             "punctum, astigmatic": partial(pt.calibrate, stack, CAMERA, STEP, "astigmatic"),
-            "smappy": partial(smappy, stack),
+            "smappy": partial(peers.calibrate_smappy, stack, STEP),
         }
         yield from task.calls(programs, judge)
         yield from task.commands(
