@@ -23,8 +23,8 @@ float value_at(const Map& map, int pixel) {
 
 }  // namespace
 
-CentroidMeter::CentroidMeter(const Context& context, Box box)
-    : context_(context), boxes_(context.job, box.rows / 2), residual_(box.pixels()), variance_(box.pixels()) {}
+CentroidMeter::CentroidMeter(const Context& context)
+    : context_(context), boxes_(context.job, context.job.detection.reach) {}
 
 void CentroidMeter::add_light(const float* blob, std::vector<float>& image) const {
     Vector<float, Blob::kCount> theta = Vector<float, Blob::kCount>::Zero();
@@ -34,10 +34,12 @@ void CentroidMeter::add_light(const float* blob, std::vector<float>& image) cons
 }
 
 void CentroidMeter::read(const Group& blobs) {
-    boxes_.clear();
+    boxes_.clear(blobs.box);
     boxes_.add(blobs.place());
     boxes_.leave_out(blobs.frame->spike_pixels, 0);
     const Box box = boxes_.box();
+    residual_.resize(box.pixels());
+    variance_.resize(box.pixels());
     std::vector<float>& mean = variance_;
     std::ranges::fill(mean, blobs.fit.theta[Crowd::kCount - 1]);
     for (int k = 0; k < blobs.size; ++k) add_light(blobs.fit.theta + k * kBlobParameters, mean);

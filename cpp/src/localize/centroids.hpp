@@ -13,7 +13,7 @@ struct Centroid {
 
 class CentroidMeter {
 public:
-    CentroidMeter(const Context& context, Box box);
+    explicit CentroidMeter(const Context& context);
 
     /// Takes up the box of a group whose members were fitted as blobs.
     void read(const Group& blobs);

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 
+#include "localize/blobs.hpp"
 #include "localize/groups.hpp"
 #include "punctum/noise/readings.hpp"
 
@@ -311,17 +312,7 @@ private:
         for (int k = group.size - 1; k >= 0; --k) {
             if (k != other) groups_.freeze(group, k);
         }
-        const float total = a[0][kPhotons] + a[1][kPhotons];
-        const float share = a[1][kPhotons] / total;
-        const float spread = share * (1 - share);
-        const float dx = a[1][kX] - a[0][kX];
-        const float dy = a[1][kY] - a[0][kY];
-        const float own = squared(width_) + 1.0f / 12;
-        const float xx = own + spread * dx * dx;
-        const float yy = own + spread * dy * dy;
-        std::ranges::copy(std::array{a[0][kX] + share * dx, a[0][kY] + share * dy, total, xx, yy,
-                                     spread * dx * dy / std::sqrt(xx * yy)},
-                          group.fit.theta);
+        start_blob(std::array<const float*, 2>{a[0], a[1]}, width_, group.fit.theta);
         return group;
     }
 

@@ -57,7 +57,7 @@ public:
     void fit_blurred(std::vector<Frame>& frames) {
         for (const Group& group : groups_of(frames, [](const Spot&) { return true; })) plan_paths(group);
         groups_.fit(blobs_, true);
-        CentroidMeter centroids(context_, groups_.box());
+        CentroidMeter centroids(context_);
         for (std::size_t i = 0; i < blobs_.size(); ++i) {
             const Group& blobs = blobs_[i];
             if (!is_sound(blobs) || !are_paths(blobs, assignments_[i])) continue;
@@ -202,7 +202,7 @@ private:
     }
 
     bool is_sound(const Group& blobs) const {
-        const Box box = groups_.box();
+        const Box box = blobs.box;
         for (int k = 0; k < blobs.size; ++k) {
             const float* theta = blobs.fit.theta + k * kBlobParameters;
             const float* error = blobs.fit.error + k * kBlobParameters;
