@@ -16,6 +16,15 @@ constexpr int kSumsAtOnce = 4;  // independent sums hide the latency of each
 /// A signal of fewer photoelectrons than this, at the template's weight, proves nothing however dark the background.
 constexpr int kLeastCounts = 3;
 
+/// The separable terms of all templates, and one for the mean.
+int count_terms(const Templates& templates) {
+    int terms = 1;
+    for (int t = 0; t < templates.size; ++t) terms += templates.data[t].terms;
+    return terms;
+}
+
+/// The side of its box is `Side`, which lets the compiler unroll the filters, or with 0 that of the job.
+template <int Side>
 class Detector {
 public:
     Detector(const LocalizeJob& job, const Templates& templates, std::ptrdiff_t frame)
@@ -28,12 +37,12 @@ public:
           side_(2 * reach_ + 1),
           vectors_((vectors_for(size_.columns) + kSumsAtOnce - 1) / kSumsAtOnce * kSumsAtOnce),
           margin_(vectors_for(reach_)),
-          memory_((side_ + kOtherLines) * (vectors_ + 2 * margin_)) {
-        for (int i = 0; i < (side_ + kOtherLines) * (vectors_ + 2 * margin_); ++i) memory_.data()[i] = 0;
+          memory_(lines() * (vectors_ + 2 * margin_)) {
+        for (int i = 0, end = lines() * (vectors_ + 2 * margin_); i < end; ++i) memory_.data()[i] = 0;
         for (int i = 0; i < side_; ++i) flat_[i] = 1.0f / side_;
     }
 
-    void run(void (*found)(void*, const Peak&), void* context) {
+    [[gnu::noinline, gnu::flatten]] void run(void (*found)(void*, const Peak&), void* context) {
         for (int row = 0, unread = 0; row <= size_.rows; ++row) {
             for (; unread < size_.rows && unread <= row + reach_; ++unread) read(unread);
             has_significant_[row % 3] = row < size_.rows && respond(row);
@@ -42,23 +51,16 @@ public:
     }
 
 private:
-    /// The lines of working memory. The responses and the best templates of three rows are kept, and then comes the
-    /// ring of `side_` rows of photons.
-    enum {
-        kDown,
-        kMean,
-        kSum,
-        kLimit,
-        kScratch,
-        kPattern,
-        kZero,
-        kResponse,
-        kBest = kResponse + 3,
-        kOtherLines = kBest + 3
-    };
+    /// The lines of working memory. The responses and the best templates of three rows are kept. After these come two
+    /// rings of `side()` rows, of photons and of the pattern, and a line for each term that is filtered downwards.
+    enum { kMean, kSum, kLimit, kScratch, kZero, kResponse, kBest = kResponse + 3, kOtherLines = kBest + 3 };
 
+    int side() const { return Side ? Side : side_; }
+    int lines() const { return kOtherLines + 2 * side() + count_terms(templates_); }
     float* line(int index) const { return memory_.floats() + (index * (vectors_ + 2 * margin_) + margin_) * kLanes; }
-    float* photons(int row) const { return line(kOtherLines + row % side_); }
+    float* photons(int row) const { return line(kOtherLines + row % side()); }
+    float* pattern(int row) const { return line(kOtherLines + side() + row % side()); }
+    float* filtered_down(int term) const { return line(kOtherLines + 2 * side() + term); }
     float* response(int row) const { return line(row < 0 || row >= size_.rows ? kZero : kResponse + row % 3); }
 
     /// Images are mirrored at their edges.
@@ -72,48 +74,61 @@ private:
     void read(int row) {
         float* to = photons(row);
         photons_kernel<kSimd>(job_, frame_, row, to, line(kScratch));
-        const float* known = read_pattern(row);
+        float* known = pattern(row);
+        if (const Stack& stack = job_.background.pattern; stack.data) {
+            read_kernel<kSimd>(stack, 0, row, 0, {1, size_.columns}, known, size_.columns);
+        }
         // A pixel with no count takes the value above it. The fit leaves it out.
         const float* above = row > 0 ? photons(row - 1) : line(kZero);
+        const Lanes scale = scale_;
         for (int i = 0, end = vectors_for(size_.columns) * kLanes; i < end; i += kLanes) {
-            const Lanes rest = Lanes::load(to + i) - scale_ * Lanes::load(known + i);
+            const Lanes rest = Lanes::load(to + i) - scale * Lanes::load(known + i);
             select(rest == rest, rest, Lanes::load(above + i)).store(to + i);
         }
     }
 
-    /// The line that it returns is valid until the next call.
-    const float* read_pattern(int row) const {
-        const Stack& pattern = job_.background.pattern;
-        if (!pattern.data) return line(kZero);
-        read_kernel<kSimd>(pattern, 0, row, 0, {1, size_.columns}, line(kPattern), size_.columns);
-        return line(kPattern);
+    /// Passes `use(i, value)` the sum over k of taps[k] * source(k)[i], a vector at a time.
+    template <class Source, class Use>
+    void filter(const float* taps, Source source, Use use) const {
+        const int side = this->side();
+        for (int i = 0, end = vectors_ * kLanes; i < end; i += kSumsAtOnce * kLanes) {
+            Lanes sums[kSumsAtOnce]{};
+            for (int k = 0; k < side; ++k) {
+                const float* from = source(k) + i;
+                for (int v = 0; v < kSumsAtOnce; ++v) sums[v] += taps[k] * Lanes::load(from + v * kLanes);
+            }
+            PUNCTUM_UNROLL for (int v = 0; v < kSumsAtOnce; ++v) use(i + v * kLanes, sums[v]);
+        }
     }
 
-    /// Passes `use(i, value)` the correlation of the rows with one separable term, a vector at a time.
-    template <class Use>
-    void correlate(const float* const* rows, const float* down, const float* across, Use&& use) const {
-        const auto pass = [side = side_, end = vectors_ * kLanes](const float* taps, auto&& source, auto&& sink) {
-            for (int i = 0; i < end; i += kSumsAtOnce * kLanes) {
-                Lanes sums[kSumsAtOnce]{};
-                for (int k = 0; k < side; ++k) {
-                    const float* from = source(k) + i;
-                    for (int v = 0; v < kSumsAtOnce; ++v) sums[v] += taps[k] * Lanes::load(from + v * kLanes);
-                }
-                for (int v = 0; v < kSumsAtOnce; ++v) sink(i + v * kLanes, sums[v]);
+    /// Filters the rows around this one with every term. A line that is read at once, and shifted, would stall.
+    void filter_down(int row) const {
+        const float* rows[Side ? Side : 2 * kMaxReach + 1];
+        for (int i = 0; i < side(); ++i) rows[i] = photons(mirror(row - reach_ + i, size_.rows));
+        int line = 0;
+        const auto filter_term = [&](const float* taps) {
+            float* to = filtered_down(line++);
+            filter(taps, [&](int k) { return rows[k]; }, [to](int i, Lanes sum) { sum.store(to + i); });
+            const int columns = size_.columns;
+            for (int k = 1; k <= side() / 2; ++k) {
+                to[-k] = to[mirror(-k, columns)];
+                to[columns - 1 + k] = to[mirror(columns - 1 + k, columns)];
             }
         };
-        float* summed = line(kDown);
-        pass(down, [=](int k) { return rows[k]; }, [=](int i, Lanes sum) { sum.store(summed + i); });
-        for (int k = 1; k <= reach_; ++k) {
-            for (const int column : {-k, size_.columns - 1 + k}) summed[column] = summed[mirror(column, size_.columns)];
+        filter_term(flat_);
+        for (int t = 0; t < templates_.size; ++t) {
+            const Template& entry = templates_.data[t];
+            for (int term = 0; term < entry.terms; ++term) filter_term(entry.taps + 2 * side() * term);
         }
-        pass(across, [from = summed - reach_](int k) { return from + k; }, use);
     }
 
     /// Stores the best template's response where it is significant, and zero elsewhere. Returns whether any is.
     bool respond(int row) {
-        const float* rows[2 * kMaxReach + 1];
-        for (int i = 0; i < side_; ++i) rows[i] = photons(mirror(row - reach_ + i, size_.rows));
+        filter_down(row);
+        int next_term = 0;
+        const auto filter_across = [&](const float* taps, auto use) {
+            filter(taps, [from = filtered_down(next_term++) - reach_](int k) { return from + k; }, use);
+        };
         float* means = line(kMean);
         float* sums = line(kSum);
         float* out = response(row);
@@ -126,23 +141,23 @@ private:
         const float limit_per_variance = height * height * (1 + job_.background.noise_share);
         const Lanes limit_per_photon = limit_per_variance * excess;
         const Lanes dark_limit = limit_per_variance * job_.camera.read_variance.typical;
-        correlate(rows, flat_, flat_, [=, known = read_pattern(row), scale = Lanes(scale_)](int i, Lanes mean) {
+        filter_across(flat_, [=, known = pattern(row), scale = Lanes(scale_)](int i, Lanes mean) {
             mean.store(means + i);
             (dark_limit + limit_per_photon * max(mean + scale * Lanes::load(known + i), 0)).store(limits + i);
         });
         Lanes highest = 0;
         for (int t = 0; t < templates_.size; ++t) {
-            const Template& filter = templates_.data[t];
-            const Lanes inverse_norm = 1 / filter.norm;
-            const Lanes least = kLeastCounts * excess * filter.norm;
-            const float* taps = filter.taps;
-            for (int term = 1; term < filter.terms; ++term, taps += 2 * side_) {
-                correlate(rows, taps, taps + side_, [=](int i, Lanes sum) {
+            const Template& entry = templates_.data[t];
+            const Lanes inverse_norm = 1 / entry.norm;
+            const Lanes least = kLeastCounts * excess * entry.norm;
+            const float* taps = entry.taps + side();
+            for (int term = 1; term < entry.terms; ++term, taps += 2 * side()) {
+                filter_across(taps, [=](int i, Lanes sum) {
                     const Lanes total = term > 1 ? sum + Lanes::load(sums + i) : sum;
                     total.store(sums + i);
                 });
             }
-            correlate(rows, taps, taps + side_, [=, &highest, has_several_terms = filter.terms > 1](int i, Lanes sum) {
+            filter_across(taps, [=, &highest, has_several_terms = entry.terms > 1](int i, Lanes sum) {
                 const Lanes mean = Lanes::load(means + i);
                 const Lanes signal = ((has_several_terms ? sum + Lanes::load(sums + i) : sum) - mean) * inverse_norm;
                 Lanes kept = select(signal > least && signal * signal > Lanes::load(limits + i), signal, 0);
@@ -167,6 +182,7 @@ private:
         const float* below = response(row + 1);
         for (int i = 0; i < size_.columns; i += kLanes) {
             const auto at = [&](const float* line, int shift) { return Lanes::load(line + i + shift); };
+            if (!any(at(here, 0) > 0)) continue;
             const Lanes before = max(max(at(above, -1), at(above, 0)), max(at(above, 1), at(here, -1)));
             const Lanes after = max(max(at(below, -1), at(below, 0)), max(at(below, 1), at(here, 1)));
             for (unsigned bits = to_bits(at(here, 0) > before && at(here, 0) >= after); bits; bits &= bits - 1) {
@@ -193,7 +209,10 @@ template <Simd>
 void detect_kernel(const LocalizeJob& job, const Templates& templates, std::ptrdiff_t frame,
                    void (*found)(void*, const Peak&), void* context) {
     [[maybe_unused]] const FlushSubnormals<Lanes> flush;
-    Detector(job, templates, frame).run(found, context);
+    // These are the boxes of a PSF in focus, at the usual sizes of a pixel.
+    if (job.detection.reach == 3) return Detector<7>(job, templates, frame).run(found, context);
+    if (job.detection.reach == 4) return Detector<9>(job, templates, frame).run(found, context);
+    Detector<0>(job, templates, frame).run(found, context);
 }
 
 template void detect_kernel<kSimd>(const LocalizeJob&, const Templates&, std::ptrdiff_t, void (*)(void*, const Peak&),
