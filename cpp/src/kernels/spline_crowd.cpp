@@ -149,7 +149,8 @@ private:
         solve(model, law, settings, 0, progress, static_cast<Lanes*>(nullptr));
         entry.iterations = lane(progress.iterations, 0);
         entry.is_converged = lane(progress.converged, 0);
-        // The last image of a fit that has converged lies within the tolerance of its end.
+        // The last image of a fit that has converged lies one short step from its end, and that step's gain is known.
+        const float last_gain = entry.is_converged ? lane(progress.slope / law.dispersion, 0) : 0;
         if (!entry.is_converged) normal_equations(model.at(progress.theta, box_, nullptr), law);
 
         const Ldlt<Lanes, N> factor(model.last_normal().fisher, settings.free);
@@ -158,14 +159,14 @@ private:
             entry.theta[among_all(p)] = lane(progress.theta[p], 0);
             entry.error[among_all(p)] = lane(select(factor.singular(), __builtin_inff(), sqrt(variances[p])), 0);
         }
-        test_fit(law, model.last_image(), N, entry);
+        test_fit(law, model.last_image(), N, last_gain, entry);
         weigh_tilt(law, model.last_image(), entry);
         find_peak(model.last_image(), entry);
     }
 
     /// Compares the deviance with a gamma law of its mean and variance, less what fitting takes from both.
     [[gnu::noinline, gnu::flatten]] void test_fit(const Law& law, const CrowdImage<Lanes>& image, int fitted,
-                                                  CrowdFit& entry) const {
+                                                  float last_gain, CrowdFit& entry) const {
         constexpr float kLeastMoment = 0.1f;  // a gamma law needs both to be positive
         Lanes deviance = 0, expected = 0, variance = 0;
         for (int strip = 0; strip < image.pixels; ++strip) {
@@ -175,7 +176,7 @@ private:
             expected += select(is_usable, moment(moments_.mean), 0);
             variance += select(is_usable, moment(moments_.variance), 0);
         }
-        entry.deviance = sum_of_lanes(deviance) / job_.camera.excess;
+        entry.deviance = sum_of_lanes(deviance) / job_.camera.excess - last_gain;
         entry.usable_pixels = lane(law.data.usable, 0);
         expected = max(Lanes(sum_of_lanes(expected) - fitted), kLeastMoment);
         variance = max(Lanes(sum_of_lanes(variance) - 2 * fitted), kLeastMoment);

@@ -11,6 +11,8 @@ namespace {
 constexpr int kMaxIterations = 12;  // a crowd that needs more goes on in the next round
 // A crowd's step spans up to thirteen parameters and its fit starts near the end, so a looser tolerance will do.
 constexpr float kToleranceFactor = 3;
+// A trial ends with a step of about one standard error. That leaves its deviance far within the gain that it needs.
+constexpr float kTrialToleranceFactor = 10;
 // Spots are fitted together below this share of the distance at which their extents touch. Less makes smaller groups,
 // but more rounds.
 constexpr float kLink = 0.75f;
@@ -242,7 +244,7 @@ void Groups::freeze(Group& group, int k) {
     }
 }
 
-void Groups::fit(std::vector<Group>& groups, bool as_blob) {
+void Groups::fit(std::vector<Group>& groups, Purpose purpose) {
     const auto kind = [](const Group* group) { return std::tuple(group->size, group->box.rows, group->box.columns); };
     std::vector<Group*> sorted;
     for (Group& group : groups) sorted.push_back(&group);
@@ -250,12 +252,12 @@ void Groups::fit(std::vector<Group>& groups, bool as_blob) {
     for (auto first = sorted.begin(), end = first; first != sorted.end(); first = end) {
         const int batch_size = kWidestLanes * std::max(kBatchPixelsPerLane / (*first)->box.pixels(), 1);
         while (end != sorted.end() && end - first < batch_size && kind(*end) == kind(*first)) ++end;
-        fit_alike({first, end}, as_blob);
+        fit_alike({first, end}, purpose);
     }
 }
 
 /// Fits groups that have the same number of members, and boxes of one size.
-void Groups::fit_alike(std::span<Group* const> groups, bool as_blob) {
+void Groups::fit_alike(std::span<Group* const> groups, Purpose purpose) {
     fits_.clear();
     boxes_.clear(groups[0]->box);
     for (std::size_t i = 0; i < groups.size(); ++i) {
@@ -266,8 +268,9 @@ void Groups::fit_alike(std::span<Group* const> groups, bool as_blob) {
     }
     SolverSettings solver = context_.job.settings.solver;
     solver.max_iterations = kMaxIterations;
-    solver.tolerance *= kToleranceFactor;
-    const Crowd crowd(as_blob ? Member(Blob{context_.width}) : single_.member, groups[0]->size, boxes_.box());
+    solver.tolerance *= purpose == Purpose::estimate ? kToleranceFactor : kTrialToleranceFactor;
+    const Crowd crowd(purpose == Purpose::blob ? Member(Blob{context_.width}) : single_.member, groups[0]->size,
+                      boxes_.box());
     const CrowdJob job{.boxes = boxes_.stack(),
                        .camera = boxes_.camera(),
                        .settings = solver,

@@ -42,8 +42,11 @@ public:
     /// Holds member k of a group fixed from now on.
     void freeze(Group& group, int k);
 
-    /// Fits each group from its `fit.theta`, as emitters or as a blob.
-    void fit(std::vector<Group>& groups, bool as_blob = false);
+    /// What a fit is for. A trial and a blob only decide whether an emitter is added, which takes less precision.
+    enum class Purpose { estimate, trial, blob };
+
+    /// Fits each group from its `fit.theta`.
+    void fit(std::vector<Group>& groups, Purpose purpose);
 
     /// Forgets the fixed emitters of all groups.
     void clear() { fixed_.clear(); }
@@ -63,7 +66,7 @@ private:
     CrowdFit start_of(const Group& group, std::ptrdiff_t box) const;
     void finish(Group& group, const CrowdFit& fit, std::ptrdiff_t box) const;
     void fix_neighbours(Group& group);
-    void fit_alike(std::span<Group* const> groups, bool as_blob);
+    void fit_alike(std::span<Group* const> groups, Purpose purpose);
     void add_fixed(const Group& group, const Spot& spot);
 
     const Context& context_;

@@ -36,7 +36,7 @@ public:
             groups_.clear();
             for (Frame& frame : frames) groups_.form(frame, groups);
             if (groups.empty()) break;
-            groups_.fit(groups);
+            groups_.fit(groups, Groups::Purpose::estimate);
             for (const Group& group : groups) {
                 if (take(group) && round < kRoundsWithTrials && may_hide_emitter(group)) poor_fits.push_back(group);
             }
@@ -255,7 +255,7 @@ private:
             trials.push_back(with_one_more(group));
             for (int k = 0; k < group.size; ++k) group.spot(k).is_addition_tried = true;
         }
-        groups_.fit(trials);
+        groups_.fit(trials, Groups::Purpose::trial);
 
         struct Split {
             const Group* trial;
@@ -295,7 +295,7 @@ private:
             }
         }
         // Two emitters this close must also beat one that is merely wider or longer.
-        groups_.fit(blobs, true);
+        groups_.fit(blobs, Groups::Purpose::blob);
         for (std::size_t i = 0; i < splits.size(); ++i) {
             const CrowdFit& fit = splits[i].trial->fit;
             if (!((blobs[i].fit.deviance - fit.deviance) / misfit(fit) + splits[i].odds < 0)) accept(*splits[i].trial);
