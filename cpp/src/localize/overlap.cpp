@@ -1,10 +1,10 @@
 // Rounds of: fit each group of close spots together; drop the members that turn out to be nothing; where a group fits
 // badly, try one more emitter. A round takes up only what the last one changed.
+#include <limits>
 #include <map>
 #include <optional>
 
 #include "localize/groups.hpp"
-#include "punctum/noise/readings.hpp"
 
 namespace punctum {
 namespace {
@@ -16,6 +16,44 @@ constexpr float kPoorFit = 0.01f;  // the p-value below which an emitter may be 
 // The least share of a pair's photons. Less is a ring of the brighter one or, closer still, its comet tail.
 constexpr float kFaintestBeside = 0.12f;
 constexpr float kFaintestWithin = 0.3f;
+
+// Odds and gains are twice a log-likelihood.
+constexpr float kLongestOdds = 10;  // brightness has outliers, so it never says more than this
+// A spot is tried as two for its brightness alone, if that is nearer to twice the typical than to once, at these odds.
+constexpr float kTwiceAsBright = 1.4f;
+constexpr float kOddsOfTwice = 6;
+// A split is sought in one place and not in a whole frame, so where splits are common it needs this much less gain,
+// and less again for each unit of its odds. It still needs what two more parameters would gain by chance.
+constexpr float kSplitRebate = 4;
+constexpr float kRebatePerOdds = 1.6f;
+constexpr float kLeastGain = 3;
+
+// Distances, in widths of the PSF.
+constexpr float kSameEmitter = 0.35f;   // two members this close are one
+constexpr float kSameAddition = 2.5f;   // two groups that add an emitter this close have seen the same light
+constexpr float kUnresolved = 3.2f;     // a closer pair has no clear dip, and could be one misshapen emitter
+constexpr float kOwnResidual = 2.4f;    // a closer peak of the residual belongs to the member, which is halved
+constexpr float kHalfSplit = 0.55f;     // each half starts this far from where the member was
+constexpr float kLeastParting = 0.3f;   // an unresolved pair is taken to be at least this far apart
+constexpr float kVaguest = 2;           // the largest error of a member's position
+constexpr float kVaguestBright = 0.3f;  // the same for one of kBright times the faintest photons
+constexpr float kBright = 40;
+
+// A member stays with this share of the significance that detection asks, so that rounds do not add and drop it in
+// turn.
+constexpr float kStayingShare = 0.6f;
+constexpr float kMinorShare = 0.25f;      // of its neighbour's photons; a brighter member is not judged by its error
+constexpr float kLeastBackground = 0.3f;  // photons; a background that reads nothing still has shot noise
+constexpr float kAddedShare = 0.3f;       // of its neighbour's photons, with which a new emitter starts
+// A spot wakes its neighbours if it moves by so many errors, or by this share of its width or its photons.
+constexpr float kMovedErrors = 3;
+constexpr float kBrightenedErrors = 4;
+constexpr float kMovedShare = 0.15f;
+// The misfit grows by 1 for each such share of the pixels by which the deviance exceeds chance. A small box counts as
+// kLeastPixels, since a PSF's error does not shrink with it.
+constexpr float kMisfitPerPixel = 0.5f;
+constexpr float kLeastPixels = 120;
+constexpr float kUnexplainedShare = 0.5f;  // of a group's counts; with more misfit than this, it explains nothing
 
 float squared(float value) { return value * value; }
 float squared_distance(const float* a, const float* b) { return squared(a[kX] - b[kX]) + squared(a[kY] - b[kY]); }
@@ -77,14 +115,15 @@ private:
         const Overlap& known = job_.overlap;
         if (known.typical_photons <= 0) return 0;
         const auto surprise = [&](float photons_of_one) {
-            return min(squared(std::log(photons_of_one / known.typical_photons) / known.photon_spread), 10.0f);
+            return min(squared(std::log(photons_of_one / known.typical_photons) / known.photon_spread), kLongestOdds);
         };
-        return std::clamp(surprise(photons) - 2 * surprise(photons / 2), -10.0f, 10.0f);
+        return std::clamp(surprise(photons) - 2 * surprise(photons / 2), -kLongestOdds, kLongestOdds);
     }
 
     bool is_twice_as_bright(const Spot& spot) const { return is_twice_as_bright(spot.theta[kPhotons]); }
     bool is_twice_as_bright(float photons) const {
-        return job_.overlap.split_odds > 0 && photons > 1.4f * job_.overlap.typical_photons && odds_of_two(photons) > 6;
+        return job_.overlap.split_odds > 0 && photons > kTwiceAsBright * job_.overlap.typical_photons &&
+               odds_of_two(photons) > kOddsOfTwice;
     }
 
     bool may_hide_emitter(const Group& group) const {
@@ -113,30 +152,32 @@ private:
     std::optional<std::pair<int, Status>> find_needless(const Group& group) const {
         const Camera& camera = job_.camera;
         const float background = group.fit.theta[kBackgroundAt] + group.known_background[0];
-        const float noise = std::sqrt(camera.excess * max(background, 0.3f) + camera.read_variance.typical);
-        const float faintest =
-            0.6f * context_.templates.threshold * noise / context_.templates.data[context_.templates.size / 2].norm;
+        const float noise = std::sqrt(camera.excess * max(background, kLeastBackground) + camera.read_variance.typical);
+        const float faintest = kStayingShare * context_.templates.threshold * noise /
+                               context_.templates.data[context_.templates.size / 2].norm;
         std::optional<std::pair<int, Status>> result;
         for (int k = 0; k < group.size; ++k) {
             const float* theta = member(group, k);
             const int other = nearest(group, theta, k);
-            const float apart = other < 0 ? kUnusable : squared_distance(theta, member(group, other));
+            const float apart =
+                other < 0 ? std::numeric_limits<float>::infinity() : squared_distance(theta, member(group, other));
             Status why = Status::ok;
             // A bright member that is hard to place hides under a neighbour's saturated pixels, and may not be there.
-            const float vaguest = (other >= 0 && theta[kPhotons] > 40 * faintest ? 0.3f : 2) * width_;
+            const float vaguest =
+                (other >= 0 && theta[kPhotons] > kBright * faintest ? kVaguestBright : kVaguest) * width_;
             if (!(group.fit.error[k * parameters_per_emitter_ + kX] < vaguest &&
                   group.fit.error[k * parameters_per_emitter_ + kY] < vaguest)) {
                 why = Status::singular;
             }
-            if (apart < squared(0.35f * width_)) why = Status::duplicate;
+            if (apart < squared(kSameEmitter * width_)) why = Status::duplicate;
             if (min(theta[kX], theta[kY]) < -0.5f ||
                 max(theta[kX] - group.box.columns, theta[kY] - group.box.rows) > 0.5f)
                 why = Status::outside;
             // The photons of a close pair are uncertain by much, but only in how they are shared.
-            const bool minor = other < 0 || theta[kPhotons] < 0.25f * member(group, other)[kPhotons];
-            const float unsure =
-                minor ? 0.6f * context_.templates.threshold * group.fit.error[k * parameters_per_emitter_ + kPhotons]
-                      : 0;
+            const bool minor = other < 0 || theta[kPhotons] < kMinorShare * member(group, other)[kPhotons];
+            const float unsure = minor ? kStayingShare * context_.templates.threshold *
+                                             group.fit.error[k * parameters_per_emitter_ + kPhotons]
+                                       : 0;
             if (!(theta[kPhotons] > max(unsure, faintest))) why = Status::no_spot;
             if (why != Status::ok && (!result || theta[kPhotons] < member(group, result->first)[kPhotons]))
                 result = {k, why};
@@ -150,7 +191,7 @@ private:
         float counts = 0;
         for (int k = 0; k < group.size; ++k) counts += member(group, k)[kPhotons] / job_.camera.excess;
         for (int k = 0; k < group.size; ++k) {
-            group.spot(k).is_unexplained = (misfit(fit) - 1) * fit.usable_pixels > 0.5f * counts;
+            group.spot(k).is_unexplained = (misfit(fit) - 1) * fit.usable_pixels > kUnexplainedShare * counts;
         }
         if (group.size == 1 && fit.fixed_count == 0 && group.spot(0).status == Status::ok &&
             !group.spot(0).is_fitted_in_group) {
@@ -173,8 +214,8 @@ private:
             }
             const Spot before = spot;
             write(group, k, spot);
-            const float far = min(3 * max(spot.error[kX], spot.error[kY]), 0.15f * width_);
-            const float much = min(4 * spot.error[kPhotons], 0.15f * before.theta[kPhotons]);
+            const float far = min(kMovedErrors * max(spot.error[kX], spot.error[kY]), kMovedShare * width_);
+            const float much = min(kBrightenedErrors * spot.error[kPhotons], kMovedShare * before.theta[kPhotons]);
             const float moved = spot.squared_distance(before) / squared(far) +
                                 squared((spot.theta[kPhotons] - before.theta[kPhotons]) / much);
             spot.is_active = needless || (moved > 1 && (fit.fixed_count > 0 || !fit.is_converged));
@@ -224,13 +265,16 @@ private:
         }
         std::copy_n(parent, parameters_per_emitter_, added);
         const float distance = std::sqrt(squared_distance(parent, peak));
-        if (distance > 2.4f * width_) {
+        if (distance > kOwnResidual * width_) {
             added[kX] = peak[kX];
             added[kY] = peak[kY];
-            added[kPhotons] *= 0.3f;
+            added[kPhotons] *= kAddedShare;
         } else {
+            constexpr float kNoDirection = 0.01f;  // pixels; a peak on the member itself parts it along the diagonal
+            constexpr float kDiagonal = 0.7f;
             for (const int axis : {kX, kY}) {
-                const float step = 0.55f * width_ * (distance > 0.01f ? (peak[axis] - parent[axis]) / distance : 0.7f);
+                const float direction = distance > kNoDirection ? (peak[axis] - parent[axis]) / distance : kDiagonal;
+                const float step = kHalfSplit * width_ * direction;
                 added[axis] += step;
                 parent[axis] -= step;
             }
@@ -243,11 +287,25 @@ private:
     /// How much of the box no model explains. Bright spots never quite match their PSF, and a gain counts against that.
     static float misfit(const CrowdFit& fit) {
         return 1 + max(fit.deviance - fit.usable_pixels - 2 * std::sqrt(2 * fit.usable_pixels), 0.0f) /
-                       (0.5f * max(fit.usable_pixels, 120.0f));
+                       (kMisfitPerPixel * max(fit.usable_pixels, kLeastPixels));
     }
 
     /// A sloping background must not pass for an emitter at its high side.
     static float untilted(const CrowdFit& fit) { return fit.deviance - fit.tilt_gain; }
+
+    /// The widest image that a model has takes up any smooth light that the background lacks. So a trial that sends
+    /// one more member to an end of the range of z is believed only if it explains the box.
+    bool stands_for_haze(const Group& trial, const Group& before) const {
+        if (!job_.detection.has_z) return false;
+        const auto count_at_limit = [&](const Group& group) {
+            int count = 0;
+            for (int k = 0; k < group.size; ++k) {
+                count += groups_.single().limits[kShape].is_at_limit(member(group, k)[kShape]);
+            }
+            return count;
+        };
+        return trial.fit.p_value < kPoorFit && count_at_limit(trial) > count_at_limit(before);
+    }
 
     void try_adding(const std::vector<Group>& poor_fits) {
         std::vector<Group> trials, blobs;
@@ -264,25 +322,28 @@ private:
         std::vector<Split> splits;
         for (std::size_t i = 0; i < trials.size(); ++i) {
             const Group& trial = trials[i];
+            if (stands_for_haze(trial, poor_fits[i])) continue;
             const int last = trial.size - 1;
             const int other = nearest(trial, member(trial, last), last);
             const float* added = member(trial, last);
             const float* beside = member(trial, other);
             const float total = added[kPhotons] + beside[kPhotons];
             const float apart = std::sqrt(squared_distance(added, beside));
-            const bool unresolved = apart < 3.2f * width_;
+            const bool unresolved = apart < kUnresolved * width_;
             const float odds = unresolved ? odds_of_two(total) : 0;
             const float gain = (untilted(poor_fits[i].fit) - untilted(trial.fit)) / misfit(trial.fit);
-            const float needed = squared(context_.templates.threshold) -
-                                 (unresolved && job_.overlap.split_odds > 0 ? 4 + 1.6f * max(odds, 0.0f) : 0);
+            const bool is_common_split = unresolved && job_.overlap.split_odds > 0;
+            const float rebate = is_common_split ? kSplitRebate + kRebatePerOdds * max(odds, 0.0f) : 0;
+            const float needed = squared(context_.templates.threshold) - rebate;
             const float least_share = unresolved && odds <= 0 ? kFaintestWithin : kFaintestBeside;
             const bool faint =
                 min(added[kPhotons], beside[kPhotons]) < least_share * total && apart < 2 * job_.detection.reach;
-            if (!(gain > max(needed, 3.0f)) || faint || find_needless(trial)) {
+            if (!(gain > max(needed, kLeastGain)) || faint || find_needless(trial)) {
                 if (unresolved && !faint && is_twice_as_bright(total)) {  // two, most likely, but too close to part
                     Spot& both = trial.spot(other);
                     for (const int axis : {kX, kY}) {
-                        both.unresolved_error[axis] = std::hypot(added[axis] - beside[axis], 0.3f * width_) / 2;
+                        both.unresolved_error[axis] =
+                            std::hypot(added[axis] - beside[axis], kLeastParting * width_) / 2;
                     }
                 }
                 continue;
@@ -331,10 +392,10 @@ private:
         write(trial, trial.size - 1, added);
         // Two groups can see the same missing emitter.
         const int index = trial.frame->index;
-        const int rows = int(2.5f * width_) + 1;
+        const int rows = int(kSameAddition * width_) + 1;
         const auto end = added_.upper_bound({index, added.top + rows});
         for (auto other = added_.lower_bound({index, added.top - rows}); other != end; ++other) {
-            if (added.squared_distance(spots[other->second]) < squared(2.5f * width_)) {
+            if (added.squared_distance(spots[other->second]) < squared(kSameAddition * width_)) {
                 for (int k = 0; k + 1 < trial.size; ++k) {
                     trial.spot(k).is_active = true;
                     trial.spot(k).is_addition_tried = false;
