@@ -18,11 +18,17 @@ namespace {
 constexpr int kRounds = 3;
 // Noise passes this many standard deviations in 0.6% of the pixels, which lowers their mean by next to nothing.
 constexpr float kLitHeight = 2.5f;
+// In standard deviations of one frame. Leaving out other frames of mere noise hardly ever moves a mean so far.
+constexpr float kUnsettledFall = 3;
 constexpr float kBlurReachInWidths = 2;
 constexpr int kRowsPerBand = 32;  // a band of a wide frame stays in the cache, and the blur's margins add a fifth
 constexpr std::ptrdiff_t kFramesPerTask = 64;
 
 }  // namespace
+
+float width_of(const Emitter& psf) {
+    return std::visit([](const auto& model) { return model.width(); }, psf);
+}
 
 float variance_at(const Camera& camera, float photons) {
     return camera.excess * (std::max(photons, 0.0f) + pedestal_of(camera));
@@ -57,7 +63,13 @@ Average average_unlit(const LocalizeJob& job, float width, const Execution& exec
                      [&](Range rows) { with_simd([&](auto simd) { unlit_kernel<simd>(job, unlit, rows); }); });
         std::swap(average.photons, next);
     }
-    for (float& photons : average.photons.pixels) photons -= pedestal;
+    for (int i = 0; i < size.pixels(); ++i) {
+        const float fall = std::max(next[i] - average.photons[i], 0.0f);
+        average.photons[i] -= pedestal;
+        if (fall * fall > kUnsettledFall * kUnsettledFall * variance_at(job.camera, average.photons[i])) {
+            average.unsettled.push_back(i);
+        }
+    }
     return average;
 }
 
@@ -67,8 +79,7 @@ Pattern learn_pattern(const Emitter& psf, const LocalizeJob& job, const Executio
     if (job.frames.size < 1 || job.frames.size > kMaxTeachingFrames) {
         throw std::invalid_argument("a pattern is learnt from 1 to " + std::to_string(kMaxTeachingFrames) + " frames");
     }
-    const float width = std::visit([](const auto& model) { return model.width(); }, psf);
-    Average average = average_unlit(job, width, execution);
+    Average average = average_unlit(job, width_of(psf), execution);
     remove_still_emitters(psf, job, average, execution);
     return denoise(job.camera, average, execution);
 }

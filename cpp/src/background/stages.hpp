@@ -10,7 +10,12 @@ namespace punctum {
 struct Average {
     Image photons;
     Image frames;  ///< as how many frames each pixel is known; 0 if it is not
+    /// The pixels whose mean still fell in the last round. No frame was dark there, as under a bead that drifts.
+    std::vector<int> unsettled{};
 };
+
+/// The PSF's standard deviation in focus, in pixels.
+float width_of(const Emitter& psf);
 
 /// The variance of one frame at each pixel of an image in photons.
 float variance_at(const Camera& camera, float photons);

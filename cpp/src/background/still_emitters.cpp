@@ -3,7 +3,10 @@
 // The average is localized like a frame. A grain gives a fit too, but it is smoother than the PSF. So subtracting its
 // fit leaves the image as rough as before or rougher, while subtracting a true emitter's leaves it smooth.
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <functional>
+#include <numbers>
 
 #include "background/stages.hpp"
 #include "punctum/draw.hpp"
@@ -14,21 +17,30 @@ namespace {
 // The average is searched as if it were the sum of this many frames. That finds whatever is half as bright as the
 // faintest spot that one frame shows.
 constexpr float kSearchedFrames = 4;
-// Subtracting an emitter lowers the roughness about it at least this many times. Among 1,400 grains of simulated cells,
-// down to 1.5 times the PSF's width, one reached it.
-constexpr float kEmitterSmoothing = 3;
+// Subtracting an emitter lowers the roughness about it at least this many times. Grains of 1.5 times the PSF's width
+// often reach 4, once they are fitted on their own blur.
+constexpr float kEmitterSmoothing = 6;
 // If no spot fitted alone reaches this, none will with its neighbours, and the costly joint fits are spared.
 constexpr float kPromisingSmoothing = 1.5f;
+// Each fit lies on the background that the last one leaves, blurred so that no emitter can hide in it.
+constexpr int kRefits = 3;
+constexpr float kRestBlurInWidths = 1;
+// A peak is an emitter whatever its shape, as a wide bead is, if it rises this many times more above its surroundings
+// than they vary. A grain lies among others of its own height.
+constexpr float kAloneContrast = 5;
+constexpr float kSurroundInWidths[] = {4, 6};
 // Noise alone gives a roughness of up to this many times its mean, in a window of about a dozen independent values.
 constexpr float kNoiseRoughness = 2;
 constexpr float kBlurInWidths = 0.75f;  // before the fourth derivative; it keeps noise and fixed patterns from ruling
 constexpr float kWindowInWidths = 1.5f;
 // The background is not trusted where an emitter's light passes this many standard deviations of a frame.
 constexpr float kHoleHeight = 1;
-constexpr float kSaturatedShare = 0.9f;  // of the saturation level; an average above it was clipped in most frames
+constexpr float kUnsettledReachInWidths = 3;  // from the flanks of a spot, which change most, to its rim
+constexpr float kSaturatedShare = 0.9f;       // of the saturation level; an average above it was clipped in most frames
 // Successive over-relaxation. These settle a hole of a dozen pixels across; a larger one keeps some of its start.
 constexpr int kSweeps = 40;
 constexpr float kOverRelaxation = 1.6f;
+constexpr int kBendingRounds = 3;  // more change nothing that the fits show
 
 /// The parameters of emitters, with x and y from the image's corner.
 struct Emitters {
@@ -80,50 +92,48 @@ private:
     const Weights blur_, second_, fourth_, window_;
 };
 
+/// The pixel that holds an emitter, or the nearest.
+int pixel_of(const double* emitter, Box size) {
+    const int row = int(std::clamp(emitter[kY], 0.0, size.rows - 1.0));
+    return row * size.columns + int(std::clamp(emitter[kX], 0.0, size.columns - 1.0));
+}
+
+/// Eight values at this distance from a pixel, the highest first.
+std::array<float, 8> ring_about(const Image& image, int pixel, float radius) {
+    const Box size = image.size;
+    std::array<float, 8> ring;
+    for (int i = 0; i < 8; ++i) {
+        const float angle = float(i) * std::numbers::pi_v<float> / 4;
+        const int row = pixel / size.columns + int(std::lround(radius * std::sin(angle)));
+        const int column = pixel % size.columns + int(std::lround(radius * std::cos(angle)));
+        ring[i] = image[std::clamp(row, 0, size.rows - 1) * size.columns + std::clamp(column, 0, size.columns - 1)];
+    }
+    std::ranges::sort(ring, std::greater{});
+    return ring;
+}
+
+/// Whether a peak has fallen to even surroundings within a few widths. One neighbour may lie in them.
+bool stands_alone(const Image& image, int pixel, float width) {
+    const auto inner = ring_about(image, pixel, kSurroundInWidths[0] * width);
+    const auto outer = ring_about(image, pixel, kSurroundInWidths[1] * width);
+    return image[pixel] - inner[1] > kAloneContrast * (inner[1] - std::min(inner.back(), outer.back()));
+}
+
 class StillEmitters {
 public:
     StillEmitters(const Emitter& psf, const LocalizeJob& job, const Average& average, const Execution& execution)
-        : psf_(psf),
-          job_(job),
-          average_(average),
-          roughness_(std::visit([](const auto& model) { return model.width(); }, psf), execution) {}
+        : psf_(psf), job_(job), average_(average), execution_(execution), roughness_(width_of(psf), execution) {}
 
-    /// The light of all the still emitters.
-    Image light() const {
-        Emitters found = fit(false);
-        if (found.size() == 0) return Image(average_.photons.size);
+    Emitters find() const {
+        Emitters found = fit(false, nullptr);
+        if (found.size() == 0) return found;
         const Image before = roughness_.of(average_.photons);
-        if (job_.overlap.modelled && those_that_smooth(found, before, kPromisingSmoothing).size() > 0) {
-            found = fit(true);
+        if (those_that_smooth(found, before, kPromisingSmoothing).size() == 0) return {found.count, {}};
+        for (int refit = 0; refit < kRefits; ++refit) {
+            const Image underneath = smooth_rest(those_that_smooth(found, before, kPromisingSmoothing));
+            found = fit(job_.overlap.modelled, &underneath);
         }
-        return draw(those_that_smooth(found, before, kEmitterSmoothing));
-    }
-
-private:
-    Emitters fit(bool together) const {
-        const float frames = std::min(float(job_.frames.size), kSearchedFrames);
-        LocalizeJob job = job_;
-        job.frames = average_.photons.stack();
-        job.camera = {.offset = {0},
-                      .photons_per_count = {frames},
-                      .read_variance = {frames * job_.camera.read_variance.typical},
-                      .excess = job_.camera.excess};
-        job.settings.solver.lowest_background *= frames;
-        job.overlap = {.modelled = together};
-        job.background = {};
-        Emitters found{parameter_count(as_psf(psf_)), {}};
-        for (const Localizations& part : localize(psf_, job)) {
-            const std::size_t rows = part.status.size();
-            for (std::size_t row = 0; row < rows; ++row) {
-                if (part.status[row] != Status::ok && part.status[row] != Status::at_limit) continue;
-                const auto theta = found.parameters.insert(found.parameters.end(), found.count, 0);
-                for (int p = 0; p < found.count; ++p) theta[p] = part.values[2 * p * rows + row];
-                theta[kX] += part.left[row];
-                theta[kY] += part.top[row];
-                theta[kPhotons] /= frames;
-            }
-        }
-        return found;
+        return those_that_smooth(found, before, kEmitterSmoothing);
     }
 
     Image draw(const Emitters& emitters) const {
@@ -139,20 +149,56 @@ private:
         return light;
     }
 
-    /// The emitters about which subtracting all of them lowers the roughness by `factor`, or to that of the noise.
-    Emitters those_that_smooth(const Emitters& emitters, const Image& before, float factor) const {
+private:
+    /// The background under these emitters. A fit that took it for flat would be pulled by its slope and its curve.
+    Image smooth_rest(const Emitters& emitters) const {
+        return filtered(without(emitters), gaussian_taps(kRestBlurInWidths * width_of(psf_)), execution_);
+    }
+
+    Image without(const Emitters& emitters) const {
         Image rest = draw(emitters);
         for (int i = 0; i < rest.count(); ++i) rest[i] = average_.photons[i] - rest[i];
-        const Image after = roughness_.of(rest);
+        return rest;
+    }
+
+    Emitters fit(bool together, const Image* underneath) const {
+        const float frames = std::min(float(job_.frames.size), kSearchedFrames);
+        LocalizeJob job = job_;
+        job.frames = average_.photons.stack();
+        job.camera = {.offset = {0},
+                      .photons_per_count = {frames},
+                      .read_variance = {frames * job_.camera.read_variance.typical},
+                      .excess = job_.camera.excess};
+        job.settings.solver.lowest_background *= frames;
+        job.overlap = {.modelled = together};
+        job.background = underneath ? Background{.pattern = underneath->stack(), .scales = &frames} : Background{};
+        Emitters found{parameter_count(as_psf(psf_)), {}};
+        for (const Localizations& part : localize(psf_, job)) {
+            const std::size_t rows = part.status.size();
+            for (std::size_t row = 0; row < rows; ++row) {
+                if (part.status[row] != Status::ok && part.status[row] != Status::at_limit) continue;
+                const auto theta = found.parameters.insert(found.parameters.end(), found.count, 0);
+                for (int p = 0; p < found.count; ++p) theta[p] = part.values[2 * p * rows + row];
+                theta[kX] += part.left[row];
+                theta[kY] += part.top[row];
+                theta[kPhotons] /= frames;
+            }
+        }
+        return found;
+    }
+
+    /// The emitters about which subtracting all of them lowers the roughness by `factor`, or to that of the noise;
+    /// and those that stand alone.
+    Emitters those_that_smooth(const Emitters& emitters, const Image& before, float factor) const {
+        const Image after = roughness_.of(without(emitters));
         const float noise_gain = kNoiseRoughness * roughness_.of_noise();
-        const Box size = rest.size;
         Emitters kept{emitters.count, {}};
         for (std::ptrdiff_t i = 0; i < emitters.size(); ++i) {
-            const int row = int(std::clamp(emitters[i][kY], 0.0, size.rows - 1.0));
-            const int pixel = row * size.columns + int(std::clamp(emitters[i][kX], 0.0, size.columns - 1.0));
+            const int pixel = pixel_of(emitters[i], after.size);
             const float frames = std::max(average_.frames[pixel], 1.0f);
             const float noise = noise_gain * variance_at(job_.camera, average_.photons[pixel]) / frames;
-            if (after[pixel] < std::max(before[pixel] / factor, std::min(noise, before[pixel]))) {
+            if (after[pixel] < std::max(before[pixel] / factor, std::min(noise, before[pixel])) ||
+                stands_alone(average_.photons, pixel, width_of(psf_))) {
                 kept.parameters.insert(kept.parameters.end(), emitters[i], emitters[i] + emitters.count);
             }
         }
@@ -162,6 +208,7 @@ private:
     const Emitter& psf_;
     const LocalizeJob& job_;
     const Average& average_;
+    const Execution& execution_;
     const Roughness roughness_;
 };
 
@@ -178,6 +225,26 @@ void fill_holes(Image& image, const std::vector<int>& holes) {
             const float right = image[column + 1 < size.columns ? pixel + 1 : pixel];
             image[pixel] += kOverRelaxation * ((above + below + left + right) / 4 - image[pixel]);
         }
+    }
+}
+
+/// Gives a pixel the lower of the values above it and to its left. It is a start for filling a large hole whose own
+/// values are far off.
+void continue_from_before(Image& image, int pixel) {
+    const int columns = image.size.columns;
+    const float above = pixel >= columns ? image[pixel - columns] : INFINITY;
+    const float left = pixel % columns > 0 ? image[pixel - 1] : INFINITY;
+    if (pixel > 0) image[pixel] = std::min(above, left);
+}
+
+/// Carries the curve of their surroundings across filled holes too: only the detail beyond a blur is filled flat.
+void bend_holes(Image& image, const std::vector<int>& holes, const Weights& blur, const Execution& execution) {
+    for (int round = 0; round < kBendingRounds; ++round) {
+        const Image smooth = filtered(image, blur, execution);
+        Image detail = image;
+        for (int i = 0; i < image.count(); ++i) detail[i] -= smooth[i];
+        fill_holes(detail, holes);
+        for (const int pixel : holes) image[pixel] = smooth[pixel] + detail[pixel];
     }
 }
 
@@ -207,20 +274,40 @@ Image near_saturation(const LocalizeJob& job, const Image& photons, const Execut
     return filtered(saturated, Weights(2 * job.detection.reach + 1, 1), execution);
 }
 
+/// Is above zero within `reach` of the pixels whose mean has not settled.
+Image near_unsettled(const Average& average, int reach, const Execution& execution) {
+    Image unsettled(average.photons.size);
+    if (average.unsettled.empty()) return unsettled;
+    for (const int pixel : average.unsettled) unsettled[pixel] = 1;
+    return filtered(unsettled, Weights(2 * reach + 1, 1), execution);
+}
+
 }  // namespace
 
 void remove_still_emitters(const Emitter& psf, const LocalizeJob& job, Average& average, const Execution& execution) {
     fill_unknown(average);
-    const Image light = StillEmitters(psf, job, average, execution).light();
+    const StillEmitters still(psf, job, average, execution);
+    const Emitters emitters = still.find();
+    const Image light = still.draw(emitters);
+    // One that stands alone may be wider than its fit, and a wide hole in even surroundings loses nothing.
+    for (std::ptrdiff_t i = 0; i < emitters.size(); ++i) {
+        const int pixel = pixel_of(emitters[i], light.size);
+        if (stands_alone(average.photons, pixel, width_of(psf))) average.unsettled.push_back(pixel);
+    }
     const Image saturated = near_saturation(job, average.photons, execution);
+    const Image unsettled = near_unsettled(average, int(std::ceil(kUnsettledReachInWidths * width_of(psf))), execution);
     // The fits match no emitter exactly, so what they leave at its place must not be kept as background.
     std::vector<int> holes;
     for (int i = 0; i < light.count(); ++i) {
         average.photons[i] -= light[i];
         const float variance = variance_at(job.camera, average.photons[i]);
-        if (light[i] * light[i] > kHoleHeight * kHoleHeight * variance || saturated[i] > 0) holes.push_back(i);
+        const bool is_lit = light[i] * light[i] > kHoleHeight * kHoleHeight * variance;
+        if (unsettled[i] > 0) continue_from_before(average.photons, i);
+        if (is_lit || saturated[i] > 0 || unsettled[i] > 0) holes.push_back(i);
     }
+    if (holes.empty()) return;
     fill_holes(average.photons, holes);
+    bend_holes(average.photons, holes, gaussian_taps(kRestBlurInWidths * width_of(psf)), execution);
 }
 
 }  // namespace punctum

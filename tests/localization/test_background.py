@@ -1,0 +1,111 @@
+"""The learnt background on what upsets it, in a batch and as a camera delivers the frames."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import punctum as pt
+from punctum.localization.job import Job
+from punctum.options.localizing import LocalizeSettings
+from punctum.simulation.movies import score, simulate_movie
+from scenes import upsets
+from scenes.spots import SCMOS
+from scenes.upsets import PSF
+
+LIVE = 8  # frames that are measured on; all later ones have only their past
+
+FOLLOWED = [
+    upsets.fading,
+    upsets.laser_jumps,
+    upsets.offset_wanders,
+    upsets.camera_maps,
+    upsets.missing_pixels,
+    upsets.padded_edge,
+]
+"""In these, the learnt background is as good as the true one."""
+
+LAGGING = [
+    upsets.drifting_sample,
+    upsets.laser_pauses,
+    upsets.shutter_opens_late,
+    upsets.stage_jumps,
+    upsets.one_frame,
+    upsets.three_frames,
+    upsets.still_molecules_bleach,
+    upsets.long_binding_events,
+    upsets.beads_drift,
+]
+
+
+def scores(scene, measure_on):
+    """With the learnt background, and with the same camera and PSF on one that is taken for flat."""
+    job = Job(scene.movie, scene.camera, PSF, LocalizeSettings(measure_on=measure_on, check_camera=False), 1)
+    (run,) = job.runs
+    learnt = pd.concat(map(pd.DataFrame, job.chunks()))
+    flat = pd.DataFrame(run.localizer(run.source.read(0, len(scene.movie)), 0, 1, None).columns)
+    return score(learnt, scene.truth, 150), score(flat, scene.truth, 150)
+
+
+@pytest.mark.parametrize("measure_on", [None, LIVE])
+@pytest.mark.parametrize("make", [*FOLLOWED, *LAGGING, upsets.lasers_alternate])
+def test_on_a_flat_background_learning_it_costs_next_to_nothing(make, measure_on):
+    learnt, flat = scores(make(np.random.default_rng(2), contrast=0), measure_on)
+    assert learnt.jaccard >= flat.jaccard - 0.01 - 1 / len(flat.found)
+    assert learnt.rmse < 1.1 * flat.rmse
+    assert np.median(learnt.found["photons"]) == pytest.approx(np.median(flat.found["photons"]), rel=0.01)
+
+
+@pytest.mark.parametrize("measure_on", [None, LIVE])
+@pytest.mark.parametrize("make", FOLLOWED)
+def test_a_cell_is_localized_as_its_flat_twin_is(make, measure_on):
+    twin, _ = scores(make(np.random.default_rng(2), contrast=0), measure_on)
+    cell, flat = scores(make(np.random.default_rng(2)), measure_on)
+    assert flat.jaccard < 0.5
+    assert cell.jaccard > twin.jaccard - 0.05
+    assert cell.rmse < 1.25 * twin.rmse
+
+
+@pytest.mark.parametrize("measure_on", [None, LIVE])
+@pytest.mark.parametrize("make", LAGGING)
+def test_a_background_that_is_learnt_in_part_is_better_than_none(make, measure_on):
+    learnt, flat = scores(make(np.random.default_rng(2)), measure_on)
+    assert learnt.jaccard > flat.jaccard
+    assert learnt.rmse < flat.rmse
+
+
+def test_lasers_that_alternate_have_a_background_each_once_they_are_split():
+    scene = upsets.lasers_alternate(np.random.default_rng(2))
+    table = pt.localize(scene.movie, SCMOS, PSF, split="alternating", check_camera=False)
+    table["frame"] = 2 * table["frame"] + table["channel"].astype(int)
+    assert score(table, scene.truth, 150).jaccard > 0.97
+
+
+@pytest.mark.parametrize("photons", [1500, 20_000, 100_000])
+@pytest.mark.parametrize("pixels_per_frame", [0.003, 0.01])
+def test_a_bead_that_drifts_leaves_no_trace_in_the_background(photons, pixels_per_frame):
+    scene = upsets.beads_drift(np.random.default_rng(3), pixels_per_frame, photons, contrast=0)
+    learnt, flat = scores(scene, None)
+    assert learnt.missed == 0
+    assert learnt.rmse < 1.1 * flat.rmse
+
+
+@pytest.mark.parametrize("photons", [2000, 50_000])
+def test_a_still_bead_that_is_wider_than_the_psf_is_no_background(photons):
+    beads = pd.DataFrame({"frame": np.repeat(range(40), 2), "x": 40 * [1530, 4420], "y": 1670, "photons": photons})
+    movie = simulate_movie(beads, pt.Gaussian(175), SCMOS, (40, 40, 64), 20, seed=0, box=21)
+    learnt, flat = scores(upsets.Scene(movie, beads, SCMOS), None)
+    assert learnt.missed == flat.missed
+    assert learnt.found["photons"].median() == pytest.approx(flat.found["photons"].median(), rel=0.1)
+
+
+def test_the_tables_column_is_the_true_background_under_each_spot():
+    rng = np.random.default_rng(4)
+    scene = upsets.fading(rng)
+    truth = upsets.fading_glow(np.random.default_rng(5), upsets.SHAPE)
+    scene = replace(scene, movie=simulate_movie(scene.truth, PSF, SCMOS, upsets.SHAPE, truth, rng))
+    rows = scores(scene, None)[0].found
+    miss = rows["background"] - truth[rows["frame"], (rows["y"] // 100).astype(int), (rows["x"] // 100).astype(int)]
+    assert abs(miss.median()) < rows["background_error"].median() / 2
+    assert np.median(abs(miss)) < 1.5 * rows["background_error"].median()
