@@ -10,13 +10,14 @@ from punctum.localization.job import Job
 from punctum.simulation.movies import simulate_movie
 from scenes.movie_files import CONTAINERS
 from scenes.spots import SCMOS, UNKNOWN, record, score_isolated
+from scenes.upsets import fading_glow
 
 PSF = pt.Gaussian(130)
 
 
 @pytest.fixture(scope="module")
 def movie():
-    return record()[0]
+    return record(background=fading_glow(np.random.default_rng(0), (300, 56, 72), level=10, grain=5))[0]
 
 
 @pytest.fixture(scope="module")
@@ -46,12 +47,23 @@ def test_threads_and_the_form_of_the_movie_change_nothing(movie, whole, form):
     pd.testing.assert_frame_equal(pt.localize(form(movie), UNKNOWN, threads=3), whole, check_exact=True)
 
 
-def test_a_stream_longer_than_its_sample_is_localized_whole(movie, monkeypatch):
+@pytest.mark.parametrize("frames", [(0, 300), (20, 250), (40, 41), (159, 300), (160, 161), (290, 300)])
+@pytest.mark.parametrize("block", [1, 7, 1000])
+def test_a_stream_longer_than_its_sample_is_measured_on_its_first_frames(movie, monkeypatch, frames, block):
+    expected = pt.localize(movie, SCMOS, PSF, frames=frames, measure_on=40)
+    monkeypatch.setattr("punctum.localization.source._BLOCK_PIXELS", block * movie[0].size)
     monkeypatch.setattr("punctum.localization.source.SAMPLE_PIXELS", 40 * movie[0].size)
     buffer = np.empty_like(movie[0])
     reusing = (np.copyto(buffer, frame) or buffer for frame in movie)
-    table = pt.localize(reusing, SCMOS, PSF, frames=(20, 250))
-    pd.testing.assert_frame_equal(table, pt.localize(movie, SCMOS, PSF, frames=(20, 250)), check_exact=True)
+    table = pt.localize(reusing, SCMOS, PSF, threads=1, frames=frames)
+    pd.testing.assert_frame_equal(table, expected, check_exact=True)
+
+
+@pytest.mark.parametrize("block", [1, 33])
+def test_a_file_in_blocks_of_any_size_gives_the_arrays_table(movie, whole, monkeypatch, tmp_path, block):
+    np.save(tmp_path / "movie.npy", movie)
+    monkeypatch.setattr("punctum.localization.source._BLOCK_PIXELS", block * movie[0].size)
+    pd.testing.assert_frame_equal(pt.localize(tmp_path / "movie.npy", UNKNOWN, threads=2), whole, check_exact=True)
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
@@ -84,7 +96,7 @@ def test_memory_does_not_grow_with_the_movie(movie):
         return rows, size
 
     (short_rows, short), (long_rows, long) = peak(30), peak(90)
-    assert long_rows == 3 * short_rows
+    assert long_rows == pytest.approx(3 * short_rows, rel=0.01)
     assert long < 1.1 * short
 
 

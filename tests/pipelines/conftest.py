@@ -1,12 +1,17 @@
+import numpy as np
 import pytest
 import tifffile
 
 from scenes.spots import record
+from scenes.upsets import fading_glow
 
 
 @pytest.fixture(scope="session")
 def frames():
-    return record(shape=(400, 64, 96), per_frame=6)[0]
+    """Several stretches, each with a background of its own, so that one learnt from the wrong frames shows."""
+    shape = (400, 64, 96)
+    background = fading_glow(np.random.default_rng(0), shape, level=10, grain=5)
+    return record(shape=shape, per_frame=6, background=background)[0]
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import tracemalloc
 from unittest.mock import Mock
 
 import numpy as np
@@ -5,9 +6,11 @@ import pandas as pd
 import pytest
 
 import punctum as pt
+from punctum.localization.stretches import TEACHING_FRAMES
 from scenes.spots import SCMOS, UNKNOWN, assert_same_table, record
 
 PSF = pt.Gaussian(130)
+NUMPY_DATA = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
 
 
 def gather(live, deliveries):
@@ -69,10 +72,10 @@ def test_a_recording_that_ends_early_loses_no_frames(frames):
 @pytest.mark.parametrize("split", ["left-right-mirrored", "alternating"])
 def test_channels_are_split_as_in_a_batch(frames, split):
     live = pt.Live(SCMOS, split=split, measure_on=51)
-    table = gather(live, [*frames[:60], frames[60:63], frames[63:100]])
+    table = gather(live, [*frames[:60], frames[60:63], frames[63:330], *frames[330:]])
     attrs, table = table.attrs, table.sort_values(["channel", "frame"], kind="stable", ignore_index=True)
     table.attrs = attrs
-    assert_as_batch(live, table, frames[:100], SCMOS, split=split)
+    assert_as_batch(live, table, frames, SCMOS, split=split)
 
 
 def test_a_wrong_frame_is_refused_and_the_next_goes_on(frames):
@@ -112,3 +115,46 @@ def test_an_interrupted_measurement_loses_and_repeats_no_frame(frames, monkeypat
         with pytest.raises(KeyboardInterrupt):
             live.feed(frames[9])
     assert_as_batch(live, gather(live, frames[9:15]), frames[:15], SCMOS)
+
+
+@pytest.mark.parametrize("measure_on", [1, 3, 50, 170, 239])
+@pytest.mark.parametrize("group", [1, 37, 210])
+def test_the_background_of_later_stretches_is_the_batchs(frames, measure_on, group):
+    live = pt.Live(SCMOS, PSF, measure_on=measure_on)
+    assert_as_batch(live, gather(live, np.split(frames, range(group, len(frames), group))), frames, SCMOS, PSF)
+
+
+@pytest.mark.parametrize("lost", [slice(80, 81), slice(70, 200), slice(159, 161), slice(160, 400)])
+def test_frames_that_were_interrupted_teach_nothing(frames, monkeypatch, lost):
+    """Stretches begin at frames 80, 160 and 320. The camera has gone on, so other frames come in their place."""
+    live = pt.Live(SCMOS, PSF, measure_on=10)
+    before = live.feed(frames[: lost.start])
+    with monkeypatch.context() as patch:
+        patch.setattr("punctum.localization.run.Run.accept", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            live.feed(frames[lost, ::-1])
+    table = pd.concat([before, gather(live, frames[lost.start :])], ignore_index=True)
+    table.attrs = live.attrs
+    assert_as_batch(live, table, frames, SCMOS, PSF)
+
+
+def test_padded_frames_of_several_types_teach_alike(frames):
+    padded = frames.copy()
+    padded[:, :, :7] = 0
+    for movie in (frames, padded):
+        live = pt.Live(SCMOS, PSF, measure_on=20)
+        deliveries = [part.astype(kind) for part, kind in zip(np.split(movie, 8), 4 * ["u2", "f4"], strict=True)]
+        assert_as_batch(live, gather(live, deliveries), movie, SCMOS, PSF)
+
+
+def test_only_the_frames_that_will_teach_are_kept(frames):
+    live = pt.Live(SCMOS, PSF, measure_on=10)
+    live.feed(frames[:10])
+    tracemalloc.start()
+    most = 0
+    for number in range(500):
+        live.feed(frames[number % len(frames)])
+        arrays = tracemalloc.take_snapshot().filter_traces([NUMPY_DATA]) if number % 160 == 149 else None
+        most = max(most, sum(trace.size for trace in arrays.traces) if arrays else 0)
+    tracemalloc.stop()
+    assert TEACHING_FRAMES / 2 < most / frames[0].nbytes < TEACHING_FRAMES + 8

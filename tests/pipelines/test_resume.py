@@ -36,10 +36,10 @@ from punctum.localization import localizer, source
 from punctum.pipelines import journal
 
 source._BLOCK_PIXELS, journal._MOST_ROWS, work = 2**17, 0, localizer.Localizer.__call__
-def dying(self, frames, first, threads):
+def dying(self, frames, first, *rest):
     if first > 200:
         os.kill(os.getpid(), signal.SIGKILL)
-    return work(self, frames, first, threads)
+    return work(self, frames, first, *rest)
 localizer.Localizer.__call__ = dying
 main(sys.argv[1:])
 """
@@ -50,9 +50,9 @@ def localized(monkeypatch):
     """The numbers of the frames that are localized."""
     numbers, work = [], Localizer.__call__
 
-    def counting(self, frames, first, threads):
+    def counting(self, frames, first, *rest):
         numbers.extend(range(first, first + len(frames)))
-        return work(self, frames, first, threads)
+        return work(self, frames, first, *rest)
 
     monkeypatch.setattr(Localizer, "__call__", counting)
     return numbers
@@ -163,7 +163,7 @@ def test_a_batch_resumes_past_its_finished_movies_and_replaces_no_other_table(cl
     work, calls = Localizer.__call__, iter(range(10**6))
 
     def interrupted(*arguments):
-        if next(calls) == 25:
+        if next(calls) == 27:
             raise KeyboardInterrupt
         return work(*arguments)
 

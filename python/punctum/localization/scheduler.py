@@ -20,7 +20,7 @@ from punctum.localization.localizer import Localizer
 from punctum.localization.run import Run
 from punctum.localization.sequence import FrameSequence
 from punctum.localization.source import Source
-from punctum.localization.stretches import STRETCH_FRAMES
+from punctum.localization.stretches import STRETCH_FRAMES, TEACHING_FRAMES, stretch_of
 
 _TASK_PIXELS = 2**22, 2**26  # the fewest and the most; that is up to a tenth of a second of one core
 _TASKS_PER_THREAD = 3  # under way at once; more would only pile up rows in memory
@@ -78,19 +78,16 @@ def _blocks(client: Any, run: Run) -> Iterator[Block]:
     if run.position >= stop:
         return
     window = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1)
-    fewest, most = (max(pixels // math.prod(source.frame_shape), 1) for pixels in _TASK_PIXELS)
-    step = min(max((stop - run.position) // window, fewest), most)
-    step = max(step, min(STRETCH_FRAMES, most))  # each task learns the backgrounds of its frames
+    # Each task learns the backgrounds of its frames. So it has at least as many as that reads, and may have a stretch.
+    fewest, most = (pixels // math.prod(source.frame_shape) for pixels in _TASK_PIXELS)
+    step = min(max((stop - run.position) // window, fewest, TEACHING_FRAMES), max(most, STRETCH_FRAMES))
     # The tasks name only Python's own functions. So the scheduler needs no punctum, and a worker without it says so.
     # The job is a task too, and not scattered data, so that it outlives the worker that holds it.
     submit = partial(client.submit, pure=False)
     packed = pickle.dumps(_WorkerJob.of(run, stop))
     parts = [submit(bytes, packed[first : first + _TASK_BYTES]) for first in range(0, len(packed), _TASK_BYTES)]
     job = submit(pickle.loads, submit(b"".join, parts))
-    tasks = (
-        submit(methodcaller("localize", first, min(first + step, stop)), job)
-        for first in range(run.position, stop, step)
-    )
+    tasks = (submit(methodcaller("localize", *span), job) for span in _spans(run.position, stop, step, run.foresight))
     pending = deque(islice(tasks, window))
     while pending:
         try:
@@ -99,6 +96,18 @@ def _blocks(client: Any, run: Run) -> Iterator[Block]:
             raise InputError(f"a worker lacks punctum {__version__}; install it on all ({error})") from error
         pending.extend(islice(tasks, 1))
         yield block
+
+
+def _spans(start: int, stop: int, step: int, foresight: int) -> Iterator[tuple[int, int]]:
+    """About `step` frames each. They end with a stretch if one ends nearby, so that few backgrounds are learnt twice."""
+    while start < stop:
+        end = start + step
+        stretch = stretch_of(end, foresight)
+        nearest = stretch.start if end - stretch.start < stretch.stop - end else stretch.stop
+        if abs(nearest - end) <= step / 2:
+            end = nearest
+        yield start, min(end, stop)
+        start = end
 
 
 class _WorkerJob:

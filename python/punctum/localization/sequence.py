@@ -27,7 +27,7 @@ class FrameSequence:
     def localize(self, frames: Pixels, first: int, threads: int) -> Block:
         if not len(frames):
             return self._localizer(frames, first, threads, None)
-        self._forget_before(stretch_of(first, self._foresight))
+        self._forget_before(first)
         self.keep(frames, first)
         blocks = []
         start = first
@@ -41,7 +41,7 @@ class FrameSequence:
     def background_in(self, frames: Pixels, frame: int, threads: int) -> Pixels:
         """The photons of the background that is known in the first of `frames`, whose number is `frame`."""
         stretch = stretch_of(frame, self._foresight)
-        self._forget_before(stretch)
+        self._forget_before(frame)
         background = self._background(stretch, frames, frame, threads)
         scale = self._localizer.search.background_scales(frames[:1], background, threads)[0]
         return np.asarray(scale * background.photons)
@@ -70,7 +70,11 @@ class FrameSequence:
     def _background(self, stretch: Stretch, block: Pixels, first: int, threads: int) -> Background:
         background = self._learnt.get(stretch)
         if background is None:
-            teachers = np.stack([self._teacher(frame, block, first) for frame in stretch.teachers])
+            # A camera may deliver frames of several types. They are gathered in place, for 32 large ones are many MB.
+            dtype = np.result_type(block.dtype, *{kept.dtype for kept in self._kept.values()})
+            teachers = np.empty((len(stretch.teachers), *block.shape[1:]), dtype)
+            for index, frame in enumerate(stretch.teachers):
+                teachers[index] = self._teacher(frame, block, first)
             background = self._learnt[stretch] = self._localizer.search.learn_background(teachers, threads)
         return background
 
@@ -81,9 +85,12 @@ class FrameSequence:
             return np.asarray(self._source.read(frame, frame + 1)[0])
         return self._kept[frame]
 
-    def _forget_before(self, stretch: Stretch) -> None:
+    def _forget_before(self, first: int) -> None:
         """It forgets nothing that the same block would need again, if it is interrupted and repeated."""
+        stretch = stretch_of(first, self._foresight)
         background = self._learnt.get(stretch)
+        if stretch.teachers[-1] >= max(first, self._rereadable):  # the repeated block may hold other frames
+            background = None
         self._learnt = {} if background is None else {stretch: background}
         if self._kept:
             oldest = stretch.teachers[0]
