@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import punctum as pt
-from punctum.localization.inspection import frame_table, spot_at
+from punctum.localization.inspection import frame_background, frame_table, spot_at
 from punctum.localization.job import Job
 from punctum.options.localizing import LocalizeSettings
 from punctum.simulation.movies import simulate_movie
@@ -54,3 +54,33 @@ def test_where_the_gain_is_unknown_no_photons_are_claimed(movie):
     assert not spot.knows_photons and np.isnan(fit.photons)
     assert fit.counts == pytest.approx(10_000, abs=4 * float(fit.counts_error))
     np.testing.assert_allclose(spot.model(), model, atol=0.02 * model.max())
+
+
+@pytest.fixture(scope="module")
+def on_a_slope():
+    """Each half has one spot in frame 1, on a background that rises by 12 photons a pixel."""
+    truth = pd.DataFrame({"frame": 1, "x": [1630, 4440], "y": 1520, "photons": 3000})
+    background = 150 + 100 * np.sin(0.12 * np.arange(31) - 1.8)[:, None] + np.arange(64)
+    return simulate_movie(truth, PSF, CAMERA, (32, 31, 64), background, seed=0), background
+
+
+@pytest.mark.parametrize(("split", "x"), [(None, 4440), ("left-right-mirrored", 1960)])
+def test_the_model_and_a_refit_include_the_learnt_background(on_a_slope, split, x):
+    movie, background = on_a_slope
+    spot = spot_at(Job(movie, CAMERA, PSF, LocalizeSettings(split=split, check_camera=False)), 1, x, 1520, box=11)
+    fit, refitted = spot.refit(PSF)
+    for model in (spot.model(), refitted):
+        chi2 = np.mean((CAMERA.to_photons(spot.counts) - model) ** 2 / (model + 1))
+        assert chi2 == pytest.approx(1, abs=4 * np.sqrt(2 / model.size))
+    for name, value in {"x": x, "y": 1520, "photons": 3000, "background": background[15, 44]}.items():
+        assert fit[name] == pytest.approx(value, abs=4 * float(fit[f"{name}_error"]))
+    assert fit.y_error == pytest.approx(spot.row.y_error, rel=0.1)
+
+
+def test_a_frames_background_lies_as_the_table_does(on_a_slope):
+    movie, background = on_a_slope
+    left, right = Job(movie, CAMERA, PSF, LocalizeSettings(split="left-right-mirrored", check_camera=False)).runs
+    error = np.sqrt(background.max() / len(movie))  # of a pixel's mean over the frames
+    assert np.abs(frame_background(left, 1) - background[:, :32]).mean() < error
+    assert np.abs(frame_background(right, 1) - background[:, :31:-1]).mean() < error
+    assert not frame_background(left, 32).any()

@@ -1,6 +1,6 @@
 """A close look at what a run makes of one frame, and of one spot in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from punctum.localization.job import Job
 from punctum.localization.run import Run
 from punctum.psf import Psf
 from punctum.simulation import expected_image
+from punctum.support.types import Floats
 
 _POSITIONS = ("x", "y", "x1", "y1", "x2", "y2")
 
@@ -22,6 +23,19 @@ _POSITIONS = ("x", "y", "x1", "y1", "x2", "y2")
 def frame_table(job: Job, frame: int) -> pd.DataFrame:
     """The rows that the job will give for this frame, in all its channels."""
     return to_table([run.rows_of(frame) for run in job.runs], {"camera": job.runs[0].record()["camera"]})
+
+
+def frame_background(run: Run, frame: int) -> Floats:
+    """The background under a frame's spots, the way round that the table has it. Outside the movie it is 0.
+
+    It is in photons or, if the movie does not tell those, in counts above the offset.
+    """
+    if not 0 <= frame < run.source.stored.shape[0]:
+        return np.zeros(run.source.frame_shape)
+    image = run.background_of(frame).astype(np.float64)
+    if not run.survey.camera.knows_photons:
+        image /= run.camera.photons_per_count
+    return np.flip(image, ["yx".index(axis) for axis in run.channel.mirror])
 
 
 @dataclass(frozen=True)
@@ -32,6 +46,8 @@ class Spot:
     ----------
     counts : ndarray
         As the sensor recorded them, even if the channel is mirrored.
+    relief : ndarray
+        The photons by which the learnt background rises above its darkest pixel in the box.
     camera, psf
         The run's.
     row : Series or None
@@ -41,6 +57,7 @@ class Spot:
     """
 
     counts: NDArray[Any]
+    relief: Floats
     camera: Camera
     psf: Psf
     row: "pd.Series[Any] | None"
@@ -71,19 +88,29 @@ class Spot:
             emitters["photons"] = emitters["counts"] * np.median(self.camera.photons_per_count)
         names = [name for name in ("x", "y", "photons", *self.psf.own_names) if name in emitters]
         light = expected_image(self.psf, self.camera, shape, **{name: emitters[name] for name in names}).sum(axis=0)
+        light += self.relief
         if self.knows_photons:
-            return np.asarray(light + self.row["background"])
+            return np.asarray(light + self.row["background"] - self._relief_at(self.row))
         return np.asarray(light + np.nanmean(self.camera.to_photons(self.counts) - light))  # the table has none
 
     def refit(
         self, psf: Psf, *, initial: dict[str, float] | None = None, **settings: Any
     ) -> tuple["pd.Series[Any]", NDArray[np.float64]]:
-        """Fits the box alone, with the settings of `fit_stack`. Returns the row and its model."""
+        """Fits the box alone on its learnt background, with the settings of `fit_stack`.
+
+        Returns the row and its model. As in the table, ``background`` is the whole of it at the spot's place.
+        """
         # Without a start, the fit would take the brightest spot in the box, which may be a neighbour.
         place = {} if self.row is None or settings.get("pair") else {axis: float(self.row[axis]) for axis in "xy"}
-        table = fit_stack(self.counts, psf, self.camera, initial=self.in_box(place | (initial or {})), **settings)
+        start_values = self.in_box(place | (initial or {}))
+        known = self._relief_at(self.centre if self.row is None else self.row)
+        if start_values.get("background", 0) > 0:
+            known = min(known, start_values["background"])
+            start_values["background"] -= known
+        table = fit_stack(self.counts, psf, self._camera_under_relief(), initial=start_values, **settings)
         row = table.iloc[0].drop("frame")
-        model = model_image(row, psf, self.camera, self.counts.shape)
+        model = model_image(row, psf, self.camera, self.counts.shape) + self.relief
+        row["background"] += known
         for name in set(_POSITIONS) & set(row.index):
             start, direction = self.corner[name[0]]
             row[name] = start + direction * float(row[name])
@@ -92,6 +119,18 @@ class Spot:
             row["counts"], row["counts_error"] = row["photons"] * per_photon, row["photons_error"] * per_photon
             row[["photons", "photons_error", "background", "background_error"]] = np.nan
         return row, model
+
+    def _relief_at(self, place: Any) -> float:
+        inside = self.in_box(place)
+        pixel = np.floor_divide([inside["y"], inside["x"]], self.camera.pixel_size).astype(int)
+        return float(self.relief[tuple(np.clip(pixel, 0, np.subtract(self.relief.shape, 1)))])
+
+    def _camera_under_relief(self) -> Camera:
+        """Known light acts as an offset, and its shot noise as read noise."""
+        camera = self.camera
+        offset = camera.dark_counts + self.relief / camera.photons_per_count
+        read_noise = (camera.em_gain or 1) * np.sqrt(camera.read_variance + camera.excess * self.relief)
+        return replace(camera, offset=offset, read_noise=read_noise)
 
 
 def spot_at(job: Job, frame: int, x: float, y: float, box: int | None = None) -> Spot | None:
@@ -113,9 +152,11 @@ def spot_at(job: Job, frame: int, x: float, y: float, box: int | None = None) ->
 
     window, corner = _box_around(run, centre, side)
     counts = run.source.read(frame, frame + 1)[0, window["y"], window["x"]].copy()
+    background = run.background_of(frame)[window["y"], window["x"]].astype(np.float64)
     distance = np.maximum(abs(table["x"] - centre["x"]), abs(table["y"] - centre["y"]))
     return Spot(
         counts=counts,
+        relief=background - background.min(),
         camera=run.camera.crop(window["x"].start, window["y"].start, counts.shape[1], counts.shape[0]),
         psf=run.psf,
         row=row,

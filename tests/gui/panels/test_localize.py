@@ -290,3 +290,20 @@ def test_a_run_takes_over_the_measurement_that_is_under_way(panel_on, elliptical
     monkeypatch.setattr(Request, "start", lambda request: started.append(request) or start(request))
     panel.forms.psf.fields["sigma"].value = 150
     assert localized(panel).attrs["psf"]["sigma"] == 150 and len(started) == 1
+
+
+def test_the_background_is_a_layer_that_follows_the_frame(panel_on, viewer, tmp_path):
+    light = np.linspace(60, 20, SHAPE[0])[:, None, None] * np.linspace(0.5, 1.5, SHAPE[2])
+    truth = pd.DataFrame({"frame": range(SHAPE[0]), "x": np.linspace(900, 7000, SHAPE[0]), "y": 2000, "photons": 3000})
+    panel = panel_on(save(tmp_path / "fading.tif", simulate_movie(truth, pt.Gaussian(140), CAMERA, SHAPE, light, 0)))
+    panel.background.click()
+    (layer,) = panel.background_layers.images
+    assert list(viewer.layers) == [panel.movie.value, layer, panel.preview_layer]
+    means = []
+    for frame in (0, SHAPE[0] - 1):
+        viewer.dims.set_point(0, frame)
+        assert np.corrcoef(layer.data.mean(axis=0), light[frame, 0])[0, 1] > 0.99
+        means.append(layer.data.mean())
+    assert means[0] > 1.5 * means[1]
+    panel.background.click()
+    assert layer not in viewer.layers

@@ -15,6 +15,7 @@ from punctum.errors import InputError, MissingArgument, PunctumWarning
 from punctum.gui import layers, reader
 from punctum.gui.background import Cancelled
 from punctum.gui.messages import counted, labels_in
+from punctum.gui.panels.localize_background import BackgroundLayers
 from punctum.gui.panels.localize_form import LocalizeForms, Request
 from punctum.gui.widgets.camera_form import PIXEL_SIZE_LABEL, PixelSize
 from punctum.gui.widgets.fields import Check, Form, Text, row
@@ -64,6 +65,7 @@ class LocalizePanel(Panel):
         self._outline: Layer | None = None
         self._clicked: tuple[int, float, float] | None = None  # frame, x and y
         self._split_view: _SplitView | None = None
+        self.background_layers = BackgroundLayers(self.viewer)
         self._lay_out()
         self._connect()
         self._choose()
@@ -76,6 +78,7 @@ class LocalizePanel(Panel):
         self.camera_text = Text()
         self.preview = Check("Preview on the current frame", True)
         self.preview_text = Text()
+        self.background = Check("Show the learnt background", False)
         self.run_button = self.button("Localize all frames", self._localize)
         self.save_button = self.button("Save table\u2026", self._save)
 
@@ -85,6 +88,7 @@ class LocalizePanel(Panel):
         self.section("More options", self.forms.options, is_expanded=False)
         self._spot_section = self.section("Spot", self.spot)
         self.pin(row(self.preview, self.preview_text))
+        self.pin(row(self.background))
         self.pin(row(self.run_button, self.save_button))
 
     def _connect(self) -> None:
@@ -95,6 +99,7 @@ class LocalizePanel(Panel):
             self.on(form.changed, self._measure)
         self.on(self.idle, self._catch_up, clear=False)
         self.on(self.preview.changed, self._update_preview, clear=False)
+        self.on(self.background.changed, self._update_preview, clear=False)
         self.on(self.hidden, self._update_preview, clear=False)
         self.on(self.hidden, lambda: self._outline_spot(None), clear=False)
         self.on(self.viewer.dims.events.point, self._follow_frame, clear=False)
@@ -209,7 +214,8 @@ class LocalizePanel(Panel):
     # The preview
 
     def _update_preview(self) -> None:
-        """Adds or removes the preview's layer."""
+        """Adds or removes the layers of the preview and of the background."""
+        self.background_layers.show(self._job if self.background.value and self.isVisible() else None)
         layer = self.preview_layer
         if self._job is None or not self.preview.value or not self.isVisible():
             self.preview_layer = None
@@ -221,6 +227,7 @@ class LocalizePanel(Panel):
 
     def _follow_frame(self) -> None:
         """napari also moves the slider while it changes its list of layers, which must then be left alone."""
+        self.background_layers.follow_frame()
         layer = self.preview_layer
         has_moved = layers.current_frame(self.viewer) != self._previewed_frame
         if has_moved and self._job and layer is not None and layer in self.viewer.layers:
