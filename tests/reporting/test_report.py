@@ -12,6 +12,7 @@ from punctum.reporting import report
 from punctum.simulation.movies import simulate_movie
 from scenes.rings import FRAMES, SIDE, rings
 from scenes.spots import SCMOS, UNKNOWN, record
+from scenes.upsets import glow
 
 
 @pytest.fixture(scope="module")
@@ -220,3 +221,35 @@ def test_other_groups_tables_are_drawn(data, tmp_path, name):
     result = report(data / "tables" / name, tmp_path / "page.html")
     assert result.picture.image.sum() == pytest.approx(len(result.table), rel=0.01)
     assert Path(name).name in (tmp_path / "page.html").read_text("utf-8")
+
+
+@pytest.fixture(scope="module")
+def cell():
+    """Rings on a glow that halves. Returns the movie, its table, and the glow at the start."""
+    rng = np.random.default_rng(0)
+    truth = rings().query("frame < 640").assign(photons=1500)
+    shape = (640, SIDE // 100 + 1, SIDE // 100 + 1)
+    light = glow(rng, shape[1:], level=30, grain=4)
+    background = np.linspace(1, 0.5, shape[0])[:, None, None] * light
+    movie = simulate_movie(truth, pt.Gaussian(130), SCMOS, shape, background, rng)
+    return movie, pt.localize(movie, SCMOS, pt.Gaussian(130), check_camera=False), light
+
+
+def test_the_background_is_learnt_from_the_movie_and_is_no_artifact(cell):
+    movie, table, light = cell
+    result = report(table, movie=movie)
+    maps = result.background
+    assert maps.frames == (range(table["frame"].min(), maps.frames[0].stop), range(maps.frames[1].start, 640))
+    for image, share in ((maps.start, 31 / 32), (maps.end, 17 / 32)):
+        assert np.abs(image - share * light).mean() < np.sqrt(light.mean() / 32)  # the error of 32 frames' mean
+    assert result.artifacts.regions.empty
+    assert all(words in result.html() for words in ("The mean frame", "less its learnt background", "to 639"))
+
+
+def test_without_the_movie_the_background_comes_from_the_table(cell, still):
+    _, table, _ = cell
+    result = report(table)
+    maps = result.background
+    assert maps.mean_frame is None and "from the table" in result.html()
+    assert np.nanmedian(maps.end / maps.start) == pytest.approx(0.55 / 0.95, abs=0.05)
+    assert "takes the raw movie" in report(still).skipped["background"]

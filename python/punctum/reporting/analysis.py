@@ -12,8 +12,9 @@ from punctum.drift.result import Correction
 from punctum.errors import InputError, Message, PunctumError
 from punctum.rendering import Picture, picture
 from punctum.rendering.grid import Region
+from punctum.reporting.background import BackgroundMaps, learn_maps, tabulate_maps
 from punctum.reporting.course import Course, Quantity, quantities_of
-from punctum.reporting.wide_field import as_movie, compare_with_mean
+from punctum.reporting.wide_field import Field, as_movie, compare_with_mean
 from punctum.resolution import ErrorBarCheck, Frc, Nena, check_error_bars, frc, nena
 from punctum.tables.points import MissingColumn, Points
 from punctum.tables.record import Record, channel_records, is_from_localize, record_of
@@ -43,6 +44,8 @@ class Analysis:
     picture : Picture or None
     frc, nena, error_bars, artifacts
         The results of `frc`, `nena`, `check_error_bars` and `artifacts.find`, or None.
+    background : BackgroundMaps or None
+        The background at the start and at the end.
     skipped : dict
         For each of those names that has no result, and for "course", the reason.
     reasons : dict
@@ -94,9 +97,16 @@ class Analysis:
         self.picture = self._attempt("picture", self._draw)
 
         # The movie drifted too, so its mean is held against the positions as they were given.
-        compared = self._attempt("artifacts", lambda: compare_with_mean(movie, given, has_position, threads))
-        self.artifacts = compared[0] if compared else None
-        self.corner = compared[1] if compared else (0.0, 0.0)
+        field = self._attempt("artifacts", lambda: Field.of(movie, given))
+        self.background = self._attempt("background", lambda: self._map_background(field, given))
+        self.glow = self.background.mean_counts if self.background else None
+        """The counts of learnt background that the artifact map takes out of the movie's mean."""
+        self.artifacts = None
+        if field:
+            self.artifacts = self._attempt(
+                "artifacts", lambda: compare_with_mean(field, self.glow, given, has_position, threads)
+            )
+        self.corner = field.corner if field else (0.0, 0.0)
         """The x and y in nm at which the artifact map begins."""
 
     @property
@@ -146,6 +156,10 @@ class Analysis:
         if correction.obstacle:
             raise InputError(correction.obstacle)
         return correction
+
+    def _map_background(self, field: Field | None, given: Points) -> BackgroundMaps:
+        learnt = learn_maps(field, self._threads) if field else None
+        return learnt or tabulate_maps(given, self.quantities.get("background"))
 
     def _searched_frames(self) -> list[int] | None:
         """The start and stop of the frames that were localized, unless a selection may have removed some."""

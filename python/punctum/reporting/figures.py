@@ -17,6 +17,7 @@ from PIL import Image
 from punctum.drift import plot_drift
 from punctum.rendering import picture
 from punctum.reporting.analysis import Analysis
+from punctum.reporting.background import BackgroundMaps
 from punctum.reporting.course import Course, Quantity
 from punctum.reporting.words import figure
 from punctum.support.types import Floats
@@ -36,6 +37,9 @@ _MARGINS = (0.72, 0.48, 0.2, 0.2)  # left, bottom, right, top: fixed, since a la
 _HEADROOM = 0.15  # of the data's range
 _MOST_POINTS = 1000  # more than a plot has pixels
 _BAR_COLOURS = 128
+_BRIGHTEST_QUANTILE = 0.995
+_MAP_BAR = (0, 1.02, 1, 0.035)  # above the map, in shares of it: left, bottom, width and height
+_ROOM_FOR_BAR = 0.88  # the share of a plot's height that is left for the map
 _JPEG_QUALITY = 93  # trades the page's size against ringing around single spots
 
 Draw = Callable[[Axes], object]
@@ -48,7 +52,8 @@ _MAP: Inches = (3.9, 3.7)
 
 def plots_of(analysis: Analysis) -> dict[str, str]:
     """The plots that the data allow, by the names under which the template asks for them."""
-    by_size = (_NARROW, _table_plots(analysis)), (_WIDE, _measurement_plots(analysis)), (_MAP, _maps(analysis))
+    maps = _background_maps(analysis.background) | _maps(analysis)
+    by_size = (_NARROW, _table_plots(analysis)), (_WIDE, _measurement_plots(analysis)), (_MAP, maps)
     with style.context(["default", _STYLE]):
         return {name: _plot(draw, size) for size, plots in by_size for name, draw in plots.items()}
 
@@ -77,6 +82,35 @@ def _measurement_plots(analysis: Analysis) -> dict[str, Draw]:
         if result:
             plots[name] = result.plot
     return plots
+
+
+def _background_maps(maps: BackgroundMaps | None) -> dict[str, Draw]:
+    """The start and the end share a scale, so that fading shows. The mean frame has its own, for its spots."""
+    if maps is None:
+        return {}
+    brightest = _brightest([maps.start, maps.end])
+    plots: dict[str, Draw] = {
+        "background_start": partial(_light_map, maps, maps.start, brightest),
+        "background_end": partial(_light_map, maps, maps.end, brightest),
+    }
+    if maps.mean_frame is not None:
+        plots["mean_frame"] = partial(_light_map, maps, maps.mean_frame, _brightest([maps.mean_frame]))
+    return plots
+
+
+def _brightest(images: list[Floats]) -> float:
+    values = np.ravel(images)
+    return float(np.quantile(np.append(values[np.isfinite(values)], 1), _BRIGHTEST_QUANTILE))
+
+
+def _light_map(maps: BackgroundMaps, image: Floats, brightest: float, ax: Axes) -> None:
+    x, y, width, height = ax.get_position().bounds
+    ax.set_position((x, y, width, _ROOM_FOR_BAR * height))
+    left, right, top, bottom = np.divide(maps.extent, 1000).tolist()
+    shown = ax.imshow(image, "magma", vmin=0, vmax=max(brightest, 1), extent=(left, right, bottom, top))
+    ax.set(xlabel="x (\u00b5m)", ylabel="y (\u00b5m)")
+    label = f"{maps.unit.capitalize()} per pixel and frame"
+    ax.figure.colorbar(shown, ax.inset_axes(_MAP_BAR), orientation="horizontal", ticklocation="top", label=label)
 
 
 def _maps(analysis: Analysis) -> dict[str, Draw]:

@@ -137,7 +137,8 @@ def _measures(analysis: Analysis) -> Iterator[str]:
         spreads = factors_by_axis(analysis.error_bars.spread)
         yield f"Between successive frames, the scatter over the stated error was {spreads}."
     if found := analysis.artifacts:
+        mean = "the movie's mean less its learnt background" if analysis.glow is not None else "the movie's mean"
         yield (
-            "The blurred picture was held against the movie's mean (after Culley et al., 2018); their correlation was "
+            f"The blurred picture was held against {mean} (after Culley et al., 2018); their correlation was "
             f"{found.score:.3f}, and {found.flagged:.1%} of the field disagreed beyond the noise."
         )

@@ -1,5 +1,6 @@
 """The artifact test of a table against the mean of the frames and pixels that it came from."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,29 +35,70 @@ def as_movie(movie: Any) -> Any:
     return frames if frames.ndim == 3 else frames[None]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Field:
+    """The part of a movie that a table of one channel came from."""
+
+    movie: Any
+    record: Record
+    """The channel's own."""
+    pixel_size: float
+    pixels: tuple[slice, slice]
+    frames: range
+    mean: Floats
+    """Of those pixels and frames, in counts."""
+    knows_photons: bool
+
+    @classmethod
+    def of(cls, movie: Any, points: Points) -> "Field":
+        points.need_one_channel("the artifact map")
+        if movie is None:
+            raise MissingArgument("the artifact map needs the movie (", Argument("movie"), ")")
+        movie, record = _own_channel(movie, points)
+        pixel_size = _pixel_size(movie, record)
+        left, top, width, height = _localized_region(movie, record)
+        pixels = np.s_[top : top + height, left : left + width]
+        frames = _frames_of(points, movie.shape[0])
+        return cls(
+            movie=movie,
+            record=record,
+            pixel_size=pixel_size,
+            pixels=pixels,
+            frames=frames,
+            mean=_mean_image(movie, frames, *pixels),
+            knows_photons="photons" in points.table and bool(points.table["photons"].notna().any()),
+        )
+
+    @property
+    def corner(self) -> tuple[float, float]:
+        """The x and y in nm at which it begins."""
+        rows, columns = self.pixels
+        return columns.start * self.pixel_size, rows.start * self.pixel_size
+
+    @property
+    def is_recording(self) -> bool:
+        """Whether the movie is as long as the one that was localized, which a wide-field image is not."""
+        shape = movie_in(self.record)["shape"]
+        return bool(shape) and shape[0] in (self.movie.shape[0], None) and self.movie.shape[0] > 1
+
+
 def compare_with_mean(
-    movie: Any, points: Points, has_position: Mask, threads: int
-) -> "tuple[FindResult, tuple[float, float]]":
-    """The result, and the x and y in nm of the corner of the part that was compared."""
-    points.need_one_channel("the artifact map")
-    if movie is None:
-        raise MissingArgument("the artifact map needs the movie (", Argument("movie"), ")")
+    field: Field, background: Floats | None, points: Points, has_position: Mask, threads: int
+) -> "FindResult":
+    """The `background`, in counts, is taken out of the mean: a cell's own glow is no structure that is missing."""
     from punctum.artifacts import find
 
-    movie, record = _own_channel(movie, points)
-    pixel_size = _pixel_size(movie, record)
-    left, top, width, height = _localized_region(movie, record)
-    mean = _mean_image(movie, _frames_of(points, movie.shape[0]), np.s_[top : top + height], np.s_[left : left + width])
-    corner = left * pixel_size, top * pixel_size
+    mean = field.mean if background is None else field.mean - background
+    corner = field.corner
     table = pd.DataFrame(
         {"x": points.column("x")[has_position] - corner[0], "y": points.column("y")[has_position] - corner[1]}
     )
-    if "settings" in record and len(table):
+    if "settings" in field.record and len(table):
         sample_size = np.ptp(table.to_numpy(), axis=0).max()
-        if sample_size < pixel_size * min(height, width) / _MOST_FIELDS_PER_SAMPLE:
+        if sample_size < field.pixel_size * min(mean.shape) / _MOST_FIELDS_PER_SAMPLE:
             raise InputError("the localizations cover too little of the movie for an artifact map")
     try:
-        return find(mean, table, pixel_size=pixel_size, threads=threads), corner
+        return find(mean, table, pixel_size=field.pixel_size, threads=threads)
     except InputError as error:
         parts = [_IMAGES.get(part.name, part) if isinstance(part, Argument) else part for part in error.parts]
         raise InputError(*parts) from None
