@@ -7,6 +7,7 @@ import tifffile
 import punctum as pt
 from punctum.kinetics import extract_traces, site_dwells
 from punctum.simulation.movies import score, simulate_movie
+from scenes.spots import SCMOS
 
 CAMERA, FLAGS = pt.Camera(100, 100, 1, 1, 1), ("--pixel-size", 100, "--offset", 100, "--electrons-per-count", 1)
 SHAPE, SIGMAS, BACKGROUNDS = (12, 80, 64), (110, 150), (5, 20)
@@ -155,3 +156,18 @@ def test_a_real_movie_with_regions_and_alternating_lasers(data):
         table = pt.localize(data / "movies/exp_smfret_alex_GPL/2020.tif", pt.Camera(160), split=split)
     assert table["channel"].value_counts().min() > 400
     assert table["frame"].max() == 9
+
+
+def test_the_traces_of_one_sensor_share_its_camera(tmp_path):
+    """The right half alone would be given another gain. With one camera, equal molecules read alike."""
+    sites = np.array([(x, y) for x in (800, 2300) for y in (900, 2400)], float)
+    both = np.tile(np.vstack([sites, sites + np.array([3200, 0])]), (200, 1))
+    truth = pd.DataFrame({"frame": np.repeat(range(200), 8), "x": both[:, 0], "y": both[:, 1], "photons": 2000})
+    movie = simulate_movie(truth, pt.Gaussian(130), SCMOS, (200, 32, 64), np.repeat([30, 3], 32), seed=0)
+    np.save(tmp_path / "fret.npy", movie)
+    unknown = pt.Camera(100, em_gain=1)
+    for whole, sensor in ((tmp_path / "fret.npy", None), (movie, movie)):
+        views = pt.split_movie(whole, "left-right").values()
+        left, right = (extract_traces(view, sites, unknown, pt.Gaussian(130), sensor=sensor).photons for view in views)
+        error = np.hypot(left.std(), right.std()) / np.sqrt(left.size)
+        assert left.mean() == pytest.approx(right.mean(), abs=4 * error)

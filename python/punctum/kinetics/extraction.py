@@ -43,6 +43,8 @@ def extract_traces(
     camera: Camera | None = None,
     psf: Gaussian | None = None,
     threads: int | None = None,
+    *,
+    sensor: Any = None,
 ) -> MovieTraces:
     """Each molecule's photons in each frame.
 
@@ -56,7 +58,11 @@ def extract_traces(
         As for `localize`.
     positions : DataFrame with x and y, or array_like of shape (n, 2), optional
         In nm from the movie's corner. By default, wherever a spot was localized in at least five frames.
+    sensor : movie, optional
+        The whole recording, if `movie` is one channel of it. The camera is measured on that, so that all channels
+        count photons alike. The channels that `split_movie` makes of a file know theirs.
     """
+    from punctum.io.movies.views import whole_of
     from punctum.localization import localize
     from punctum.localization.known_camera import known_camera
     from punctum.localization.source import Source
@@ -70,7 +76,11 @@ def extract_traces(
         checks.instance("psf", psf, Gaussian, "Gaussian(130)")
     threads = checks.thread_count(threads)
     look = first_look(source, given, origins, psf, threads)
-    seen = complete_survey(look, sensor_camera(look, [look], check=True), threads)
+    sensor = whole_of(source.stored) if sensor is None else sensor
+    sensor_look = look
+    if sensor is not None and not given.maps:  # maps are cut to the channel
+        sensor_look = first_look(Source(sensor), given, origins, psf, threads)
+    seen = complete_survey(look, sensor_camera(look, [sensor_look], check=True), threads)
     assert isinstance(seen.psf, Gaussian)
     sigma = max(seen.psf.sigma_x, seen.psf.sigma_y)
     if positions is None:

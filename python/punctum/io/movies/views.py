@@ -44,6 +44,11 @@ def view(movie: Any, *, first: int, every: int, region: Window, mirror: str) -> 
     return _ArrayPart(movie, part)
 
 
+def whole_of(movie: Any) -> Any:
+    """The recording of which `movie` is a lazy part, or None. A part of a NumPy array does not know it."""
+    return movie._whole if isinstance(movie, _MoviePart | _ArrayPart) else None
+
+
 class _MoviePart(Movie):
     def __init__(self, whole: Movie, part: _Part) -> None:
         frames = whole._frames[part.first :: part.every]
