@@ -160,12 +160,12 @@ def test_a_lost_piece_is_done_again(path, damage, which):
 def test_a_batch_resumes_past_its_finished_movies_and_replaces_no_other_table(cli, path, frames, monkeypatch):
     np.save("second.npy", frames[::-1])
     command = "localize", path, "second.npy", "--pixel-size", 100, "--threads", 1, "--measure-on", 100
-    work, calls = Localizer.__call__, iter(range(10**6))
+    work, movies = Localizer.__call__, itertools.count(1)
 
-    def interrupted(*arguments):
-        if next(calls) == 27:
+    def interrupted(self, frames, first, *rest):
+        if first == 105 and next(movies) == 2:
             raise KeyboardInterrupt
-        return work(*arguments)
+        return work(self, frames, first, *rest)
 
     monkeypatch.setattr(Localizer, "__call__", interrupted)
     stopped = cli(*command)

@@ -99,7 +99,7 @@ def _blocks(client: Any, run: Run) -> Iterator[Block]:
 
 
 def _spans(start: int, stop: int, step: int, foresight: int) -> Iterator[tuple[int, int]]:
-    """About `step` frames each. They end with a stretch if one ends nearby, so that few backgrounds are learnt twice."""
+    """About `step` frames each. They end with a stretch if one ends nearby, so that few are learnt twice."""
     while start < stop:
         end = start + step
         stretch = stretch_of(end, foresight)

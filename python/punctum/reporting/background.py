@@ -44,7 +44,7 @@ class BackgroundMaps:
 
 
 def learn_maps(field: Field, threads: int) -> BackgroundMaps | None:
-    """Learns the background as `localize` did, for a few parts of the recording. None if that did not see this movie."""
+    """Learns the background as `localize` did, in a few parts of the recording. None if that saw another movie."""
     if not (is_from_localize(field.record) and field.is_recording):
         return None
     search = _search_of(field)
