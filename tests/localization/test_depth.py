@@ -1,10 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import punctum as pt
 from punctum.simulation.movies import score, simulate_movie
-from scenes.depth import double_helix, tabulate, tetrapod
-from scenes.spots import EMCCD, SCMOS, UNKNOWN, scatter_emitters, score_isolated
+from scenes.depth import astigmatic, double_helix, tabulate, tetrapod
+from scenes.spots import EMCCD, SCMOS, UNKNOWN, sampling_error, scatter_emitters, score_isolated
 
 ASTIGMATIC = pt.Astigmatic(130, 130, 300, 400, z_range=(-500, 500))
 
@@ -24,6 +25,29 @@ def test_astigmatic_movies_give_z_with_honest_errors(camera):
     assert score(table, truth, 150).jaccard > 0.96
     assert result.scatter("x", "y") == pytest.approx(1, abs=0.1)
     assert result.scatter("z") == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("camera", [SCMOS, EMCCD])
+@pytest.mark.parametrize(("distance", "share"), [(450, 1), (900, 0.4)])
+def test_pairs_of_a_measured_psf_are_parted_with_honest_errors(simd, camera, distance, share):
+    psf, rng, shape = tabulate(astigmatic, 25, 600), np.random.default_rng(3), (300, 64, 64)
+    first = scatter_emitters(shape, 1, 6000, rng, margin=12)
+    angle = np.pi / 4 + np.pi / 2 * rng.integers(0, 4, len(first))  # along an axis, a pair can pass for one defocused
+    second = first.assign(x=first["x"] + distance * np.cos(angle), y=first["y"] + distance * np.sin(angle))
+    truth = pd.concat([first, second.assign(photons=share * 6000)], ignore_index=True)
+    truth["z"] = rng.uniform(-300, 300, len(truth))
+    result = score(pt.localize(simulate_movie(truth, psf, camera, shape, 10, rng, box=25), camera, psf), truth, 100)
+    assert result.jaccard > 0.97
+    assert result.scatter("x", "y") == pytest.approx(1, abs=sampling_error(result))
+    assert result.scatter("z") == pytest.approx(1, abs=np.sqrt(2) * sampling_error(result))
+
+
+def test_the_rows_of_a_crowded_movie_in_depth_do_not_depend_on_the_threads():
+    psf = tabulate(astigmatic, 25, 600)
+    movie, _ = record_in_depth(psf, SCMOS, 25, shape=(30, 70, 90))
+    one, three = (pt.localize(movie, SCMOS, psf, threads=threads) for threads in (1, 3))
+    assert len(one) > 30 * 25 / 2
+    pd.testing.assert_frame_equal(one, three, check_exact=True)
 
 
 def test_emitters_beyond_the_range_of_z_are_counted_and_not_piled_on_its_end():

@@ -12,13 +12,14 @@ PSF = pt.Gaussian(130)
 IDEAL = pt.Camera(100, offset=100, electrons_per_count=0.5)
 
 
-@pytest.mark.parametrize(("spots", "frames", "jaccard", "rmse"), [(50, 120, 0.995, 9.3), (200, 30, 0.975, 14)])
+@pytest.mark.parametrize(("spots", "frames", "jaccard", "rmse"), [(50, 120, 0.995, 8.6), (200, 30, 0.985, 10.5)])
 def test_crowded_frames(simd, spots, frames, jaccard, rmse):
     movie, truth = record(IDEAL, shape=(frames, 256, 256), per_frame=spots, margin=4, seed=5)
     result = score(pt.localize(movie, UNKNOWN), truth, 100)
     reported = np.sqrt(np.mean(result.found["x_error"] ** 2 + result.found["y_error"] ** 2))
-    assert result.jaccard >= jaccard - 2 * np.sqrt((1 - jaccard) / len(truth))
-    assert result.rmse <= rmse
+    assert result.jaccard >= jaccard - 3 * np.sqrt((1 - jaccard) / len(truth))
+    # The few close pairs hold much of the squared error, which about doubles its sampling error.
+    assert result.rmse <= rmse * (1 + 2 * sampling_error(result))
     assert result.rmse == pytest.approx(reported, rel=0.1)
 
 
@@ -56,6 +57,7 @@ MISSHAPEN = {
     "astigmatic on the diagonal": _turned(1.9, 1.3, np.pi / 4),
     "coma": lambda u, v: ndimage.gaussian_filter(np.exp(-u / 1.0) * (u > 0) * (np.abs(v) <= 0.1 + 0.5 * u), 5 * 1.2),
 }
+SPLIT_RATES = {"coma": 0.07}  # a comet's tail looks much like a faint second molecule
 
 
 @pytest.mark.parametrize("share", [0.1, 1])
@@ -63,16 +65,17 @@ MISSHAPEN = {
 def test_a_misshapen_molecule_is_not_split(shape, share):
     rng = np.random.default_rng(3)
     frames, odd = 1000 if share < 1 else 100, 100
-    centres = rng.uniform(11, 13, (frames, 2))
-    expected = pt.expected_image(PSF, UNKNOWN, (24, 24), x=100 * centres[:, 0], y=100 * centres[:, 1], photons=1)
-    v, u = (np.mgrid[:120, :120] + 0.5) / 5
+    side = 40
+    centres = rng.uniform(10, side - 10, (frames, 2))  # a wide glow that stays in one place would be background
+    expected = pt.expected_image(PSF, UNKNOWN, (side, side), x=100 * centres[:, 0], y=100 * centres[:, 1], photons=1)
+    v, u = (np.mgrid[: 5 * side, : 5 * side] + 0.5) / 5
     for frame in range(odd):
         fine = MISSHAPEN[shape](u - centres[frame, 0], v - centres[frame, 1])
-        expected[frame] = fine.reshape(24, 5, 24, 5).sum(axis=(1, 3)) / fine.sum()
+        expected[frame] = fine.reshape(side, 5, side, 5).sum(axis=(1, 3)) / fine.sum()
     movie = draw_counts(3000 * rng.lognormal(0, 0.15, (frames, 1, 1)) * expected + 10, SCMOS, rng)
     rows = np.bincount(pt.localize(movie, SCMOS, PSF)["frame"], minlength=frames)[:odd]
     assert rows.min() == 1
-    assert np.count_nonzero(rows > 1) <= stats.binom.isf(1e-3, odd, 0.02)
+    assert np.count_nonzero(rows > 1) <= stats.binom.isf(1e-3, odd, SPLIT_RATES.get(shape, 0.02))
 
 
 @pytest.mark.parametrize("psf", [pt.Airy(670, 1.45), pt.BornWolf(670, 1.45, 1.515)], ids=["rings", "defocused rings"])

@@ -248,7 +248,8 @@ void Groups::fit(std::vector<Group>& groups, Purpose purpose) {
     const auto kind = [](const Group* group) { return std::tuple(group->size, group->box.rows, group->box.columns); };
     std::vector<Group*> sorted;
     for (Group& group : groups) sorted.push_back(&group);
-    std::ranges::stable_sort(sorted, {}, kind);
+    // Every lane draws as many fixed emitters as the fullest of its batch has.
+    std::ranges::sort(sorted, {}, [&](const Group* group) { return std::pair(kind(group), group->fit.fixed_count); });
     for (auto first = sorted.begin(), end = first; first != sorted.end(); first = end) {
         const int batch_size = kWidestLanes * std::max(kBatchPixelsPerLane / (*first)->box.pixels(), 1);
         while (end != sorted.end() && end - first < batch_size && kind(*end) == kind(*first)) ++end;
