@@ -601,7 +601,7 @@ def _from_smappy(locs: Any) -> Table:
         if theirs in locs:
             table[ours] = locs[theirs] / scale + _origin(ours)
     if "z_nm" in locs:
-        table["z"], table["z_err"] = locs["z_nm"], locs["z_err_nm"]
+        table["z"], table["z_err"] = -locs["z_nm"], locs["z_err_nm"]  # its z falls along the bead stack
     return table
 
 

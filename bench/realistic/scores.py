@@ -57,7 +57,7 @@ class Score:
 
 def scatter_over_error(in_errors: Floats) -> float:
     """From the median, so that a few wild rows do not decide it."""
-    return _SIGMA_PER_MEDIAN * float(np.median(np.abs(in_errors)))
+    return _SIGMA_PER_MEDIAN * float(np.nanmedian(np.abs(in_errors)))
 
 
 def match(table: pd.DataFrame, truth: pd.DataFrame) -> Pairs:

@@ -65,7 +65,7 @@ class Scene:
     @property
     def size(self) -> Floats:
         """The field's extent in x and y."""
-        return self.camera.pixel_size * np.array(self.shape[::-1], float)
+        return np.array([self.camera.pixel_size * side for side in self.shape[::-1]])
 
 
 @dataclass(frozen=True)
