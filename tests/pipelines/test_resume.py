@@ -36,10 +36,10 @@ from punctum.localization import localizer, source
 from punctum.pipelines import journal
 
 source._BLOCK_PIXELS, journal._MOST_ROWS, work = 2**17, 0, localizer.Localizer.__call__
-def dying(self, frames, first, threads):
+def dying(self, frames, first, *rest):
     if first > 200:
         os.kill(os.getpid(), signal.SIGKILL)
-    return work(self, frames, first, threads)
+    return work(self, frames, first, *rest)
 localizer.Localizer.__call__ = dying
 main(sys.argv[1:])
 """
@@ -50,9 +50,9 @@ def localized(monkeypatch):
     """The numbers of the frames that are localized."""
     numbers, work = [], Localizer.__call__
 
-    def counting(self, frames, first, threads):
+    def counting(self, frames, first, *rest):
         numbers.extend(range(first, first + len(frames)))
-        return work(self, frames, first, threads)
+        return work(self, frames, first, *rest)
 
     monkeypatch.setattr(Localizer, "__call__", counting)
     return numbers
@@ -160,12 +160,12 @@ def test_a_lost_piece_is_done_again(path, damage, which):
 def test_a_batch_resumes_past_its_finished_movies_and_replaces_no_other_table(cli, path, frames, monkeypatch):
     np.save("second.npy", frames[::-1])
     command = "localize", path, "second.npy", "--pixel-size", 100, "--threads", 1, "--measure-on", 100
-    work, calls = Localizer.__call__, iter(range(10**6))
+    work, movies = Localizer.__call__, itertools.count(1)
 
-    def interrupted(*arguments):
-        if next(calls) == 25:
+    def interrupted(self, frames, first, *rest):
+        if first == 105 and next(movies) == 2:
             raise KeyboardInterrupt
-        return work(*arguments)
+        return work(self, frames, first, *rest)
 
     monkeypatch.setattr(Localizer, "__call__", interrupted)
     stopped = cli(*command)
