@@ -269,9 +269,10 @@ void Groups::fit_alike(std::span<Group* const> groups, Purpose purpose) {
     }
     SolverSettings solver = context_.job.settings.solver;
     solver.max_iterations = kMaxIterations;
-    solver.tolerance *= purpose == Purpose::estimate ? kToleranceFactor : kTrialToleranceFactor;
-    const Crowd crowd(purpose == Purpose::blob ? Member(Blob{context_.width}) : single_.member, groups[0]->size,
-                      boxes_.box());
+    const bool is_trial = purpose == Purpose::trial || purpose == Purpose::blob_trial;
+    const bool is_blob = purpose == Purpose::blob_estimate || purpose == Purpose::blob_trial;
+    solver.tolerance *= is_trial ? kTrialToleranceFactor : kToleranceFactor;
+    const Crowd crowd(is_blob ? Member(Blob{context_.width}) : single_.member, groups[0]->size, boxes_.box());
     const CrowdJob job{.boxes = boxes_.stack(),
                        .camera = boxes_.camera(),
                        .settings = solver,

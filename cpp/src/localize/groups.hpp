@@ -42,8 +42,8 @@ public:
     /// Holds member k of a group fixed from now on.
     void freeze(Group& group, int k);
 
-    /// What a fit is for. A trial and a blob only decide whether an emitter is added, which takes less precision.
-    enum class Purpose { estimate, trial, blob };
+    /// What a fit is for. A trial only decides whether an emitter is added, which takes less precision.
+    enum class Purpose { estimate, trial, blob_estimate, blob_trial };
 
     /// Fits each group from its `fit.theta`.
     void fit(std::vector<Group>& groups, Purpose purpose);

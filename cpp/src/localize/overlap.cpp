@@ -357,7 +357,7 @@ private:
             }
         }
         // Two emitters this close must also beat one that is merely wider or longer.
-        groups_.fit(blobs, Groups::Purpose::blob);
+        groups_.fit(blobs, Groups::Purpose::blob_trial);
         for (std::size_t i = 0; i < splits.size(); ++i) {
             const CrowdFit& fit = splits[i].trial->fit;
             if (!((blobs[i].fit.deviance - fit.deviance) / misfit(fit) + splits[i].odds < 0)) accept(*splits[i].trial);

@@ -56,7 +56,7 @@ public:
 
     void fit_blurred(std::vector<Frame>& frames) {
         for (const Group& group : groups_of(frames, [](const Spot&) { return true; })) plan_paths(group);
-        groups_.fit(blobs_, true);
+        groups_.fit(blobs_, Groups::Purpose::blob_estimate);
         CentroidMeter centroids(context_);
         for (std::size_t i = 0; i < blobs_.size(); ++i) {
             const Group& blobs = blobs_[i];
@@ -83,12 +83,12 @@ public:
             }
         }
         const std::size_t lone = blobs_.size();
-        groups_.fit(pieces);
+        groups_.fit(pieces, Groups::Purpose::estimate);
         for (const Group& group : pieces) {
             const std::vector<int> all(group.members, group.members + group.size);
             plan(group, {.spots = {all}, .deviance_as_spots = group.fit.deviance});
         }
-        groups_.fit(blobs_, true);
+        groups_.fit(blobs_, Groups::Purpose::blob_estimate);
         for (std::size_t i = 0; i < blobs_.size(); ++i) {
             const Group& blob = blobs_[i];
             if (!is_sound(blob)) continue;
