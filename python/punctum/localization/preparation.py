@@ -59,7 +59,7 @@ def inspect(
     first_frames = settings.measure_on if isinstance(settings.measure_on, int) else None
     source = Source(channel.as_recorded(movie), sampled=first_frames)
     if settings.frames and source.length:
-        checks.whole("the start of frames", settings.frames[0], 0, source.length - 1)
+        checks.whole_part("frames", "start", settings.frames[0], 0, source.length - 1)
     region = _region_on_sensor(settings.region, channel, source.frame_shape)
     given, origins = known_camera(_cut_to(channel, camera, movie), source)
     shape_parameters = _shape_parameters(settings.free, psf, given)
@@ -76,6 +76,9 @@ def inspect(
         look = first_look(other, given, origins, psf, threads)
         source.padded = other.padded
         foresight = 1
+        if look.lacks_psf:  # dark frames show the camera alone
+            look = first_look(source, given, origins, psf, threads).with_camera_of(look)
+            foresight = source.sampled
         measured_on = other.name or other.sampled
     return InspectedChannel(
         channel=channel,
@@ -148,10 +151,10 @@ def _region_on_sensor(region: Window | None, channel: Channel, frame_shape: tupl
     if region is None:
         return 0, 0, columns, rows
     x, y, width, height = region
-    checks.whole("the region's x", x, 0, columns - 1)
-    checks.whole("the region's y", y, 0, rows - 1)
-    checks.whole("the region's width", width, 1, columns - x)
-    checks.whole("the region's height", height, 1, rows - y)
+    checks.whole_part("region", "x", x, 0, columns - 1)
+    checks.whole_part("region", "y", y, 0, rows - 1)
+    checks.whole_part("region", "width", width, 1, columns - x)
+    checks.whole_part("region", "height", height, 1, rows - y)
     return channel.mirrored(region, frame_shape)
 
 

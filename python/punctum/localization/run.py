@@ -15,15 +15,13 @@ from punctum.imaging.camera import Camera
 from punctum.localization.blocks import Block, Columns
 from punctum.localization.preparation import PreparedChannel
 from punctum.localization.sequence import FrameSequence
+from punctum.localization.summary import describe_heavy_loss
 from punctum.localization.survey.camera import MAX_SCALE_ERROR
 from punctum.options.localizing import LocalizeSettings
 from punctum.psf import Psf
 from punctum.support.types import Pixels
 from punctum.tables.record import MeasuredRecord, MovieRecord, Record, SettingsRecord
 
-# A given PSF is suspected once this many peaks, and this many for each row, were dropped as too sharp for it.
-_SUSPECT_SPIKES = 100
-_SUSPECT_SPIKES_PER_ROW = 3
 
 
 class Run:
@@ -99,12 +97,9 @@ class Run:
         """Warns of what the user should know about the rows."""
         if self.position == self.start:
             raise InputError(self._about(Argument("frames"), f" starts at {self.start}, after the movie's end"))
-        kept = self.status_counts[_core.Status.ok.value]
-        spikes = self.status_counts[_core.Status.spike.value]
-        doubts = list(self.doubts()) if kept else []
-        is_mostly_spikes = spikes > max(_SUSPECT_SPIKES_PER_ROW * kept, _SUSPECT_SPIKES)
-        if is_mostly_spikes and self._prepared.psf_origin == "given" and not self.camera.maps:
-            doubts = [Message("most spots are far sharper than the given PSF, and were dropped; is it too wide?")]
+        doubts = list(self.doubts()) if self.status_counts[_core.Status.ok.value] else []
+        if loss := describe_heavy_loss(self.record()):
+            doubts.insert(0, loss)
         for doubt in doubts:
             warnings.warn(PunctumWarning(self._about(doubt)), stacklevel=4)
 

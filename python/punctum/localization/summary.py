@@ -1,5 +1,6 @@
 """What a run measured, kept and dropped, in words."""
 
+from punctum.errors import Argument, Message
 from punctum.tables.record import Measurement, Record
 
 REASONS = {
@@ -11,6 +12,16 @@ REASONS = {
     "singular": "not determined by their pixels",
     "spike": "hot pixels or cosmic rays",
     "duplicate": "found twice",
+}
+
+_NO_LOSSES = ("no_spot", "duplicate")  # these were never plainly emitters of their own
+_HEAVY_LOSS_SPOTS = 100
+_HEAVY_LOSS_PER_ROW = 3
+_WRONG_PSF = Message("the PSF may not suit this movie; check ", Argument("pixel_size"), " and ", Argument("psf"))
+_LIKELY_CAUSES = {
+    "no_data": Message("lower the exposure or the gain, or check ", Argument("saturation")),
+    "at_limit": Message("the sample may lie outside the depths that the PSF was measured at"),
+    "spike": Message("if they are emitters, the PSF is too wide for them; check ", Argument("sigma")),
 }
 
 
@@ -59,6 +70,20 @@ def describe_psf(record: Record) -> str:
 def describe_dropped(record: Record) -> str:
     dropped = sorted(record["summary"]["dropped"].items(), key=lambda item: -item[1])
     return ", ".join(f"{count:,} {REASONS[reason]}" for reason, count in dropped) or "nothing"
+
+
+def describe_heavy_loss(record: Record) -> Message | None:
+    """Says why, if the run kept few of the spots that it plainly saw."""
+    kept = record["summary"]["kept"]
+    lost = {reason: count for reason, count in record["summary"]["dropped"].items() if reason not in _NO_LOSSES}
+    if sum(lost.values()) <= max(_HEAVY_LOSS_PER_ROW * kept, _HEAVY_LOSS_SPOTS):
+        return None
+    reason = max(lost, key=lost.__getitem__)
+    return Message(
+        f"only {kept:,} of {kept + sum(lost.values()):,} spots were kept, and {lost[reason]:,} were dropped "
+        f"({REASONS[reason]}); ",
+        _LIKELY_CAUSES.get(reason, _WRONG_PSF),
+    )
 
 
 def summarize(record: Record) -> str:

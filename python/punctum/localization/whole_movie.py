@@ -52,7 +52,7 @@ def localize(
         in ``counts``. ``attrs`` records what was given, measured and dropped. Several channels add the column
         ``channel``, and each one's record in ``attrs["channels"]``.
     """
-    checked = LocalizeSettings(**settings)
+    checked = LocalizeSettings.from_keywords(settings)
     with supplier(scheduler) as supply:
         job = Job(movie, camera, psf, checked, threads)
         return to_table(list(job.chunks(progress, supply)), job.record())

@@ -125,6 +125,14 @@ class LocalizeSettings:
         ),
     ] = None
 
+    @classmethod
+    def from_keywords(cls, keywords: dict[str, Any], *, but: Collection[str] = ()) -> "LocalizeSettings":
+        """The settings that a function was given as ``**settings``."""
+        known = [declared.name for declared in options_in(cls) if declared.name not in but]
+        if unknown := keywords.keys() - set(known):
+            raise InputTypeError(f"there is no setting {min(unknown)}= here; the settings are {', '.join(known)}")
+        return cls(**keywords)
+
     def __post_init__(self) -> None:
         from punctum.support import checks
 
@@ -185,10 +193,10 @@ def _frame_range(frames: Any) -> tuple[int, int | None] | None:
         frames = frames.start, frames.stop
     if not isinstance(frames, tuple | list) or len(frames) != 2:
         raise InputError(Argument("frames", frames), " must be (start, stop)")
-    start = checks.whole("the start of frames", frames[0] or 0, 0)
+    start = checks.whole_part("frames", "start", frames[0] or 0, 0)
     if frames[1] is None:
         return start, None
-    return start, checks.whole("the stop of frames", frames[1], start + 1, _LAST_FRAME)
+    return start, checks.whole_part("frames", "stop", frames[1], start + 1, _LAST_FRAME)
 
 
 def _region(region: Any) -> tuple[int, ...] | None:
@@ -202,10 +210,10 @@ def _region(region: Any) -> tuple[int, ...] | None:
         raise InputError(Argument("region", region), " must be (x, y, width, height) in pixels")
     x, y, width, height = region
     return (
-        checks.whole("the region's x", x, 0),
-        checks.whole("the region's y", y, 0),
-        checks.whole("the region's width", width, 1),
-        checks.whole("the region's height", height, 1),
+        checks.whole_part("region", "x", x, 0),
+        checks.whole_part("region", "y", y, 0),
+        checks.whole_part("region", "width", width, 1),
+        checks.whole_part("region", "height", height, 1),
     )
 
 

@@ -66,7 +66,7 @@ def localize_to_file(
         movie,
         camera,
         psf,
-        LocalizeSettings(**settings),
+        LocalizeSettings.from_keywords(settings),
         threads,
         series=SeriesOptions(channel=channel, position=position, z=z),
         follow=follow,

@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from punctum.errors import Argument, InputError, InputTypeError, PunctumWarning
+from punctum.errors import Argument, InputError, PunctumWarning
 from punctum.imaging.camera import Camera
 from punctum.io.movies.channels import open_channels
 from punctum.localization.blocks import join_columns
@@ -57,10 +57,7 @@ class Live:
             As for `localize`.
         **settings
         """
-        known = [field.name for field in fields(LocalizeSettings) if field.name not in _NOT_FOR_STREAMS]
-        if unknown := settings.keys() - set(known):
-            raise InputTypeError(f"Live takes no {min(unknown)}=; its other settings are {', '.join(known)}")
-        self._settings = LocalizeSettings(**settings)
+        self._settings = LocalizeSettings.from_keywords(settings, but=_NOT_FOR_STREAMS)
         self._camera = camera
         self._psf = psf
         self._threads = threads
@@ -132,6 +129,8 @@ class Live:
         source = Source(earlier)
         self._frame_shape = source.frame_shape
         job = self._new_job(source.stored, source.stored)
+        if self._psf is None and any(run.survey.width is None for run in job.runs):
+            raise InputError(Argument("measure_on"), " shows too few spots to measure the PSF; give ", Argument("psf"))
         self._sequences = _sequences_of(job)
         self._begin(job)
 

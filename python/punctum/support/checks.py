@@ -75,6 +75,14 @@ def whole(name: str, value: Any, least: int, most: int = _LARGEST_INT32) -> int:
     return result
 
 
+def whole_part(name: str, part: str, value: Any, least: int, most: int = _LARGEST_INT32) -> int:
+    """Like `whole`, for one of the numbers in an argument."""
+    try:
+        return whole(part, value, least, most)
+    except (InputError, InputTypeError) as error:
+        raise type(error)(Argument(name), f": {error}") from None
+
+
 def choice(name: str, value: Any, options: Collection[str]) -> str:
     """Returns `value` if it is one of `options`."""
     if not isinstance(value, str) or value not in options:

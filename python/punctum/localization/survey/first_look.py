@@ -47,9 +47,18 @@ class FirstLook:
     is_blank: bool = False
     """Whether each frame has only one value."""
 
+    @property
+    def lacks_psf(self) -> bool:
+        return not (self.is_psf_given or self.width)
+
+    def with_camera_of(self, other: "FirstLook") -> "FirstLook":
+        """Adds what other frames of the same sensor show of it."""
+        bad_pixels = np.union1d(self.bad_pixels, other.bad_pixels)
+        return replace(self, evidence=self.evidence + other.evidence, bad_pixels=bad_pixels)
+
     def shortfall(self, camera: ChosenCamera) -> float:
         """The largest error of what was measured, over the error that is wanted."""
-        if self.is_blank or camera.kind_is_open or not (self.is_psf_given or self.width):
+        if self.is_blank or camera.kind_is_open or self.lacks_psf:
             return math.inf
         width_error = self.width.error / self.width.x if self.width else 0
         return max(camera.scale_error, width_error) / _WANTED_ERROR
