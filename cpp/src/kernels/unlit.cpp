@@ -9,6 +9,8 @@ namespace {
 
 using namespace PUNCTUM_ISA;
 
+constexpr int kAnyReach = -1;
+
 class UnlitAverager {
 public:
     UnlitAverager(const LocalizeJob& job, const UnlitJob& unlit, Range rows)
@@ -34,7 +36,21 @@ public:
         for (int row = top_ - unlit_.reach; row < top_ + height_ + unlit_.reach; ++row) {
             if (is_in_frame(row)) read_residual(frame, row, level);
         }
-        for (int row = top_; row < top_ + height_; ++row) add_row(row, level);
+        for (int row = top_; row < top_ + height_; ++row) {
+            switch (unlit_.reach) {  // the usual ones are unrolled
+                case 2:
+                    add_row<2>(row, level);
+                    break;
+                case 3:
+                    add_row<3>(row, level);
+                    break;
+                case 4:
+                    add_row<4>(row, level);
+                    break;
+                default:
+                    add_row<kAnyReach>(row, level);
+            }
+        }
     }
 
     void finish() const {
@@ -69,7 +85,7 @@ private:
         const float* expected = pattern(row);
         float* counted = row >= top_ && row < top_ + height_ ? is_counted(row) : scratch();
         const Lanes pedestal = unlit_.pedestal;
-        for (int i = 0; i < end_; i += kLanes) {
+        for (int i = 0, end = end_; i < end; i += kLanes) {
             const Lanes difference = Lanes::load(to + i) + pedestal - level * Lanes::load(expected + i);
             const LaneMask is_number = difference == difference;
             select(is_number, difference, 0).store(to + i);
@@ -77,28 +93,32 @@ private:
         }
     }
 
+    template <int kReach>
     void add_row(int row, float level) const {
-        const int reach = unlit_.reach;
-        const std::ptrdiff_t stride = end_ + 2 * margin_;
-        const float* taps = unlit_.taps;
-        const float* above = residual(row - reach);
+        const int reach = kReach == kAnyReach ? unlit_.reach : kReach;
+        const int end = end_;
+        const Lanes pedestal = unlit_.pedestal;
+        Lanes taps[(kReach == kAnyReach ? kMaxReach : kReach) + 1];  // from the middle outwards
+        for (int k = 0; k <= reach; ++k) taps[k] = unlit_.taps[reach + k];
+        const auto blur = [&](const float* middle, std::ptrdiff_t step) {
+            Lanes sum = taps[0] * Lanes::load(middle);
+            for (int k = 1; k <= reach; ++k) {
+                sum += taps[k] * (Lanes::load(middle - k * step) + Lanes::load(middle + k * step));
+            }
+            return sum;
+        };
+        const float* here = residual(row);
         float* down = blurred_down();
-        for (int i = 0; i < end_; i += kLanes) {
-            Lanes sum = 0;
-            for (int k = 0; k <= 2 * reach; ++k) sum += taps[k] * Lanes::load(above + k * stride + i);
-            sum.store(down + i);
-        }
+        for (int i = 0, stride = end + 2 * margin_; i < end; i += kLanes) blur(here + i, stride).store(down + i);
         // The pedestal holds the read variance, so a pixel's variance is the excess times its expected value.
         const Lanes limit_per_photon = unlit_.lit_height * unlit_.lit_height * job_.camera.excess * level;
         const float* expected = pattern(row);
-        const float* here = residual(row);
         const float* counted = is_counted(row);
         float* sum = sums(row);
         float* weight = weights(row);
-        for (int i = 0; i < end_; i += kLanes) {
-            Lanes blurred = 0;
-            for (int k = 0; k <= 2 * reach; ++k) blurred += taps[k] * Lanes::load(down + i + k - reach);
-            const Lanes limit = limit_per_photon * max(Lanes::load(expected + i), unlit_.pedestal);
+        for (int i = 0; i < end; i += kLanes) {
+            const Lanes blurred = blur(down + i, 1);
+            const Lanes limit = limit_per_photon * max(Lanes::load(expected + i), pedestal);
             const Lanes share = select(blurred > 0 && blurred * blurred > limit, 0, Lanes::load(counted + i));
             (Lanes::load(sum + i) + share * Lanes::load(here + i)).store(sum + i);
             (Lanes::load(weight + i) + share * level).store(weight + i);

@@ -11,7 +11,7 @@ struct UnlitJob {
     const float* levels;
     float pedestal;
     const float* pattern;
-    const float* taps;  ///< of a blur that resembles a spot, with `2 * reach + 1` of them whose squares sum to 1
+    const float* taps;  ///< of an even blur like a spot, with `2 * reach + 1` of them whose squares sum to 1
     int reach;
     float lit_height;  ///< in standard deviations; a pixel is lit where the blurred residual passes it
     float* next_pattern;
