@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -84,3 +86,10 @@ def test_a_frames_background_lies_as_the_table_does(on_a_slope):
     assert np.abs(frame_background(left, 1) - background[:, :32]).mean() < error
     assert np.abs(frame_background(right, 1) - background[:, :31:-1]).mean() < error
     assert not frame_background(left, 32).any()
+
+
+def test_the_wings_count_as_photons_and_are_not_drawn(movie):
+    core = spot_at(Job(movie, CAMERA, PSF), 1, 120, 2950)
+    whole = replace(core, wings=0.2, emitters=core.emitters.assign(photons=core.emitters["photons"] / 0.8))
+    np.testing.assert_allclose(whole.model(), core.model(), rtol=1e-5)
+    assert whole.refit(PSF)[0].photons == pytest.approx(core.refit(PSF)[0].photons / 0.8)

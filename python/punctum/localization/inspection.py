@@ -35,7 +35,7 @@ def frame_background(run: Run, frame: int) -> Floats:
     image = run.background_of(frame).astype(np.float64)
     if not run.survey.camera.knows_photons:
         image /= run.camera.photons_per_count
-    return np.flip(image, ["yx".index(axis) for axis in run.channel.mirror])
+    return np.flip(image, tuple("yx".index(axis) for axis in run.channel.mirror))
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,8 @@ class Spot:
     corner: dict[str, tuple[float, int]]
     """For x and y: where the box starts in the table's coordinates, and in which direction it runs."""
     knows_photons: bool
+    wings: float = 0
+    """The share of the table's photons that lies beyond the PSF's model, and that a fit counts as background."""
 
     @property
     def centre(self) -> dict[str, float]:
@@ -86,6 +88,7 @@ class Spot:
         emitters, shape = self.in_box(self.emitters), self.counts.shape
         if not self.knows_photons:
             emitters["photons"] = emitters["counts"] * np.median(self.camera.photons_per_count)
+        emitters["photons"] *= 1 - self.wings
         names = [name for name in ("x", "y", "photons", *self.psf.own_names) if name in emitters]
         light = expected_image(self.psf, self.camera, shape, **{name: emitters[name] for name in names}).sum(axis=0)
         light += self.relief
@@ -107,10 +110,14 @@ class Spot:
         if start_values.get("background", 0) > 0:
             known = min(known, start_values["background"])
             start_values["background"] -= known
+        core = 1 - self.wings if psf == self.psf else 1
+        if "photons" in start_values:
+            start_values["photons"] *= core
         table = fit_stack(self.counts, psf, self._camera_under_relief(), initial=start_values, **settings)
         row = table.iloc[0].drop("frame")
         model = model_image(row, psf, self.camera, self.counts.shape) + self.relief
         row["background"] += known
+        row[[name for name in row.index if name.startswith("photons")]] /= core
         for name in set(_POSITIONS) & set(row.index):
             start, direction = self.corner[name[0]]
             row[name] = start + direction * float(row[name])
