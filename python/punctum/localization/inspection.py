@@ -170,6 +170,7 @@ def spot_at(job: Job, frame: int, x: float, y: float, box: int | None = None) ->
         emitters=table[distance < (side / 2 + reach) * run.camera.pixel_size],
         corner=corner,
         knows_photons=run.survey.camera.knows_photons,
+        wings=run.localizer.wings,
     )
 
 
