@@ -14,17 +14,17 @@
 namespace punctum {
 namespace {
 
-// The average is searched as if it were the sum of this many frames. That finds whatever is half as bright as the
-// faintest spot that one frame shows.
-constexpr float kSearchedFrames = 4;
+// The average is searched as if it were the sum of this many frames. That finds whatever is a third as bright as the
+// faintest spot that one frame shows, so that faint neighbours do not spoil an emitter's fit.
+constexpr float kSearchedFrames = 8;
 // Subtracting an emitter lowers the roughness about it at least this many times. Grains of 1.5 times the PSF's width
-// often reach 4, once they are fitted on their own blur.
-constexpr float kEmitterSmoothing = 6;
+// seldom reach 2.
+constexpr float kEmitterSmoothing = 3;
 // If no spot fitted alone reaches this, none will with its neighbours, and the costly joint fits are spared.
 constexpr float kPromisingSmoothing = 1.5f;
-// Each fit lies on the background that the last one leaves, blurred so that no emitter can hide in it.
-constexpr int kRefits = 3;
-constexpr float kRestBlurInWidths = 1;
+// The second fit lies on the background that the first leaves. Under less blur, a grain would pass for an emitter on a
+// bump of its own making.
+constexpr float kRestBlurInWidths = 4;
 // A peak is an emitter whatever its shape, as a wide bead is, if it rises this many times more above its surroundings
 // than they vary. A grain lies among others of its own height.
 constexpr float kAloneContrast = 5;
@@ -128,11 +128,10 @@ public:
         Emitters found = fit(false, nullptr);
         if (found.size() == 0) return found;
         const Image before = roughness_.of(average_.photons);
-        if (those_that_smooth(found, before, kPromisingSmoothing).size() == 0) return {found.count, {}};
-        for (int refit = 0; refit < kRefits; ++refit) {
-            const Image underneath = smooth_rest(those_that_smooth(found, before, kPromisingSmoothing));
-            found = fit(job_.overlap.modelled, &underneath);
-        }
+        const Emitters promising = those_that_smooth(found, before, kPromisingSmoothing);
+        if (promising.size() == 0) return promising;
+        const Image underneath = smooth_rest(promising);
+        found = fit(job_.overlap.modelled, &underneath);
         return those_that_smooth(found, before, kEmitterSmoothing);
     }
 
@@ -307,7 +306,7 @@ void remove_still_emitters(const Emitter& psf, const LocalizeJob& job, Average& 
     }
     if (holes.empty()) return;
     fill_holes(average.photons, holes);
-    bend_holes(average.photons, holes, gaussian_taps(kRestBlurInWidths * width_of(psf)), execution);
+    bend_holes(average.photons, holes, gaussian_taps(width_of(psf)), execution);
 }
 
 }  // namespace punctum
