@@ -16,6 +16,7 @@ void bind_deconvolution(py::module_ module);
 void bind_drift(py::module_ module);
 void bind_filters(py::module_ module);
 void bind_kinetics(py::module_ module);
+void bind_noise_moments(py::module_ module);
 void bind_render(py::module_ module);
 
 namespace {
@@ -55,5 +56,6 @@ PYBIND11_MODULE(_core, module) {
     bind_drift(module.def_submodule("drift"));
     bind_filters(module.def_submodule("filters"));
     bind_kinetics(module.def_submodule("kinetics"));
+    bind_noise_moments(module.def_submodule("noise_moments"));
     bind_render(module.def_submodule("render"));
 }

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import punctum as pt
+from punctum.localization.job import Job
 from punctum.simulation.movies import score, simulate_movie
 from scenes.spots import EMCCD, SCMOS, UNKNOWN, record, scatter_emitters, score_isolated
 
@@ -47,8 +48,11 @@ def test_the_wrong_kind_or_read_noise_is_refused(camera, given, message):
 def test_read_noise_cut_off_at_zero_is_not_taken_for_an_emccd():
     camera = replace(SCMOS, offset=0)
     movie, truth = record(camera, background=0.5)
-    with pytest.warns(UserWarning, match="does not show"):
-        assert pt.localize(movie, UNKNOWN)["photons"].isna().all()
+    measured = Job(movie, UNKNOWN).record()["measured"]
+    assert measured["kind"] != "emccd"
+    assert measured["variance_per_count"]["value"] == pytest.approx(
+        1 / 0.48, abs=3 * measured["variance_per_count"]["error"]
+    )
     assert score(pt.localize(movie, camera), truth, 100).jaccard > 0.97
 
 

@@ -153,7 +153,9 @@ def test_the_report_shows_each_channel(found, mirrored):
 def test_a_real_movie_with_regions_and_alternating_lasers(data):
     split = ["donor:region=0,0,84,256:frames=0/2", "acceptor:region=85,0,84,256:frames=1/2"]
     with pytest.warns(UserWarning, match="channel (donor|acceptor): the movie does not show"):
-        table = pt.localize(data / "movies/exp_smfret_alex_GPL/2020.tif", pt.Camera(160), split=split)
+        table = pt.localize(
+            data / "movies/exp_smfret_alex_GPL/2020.tif", pt.Camera(160), split=split, check_camera=False
+        )
     assert table["channel"].value_counts().min() > 400
     assert table["frame"].max() == 9
 

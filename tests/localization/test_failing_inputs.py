@@ -88,13 +88,14 @@ def test_stripes_are_not_localized(kind):
     assert_finds(pt.localize(movie, UNKNOWN), truth)
 
 
-def test_an_8_bit_copy_whose_step_hides_the_noise_gives_the_gain():
+def test_an_8_bit_copy_whose_step_hides_the_noise_gives_no_wrong_gain():
     step = 32
     movie, truth = faults.molecules(400, 6, background=15)
     table = pt.localize((movie // step).astype(np.uint8), UNKNOWN)
     assert_finds(table, truth)
-    assert_gain(table, COUNTS_PER_PHOTON / step)
-    assert photons_over_truth(table, truth) == pytest.approx(1, abs=PHOTON_TOLERANCE)
+    gain = table.attrs["measured"]["variance_per_count"]
+    assert gain["value"] == pytest.approx(COUNTS_PER_PHOTON / step, abs=3 * gain["error"])
+    assert table["photons"].isna().all()
 
 
 def test_a_saturated_bead_leaves_the_gain_alone():

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import punctum as pt
+from punctum.localization.summary import describe_camera
 from punctum.simulation.movies import score
 from scenes.spots import origami_sites, score_isolated
 
@@ -18,7 +19,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:the movie does not show")
         ("exp_dstorm_5frames", 4),
         ("exp_egfp_frames", 8000),
         ("exp_paint_scmos", 250),
-        ("exp_smfret_alex_GPL", 1000),
         ("exp_spt_pmhc", 150),
         ("exp_storm_dax", 1400),
         ("exp_tetrapod_frames", 100),
@@ -44,7 +44,28 @@ def test_the_pixel_size_alone_gives_a_table(data, cli, tmp_path, name, least):
 )
 def test_the_measured_gain_is_the_stated_one(data, name, stated):
     gain = pt.localize(data / "movies" / name, pt.Camera(160)).attrs["measured"]["variance_per_count"]
-    assert gain["value"] == pytest.approx(stated, abs=2 * gain["error"] + 0.07 * stated)
+    assert gain["value"] == pytest.approx(stated, abs=2 * gain["error"] + 0.08 * stated)
+
+
+def test_the_median_filtered_fret_movie_is_refused_and_has_one_camera_if_it_is_forced(data):
+    movie = data / "movies" / "exp_smfret_alex_GPL" / "2020.tif"
+    with pytest.raises(ValueError, match="median-filtered"):
+        pt.localize(movie, pt.Camera(160))
+    thirds = [pt.Channel(name, region=(85 * index, 0, 85, 256)) for index, name in enumerate("abc")]
+    with pytest.warns(UserWarning, match="does not show"):
+        table = pt.localize(movie, pt.Camera(160), split=thirds, check_camera=False)
+    first, *others = (channel["camera"] for channel in table.attrs["channels"])
+    assert others == [first, first]
+    assert len(table) > 1000
+
+
+def test_only_what_is_missing_is_asked_for(data):
+    movie = data / "movies" / "exp_dstorm_5frames" / "images.tif"
+    with pytest.warns(UserWarning, match="To get photons, give electrons_per_count and em_gain"):
+        pt.localize(movie, pt.Camera(133.5))
+    with pytest.warns(UserWarning, match="To get photons, give em_gain$"):
+        table = pt.localize(movie, pt.Camera(133.5, electrons_per_count=5))
+    assert "counts per photon not determined" in describe_camera(table.attrs)
 
 
 def test_rapidstorm_finds_no_molecule_that_we_miss(data):

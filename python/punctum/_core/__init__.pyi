@@ -11,7 +11,7 @@ import typing
 import numpy
 import numpy.typing
 
-from . import artifacts, blinks, clusters, deconvolution, drift, filters, kinetics, render
+from . import artifacts, blinks, clusters, deconvolution, drift, filters, kinetics, noise_moments, render
 
 __all__: list[str] = [
     "HIGHEST_PHASE",
@@ -63,6 +63,7 @@ __all__: list[str] = [
     "learn_pattern",
     "localize",
     "means",
+    "noise_moments",
     "pattern_scales",
     "render",
     "shifted_poisson_log_likelihood",

@@ -15,7 +15,6 @@ from punctum.imaging.camera import Camera
 from punctum.localization.blocks import Block, Columns
 from punctum.localization.preparation import PreparedChannel
 from punctum.localization.sequence import FrameSequence
-from punctum.localization.survey.camera import MAX_SCALE_ERROR
 from punctum.options.localizing import LocalizeSettings
 from punctum.psf import Psf
 from punctum.support.types import Pixels
@@ -112,12 +111,11 @@ class Run:
         """What the measurement could not settle, and how the user can."""
         chosen = self.survey.camera
         if not chosen.knows_photons:
-            if chosen.scale_error > MAX_SCALE_ERROR:
-                cause = "the camera's gain"
-                cure = Message(Argument("electrons_per_count"))
-            else:
-                cause = "whether the camera is an EMCCD"
-                cure = Message(Argument("em_gain"), " (1 for an sCMOS or CCD)")
+            cause = "whether the camera is an EMCCD" if chosen.knows_gain else "the camera's gain"
+            first, *others = map(Argument, chosen.missing)
+            cure = Message(first, *(Message(" and ", other) for other in others))
+            if "em_gain" in chosen.missing and chosen.camera.excess == 1:
+                cure = Message(cure, " (1 for an sCMOS or CCD)")
             yield Message(
                 f"the movie does not show {cause}, so photons and background are NaN and each spot's signal is in the "
                 "column 'counts'; positions are not affected. To get photons, give ",
@@ -152,7 +150,7 @@ class Run:
 
     def _measured(self) -> MeasuredRecord:
         seen = self.survey
-        measured = cast(MeasuredRecord, dict(seen.camera.measured))
+        measured = seen.camera.measured.copy()
         measured["frames"] = seen.frames
         measured["hot_pixels"] = len(seen.bad_pixels)
         measured["noise_factor"] = seen.traits.noise_factor

@@ -27,7 +27,7 @@ def describe_camera(record: Record) -> str:
         parts.append("kind not determined")
     if gain := measured.get("counts_per_photon"):
         parts.append(f"{_with_error(gain)} counts per photon (measured)")
-    elif sources["electrons_per_count"] == "given":
+    elif sources["electrons_per_count"] == "given" and (em_gain == 1 or sources["em_gain"] in ("given", "file")):
         parts.append(f"{em_gain / (camera['electrons_per_count'] or 1):.3g} counts per photon (given)")
     else:
         parts.append("counts per photon not determined")

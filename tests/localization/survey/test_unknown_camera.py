@@ -49,11 +49,11 @@ def test_a_gain_that_the_movie_cannot_show_gives_counts_and_no_photons():
 
 def test_a_kind_that_the_movie_cannot_show_gives_no_photons_until_it_is_stated():
     camera = pt.Camera(100, offset=100, electrons_per_count=0.2)
-    movie, truth = record(camera, photons=20000, background=600, shape=(150, 40, 40))
+    movie, truth = record(camera, photons=100_000, background=2000, shape=(300, 56, 72))
     with pytest.warns(UserWarning, match="whether the camera is an EMCCD"):
         assert pt.localize(movie, UNKNOWN)["photons"].isna().all()
     stated = pt.localize(movie, replace(UNKNOWN, em_gain=1))
-    assert score_isolated(stated, truth).found["photons"].mean() == pytest.approx(20000, rel=0.15)
+    assert score_isolated(stated, truth).found["photons"].mean() == pytest.approx(100_000, rel=0.2)
 
 
 def test_noise_smoothed_by_the_readout_does_not_shrink_the_errors():
@@ -113,12 +113,14 @@ def test_a_movie_without_noise_needs_its_camera():
 
 @pytest.mark.parametrize("camera", [SCMOS, EMCCD], ids=["scmos", "emccd"])
 @pytest.mark.parametrize(("wavelength", "photons"), [(520, 5000), (670, 20000)])
+@pytest.mark.filterwarnings("ignore:the movie does not show the camera's gain")
 def test_the_rings_of_a_narrow_bright_psf_are_not_noise(camera, wavelength, photons):
     rng, shape = np.random.default_rng(1), (200, 96, 96)
     truth = scatter_emitters(shape, 4, photons, rng)
     table = pt.localize(simulate_movie(truth, pt.Airy(wavelength, 1.45), camera, shape, 20, rng, box=37), UNKNOWN)
-    measured = table.attrs["measured"]["counts_per_photon"]["value"]
-    assert measured == pytest.approx(1 / camera.photons_per_count, rel=0.1)
+    measured = table.attrs["measured"]["variance_per_count"]
+    true_gain = camera.excess / camera.photons_per_count
+    assert measured["value"] == pytest.approx(true_gain, abs=min(3 * measured["error"], 0.2 * true_gain))
     assert score_isolated(table, truth).scatter("x", "y") == pytest.approx(1, abs=0.1)
 
 

@@ -35,6 +35,7 @@ class Survey:
 
 def sensor_camera(look: FirstLook, sensor: Sequence[FirstLook], *, check: bool) -> ChosenCamera:
     """A sensor has one camera, so it rests on the looks at all its channels. `look` is one of them."""
+    sensor = [look] if look.given.maps else sensor  # each channel was evened to the medians of its own maps
     evidence = [own for channel in sensor for own in channel.evidence]
     if evidence or not look.is_blank:
         return estimate_camera(look.given, look.origins, evidence, check=check)

@@ -1,7 +1,6 @@
 """The frames on which the camera and the PSF are measured."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from punctum.localization.source import Source
 from punctum.support.types import Pixels
 
 _RUN = 8  # successive frames; their differences cancel fixed patterns
-_GROUP_PIXELS = 2**20
+_WHOLE_PIXELS = 2**22  # a movie up to this size may be taken whole
 
 
 @dataclass(frozen=True)
@@ -24,17 +23,12 @@ class Sample:
     whole: bool
     """Whether it is the whole movie."""
 
-    def groups(self) -> Iterator[tuple[int, Pixels]]:
-        """The first frame's index and a few whole runs, so that working copies stay small."""
-        step = self.run * max(_GROUP_PIXELS // self.frames[: self.run].size, 1)
-        return ((first, self.frames[first : first + step]) for first in range(0, len(self.frames), step))
-
 
 def draw_sample(source: Source, pixels: float) -> Sample:
     """About `pixels` pixels, but never under two runs of three frames."""
     length = source.sampled
     wanted = max(math.ceil(pixels / math.prod(source.frame_shape)), 6)
-    if length <= 1.5 * wanted and length * math.prod(source.frame_shape) <= 4 * _GROUP_PIXELS:
+    if length <= 1.5 * wanted and length * math.prod(source.frame_shape) <= _WHOLE_PIXELS:
         return Sample(source.read(0, length), length, True)
     run = min(max(wanted // 4, 3), _RUN, length)
     runs = min(max(wanted // run, 2), length // run)

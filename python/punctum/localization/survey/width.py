@@ -7,7 +7,7 @@ import numpy as np
 
 from punctum import _core
 from punctum.localization.detections import Detections
-from punctum.localization.search import Search, Singles
+from punctum.localization.search import Singles
 from punctum.localization.survey.fitted_sample import FittedSample
 from punctum.psf import Gaussian
 
@@ -52,12 +52,6 @@ class Width:
 
     def gaussian(self, pixel_size: float) -> Gaussian:
         return Gaussian(self.x * pixel_size if self.x == self.y else (self.x * pixel_size, self.y * pixel_size))
-
-
-def widths_of(search: Search) -> tuple[float, float]:
-    """The widths of a search's Gaussian PSF, in pixels."""
-    assert isinstance(search.psf, Gaussian)
-    return search.psf.sigma_x / search.camera.pixel_size, search.psf.sigma_y / search.camera.pixel_size
 
 
 def measure_width(fitted: FittedSample) -> Width | None:

@@ -1,0 +1,125 @@
+"""The two looks at a sample's noise: before its spots are fitted, and after."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from punctum import _core
+from punctum.imaging.camera import Camera
+from punctum.localization.detections import Detections
+from punctum.localization.survey.camera.evidence import NoiseEvidence, gather_evidence
+from punctum.localization.survey.camera.kinds import Kinds, fit_kinds
+from punctum.localization.survey.camera.noise_line import Images, NoiseLine, guess_line
+from punctum.localization.survey.camera.transfer import USUAL_EM_GAIN
+from punctum.localization.survey.fitted_sample import FittedSample
+from punctum.localization.survey.sample import Sample, readable
+from punctum.psf import Gaussian
+from punctum.support.types import Pixels
+
+_GUESS_PIXELS = 2**16
+_ROUGH_PIXELS = 2**18
+_MOST_DENSE_PIXELS = 2**22  # up to this size, a sample that leaves the kind open is read again, pixel by pixel
+_ROUGH_RUN = 16  # frames
+_CAUTION = 3  # standard errors
+_MOST_ERROR = 0.5
+_SHARP = 0.8  # pixels; a wider PSF has little light in the corner of the spectrum
+_WIDER = (1.2, 1.5, 2.0)
+_MOST_PASSES = 4
+_NEAR_ENOUGH = 1.5  # the factor by which the gain that sorts the pixels may be off
+
+
+def rough_camera(sample: Sample, given: Camera) -> Camera | None:
+    """A camera whose noise is right at the background's level, which is all that fits need. None without noise."""
+    # The noise of a dark movie may lie in a few spots, which an excerpt misses.
+    line = guess_line(readable(_excerpt(sample.frames, _GUESS_PIXELS), given.saturation))
+    line = line or guess_line(readable(sample.frames, given.saturation))
+    if line is None:
+        return None
+    frames = _excerpt(sample.frames, _ROUGH_PIXELS)
+    counts = readable(frames, given.saturation)
+    smear = 1.0
+    for _ in range(_MOST_PASSES):
+        kinds = fit_kinds((gather_evidence(frames, line, lambda start, stop: counts[start:stop]),), USUAL_EM_GAIN)
+        if kinds is None:
+            break
+        before, line = line, _cautious(_line_of(kinds), kinds)
+        smear = kinds.moments.smear.variance_factor
+        if _is_near(line, before):
+            break
+    offset = line.level - line.variance / line.gain
+    return Camera(given.pixel_size, offset, 1 / (smear * line.gain), saturation=given.saturation)
+
+
+def weigh_noise(fitted: FittedSample, threads: int) -> NoiseEvidence:
+    """What the fits leave says of the camera. `fitted` was made with the rough camera."""
+    frames = fitted.sample.frames
+    camera = fitted.search.camera
+    gain = float(1 / camera.photons_per_count)
+
+    spikes = fitted.found.only(_core.Status.spike)
+
+    def read(start: int, stop: int) -> Images:
+        counts = readable(frames[start:stop], camera.saturation)
+        counts.reshape(len(counts), -1)[:, fitted.search.bad_pixels] = np.nan
+        here = spikes.where((spikes.frame >= start) & (spikes.frame < stop))
+        rows = (here.top + here.reach).clip(0, counts.shape[1] - 1)
+        columns = (here.left + here.reach).clip(0, counts.shape[2] - 1)
+        counts[here.frame - start, rows, columns] = np.nan
+        return counts
+
+    shapes = _shapes(fitted)
+
+    def draw(start: int, stop: int) -> list[Images]:
+        return [np.float32(gain) * spots.light(frames[start:stop].shape, first_frame=start) for spots in shapes]
+
+    some = readable(_excerpt(frames, _GUESS_PIXELS)[:, ::3, ::3], camera.saturation)
+    some = some[~np.isnan(some)]
+    level = float(np.median(some)) if len(some) else float(camera.dark_counts)
+    line = NoiseLine(level=level, variance=gain * max(level - float(camera.dark_counts), 0), gain=gain)
+    evidence = gather_evidence(frames, line, read, draw)
+    kinds = fit_kinds((evidence,), USUAL_EM_GAIN)
+    better = _line_of(kinds) if kinds else line
+    every_pixel = (kinds is None or kinds.is_emccd is None) and frames.size <= _MOST_DENSE_PIXELS
+    if _is_near(better, line) and not every_pixel:
+        return evidence
+    return gather_evidence(frames, better, read, draw, every_pixel=every_pixel)
+
+
+def _shapes(fitted: FittedSample) -> list[Detections]:
+    """The fitted spots, and if they are sharp Gaussians, wider ones too. A mixture of them can mimic a real PSF."""
+    search = fitted.search
+    psf = search.psf
+    if not isinstance(psf, Gaussian) or min(psf.sigma_x, psf.sigma_y) > _SHARP * search.camera.pixel_size:
+        return [fitted.emitters]
+    wider = (Gaussian((factor * psf.sigma_x, factor * psf.sigma_y)) for factor in _WIDER)
+    return [fitted.emitters, *(replace(fitted.emitters, model=replace(search, psf=own).model) for own in wider)]
+
+
+def _excerpt(frames: Pixels, pixels: int) -> Pixels:
+    """About so many pixels: a few runs of frames from all over the sample, and of large frames the middle rows."""
+    count, rows, columns = frames.shape
+    runs = max(pixels // (_ROUGH_RUN * rows * columns), 1)
+    if runs * _ROUGH_RUN < count:
+        starts = ((np.arange(runs) + 0.5) * (count / runs) - _ROUGH_RUN / 2).astype(int)
+        frames = frames[(starts[:, None] + np.arange(_ROUGH_RUN)).ravel()]
+    spare = max(rows - max(2 * pixels // (len(frames) * columns), _ROUGH_RUN), 0) // 2
+    return frames[:, spare : rows - spare]
+
+
+def _line_of(kinds: Kinds) -> NoiseLine:
+    fit = kinds.likelier
+    smear = kinds.moments.smear.variance_factor
+    return NoiseLine(level=kinds.moments.level, variance=fit.variance / smear, gain=fit.gain / smear)
+
+
+def _cautious(line: NoiseLine, kinds: Kinds) -> NoiseLine:
+    """Spots that are not fitted can only raise the gain, and too high a gain loses them. So this takes the lowest that
+    they allow, but not less than the background's own skew needs."""
+    fit = kinds.likelier
+    by_skew = 1 - fit.read_variance / fit.variance if fit.variance else 0
+    return replace(line, gain=line.gain * max(math.exp(-_CAUTION * min(fit.gain_error, _MOST_ERROR)), by_skew))
+
+
+def _is_near(line: NoiseLine, other: NoiseLine) -> bool:
+    return abs(math.log(line.gain / other.gain)) < math.log(_NEAR_ENOUGH)
