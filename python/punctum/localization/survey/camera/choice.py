@@ -90,7 +90,7 @@ def _without_noise(given: Camera, origins: dict[str, Origin]) -> ChosenCamera:
 
 def _known(given: Camera, kinds: Kinds) -> Known:
     """The given numbers, with a typical one for each map, and the kind of camera that they and the noise point to."""
-    conversion = None if given.electrons_per_count is None else float(np.median(given.electrons_per_count))
+    conversion = None if given.electrons_per_count is None else float(np.median(np.asarray(given.electrons_per_count)))
     multiplies = bool(kinds.is_emccd)
     if conversion:
         least = 2 * _LEAST_EM_GAIN if kinds.is_emccd else _PLAINLY_MULTIPLIED
@@ -99,7 +99,7 @@ def _known(given: Camera, kinds: Kinds) -> Known:
         em_gain=given.em_gain or (USUAL_EM_GAIN if multiplies else 1),
         is_em_gain_known=given.em_gain is not None or not multiplies,
         electrons_per_count=conversion,
-        offset=None if given.offset is None else float(np.median(given.offset)),
+        offset=None if given.offset is None else float(np.median(given.dark_counts)),
         read_noise=None if given.read_noise is None else math.sqrt(np.mean(np.square(given.read_noise))),
     )
 

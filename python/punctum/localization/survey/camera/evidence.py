@@ -253,4 +253,4 @@ def _medians(images: Images) -> Images:
     """Of each image's known pixels, or 0."""
     ordered = np.sort(images.reshape(len(images), -1), axis=1)
     middle = np.count_nonzero(~np.isnan(ordered), axis=1) // 2
-    return np.nan_to_num(ordered[np.arange(len(images)), middle])
+    return np.asarray(np.nan_to_num(ordered[np.arange(len(images)), middle]))

@@ -85,7 +85,7 @@ class Moments:
         redundancy = np.sum(self.redundancies * [(1 - share) ** 2, 2 * share * (1 - share), share**2], axis=0)
         sampling = (2 * redundancy * expected**2 + 3 * gain**2 * (expected + 0.01 * gain**2)) / self.pixels
         rounding = self._rounding(expected) * self.step**2
-        return np.sqrt(sampling + (_UNEVEN * expected) ** 2 + rounding**2)
+        return np.asarray(np.sqrt(sampling + (_UNEVEN * expected) ** 2 + rounding**2))
 
     def third_errors(self, expected: Floats, gain: float, gauge: Floats) -> Floats:
         """Likewise. Light that shifts a pixel's mean also adds three times that shift times the variance."""
@@ -97,7 +97,7 @@ class Moments:
         shift = np.sqrt(_SLANT**2 * self.leak + self.laplacian_mean**2 + np.maximum(_OPENNESS * gauge, seen))
         light = 3 * shift * expected + shift**3
         digits = 3 * self._rounding(expected) * self.step**3 + 3 * self.is_cut_off * self.line.variance**1.5
-        return np.sqrt(sampling + light**2 + digits**2)
+        return np.asarray(np.sqrt(sampling + light**2 + digits**2))
 
     def _rounding(self, expected: Floats) -> Floats:
         """Rounding adds a twelfth of a step squared, give or take this much where the noise is below a step."""

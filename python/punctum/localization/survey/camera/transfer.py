@@ -220,7 +220,7 @@ class _Problem:
         rest = moments.by_part @ [0, -gain, 1, leakiness * gain, -leakiness, gain * wander]
         rest -= moments.by_part[..., 0] * rest.sum(axis=0) / moments.pixels
         pulls = rest / (moments.pixels * self._errors) @ influence[:, :classes].T
-        return np.sqrt(np.maximum(own, np.sum(pulls**2, axis=0)))
+        return np.asarray(np.sqrt(np.maximum(own, np.sum(pulls**2, axis=0))))
 
 
 def _priors(moments: Moments, known: Known, values: Floats, rough: float, *, is_first: bool) -> tuple[Floats, Floats]:
