@@ -49,11 +49,12 @@ def test_a_gain_that_the_movie_cannot_show_gives_counts_and_no_photons():
 
 def test_a_kind_that_the_movie_cannot_show_gives_no_photons_until_it_is_stated():
     camera = pt.Camera(100, offset=100, electrons_per_count=0.2)
-    movie, truth = record(camera, photons=100_000, background=2000, shape=(300, 56, 72))
+    slope = np.broadcast_to(np.linspace(2000, 6000, 72), (56, 72))  # it shows the gain, and is too bright to be skewed
+    movie, truth = record(camera, photons=30_000, background=slope, shape=(60, 56, 72))
     with pytest.warns(UserWarning, match="whether the camera is an EMCCD"):
         assert pt.localize(movie, UNKNOWN)["photons"].isna().all()
     stated = pt.localize(movie, replace(UNKNOWN, em_gain=1))
-    assert score_isolated(stated, truth).found["photons"].mean() == pytest.approx(100_000, rel=0.2)
+    assert score_isolated(stated, truth).found["photons"].mean() == pytest.approx(30_000, rel=0.15)
 
 
 def test_noise_smoothed_by_the_readout_does_not_shrink_the_errors():
