@@ -35,6 +35,7 @@ constexpr float kBlurInWidths = 0.75f;  // before the fourth derivative; it keep
 constexpr float kWindowInWidths = 1.5f;
 // The background is not trusted where an emitter's light passes this many standard deviations of a frame.
 constexpr float kHoleHeight = 1;
+constexpr float kSkirtHeight = 1;             // likewise, for what the fit of a wide emitter leaves about it
 constexpr float kUnsettledReachInWidths = 3;  // from the flanks of a spot, which change most, to its rim
 constexpr float kSaturatedShare = 0.9f;       // of the saturation level; an average above it was clipped in most frames
 // Successive over-relaxation. These settle a hole of a dozen pixels across; a larger one keeps some of its start.
@@ -274,6 +275,22 @@ Image near_saturation(const LocalizeJob& job, const Image& photons, const Execut
     return filtered(saturated, Weights(2 * job.detection.reach + 1, 1), execution);
 }
 
+/// Marks the pixels within `radius` of an emitter at which its fit leaves light that stands above its surroundings.
+void unsettle_skirt(const Camera& camera, Average& average, const Image& light, int centre, float radius) {
+    const float around = ring_about(average.photons, centre, radius)[1];
+    const float limit = around + kSkirtHeight * std::sqrt(variance_at(camera, around));
+    const Box size = light.size;
+    const int reach = int(radius);
+    for (int down = -reach; down <= reach; ++down) {
+        for (int across = -reach; across <= reach; ++across) {
+            const int row = std::clamp(centre / size.columns + down, 0, size.rows - 1);
+            const int pixel = row * size.columns + std::clamp(centre % size.columns + across, 0, size.columns - 1);
+            const bool is_within = down * down + across * across <= reach * reach;
+            if (is_within && average.photons[pixel] - light[pixel] > limit) average.unsettled.push_back(pixel);
+        }
+    }
+}
+
 /// Is above zero within `reach` of the pixels whose mean has not settled.
 Image near_unsettled(const Average& average, int reach, const Execution& execution) {
     Image unsettled(average.photons.size);
@@ -292,7 +309,8 @@ void remove_still_emitters(const Emitter& psf, const LocalizeJob& job, Average& 
     // One that stands alone may be wider than its fit, and a wide hole in even surroundings loses nothing.
     for (std::ptrdiff_t i = 0; i < emitters.size(); ++i) {
         const int pixel = pixel_of(emitters[i], light.size);
-        if (stands_alone(average.photons, pixel, width_of(psf))) average.unsettled.push_back(pixel);
+        if (!stands_alone(average.photons, pixel, width_of(psf))) continue;
+        unsettle_skirt(job.camera, average, light, pixel, kSurroundInWidths[0] * width_of(psf));
     }
     const Image saturated = near_saturation(job, average.photons, execution);
     const Image unsettled = near_unsettled(average, int(std::ceil(kUnsettledReachInWidths * width_of(psf))), execution);
