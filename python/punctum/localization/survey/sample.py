@@ -40,6 +40,9 @@ def draw_sample(source: Source, pixels: float) -> Sample:
 def find_saturation(frames: Pixels) -> float | None:
     """The level at which the camera clips, if the pixels pile up there."""
     top = np.fmax.reduce(frames, axis=None)
+    if np.isposinf(top):
+        frames = np.where(np.isinf(frames), np.nan, frames)
+        top = np.fmax.reduce(frames, axis=None)
     if not np.isfinite(top) or top <= 0:
         return None
     near = frames[frames >= float(top) - min(20, 0.02 * float(top))]

@@ -51,7 +51,7 @@ def describe_blurred(blobs: Detections, stray_light: StrayLight, width: float) -
     singles = replace(_brightness(blobs.where(is_lone)), split_odds=-_SPLIT_ODDS, are_blurred=True)
     sums = blobs.value("photons")[first] + blobs.value("photons")[second]
     if len(sums) >= _FEWEST_PAIRS:
-        are_moving = np.median(sums) < _PAIR_OF_HALVES * singles.typical_photons
+        are_moving = float(np.median(sums)) < _PAIR_OF_HALVES * singles.typical_photons
     else:
         are_moving = stray_light.is_stretched(_MOST_STRETCH_PER_TILT)
     return singles if are_moving else None

@@ -62,7 +62,7 @@ def measure_stray_light(residuals: Residuals) -> StrayLight:
         return StrayLight()
 
     # The triangular factor holds the residual's part along each column that the columns before it do not explain.
-    factor = np.linalg.qr(columns, mode="r")
+    factor = np.asarray(np.linalg.qr(columns, mode="r"))
     fitted = len(spots.model.names)
     diagonal = np.diagonal(factor, axis1=1, axis2=2)[:, fitted:-1]
     scores = factor[:, fitted:-1, -1] * np.sign(diagonal)
@@ -72,12 +72,14 @@ def measure_stray_light(residuals: Residuals) -> StrayLight:
     # How much of a tilt's variance passes into x.
     inverse = np.linalg.pinv(factor[:: len(factor) // _FEWEST_SPOTS, : fitted + 2, : fitted + 2])
     coupling = np.median(np.sum(inverse[:, 0, fitted:] ** 2, axis=1) / np.sum(inverse[:, 0, :fitted] ** 2, axis=1))
-    # Astigmatism stretches a spot with its depth, but along fixed axes, and does not move it. So the least counts.
+    # Astigmatism stretches a spot with its depth, but along fixed axes, and does not move it. So the least counts,
+    # unless the fit has z. Then it has taken up the stretch along those axes, and the greatest counts.
     angles = np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS
-    least_stretch = _clipped_variance(stretches @ [np.cos(angles), np.sin(angles)]).min()
+    by_direction = _clipped_variance(stretches @ [np.cos(angles), np.sin(angles)])
+    stretch = by_direction.max() if "z" in spots.model.names else by_direction.min()
     return StrayLight(
         by_tilt=float(coupling * max(_clipped_variance(tilts).mean() - 1, 0)),
-        by_stretch=float(max(least_stretch - 1, 0)),
+        by_stretch=float(max(stretch - 1, 0)),
         error=math.sqrt(2 / _CLIPPED_EFFICIENCY / stretches.size),
     )
 

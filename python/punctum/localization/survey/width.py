@@ -19,6 +19,7 @@ _NEAR_ENOUGH = 0.75, 1.2  # a filter finds the spots whose widths lie within the
 _MOST_TRIES = 4
 _ENOUGH_SPOTS = 2000  # their median is known to about 0.3%
 _FEWEST_SPOTS = 10
+_LARGEST_ERROR = 0.1  # relative; the few peaks that noise alone gives leave more
 _FEWEST_IN_CROWD = 30
 _NARROWEST = 0.33  # pixels; a fit narrower than this is a single pixel
 _SHARPEST_PEAK = 0.25  # pixels; until the width is known, only a sharper peak is taken for a spike
@@ -72,7 +73,7 @@ def measure_width(fitted: FittedSample) -> Width | None:
             best = width if width.fitting_well > _MOSTLY_ALONE else _among_neighbours(width, trial)
         if best is not None and best.spots >= _FEWEST_SPOTS:
             break
-    return best
+    return best if best and best.error < _LARGEST_ERROR * best.mean else None
 
 
 def _is_near(width: float, filter_width: float) -> bool:

@@ -45,9 +45,8 @@ _LOWER_QUARTILE_SQUARE = 0.1015  # of a standard normal variable
 _MISFIT = 0.1  # the share of a fitted spot's light that its model may have wrong
 _HALO = np.array([0.01, 0.2, 0.58, 0.2, 0.01], np.float32)  # the leak of a spot's rings
 _FLOAT_PRECISION = 1e-6
-_MID_CLASS = (
-    1.12  # puts the typical pixel in the middle of a class, so that slight unevenness of the offset splits none
-)
+# It puts the typical pixel in the middle of a class, so that slight unevenness of the offset splits none.
+_MID_CLASS = 1.12
 _LEAST_VARIANCE = 0.125  # of the unit
 
 

@@ -1,12 +1,13 @@
 """Refusals of given numbers that the noise contradicts. Each needs a difference that matters, and strong evidence."""
 
 import math
+from dataclasses import replace
 
 from punctum.errors import Argument, InputError, Message
 from punctum.imaging.camera import Camera
 from punctum.localization.survey.camera.kinds import Kinds
 from punctum.localization.survey.camera.moments import Moments
-from punctum.localization.survey.camera.transfer import Known, Transfer
+from punctum.localization.survey.camera.transfer import Known, Transfer, fit_transfer
 from punctum.tables.record import Origin
 
 _STRONG = 4  # standard errors
@@ -56,6 +57,9 @@ def _check_gain(known: Known, given: Camera, origins: dict[str, Origin], kinds: 
         return
     slack = _STRONG * kinds.gain_error * seen.gain
     if known.gain / _GAIN_TOLERANCE - slack <= seen.gain <= known.gain * _GAIN_TOLERANCE + slack:
+        return
+    # Without light, the measured gain is little more than its prior, and the given one explains the noise as well.
+    if seen.odds_over(fit_transfer(kinds.moments, replace(known, offset=None, read_noise=None))) < _STRONG**2:
         return
     stated = Message(Argument("electrons_per_count", known.electrons_per_count))
     hint = Message()

@@ -19,9 +19,8 @@ import numpy as np
 from punctum.localization.survey.camera.moments import Moments
 from punctum.support.types import Floats
 
-_GAIN, _SHOT, _READ, _LEAKINESS, _WANDER, _SKEW, _ROUGHNESS, _STEEPNESS = range(
-    8
-)  # the shot noise is that of the typical pixel
+# The unknowns. The shot noise is that of the typical pixel.
+_GAIN, _SHOT, _READ, _LEAKINESS, _WANDER, _SKEW, _ROUGHNESS, _STEEPNESS = range(8)
 _EXACT = 1e-5  # the relative error of what is held fixed
 _LEAKY = 0.3  # the usual leakiness, and its prior's width
 _LEAK_ERROR = 0.2  # the share of its gauge by which a class's leak may depart from the others'

@@ -63,9 +63,9 @@ def weigh_noise(fitted: FittedSample, threads: int) -> NoiseEvidence:
         counts = readable(frames[start:stop], camera.saturation)
         counts.reshape(len(counts), -1)[:, fitted.search.bad_pixels] = np.nan
         here = spikes.where((spikes.frame >= start) & (spikes.frame < stop))
-        rows = (here.top + here.reach).clip(0, counts.shape[1] - 1)
-        columns = (here.left + here.reach).clip(0, counts.shape[2] - 1)
-        counts[here.frame - start, rows, columns] = np.nan
+        side = 2 * here.reach + 1  # a cosmic ray's track may cross the whole box
+        for frame, top, left in zip(here.frame - start, here.top, here.left, strict=True):
+            counts[frame, max(top - 1, 0) : top + side + 1, max(left - 1, 0) : left + side + 1] = np.nan
         return counts
 
     shapes = _shapes(fitted)
