@@ -22,7 +22,6 @@ from punctum.support.types import Pixels
 from punctum.tables.record import MeasuredRecord, MovieRecord, Record, SettingsRecord
 
 
-
 class Run:
     """Turns a channel's frames into rows, and counts those that were accepted into the table.
 

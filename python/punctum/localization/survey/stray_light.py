@@ -21,6 +21,7 @@ _FEWEST_SPOTS = 30
 _TILT_RADIUS = 5  # widths; a slope farther from a spot hardly moves it
 _DIRECTIONS = 6  # in which the stretch is tried
 _CLIP = 1.5  # standard deviations; the few wild rows must not set the error of all
+_WILD = 4  # times the median size of the scores
 _CLIP_ROUNDS = 20
 _CLIPPED_EFFICIENCY = 0.5  # of the clipped variance, beside the plain one, for normal values
 _LEAST_ERRORS = 3
@@ -57,7 +58,8 @@ def measure_stray_light(residuals: Residuals) -> StrayLight:
     if len(spots.frame) < _FEWEST_SPOTS:
         return StrayLight()
     columns = _weighted_columns(residuals, spots)
-    columns = columns[np.isfinite(columns).all(axis=(1, 2))]
+    is_whole = np.isfinite(columns).all(axis=(1, 2))
+    columns = columns[is_whole]
     if len(columns) < _FEWEST_SPOTS or side**2 < columns.shape[-1]:
         return StrayLight()
 
@@ -66,7 +68,7 @@ def measure_stray_light(residuals: Residuals) -> StrayLight:
     fitted = len(spots.model.names)
     diagonal = np.diagonal(factor, axis1=1, axis2=2)[:, fitted:-1]
     scores = factor[:, fitted:-1, -1] * np.sign(diagonal)
-    scores = _centred(scores, brightness=np.abs(diagonal[:, 2]))
+    scores = _centred(scores, np.abs(diagonal[:, 2]), spots.where(is_whole))
     tilts, stretches = scores[:, :2], scores[:, 2:]
 
     # How much of a tilt's variance passes into x.
@@ -108,10 +110,18 @@ def _weighted_columns(residuals: Residuals, spots: Detections) -> Floats:
     return columns.reshape(len(columns), side**2, -1)
 
 
-def _centred(scores: Floats, brightness: Floats) -> Floats:
-    """Takes out the part that all spots share. It is the PSF's own, grows with their brightness, and moves none."""
+def _centred(scores: Floats, brightness: Floats, spots: Detections) -> Floats:
+    """Takes out the PSF's own part, which grows with a spot's brightness and varies with its place in the pixel."""
     brightness = np.maximum(brightness, np.finfo(np.float32).tiny)[:, None]
-    return np.asarray(scores - brightness * np.median(scores / brightness, axis=0))
+    scores = scores - brightness * np.median(scores / brightness, axis=0)
+    x = spots.x % 1 - 0.5
+    y = spots.y % 1 - 0.5
+    of_place = np.column_stack(
+        [np.ones_like(x), x, y, x * x, y * y, x * y, np.sin(2 * np.pi * x), np.sin(2 * np.pi * y)]
+    )
+    terms = brightness * of_place
+    limit = _WILD * np.median(np.abs(scores), axis=0)
+    return np.asarray(scores - terms @ np.linalg.lstsq(terms, scores.clip(-limit, limit), rcond=None)[0])
 
 
 def _clipped_variance(values: Floats) -> Floats:
