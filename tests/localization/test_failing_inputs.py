@@ -183,3 +183,16 @@ def test_a_given_gain_that_a_long_movie_contradicts_is_told(factor):
     except InputError as refusal:
         told = [refusal]
     assert "electrons_per_count" in names_in(told)
+
+
+def test_a_run_that_drops_most_of_its_spots_says_why():
+    movie, _ = faults.molecules(100, 6, photons=20_000, sigma=60)
+    table, heard = localize_and_listen(movie, CAMERA, pt.Gaussian(250))
+    assert len(table) < 150
+    assert "spots were kept" in str(heard[0])
+    assert "sigma" in names_in(heard)
+
+
+def test_live_refuses_to_guess_the_psf_from_dark_frames():
+    with pytest.raises(InputError, match="too few spots"):
+        pt.Live(UNKNOWN, measure_on=faults.dark_frames(100))
