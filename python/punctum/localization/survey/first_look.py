@@ -25,10 +25,11 @@ FIRST_PIXELS = 2**21
 WIDEST = _core.MAX_REACH // 2
 """The most pixels that a Gaussian's sigma may have."""
 
-_WANTED_ERROR = 0.02  # relative, of the gain and of the width
+_WANTED_GAIN_ERROR = 0.035  # relative; photons are seldom known better, and positions do not depend on it
+_WANTED_WIDTH_ERROR = 0.02
 _TOLERATED_SHORTFALL = 1.2  # a second, larger sample is not worth a smaller gain in precision than this
 _SPARE_PIXELS = 1.5  # the larger sample has this many times the pixels that should just do
-_LARGEST_SHORTFALL = 100  # it stands for an infinite one
+_MOST_GROWTH = 4  # of a sample over the last, whose errors may be too rough to say how much is needed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +62,7 @@ class FirstLook:
         if self.is_blank or camera.kind_is_open or self.lacks_psf:
             return math.inf
         width_error = self.width.error / self.width.x if self.width else 0
-        return max(camera.scale_error, width_error) / _WANTED_ERROR
+        return max(camera.scale_error / _WANTED_GAIN_ERROR, width_error / _WANTED_WIDTH_ERROR)
 
 
 def is_sure(shortfall: float) -> bool:
@@ -69,7 +70,7 @@ def is_sure(shortfall: float) -> bool:
 
 
 def first_look(source: Source, given: Camera, origins: dict[str, Origin], psf: Psf | None, threads: int) -> FirstLook:
-    """Looks at a small sample, and at a larger one if that leaves the camera or the PSF uncertain."""
+    """Looks at a small sample, and at larger ones while that leaves the camera or the PSF uncertain."""
     if isinstance(psf, Gaussian) and (sigma := max(psf.sigma_x, psf.sigma_y)) > WIDEST * given.pixel_size:
         size = Argument("pixel_size", given.pixel_size)
         raise InputError(Argument("sigma", sigma), f" is over {WIDEST} pixels of ", size, "; both must be in nm")
@@ -77,16 +78,17 @@ def first_look(source: Source, given: Camera, origins: dict[str, Origin], psf: P
     if is_padded(sample.frames):
         source.padded = True
         sample = draw_sample(source, FIRST_PIXELS)
-    look = _look_at(sample, source, given, origins, psf, threads)
-    if sample.whole:
-        return look
-    shortfall = math.inf
-    if look.evidence:
-        shortfall = look.shortfall(estimate_camera(look.given, look.origins, look.evidence, check=False))
-    if is_sure(shortfall):
-        return look
-    pixels = _SPARE_PIXELS * min(shortfall, _LARGEST_SHORTFALL) ** 2 * sample.frames.size
-    return _look_at(draw_sample(source, min(pixels, SAMPLE_PIXELS)), source, given, origins, psf, threads)
+    pixels = float(FIRST_PIXELS)
+    while True:
+        look = _look_at(sample, source, given, origins, psf, threads)
+        shortfall = math.inf
+        if look.evidence:
+            shortfall = look.shortfall(estimate_camera(look.given, look.origins, look.evidence, check=False))
+        pixels = max(pixels, sample.frames.size)
+        if sample.whole or is_sure(shortfall) or pixels >= SAMPLE_PIXELS:
+            return look
+        pixels = min(pixels * min(_MOST_GROWTH, _SPARE_PIXELS * shortfall**2), SAMPLE_PIXELS)
+        sample = draw_sample(source, pixels)
 
 
 def _look_at(
