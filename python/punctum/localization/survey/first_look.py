@@ -25,6 +25,7 @@ FIRST_PIXELS = 2**21
 WIDEST = _core.MAX_REACH // 2
 """The most pixels that a Gaussian's sigma may have."""
 
+_MOST_FIRST_FRAMES = 256  # small frames are cut to the sample, and so hold more spots for their pixels
 _WANTED_GAIN_ERROR = 0.035  # relative; photons are seldom known better, and positions do not depend on it
 _WANTED_WIDTH_ERROR = 0.02
 _TOLERATED_SHORTFALL = 1.2  # a second, larger sample is not worth a smaller gain in precision than this
@@ -74,11 +75,11 @@ def first_look(source: Source, given: Camera, origins: dict[str, Origin], psf: P
     if isinstance(psf, Gaussian) and (sigma := max(psf.sigma_x, psf.sigma_y)) > WIDEST * given.pixel_size:
         size = Argument("pixel_size", given.pixel_size)
         raise InputError(Argument("sigma", sigma), f" is over {WIDEST} pixels of ", size, "; both must be in nm")
-    sample = draw_sample(source, FIRST_PIXELS)
+    pixels: float = min(FIRST_PIXELS, _MOST_FIRST_FRAMES * math.prod(source.frame_shape))
+    sample = draw_sample(source, pixels)
     if is_padded(sample.frames):
         source.padded = True
-        sample = draw_sample(source, FIRST_PIXELS)
-    pixels = float(FIRST_PIXELS)
+        sample = draw_sample(source, pixels)
     while True:
         look = _look_at(sample, source, given, origins, psf, threads)
         shortfall = math.inf

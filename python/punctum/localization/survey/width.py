@@ -18,6 +18,7 @@ _WIDE_START = 3.5  # pixels; it finds the spots of a finely sampled PSF that the
 _NEAR_ENOUGH = 0.75, 1.2  # a filter finds the spots whose widths lie within these multiples of its own
 _MOST_TRIES = 4
 _ENOUGH_SPOTS = 2000  # their median is known to about 0.3%
+_ENOUGH_IN_CROWD = 700  # joint fits of the widths are slow
 _FEWEST_SPOTS = 10
 _LARGEST_ERROR = 0.1  # relative; the few peaks that noise alone gives leave more
 _FEWEST_IN_CROWD = 30
@@ -85,7 +86,7 @@ def _among_neighbours(width: Width, fitted: FittedSample) -> Width:
     names = ("sigma", "sigma") if width.x == width.y else _TWO_WIDTHS
     psf = width.gaussian(fitted.search.camera.pixel_size)
     search = replace(fitted.search, psf=psf, shape_parameters=tuple(dict.fromkeys(names)), overlap=Singles())
-    found = replace(fitted, search=search).found.only(_core.Status.ok)
+    found = replace(fitted, search=search).thinned_to(_ENOUGH_IN_CROWD).found.only(_core.Status.ok)
     if len(found.frame) < _FEWEST_IN_CROWD:
         return width
     x, y = (float(np.median(found.value(name))) for name in names)
