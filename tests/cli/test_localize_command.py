@@ -62,7 +62,7 @@ def test_several_movies_get_a_table_each_and_a_bad_one_costs_no_other(cli, path)
     [
         ((), "--pixel-size"),
         (("--pixel-size", 0.16), "micrometres"),
-        (("--pixel-size", 100, "--offset", 400), "offset=400"),
+        (("--pixel-size", 100, "--offset", 400), "--offset 400"),
         (("--pixel-size", 100, "--frames", "1-5"), "START:STOP"),
         (("--pixel-size", 100, "--psf", "psf.h5", "--sigma", 130), "--sigma 130 is of no use with --psf"),
         (("--pixel-size", 100, "--psf", "psf.h5"), "psf.h5"),

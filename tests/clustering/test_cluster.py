@@ -99,6 +99,7 @@ def test_labels_give_the_dwells_of_the_true_sites():
     assert means[0] == pytest.approx(means[1], rel=0.02)
 
 
+@pytest.mark.filterwarnings("ignore:the movie does not show the camera")  # its 600 spots give the gain to 9%
 def test_the_defaults_find_the_origami_sites(data):
     folder = data / "movies/sim_picasso_origami"
     sites, frames_lit = origami_sites(folder)

@@ -259,6 +259,7 @@ def test_real_sparse_drift_agrees_with_the_microscopes_own(data):
     assert (corrected["y"] - table["Yc"]).std() < 20 and (corrected["x"] - table["Xc"]).std() < 20
 
 
+@pytest.mark.filterwarnings("ignore:the movie does not show the camera")  # its 600 spots give the gain to 9%
 def test_origami_sites_are_resolved_by_default(data):
     folder = data / "movies/sim_picasso_origami"
     sites, _ = origami_sites(folder)

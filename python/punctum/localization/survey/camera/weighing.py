@@ -19,7 +19,8 @@ from punctum.support.types import Pixels
 
 _GUESS_PIXELS = 2**16
 _ROUGH_PIXELS = 2**18
-_MOST_DENSE_PIXELS = 2**22  # up to this size, a sample that leaves the kind open is read again, pixel by pixel
+_MOST_DENSE_PIXELS = 2**22  # up to this size, a sample that leaves the camera open is read again, pixel by pixel
+_POORLY_KNOWN = 0.05  # the relative error of a gain
 _ROUGH_RUN = 16  # frames
 _CAUTION = 3  # standard errors
 _MOST_ERROR = 0.5
@@ -80,7 +81,8 @@ def weigh_noise(fitted: FittedSample, threads: int) -> NoiseEvidence:
     evidence = gather_evidence(frames, line, read, draw)
     kinds = fit_kinds((evidence,), USUAL_EM_GAIN)
     better = _line_of(kinds) if kinds else line
-    every_pixel = (kinds is None or kinds.is_emccd is None) and frames.size <= _MOST_DENSE_PIXELS
+    is_open = kinds is None or kinds.is_emccd is None or kinds.gain_error > _POORLY_KNOWN
+    every_pixel = is_open and frames.size <= _MOST_DENSE_PIXELS
     if _is_near(better, line) and not every_pixel:
         return evidence
     return gather_evidence(frames, better, read, draw, every_pixel=every_pixel)
