@@ -84,6 +84,7 @@ def test_lobed_psfs_are_found_by_their_own_shape(draw, side, depth, per_frame):
 def test_the_lobes_of_an_emitter_beyond_the_range_are_not_emitters_within_it():
     z = np.tile([750.0, -750.0], 20)
     movie = np.random.default_rng(0).poisson(3000 * double_helix((49, 49), 2450, 2450, z) + 10) + 100
-    table = pt.localize(movie, pt.Camera(100, 100, 1, 0, 1), tabulate(double_helix, 25, 500))
+    with pytest.warns(UserWarning, match="outside the depths"):
+        table = pt.localize(movie, pt.Camera(100, 100, 1, 0, 1), tabulate(double_helix, 25, 500))
     assert len(table) <= 4
     assert table.attrs["summary"]["dropped"]["at_limit"] >= 40

@@ -79,6 +79,7 @@ def test_a_misshapen_molecule_is_not_split(shape, share):
 
 
 @pytest.mark.parametrize("psf", [pt.Airy(670, 1.45), pt.BornWolf(670, 1.45, 1.515)], ids=["rings", "defocused rings"])
+@pytest.mark.filterwarnings("ignore:the movie does not show the camera's gain")
 def test_the_rings_of_a_bright_molecule_are_not_emitters(psf):
     rng = np.random.default_rng(4)
     truth = scatter_emitters((200, 32, 32), 1, 20000, rng, margin=14)

@@ -60,7 +60,7 @@ class FirstLook:
 
     def shortfall(self, camera: ChosenCamera) -> float:
         """The largest error of what was measured, over the error that is wanted."""
-        if self.is_blank or camera.kind_is_open or self.lacks_psf:
+        if self.is_blank or camera.kind_is_open or camera.is_gain_suspect or self.lacks_psf:
             return math.inf
         width_error = self.width.error / self.width.x if self.width else 0
         return max(camera.scale_error / _WANTED_GAIN_ERROR, width_error / _WANTED_WIDTH_ERROR)

@@ -58,7 +58,7 @@ def measure_stray_light(residuals: Residuals) -> StrayLight:
     if len(spots.frame) < _FEWEST_SPOTS:
         return StrayLight()
     columns = _weighted_columns(residuals, spots)
-    is_whole = np.isfinite(columns).all(axis=(1, 2))
+    is_whole = np.asarray(np.isfinite(columns).all(axis=(1, 2)))
     columns = columns[is_whole]
     if len(columns) < _FEWEST_SPOTS or side**2 < columns.shape[-1]:
         return StrayLight()

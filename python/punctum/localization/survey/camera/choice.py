@@ -11,7 +11,7 @@ from punctum.errors import Argument, InputError
 from punctum.imaging.camera import Camera
 from punctum.localization.survey.camera.evidence import NoiseEvidence
 from punctum.localization.survey.camera.kinds import Kinds, fit_kinds
-from punctum.localization.survey.camera.objections import object_to
+from punctum.localization.survey.camera.objections import is_gain_suspect, object_to
 from punctum.localization.survey.camera.transfer import USUAL_EM_GAIN, Known, Transfer, fit_transfer
 from punctum.tables.record import MeasuredRecord, Measurement, Origin
 
@@ -31,6 +31,8 @@ class ChosenCamera:
     offset_error: float = 0
     """In photons."""
     kind_is_open: bool = False
+    is_gain_suspect: bool = False
+    """Whether more frames might contradict the given gain."""
     missing: tuple[str, ...] = ()
     """The arguments without which photons cannot be told."""
 
@@ -67,6 +69,7 @@ def estimate_camera(
         scale_error=fit.gain_error,
         offset_error=fit.offset_error * known.excess / fit.gain if given.offset is None else 0,
         kind_is_open=kinds.is_emccd is None and given.em_gain is None and given.electrons_per_count is None,
+        is_gain_suspect=is_gain_suspect(known, kinds),
     )
     return replace(
         chosen,

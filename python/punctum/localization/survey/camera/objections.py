@@ -35,6 +35,26 @@ def object_to(known: Known, given: Camera, origins: dict[str, Origin], kinds: Ki
         _check_background(known, moments, seen)
 
 
+def is_gain_suspect(known: Known, kinds: Kinds) -> bool:
+    """Whether the noise speaks against a given gain, but too weakly to refuse it."""
+    return _errors_beyond_tolerance(known, kinds) > 1 and not _contradicts_gain(known, kinds)
+
+
+def _contradicts_gain(known: Known, kinds: Kinds) -> bool:
+    if _errors_beyond_tolerance(known, kinds) <= _STRONG:
+        return False
+    # Without light, the measured gain is little more than its prior, and the given one explains the noise as well.
+    as_given = fit_transfer(kinds.moments, replace(known, offset=None, read_noise=None))
+    return kinds.likelier.odds_over(as_given) > _STRONG**2
+
+
+def _errors_beyond_tolerance(known: Known, kinds: Kinds) -> float:
+    if known.gain is None or kinds.gain_error > _ROUGHLY_KNOWN:
+        return 0
+    seen = kinds.likelier.gain
+    return max(known.gain / _GAIN_TOLERANCE - seen, seen - known.gain * _GAIN_TOLERANCE) / (kinds.gain_error * seen)
+
+
 def _check_offset(known: Known, moments: Moments, seen: Transfer) -> None:
     if known.offset is not None and known.offset > moments.level + max(math.sqrt(seen.variance), 1):
         above = f" is above the movie's own background of {moments.level:.1f} counts"
@@ -53,13 +73,7 @@ def _check_kind(given: Camera, kinds: Kinds) -> None:
 
 def _check_gain(known: Known, given: Camera, origins: dict[str, Origin], kinds: Kinds) -> None:
     seen = kinds.likelier
-    if known.gain is None or kinds.gain_error > _ROUGHLY_KNOWN:
-        return
-    slack = _STRONG * kinds.gain_error * seen.gain
-    if known.gain / _GAIN_TOLERANCE - slack <= seen.gain <= known.gain * _GAIN_TOLERANCE + slack:
-        return
-    # Without light, the measured gain is little more than its prior, and the given one explains the noise as well.
-    if seen.odds_over(fit_transfer(kinds.moments, replace(known, offset=None, read_noise=None))) < _STRONG**2:
+    if known.gain is None or not _contradicts_gain(known, kinds):
         return
     stated = Message(Argument("electrons_per_count", known.electrons_per_count))
     hint = Message()
