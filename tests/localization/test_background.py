@@ -75,6 +75,16 @@ def test_a_background_that_is_learnt_in_part_is_better_than_none(make, measure_o
     assert learnt.rmse < flat.rmse
 
 
+@pytest.mark.parametrize("extra_counts", [1000, 30_000])
+def test_a_flash_in_the_first_frame_does_not_teach_the_background(extra_counts):
+    scene = upsets.fading(np.random.default_rng(2))
+    flashed = scene.movie.copy()
+    flashed[0] += extra_counts
+    clean, _ = scores(scene, None)
+    with_flash, _ = scores(replace(scene, movie=flashed), None)
+    assert with_flash.jaccard > clean.jaccard - 0.02
+
+
 def test_lasers_that_alternate_have_a_background_each_once_they_are_split():
     scene = upsets.lasers_alternate(np.random.default_rng(2))
     table = pt.localize(scene.movie, SCMOS, PSF, split="alternating", check_camera=False)

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
+#include <utility>
 
 #include "background/levels.hpp"
 #include "background/stages.hpp"
@@ -23,6 +25,21 @@ constexpr float kUnsettledFall = 3;
 constexpr float kBlurReachInWidths = 2;
 constexpr int kRowsPerBand = 32;  // a band of a wide frame stays in the cache, and the blur's margins add a fifth
 constexpr std::ptrdiff_t kFramesPerTask = 64;
+constexpr float kFlashBrightness = 2;  // times that of every other frame
+
+/// A frame far brighter than all others, as the first one of a camera often is, would outweigh them with another
+/// pattern. The last frame is no flash, since it may show a light that was switched on.
+std::optional<std::ptrdiff_t> find_flash(const LocalizeJob& job) {
+    if (job.frames.size < 3) return {};
+    const Image even(job.frames.box);
+    LevelMeter meter(job, even.pixels.data(), 0);
+    std::vector<float> levels(job.frames.size);
+    for (std::ptrdiff_t frame = 0; frame < job.frames.size; ++frame) levels[frame] = meter.level(frame);
+    const std::ptrdiff_t brightest = std::ranges::max_element(levels) - levels.begin();
+    const float highest = std::exchange(levels[brightest], 0.0f);
+    if (brightest == job.frames.size - 1 || highest <= kFlashBrightness * std::ranges::max(levels)) return {};
+    return brightest;
+}
 
 }  // namespace
 
@@ -45,12 +62,14 @@ Average average_unlit(const LocalizeJob& job, float width, const Execution& exec
     Average average{Image(size), Image(size)};
     Image next(size);
     std::vector<float> levels(job.frames.size, 1);
+    const std::optional<std::ptrdiff_t> flash = find_flash(job);
     for (int round = 0; round <= kRounds; ++round) {
         const bool is_plain_mean = round == 0;
         if (!is_plain_mean) {
             LevelMeter meter(job, average.photons.pixels.data(), pedestal);
             for (std::ptrdiff_t frame = 0; frame < job.frames.size; ++frame) levels[frame] = meter.level(frame);
         }
+        if (flash) levels[*flash] = 0;
         const UnlitJob unlit{.levels = levels.data(),
                              .pedestal = pedestal,
                              .pattern = average.photons.pixels.data(),
