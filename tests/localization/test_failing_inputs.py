@@ -196,3 +196,11 @@ def test_a_run_that_drops_most_of_its_spots_says_why():
 def test_live_refuses_to_guess_the_psf_from_dark_frames():
     with pytest.raises(InputError, match="too few spots"):
         pt.Live(UNKNOWN, measure_on=faults.dark_frames(100))
+
+
+def test_a_cell_that_bleaches_fast_is_not_taken_for_the_wings_of_the_psf():
+    rows, columns = np.indices((faults.SIDE, faults.SIDE)) - faults.SIDE / 2
+    grain = gaussian_filter(np.random.default_rng(1).standard_normal(rows.shape), 2.5)
+    cell = 100 * gaussian_filter(1.0 * (np.hypot(rows, columns) < 22), 1.3) * np.exp(0.4 * grain / grain.std())
+    movie, truth = faults.molecules(200, 6, background=10 + cell * np.exp(-np.arange(200) / 60)[:, None, None])
+    assert photons_over_truth(pt.localize(movie, CAMERA), truth) == pytest.approx(1, abs=0.1)
