@@ -198,9 +198,10 @@ def test_live_refuses_to_guess_the_psf_from_dark_frames():
         pt.Live(UNKNOWN, measure_on=faults.dark_frames(100))
 
 
-def test_a_cell_that_bleaches_fast_is_not_taken_for_the_wings_of_the_psf():
+@pytest.mark.parametrize("glow", [np.exp(-np.arange(200) / 60), np.arange(200) % 10 == 0], ids=["bleaches", "pulses"])
+def test_a_cell_that_changes_fast_is_not_taken_for_the_wings_of_the_psf(glow):
     rows, columns = np.indices((faults.SIDE, faults.SIDE)) - faults.SIDE / 2
     grain = gaussian_filter(np.random.default_rng(1).standard_normal(rows.shape), 2.5)
-    cell = 100 * gaussian_filter(1.0 * (np.hypot(rows, columns) < 22), 1.3) * np.exp(0.4 * grain / grain.std())
-    movie, truth = faults.molecules(200, 6, background=10 + cell * np.exp(-np.arange(200) / 60)[:, None, None])
+    cell = 200 * gaussian_filter(1.0 * (np.hypot(rows, columns) < 26), 1.3) * np.exp(0.4 * grain / grain.std())
+    movie, truth = faults.molecules(200, 6, photons=1000, background=10 + cell * glow[:, None, None])
     assert photons_over_truth(pt.localize(movie, CAMERA), truth) == pytest.approx(1, abs=0.1)
