@@ -85,7 +85,13 @@ def weigh_noise(fitted: FittedSample, threads: int) -> NoiseEvidence:
     every_pixel = is_open and frames.size <= _MOST_DENSE_PIXELS
     if _is_near(better, line) and not every_pixel:
         return evidence
-    return gather_evidence(frames, better, read, draw, every_pixel=every_pixel)
+    second = gather_evidence(frames, better, read, draw, every_pixel=every_pixel)
+    if kinds and kinds.is_emccd is not None and _is_near(better, line):
+        # More pixels also fill rare classes, such as those beside saturation, whose misfit can outweigh what they add.
+        again = fit_kinds((second,), USUAL_EM_GAIN)
+        if again is None or again.gain_error > kinds.gain_error:
+            return evidence
+    return second
 
 
 def _shapes(fitted: FittedSample) -> list[Detections]:
