@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from punctum._core import filters
 from punctum.localization.survey.residuals import Images, Residuals
+from punctum.localization.survey.sample import correlate
 
 _MOST_PIXELS = 2**19  # the factor is then known to 0.5%
 _STEP = 2  # pixels; neighbouring values of a filtered frame tell the same
@@ -33,7 +33,7 @@ def measure_noise_factor(residuals: Residuals, width: float) -> float:
     flat = np.full(side, 1 / side)
 
     def filtered(images: Images, taps: np.ndarray) -> Images:
-        return filters.within(images[chosen], taps.astype(np.float32), taps.astype(np.float32), _STEP)
+        return correlate(images[chosen], taps, step=_STEP)
 
     response = filtered(residuals.residual, spot) - filtered(residuals.residual, flat)
     variance = filtered(residuals.variance, flat)

@@ -9,7 +9,7 @@ from punctum import _core
 from punctum.localization.detections import Detections
 from punctum.localization.search import Search
 from punctum.localization.survey.fitted_sample import FittedSample
-from punctum.localization.survey.sample import readable
+from punctum.localization.survey.sample import image_medians, readable
 
 Images = NDArray[np.float32]
 
@@ -41,7 +41,7 @@ class Residuals:
         expected = fitted.background(0, len(fitted.sample.frames), fitted.step)
         expected += light
         residual = (counts - np.float32(camera.dark_counts)) * np.float32(camera.photons_per_count) - expected
-        level = _even_levels(residual)  # each fit adds it to the background
+        level = np.maximum(image_medians(residual[:, ::3, ::3]), 0)[:, None, None]  # each fit adds it to the background
         residual -= level
         expected += level
         variance = np.maximum(expected, _LEAST_PHOTONS, out=expected)
@@ -60,13 +60,6 @@ class Residuals:
         chosen = np.zeros(len(x), bool)
         chosen[inside[:: len(inside) // most + 1]] = True
         return self.spots.where(chosen)
-
-
-def _even_levels(residual: Images) -> Images:
-    """The median of each frame, where it is above zero."""
-    ordered = np.sort(residual[:, ::3, ::3].reshape(len(residual), -1), axis=1)
-    middle = np.count_nonzero(~np.isnan(ordered), axis=1) // 2
-    return np.asarray(np.fmax(ordered[np.arange(len(residual)), middle], 0)[:, None, None])
 
 
 def boxes_around(images: Images, spots: Detections, reach: int) -> Images:

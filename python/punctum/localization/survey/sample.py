@@ -82,3 +82,10 @@ def correlate(
         return np.empty((len(images), 0, 0), np.float32)
     across = down if across is None else across
     return filters.within(images, down.astype(np.float32), across.astype(np.float32), step)
+
+
+def image_medians(images: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Of each image's known pixels, or 0."""
+    ordered = np.sort(images.reshape(len(images), -1), axis=1)
+    middle = np.count_nonzero(~np.isnan(ordered), axis=1) // 2
+    return np.asarray(np.nan_to_num(ordered[np.arange(len(images)), middle]))

@@ -14,7 +14,7 @@ import numpy as np
 from punctum._core import filters, noise_moments
 from punctum.localization.survey.camera.noise_line import Images, NoiseLine, difference
 from punctum.localization.survey.camera.smear import Smear, lagged_products
-from punctum.localization.survey.sample import correlate
+from punctum.localization.survey.sample import correlate, image_medians
 from punctum.support.types import Floats, Mask, Pixels
 
 Read = Callable[[int, int], Images]
@@ -139,7 +139,7 @@ class _Tile:
         self._runs = [slice(half), slice(half, None)] if half >= _SHORTEST_RUN else [slice(None)]
 
         blurred = _filtered(self._rest, _BLUR)
-        self._levels = _medians(blurred[:, ::2, ::2])
+        self._levels = image_medians(blurred[:, ::2, ::2])
         blurred -= self._levels[:, None, None]
         np.copyto(blurred, 0, where=np.isnan(blurred))
         expected = _filtered(lights[0], _BLUR)
@@ -246,10 +246,3 @@ def _centres(images: Images) -> Images:
 def _filtered(images: Images, taps: Floats | Images, scale: float = 1) -> Images:
     both = taps.astype(np.float64)
     return correlate(_inner(images, _MARGIN - len(taps) // 2), scale * both, both, _STRIDE)
-
-
-def _medians(images: Images) -> Images:
-    """Of each image's known pixels, or 0."""
-    ordered = np.sort(images.reshape(len(images), -1), axis=1)
-    middle = np.count_nonzero(~np.isnan(ordered), axis=1) // 2
-    return np.asarray(np.nan_to_num(ordered[np.arange(len(images)), middle]))
