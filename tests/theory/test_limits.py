@@ -149,13 +149,21 @@ def test_read_noise_sets_the_best_pixel_size():
     quiet, noisy, noisier = (
         theory.best_pixel_size(Setup(GAUSSIAN, pt.Camera(100, read_noise=noise), 500, 2, box=15)) for noise in (0, 2, 8)
     )
-    assert quiet.best == quiet.good[0] == 0
+    assert (quiet.is_finest, noisy.is_finest, quiet.best) == (True, False, quiet.good[0])
     assert noisy.good[0] < noisy.best < noisy.good[1]
     sizes = np.arange(50, 400)
     formula = [theory.mortensen(GAUSSIAN, pt.Camera(a, read_noise=2), 500, 2 * (a / 100) ** 2) for a in sizes]
     assert noisy.best == pytest.approx(sizes[np.argmin(formula)], rel=0.15)
     assert noisy.limit == pytest.approx(min(formula), rel=0.01)
     assert noisier.best > noisy.best
+
+
+@pytest.mark.parametrize(("magnification", "finest"), [(100, 64), (None, 52)])
+def test_the_best_pixel_of_an_emccd_is_one_that_a_microscope_can_have(magnification, finest):
+    setup = Setup(AIRY, pt.Camera(160, read_noise=30, em_gain=100), 1000, 50, magnification=magnification)
+    choice = theory.best_pixel_size(setup)
+    assert finest <= choice.best < 1.1 * finest
+    assert "excess noise" in choice.advice(setup)
 
 
 def test_varying_the_optics_keeps_the_sample():

@@ -46,6 +46,10 @@ _FEWEST_PIXELS = 3
 _FINEST_PER_RADIUS = 40  # pixels in the spot's radius: a tenth of its width, where pixelation no longer matters
 _MOST_PIXELS = (16, 256)  # the range for the finest grid's side; the upper end bounds the time
 _NEARLY_BEST = 1.05
+_HIGHEST_MAGNIFICATION = 250  # an objective of 100 with a further lens of 2.5
+# The sides in nm of the smaller pixels that such cameras commonly have, for a set-up that states no magnification.
+_SMALL_EMCCD_PITCH = 13_000
+_SMALL_CMOS_PITCH = 4_600
 # Four places in a pixel, no two of which share a row or a column.
 _PLACES_IN_X = (np.arange(4) + 0.5) / 4 - 0.5
 _PLACES_IN_Y = _PLACES_IN_X[[1, 3, 0, 2]]
@@ -122,25 +126,37 @@ def needed(
 @dataclass(frozen=True)
 class PixelChoice:
     best: float
-    """The pixel size in nm with the lowest limit. It is 0 if the finest pixels tried were the best."""
+    """The pixel size in nm with the lowest limit, of those that a microscope can give on this camera."""
     limit: float
     """That limit in nm: the rms over x, y and the emitter's place in a pixel, or for a pair that of the distance."""
     good: tuple[float, float]
     """The pixel sizes whose limit is within 5% of it."""
     table: pd.DataFrame
-    """Each pixel_size tried, and its limit."""
+    """Each pixel_size tried, from the finest, and its limit."""
+
+    @property
+    def is_finest(self) -> bool:
+        """Whether the limit still falls at the finest pixels that were tried."""
+        return bool(self.best == self.table["pixel_size"].iloc[0])
 
     def advice(self, setup: Setup) -> str:
-        """Says it in two lines, with magnifications if `setup` has one."""
+        """Says it in a few lines, with magnifications if `setup` has one."""
         finest, coarsest = self.good
         pitch = setup.camera.pixel_size * (setup.magnification or 0)
 
         def size(value: float) -> str:
             return f"{value:.0f} nm" + (f" (magnification {pitch / value:.0f})" if pitch else "")
 
-        good = f"from {size(finest)} to {size(coarsest)}" if finest else f"up to {size(coarsest)}"
-        best = f"The best pixel size is {size(self.best)}" if self.best else "On this camera, finer pixels are better"
-        return f"{best}: the limit falls to {self.limit:.3g} nm.\nPixels {good} come within 5% of that."
+        lines = [
+            f"The best pixel size is {size(self.best)}: the limit falls to {self.limit:.3g} nm.",
+            f"Pixels from {size(finest)} to {size(coarsest)} come within 5% of that.",
+        ]
+        if self.is_finest:
+            cause = "there is too little read noise to favour coarse pixels"
+            if setup.camera.excess > 1:
+                cause = "an EMCCD's excess noise fades as a pixel holds fewer photons"
+            lines.append(f"That is the finest size tried, up to a magnification of {_HIGHEST_MAGNIFICATION}: {cause}.")
+        return "\n".join(lines)
 
 
 def best_pixel_size(setup: Setup, free: Iterable[str] | None = None, noise: str | None = None) -> PixelChoice:
@@ -161,9 +177,9 @@ def best_pixel_size(setup: Setup, free: Iterable[str] | None = None, noise: str 
         raise InputError(f"no pixel size is best: at none does the image determine {' and '.join(lengths)}")
     good = sizes[found <= _NEARLY_BEST * found[best]]
     return PixelChoice(
-        best=float(sizes[best]) if best else 0.0,
+        best=float(sizes[best]),
         limit=float(found[best]),
-        good=(float(good[0]) if good[0] > sizes[0] else 0.0, float(good[-1])),
+        good=(float(good[0]), float(good[-1])),
         table=pd.DataFrame({"pixel_size": sizes, "limit": found}),
     )
 
@@ -173,7 +189,16 @@ def _pixel_sizes_to_try(setup: Setup) -> Floats:
     finest = setup.psf.spot_radius(0, setup.camera.pixel_size) / _FINEST_PER_RADIUS
     low, high = _MOST_PIXELS
     most_pixels = min(max(round(setup.field / finest), low), high)
+    most_pixels = max(min(most_pixels, int(setup.field / _finest_possible(setup))), _FEWEST_PIXELS)
     return np.asarray(setup.field / np.unique(np.geomspace(_FEWEST_PIXELS, most_pixels, _SIZES_TRIED).round())[::-1])
+
+
+def _finest_possible(setup: Setup) -> float:
+    """The size in nm of the camera's pixels at the highest magnification, or their present size if that is finer."""
+    pitch = _SMALL_EMCCD_PITCH if setup.camera.excess > 1 else _SMALL_CMOS_PITCH
+    if setup.magnification:
+        pitch = setup.camera.pixel_size * setup.magnification
+    return min(pitch / _HIGHEST_MAGNIFICATION, setup.camera.pixel_size)
 
 
 def _limit_over_pixel(setup: Setup, free: tuple[str, ...], lengths: list[str], noise: str | None) -> float:
