@@ -137,6 +137,10 @@ class OutputExists(PunctumError, FileExistsError):
     """Writing would replace a file, or disturb the work of another run."""
 
 
+class DiskFull(PunctumError, OSError):
+    """There is no room for a file: the disk is full, or a quota or the largest size of a file is reached."""
+
+
 class PunctumWarning(Message, UserWarning):
     """Something that the user should know about a result."""
 

@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import time
+import warnings
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -88,7 +89,7 @@ def test_a_worker_that_sees_no_file_or_another_says_so(cluster, path, frames, th
 
 def test_a_lost_scheduler_is_one_line_that_says_what_is_kept(cluster, path):
     client = Client(cluster.address, set_as_default=False)
-    with pytest.raises(OSError, match=r"scheduler was lost.*finished frames are kept"):
+    with pytest.raises(OSError, match=r"scheduler was lost.*\n.*finished frames are kept"):
         pt.localize_to_file(path, "out.csv", SCMOS, measure_on=6, scheduler=client, progress=lambda *_: client.close())
 
 
@@ -104,6 +105,16 @@ def test_the_workers_do_the_frames_and_one_that_is_killed_costs_nothing(cluster,
     pt.localize_to_file(path, "out.parquet", UNKNOWN, scheduler=cluster.address, progress=progress)
     assert_same_table(pt.read("out.parquet"), expected)
     assert (len(busy), min(busy) > 0, len(cluster.client.nthreads())) == (2, True, 1)
+
+
+def test_a_cluster_that_loses_its_last_worker_says_so(cluster, path, monkeypatch):
+    def progress(done, total):
+        for worker in cluster.workers:
+            worker.kill()
+
+    monkeypatch.setattr("punctum.localization.scheduler._PATIENCE_SECONDS", 0.1)
+    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning, match="has no workers"):
+        pt.localize_to_file(path, "out.parquet", SCMOS, measure_on=6, scheduler=cluster.address, progress=progress)
 
 
 def test_a_movie_travels_as_its_path(path, frames):

@@ -99,6 +99,17 @@ def test_with_measure_on_no_frame_is_localized_twice(acquire, frames, monkeypatc
     assert_same_table(pt.read("new_locs.parquet"), pt.localize("new.tif", SCMOS, measure_on=60, split=split))
 
 
+def test_after_a_pause_that_was_too_long_the_same_command_goes_on(cli, acquire, frames):
+    acquire(iter(()))
+    command = "localize", "new.tif", "--follow", "--wait", 3, "--pixel-size", 100, "--measure-on", 100
+    for count in (100, 200):
+        tifffile.imwrite("new.tif", frames[:count])
+        assert cli(*command).status == 0
+        assert_same_table(pt.read("new_locs.parquet"), pt.localize("new.tif", UNKNOWN, measure_on=100))
+    tifffile.imwrite("new.tif", frames[100:])  # another recording under the same name
+    assert "new_locs.parquet exists" in cli(*command).err
+
+
 def test_a_movie_that_never_comes_is_an_error(cli, acquire):
     acquire(iter(()))
     result = cli("localize", "new.tif", "--follow", "--pixel-size", 100)

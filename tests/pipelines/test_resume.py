@@ -19,8 +19,6 @@ from punctum.localization.job import Job
 from punctum.localization.localizer import Localizer
 from punctum.options.declaration import options_in
 from punctum.options.localizing import LocalizeSettings
-from punctum.options.series import SeriesOptions
-from punctum.pipelines import Target
 from punctum.pipelines.resume_key import resume_key
 from scenes.spots import SCMOS, UNKNOWN, assert_same_table
 
@@ -123,11 +121,11 @@ def test_channels_and_parts_resume(path, localized, settings):
 
 def test_other_settings_neither_use_nor_destroy_the_kept_frames(path, localized):
     stop_after(200, path, "cell_locs.parquet", **KNOWN)
-    stop_after(100, path, "cell_locs.parquet", false_rate=1e-4, **KNOWN)
+    stop_after(100, path, "cell_locs.parquet", false_rate=1e-4, overwrite=True, **KNOWN)
     assert localized.count(0) == 2
     assert pt.read(FOLDER).attrs["settings"]["false_rate"] == 1e-4
     localized.clear()
-    pt.localize_to_file(path, "cell_locs.parquet", **KNOWN)
+    pt.localize_to_file(path, "cell_locs.parquet", overwrite=True, **KNOWN)
     assert min(localized) >= 200
     assert not FOLDER.exists()
 
@@ -135,7 +133,7 @@ def test_other_settings_neither_use_nor_destroy_the_kept_frames(path, localized)
 def test_a_camera_map_that_differs_in_one_pixel_starts_afresh(path, localized):
     cameras = [pt.Camera(100, np.full((64, 96), 100.0) + change, 0.48, 1.6, 1) for change in (0, np.eye(64, 96))]
     stop_after(200, path, "cell_locs.parquet", cameras[0], psf=pt.Gaussian(130), measure_on=6)
-    pt.localize_to_file(path, "cell_locs.parquet", cameras[1], pt.Gaussian(130), measure_on=6)
+    pt.localize_to_file(path, "cell_locs.parquet", cameras[1], pt.Gaussian(130), measure_on=6, overwrite=True)
     assert localized.count(0) == 2
 
 
@@ -201,24 +199,22 @@ def stop_at(monkeypatch, name, count=0):
     monkeypatch.setattr(name, stopping)
 
 
-@pytest.mark.parametrize(
-    ("step", "count"), [("shutil.move", 0), ("shutil.move", 1), ("punctum.io.tables.unfinished.pieces_in", 1)]
-)
-def test_a_run_that_is_stopped_as_the_table_gets_its_name_resumes(path, monkeypatch, localized, step, count):
-    stop_at(monkeypatch, step, count)
+@pytest.mark.parametrize("last", ["out.csv.json", "out.csv"])
+def test_a_run_that_is_stopped_as_the_table_gets_its_name_resumes(path, monkeypatch, localized, last):
+    rename, stops = Path.replace, [KeyboardInterrupt]
+
+    def stopping(draft, target):
+        rename(draft, target)
+        if target.name == last and stops:
+            raise stops.pop()
+
+    monkeypatch.setattr(Path, "replace", stopping)
     with pytest.raises(KeyboardInterrupt):
         pt.localize_to_file(path, "out.csv", **QUICK)
     pt.localize_to_file(path, "out.csv", **QUICK)
     assert localized == list(range(60))
     assert_same_table(pt.read("out.csv"), pt.localize(path, **QUICK))
     assert names_in(".") == ["cell.tif", "out.csv", "out.csv.json"]
-
-
-def finish_without_tidying(movie, output, camera, psf=None, **settings):
-    """As a command does that is stopped after this table, and before its next movie."""
-    Target(output, overwrite=False).localize(
-        movie, camera, psf, LocalizeSettings(**settings), 1, series=SeriesOptions()
-    )
 
 
 @pytest.mark.parametrize("declared", options_in(LocalizeSettings), ids=lambda declared: declared.name)
@@ -243,7 +239,7 @@ def test_every_setting_is_part_of_the_resume_key(path, declared):
 
 
 def test_a_finished_table_does_not_pass_for_one_of_more_frames(path):
-    finish_without_tidying(path, "out.parquet", **QUICK)
+    pt.localize_to_file(path, "out.parquet", **QUICK)
     longer = QUICK | {"frames": (0, 90)}
     with pytest.raises(FileExistsError):
         pt.localize_to_file(path, "out.parquet", **longer)
@@ -251,23 +247,66 @@ def test_a_finished_table_does_not_pass_for_one_of_more_frames(path):
     assert_same_table(pt.read("out.parquet"), pt.localize(path, **longer))
 
 
-def test_a_mistyped_command_does_not_forget_what_was_finished(cli, path):
-    command = "localize", path, "--pixel-size", 100, "--frames", ":60", "--measure-on", 100
-    finish_without_tidying(path, "cell_locs.parquet", UNKNOWN, frames=(0, 60), measure_on=100)
-    assert cli(*command, "--box", 4).status == 2
-    assert "had      cell_locs.parquet" in cli(*command).out
+@pytest.mark.parametrize("trial", [("--frames", "0:100"), ("--frames", "0:300"), ("--frames", "50:"), ("--sigma", 140)])
+def test_a_trial_does_not_cost_the_frames_of_a_stopped_run(cli, path, trial):
+    stop_after(200, path, "cell_locs.parquet", UNKNOWN, measure_on=100)
+    kept = names_in(FOLDER)
+    result = cli("localize", path, "--pixel-size", 100, "--measure-on", 100, *trial)
+    assert (result.status, "holds 210 frames of a stopped run" in result.err) == (2, True)
+    assert (names_in(FOLDER), Path("cell_locs.parquet").exists()) == (kept, False)
 
 
-def test_a_report_that_was_stopped_is_completed(cli, path, monkeypatch):
-    command = "localize", path, "--pixel-size", 100, "--frames", ":60", "--measure-on", 100, "--report"
-    stop_at(monkeypatch, "punctum.reporting.Report.save")
-    assert cli(*command).status == 130
-    written = {file: file.stat().st_mtime_ns for file in Path().iterdir() if file.is_file()}
-    assert Path("cell_locs_render.png") in written
-    Path(".partial-0123456789ab-cell_locs_report.html").touch()
+SHORT = "--pixel-size", 100, "--frames", ":60", "--measure-on", 100
+
+
+@pytest.mark.parametrize("fault", ["flat", "damaged"])
+def test_a_batch_in_which_a_movie_failed_does_what_is_left(cli, path, frames, localized, fault):
+    np.save("bad.npy", np.full((4, 20, 20), 7.0) + np.eye(20))
+    if fault == "damaged":
+        Path("bad.npy").write_bytes(b"half a header")
+    command = "localize", "bad.npy", path, *SHORT
+    for verb in ("wrote", "had"):
+        result = cli(*command)
+        assert (result.status, "bad.npy" in result.err, f"{verb:9}cell_locs" in result.out) == (2, True, True)
+        assert names_in(".") == ["bad.npy", "cell.tif", "cell_locs.parquet"]
+    np.save("bad.npy", frames[::-1])
     assert cli(*command).status == 0
-    assert set(Path().iterdir()) == {*written, Path("cell_locs_report.html")}
+    assert localized == 2 * list(range(60))
+    assert "bad_locs.parquet exists" in cli(*command).err
+
+
+@pytest.mark.parametrize("change", ["movie", "table"])
+def test_a_table_is_not_passed_over_if_it_or_its_movie_has_changed(cli, path, frames, change):
+    assert cli("localize", path, *SHORT).status == 0
+    if change == "movie":
+        tifffile.imwrite(path, np.concatenate([frames[:1], frames[:0:-1]]))
+    else:
+        pt.write(pt.read("cell_locs.parquet")[:5], "cell_locs.parquet", overwrite=True)
+    np.save("second.npy", frames[:100])
+    assert "cell_locs.parquet exists" in cli("localize", path, "second.npy", *SHORT).err
+
+
+@pytest.mark.parametrize("name", ["out.parquet", "out.csv", "out.hdf5", "out.smlm"])
+def test_a_report_that_was_stopped_is_completed(cli, path, monkeypatch, localized, name):
+    command = "localize", path, *SHORT, "-o", name, "--report"
+    stop_at(monkeypatch, "punctum.reporting.Report.html")
+    monkeypatch.setattr("punctum.reporting.page.page_of", lambda *_: "")
+    assert cli(*command).status == 130
+    written = {file: file.stat().st_mtime_ns for file in Path().iterdir()}
+    Path(".partial-0123456789ab-out_report.html").touch()
+    assert cli(*command).status == 0
+    assert set(Path().iterdir()) == {*written, Path("out_render.png"), Path("out_report.html")}
     assert {file: file.stat().st_mtime_ns for file in written} == written
+
+
+def test_a_report_goes_with_its_table_and_the_users_own_files_stay(cli, path):
+    assert cli("localize", path, *SHORT, "--report").status == 0
+    assert cli("render", "cell_locs.parquet", "--pixel-size", 50, "--overwrite").status == 0
+    Path("cell_locs.parquet").unlink()
+    assert "is the report of an earlier" in cli("localize", path, *SHORT).err
+    result = cli("localize", path, *SHORT, "--overwrite")
+    assert names_in(".") == ["cell.tif", "cell_locs.parquet", "cell_locs_render.png"]
+    assert ("removed  cell_locs_report.html" in result.out, "older    cell_locs_render" in result.out) == (True, True)
 
 
 def test_a_second_run_on_one_table_is_refused_and_disturbs_nothing(path):
@@ -285,7 +324,7 @@ def test_a_second_run_on_one_table_is_refused_and_disturbs_nothing(path):
 
 
 def test_a_file_that_takes_the_name_meanwhile_stays(path):
-    with pytest.raises(OSError, match=r"out\.csv exists.*60 finished frames are kept"):
+    with pytest.raises(OSError, match=r"out\.csv exists.*\n60 finished frames are kept"):
         pt.localize_to_file(path, "out.csv", progress=lambda *_: Path("out.csv").write_text("mine"), **QUICK)
     assert (Path("out.csv").read_text(), Path("out.csv.json").exists()) == ("mine", False)
     with pytest.raises(FileExistsError):

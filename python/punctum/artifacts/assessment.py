@@ -17,11 +17,14 @@ from punctum.artifacts.registration import Pair
 from punctum.artifacts.residual_test import COLOURS, TOLERANCE, FindResult, residual_test
 from punctum.artifacts.scaled_error import scaled_error
 from punctum.errors import Argument, InputError
+from punctum.io.figures import save_figure
 from punctum.io.output import whole_file
 from punctum.support import checks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_DPI = 120
 
 
 @dataclass(frozen=True)
@@ -143,8 +146,7 @@ class Assessment:
         if verdict.curve:
             figures.append(verdict.curve.figure())
         for figure, path in zip(figures, pictures, strict=True):
-            with whole_file(path, overwrite) as partial:
-                figure.savefig(partial, dpi=120)
+            save_figure(figure, path, overwrite=overwrite, dpi=_DPI)
 
 
 def ranked(scores: Mapping[str, dict[str, Any]], method: str) -> pd.DataFrame:

@@ -10,6 +10,7 @@ import pandas as pd
 from punctum.calibration.averaging import Average
 from punctum.calibration.beads import count_verdicts
 from punctum.imaging.camera import Camera
+from punctum.io.authorship import SOFTWARE
 from punctum.io.output import whole_file
 from punctum.psf import Astigmatic, Spline
 from punctum.simulation import expected_image
@@ -92,7 +93,7 @@ class Calibration:
         from punctum.io.psfs import save_psf
 
         with whole_file(path.with_suffix(".png"), overwrite) as partial:
-            self.figure().savefig(partial, dpi=100)
+            self.figure().savefig(partial, dpi=100, metadata={"Software": SOFTWARE})
             save_psf(self.psf, path, overwrite=overwrite)
 
     def figure(self) -> "Figure":

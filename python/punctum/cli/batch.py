@@ -5,22 +5,26 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from punctum.cli.messages import text_of
+from punctum.cli.messages import explained, text_of
 from punctum.cli.progress import progress_bar
-from punctum.errors import InputError
+from punctum.cli.report_files import ReportFiles
+from punctum.errors import DiskFull, InputError, Message, PunctumError
+from punctum.imaging.camera import Camera
 from punctum.io.movies import Movie
-from punctum.io.tables import read, unfinished
+from punctum.io.movies.channels import open_channels
+from punctum.io.tables import read
 from punctum.localization.scheduler import connect
 from punctum.localization.summary import summarize
+from punctum.options.localizing import LocalizeSettings
+from punctum.options.series import SeriesOptions
 from punctum.pipelines import Target
+from punctum.pipelines.resume_key import Request
+from punctum.support.types import Progress
 from punctum.tables.record import Record
-
-if TYPE_CHECKING:
-    from punctum.cli.report_files import ReportFiles
 
 _MOVIES_AT_ONCE = 4  # on a cluster, whose workers would else wait while a movie is measured or its table written
 
@@ -29,45 +33,92 @@ _MOVIES_AT_ONCE = 4  # on a cluster, whose workers would else wait while a movie
 class Task:
     """One movie of a batch, and what is to be made of it."""
 
-    movie: Movie
+    channels: dict[str | int, Movie]
+    camera: Camera | None
+    psf: Any
+    settings: LocalizeSettings
+    series: SeriesOptions
+    follow: float | None
     target: Target
-    work: Callable[..., Record]
-    """`target.localize`, with all but the scheduler and the progress filled in."""
-    reopen: Callable[[], dict[str | int, Movie]]
-    """Returns the movie's channels as they are now, since one that is followed changes."""
-    report: "ReportFiles | None"
+    report_files: ReportFiles
+    needs_report: bool
+    finished: Record | None = None
+    """The table's record, if an earlier run of the same command has made it."""
+
+    @property
+    def movie(self) -> Movie:
+        return next(iter(self.channels.values()))
+
+    @property
+    def request(self) -> Request:
+        return Request.of(self.channels, self.camera, self.psf, self.settings, is_followed=self.follow is not None)
+
+    def localize(self, threads: int | None, client: Any, progress: Progress | None = None) -> Record:
+        return self.finished or self.target.localize(
+            self.channels if self.follow is None else self.movie.path,
+            self.camera,
+            self.psf,
+            self.settings,
+            threads,
+            series=self.series,
+            follow=self.follow,
+            scheduler=client,
+            progress=progress,
+        )
 
 
-def run_batch(tasks: list[Task], *, scheduler: str | None, threads: int | None) -> None:
-    """Runs all the tasks. A bad movie does not cost the others: its error is raised at the end."""
-    done = []
-    failures = []
+def claim_files(tasks: list[Task], *, is_whole_batch: bool) -> list[Task]:
+    """Checks that no task would cost a file that is not its own, and returns them without the work that is done.
+
+    A command that has nothing left to do is taken for a new one: it is refused, or with leave to overwrite runs again.
+    """
+    remaining = list(map(_without_finished_work, tasks))
+    if is_whole_batch and all(task.finished and not task.needs_report for task in remaining):
+        remaining = tasks
+    for task in remaining:
+        if not task.finished:
+            task.target.check(task.request)
+        is_continued = task.target.continues(task.request)
+        if task.needs_report:
+            task.report_files.claim(is_continued=is_continued or bool(task.finished))
+        elif not task.finished:
+            task.report_files.retire(is_continued=is_continued)
+    return remaining
+
+
+def _without_finished_work(task: Task) -> Task:
+    record = task.target.finished_record(task.request) if task.follow is None else None
+    if record is None:
+        return task
+    return replace(task, finished=record, needs_report=task.needs_report and not task.report_files.is_finished)
+
+
+def run_batch(tasks: list[Task], unopened: list[Message], *, scheduler: str | None, threads: int | None) -> None:
+    """Runs all the tasks. A bad movie does not cost the others: its error is raised at the end, with the `unopened`."""
+    failures = unopened.copy()
     try:
-        with _started(tasks, scheduler) as results:
+        with _started(tasks, scheduler, threads) as results:
             for task, result in zip(tasks, results, strict=True):
                 try:
                     with task.movie:
-                        _announce(task.target, result())
-                    done.append(task.target)
-                    _write_report(task, threads)
-                except InputError as error:
-                    failures.append(error.about(task.movie.path.name) if len(tasks) > 1 else error)
+                        _announce(task, result())
+                    _finish_report(task, threads)
+                except (PunctumError, OSError, MemoryError) as error:
+                    is_alone = len(tasks) + len(unopened) == 1
+                    if is_alone or isinstance(error, DiskFull | ConnectionError):  # the others would fail likewise
+                        raise
+                    failures.append(Message(task.movie.path.name, ": ", explained(error)))
     except KeyboardInterrupt:
         kept = [text_of(task.target.kept) for task in tasks if task.target.kept]
         print("; ".join(["stopped", *kept]), file=sys.stderr)
         raise
-
-    # While any movie is unfinished, the others must stay marked as finished, for the same command to resume.
-    if not any(unfinished.pieces_in(task.target.folder) for task in tasks):
-        for target in done:
-            target.tidy()
     if failures:
         lines = [part for failure in failures for part in ("\n", failure)]
         raise InputError(*lines[1:])
 
 
 @contextmanager
-def _started(tasks: list[Task], scheduler: str | None) -> Iterator[list[Callable[[], Record]]]:
+def _started(tasks: list[Task], scheduler: str | None, threads: int | None) -> Iterator[list[Callable[[], Record]]]:
     """Yields a function for each task, which returns once its table is written."""
     with ExitStack() as stack:
         if scheduler:  # Dask logs tracebacks of what it also raises
@@ -77,27 +128,31 @@ def _started(tasks: list[Task], scheduler: str | None) -> Iterator[list[Callable
         stack.callback(pool.shutdown, cancel_futures=True)
         client = stack.enter_context(connect(scheduler))  # closing it ends the pool's work
         if client and len(tasks) > 1:
-            yield [pool.submit(task.work, scheduler=client).result for task in tasks]
+            yield [pool.submit(task.localize, threads, client).result for task in tasks]
         else:
-            yield [partial(_with_progress, task, client) for task in tasks]
+            yield [partial(_with_progress, task, threads, client) for task in tasks]
 
 
-def _with_progress(task: Task, client: Any) -> Record:
+def _with_progress(task: Task, threads: int | None, client: Any) -> Record:
     with progress_bar(task.movie.path.name) as progress:
-        return task.work(scheduler=client, progress=progress)
+        return task.localize(threads, client, progress)
 
 
-def _announce(target: Target, record: Record) -> None:
+def _announce(task: Task, record: Record) -> None:
     print(text_of(summarize(record)))
-    if target.resumed:
-        print(f"  resumed  after {target.resumed:,} frames")
-    verb = "had" if target.was_finished else "wrote"
-    print(f"  {verb:9}{target.path}", flush=True)
+    if task.target.resumed:
+        print(f"  resumed  after {task.target.resumed:,} frames")
+    verb = "had" if task.finished else "wrote"
+    print(f"  {verb:9}{task.target.path}", flush=True)
 
 
-def _write_report(task: Task, threads: int | None) -> None:
-    if task.report is None or task.report.is_finished:
-        return
-    table = read(task.target.path)
-    first_channel = next(iter(task.reopen().values()))
-    task.report.write(table, first_channel, threads=threads)
+def _finish_report(task: Task, threads: int | None) -> None:
+    if not task.finished:
+        task.report_files.remove_earlier()
+    if task.needs_report:
+        channels = open_channels(task.movie.path, growing=True, **task.series.choices)  # one that is followed changes
+        first_channel = next(iter(channels.values()))
+        task.report_files.write(read(task.target.path), first_channel, threads=threads)
+    elif not task.finished:
+        for line in task.report_files.describe_leftovers():
+            print(line)

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from pathlib import PurePath
 from typing import Any
 
-from punctum.errors import Argument, PunctumError, Speller, in_python, spelled
+from punctum.errors import Argument, Message, PunctumError, Speller, in_python, spelled
 from punctum.options.camera import CameraOptions
 from punctum.options.declaration import options_in
 
@@ -74,12 +74,21 @@ def show_warning(warning: object, speller: Speller) -> None:
     print(f"warning: {spelled(warning, speller)}", file=sys.stderr)
 
 
+def explained(error: BaseException) -> Message:
+    """An error with its notes. A lack of memory is put into words, since libraries say nothing or "std::bad_alloc"."""
+    cause: object = error
+    if isinstance(error, MemoryError):
+        asked = f" ({error})" if any(map(str.isdigit, str(error))) else ""
+        cause = f"the computer has too little free memory for this{asked}; work on a part of the data, or free some"
+    return Message(cause, *(f"; {note}" for note in getattr(error, "__notes__", ())))
+
+
 def show_error(error: Exception, speller: Speller, *, with_traceback: bool) -> int:
     """Prints one line, and returns the exit status."""
     if with_traceback:
         traceback.print_exception(error)
     if isinstance(error, PunctumError | OSError | MemoryError):
-        print(f"error: {spelled(error, speller)}", file=sys.stderr)
+        print(f"error: {spelled(explained(error), speller)}", file=sys.stderr)
         return BAD_INPUT
     advice = "" if with_traceback else "; for a report, run the command again as: punctum --traceback ..."
     print(f"internal error: this is a bug in punctum ({type(error).__name__}: {error}){advice}", file=sys.stderr)

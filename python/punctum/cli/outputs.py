@@ -1,13 +1,19 @@
-"""The files that a command writes: their default names, and the one check that they may be written."""
+"""The one owner of the files that a command writes: their default names, whether they may be written, and when.
+
+A command claims its files from an `Outputs` before it starts its work, and then writes them as it likes. They get their
+names together when it ends well. If it fails or is stopped, the files of an earlier run stay as they were.
+"""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from punctum.errors import InputError
-
-# A file of these kinds is read together with a description, whose name ends in this in place of its own suffix.
-_SIDECARS = {".csv": ".csv.json", ".hdf5": ".yaml", ".h5": ".yaml"}
+from punctum.io.authorship import check_not_a_strangers, is_a_strangers, sidecar_of
+from punctum.io.output import Drafts, check_output, holding
 
 
 def beside(path: Path, ending: str) -> Path:
@@ -15,26 +21,78 @@ def beside(path: Path, ending: str) -> Path:
     return path.with_name(path.stem + ending)
 
 
+@dataclass
+class _Invocation:
+    typed: Collection[Path] = ()
+    """The paths that the user gave."""
+    drafts: Drafts = field(default_factory=Drafts)
+    owners: list["Outputs"] = field(default_factory=list)
+    new_folders: list[Path] = field(default_factory=list)
+
+
+_invocation: ContextVar[_Invocation] = ContextVar("invocation")
+
+
+@contextmanager
+def delivering(typed: Collection[Path]) -> Iterator[None]:
+    """Surrounds a command, to which the user gave the paths `typed`."""
+    invocation = _Invocation(typed)
+    token = _invocation.set(invocation)
+    try:
+        with holding(invocation.drafts):
+            try:
+                yield
+            except BaseException as error:
+                if invocation.drafts.count:  # the command may have announced them
+                    error.add_note("the command's other new files were dropped")
+                raise
+            for outputs in invocation.owners:
+                outputs.deliver()
+    except BaseException:
+        for folder in reversed(invocation.new_folders):
+            with suppress(OSError):  # it holds something
+                folder.rmdir()
+        raise
+    finally:
+        _invocation.reset(token)
+
+
 class Outputs:
     """The files that one command is going to write.
 
-    The command claims each of them before it starts its work. A claim raises if the file cannot be written, or if it
-    would replace an input or another output, even with `overwrite`. None, for a file that the user did not ask for, is
-    passed over.
+    A claim raises if the file cannot be written. Even with `overwrite`, it raises if the file is an input or another
+    output, or if it only borrows a name that the user typed and is not punctum's. None, for a file that the user did
+    not ask for, is passed over.
     """
 
     def __init__(self, *, inputs: Iterable[Path | None], overwrite: bool) -> None:
         self.overwrite = overwrite
-        self._inputs = [path for path in inputs if path is not None]
+        self._inputs = {_identity(file) for path in inputs if path is not None for file in _files_read_with(path)}
         self._claimed: set[str] = set()
+        self._named: list[Path] = []
+        self._pending: dict[Path, bool] = {}
+        """The files that are to be new or gone at the end, and whether the one that is there may go."""
+        self._invocation = _invocation.get(_Invocation())
+        self._invocation.owners.append(self)
 
-    def claim_table(self, path: Path | None, format: str | None = None, *, may_exist: bool = False) -> None:
-        """Claims a table, with the sidecar that its format has."""
+    def claim_table(self, path: Path | None, format: str | None = None, *, is_resumable: bool = False) -> None:
+        """Claims a table, with the sidecar that its format has.
+
+        One that `is_resumable` is a `Target`, which knows whether it may be replaced, and gets its name at once.
+        """
         from punctum.io.tables.formats import choose_format
 
-        if path is not None:
-            for file in choose_format(path, format).files(path):
-                self.claim_file(file, may_exist=may_exist)
+        if path is None:
+            return
+        chosen = choose_format(path, format)
+        table, *sidecars = chosen.files(path)
+        for file in (table, *sidecars):
+            self._check_is_free(file)
+        self._check_borrowed_name(table)
+        chosen.check(path, self.overwrite or is_resumable)
+        if not is_resumable:
+            for file in (*sidecars, table):
+                self._expect(file, may_go=self.overwrite)
 
     def claim_figure(self, path: Path | None) -> None:
         from punctum.io.figures import check_figure_name
@@ -43,26 +101,83 @@ class Outputs:
             check_figure_name(path)
             self.claim_file(path)
 
-    def claim_file(self, path: Path | None, *, may_exist: bool = False) -> None:
-        """Claims any other file. One that `may_exist` is left from a stopped run of the same command."""
-        from punctum.io.output import check_output
-
+    def claim_file(self, path: Path | None, *, is_own: bool = False) -> None:
+        """Claims any other file. One that `is_own` is known to be from an earlier run that this one continues."""
         if path is None:
             return
-        if path.exists() and self._is_input(path):
-            raise InputError(f"{path} is one of the inputs; give another name")
-        real_path = os.path.normcase(os.path.realpath(path))
-        if real_path in self._claimed:
-            raise InputError(f"{path} is also another output; give another name")
-        self._claimed.add(real_path)
-        check_output(path, self.overwrite or may_exist)
+        self._check_is_free(path)
+        if not is_own:
+            self._check_borrowed_name(path)
+        check_output(path, self.overwrite or is_own)
+        self._expect(path, may_go=self.overwrite or is_own)
 
-    def _is_input(self, path: Path) -> bool:
-        """The files themselves are compared, since a link or another letter case may name the same one."""
-        for source in self._inputs:
-            files = [source]
-            if source.suffix.lower() in _SIDECARS:
-                files.append(beside(source, _SIDECARS[source.suffix.lower()]))
-            if any(file.exists() and file.samefile(path) for file in files):
-                return True
-        return False
+    def claim_folder(self, folder: Path) -> None:
+        """Makes the folder if it is absent. It goes again if the command fails with nothing in it."""
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file; give the name of a folder")
+        self._invocation.new_folders += [path for path in (*reversed(folder.parents), folder) if not path.exists()]
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def retire(self, path: Path, *, goes_with: Path) -> None:
+        """Names a file that this run does not write, but an earlier one may have. Call it after the claims.
+
+        If it is punctum's, it is removed when the file that it `goes_with` is replaced.
+        """
+        if not (self.overwrite and goes_with.exists()) or is_a_strangers(path):
+            return
+        files = [file for file in _files_read_with(path) if file.is_file()]
+        if not any(_identity(file) in self._inputs or _real_name(file) in self._claimed for file in files):
+            self._pending |= dict.fromkeys(files, True)
+
+    def content_of(self, path: Path) -> Path | None:
+        """Where the content is that a file will have at the end, if it will have any."""
+        if path in self._pending:
+            return self._invocation.drafts.draft_of(path)
+        return path if path.exists() else None
+
+    def deliver(self, paths: Iterable[Path] | None = None) -> None:
+        """Gives their names to the claimed files, or ahead of the end to some. The old ones of those not written go."""
+        due = {path: self._pending.pop(path) for path in list(self._pending if paths is None else paths)}
+        drafts = self._invocation.drafts
+        stale = [path for path, may_go in due.items() if may_go and not drafts.draft_of(path)]
+        drafts.deliver(due)
+        for path in stale:
+            path.unlink(missing_ok=True)
+
+    def _expect(self, path: Path, *, may_go: bool) -> None:
+        self._pending[path] = may_go
+        self._invocation.drafts.wait_for(path, overwrite=may_go)
+
+    def _check_is_free(self, path: Path) -> None:
+        if path.exists() and _identity(path) in self._inputs:
+            raise InputError(f"{path} is one of the inputs; give another name")
+        if _real_name(path) in self._claimed:
+            raise InputError(f"{path} is also another output; give another name")
+        self._claimed.add(_real_name(path))
+
+    def _check_borrowed_name(self, path: Path) -> None:
+        """With ``-o cells.parquet``, the user has agreed to lose that file, and not cells.png or cells_summary.csv."""
+        if path in self._invocation.typed:
+            self._named.append(path)
+            return
+        for named in self._named:
+            if path.parent == named.parent and path.name.startswith(named.stem):
+                check_not_a_strangers(path, goes_with=named)
+
+
+def _files_read_with(path: Path) -> list[Path]:
+    """Those that exist of a file and its sidecar, whose suffix may be in capitals."""
+    path = path.expanduser()
+    sidecar = sidecar_of(path)
+    files = [path, sidecar, sidecar.with_suffix(sidecar.suffix.upper())] if sidecar else [path]
+    return [file for file in files if file.exists()]
+
+
+def _identity(file: Path) -> tuple[int, int]:
+    """The files themselves are compared, since a link or another letter case may name the same one."""
+    status = file.stat()
+    return status.st_dev, status.st_ino
+
+
+def _real_name(path: Path) -> str:
+    return os.path.normcase(os.path.realpath(path))

@@ -6,6 +6,7 @@ import pkgutil
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -14,6 +15,8 @@ import typer
 from punctum import __version__
 from punctum.cli import commands, messages
 from punctum.cli.groups import option_groups
+from punctum.cli.invocation import supervised
+from punctum.cli.signals import interrupted_by_signals
 
 # These go through their input once and end, so garbage in cycles cannot pile up.
 _BRIEF = {"calibrate", "cluster", "convert", "dwell", "fit", "limits", "merge", "render", "resolution", "undrift"}
@@ -30,7 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     program = build_program(only=name)
     parameters = program.commands[name].params if name in program.commands else ()
-    with messages.spelling_for(parameters) as speller, warnings.catch_warnings():
+    signals = nullcontext() if name == "gui" else interrupted_by_signals()  # Qt's loop would keep a handler waiting
+    with signals, messages.spelling_for(parameters) as speller, warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = lambda message, *_, **__: messages.show_warning(message, speller)
         try:
@@ -57,7 +61,7 @@ def build_program(only: str = "") -> Any:
         names = [only]
     for name in names:
         command = getattr(import_module(f"{commands.__name__}.{name}"), name)
-        app.command()(option_groups(command))
+        app.command()(supervised(option_groups(command)))
     return typer.main.get_command(app)
 
 

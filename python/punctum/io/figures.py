@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from punctum.errors import InputError
+from punctum.io.authorship import SOFTWARE
 from punctum.io.output import whole_file
 
 if TYPE_CHECKING:
@@ -22,4 +23,5 @@ def save_figure(figure: "Figure", path: Path, *, overwrite: bool, dpi: float = _
     """Writes the figure, whole or not at all, in the format that the name's suffix stands for."""
     check_figure_name(path)
     with whole_file(path, overwrite) as partial:
-        figure.savefig(partial, dpi=dpi)
+        maker = "Software" if path.suffix.lower() == ".png" else "Creator"
+        figure.savefig(partial, dpi=dpi, metadata={maker: SOFTWARE})

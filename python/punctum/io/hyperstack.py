@@ -14,7 +14,7 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
-from punctum.errors import Argument, ChoiceNeeded, InputError
+from punctum.errors import Argument, ChoiceNeeded, DiskFull, InputError
 from punctum.io.movies import open_movie
 from punctum.io.movies.errors import reading
 from punctum.io.movies.folders import read_folder
@@ -216,7 +216,7 @@ def write_hyperstack(
     with whole_file(path, overwrite) as partial:
         size = np.dtype(np.float32).itemsize * math.prod(shape)
         if size > shutil.disk_usage(partial.parent).free:  # A mapped file would crash later.
-            raise OSError(f"{path} needs {size / 1e9:.2f} GB, which its disk does not have free")
+            raise DiskFull(f"{path} needs {size / 1e9:.2f} GB, which its disk does not have free")
         pixels = tifffile.memmap(
             partial,
             shape=shape,

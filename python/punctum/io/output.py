@@ -1,16 +1,22 @@
 """Output files that are whole or absent, and never replace another unasked."""
 
+import errno
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
-from punctum.errors import Argument, OutputExists
+from punctum.errors import Argument, DiskFull, OutputExists, PunctumError
 
 PARTIAL = ".partial-"
 """How the name of a file starts while it is being written."""
 
+_PARTIAL_NAME = re.compile(rf"{re.escape(PARTIAL)}(?:(?P<process>\d{{1,9}})\.)?[0-9a-f]+-(?P<ending>.*)", re.DOTALL)
 _KEPT_LETTERS = 50  # of the final name in the temporary one, which must stay within the file system's limit
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_PROBE_BYTES = 2**16  # more than the unused end of a file's last block
 
 
 def check_output(path: str | os.PathLike[str], overwrite: bool) -> None:
@@ -34,29 +40,131 @@ def whole_file(path: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
     """Yields a temporary path beside `path`, and moves that file into place if the block succeeds.
 
     The temporary name ends as `path` does, for libraries that choose a format by extension.
-    Close the file before the block ends.
+    Close the file before the block ends. If the current `Drafts` wait for the file, they move it later.
     """
+    path = Path(path)
     check_output(path, overwrite)
-    target = Path(path).resolve()  # a symbolic link is written through, not replaced
-    partial = target.with_name(f"{PARTIAL}{os.urandom(6).hex()}-{Path(path).name[-_KEPT_LETTERS:]}")
+    target = path.resolve()  # a symbolic link is written through, not replaced
+    _remove_abandoned(path)
+    partial = target.with_name(f"{PARTIAL}{os.getpid()}.{os.urandom(6).hex()}-{path.name[-_KEPT_LETTERS:]}")
     try:
-        yield partial
-        check_output(path, overwrite)  # another job may have taken the name meanwhile
-        partial.replace(target)
-    finally:
+        with telling_of_a_full_disk(path, partial):
+            yield partial
+        drafts = _current_drafts.get()
+        if not (drafts and drafts.take(path, partial)):
+            check_output(path, overwrite)  # another job may have taken the name meanwhile
+            partial.replace(target)
+    except BaseException:
         partial.unlink(missing_ok=True)
+        raise
 
 
-def remove_partials(path: Path) -> None:
-    """Removes what `whole_file` left of `path` in a killed process. A long name cannot be told from others."""
-    if len(path.name) >= _KEPT_LETTERS:
-        return
-    for file in list(path.resolve().parent.glob(f"{PARTIAL}*")):
-        if file.name.split("-", 2)[-1] == path.name:
-            file.unlink(missing_ok=True)
+class Drafts:
+    """Files that get their names together once all are whole, so that a failure never leaves a mix of old and new."""
+
+    def __init__(self) -> None:
+        self._may_replace: dict[Path, bool] = {}
+        self._written: dict[Path, Path] = {}
+
+    @property
+    def count(self) -> int:
+        """How many files are written and wait for their names."""
+        return len(self._written)
+
+    def wait_for(self, path: Path, overwrite: bool) -> None:
+        self._may_replace[path.resolve()] = overwrite
+
+    def take(self, path: Path, partial: Path) -> bool:
+        """Keeps the draft of a file, if it is one of those that are waited for."""
+        target = path.resolve()
+        if target not in self._may_replace:
+            return False
+        if target in self._written:
+            self._written[target].unlink()
+        self._written[target] = partial
+        return True
+
+    def draft_of(self, path: Path) -> Path | None:
+        return self._written.get(path.resolve())
+
+    def deliver(self, paths: Iterable[Path]) -> None:
+        """Gives their names to those of these files that were written."""
+        targets = [target for target in map(Path.resolve, paths) if target in self._written]
+        for target in targets:
+            check_output(target, self._may_replace[target])  # another job may have taken the name meanwhile
+        for target in targets:
+            self._written[target].replace(target)
+            del self._written[target]
+
+    def discard(self) -> None:
+        for partial in self._written.values():
+            partial.unlink(missing_ok=True)
+        self._written.clear()
+
+
+_current_drafts: ContextVar[Drafts | None] = ContextVar("drafts", default=None)
+
+
+@contextmanager
+def holding(drafts: Drafts) -> Iterator[None]:
+    """Within the block, `whole_file` hands over to `drafts`. Those that are not delivered by its end are removed."""
+    token = _current_drafts.set(drafts)
+    try:
+        yield
+    finally:
+        _current_drafts.reset(token)
+        drafts.discard()
+
+
+@contextmanager
+def telling_of_a_full_disk(path: Path, partial: Path) -> Iterator[None]:
+    """Names the file and the cause if writing `partial`, the draft of `path`, fails for lack of room."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, PunctumError | MemoryError):
+            raise
+        code = getattr(error, "errno", None)
+        if code not in _NO_ROOM:
+            code = _error_in_extending(partial)  # some libraries report only that a write fell short
+        if code not in _NO_ROOM:
+            raise
+        full = DiskFull(f"{path} could not be written: {os.strerror(code)}")
+        full.errno = code
+        raise full from error
 
 
 def stamp(path: Path) -> list[int]:
     """A file's size and the time of its last change, by which to see that it has changed."""
     status = path.stat()
     return [status.st_size, status.st_mtime_ns]
+
+
+def _error_in_extending(partial: Path) -> int | None:
+    try:
+        with partial.open("ab") as file:
+            file.write(bytes(_PROBE_BYTES))
+    except OSError as error:
+        return error.errno
+    return None
+
+
+def _remove_abandoned(path: Path) -> None:
+    """Removes the drafts of `path` that were left by a process that was killed."""
+    for file in list(path.resolve().parent.glob(f"{PARTIAL}*")):
+        name = _PARTIAL_NAME.fullmatch(file.name)
+        if name and name["ending"] == path.name[-_KEPT_LETTERS:] and not _is_running(int(name["process"] or 0)):
+            with suppress(OSError):  # it is another user's, or on Windows still open
+                file.unlink()
+
+
+def _is_running(process: int) -> bool:
+    if not process or os.name != "posix":  # elsewhere, asking would end it
+        return process == os.getpid()
+    try:
+        os.kill(process, 0)
+    except ProcessLookupError:
+        return False
+    except PermissionError:  # it is another user's
+        return True
+    return True

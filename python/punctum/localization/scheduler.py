@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import warnings
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -11,7 +12,7 @@ from operator import methodcaller
 from typing import Any
 
 from punctum import __version__
-from punctum.errors import Argument, InputError, InputTypeError
+from punctum.errors import Argument, InputError, InputTypeError, PunctumWarning
 from punctum.io.failures import one_line
 from punctum.io.movies import Movie
 from punctum.localization.blocks import Block, join_blocks
@@ -26,6 +27,7 @@ _TASK_PIXELS = 2**22, 2**26  # the fewest and the most; that is up to a tenth of
 _TASKS_PER_THREAD = 3  # under way at once; more would only pile up rows in memory
 _TASK_BYTES = 2**23  # Dask warns of larger ones, and a camera's maps can be
 _CONNECT_SECONDS = 10
+_PATIENCE_SECONDS = 2  # between looks at whether a task that is waited for has any worker
 
 
 @contextmanager
@@ -59,7 +61,7 @@ def connect(scheduler: Any) -> Iterator[Any]:
         except (*lost, RuntimeError) as error:
             if client.status == "running" and not isinstance(error, lost):
                 raise
-            raise OSError(f"the scheduler was lost, or cancelled the work: {one_line(error)}") from error
+            raise ConnectionError(f"the scheduler was lost, or cancelled the work: {one_line(error)}") from error
 
 
 @contextmanager
@@ -91,11 +93,27 @@ def _blocks(client: Any, run: Run) -> Iterator[Block]:
     pending = deque(islice(tasks, window))
     while pending:
         try:
-            block: Block = pending.popleft().result()
+            block: Block = _result_of(pending.popleft(), client)
         except ImportError as error:
             raise InputError(f"a worker lacks punctum {__version__}; install it on all ({error})") from error
         pending.extend(islice(tasks, 1))
         yield block
+
+
+def _result_of(task: Any, client: Any) -> Any:
+    """A cluster without workers is waited for, since a queue may yet grant some, but not in silence."""
+    has_warned = False
+    while True:
+        try:
+            return task.result(timeout=_PATIENCE_SECONDS)
+        except TimeoutError:
+            if task.done():  # the task itself has raised it, or has ended just now
+                return task.result()
+        if not has_warned and not client.nthreads():
+            cure = "start one, or stop this run and repeat it without "
+            warning = PunctumWarning("the cluster has no workers, so the run waits; ", cure, Argument("scheduler"))
+            warnings.warn(warning, stacklevel=2)
+            has_warned = True
 
 
 def _spans(start: int, stop: int, step: int, foresight: int) -> Iterator[tuple[int, int]]:

@@ -27,6 +27,16 @@ _LOOKS_PER_WAIT = 4  # at the least
 _BLANKS = 3  # frames of zeros in a row; fewer are frames that the camera dropped
 
 
+def wait_for_frames(path: Any, settings: LocalizeSettings, series: SeriesOptions, wait: float) -> None:
+    """Returns once the movie can be opened, or nothing has changed for `wait` seconds."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputTypeError(Argument("movie", path), " must be a path, to be followed")
+    checks.number("follow", wait, above=0)
+    if settings.frames is not None:
+        raise InputError("a movie that is followed is localized whole; leave out ", Argument("frames"))
+    next(watch(Path(path), series, wait), None)
+
+
 def follow_job(
     path: Any,
     camera: Any,
@@ -38,11 +48,6 @@ def follow_job(
     wait: float,
 ) -> Iterator[Job]:
     """Yields the job whenever it has more frames to do. It is a new one if the movie's channels have changed."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputTypeError(Argument("movie", path), " must be a path, to be followed")
-    checks.number("follow", wait, above=0)
-    if settings.frames is not None:
-        raise InputError("a movie that is followed is localized whole; leave out ", Argument("frames"))
 
     def start(channels: dict[str | int, Movie], measure_on: Any) -> Job:
         return Job(channels, camera, psf, replace(settings, measure_on=measure_on), threads)
@@ -71,7 +76,6 @@ def watch(path: Path, series: SeriesOptions, wait: float) -> Iterator[tuple[dict
 
     It ends when nothing has changed for `wait` seconds. Until then, the movie may be absent or unreadable.
     """
-    wait = checks.number("wait", wait, above=0)
     path = path.expanduser()
     last_state = None
     last_change = time.monotonic()

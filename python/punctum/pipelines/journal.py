@@ -2,17 +2,19 @@
 
 import hashlib
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from punctum.io.tables import TableWriter, parquet, unfinished
+from punctum.io.tables.receipts import saved_description
 from punctum.io.tables.unfinished import RECORD, Piece
 from punctum.localization.blocks import Block, join_blocks
 from punctum.localization.job import Job, Supply
-from punctum.pipelines.resume_key import resume_key
+from punctum.pipelines.resume_key import Request, resume_key
 from punctum.support.types import Progress
 
 # A piece is saved after this share of the run's time so far, within these limits. A kill costs no more work than that.
@@ -29,10 +31,11 @@ class Journal:
     of them is then checked, and otherwise only a piece's last.
     """
 
-    def __init__(self, folder: Path, job: Job, *, growing: bool) -> None:
+    def __init__(self, folder: Path, job: Job, request: Request, *, growing: bool) -> None:
         self.job = job
         self.key = resume_key(job, growing)
         self._folder = folder
+        self._request = request
         self._growing = growing
         self._began = time.monotonic()
         self._pieces: list[list[Piece]] = [[] for _ in job.runs]
@@ -103,7 +106,7 @@ class Journal:
             checksums = self._checksums(piece)
         own = {"format_version": unfinished.FORMAT_VERSION, "counts": block.status_counts, "pixels": _digest(checksums)}
         self._folder.mkdir(exist_ok=True)
-        with TableWriter(piece.path, overwrite=True) as writer:
+        with TableWriter(piece.path, overwrite=True, receipt=self._request.as_receipt()) as writer:
             writer.attrs = {**self.job.record(), RECORD: own}
             writer.append(block.columns)
         pieces.append(piece)
@@ -125,6 +128,17 @@ class Journal:
     def _checksums(self, piece: Piece) -> list[int]:
         source = self.job.runs[piece.channel].source
         return source.checksums(piece.start if self._growing else piece.stop - 1, piece.stop)
+
+
+def stopped_runs(folder: Path) -> Iterator[tuple[Request | None, int]]:
+    """The request of each run that has frames in the folder, if it states one, and how many frames it has."""
+    for _, own in groupby(unfinished.pieces_in(folder), lambda piece: piece.key):
+        pieces = list(own)
+        # A run may have taken up one that asked for fewer frames. A power cut can leave a piece empty.
+        descriptions = (saved_description(piece.path) for piece in reversed(pieces))
+        latest = next((description for description in descriptions if description.columns), None)
+        if latest is not None:
+            yield Request.from_receipt(latest.receipt), sum(piece.stop - piece.start for piece in pieces)
 
 
 def _digest(checksums: list[int]) -> str:

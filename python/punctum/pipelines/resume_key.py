@@ -1,17 +1,61 @@
-"""The key under which a run keeps its finished frames. Another run takes them up only if it has the same."""
+"""How a run knows its own earlier work: the request that the user made, and the key of its finished frames."""
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from punctum import __version__
+from punctum.io.movies import Movie
 from punctum.io.output import stamp
 from punctum.localization.job import Job
+from punctum.options.localizing import LocalizeSettings
 from punctum.psf import Psf
 
 _KEY_LENGTH = 16  # hexadecimal digits; it is part of each piece's name
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. It is known before anything is measured, and is saved with all that the run writes."""
+
+    given: str
+    """Stands for the release, the camera, the PSF, the settings but for the last frame, and the movie's first frame."""
+    stop: int | None
+    """The frame after the last that was asked for, or None for all."""
+    files: str
+    """Stands for the movie's files as they are now."""
+    is_followed: bool
+
+    @classmethod
+    def of(
+        cls, channels: Mapping[Any, Movie], camera: Any, psf: Any, settings: LocalizeSettings, *, is_followed: bool
+    ) -> "Request":
+        start, stop = settings.frames or (0, None)
+        first_frame = next(iter(channels.values()))[:1]
+        given = [__version__, camera, psf, replace(settings, frames=None), start, first_frame]
+        return cls(_digest(given), stop, _digest(channels), is_followed)
+
+    @classmethod
+    def from_receipt(cls, receipt: Any) -> "Request | None":
+        try:
+            return cls(**receipt)
+        except TypeError:  # there is none, or it is another release's
+            return None
+
+    def as_receipt(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def includes(self, other: "Request") -> bool:
+        """Whether this asks for all that `other` did."""
+        reaches_as_far = self.stop is None or (other.stop is not None and self.stop >= other.stop)
+        return self.given == other.given and reaches_as_far
+
+    def follows_on(self, other: "Request") -> bool:
+        """Whether both follow the same movie in the same way, so that `other` may have seen only its start."""
+        return self.is_followed and other.is_followed and self.given == other.given
 
 
 def resume_key(job: Job, growing: bool) -> str:
@@ -19,22 +63,28 @@ def resume_key(job: Job, growing: bool) -> str:
 
     The last frame is left out, so that a run can be continued. So are the files of a movie that is still `growing`.
     """
-    digest = hashlib.sha256()
+    parts = []
     for run in job.runs:
         record = run.record()
         settings = {**record["settings"], "frames": run.start}
-        files = [] if growing else [[path.name, *stamp(path)] for path in run.source.stored.files]
+        movie = None if growing else run.source.stored
         first_frame = run.source.checksums(0, 1)
-        for part in _as_bytes(
-            [record["version"], settings, run.channel, run.localizer, run.foresight, files, first_frame]
-        ):
-            digest.update(part)
+        parts.append([record["version"], settings, run.channel, run.localizer, run.foresight, movie, first_frame])
+    return _digest(parts)
+
+
+def _digest(value: Any) -> str:
+    digest = hashlib.sha256()
+    for part in _as_bytes(value):
+        digest.update(part)
     return digest.hexdigest()[:_KEY_LENGTH]
 
 
 def _as_bytes(value: Any) -> Iterator[bytes]:
     if isinstance(value, Psf):
         yield from _as_bytes(value.describe())  # which holds a checksum of any table
+    elif isinstance(value, Movie):
+        yield from _as_bytes([[path.name, *stamp(path)] for path in value.files])
     elif isinstance(value, np.ndarray):
         yield value.tobytes()
     elif is_dataclass(value):

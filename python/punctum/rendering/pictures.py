@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from punctum.errors import Argument, InputError
+from punctum.io.authorship import SOFTWARE
 from punctum.io.output import whole_file
 from punctum.io.rendered_tiff import VERSION, VERSION_KEY
 from punctum.rendering.colouring import NO_SCALE, Colouring
@@ -198,7 +199,7 @@ class Picture:
         tifffile.imwrite(path, pixels, imagej=True, resolution=(per_micron, per_micron), metadata=metadata)
 
     def _write_png(self, path: Path, scale_bar: bool, white: float | None) -> None:
-        from PIL import Image
+        from PIL import Image, PngImagePlugin
 
         from punctum.rendering.stamps import GREYS, stamp
 
@@ -219,7 +220,9 @@ class Picture:
             if self.caption:
                 ramp = Image.fromarray((255 * hues()[None, :HUES]).round().astype(np.uint8))
                 stamp(image, "left", [(self.caption, "white")], ramp.resize((max(image.width // 5, _RAMP_STEPS), 1)))
-        image.save(path, "PNG", compress_level=1)
+        texts = PngImagePlugin.PngInfo()
+        texts.add_text("Software", SOFTWARE)
+        image.save(path, "PNG", compress_level=1, pnginfo=texts)
 
     def _scale_bar(self) -> tuple[float, str]:
         """The scale bar's length in nm, and its label."""

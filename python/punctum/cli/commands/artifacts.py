@@ -1,5 +1,6 @@
 """``punctum artifacts``: maps of where reconstructions contradict a wide-field image."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -60,11 +61,14 @@ def artifacts(
     movie = open_movie(widefield, **series.choices)
     sources = inputs.named(superres)
     folder = output or superres[0].parent
-    folder.mkdir(parents=True, exist_ok=True)
     paths = [path for name in sources for path in assessment.files(folder, name)]
     outputs = Outputs(inputs=[*movie.files, *superres, beads], overwrite=overwrite)
+    outputs.claim_folder(folder)
     for path in paths:
         outputs.claim_file(path)
+    for name in sources:
+        image, *_, curve = replace(assessment, frames=True).files(folder, name)
+        outputs.retire(curve, goes_with=image)
 
     scores = {}
     remarks: list[str] = []

@@ -49,6 +49,7 @@ def cluster(
     outputs = Outputs(inputs=[table, *regions.files], overwrite=overwrite)
     outputs.claim_table(output)
     outputs.claim_table(summary)
+    outputs.retire(beside(output, "_summary.csv"), goes_with=output)
 
     rows = read_where(table, where)
     shapes = regions.shapes(rows)

@@ -33,16 +33,15 @@ def demo(
     from punctum.localization.summary import summarize
     from punctum.simulation.demo import CAMERA, simulate_experiment
     from punctum.simulation.demo_accuracy import describe_accuracy
-    from punctum.support import checks
     from punctum.tables.record import record_of
 
-    threads = checks.thread_count(threads)
     folder = output or _new_folder()
-    folder.mkdir(parents=True, exist_ok=True)
     raw_table = folder / "demo_locs.parquet"
     outputs = Outputs(inputs=[], overwrite=overwrite)
+    outputs.claim_folder(folder)
     outputs.claim_table(raw_table)
     report_files = ReportFiles(raw_table, outputs)
+    report_files.claim()
 
     experiment = simulate_experiment(_FRAMES, seed)
     start = time.perf_counter()

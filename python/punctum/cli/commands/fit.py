@@ -63,6 +63,7 @@ def fit(
         outputs = Outputs(inputs=[*movie.files, optics.file], overwrite=overwrite)
         outputs.claim_table(output)
         outputs.claim_figure(plot)
+        outputs.retire(output.with_suffix(".png"), goes_with=output)
         shown = None if show is None else check_rows(_frame_numbers(show), len(movie))
         detector = stack_camera(_stated_camera(camera, movie, stack), in_photons)
         spots = read_spots(movie, stack)

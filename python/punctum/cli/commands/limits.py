@@ -56,6 +56,8 @@ def limits(
     outputs = Outputs(inputs=[optics.file], overwrite=overwrite)
     outputs.claim_table(output)
     outputs.claim_figure(plot)
+    if output is not None:
+        outputs.retire(output.with_suffix(".png"), goes_with=output)
 
     # All is computed before anything is printed, so that a refusal stands alone.
     table = theory.limits(setup, unknowns, noise)

@@ -139,13 +139,13 @@ def _compare(
 
 
 def _claim(tables: list[Path], folder: Path, outputs: Outputs, *, is_drawn: bool) -> None:
-    if not folder.exists():  # it is made only once there are results, so its own name is all that can be checked
-        outputs.claim_file(folder)
-        return
+    outputs.claim_folder(folder)
     for path in tables:
         outputs.claim_table(path)
         if is_drawn:
             outputs.claim_figure(path.with_suffix(".png"))
+        else:
+            outputs.retire(path.with_suffix(".png"), goes_with=path)
 
 
 def _save(table: "pd.DataFrame", path: Path, *, is_drawn: bool, overwrite: bool) -> None:
@@ -153,7 +153,6 @@ def _save(table: "pd.DataFrame", path: Path, *, is_drawn: bool, overwrite: bool)
     from punctum.io.figures import save_figure
     from punctum.study.figures import draw_comparison
 
-    path.parent.mkdir(exist_ok=True)
     write(table, path, overwrite=overwrite)
     written = str(path)
     if is_drawn:

@@ -38,6 +38,8 @@ class Description:
     columns: dict[str, Column] = field(default_factory=dict)
     attrs: dict[str, Any] = field(default_factory=dict)
     export: ExportNote = field(default_factory=ExportNote)
+    receipt: dict[str, Any] = field(default_factory=dict)
+    """Says which run wrote this very file. Unlike `attrs`, it does not pass on to tables that are made from it."""
 
     def to_json(self) -> str:
         columns = {
@@ -47,6 +49,8 @@ class Description:
         document = {"format_version": FORMAT_VERSION, "columns": columns, "attrs": _jsonable(self.attrs, "attrs")}
         if self.export:
             document["export"] = self.export
+        if self.receipt:
+            document["receipt"] = self.receipt
         return json.dumps(document, indent=2) + "\n"
 
     @classmethod
@@ -57,7 +61,8 @@ class Description:
         check_format_version(version, FORMAT_VERSION)
         with _as_invalid_description():
             columns = {name: _read_column(entry) for name, entry in document["columns"].items()}
-            return cls(columns, dict(document["attrs"]), cast(ExportNote, dict(document.get("export", {}))))
+            export = cast(ExportNote, dict(document.get("export", {})))
+            return cls(columns, dict(document["attrs"]), export, dict(document.get("receipt", {})))
 
     def restore(self, data: pa.Table) -> pd.DataFrame:
         """The table that was saved, in `data`'s memory. A column added since then gets Arrow's choice of type."""

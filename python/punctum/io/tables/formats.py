@@ -8,6 +8,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from punctum.errors import Argument, InputError
+from punctum.io.authorship import check_not_a_strangers
+from punctum.io.output import check_output
 from punctum.io.tables import csv_file, parquet
 from punctum.io.tables.description import Description
 from punctum.io.tables.programs import picasso, shareloc, thunderstorm
@@ -25,6 +27,17 @@ class TableFormat:
     """Gives all the files that a table of this name is written as."""
     keeps_rows: bool = False
     """Whether the sink holds on to the rows that it is given."""
+    is_sidecar: Callable[[Path, Path], bool] = lambda table, file: False
+    """Whether a file that punctum did not write still describes the table that is there, and so goes with it."""
+
+    def check(self, path: Path, overwrite: bool) -> None:
+        """Raises the error that writing a table would end in. A stranger's file is never taken for its sidecar."""
+        table, *sidecars = self.files(path)
+        for sidecar in sidecars:
+            if not self.is_sidecar(table, sidecar):
+                check_not_a_strangers(sidecar, goes_with=table)
+        for file in (table, *sidecars):
+            check_output(file, overwrite)
 
 
 def _at_the_end(write: Callable[[Export, list[Path]], None]) -> Sink:
@@ -44,7 +57,9 @@ FORMATS = {
     "parquet": TableFormat(".parquet", parquet.sink),
     "csv": TableFormat(".csv", csv_file.sink, files=csv_file.files),
     "thunderstorm": TableFormat(".csv", _at_the_end(thunderstorm.write), files=csv_file.files, keeps_rows=True),
-    "picasso": TableFormat(".hdf5", _at_the_end(picasso.write), files=picasso.files, keeps_rows=True),
+    "picasso": TableFormat(
+        ".hdf5", _at_the_end(picasso.write), files=picasso.files, keeps_rows=True, is_sidecar=picasso.is_header_of
+    ),
     "shareloc": TableFormat(".smlm", _at_the_end(shareloc.write), keeps_rows=True),
 }
 

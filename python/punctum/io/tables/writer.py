@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from punctum.errors import Argument, InputError, InputTypeError
 from punctum.io.columns import Column, to_arrow
-from punctum.io.output import check_output, whole_file
+from punctum.io.output import telling_of_a_full_disk, whole_file
 from punctum.io.tables.description import Description
 from punctum.io.tables.errors import about
 from punctum.io.tables.formats import choose_format
@@ -29,6 +29,7 @@ class TableWriter:
     """Write a table chunk by chunk and make the file appear when the ``with`` block succeeds.
 
     The arguments are those of `write`, and the output is checked at once. Parquet and our CSV take bounded memory.
+    A `receipt` is saved in the file beside `attrs`, for a run to know its own table by.
 
     Attributes
     ----------
@@ -36,7 +37,14 @@ class TableWriter:
         Saved with the table. It may be set or changed until the block ends.
     """
 
-    def __init__(self, path: str | os.PathLike[str], format: str | None = None, *, overwrite: bool = False) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        format: str | None = None,
+        *,
+        overwrite: bool = False,
+        receipt: Mapping[str, Any] | None = None,
+    ) -> None:
         self.path = Path(path)
         self.attrs: dict[str, Any] = {}
         self._format = choose_format(self.path, format)
@@ -44,8 +52,8 @@ class TableWriter:
         # Rows that outlive `append` cannot stay in the caller's memory.
         self._copy_below = math.inf if self._format.keeps_rows else _GROUP_ROWS
         self._rows: _RowGroups | None = None
-        for file in self._format.files(self.path):
-            check_output(file, overwrite)
+        self._receipt = dict(receipt or {})
+        self._format.check(self.path, overwrite)
 
     def __enter__(self) -> Self:
         self._context = self._writing()
@@ -69,9 +77,10 @@ class TableWriter:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        description = Description()
+        description = Description(receipt=self._receipt)
         with ExitStack() as files, ExitStack() as sink:
             paths = [files.enter_context(whole_file(file, self._overwrite)) for file in self._format.files(self.path)]
+            files.enter_context(telling_of_a_full_disk(self.path, paths[0]))  # or else the sidecar would be named
 
             def open_sink(schema: pa.Schema) -> Callable[[pa.Table], None]:
                 return sink.enter_context(self._format.sink(paths, schema, description))

@@ -1,0 +1,35 @@
+"""What happens around every command, whichever it is."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+from punctum.cli.outputs import delivering
+from punctum.errors import Argument, InputError
+
+
+def supervised(command: Callable[..., None]) -> Callable[..., None]:
+    """Refuses what is nonsense for any command, even if this one would not use it, and delivers the command's files."""
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        from punctum.support import checks
+
+        checks.thread_count(values.get("threads"))
+        given = list(_each_value(values))
+        for name, value in given:
+            if isinstance(value, float) and math.isnan(value):
+                raise InputError(Argument(name, value), " must be a number")
+        with delivering({value for _, value in given if isinstance(value, Path)}):
+            command(**values)
+
+    return run
+
+
+def _each_value(values: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """An option that is repeated, or takes several numbers, gives each."""
+    for name, given in values.items():
+        for value in given if isinstance(given, list | tuple) else [given]:
+            yield name, value
