@@ -115,3 +115,59 @@ def test_row_order_and_late_frames_change_nothing():
     assert frc(other).resolution == frc(table).resolution
     assert nena(other).precision == nena(table).precision
     assert check_error_bars(other).spread == check_error_bars(table).spread
+
+
+def with_beads(table, beads, frames=2000, seen=1.0):
+    rng = np.random.default_rng(7)
+    frame = np.tile(np.arange(frames), beads)
+    x, y = rng.normal(rng.uniform(0, 20_000, (2, beads)).repeat(frames, axis=1), 1)
+    rows = pd.DataFrame({"frame": frame, "x": x, "y": y, "x_error": 0.3, "y_error": 0.3})
+    return pd.concat([table, rows[rng.random(len(rows)) < seen]], ignore_index=True)
+
+
+@pytest.mark.parametrize(
+    ("beads", "frames", "seen"),
+    [(1, 2000, 1), (30, 2000, 1), (3, 2000, 0.7), (4, 100, 1)],
+    ids=["one", "most rows", "flickering", "soon bleached"],
+)
+def test_beads_do_not_set_the_precision(beads, frames, seen):
+    table = with_beads(scattered(10, 2000), beads, frames, seen)
+    result = nena(table)
+    assert result.precision == pytest.approx(10, abs=4 * result.precision_error)
+    assert check_error_bars(table).spread == pytest.approx({"x": 1, "y": 1}, abs=0.1)
+
+
+def test_a_table_of_beads_alone_has_their_precision():
+    result = nena(with_beads(scattered(blinks=10), 3))
+    assert result.precision == pytest.approx(1, abs=4 * result.precision_error)
+
+
+def test_beads_do_not_sharpen_a_sparse_table():
+    table = scattered(blinks=3000)
+    assert frc(with_beads(table, 10)).resolution == pytest.approx(frc(table).resolution, rel=0.03)
+
+
+def reblinking(places, dark_frames, seed=0):
+    """Each molecule blinks five times, and starts at some time in 20,000 frames."""
+    rng = np.random.default_rng(seed)
+    frame = rng.integers(20_000, size=(len(places), 1)) + rng.exponential(dark_frames, (len(places), 5)).cumsum(axis=1)
+    x, y = rng.normal(places.repeat(5, axis=0), 10).T
+    return pd.DataFrame({"frame": frame.astype(int).ravel(), "x": x, "y": y, "x_error": 10.0, "y_error": 10.0})
+
+
+@pytest.mark.parametrize("dark_frames", [400, 2000])
+def test_molecules_that_blink_again_much_later_are_no_structure(dark_frames):
+    result = frc(reblinking(SITES[:, :2], dark_frames))
+    assert np.isnan(result.resolution) and "blink again" in result.note
+
+
+def test_the_dark_time_does_not_change_a_structures_resolution():
+    rng = np.random.default_rng(1)
+    places = rng.normal(SITES[rng.integers(200, size=4000), :2], 30)
+    brief, long = (frc(reblinking(places, dark_frames)).resolution for dark_frames in (5, 500))
+    assert long == pytest.approx(brief, rel=0.1)
+
+
+def test_an_outline_is_no_resolution():
+    x, y = np.random.default_rng(0).normal(0, 1500, (2, 2000))
+    assert "no detail finer" in frc(pd.DataFrame({"frame": np.arange(2000) // 400, "x": x, "y": y})).note

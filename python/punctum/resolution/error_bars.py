@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from punctum.errors import InputError
-from punctum.resolution.precision import FEWEST_PAIRS, Pairs, nena_of
+from punctum.resolution.precision import FEWEST_PAIRS, Pairs, measure_repeats
 from punctum.support.types import Floats, Mask
 from punctum.tables.points import Points
 from punctum.tables.record import inherit, record_of
@@ -88,16 +88,18 @@ class ErrorBarCheck:
 def check_error_bars(table: pd.DataFrame) -> ErrorBarCheck:
     """Divide the steps of molecules between successive frames by their stated errors, and measure the spread.
 
-    A spread above 1 points to a wrong gain, a wrong PSF or vibration. Use the table before merging.
+    A spread above 1 points to a wrong gain, a wrong PSF or vibration. Use the table before merging. Beads are left
+    out, as in `nena`.
     """
     points = Points(table)
     if not points.errors:
         return ErrorBarCheck(note="the table has no x_error and y_error")
-    pairs = Pairs.of(points)
-    measured = nena_of(pairs)
+    pairs, measured = measure_repeats(points)
     if measured.note:
         return ErrorBarCheck(note=measured.note)
-    stated = [error for axis in points.axes if (error := points.stated_error(axis)) is not None]
+    stated = [error for axis in points.axes if (error := pairs.points.stated_error(axis)) is not None]
+    if len(stated) < 2:
+        return ErrorBarCheck(note="only beads have errors")
     widths = np.array([np.sqrt(error[pairs.earlier] ** 2 + error[pairs.later] ** 2) for error in stated])
     steps = np.array([pairs.step(axis) for axis in range(len(stated))])
     has_errors = np.isfinite(widths[0] + widths[1])

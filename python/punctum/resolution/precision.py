@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from punctum.resolution.beads import bead_rows, without_rows
 from punctum.support.types import Floats, Indices
 from punctum.tables.blinks import FURTHEST, link_by_distance
 from punctum.tables.points import Points
@@ -22,6 +23,7 @@ _EDGES = FURTHEST * np.linspace(0, 1, _BINS + 1) ** 2
 
 # Pairs of frames further apart show what neighbours look like without repeats. These limits are empirical.
 _ALWAYS_LIT = 0.9  # if such a share of the rows is paired, they are beads, which repeat at any lag
+_ONLY_BEADS = 0.8  # of the rows; the few others in such a recording are noise, unless they repeat too
 _LAGS_PER_RECORDING = 20  # the lag is such a part of the recording, up to the next
 _LONGEST_LAG = 200
 _NEAR = 3  # precisions, within which 90% of the repeats lie
@@ -55,6 +57,8 @@ class Nena:
         The histogram of the distances, and the model's.
     channels : dict
         The result for each channel, if there are several.
+    beads : int
+        How many rows were left out as those of beads.
     """
 
     precision: float
@@ -65,11 +69,13 @@ class Nena:
     fitted: Floats = field(repr=False)
     note: str = ""
     channels: dict[Any, "Nena"] = field(default_factory=dict)
+    beads: int = 0
 
     def __str__(self) -> str:
         if self.note:
             return f"NeNA precision: not measured, because {self.note}"
-        return f"NeNA precision: {self.precision:.2f} ± {self.precision_error:.2f} nm, from {self.pairs:,} pairs"
+        beads = f", without {self.beads:,} rows of beads" if self.beads else ""
+        return f"NeNA precision: {self.precision:.2f} ± {self.precision_error:.2f} nm, from {self.pairs:,} pairs{beads}"
 
     def plot(self, ax: "Axes") -> None:
         shown = _BINS
@@ -119,14 +125,24 @@ class Pairs:
 def nena(table: pd.DataFrame) -> Nena:
     """The precision that a table really has, by nearest-neighbour analysis (Endesfelder et al., 2014).
 
-    It needs only frame, x and y, before merging. Pairs never join two channels. Where no molecule is seen in
-    successive frames, the precision is NaN and ``note`` says why.
+    It needs only frame, x and y, before merging. Pairs never join two channels, and beads are left out unless the
+    table has little else. Where no molecule is seen in successive frames, the precision is NaN and ``note`` says why.
     """
-    return nena_of(Pairs.of(Points(table)))
+    return measure_repeats(Points(table))[1]
 
 
-def nena_of(pairs: Pairs) -> Nena:
-    """As `nena`, for pairs that have been found already."""
+def measure_repeats(points: Points) -> tuple[Pairs, Nena]:
+    """The result of `nena`, and the pairs that it rests on."""
+    is_bead = bead_rows(points)
+    pairs = Pairs.of(without_rows(points, is_bead))
+    measured = replace(_nena_of(pairs), beads=int(is_bead.sum()))
+    if measured.note and measured.beads > _ONLY_BEADS * len(is_bead):
+        pairs = Pairs.of(points)
+        return pairs, _nena_of(pairs)
+    return pairs, measured
+
+
+def _nena_of(pairs: Pairs) -> Nena:
     points = pairs.points
     counts = pairs.histograms()
     codes, names = points.channels
@@ -168,7 +184,7 @@ def _measure(counts: Floats, lagged: Floats, rows: int) -> Nena:
     """Fits the histogram of successive frames, and refuses a result that frames further apart would give as well."""
     if counts.sum() < FEWEST_PAIRS:
         return _unmeasured(counts)
-    result = _fit(counts)
+    result = _fit(counts, lagged)
     is_near = _EDGES[1:] <= _NEAR * result.precision
     near = counts[is_near].sum()
     near_lagged = lagged[is_near].sum()
@@ -196,7 +212,7 @@ def _model(parameters: Floats) -> Floats:
     return np.asarray(repeats * _rayleigh(precision) + (1 - repeats) * others + 1e-15)
 
 
-def _fit(counts: Floats) -> Nena:
+def _fit(counts: Floats, lagged: Floats) -> Nena:
     """Maximum likelihood for three kinds of pair: repeats, neighbours at least twice as far, and strangers."""
     from scipy.optimize import minimize
 
@@ -216,12 +232,27 @@ def _fit(counts: Floats) -> Nena:
     information = total * (slopes / np.maximum(_model(best), least_share)) @ slopes.T
     # The unit matrix is a loose prior, for the shape of a kind of pair that does not occur.
     covariance = np.linalg.inv(information + identity)
-    precision = float(np.exp(best[0]))
+    narrow = best[2] * total
+    wide = _wide_repeats(best, counts, lagged)
+    terms = np.array([1, wide > narrow, 0, 0])  # of the log of the precision that most repeats have
+    precision = float(np.exp(terms @ best))
     return Nena(
         precision=precision,
-        precision_error=precision * float(np.sqrt(covariance[0, 0])),
-        pairs=round(best[2] * total),
+        precision_error=precision * float(np.sqrt(terms @ covariance @ terms)),
+        pairs=round(max(narrow, wide)),
         edges=_EDGES,
         counts=counts,
         fitted=total * _model(best),
     )
+
+
+def _wide_repeats(parameters: Floats, counts: Floats, lagged: Floats) -> float:
+    """How many of the fitted neighbours are repeats too, since frames further apart lack them.
+
+    A few molecules that are far brighter than the rest would otherwise pass for the only repeats.
+    """
+    log_precision, log_ratio, repeats, neighbours = parameters
+    shares = (1 - repeats) * neighbours * _rayleigh(np.exp(log_precision + log_ratio))
+    is_theirs = shares > _model(parameters) / 2
+    chance = lagged[is_theirs].sum() / max(counts[is_theirs].sum(), 1)
+    return float(counts.sum() * shares.sum() * max(1 - chance, 0))

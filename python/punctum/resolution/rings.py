@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from punctum._core.render import fold
+from punctum.resolution.beads import bead_rows, without_rows
 from punctum.support.checks import thread_count, whole
 from punctum.support.types import Floats, Indices
 from punctum.tables.blinks import link_by_distance, link_by_errors
@@ -21,14 +22,22 @@ THRESHOLD = 1 / 7
 
 _BITS = 10  # the images have a side of 2^10 pixels
 _RINGS = 2**_BITS // 2
-_BLOCKS = 20  # of time; more would deal a molecule's repeats into both halves
+_BLOCKS = 20  # of time; more would deal more of a molecule's repeats into both halves
 _MOST_SPLITS = 1000
-_FULL_WEIGHT = 20  # a blink of more frames counts as this many, or one bead would outweigh the sample
+_FULL_WEIGHT = 20  # a blink of more frames counts as this many, or one bright speck would outweigh the sample
 _FEWEST_BLINKS = 50
 _BLINK_GAP = 2  # frames; generous, since a divided blink does more harm than two joined ones
 _BLINK_RADIUS = 80  # nm, for a table without errors
 _FIRST_PIXEL = 5.0  # nm, for the same
 _COARSEST = 250.0  # nm a pixel
+
+_COARSEST_RESOLUTION = 1000.0  # nm; a plain microscope does better, and the halves share only the sample's outline
+
+# Structure is shared by any two times, and a molecule's repeats only by times that lie close.
+_END_SHARE = 4  # the first and the last of so many parts of the recording are its ends
+_LASTING = 0.88  # the share of the correlation that the ends must bear out; the rest moves the resolution by 3 to 8%
+_DECIDING = 0.8  # of the crossing's frequency, from which on the two are compared; lower ones do not move it
+_CHANCE_SIGMAS = 2  # by which the ends must fall short
 
 _MOST_TRIES = 16  # of the pixel size
 _AIMED_RING = _RINGS / 3.5  # in the middle of the range that is accepted
@@ -83,8 +92,9 @@ class Frc:
 def frc(table: pd.DataFrame, *, splits: int = 4, seed: int = 0, threads: int | None = None) -> Frc:
     """The lateral resolution of a table's picture, by Fourier ring correlation (Nieuwenhuizen et al., 2013).
 
-    The recording is cut into 20 stretches of time, which are dealt into two halves, and no blink is divided. A
-    molecule's repeats therefore do not pass for structure, unless they are spread over much of the recording.
+    The recording is cut into 20 stretches of time, which are dealt into two halves, and no blink is divided. If the
+    halves share more than the first and the last quarter do, they share molecules that blink again, and only what
+    those quarters share counts. Beads are left out.
 
     Parameters
     ----------
@@ -99,6 +109,7 @@ def frc(table: pd.DataFrame, *, splits: int = 4, seed: int = 0, threads: int | N
     seed = whole("seed", seed, 0, 2**64)
     threads = thread_count(threads)
     points = Points(table)
+    points = without_rows(points, bead_rows(points))
     if points.errors:
         blinks = link_by_errors(points, points.errors, _BLINK_GAP)
         pixel = typical(points.errors[0]) / 2
@@ -129,6 +140,7 @@ def frc(table: pd.DataFrame, *, splits: int = 4, seed: int = 0, threads: int | N
             weights=weights[own_rows],
             block=block_of_blink[blink_of_row[own_rows] - blink_bounds[code]],
             blocks=len(cuts) + 1,
+            blinks=len(starts),
             threads=threads,
         )
         results[name] = halves.measure(pixel, splits, seed)
@@ -153,7 +165,9 @@ class _Halves:
     weights: Floats
     block: Indices
     blocks: int
+    blinks: int
     threads: int
+    trusts_only_ends: bool = False
 
     def measure(self, pixel: float, splits: int, seed: int) -> Frc:
         """Changes the pixel until a period at the threshold spans 4 to 12 of them."""
@@ -168,25 +182,60 @@ class _Halves:
                 side = 2 * _RINGS * pixel
                 curve = Frc(frequency=np.arange(1, _RINGS) / side, correlation=correlation[1:])
                 if _RINGS / 20 <= ring < _RINGS:  # the innermost rings have too few samples
+                    if side / ring > _COARSEST_RESOLUTION:
+                        break
+                    if not (self.trusts_only_ends or self._lasts(pixel, ring, np.mean(spectra, axis=0), rng)):
+                        return replace(self, trusts_only_ends=True).measure(pixel, splits, seed)
                     spread = np.std([side / _crossing(_correlation(split)) for split in spectra], ddof=1)
                     return replace(curve, resolution=side / ring, resolution_error=float(spread))
                 if pixel > _COARSEST:
-                    return replace(curve, note="the halves share no structure")
+                    break
             pixel *= float(np.clip(_AIMED_RING / ring, 0.25, 2))  # in short steps, lest a dip be taken for the end
-        return Frc(note="the halves agree at every scale, or at none")
+        else:
+            return Frc(note="the halves agree at every scale, or at none")
+        if self.trusts_only_ends:
+            cause = "the sample drifts or changes, or it has only lone molecules that blink again"
+            return replace(curve, note=f"the start and the end share no structure: {cause}")
+        return replace(curve, note="the halves share no detail finer than 1 µm")
+
+    def _lasts(self, pixel: float, ring: float, spectra: Floats, rng: np.random.Generator) -> bool:
+        """Whether the ends of the recording share as much as the halves do, in the rings just inside `ring`."""
+        deciding = slice(int(_DECIDING * ring), int(ring) + 1)
+        cross_power, first_power, second_power = spectra[:, deciding]
+        power = np.sqrt(first_power * second_power)
+        of_ends = self._cross_power_of_ends(pixel, rng.uniform(0, np.pi))[deciding]
+        share = np.sum(of_ends / power) / np.sum(cross_power / power)
+        close_pairs = THRESHOLD * 2 * self.blinks / _END_SHARE**2  # between the ends, at the threshold
+        return bool(share > min(_LASTING, 1 - _CHANCE_SIGMAS / np.sqrt(close_pairs)))
 
     def _spectra(self, pixel: float, rng: np.random.Generator) -> Floats:
-        """For one deal: the cross power of the halves and the power of each, summed over each ring.
-
-        The field is wrapped around one small square, whose spectrum is an exact sample of the field's. The time
-        therefore does not depend on the field's size. Each deal turns the square, and so takes another sample.
-        """
-        from scipy.fft import rfft2
-
+        """For one deal: the cross power of the halves and the power of each, summed over each ring."""
         coins = rng.integers(2, size=(self.blocks + 1) // 2)  # of two successive blocks, each half gets one
         half = np.column_stack([coins, 1 - coins]).ravel()[self.block]
         angle = rng.uniform(0, np.pi)
-        images = fold(self.positions, half, self.weights, pixel, angle, _BITS)
+        spectra = self._ring_sums(half, self.weights, pixel, angle)
+        if self.trusts_only_ends:
+            spectra[0] = self._cross_power_of_ends(pixel, angle)
+        return spectra
+
+    def _cross_power_of_ends(self, pixel: float, angle: float) -> Floats:
+        """That of the first and the last blocks, with each end weighed up to a half of the table."""
+        blocks = max(self.blocks // _END_SHARE, 1)
+        is_last = self.block >= self.blocks - blocks
+        weights = np.zeros_like(self.weights)
+        for is_member in (self.block < blocks, is_last):
+            weights[is_member] = self.weights[is_member] * self.weights.sum() / 2 / self.weights[is_member].sum()
+        return np.asarray(self._ring_sums(is_last.astype(np.int64), weights, pixel, angle)[0])
+
+    def _ring_sums(self, half: NDArray[np.int64], weights: Floats, pixel: float, angle: float) -> Floats:
+        """The cross power of two images and the power of each.
+
+        The field is wrapped around one small square, whose spectrum is an exact sample of the field's. The time
+        therefore does not depend on the field's size. Each `angle` turns the square, and so takes another sample.
+        """
+        from scipy.fft import rfft2
+
+        images = fold(self.positions, half, weights, pixel, angle, _BITS)
         order, starts = _rings()
         first, second = (spectrum.ravel()[order] for spectrum in rfft2(images, workers=self.threads))
         powers = (
