@@ -6,6 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import punctum as pt
+from bench.realistic.sound import bead
 from punctum._core.drift import evidence
 from punctum.drift import DriftWarning, plot_drift, undrift
 from punctum.drift.curves import Smoother
@@ -69,15 +70,72 @@ def test_a_large_table_is_searched_in_part_and_polished_whole():
     pd.testing.assert_frame_equal(undrift(table, threads=3)[1], drift, check_exact=True)
 
 
-def test_a_jump_out_of_reach_is_refused():
-    truth = PATH[:, :2] + np.outer(TIME > 0.5, [1500, 0])
-    table = rings(truth)
-    with pytest.warns(DriftWarning, match="nothing in common across about frame (9[5-9]|10[0-4])[0-9];") as caught:
-        corrected, drift = undrift(table)
+def moved(start, stop, step):
+    return np.outer((np.arange(FRAMES) >= start) & (np.arange(FRAMES) < stop), step)
+
+
+def with_beads(table, truth, count):
+    rng = np.random.default_rng(8)
+    return pd.concat([table, *(bead(rng, rng.uniform(0, 8000, 2) + truth) for _ in range(count))], ignore_index=True)
+
+
+@pytest.mark.parametrize(
+    ("jumps", "count"),
+    [
+        (moved(1000, FRAMES, [3000, -900]), 0),
+        (moved(1000, FRAMES, [3000, -900]), 3),
+        (moved(60, FRAMES, [0, 700]), 0),
+        (moved(1970, FRAMES, [900, 0]), 3),
+        (moved(700, 900, [900, 0]), 0),
+        (moved(700, 740, [200, 0]), 1),
+        (moved(1200, FRAMES, [80, 0]), 2),
+    ],
+    ids=["far", "far, by beads", "early", "late, by beads", "and back", "briefly, by one bead", "slight, by beads"],
+)
+def test_a_jump_of_any_size_is_taken_out(jumps, count):
+    truth = PATH[:, :2] + jumps
+    drift = undrift(with_beads(rings(truth), truth, count), fiducials=count > 0)[1]
+    assert drift.attrs["jumps"] == (1 + np.flatnonzero(np.diff(jumps, axis=0).any(axis=1))).tolist()
+    assert np.std(drift[["x", "y"]] - truth, axis=0).max() < 1
+
+
+@pytest.mark.parametrize(("count", "cause"), [(0, "nothing in common across"), (3, "both before and after")])
+def test_a_move_to_another_field_is_refused(count, cause):
+    truth = PATH[:, :2] + moved(1000, FRAMES, [30_000, 0])
+    table = with_beads(rings(truth), truth, count)
+    with pytest.warns(DriftWarning, match=f"{cause} (about )?frame (9[5-9]|10[0-4])[0-9];") as caught:
+        corrected, drift = undrift(table, fiducials=count > 0)
     assert corrected["x"].equals(table["x"])
-    assert caught[0].message.argument.name == "max_jump"
     assert drift.attrs["note"] == str(caught[0].message)
-    assert misses(table, undrift(table, max_jump=2000)[1], truth)[0] < 1
+
+
+def test_frames_that_fit_nothing_have_no_known_drift():
+    table = rings(PATH[:, :2])
+    is_noise = table["frame"].between(1500, 1600)
+    table.loc[is_noise, ["x", "y"]] = np.random.default_rng(0).uniform(0, 8000, (is_noise.sum(), 2))
+    with pytest.warns(DriftWarning, match=r"frames 1(49|50)\d to 1(59|60)\d show nothing in common"):
+        drift = undrift(table)[1]
+    assert np.isinf(drift.loc[1550, "x_error"]) and misses(table[~is_noise], drift, PATH[:, :2])[0] < 1
+    plot_drift(drift, Figure().subplots())
+
+
+def test_beads_that_bleach_halfway_do_not_correct_the_rest():
+    table = with_beads(rings(PATH[:, :2], 500), PATH[:1100, :2], 2)
+    with pytest.warns(DriftWarning, match="no bead is seen after frame 1099"):
+        assert undrift(table, fiducials=True)[0]["x"].equals(table["x"])
+
+
+def test_a_lone_bead_that_is_loose_is_refused():
+    table = with_beads(rings(PATH[:, :2], 3000), PATH[:, :2] + 40 * np.sin(5 * TIME)[:, None], 1)
+    with pytest.warns(DriftWarning, match="may be loose"):
+        assert undrift(table, fiducials=True)[1].attrs["status"] == "undetermined"
+
+
+def test_mirrored_channels_do_not_share_a_drift():
+    first, second = rings(PATH[:, :2], 3000), rings(PATH[:, :2], 3000, seed=3)
+    table = pd.concat([first.assign(channel="a"), second.assign(channel="b", x=8000 - second["x"])], ignore_index=True)
+    with pytest.warns(DriftWarning, match="apply their map first"):
+        assert undrift(table)[0]["x"].equals(table["x"])
 
 
 def bursts(sites, truth, life, seed):
@@ -215,9 +273,19 @@ def test_positions_without_noise(fiducials, speed):
     np.testing.assert_allclose(drift["x"], speed * (np.arange(500) - 249.5), atol=0.5)
 
 
-def test_a_stray_frame_number_is_refused():
-    with pytest.raises(ValueError, match="from 0 to 1000000000"):
-        undrift(pd.DataFrame({"frame": [0, 10**9], "x": 0.0, "y": 0.0}))
+def test_stray_frame_numbers_cost_nothing():
+    table = rings(PATH[:, :2], 3000)
+    strays = table[:3].assign(frame=[-(10**6), 19_000_000, 10**9])
+    corrected, drift = undrift(pd.concat([table, strays]))
+    pd.testing.assert_frame_equal(drift, undrift(table)[1])
+    pd.testing.assert_frame_equal(corrected[-3:], strays)
+
+
+@pytest.mark.parametrize(("later", "cause"), [(10**7, "no rows between the frames"), (10**9, "the limit is")])
+def test_two_recordings_far_apart_in_time_are_refused(later, cause):
+    table = rings(PATH[:, :2], 300)
+    with pytest.raises(ValueError, match=cause):
+        undrift(pd.concat([table, table.assign(frame=table["frame"] + later)]))
 
 
 def test_the_smoother_against_dense_algebra():

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import punctum as pt
+from bench.realistic.sound import bead
 from punctum.drift import DriftWarning
 from punctum.simulation.tables import ring_sites, simulate_table
 
@@ -42,12 +43,22 @@ def test_beads_align_rounds_of_different_targets(cli, tmp_path):
 def test_a_long_blink_in_each_round_is_no_bead():
     rounds = [simulate_table(SITES[[site], :2], 1, 20, on_frames=50, seed=2) for site in (0, 100)]
     with pytest.warns(DriftWarning):
-        table, _ = pt.undrift(rounds)
+        table, _ = pt.undrift(rounds, same_field=True)
     np.testing.assert_array_equal(table["x"], pd.concat(rounds)["x"])
 
 
-def test_an_unrelated_round_carries_on_from_the_one_before():
+def test_an_unrelated_round_carries_on_only_if_the_stage_stayed_put():
     rounds = [recorded(ring_sites(60, 8000, seed=seed), [50 * seed, 0, 0], [50, 0, 0], seed) for seed in (1, 2)]
-    with pytest.warns(DriftWarning, match="round 1 shares no beads or structure"):
-        _, drift = pt.undrift(rounds)
+    _, drift = pt.undrift(rounds, same_field=True)
     np.testing.assert_allclose(drift["x"], np.linspace(-25, 75, 2 * FRAMES), atol=4)
+
+
+@pytest.mark.parametrize("beads", [0, 1])
+def test_unrelated_cells_are_not_joined(cli, tmp_path, beads):
+    paths = [tmp_path / "a.parquet", tmp_path / "b.parquet"]
+    for seed, path in enumerate(paths):
+        own = [bead(np.random.default_rng(seed), np.full((FRAMES, 2), 1000 + 3000 * seed))] * beads
+        pt.write(pd.concat([recorded(ring_sites(60, 8000, seed=seed), 0, [50, 0, 0], seed), *own]), path)
+    result = cli("undrift", *paths)
+    assert result.status == 2 and "round b shares no beads or structure" in result.err and "--same-field" in result.err
+    assert sorted(tmp_path.iterdir()) == paths

@@ -1,6 +1,7 @@
 """Measuring a sample's drift, and taking it out of a table.
 
-`correction` chooses a method and applies its estimate. The methods are `fiducials`, which follows beads, and
+`estimation` runs a method and checks it, and `correction` applies the result.
+ The methods are `fiducials`, which follows beads, and
 `likelihood`, which needs only the localizations. Both smooth with `curves`. `rounds` aligns separate recordings.
 """
 

@@ -10,10 +10,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from punctum.drift.curves import DriftEstimate, UndeterminedError
-from punctum.drift.fiducials import from_fiducials
-from punctum.drift.likelihood import from_localizations
+from punctum.drift.estimation import Method, estimate_drift
 from punctum.drift.result import Correction, moved_table
 from punctum.drift.rounds import correct_rounds, join_rounds, rounds_of
+from punctum.drift.stray_frames import refuse_long_pause, without_stray_frames
 from punctum.errors import InputError, Message, PunctumWarning
 from punctum.support.checks import number, thread_count
 from punctum.support.types import Floats, Mask
@@ -36,6 +36,7 @@ def undrift(
     *,
     fiducials: bool | ArrayLike = False,
     max_jump: float = DEFAULT_MAX_JUMP,
+    same_field: bool = False,
     threads: int | None = None,
     warn: bool = True,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -50,8 +51,11 @@ def undrift(
     fiducials : bool or array_like of shape (n, 2), default False
         Follow beads in place of the sample: all that are found, or those at these x and y.
     max_jump : float, default 500
-        The furthest, in nm, that the sample moves at once or within a twentieth of the recording. The whole drift
-        may be far larger.
+        The furthest, in nm, that the sample moves within a twentieth of the recording. The whole drift may be far
+        larger, and so may a sudden jump.
+    same_field : bool, default False
+        The stage stayed where it was between the tables. One that shares no beads or structure with the first is
+        then taken to start where the one before it ended, and is not refused.
     warn : bool, default True
         If False, the warning's text is only in ``drift.attrs["note"]``.
 
@@ -71,7 +75,9 @@ def undrift(
     """
     if isinstance(table, list | tuple | Mapping):
         table = join_rounds(table)
-    correction = correct_drift(table, fiducials=fiducials, max_jump=max_jump, threads=threads)
+    else:
+        same_field = True
+    correction = correct_drift(table, fiducials=fiducials, max_jump=max_jump, same_field=same_field, threads=threads)
     if warn and correction.note:
         warnings.warn(DriftWarning(correction.note), stacklevel=2)
     return correction.table, correction.curve
@@ -82,34 +88,35 @@ def correct_drift(
     *,
     fiducials: bool | ArrayLike = False,
     max_jump: float = DEFAULT_MAX_JUMP,
+    same_field: bool = True,
     threads: int | None = None,
 ) -> Correction:
     """As `undrift` for one table, but what that would warn of is part of the result."""
-    points = Points(table)
-    threads = thread_count(threads)
-    max_jump = number("max_jump", max_jump, least=_LEAST_MAX_JUMP)
+    points = without_stray_frames(Points(table))
+    method = Method(fiducials, number("max_jump", max_jump, least=_LEAST_MAX_JUMP), thread_count(threads))
     if points.frame_span > _MOST_FRAMES:
         raise InputError(
             f"the table's frames run from {points.first_frame} to {points.first_frame + points.frame_span - 1}, "
             f"and the limit is {_MOST_FRAMES:,} frames; filter out stray rows"
         )
-    correct = partial(_correct_recording, fiducials=fiducials, max_jump=max_jump, threads=threads)
+    correct = partial(_correct_recording, method=method)
     rounds = rounds_of(points)
     if len(rounds) > 1:
-        return correct_rounds(points, rounds, correct)
-    return correct(points)
+        correction = correct_rounds(points, rounds, correct, max_jump=method.max_jump, same_field=same_field)
+    else:
+        correction = correct(points)
+    if points.table is not table:
+        correction.table["frame"] = table["frame"].array
+    return correction
 
 
-def _correct_recording(points: Points, *, fiducials: bool | ArrayLike, max_jump: float, threads: int) -> Correction:
+def _correct_recording(points: Points, method: Method) -> Correction:
     """Corrects rows that share one drift."""
-    uses_beads = bool(fiducials) if isinstance(fiducials, bool | np.bool_) else fiducials is not None
+    refuse_long_pause(points)
     obstacle: Message | None = None
     status: DriftStatus
     try:
-        if uses_beads:
-            estimate = from_fiducials(points, fiducials, max_jump)
-        else:
-            estimate = from_localizations(points, max_jump, threads)
+        estimate = estimate_drift(points, method)
         status = "corrected" if estimate.drift.any() or estimate.jumps else "none found"
     except UndeterminedError as error:
         obstacle = Message(error)
@@ -126,8 +133,15 @@ def _correct_recording(points: Points, *, fiducials: bool | ArrayLike, max_jump:
     else:
         note = _doubt(errors, frames, has_rows=rows_per_frame > 0)
     record = DriftRecord(
-        method="fiducials" if uses_beads else "localizations", max_jump=max_jump, status=status, note=str(note or "")
+        method="fiducials" if method.uses_beads else "localizations",
+        max_jump=method.max_jump,
+        status=status,
+        note=str(note or ""),
     )
+    if not obstacle:
+        record["jumps"] = sorted({frames.start + round(jump.time * len(frames)) for jump in estimate.jumps})
+        record["reach"] = float(np.hypot(*drift[:2]).max())
+        record["channels"] = len(points.channel_names)
     cast(DriftDetails, record).update(estimate.details)
 
     curve = pd.DataFrame({"frame": frames, "x": 0.0, "y": 0.0, "z": 0.0}, index=frames)
@@ -145,6 +159,13 @@ def _doubt(errors: Floats, frames: pd.RangeIndex, has_rows: Mask) -> Message | N
     """Says which part of a drift is poorly known, from its errors ``[axis, frame]``."""
     is_uncertain = (errors[:2].max(axis=0) > _WIDE_BAND) & has_rows
     if is_uncertain.any():
+        is_unmatched = np.isinf(errors[0]) & has_rows
+        if is_unmatched.any():
+            first, last = frames[is_unmatched][[0, -1]]
+            return Message(
+                f"the frames {first} to {last} show nothing in common with the rest, as when they are crowded, out of "
+                "focus or of another field; leave them out"
+            )
         first, last = frames[is_uncertain][[0, -1]]
         return Message(
             f"the drift is uncertain by over {_WIDE_BAND:g} nm in {is_uncertain.sum():,} frames from {first} to {last}"

@@ -29,7 +29,11 @@ class Jump(NamedTuple):
 
 
 class UndeterminedError(PunctumError):
-    """The data do not determine the drift. The message says why."""
+    """The data do not determine the drift. The message says why. `in_parts` holds on either side of a break."""
+
+    def __init__(self, *parts: object, in_parts: "DriftEstimate | None" = None) -> None:
+        super().__init__(*parts)
+        self.in_parts = in_parts
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class DriftEstimate:
     error: Floats
     details: DriftDetails
     jumps: list[Jump] = field(default_factory=list)
+    unmatched: tuple[float, float] | None = None
+    """The start and stop of a stretch of time that shows nothing in common with the rest."""
 
     @classmethod
     def unknown(cls, axes: int) -> "DriftEstimate":
@@ -54,6 +60,8 @@ class DriftEstimate:
         bin_times = middles(self.drift.shape[1])
         drift = sample(self.drift, time) + jumped(self.jumps, time)
         error = np.array([np.interp(time, bin_times, band) for band in self.error])
+        if self.unmatched:
+            error[:, (time >= self.unmatched[0]) & (time <= self.unmatched[1])] = np.inf
         return drift, error
 
 

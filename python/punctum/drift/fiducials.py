@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from punctum.drift.curves import TINY, DriftEstimate, Smoother, UndeterminedError
+from punctum.drift.curves import TINY, DriftEstimate, Jump, Smoother, UndeterminedError, jumped
+from punctum.drift.timed_blinks import TimedBlinks
 from punctum.errors import Argument, InputError
 from punctum.support.checks import numbers
-from punctum.support.types import Floats, Indices
+from punctum.support.types import Floats, Indices, Mask
 from punctum.tables.blinks import FURTHEST, link_by_distance
 from punctum.tables.points import Points
 from punctum.tables.record import FiducialRecord
@@ -27,6 +28,12 @@ _FLICKER_REACH = 100  # frames to either side, in which a bead must be seen...
 _FLICKER_DETECTIONS = 30  # ...so often, which a passing blink is not
 _NEAR = 1000.0  # nm between a position that is given and its bead's track
 
+_MOST_UNSEEN = 0.05  # of the recording, at either end; the drift is not carried further than this without a bead
+
+_LEAST_JUMP = 25.0  # nm; the curve follows a smaller step within a few frames
+_JUMP_RATIO = 8  # times a bead's median step, which noise never reaches
+_AROUND_JUMP = 5  # detections on either side, whose medians tell a jump from one stray localization
+
 _MEDIAN_RESIDUAL = 0.6745  # the median absolute value of Gaussian noise, in standard deviations
 _MEDIAN_STEP = 0.954  # the same for the difference of two values
 _LEAST_NOISE = 1e-3  # nm; keeps the weight of a noiseless track finite
@@ -42,56 +49,144 @@ class _AxisFit(NamedTuple):
     scatter: Floats
 
 
-def from_fiducials(points: Points, fiducials: bool | ArrayLike, max_jump: float) -> DriftEstimate:
-    """Follows all beads if `fiducials` is True, and else those at the places that it lists."""
+def from_fiducials(points: Points, fiducials: bool | ArrayLike, max_jump: float, given: Points) -> DriftEstimate:
+    """Follows all beads if `fiducials` is True, and else those at the places that it lists.
+
+    Those places are in the table as it was `given`, from which `points` may have lost some jumps.
+    """
     beads = _find_beads(points, max_jump)
-    if not isinstance(fiducials, bool | np.bool_):
-        beads = _nearest(points, beads, np.atleast_2d(numbers("fiducials", fiducials)))
     if not beads:
         raise UndeterminedError("no bead is lit for a quarter of the recording")
+    if not isinstance(fiducials, bool | np.bool_):
+        beads = _nearest(given, beads, np.atleast_2d(numbers("fiducials", fiducials)))
+    time = (points.frames + 0.5) / points.frame_span
+    jumps = _sudden_steps(points, beads)
+    positions = np.array(points.positions) - jumped(jumps, time) if jumps else points.positions
     bins = min(points.frame_span, _MOST_BINS)
     bin_of_row = (2 * points.frames + 1) * bins // (2 * points.frame_span)
 
     def follow(beads: list[Indices], position: Floats) -> _AxisFit:
         return _follow([position[rows] for rows in beads], [bin_of_row[rows] for rows in beads], bins)
 
-    x, y = points.positions[:2]
+    x, y = positions[:2]
     corrected_x = x - follow(beads, x).drift[np.maximum(bin_of_row, 0)]
     corrected_y = y - follow(beads, y).drift[np.maximum(bin_of_row, 0)]
     beads = _complete(points, beads, corrected_x, corrected_y)
 
-    fits = [follow(beads, position) for position in points.positions]
+    fits = [follow(beads, position) for position in positions]
     records = [
         FiducialRecord(
-            x=float(x[rows].mean()),
-            y=float(y[rows].mean()),
+            x=float(given.positions[0][rows].mean()),
+            y=float(given.positions[1][rows].mean()),
             detections=len(rows),
             scatter=float(np.sqrt((x_scatter**2 + y_scatter**2) / 2)),
         )
         for rows, x_scatter, y_scatter in zip(beads, fits[0].scatter, fits[1].scatter, strict=True)
     ]
-    return DriftEstimate(
+    estimate = DriftEstimate(
         drift=np.array([fit.drift for fit in fits]),
         error=np.array([fit.error for fit in fits]),
         details={"fiducials": records},
+        jumps=jumps,
     )
+    if lapse := _lapse(points, beads):
+        raise UndeterminedError(
+            f"{lapse}; correct from the localizations, without ", Argument("fiducials"), in_parts=estimate
+        )
+    return estimate
+
+
+def steady_spots(points: Points) -> TimedBlinks:
+    """The rows of long tracks, and of short ones in frames that have no long one, as between two jumps."""
+    is_steady = np.zeros(len(points.table), bool)
+    has_long_track = np.zeros(points.frame_span, bool)
+    tracks = _tracks(points, _FEWEST_DETECTIONS)
+    shortest = _long_enough(points)
+    for rows in tracks:
+        if len(rows) >= shortest:
+            is_steady[rows] = True
+            has_long_track[points.frames[rows[0]] : points.frames[rows[-1]] + 1] = True
+    for rows in tracks:
+        is_steady[rows] |= ~has_long_track[points.frames[rows]]
+    if not is_steady.any():
+        raise UndeterminedError("no bead is lit for a quarter of the recording")
+    positions = np.nan_to_num([position[is_steady] for position in points.positions])
+    time = (points.frames[is_steady] + 0.5) / points.frame_span
+    return TimedBlinks(positions, np.zeros_like(positions), time, points.channel_codes[is_steady])
+
+
+def _lapse(points: Points, beads: list[Indices]) -> str:
+    """Says where no bead ties the recording together, if there is such a place."""
+    spans = np.array(sorted(points.frames[rows[[0, -1]]].tolist() for rows in beads))
+    reached = np.maximum.accumulate(spans[:, 1])
+    unseen = _MOST_UNSEEN * points.frame_span
+    if spans[0, 0] > unseen:
+        return f"no bead is seen before frame {points.first_frame + spans[0, 0]}"
+    if len(breaks := np.flatnonzero(spans[1:, 0] > reached[:-1])):
+        return f"no bead is seen both before and after frame {points.first_frame + reached[breaks[0]]}"
+    if points.frame_span - 1 - reached[-1] > unseen:
+        return f"no bead is seen after frame {points.first_frame + reached[-1]}"
+    return ""
+
+
+def _sudden_steps(points: Points, beads: list[Indices]) -> list[Jump]:
+    """The steps that most of the beads take from one frame to the next, and that last."""
+    jumps: list[Jump] = []
+    positions = np.nan_to_num(points.positions)
+    candidates = [points.frames[rows[1:]][_is_sudden(np.diff(positions[:, rows]))] for rows in beads]
+    frames, votes = np.unique(np.concatenate(candidates), return_counts=True)
+    last_jump = -_LONGEST_GAP
+    for frame in frames[votes > len(beads) // _AROUND_JUMP].tolist():
+        steps = [step for rows in beads if (step := _step_at(points, rows, frame)) is not None]
+        if not steps or frame - last_jump < _AROUND_JUMP:
+            continue
+        step = np.nan_to_num(np.median(steps, axis=0))
+        beads_moved = sum(frame in own for own in candidates)
+        if np.linalg.norm(step) > _LEAST_JUMP and beads_moved > len(steps) / 2:
+            jumps.append(Jump(frame / points.frame_span, step))
+            last_jump = frame
+    return jumps
+
+
+def _is_sudden(steps: Floats) -> Mask:
+    usual = np.median(abs(steps), axis=1, keepdims=True)
+    return np.asarray((abs(steps) > np.maximum(_LEAST_JUMP, _JUMP_RATIO * usual)).any(axis=0))
+
+
+def _step_at(points: Points, rows: Indices, frame: int) -> Floats | None:
+    """How far a bead lies from `frame` on from where it lay just before, if it is seen then."""
+    first = int(np.searchsorted(points.frames[rows], frame))
+    before = rows[max(first - _AROUND_JUMP, 0) : first]
+    after = rows[first : first + _AROUND_JUMP]
+    if not len(before) or not len(after) or points.frames[after[0]] != frame:
+        return None
+    if frame - points.frames[before[-1]] > _LONGEST_GAP:
+        return None
+    return np.array([np.median(axis[after]) - np.median(axis[before]) for axis in points.positions])
 
 
 def _find_beads(points: Points, max_jump: float) -> list[Indices]:
     """The rows, in order of time, of each bead that is lit for a quarter of the frames that have any rows."""
-    used_frames = int(np.count_nonzero(np.bincount(points.frames + 1)[1:]))
-    quarter = used_frames / 4
-    chains = _chain_tracks(points, _long_tracks(points, used_frames), max_jump)
+    quarter = _used_frames(points) / 4
+    chains = _chain_tracks(points, _tracks(points, _long_enough(points)), max_jump)
     # A busy structure also leaves tracks, but no long one.
     beads = [np.concatenate(tracks) for tracks in chains if max(map(len, tracks)) >= min(quarter, _UNMISTAKABLE_TRACK)]
     return [rows for rows in beads if len(rows) >= quarter][:_MOST_BEADS]
 
 
-def _long_tracks(points: Points, used_frames: int) -> list[Indices]:
-    """The rows of each track that is long, and lit in over half of its frames."""
+def _used_frames(points: Points) -> int:
+    return int(np.count_nonzero(np.bincount(points.frames + 1)[1:]))
+
+
+def _long_enough(points: Points) -> int:
+    """The detections that a track must have to be a part of a bead's."""
+    return max(_FEWEST_DETECTIONS, min(_used_frames(points) // _TRACKS_PER_RECORDING, _AMPLE_DETECTIONS))
+
+
+def _tracks(points: Points, shortest: int) -> list[Indices]:
+    """The rows of each track that has so many detections, and is lit in over half of its frames."""
     links = link_by_distance(points, FURTHEST / 2, _LONGEST_GAP)
     duration = points.frames[links.last_row] - points.frames[links.first_row]
-    shortest = max(_FEWEST_DETECTIONS, min(used_frames // _TRACKS_PER_RECORDING, _AMPLE_DETECTIONS))
     chosen = np.flatnonzero((2 * links.detections > duration) & (links.detections >= shortest))
     longest_first = np.argsort(-links.detections[chosen], kind="stable")
     chosen = np.sort(chosen[longest_first[:_MOST_TRACKS]])

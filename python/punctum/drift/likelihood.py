@@ -72,30 +72,28 @@ class _BlurChoice:
             self.blur = scores.blur[self.axes[0]]
 
 
-def from_localizations(points: Points, max_jump: float, threads: int) -> DriftEstimate:
+def from_localizations(points: Points, blinks: TimedBlinks, max_jump: float, threads: int) -> DriftEstimate:
     frames = points.frame_span
-    blinks = TimedBlinks.of(points)
     wanted_bins = min(frames, len(blinks) / _BLINKS_PER_BIN)
     bins = PERIODS * int(np.clip(wanted_bins // PERIODS, 2, _MOST_BINS // PERIODS))
     path = _find_path(blinks, frames=frames, max_jump=max_jump, bins=min(bins, _MOST_TRIAL_BINS), threads=threads)
     drift, error, scores = _polish(blinks, path, bins, threads)
 
+    details = DriftDetails(blinks=len(blinks), blur=list(path.blur[: len(drift)]))
+    estimate = DriftEstimate(drift=drift, error=error, details=details, jumps=path.jumps)
+
     break_time = scores.break_time()
     if break_time is not None:
         raise UndeterminedError(
             f"the recording shows nothing in common across about frame {points.first_frame + break_time * frames:.0f}; "
-            "if the sample jumped there, raise ",
+            "if the sample moved fast there, raise ",
             Argument("max_jump"),
             ", or else correct the parts apart",
+            in_parts=estimate,
         )
     if not np.median(error[:2]) < WIDEST_BLUR[0]:
         raise UndeterminedError(_TOO_LITTLE)
-    details = DriftDetails(
-        blinks=len(blinks),
-        blur=list(path.blur[: len(drift)]),
-        jumps=[points.first_frame + round(jump.time * frames) for jump in path.jumps],
-    )
-    return DriftEstimate(drift=drift, error=error, details=details, jumps=path.jumps)
+    return estimate
 
 
 def _find_path(blinks: TimedBlinks, *, frames: int, max_jump: float, bins: int, threads: int) -> _Path:

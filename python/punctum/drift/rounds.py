@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from punctum.drift.matching import best_match
 from punctum.drift.result import Correction, moved_table
-from punctum.errors import InputError, Message
+from punctum.errors import Argument, InputError, Message
 from punctum.support.checks import instance
 from punctum.support.types import Floats, Indices
 from punctum.tables.points import Points
@@ -23,16 +24,9 @@ from punctum.tables.record import (
     record_of,
 )
 
-# Positions wrap around the correlated image, so any field fits, and shifts up to half of its side are found.
-_BIN = 10.0  # nm
-_BINS = 2048
-_FINE = 20.0  # nm; the correlation keeps the detail between this and the next
-_BROAD = 150.0
-_CLEAR = 1.5  # times any other peak
-_PEAK_REACH = 30  # bins; twice the broadest detail, beyond which a peak is another one
-_CELL = 50.0  # nm; the side of the squares in which the two rounds are seen to meet
-_FEWEST_CELLS = 10  # over which a match by structure must be spread
+_FEWEST_SQUARES = 10  # over which a match by structure must be spread
 _FEWEST_BEAD_ROWS = 25
+_ONE_BEAD = 1.25  # rows a frame; one bead gives no more, even with some molecules beside it
 
 
 def join_rounds(rounds: Sequence[pd.DataFrame] | Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
@@ -104,8 +98,13 @@ def rounds_of(points: Points) -> list[Indices]:
     ]
 
 
-def correct_rounds(points: Points, rounds: list[Indices], correct: Callable[[Points], Correction]) -> Correction:
-    """Corrects the rows of each round alone, and then moves them onto the first round's."""
+def correct_rounds(
+    points: Points, rounds: list[Indices], correct: Callable[[Points], Correction], *, max_jump: float, same_field: bool
+) -> Correction:
+    """Corrects the rows of each round alone, and then moves them onto the first round's.
+
+    A round that shares nothing with the first is refused, unless all are known to show the `same_field`.
+    """
     axes = list(points.axes)
     positions = np.array(points.positions)
     curves: list[pd.DataFrame] = []
@@ -119,18 +118,19 @@ def correct_rounds(points: Points, rounds: list[Indices], correct: Callable[[Poi
         if correction.note:
             notes.append(Message(f"in round {name}, ", correction.note))
         if curves:
-            shift = _shift_between(places, positions[:, rounds[0]], frames=min(len(curve), len(curves[0])))
+            length = min(len(curve), len(curves[0]))
+            shift = _shift_between(places, positions[:, rounds[0]], frames=length, max_jump=max_jump)
         else:
             first = correction
             shift = np.zeros(len(axes))
         records.append(_round_record(drift_record_of(curve), name, shift))
         if shift is None:
-            notes.append(
-                Message(
-                    f"round {name} shares no beads or structure with the first, so it is taken to start where the "
-                    "round before it ended"
+            if not same_field:
+                raise InputError(
+                    f"round {name} shares no beads or structure with the first. Correct different samples one by one; "
+                    "if the stage stayed where it was between the rounds, give ",
+                    Argument("same_field", True),
                 )
-            )
             shift = curves[-1][axes].to_numpy()[-1] - curve[axes].to_numpy()[0]
         positions[:, rows] = places - shift[:, None]
         curve[axes] += shift
@@ -167,51 +167,16 @@ def _joined_notes(notes: list[Message]) -> Message | None:
     return Message(notes[0], *(Message("; ", note) for note in notes[1:]))
 
 
-def _shift_between(later: Floats, first: Floats, *, frames: int) -> Floats | None:
+def _shift_between(later: Floats, first: Floats, *, frames: int, max_jump: float) -> Floats | None:
     """How far a later round lies from the first, or None if they share nothing. Both are ``[axis, row]``."""
-    later = later[:, np.isfinite(later[:2]).all(axis=0)]
-    first = first[:, np.isfinite(first[:2]).all(axis=0)]
-    shift = _correlation_peak(later, first)
-    if shift is None:
+    match = best_match(later, first)
+    if match is None:
         return None
-    later_cells, first_cells = _cells(later, shift).align(_cells(first, np.zeros(2)), join="inner")
-    pairs = later_cells["count"] * first_cells["count"].astype(float)
-    # A few long blinks can meet by chance. A bead is lit for half the time, but may be spread over four cells.
-    bead_rows = max(frames / 8, _FEWEST_BEAD_ROWS)
-    has_bead = (np.minimum(later_cells["count"], first_cells["count"]) >= bead_rows).any()
-    if not has_bead and pairs.sum() ** 2 <= _FEWEST_CELLS * (pairs**2).sum():
-        return None
-    if len(first) == 2:
-        return shift
-    return np.append(shift, ((later_cells["mean"] - first_cells["mean"]) * pairs).sum() / pairs.sum())
-
-
-def _cells(places: Floats, origin: Floats) -> pd.DataFrame:
-    """For each square of the plane that has rows, their "count", and their "mean" along the last axis."""
-    cell = np.floor((places[:2] - origin[:, None]) / _CELL)
-    return pd.Series(places[-1]).groupby(list(cell)).agg(["mean", "count"])
-
-
-def _correlation_peak(later: Floats, first: Floats) -> Floats | None:
-    """The x and y at which two rounds correlate best, if that stands out. Beads outweigh all else."""
-    squared_frequency = np.fft.fftfreq(_BINS, _BIN)[:, None] ** 2 + np.fft.rfftfreq(_BINS, _BIN) ** 2
-    decay = 2 * np.pi**2 * squared_frequency.astype(np.float32)
-    band_pass = np.exp(-decay * _FINE**2) - np.exp(-decay * _BROAD**2)
-    correlation = np.fft.irfft2(_spectrum(later) * _spectrum(first).conj() * band_pass)
-    peak = np.array(np.unravel_index(correlation.argmax(), correlation.shape))
-
-    rolled = np.roll(correlation, _PEAK_REACH - peak, (0, 1))
-    middle = slice(_PEAK_REACH - 1, _PEAK_REACH + 2)
-    top = rolled[middle, middle].astype(np.float64)
-    rolled[: 2 * _PEAK_REACH, : 2 * _PEAK_REACH] = 0
-    if not top[1, 1] > _CLEAR * rolled.max():
-        return None
-    whole_bins = (peak + _BINS // 2) % _BINS - _BINS // 2
-    fraction = [(after - before) / (2 * (2 * height - before - after)) for before, height, after in (top[:, 1], top[1])]
-    return np.asarray((whole_bins + fraction) * _BIN)
-
-
-def _spectrum(places: Floats) -> Any:
-    x, y = (np.floor(places[:2] / _BIN) % _BINS).astype(np.intp)
-    image = np.bincount(x * _BINS + y, minlength=_BINS**2).reshape(_BINS, _BINS)
-    return np.fft.rfft2(image.astype(np.float32))
+    # A few long blinks can meet by chance. A bead is lit for half the time, but may be spread over four squares.
+    shared_rows = np.minimum(match.later, match.first)
+    bead_rows = shared_rows[shared_rows >= max(frames / 8, _FEWEST_BEAD_ROWS)].sum()
+    if not bead_rows:
+        return match.shift if match.squares > _FEWEST_SQUARES else None
+    # Any bead can be laid on any other, so one alone proves nothing unless it has hardly moved.
+    has_more = bead_rows > _ONE_BEAD * frames or shared_rows.sum() > 2 * bead_rows
+    return match.shift if has_more or np.hypot(*match.shift[:2]) <= max_jump else None

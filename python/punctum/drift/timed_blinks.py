@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from punctum.drift.curves import Jump, UndeterminedError, jumped, sample
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Indices
 from punctum.tables.blinks import link_by_errors, mean_of
 from punctum.tables.points import Points, typical
 
@@ -63,7 +63,12 @@ class TimedBlinks:
         stride = len(self) // _SAMPLED_BLINKS + 1
         x, y = (position - np.median(position[::stride]) for position in self.positions[:2])
         distance = np.maximum(abs(x), abs(y))
-        kept = np.flatnonzero(distance <= np.quantile(distance[::stride], count / len(self)))
+        return self._take(np.flatnonzero(distance <= np.quantile(distance[::stride], count / len(self))))
+
+    def in_order(self) -> "TimedBlinks":
+        return self._take(np.lexsort([self.positions[0], self.time]))
+
+    def _take(self, kept: Indices) -> "TimedBlinks":
         return TimedBlinks(
             positions=self.positions.take(kept, axis=1),
             errors=self.errors.take(kept, axis=1),

@@ -147,13 +147,17 @@ class FiducialRecord(TypedDict):
 
 
 class DriftDetails(TypedDict, total=False):
-    """What a method adds to the record. The first three are from the localizations, and the last from beads."""
+    """What a method adds to the record. The first two are from the localizations, and the last from beads."""
 
     blinks: int
     blur: list[float]
     """The blur of the density along each axis, in nm."""
     jumps: list[int]
     """The frames near which the sample moved suddenly."""
+    reach: float
+    """The furthest that a row was moved in the plane, in nm."""
+    channels: int
+    """How many shared this drift."""
     fiducials: list[FiducialRecord]
 
 

@@ -32,7 +32,10 @@ def undrift(
     bead: Annotated[
         list[str] | None, typer.Option(metavar="X,Y", help="Follow the bead at this place, in nm. Repeatable.")
     ] = None,
-    max_jump: Annotated[float, typer.Option(metavar="NM", help="The furthest that the sample moves at once.")] = 500,
+    max_jump: Annotated[float, typer.Option(metavar="NM", help="The furthest that it drifts in 5% of the time.")] = 500,
+    same_field: Annotated[
+        bool, typer.Option("--same-field", help="The stage stayed put between rounds that share no beads.")
+    ] = False,
     where: Where = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
@@ -54,7 +57,10 @@ def undrift(
     outputs.claim_figure(plot)
 
     rows = join_rounds(_read_rounds(tables, where)) if len(tables) > 1 else read_where(tables[0], where)
-    correction = correct_drift(rows, fiducials=places or fiducials, max_jump=max_jump, threads=threads)
+    same_field = same_field or len(tables) == 1
+    correction = correct_drift(
+        rows, fiducials=places or fiducials, max_jump=max_jump, same_field=same_field, threads=threads
+    )
     corrected, curve = correction.table, correction.curve
     record = cast("DriftRecord", curve.attrs)
     if record["status"] == "undetermined":
@@ -94,6 +100,10 @@ def _print_drift(curve: "pd.DataFrame", record: "DriftRecord") -> None:
         if later["shift"]:
             shift = ", ".join(f"{length:.1f}" for length in later["shift"])
             print(f"Round {later['name']} lay {shift} nm from the first")
+        else:
+            print(f"Round {later['name']} was taken to start where the round before it ended")
+    for frame in record.get("jumps", ()):
+        print(f"The sample jumped at frame {frame:,}")
     for axis in "xyz":
         if f"{axis}_error" not in curve:
             continue
