@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import punctum as pt
+from punctum.simulation.tables import ring_sites, simulate_table
 
 SIDE, NOISE = 50_000, 5
 FLOOR = NOISE * np.sqrt(2) * 1.1774  # the median distance between two noisy copies
@@ -182,3 +183,55 @@ def test_the_way_back_must_name_its_channel_and_a_missing_error_spares_the_other
         there.inverse().apply(moved)
     np.testing.assert_allclose(there.inverse().apply(moved, "red")["x"], both["x"], atol=1e-3)
     assert (moved["x_error"] == 5).all()
+
+
+def two_colours(truth):
+    """Both channels show the same drifting rings, and `truth` takes the first's positions to the second's."""
+    drift = np.linspace([0, 0], [400, 100], 1000)
+    first, second = (simulate_table(ring_sites(80, SIDE, seed=0), 3000, 1000, drift=drift, seed=s) for s in (1, 2))
+    second[["x", "y"]] = truth(second[["x", "y"]].to_numpy())
+    return pd.concat([first.assign(channel=0), second.assign(channel=1)], ignore_index=True)
+
+
+def test_a_shift_gives_the_same_before_and_after_the_drift_is_out():
+    rows, channel_map = two_colours(turned(0)), pt.register(*beads(turned(0))).inverse()
+    before, after = pt.undrift(channel_map.apply(rows, 1))[0], channel_map.apply(pt.undrift(rows)[0], 1)
+    assert (before[["x", "y"]] - after[["x", "y"]]).std().max() < 0.5
+
+
+def test_a_turn_is_refused_after_the_channels_lost_one_drift():
+    rows, channel_map = two_colours(turned(3)), pt.register(*beads(turned(3))).inverse()
+    with pytest.raises(ValueError, match="as it was before, and then correct the drift"):
+        channel_map.apply(pt.undrift(rows)[0], 1)
+    alone = channel_map.apply(pt.undrift(rows[rows["channel"] == 1])[0])
+    assert (alone[["x", "y"]] - ring_sites(80, SIDE, seed=0)[alone["site"]]).std().max() < 8.4  # the noise gives 8.1
+
+
+def test_rounds_that_were_aligned_are_not_moved_again():
+    rounds = [rows.drop(columns="channel") for _, rows in two_colours(turned(0)).groupby("channel")]
+    with pytest.raises(ValueError, match="laid over each other"):
+        pt.register(*beads(turned(0))).inverse().apply(pt.undrift(rounds)[0], 1)
+
+
+def test_a_table_must_be_localized_as_the_beads_were(tmp_path):
+    def recorded(rows, pixel_size=100, mirror="x"):
+        rows = rows.assign(channel="right")
+        channel = pt.Channel("right", (256, 0, 256, 256), mirror=mirror).describe()
+        rows.attrs = {"camera": {"pixel_size": pixel_size}, "channels": [{"channel": channel}]}
+        return rows
+
+    moving, reference = beads(bent)
+    pt.register(recorded(moving), reference).save(tmp_path / "map.json")
+    channel_map = pt.load_map(tmp_path / "map.json")
+    assert len(channel_map.apply(recorded(moving))) == len(moving)
+    for change, cause in (({"pixel_size": 108}, "pixel size 100"), ({"mirror": ""}, "mirroring x")):
+        with pytest.raises(ValueError, match=cause):
+            channel_map.apply(recorded(moving, **change))
+
+
+def test_beads_in_one_corner_do_not_map_the_whole_field():
+    rng = np.random.default_rng(0)
+    places = rng.uniform(0, SIDE / 20, (12, 2))
+    channel_map = pt.register(*(table(rng.normal(side, NOISE)) for side in (places, turned(2)(places))))
+    with pytest.raises(ValueError, match="so far from the beads"):
+        channel_map.apply(beads(bent)[0])

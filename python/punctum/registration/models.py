@@ -82,6 +82,13 @@ def left_out(moving: Floats, reference: Floats, model: str) -> Floats:
     return misses
 
 
+def leverage(polynomial: Polynomial, beads: Floats, places: Floats) -> Floats:
+    """The variance of a map of this degree at each place, over that of one of the beads that it was fitted to."""
+    design = np.column_stack(polynomial.terms(beads))
+    terms = np.column_stack(polynomial.terms(places))
+    return np.asarray(np.sum(terms @ np.linalg.pinv(design.T @ design) * terms, axis=1))
+
+
 def simplest(misses: dict[str, Floats]) -> str:
     """The first model that the best does not clearly beat."""
     distances = {model: np.hypot(*miss.T) for model, miss in misses.items()}

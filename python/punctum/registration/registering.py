@@ -1,6 +1,7 @@
 """The steps from the user's tables or movies of beads to a map."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,13 @@ import pandas as pd
 from punctum.errors import Argument, InputError
 from punctum.imaging.camera import Camera
 from punctum.registration.beads import find_beads
+from punctum.registration.history import layout_of
 from punctum.registration.models import DEGREES
 from punctum.registration.pairing import pair_beads
 from punctum.registration.result import Registration
 from punctum.support import checks
 from punctum.tables.points import Points
+from punctum.tables.record import record_of
 
 _TABLE_SUFFIXES = {".parquet", ".csv", ".tsv", ".txt", ".xls", ".hdf5", ".h5", ".mat", ".smlm", ".gz"}
 
@@ -74,9 +77,11 @@ def register(
     z_shift = 0.0
     if moving_beads.shape[1] == reference_beads.shape[1] == 3:
         z_shift = float(np.median(reference_beads[:, 2] - moving_beads[:, 2]))
-    return Registration.fit(
+    found = Registration.fit(
         moving_beads[:, :2], reference_beads[:, :2], model=model, z_shift=z_shift, channels=(channel, to)
     )
+    layouts = layout_of(record_of(moving_table), channel), layout_of(record_of(reference_table), to)
+    return replace(found, layouts=layouts)
 
 
 def _two_channels(points: Points, channel: Any, to: Any) -> tuple[Any, Any]:

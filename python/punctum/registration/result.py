@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,8 @@ from punctum.errors import Argument, InputError, MissingArgument
 from punctum.io.output import whole_file
 from punctum.io.sizes import read_description
 from punctum.io.versions import check_format_version
-from punctum.registration.models import DEGREES, FEWEST_PAIRS, Polynomial, fit_map, left_out, simplest
+from punctum.registration.history import Layout, check_drift, check_layout, layout_of
+from punctum.registration.models import DEGREES, FEWEST_PAIRS, Polynomial, fit_map, left_out, leverage, simplest
 from punctum.support import checks
 from punctum.support.types import Floats, Mask
 from punctum.tables.points import Points
@@ -32,6 +33,9 @@ _PAIRS = [axis + ending for ending in ("", "_reference", "_miss") for axis in "x
 _POLYNOMIAL = ("centre", "scale", "coefficients")
 _FURTHEST = 1e30  # nm; squares of more would overflow
 _ON_OUTLINE = 1e-3  # nm, so that rounding does not put a bead outside the outline that it is a corner of
+_UNKNOWN_MISS = 50  # nm; where a map may be off by more, no distance between two colours can be measured...
+_MOST_UNKNOWN = 0.1  # ...and more than this share of a table's rows must not lie there
+_JUDGED_ROWS = 10_000
 _NM_PER_UM = 1000
 _BLUE = "#0072b2"
 _KEYS_PER_FIELD = 25  # the key's arrow is drawn this much shorter than the field is wide
@@ -53,6 +57,8 @@ class Registration:
         Added to z, in nm. It is 0 unless the beads had a z in both channels.
     channels : (moving, reference)
         Their names, or None where the beads' table had none.
+    layouts : (moving, reference)
+        The pixel size, region and mirroring with which the beads were localized, as far as their tables record them.
     """
 
     model: str
@@ -61,6 +67,7 @@ class Registration:
     polynomial: Polynomial
     z_shift: float = 0.0
     channels: tuple[Any, Any] = (None, None)
+    layouts: tuple[Layout, Layout] = field(default_factory=lambda: ({}, {}))
 
     @classmethod
     def fit(
@@ -89,13 +96,14 @@ class Registration:
 
     def inverse(self) -> "Registration":
         """The map from the reference to the moving channel, fitted to the same beads."""
-        return self.fit(
+        inverse = self.fit(
             self._places("_reference"),
             self._places(""),
             model=self.model,
             z_shift=-self.z_shift,
             channels=self.channels[::-1],
         )
+        return replace(inverse, layouts=self.layouts[::-1])
 
     def extrapolates(self, table: pd.DataFrame) -> Mask:
         """For each row of the moving channel, whether it lies outside the beads' outline, where `error` fails."""
@@ -109,7 +117,8 @@ class Registration:
         """The table in the reference's frame. Errors turn and scale with the map, and do not include its own.
 
         In a table of several channels only one moves: `channel`, or by default the one that the map was made for.
-        ``attrs["registration"]`` records each map, and for how many rows it extrapolated.
+        ``attrs["registration"]`` records each map, and for how many rows it extrapolated. A table is refused if it
+        was localized otherwise than the beads, lies far from them, or has had a correction that the map would spoil.
         """
         points = Points(table)
         rows, name = self._rows_to_move(points, channel)
@@ -123,6 +132,11 @@ class Registration:
         earlier = record_of(table).get("registration", [])
         if any(step.items() <= done.items() for done in earlier):
             raise InputError("this map has been applied to the table already")
+        if not any(done["channel"] == name for done in earlier):
+            check_layout(self.layouts[0], layout_of(record_of(table), name))
+        if len(points.channel_names) > 1:
+            check_drift(record_of(table), self.polynomial.linear, self.error)
+        self._check_coverage(np.column_stack(points.positions[:2])[rows])
 
         result = table.copy()
         for column, values in self._moved_columns(points, rows).items():
@@ -132,6 +146,18 @@ class Registration:
         step["extrapolated"] = int(np.count_nonzero(self.extrapolates(table)[rows]))
         inherit(result, table, registration=[*earlier, step])
         return result
+
+    def _check_coverage(self, places: Floats) -> None:
+        """Far from the beads, their own noise alone leaves the map open."""
+        places = places[np.isfinite(places).all(axis=1)]
+        places = places[:: len(places) // _JUDGED_ROWS + 1]
+        amplification = np.sqrt(leverage(self.polynomial, self._places(""), places))
+        is_unknown = (amplification > 1) & (self.error * amplification > _UNKNOWN_MISS)
+        if is_unknown.sum() > _MOST_UNKNOWN * len(places):
+            raise InputError(
+                f"{is_unknown.mean():.0%} of the rows lie so far from the beads that the map may miss them by over "
+                f"{_UNKNOWN_MISS} nm; record beads all over the field, or keep only the rows among them"
+            )
 
     def _moved_columns(self, points: Points, rows: Mask) -> dict[str, Floats]:
         """The new values of these rows, in each column that the map changes."""
@@ -197,6 +223,7 @@ class Registration:
             "polynomial": {name: getattr(self.polynomial, name).tolist() for name in _POLYNOMIAL},
             "z_shift": self.z_shift,
             "channels": self.channels,
+            "layouts": self.layouts,
         }
         with whole_file(path, overwrite) as partial:
             partial.write_text(json.dumps(document, indent=1), "utf-8")
@@ -254,6 +281,7 @@ def _from_document(document: dict[str, Any]) -> Registration:
     if max(np.abs(part).max() for part in (*parts.values(), pairs.to_numpy())) > _FURTHEST:
         raise InputError("its numbers are too large")
     moving, reference = document["channels"]
+    moving_layout, reference_layout = map(dict, document.get("layouts", ({}, {})))
     found = Registration(
         model=checks.choice("model", document["model"], document["errors"]),
         errors={checks.choice("model", name, DEGREES): float(error) for name, error in document["errors"].items()},
@@ -261,6 +289,7 @@ def _from_document(document: dict[str, Any]) -> Registration:
         polynomial=Polynomial(**parts),
         z_shift=checks.number("z_shift", document["z_shift"]),
         channels=(moving, reference),
+        layouts=(moving_layout, reference_layout),
     )
     found._outline()  # fails unless the beads span an area
     return found
