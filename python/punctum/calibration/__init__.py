@@ -1,7 +1,8 @@
 """From stacks of bead images to a 3D PSF.
 
-`procedure` runs the steps: `detection` finds the beads, `beads` cuts them out, `averaging` aligns and averages them,
-`widths` measures the average, and `refit` tries the PSF on the beads. `result` holds what was seen, for `figure`.
+`procedure` runs the steps: `detection` finds the beads, `beads` cuts them out, `sweep` picks the slices that are in
+step, `averaging` aligns and averages them, `halves` looks for a second focal plane, `widths` measures the average, and
+`refit` tries the PSF on the beads. `result` holds what was seen, for `figure`.
 """
 
 from punctum.calibration.procedure import calibrate

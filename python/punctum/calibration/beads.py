@@ -10,8 +10,10 @@ import numpy as np
 from scipy import ndimage
 
 from punctum.calibration.detection import LONGEST_REACH, BeadField, light_radii, noise_along
-from punctum.errors import Argument, InputError
+from punctum.calibration.sweep import LEAST_SLICES, Sweep, find_sweep
+from punctum.errors import Argument, ChoiceNeeded, InputError
 from punctum.imaging.camera import Camera
+from punctum.io.movies.channels import Split, parts_of
 from punctum.localization.known_camera import known_camera
 from punctum.localization.source import Source
 from punctum.localization.survey.sample import find_saturation
@@ -20,7 +22,6 @@ from punctum.support.types import Floats, Pixels
 
 MAX_BEADS = 100  # more would add time, and nothing to the average
 
-_LEAST_SLICES = 7  # the average is sampled in so many planes or more
 _LEAST_WANTED_REACH = 8  # pixels; a box of 17 has background around even a small PSF
 _RIM = 2  # pixels of background that are wanted beyond the light
 
@@ -77,18 +78,50 @@ class Bead:
         return z_step * np.arange(len(self.images), dtype=np.float64) - self.z
 
 
-def read_stack(bead_stack: Any, camera: Camera | None) -> Stack:
+def read_stack(bead_stack: Any, camera: Camera | None, split: Split | None, channel: Any) -> Stack:
     if hasattr(bead_stack, "shape") and len(bead_stack.shape) != 3:
         raise InputError(Argument("bead_stack"), f" has shape {bead_stack.shape}, but must be (slices, rows, columns)")
     source = Source(bead_stack)
     slices = len(source.stored)
-    if not _LEAST_SLICES <= slices <= MAX_SLICES:
+    if not LEAST_SLICES <= slices <= MAX_SLICES:
         raise InputError(
             source.name or Argument("bead_stack"),
-            f" has {slices} slice(s), but a calibration needs from {_LEAST_SLICES} to {MAX_SLICES}, "
+            f" has {slices} slice(s), but a calibration needs from {LEAST_SLICES} to {MAX_SLICES}, "
             "one at each position of the stage",
         )
-    return Stack(source.read(0, slices), known_camera(camera, source)[0])
+    whole = Stack(source.read(0, slices), known_camera(camera, source)[0])
+    if not split and channel is not None:
+        raise InputError(Argument("channel", channel), " names a part of ", Argument("split"), ", which is not given")
+    return _part_of(whole, split, channel) if split else whole
+
+
+def _part_of(whole: Stack, split: Split, name: Any) -> Stack:
+    """One channel's pixels as the sensor has them."""
+    channels = {str(channel.name): channel for channel, _ in parts_of({0: whole.counts}, split)}
+    if name is None and len(channels) == 1:
+        (name,) = channels
+    if str(name) not in channels:
+        names = " and ".join(channels)
+        raise ChoiceNeeded(
+            f"the stack has the channels {names}; choose one with ", Argument("channel"), choices=[*channels]
+        )
+    channel = channels[str(name)]
+    camera = whole.camera.crop(*channel.region) if channel.region else whole.camera
+    return Stack(np.asarray(channel.as_recorded(whole.counts)[:]), camera)
+
+
+def keep_sweeps(beads: list[Bead], stacks: int, z_step: float) -> dict[int, Sweep]:
+    """Cuts the images of good beads to one even sweep of the stage. Returns that of each stack that has such beads."""
+    sweeps = {}
+    for stack in sorted({bead.stack for bead in beads}):
+        own = [bead for bead in beads if bead.stack == stack]
+        try:
+            sweeps[stack] = find_sweep([bead.images for bead in own], z_step)
+        except InputError as error:
+            raise (error.about(f"stack {stack + 1} of {stacks}") if stacks > 1 else error) from None
+        for bead in own:
+            bead.images = sweeps[stack].cut(bead.images)
+    return sweeps
 
 
 def count_verdicts(statuses: Iterable[str]) -> str:

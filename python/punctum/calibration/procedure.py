@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from punctum.calibration.averaging import ROUNDS, Average, average
-from punctum.calibration.beads import Bead, Stack, find_beads, read_stack
+from punctum.calibration.beads import Bead, Stack, find_beads, keep_sweeps, read_stack
+from punctum.calibration.halves import refuse_two_planes
 from punctum.calibration.refit import refit, usable_range
 from punctum.calibration.result import Calibration
 from punctum.calibration.widths import astigmatic_focus, fit_astigmatic, measure_widths
 from punctum.errors import Argument, InputError
 from punctum.imaging.camera import Camera
+from punctum.io.movies.channels import Split
 from punctum.psf import Astigmatic, Spline
 from punctum.psf.depth import check_z_scale
 from punctum.psf.spline import MAX_SIDE
@@ -33,13 +35,15 @@ def calibrate(
     *,
     z_scale: float = 1,
     size: int | None = None,
+    split: Split | None = None,
+    channel: Any = None,
     threads: int | None = None,
     progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Spline | Astigmatic:
     """Measure a 3D PSF on beads.
 
     Beads are found, aligned in x, y and z, and averaged. Those that are saturated, crowded, at the border or unlike
-    the others are left out. z rises with the slice number, and is 0 in focus.
+    the others are left out, and so are slices that are out of step with the stage. z rises with the slice number, and is 0 in focus.
 
     Parameters
     ----------
@@ -55,6 +59,8 @@ def calibrate(
         The factor for refractive-index mismatch: about 0.8 for an oil objective and a sample in water.
     size : int, optional
         The odd side of the PSF in pixels. By default it holds the light, as far as the beads' spacing allows.
+    split, channel : optional
+        For a stack that holds several channels or focal planes: their layout as in `localize`, and the one to measure.
     progress : callable, optional
         Called with the steps done and their greatest number.
 
@@ -75,13 +81,15 @@ def calibrate(
     steps = len(given) + ROUNDS + 1
     stacks = []
     for source in given:
-        stacks.append(read_stack(source, camera))
+        stacks.append(read_stack(source, camera, split, channel))
         progress(len(stacks), steps)
     pixel_size = _common_pixel_size(stacks)
 
     beads = find_beads(stacks, size)
     good_beads = [bead for bead in beads if bead.is_good]
+    sweeps = keep_sweeps(good_beads, len(stacks), z_step)
     mean = average(good_beads, z_step, lambda rounds: progress(len(stacks) + rounds, steps))
+    refuse_two_planes(good_beads, stacks)
     widths, angle = measure_widths(mean, pixel_size)
     psf: Spline | Astigmatic
     if model == "spline":
@@ -96,16 +104,19 @@ def calibrate(
     slices = refit(psf, beads, mean, pixel_size=pixel_size, z_step=z_step, threads=threads)
     z_range = usable_range(slices, mean, z_step)
     psf = replace(psf, z_range=z_range).with_z_scale(z_scale)
+    table = _bead_table(beads, slices, mean, pixel_size=pixel_size, z_range=z_range)
+    table["focus"] += table["stack"].map({stack: z_step * sweep.slices.start for stack, sweep in sweeps.items()})
     # The PSF is frozen, and it and its calibration refer to each other.
     vars(psf)["calibration"] = Calibration(
         psf=psf,
-        beads=_bead_table(beads, slices, mean, pixel_size=pixel_size, z_range=z_range),
+        beads=table,
         slices=slices,
         widths=widths,
         angle=angle,
         average=mean,
         pixel_size=pixel_size,
         z_step=z_step,
+        left_out={stack: sweep.left_out for stack, sweep in sweeps.items() if sweep.left_out},
     )
     return psf
 

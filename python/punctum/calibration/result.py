@@ -34,6 +34,8 @@ class Calibration:
         A row an image of a good bead: ``bead``, ``stage_z``, and the fit's ``z`` and ``status``.
     widths : DataFrame
         ``sigma_x`` and ``sigma_y`` of the average bead against ``z``, along axes turned by `angle`.
+    left_out : dict
+        The slices, counted from 0, that were out of step with the stage, for each stack that has any.
     """
 
     psf: Spline | Astigmatic
@@ -44,6 +46,7 @@ class Calibration:
     average: Average
     pixel_size: float
     z_step: float
+    left_out: dict[int, list[int]]
 
     @property
     def stage_range(self) -> tuple[float, float]:
@@ -57,10 +60,14 @@ class Calibration:
         verdicts = count_verdicts(self.beads.status)
         left_out = f" ({verdicts})" if verdicts else ""
         low, high = self.psf.describe()["z_range"]
+        slices = "".join(
+            f"  slices   {_as_spans(numbers)} of stack {stack} left out: not in step with the rest\n"
+            for stack, numbers in self.left_out.items()
+        )
         return (
             f"{self.psf.describe()['type']} PSF from {side} x {side} pixels\n"
             f"  beads    {len(good)} of {len(self.beads)} used{left_out}, "
-            f"with a residual of {good.residual.median():.1%}\n"
+            f"with a residual of {good.residual.median():.1%}\n{slices}"
             f"  z range  {low:.0f} to {high:.0f} nm, with a factor of {self.psf.z_scale:g} for index mismatch\n"
             f"  refit    the beads come back within {good.z_rmse.median():.1f} nm rms of the stage"
         )
@@ -109,3 +116,9 @@ class Calibration:
             slices=self.slices,
             stage_range=self.stage_range,
         )
+
+
+def _as_spans(numbers: list[int]) -> str:
+    """Rising numbers, as in "0, 62 to 121"."""
+    runs = np.split(numbers, 1 + np.flatnonzero(np.diff(numbers) > 1))
+    return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

@@ -12,6 +12,7 @@ from punctum.cli.progress import progress_bar
 from punctum.cli.shared_options import Overwrite, Threads
 from punctum.errors import Argument, InputError
 from punctum.options.camera import CameraOptions
+from punctum.options.localizing import LocalizeSettings
 from punctum.options.series import SeriesOptions
 
 
@@ -35,20 +36,24 @@ def calibrate(
     size: Annotated[int | None, typer.Option(metavar="PIXELS", help="Side of the PSF. [default: measured]")] = None,
     camera: Annotated[CameraOptions, Only("pixel_size", "offset", "electrons_per_count", "em_gain", "saturation")],
     series: Annotated[SeriesOptions, Only("channel", "position")],
+    settings: Annotated[LocalizeSettings, Only("split")],
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Measure a 3D PSF on stacks of beads, for --psf.
 
-    z rises with the slice number, and is 0 in focus. Look at the figure before you trust the result.
+    z rises with the slice number, and is 0 in focus. With --split, --channel names the part to measure.
     """
     from punctum import calibration, open_movie
 
-    opened = (open_movie(path, channel=series.channel, position=series.position) for path in stacks)
+    of_file, of_split = (None, series.channel) if settings.split else (series.channel, None)
+    opened = (open_movie(path, channel=of_file, position=series.position) for path in stacks)
     movies = list({movie.files[0]: movie for movie in opened}.values())  # the parts of a series are one stack
     if output is None or output.is_dir():
         stem = stacks[0].resolve().stem.removesuffix(".ome")
-        output = (output or Path()) / f"{stem}_psf.h5"
+        output = (output or Path()) / (
+            f"{stem}_psf.h5" if of_split is None else f"{stem}_{Path(str(of_split)).name}_psf.h5"
+        )
     if output.suffix.lower() not in (".h5", ".hdf5"):
         raise InputError(Argument("output", output), " must end in .h5")
     picture = output.with_suffix(".png")
@@ -66,6 +71,8 @@ def calibrate(
             model.value,
             z_scale=z_scale,
             size=size,
+            split=settings.split,
+            channel=of_split,
             threads=threads,
             progress=progress,
         )
