@@ -43,7 +43,8 @@ def calibrate(
     """Measure a 3D PSF on beads.
 
     Beads are found, aligned in x, y and z, and averaged. Those that are saturated, crowded, at the border or unlike
-    the others are left out, and so are slices that are out of step with the stage. z rises with the slice number, and is 0 in focus.
+    the others are left out, and so are slices that are out of step with the stage. z rises with the slice number,
+    and is 0 in focus.
 
     Parameters
     ----------
