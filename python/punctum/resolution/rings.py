@@ -215,7 +215,9 @@ class _Halves:
         angle = rng.uniform(0, np.pi)
         spectra = self._ring_sums(half, self.weights, pixel, angle)
         if self.trusts_only_ends:
-            spectra[0] = self._cross_power_of_ends(pixel, angle)
+            of_structure = self._cross_power_of_ends(pixel, angle)
+            spectra[1:] += np.maximum(spectra[0] - of_structure, 0)  # the repeats that they share count as noise
+            spectra[0] = of_structure
         return spectra
 
     def _cross_power_of_ends(self, pixel: float, angle: float) -> Floats:
