@@ -163,9 +163,9 @@ def test_molecules_that_blink_again_much_later_are_no_structure(dark_frames):
 
 def test_the_dark_time_does_not_change_a_structures_resolution():
     rng = np.random.default_rng(1)
-    places = rng.normal(SITES[rng.integers(200, size=4000), :2], 30)
+    places = rng.normal(SITES[rng.integers(1000, size=20_000), :2], 30)
     brief, long = (frc(reblinking(places, dark_frames)).resolution for dark_frames in (5, 500))
-    assert long == pytest.approx(brief, rel=0.1)
+    assert long == pytest.approx(brief, rel=0.1)  # four times the scatter between samples of this size
 
 
 def test_an_outline_is_no_resolution():
