@@ -18,6 +18,7 @@ void bind_filters(py::module_ module);
 void bind_kinetics(py::module_ module);
 void bind_noise_moments(py::module_ module);
 void bind_render(py::module_ module);
+void bind_sites(py::module_ module);
 
 namespace {
 
@@ -58,4 +59,5 @@ PYBIND11_MODULE(_core, module) {
     bind_kinetics(module.def_submodule("kinetics"));
     bind_noise_moments(module.def_submodule("noise_moments"));
     bind_render(module.def_submodule("render"));
+    bind_sites(module.def_submodule("sites"));
 }

@@ -20,6 +20,7 @@ from . import reporting as reporting
 from . import resolution as resolution
 from . import selection as selection
 from . import simulation as simulation
+from . import sites as sites
 from . import study as study
 from . import theory as theory
 from .calibration import calibrate as calibrate
@@ -55,5 +56,6 @@ from .resolution import frc as frc
 from .resolution import nena as nena
 from .simulation import expected_image as expected_image
 from .simulation import simulate_spots as simulate_spots
+from .sites import find_sites as find_sites
 
 __version__: str

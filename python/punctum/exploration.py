@@ -158,14 +158,9 @@ def merge(table: pd.DataFrame, max_gap: int = 1, radius: float | None = None) ->
 
 def cluster(table: pd.DataFrame, radius: float | None = None, min_points: int | None = None) -> Step:
     labelled = clustering.cluster(table, radius, min_points)
-    channels = record_of(labelled)["cluster"]["channels"]
-    settings = "; ".join(
-        f"{channel['min_points']} points within {channel['radius']:.3g} nm"
-        for channel in channels[:_MOST_CHANNELS_SHOWN]
-    )
-    clusters = sum(channel["clusters"] for channel in channels)
+    found = "; ".join(clustering.describe_clusters(labelled)[:_MOST_CHANNELS_SHOWN])
     members = (labelled["cluster"] >= 0).sum()
-    outcome = f"{clusters:,} clusters ({settings}) hold {members:,} of {len(table):,} rows."
+    outcome = f"{found}. They hold {members:,} of {len(table):,} rows."
     options = {"radius": radius, "min_points": min_points}
     return Step(labelled, label="clustered", outcome=outcome, command="cluster", options=options)
 

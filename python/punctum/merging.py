@@ -9,13 +9,12 @@ from punctum.errors import Argument, MissingArgument
 from punctum.resolution import check_error_bars, nena
 from punctum.support.checks import number, whole
 from punctum.support.types import Floats
-from punctum.tables.blinks import Blinks, link_by_distance, link_by_errors, mean_of
+from punctum.tables.blinks import LONGEST_GAP, Blinks, link_by_distance, link_by_errors, mean_of
 from punctum.tables.points import Points
 from punctum.tables.record import MergeRecord, inherit
 
 _SUMMED = ("photons", "counts", "detections")
 _AVERAGED = ("x", "y", "z", "background", "background_counts", "sigma", "sigma_x", "sigma_y")
-_LONGEST_GAP = 1000
 _TOLERATED = 1.15  # errors too small by this factor break one link in 400
 _ERRORS_IN_RADIUS = 4  # standard errors of a step, as in the test by stated errors
 _GLANCED_LINKS = 5000  # enough for the median of their chi-square to 2%
@@ -44,7 +43,7 @@ def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None)
         Positions are means weighted by 1 / error^2, with the errors of those means. Photons and counts add up.
         The background, widths and other columns of floats are averaged, and the rest keep their first value.
     """
-    max_gap = whole("max_gap", max_gap, 0, _LONGEST_GAP)
+    max_gap = whole("max_gap", max_gap, 0, LONGEST_GAP)
     points = Points(table)
     widening = 1.0
     if radius is not None:

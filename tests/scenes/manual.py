@@ -33,16 +33,21 @@ def movie():
 
 
 @cache
-def table():
+def table(drift=60):
     """Rings that drift, and a bead."""
     bead = simulate_table([[400, 500]], 1, 1).loc[[0] * FRAMES].assign(frame=np.arange(FRAMES), site=-1)
-    bead[["x", "y"]] += np.outer(np.linspace(0, 60, FRAMES), [1, 0]) + np.random.default_rng(0).normal(
+    bead[["x", "y"]] += np.outer(np.linspace(0, drift, FRAMES), [1, 0]) + np.random.default_rng(0).normal(
         0, 2, (FRAMES, 2)
     )
     bead[["z", "z_error"]] = 0.0, 5.0
-    rows = pd.concat([rings(drift=60, depth=300), bead.drop(columns="blink")], ignore_index=True)
+    rows = pd.concat([rings(drift=drift, depth=300), bead.drop(columns="blink")], ignore_index=True)
     rows.attrs = {"camera": {"pixel_size": 100}, "movie": {"frame_time": 0.1}}
     return rows
+
+
+def still_table():
+    """Without drift, so that its sites are resolved."""
+    return table(drift=0).drop(columns="site")
 
 
 def beads_in_depth(seed):
@@ -133,7 +138,7 @@ FILES = {
     "table.parquet": lambda path: pt.write(pair()[1], path),
     "cell.csv": lambda path: pt.write(pair()[1], path),
     "thunderstorm.csv": lambda path: pt.write(pair()[1], path, "thunderstorm"),
-    "clustered.parquet": lambda path: pt.write(pt.cluster(table()), path),
+    "clustered.parquet": lambda path: pt.write(pt.cluster(still_table()), path),
     "cell_picks.yaml": lambda path: path.write_text(yaml.dump({"Centers": [[24, 24]], "Diameter": 30})),
     "RoiSet.zip": lambda path: ImagejRoi.frompoints([[5, 5], [45, 5], [25, 45]]).tofile(path),
     "widefield.tif": lambda path: stack(path, pair()[0], "YX"),
@@ -151,6 +156,7 @@ FILES_BY_PAGE = {
         "movie.tif": lambda path: tifffile.imwrite(path, depth.molecules(depth.astigmatic, 32, 400, 200)[0] + 100),
     },
     "artifacts": {"beads.tif": lambda path: stack(path, two_halves(4, 1, False, True)[0], "YX")},
+    "clusters": {"cell.parquet": lambda path: pt.write(still_table(), path)},
     "colours": {
         "beads.tif": lambda path: stack(path, two_halves(30, 20, True, True)),
         "cell.tif": lambda path: stack(path, two_halves(5, 300, True, False)),
@@ -167,7 +173,7 @@ FILES_BY_PAGE = {
 VARIABLES = {
     "3d": lambda: {"spots": depth.molecules(depth.astigmatic, 13, 400, 100)[0] + 100},
     "artifacts": lambda: dict(zip(("widefield", "table", "image"), pair(), strict=True)),
-    "clusters": lambda: {"table": table(), "frame_time": 0.1},
+    "clusters": lambda: {"table": still_table(), "frame_time": 0.1},
     "deconvolution": lambda: {
         **dict.fromkeys(("image", "a", "b"), blurred(64)),
         **{name: gaussian_kernel(1.3) for name in ("psf", "psf_a", "psf_b")},

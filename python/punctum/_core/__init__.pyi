@@ -11,7 +11,7 @@ import typing
 import numpy
 import numpy.typing
 
-from . import artifacts, blinks, clusters, deconvolution, drift, filters, kinetics, noise_moments, render
+from . import artifacts, blinks, clusters, deconvolution, drift, filters, kinetics, noise_moments, render, sites
 
 __all__: list[str] = [
     "HIGHEST_PHASE",
@@ -67,6 +67,7 @@ __all__: list[str] = [
     "pattern_scales",
     "render",
     "shifted_poisson_log_likelihood",
+    "sites",
     "width_of",
 ]
 

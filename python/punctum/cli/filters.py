@@ -54,6 +54,17 @@ def keep_dense(
     return kept
 
 
+def keep_inside(table: "pd.DataFrame", shapes: "list[Region]") -> "pd.DataFrame":
+    """The rows in any of the regions, each once, or all rows if there is no region. There must be some."""
+    from punctum.picks import crop
+
+    if not shapes:
+        return table
+    inside = crop(table, shapes)
+    check_some_inside(inside, table, shapes)
+    return inside
+
+
 def check_some_inside(inside: "pd.DataFrame", table: "pd.DataFrame", shapes: "list[Region]") -> None:
     """Regions that miss the table are mostly in another unit, so the refusal shows where both lie."""
     if not inside.empty:

@@ -1,19 +1,17 @@
-"""DBSCAN, and the filter by local density."""
-
-from collections.abc import Iterator
-from typing import Any
+"""Clusters, and the filter by local density."""
 
 import numpy as np
 import pandas as pd
 
 from punctum._core import clusters as core
-from punctum.errors import Argument, MissingArgument
+from punctum.errors import Argument, InputError, MissingArgument
 from punctum.resolution import nena
 from punctum.selection import keep
+from punctum.sites import describe_sites, find_sites
 from punctum.support.checks import choice, number, thread_count, whole
-from punctum.support.types import Floats, Indices
+from punctum.support.types import Floats
 from punctum.tables.points import Points
-from punctum.tables.record import ChannelClusters, ClusterRecord, inherit
+from punctum.tables.record import ChannelClusters, ClusterRecord, inherit, record_of
 
 _ERRORS_IN_RADIUS = 2.5  # trades the share of a site's rows that are kept against parting close sites
 _LEAST_POINTS = 3  # a pair is too often chance
@@ -33,19 +31,20 @@ def cluster(
 ) -> pd.DataFrame:
     """The table with a column ``cluster``, from 0, and -1 for rows in none. Correct the drift first.
 
-    This is DBSCAN (Ester et al. 1996). A core point has `min_points` within `radius`, itself included. Core points
-    within `radius` of each other share a cluster, and any other point joins the nearest core point within `radius`.
-    The labels do not depend on the order of the rows.
+    With neither `radius` nor `min_points`, the clusters are the single sites of `find_sites`. With either, this is
+    DBSCAN (Ester et al. 1996). A core point has `min_points` within `radius`, itself included. Core points within
+    `radius` of each other share a cluster, and any other point joins the nearest core point within `radius`. The labels
+    do not depend on the order of the rows.
 
     Parameters
     ----------
     table : DataFrame
         Needs x and y.
     radius : float, optional
-        In nm. By default 2.5 times the median error, which finds single sites; along z that is 2.5 times the error
-        in z. For structures of several molecules, give a radius above the distance between these.
+        In nm. For structures of several molecules, give a radius above the distance between these. With `min_points`
+        alone it is 2.5 times the median error, and along z 2.5 times the error in z.
     min_points : int, optional
-        By default a tenth of the number that three rows in four have within the radius, but from 3 to 100.
+        With `radius` alone, a tenth of the number that three rows in four have within the radius, but from 3 to 100.
     axes : "xy" or "xyz", optional
         By default z counts if it varies.
     mix_channels : bool, default False
@@ -55,7 +54,10 @@ def cluster(
     -------
     DataFrame
         ``attrs["cluster"]["channels"]`` lists each channel's radius, z_radius, min_points and number of clusters.
+        The first three are None for single sites.
     """
+    if radius is None and min_points is None:
+        return _single_sites(table, threads, axes, mix_channels)
     radius = None if radius is None else number("radius", radius, above=0)
     min_points = None if min_points is None else whole("min_points", min_points, 1)
     points = Points(table)
@@ -63,7 +65,7 @@ def cluster(
     record = ClusterRecord(axes=_axes(points, axes), channels=[])
     labels = np.full(len(table), -1, np.int32)
     first_label = 0
-    for name, rows, part in _channels(points, mix_channels):
+    for name, rows, part in points.split_channels(mix_channels):
         positions = [part.column(axis) for axis in _axes(part, axes)]
         has_z = len(positions) == 3
         xy_radius, z_radius = (radius, radius) if radius else _default_radii(part)
@@ -88,6 +90,35 @@ def cluster(
     return result
 
 
+def _single_sites(table: pd.DataFrame, threads: int | None, axes: str | None, mix_channels: bool) -> pd.DataFrame:
+    try:
+        labelled, _ = find_sites(table, axes=axes, mix_channels=mix_channels, threads=threads)
+    except InputError as error:
+        raise error.renamed(precision="radius") from None
+    found = record_of(labelled)["sites"]
+    channels = [
+        ChannelClusters(channel=own["channel"], radius=None, z_radius=None, min_points=None, clusters=own["sites"])
+        for own in found["channels"]
+    ]
+    result = table.assign(cluster=labelled["site"].to_numpy())
+    inherit(result, labelled, cluster=ClusterRecord(axes=found["axes"], channels=channels))
+    return result
+
+
+def describe_clusters(table: pd.DataFrame) -> list[str]:
+    """A phrase on each channel of the result of `cluster`."""
+    channels = record_of(table)["cluster"]["channels"]
+    if channels and channels[0]["radius"] is None:
+        return describe_sites(table)
+    phrases = []
+    for found in channels:
+        phrase = f"{found['clusters']:,} clusters, from {found['min_points']} points within {found['radius']:.3g} nm"
+        if found["z_radius"]:
+            phrase += f" ({found['z_radius']:.3g} in z)"
+        phrases.append(phrase if found["channel"] is None else f"Channel {found['channel']}: {phrase}")
+    return phrases
+
+
 def filter_by_density(
     table: pd.DataFrame,
     radius: float,
@@ -106,7 +137,7 @@ def filter_by_density(
     points = Points(table)
     threads = thread_count(threads)
     is_kept = np.zeros(len(table), bool)
-    for _, rows, part in _channels(points, mix_channels):
+    for _, rows, part in points.split_channels(mix_channels):
         positions = [part.column(axis) for axis in _axes(part, axes)]
         counts = core.count_neighbours(positions, radius, min_neighbours + 1, threads)  # each point counts itself
         is_kept[rows] = counts > min_neighbours
@@ -115,19 +146,6 @@ def filter_by_density(
 
 def _axes(points: Points, axes: str | None) -> str:
     return points.axes if axes is None else choice("axes", axes, ("xy", "xyz"))
-
-
-def _channels(points: Points, mix_channels: bool) -> Iterator[tuple[Any, Indices | slice, Points]]:
-    """The name, the rows and the points of each channel that has any."""
-    if not len(points.table):
-        return
-    if mix_channels or "channel" not in points.table:
-        yield None, slice(None), points
-        return
-    codes, names = points.channels
-    for code, name in enumerate(names):
-        rows = np.flatnonzero(codes == code)
-        yield name, rows, Points(points.table.take(rows))
 
 
 def _default_radii(points: Points) -> tuple[float, float]:

@@ -1,6 +1,8 @@
 """From movies, traces, states or dwell times to rates that are not biased. Times are seconds, and rates 1/s."""
 
 from punctum.kinetics.analysis import RateAnalysis, analyze
+from punctum.kinetics.count_figure import count_figure, plot_counts
+from punctum.kinetics.counting import count_sites, describe_counts
 from punctum.kinetics.dwells import find_dwells, site_dwells
 from punctum.kinetics.exponentials import DwellFit, fit_dwell_times, fit_each_state
 from punctum.kinetics.extraction import MovieTraces, extract_traces
@@ -15,6 +17,9 @@ __all__ = [
     "MovieTraces",
     "RateAnalysis",
     "analyze",
+    "count_figure",
+    "count_sites",
+    "describe_counts",
     "extract_traces",
     "find_dwells",
     "fit_dwell_times",
@@ -22,6 +27,7 @@ __all__ = [
     "fit_hmm",
     "fret_efficiency",
     "normalize_traces",
+    "plot_counts",
     "plot_histogram",
     "plot_survival",
     "plot_trace",

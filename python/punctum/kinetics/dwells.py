@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from punctum.errors import Argument, InputError, MissingArgument
 from punctum.kinetics.observed import MIN_FRAMES
+from punctum.kinetics.site_labels import with_sites
 from punctum.kinetics.traces import Traces, join
 from punctum.support import checks
 from punctum.support.types import Mask
@@ -103,7 +104,7 @@ def site_dwells(
     table: pd.DataFrame,
     frame_time: float | None = None,
     *,
-    site: str = "cluster",
+    site: str | None = None,
     max_gap: int = 1,
     stop: int | None = None,
 ) -> pd.DataFrame:
@@ -115,6 +116,8 @@ def site_dwells(
         Localizations in any order, with ``frame`` and the site's name. Rows whose site is -1 or missing are left out.
     frame_time : float, optional
         By default the movie's, if the table records it.
+    site : str, optional
+        The column that names the sites. By default "cluster", "site" or "group", or else `find_sites` finds them.
     max_gap : int
         This many frames without a localization do not end a bright time.
     stop : int, optional
@@ -125,6 +128,8 @@ def site_dwells(
     DataFrame
         As from `find_dwells`, with ``site`` for ``trace`` and the states "bright" and "dark".
     """
+    if site is None:
+        table, site = with_sites(table)
     _check_localizations(table, site)
     record = record_of(table)
     if frame_time is None:

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from punctum.io.traces import Kinetics
 
 _TABLE_SUFFIXES = (".parquet", ".hdf5")  # these hold localizations; a text file may hold anything
-_SITE_COLUMNS = ("cluster", "group", "site")
 _SAME_FRAME_TIME = 0.005  # relative; it lets through times that were saved with three digits
 
 
@@ -64,6 +63,5 @@ def _read_sites(path: Path, frame_time: float | None, site: str | None, max_gap:
     from punctum.io.traces import Kinetics
 
     table = read(path)
-    site = site or next((name for name in _SITE_COLUMNS if name in table), _SITE_COLUMNS[0])
     dwells = site_dwells(table, frame_time, site=site, max_gap=1 if max_gap is None else max_gap)
     return Kinetics("dwells", dwells, frame_time=dwell_record(dwells)["frame_time"])

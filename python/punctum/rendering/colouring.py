@@ -14,7 +14,7 @@ from punctum.rendering.palette import HUES, channel_colours, hues
 from punctum.support.types import Floats
 from punctum.tables.points import Points, finite_range
 
-LABELS = ("cluster", "pick", "group")
+LABELS = ("cluster", "site", "pick", "group")
 """Columns that name things. Each number gets a hue far from those of the next ones, and -1 is grey."""
 
 NO_SCALE = (np.inf, -np.inf)

@@ -11,6 +11,12 @@ Blinks = core.Blinks
 FURTHEST = 300.0
 """However large their errors, two localizations more than this many nm apart are not taken for one molecule."""
 
+LONGEST_GAP = 1000
+"""The most frames in a row for which a molecule may be missed within a blink."""
+
+STEADY = 0.8
+"""What is lit for more than this share of its time is a bead, even one that is found in only two frames of three."""
+
 _CHI_SQUARE = {2: 16.0, 3: 18.6}  # by the number of axes: both break one true link in 3,000
 _LEAST_ERROR = 1e-3  # nm; keeps the search radius positive in an empty table
 _UNCUT = 1 << 30  # more localizations than any blink has

@@ -1,5 +1,6 @@
 """A table's columns, checked and in the types that the core reads."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from punctum.errors import Argument, ChoiceNeeded, InputError, InputTypeError
 from punctum.support.checks import instance
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Indices
 
 LARGEST_ERROR = 1e9
 """A stated error of a metre or more stands for "unknown"."""
@@ -153,6 +154,18 @@ class Points:
         if name is None:
             raise ChoiceNeeded(known, "choose one with ", Argument(argument), choices=self.channel_names)
         raise InputError(known, f"none is named {name}; choose one with ", Argument(argument))
+
+    def split_channels(self, mix: bool = False) -> Iterator[tuple[Any, Indices | slice, "Points"]]:
+        """The name, the rows and the points of each channel that has any. With `mix`, all are one without a name."""
+        if not len(self.table):
+            return
+        if mix or "channel" not in self.table:
+            yield None, slice(None), self
+            return
+        codes, names = self.channels
+        for code, name in enumerate(names):
+            rows = np.flatnonzero(codes == code)
+            yield name, rows, Points(self.table.take(rows))
 
     def need_one_channel(self, purpose: str) -> None:
         names = self.channel_names

@@ -196,18 +196,45 @@ class RegistrationStep(TypedDict):
 
 
 class ChannelClusters(TypedDict):
-    """The settings with which one channel was clustered, and the number of its clusters."""
+    """The settings of DBSCAN for one channel, and the number of its clusters. Single sites have none."""
 
     channel: Any
-    radius: float
+    radius: float | None
     z_radius: float | None
-    min_points: int
+    min_points: int | None
     clusters: int
 
 
 class ClusterRecord(TypedDict):
     axes: str
     channels: list[ChannelClusters]
+
+
+class ChannelSites(TypedDict):
+    channel: Any
+    sites: int
+    wobble: list[float]
+    """How much more a site's blinks scatter than their errors say, in nm along each axis."""
+    unresolved: int
+    """How many rows lie in continuous structures."""
+
+
+class SitesRecord(TypedDict):
+    axes: str
+    max_gap: int
+    channels: list[ChannelSites]
+
+
+class CountRecord(TypedDict):
+    """How `count_sites` was calibrated."""
+
+    dark_time: float
+    """Of one site, in seconds."""
+    dark_time_error: float
+    spread: float
+    """The relative standard deviation of the sites' binding rates."""
+    reference_picks: int
+    """0 if the dark time was given."""
 
 
 class Record(TypedDict, total=False):
@@ -234,6 +261,8 @@ class Record(TypedDict, total=False):
     undrift: DriftRecord
     registration: list[RegistrationStep]
     cluster: ClusterRecord
+    sites: SitesRecord
+    count: CountRecord
     error_scale: dict[str, float]
     """The factor by which the errors along each axis were multiplied."""
 

@@ -207,11 +207,11 @@ class Cluster(Form):
     """Finds clusters, and measures each."""
 
     def __init__(self, panel: TablePanel) -> None:
-        self.radius = Number(hint="2.5 times the error", tip="For structures of several sites, above their spacing")
+        self.radius = Number(hint="none: single sites", tip="For structures of several sites, above their spacing")
         self.min_points = Number(hint="by the sampling", is_whole=True, tip="Within the radius of a core point")
         super().__init__({"Radius (nm)": self.radius, "Least points": self.min_points})
         self._panel = panel
-        self.run_button = panel.button("Find clusters", self._find, "DBSCAN. Correct the drift first")
+        self.run_button = panel.button("Find clusters", self._find, "Correct the drift first")
         self.save_button = panel.button("Measure each\u2026", self._save, "Save a row for each cluster")
         self.add("", row(self.run_button, self.save_button))
 

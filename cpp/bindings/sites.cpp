@@ -1,0 +1,32 @@
+// Single binding sites.
+#include "punctum/sites.hpp"
+
+#include "points.hpp"
+
+namespace punctum::bindings {
+namespace {
+
+/// Returns the sites' positions and errors as (sites, axes), each blink's label, and the score.
+std::tuple<Packed<double>, Packed<double>, Packed<int>, double> find(const Columns& positions, const Columns& errors,
+                                                                     const Packed<bool>& is_fitted, int threads) {
+    const Points blinks = to_points(positions, errors);
+    const bool* fitted = column(is_fitted, blinks.size);
+    const FoundSites found = without_gil([&] { return find_sites(blinks, fitted, interruptible(threads)); });
+
+    const py::ssize_t axes = std::ssize(positions);
+    auto places = zeros<double>({std::ssize(found.sites), axes});
+    auto place_errors = zeros<double>({std::ssize(found.sites), axes});
+    for (py::ssize_t site = 0; site < std::ssize(found.sites); ++site) {
+        std::copy_n(found.sites[site].position.begin(), axes, places.mutable_data() + site * axes);
+        std::copy_n(found.sites[site].error.begin(), axes, place_errors.mutable_data() + site * axes);
+    }
+    return {places, place_errors, Packed<int>(blinks.size, found.labels.data()), found.score};
+}
+
+}  // namespace
+
+void bind_sites(py::module_ module) {
+    module.def("find", &find, "positions"_a, "errors"_a, "is_fitted"_a, "threads"_a);
+}
+
+}  // namespace punctum::bindings

@@ -1,0 +1,64 @@
+"""``punctum sites``: the single binding sites of a table."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from punctum.cli.filters import keep_inside, read_where
+from punctum.cli.outputs import Outputs, beside
+from punctum.cli.shared_options import Axes, MaxGap, MixChannels, Overwrite, Table, Threads, Where
+from punctum.options.regions import RegionOptions
+
+
+def sites(
+    table: Table,
+    *,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_sites.parquet]")
+    ] = None,
+    summary: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A row for each site. [default: OUTPUT_summary.csv]")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A .png, .svg or .pdf. [default: OUTPUT_plot.png]")
+    ] = None,
+    precision: Annotated[
+        float | None, typer.Option(metavar="NM", help="The error of every row. [default: the table's, or measured]")
+    ] = None,
+    axes: Axes = None,
+    mix_channels: MixChannels = False,
+    max_gap: MaxGap = 1,
+    where: Where = None,
+    regions: RegionOptions,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find single binding sites, each with its error. Correct the drift first."""
+    from punctum.io.figures import save_figure
+    from punctum.io.tables import write
+    from punctum.sites import describe_sites, find_sites, site_figure
+
+    output = output or beside(table, "_sites.parquet")
+    summary = summary or beside(output, "_summary.csv")
+    plot = plot or beside(output, "_plot.png")
+    outputs = Outputs(inputs=[table, *regions.files], overwrite=overwrite)
+    outputs.claim_table(output)
+    outputs.claim_table(summary)
+    outputs.claim_figure(plot)
+    outputs.retire(beside(output, "_summary.csv"), goes_with=output)
+    outputs.retire(beside(output, "_plot.png"), goes_with=output)
+
+    rows = read_where(table, where)
+    rows = keep_inside(rows, regions.shapes(rows))
+    labelled, found = find_sites(
+        rows, precision=precision, axes=axes, mix_channels=mix_channels, max_gap=max_gap, threads=threads
+    )
+    write(labelled, output, overwrite=overwrite)
+    write(found, summary, overwrite=overwrite)
+    save_figure(site_figure(labelled, found), plot, overwrite=overwrite)
+
+    for line in describe_sites(found):
+        print(line)
+    print(f"{(labelled['site'] >= 0).sum():,} of {len(labelled):,} rows belong to a site: {output}")
+    print(f"A row for each site: {summary}\nFigure: {plot}")

@@ -1,0 +1,62 @@
+"""Telling sites from the pieces into which a fit cuts a filament, or any other structure that is not resolved."""
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+from scipy.special import ndtr
+
+from punctum.sites.blinks import Blinks
+from punctum.sites.mixture import Mixture, typical_error
+from punctum.support.types import Floats, Indices, Mask
+
+_ADJOINING = 7.0  # typical errors; a wider gap is plainly empty
+_CONNECTED = 10.0  # typical errors; even the pieces of a sparse filament lie closer
+# The contrast of a gap is a log-likelihood. The search for sites puts its gaps where blinks happen to be few, so on
+# simulated filaments they average 1 to 2. On grids that are barely resolved they average 3, and scatter by as much.
+_RESOLVED = 3.0
+_DECISIVE = 15.0  # the shortfall of all a structure's gaps; that of a barely resolved origami scatters by half of it
+
+
+def find_unresolved(blinks: Blinks, mixture: Mixture) -> Mask:
+    """Whether each site is part of a structure whose blinks fill the gaps between its sites."""
+    if len(mixture) < 2:
+        return np.zeros(len(mixture), bool)
+    places = KDTree((mixture.positions / typical_error(mixture.blink_errors)[:, None]).T)
+    structures, structure = connected_components(places.sparse_distance_matrix(places, _CONNECTED), directed=False)
+    one, other = _adjoining(places)
+    contrast = _contrast(blinks, mixture, one, other) + _contrast(blinks, mixture, other, one)
+    surplus = np.minimum(contrast - _RESOLVED, _RESOLVED)  # so that one hole does not make up for many filled gaps
+    return np.asarray(np.bincount(structure[one], surplus, minlength=structures)[structure] < -_DECISIVE)
+
+
+def _adjoining(places: KDTree) -> tuple[Indices, Indices]:
+    """Each site with its two nearest neighbours, if they are near. A pair is listed once."""
+    distance, neighbour = places.query(places.data, [2, 3], distance_upper_bound=_ADJOINING)
+    site, rank = np.nonzero(np.isfinite(distance) & (distance > 0))
+    pairs = np.unique(np.sort([site, neighbour[site, rank]], axis=0), axis=1)
+    return pairs[0], pairs[1]
+
+
+def _contrast(blinks: Blinks, mixture: Mixture, start: Indices, end: Indices) -> Floats:
+    """For each gap, the log-likelihood of two sites over that of an even slope, from the blinks of the site `start`."""
+    members = np.flatnonzero((mixture.labels >= 0) & ~blinks.is_blend)
+    members = members[np.argsort(mixture.labels[members], kind="stable")]
+    counts = np.bincount(mixture.labels[members], minlength=len(mixture))
+    gap = np.repeat(np.arange(len(start)), counts[start])
+    place_in_site = np.arange(len(gap)) - (np.cumsum(counts[start]) - counts[start])[gap]
+    blink = members[(np.cumsum(counts) - counts)[start][gap] + place_in_site]
+
+    # In the blink's own errors, the gap is `length` long, and the blink lies `along` it.
+    errors = mixture.blink_errors[:, blink]
+    span = (mixture.positions[:, end] - mixture.positions[:, start])[:, gap] / errors
+    offset = (blinks.positions[:, blink] - mixture.positions[:, start[gap]]) / errors
+    length = np.sqrt((span**2).sum(axis=0))
+    along = (offset * span).sum(axis=0) / length
+    is_between = (along > 0) & (along < length)
+    gap, length, along = gap[is_between], length[is_between], along[is_between]
+
+    own = counts[start][gap] / (counts[start] + counts[end])[gap]
+    peaks = own * np.exp(-(along**2) / 2) + (1 - own) * np.exp(-((length - along) ** 2) / 2)
+    peaks /= np.sqrt(2 * np.pi) * (ndtr(length) - 0.5)
+    slope = 2 * (own * (length - along) + (1 - own) * along) / length**2
+    return np.bincount(gap, np.log(peaks / slope), minlength=len(start)).astype(np.float64)

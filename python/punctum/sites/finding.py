@@ -1,0 +1,197 @@
+"""From a table of localizations to its sites."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from punctum.errors import InputError, PunctumWarning
+from punctum.sites.blinks import Blinks, find_blinks
+from punctum.sites.continuity import find_unresolved
+from punctum.sites.mixture import Mixture, fit_mixture, measure_wobble
+from punctum.sites.visits import add_sites_seen_once, count_visits
+from punctum.support import checks
+from punctum.support.types import Floats, Indices
+from punctum.tables.blinks import LONGEST_GAP
+from punctum.tables.points import Points
+from punctum.tables.record import ChannelSites, SitesRecord, inherit, record_of
+
+_LEAST_PRECISION = 1e-3  # nm
+_NOTABLE = 0.05  # the share of the rows that may lie in unresolved structures with no warning
+
+
+class Unresolved(InputError):
+    """The table shows continuous structures, and no single sites."""
+
+
+def find_sites(
+    table: pd.DataFrame,
+    *,
+    precision: float | None = None,
+    axes: str | None = None,
+    mix_channels: bool = False,
+    max_gap: int = 1,
+    threads: int | None = None,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The single binding sites or molecules that the localizations come from. Correct the drift first.
+
+    Rows are joined into blinks, and the blinks are fitted with sites on a background, each with its own error. Beads
+    and stuck imagers are lit only once, and are no sites. Nor are filaments, whose rows get -1; a table that is mostly
+    such structures is refused. The result does not depend on the order of the rows.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Localizations or merged blinks, with x and y.
+    precision : float, optional
+        The error of every row along x and y, in nm. By default the table's own errors count, scaled to the scatter
+        between successive frames; in a table without errors, that scatter itself.
+    axes : "xy" or "xyz", optional
+        By default z counts if it varies.
+    mix_channels : bool, default False
+        Otherwise each channel has its own sites, which with a channel for each round of imaging is RESI.
+    max_gap : int, default 1
+        How many frames in a row a molecule may be missed within a blink.
+
+    Returns
+    -------
+    labelled : DataFrame
+        The table with a column ``site``, from 0, and -1 for rows of none.
+    sites : DataFrame
+        A row a site: ``site``, ``channel`` if there are any, the position with its standard errors, ``blinks``,
+        ``localizations``, and from ``frame`` to ``last_frame``. ``attrs["sites"]`` holds each channel's ``wobble``.
+    """
+    precision = None if precision is None else checks.number("precision", precision, least=_LEAST_PRECISION)
+    max_gap = checks.whole("max_gap", max_gap, 0, LONGEST_GAP)
+    threads = checks.thread_count(threads)
+    points = Points(table)
+    axes = points.axes if axes is None else checks.choice("axes", axes, ("xy", "xyz"))
+    record = SitesRecord(axes=axes, max_gap=max_gap, channels=[])
+    labels = np.full(len(table), -1, np.int32)
+    parts = []
+    for name, rows, part in _usable_channels(points, axes, mix_channels):
+        try:
+            found = _find_in_channel(part, precision, max_gap, threads)
+        except InputError as error:
+            raise (error if name is None else error.about(f"channel {name}")) from None
+        first_label = sum(map(len, parts))
+        labels[rows] = np.where(found.labels < 0, -1, found.labels + first_label)
+        parts.append(found.sites)
+        record["channels"].append(
+            ChannelSites(
+                channel=name, sites=len(found.sites), wobble=found.wobble.tolist(), unresolved=found.unresolved
+            )
+        )
+
+    labelled = table.assign(site=labels)
+    sites = _table_of_sites(labelled, parts, axes, has_channels="channel" in table and not mix_channels)
+    for result in (labelled, sites):
+        inherit(result, table, sites=record)
+    _warn_of_unresolved(record, len(table))
+    return labelled, sites
+
+
+def describe_sites(table: pd.DataFrame) -> list[str]:
+    """A phrase on each channel of either result of `find_sites`."""
+    phrases = []
+    for found in record_of(table)["sites"]["channels"]:
+        lateral, _, *axial = found["wobble"]
+        phrase = f"{found['sites']:,} sites, with a wobble of {lateral:.1f} nm"
+        if axial:
+            phrase += f" ({axial[0]:.1f} in z)"
+        phrases.append(phrase if found["channel"] is None else f"Channel {found['channel']}: {phrase}")
+    return phrases
+
+
+def _usable_channels(points: Points, axes: str, mix_channels: bool) -> list[tuple[Any, Indices, Points]]:
+    """The name, the rows and the points of each channel, without the rows that lack a position or a frame."""
+    for axis in axes:
+        points.column(axis)  # refuses a table without it, even an empty one
+    usable = []
+    for name, rows, part in points.split_channels(mix_channels):
+        if axes == "xy":
+            part = Points(part.table.drop(columns="z", errors="ignore"))
+        is_usable = np.isfinite(part.positions).all(axis=0)
+        if "frame" in part.table and part.frame_span:
+            is_usable &= part.frames >= 0
+        if is_usable.any():
+            kept = part if is_usable.all() else Points(part.table[is_usable])
+            usable.append((None if pd.isna(name) else name, np.arange(len(points.table))[rows][is_usable], kept))
+    return usable
+
+
+@dataclass(frozen=True)
+class _Found:
+    labels: Indices
+    """Of the rows."""
+    sites: pd.DataFrame
+    wobble: Floats
+    unresolved: int
+    """How many rows lie in structures that are not resolved."""
+
+
+def _find_in_channel(points: Points, precision: float | None, max_gap: int, threads: int) -> _Found:
+    blinks, blink_of_row = find_blinks(points, precision, max_gap)
+    wobble = measure_wobble(blinks, threads)
+    mixture = fit_mixture(blinks, wobble, threads)
+    is_unresolved = find_unresolved(blinks, mixture)
+    if is_unresolved.any():
+        _refuse_if_most(is_unresolved.sum(), len(mixture))
+        # A filament's width passes for wobble, so that is measured again on the rest.
+        wobble = measure_wobble(blinks[mixture.keep(is_unresolved).labels < 0], threads)
+        mixture = fit_mixture(blinks, wobble, threads)
+        is_unresolved = find_unresolved(blinks, mixture)
+    unresolved_rows = np.count_nonzero(mixture.keep(is_unresolved).labels[blink_of_row] >= 0)
+
+    visits = count_visits(blinks, mixture, max_gap)
+    is_site = (visits > 1) & ~is_unresolved
+    mixture = mixture.keep(is_site)
+    if not unresolved_rows:  # whose blinks would all count as lone ones
+        mixture = add_sites_seen_once(blinks, mixture, visits[is_site])
+    sites = _positions_and_visits(blinks, mixture, max_gap)
+    return _Found(mixture.labels[blink_of_row], sites, wobble, int(unresolved_rows))
+
+
+def _refuse_if_most(unresolved: int, found: int) -> None:
+    if 2 * unresolved > found:
+        raise Unresolved(
+            f"{unresolved / found:.0%} of the signal lies in continuous structures, whose sites are not resolved; "
+            "correct the drift, choose a region with single sites, or cluster whole structures by giving a radius"
+        )
+
+
+def _warn_of_unresolved(record: SitesRecord, rows: int) -> None:
+    unresolved = sum(found["unresolved"] for found in record["channels"])
+    if unresolved > _NOTABLE * rows:
+        message = f"{unresolved / rows:.0%} of the rows lie in continuous structures, and are given to no site"
+        warnings.warn(PunctumWarning(message), stacklevel=3)
+
+
+def _positions_and_visits(blinks: Blinks, mixture: Mixture, max_gap: int) -> pd.DataFrame:
+    columns = dict(zip("xyz", mixture.positions, strict=False))
+    columns |= {f"{axis}_error": error for axis, error in zip("xyz", mixture.errors, strict=False)}
+    return pd.DataFrame(columns | {"blinks": count_visits(blinks, mixture, max_gap)})
+
+
+def _table_of_sites(
+    labelled: pd.DataFrame, parts: list[pd.DataFrame], axes: str, *, has_channels: bool
+) -> pd.DataFrame:
+    """Joins the channels' sites, and adds what their rows say."""
+    names = [*axes, *(f"{axis}_error" for axis in axes), "blinks"]
+    sites = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+    sites = sites.reindex(columns=names).astype({"blinks": np.int64})
+    sites.insert(0, "site", np.arange(len(sites), dtype=np.int32))
+
+    used = [name for name in ("site", "channel", "detections", "frame", "last_frame", "photons") if name in labelled]
+    rows = labelled.loc[labelled["site"].to_numpy() >= 0, used].groupby("site")
+    if has_channels:
+        sites.insert(1, "channel", rows["channel"].first().array)
+    sites["localizations"] = (rows["detections"].sum() if "detections" in labelled else rows.size()).to_numpy(np.int64)
+    if "frame" in labelled:
+        sites["frame"] = rows["frame"].min().to_numpy()
+        sites["last_frame"] = rows["last_frame" if "last_frame" in labelled else "frame"].max().to_numpy()
+    if "photons" in labelled:
+        sites["photons"] = rows["photons"].sum(min_count=1).to_numpy()
+    return sites
