@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from punctum.errors import Argument, MissingArgument
-from punctum.resolution import check_error_bars
-from punctum.resolution.precision import FEWEST_PAIRS, Pairs, nena_of
+from punctum.resolution import check_error_bars, nena
+from punctum.resolution.precision import FEWEST_PAIRS, Pairs
 from punctum.support.types import Floats, Indices, Mask
 from punctum.tables.blinks import link_by_errors, mean_of
 from punctum.tables.points import Points
@@ -142,7 +142,7 @@ def _scatter_over_error(pairs: Pairs, axis: int, error: Floats) -> float:
 
 
 def _measure_precision(pairs: Pairs | None) -> float:
-    measured = None if pairs is None else nena_of(pairs)
+    measured = None if pairs is None else nena(pairs.points.table)
     if measured is None or np.isnan(measured.precision):
         cause = "no successive frames to measure them by" if measured is None else measured.note
         problem = f"the table has no x_error and y_error, and {cause}; give "
