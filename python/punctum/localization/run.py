@@ -15,7 +15,7 @@ from punctum.imaging.camera import Camera
 from punctum.localization.blocks import Block, Columns
 from punctum.localization.preparation import PreparedChannel
 from punctum.localization.sequence import FrameSequence
-from punctum.localization.summary import describe_heavy_loss
+from punctum.localization.summary import describe_heavy_loss, describe_missing_photons
 from punctum.options.localizing import LocalizeSettings
 from punctum.psf import Psf
 from punctum.support.types import Pixels
@@ -103,29 +103,22 @@ class Run:
 
     def doubts(self) -> Iterator[Message]:
         """What the measurement could not settle, and how the user can."""
-        chosen = self.survey.camera
-        if not chosen.knows_photons:
-            cause = "whether the camera is an EMCCD" if chosen.knows_gain else "the camera's gain"
-            first, *others = map(Argument, chosen.missing)
-            cure = Message(first, *(Message(" and ", other) for other in others))
-            if "em_gain" in chosen.missing and chosen.camera.excess == 1:
-                cure = Message(cure, " (1 for an sCMOS or CCD)")
-            yield Message(
-                f"the movie does not show {cause}, so photons and background are NaN and each spot's signal is in the "
-                "column 'counts'; positions are not affected. To get photons, give ",
-                cure,
-            )
+        if missing := describe_missing_photons(self.record()):
+            yield missing
         if self._prepared.psf_origin == "assumed":
             sigma = self.psf.describe()["sigma"]
             yield Message(f"too few spots to measure the PSF, so {sigma:g} nm was assumed; give ", Argument("sigma"))
 
     def stored_movie(self) -> MovieRecord:
         source = self.source
-        return {
+        movie: MovieRecord = {
             "name": source.name,
             "shape": [source.length, *source.frame_shape],
             "frame_time": source.info.frame_time,
         }
+        if source.loss:
+            movie["loss"] = source.loss
+        return movie
 
     def record(self, movie: MovieRecord | None = None) -> Record:
         """What was used, measured, kept and dropped so far. `movie` is for frames that are not the source's."""
@@ -151,6 +144,9 @@ class Run:
         measured["error_factor"] = seen.traits.error_factor
         measured["wings"] = seen.traits.wings
         measured["blurred"] = seen.traits.singles.are_blurred
+        if not seen.camera.knows_photons:
+            measured["missing"] = list(seen.camera.missing)
+            measured["knows_gain"] = seen.camera.knows_gain
         if seen.width:
             measured["sigma"] = {"error": seen.width.error * self.camera.pixel_size, "spots": seen.width.spots}
         return measured

@@ -57,6 +57,7 @@ class Source:
         self.sampled: int = min(sampled or shape[0], shape[0])
         self.length: int | None = shape[0] if self._rest is None else None
         self.info = self.stored.info if isinstance(self.stored, Movie) else MovieInfo()
+        self.loss = self.stored.loss if isinstance(self.stored, Movie) else None
         self.name = self.stored.path.name if isinstance(self.stored, Movie) else None
 
     def extend(self, movie: Movie, length: int) -> None:

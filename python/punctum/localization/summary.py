@@ -82,7 +82,29 @@ def describe_heavy_loss(record: Record) -> Message | None:
     return Message(
         f"only {kept:,} of {kept + sum(lost.values()):,} spots were kept, and {lost[reason]:,} were dropped "
         f"({REASONS[reason]}); ",
-        _LIKELY_CAUSES.get(reason, _WRONG_PSF),
+        likely_cause(reason),
+    )
+
+
+def likely_cause(reason: str) -> Message:
+    """What to check if many spots were dropped for one of the `REASONS`."""
+    return _LIKELY_CAUSES.get(reason, _WRONG_PSF)
+
+
+def describe_missing_photons(record: Record) -> Message | None:
+    """Says why, and what the user can give, if the run could not tell photons."""
+    missing = record["measured"].get("missing")
+    if not missing:
+        return None
+    cause = "whether the camera is an EMCCD" if record["measured"]["knows_gain"] else "the camera's gain"
+    first, *others = map(Argument, missing)
+    cure = Message(first, *(Message(" and ", other) for other in others))
+    if "em_gain" in missing and (record["camera"]["em_gain"] or 1) == 1:
+        cure = Message(cure, " (1 for an sCMOS or CCD)")
+    return Message(
+        f"the movie does not show {cause}, so photons and background are NaN and each spot's signal is in the "
+        "column 'counts'; positions are not affected. To get photons, give ",
+        cure,
     )
 
 

@@ -46,6 +46,9 @@ class MeasuredRecord(TypedDict, total=False):
     counts_per_photon: Measurement | None
     offset: Measurement | None
     kind: Literal["emccd", "scmos_or_ccd"] | None
+    missing: list[str]
+    """The arguments without which photons cannot be told. Only a table in camera counts has this, and the next."""
+    knows_gain: bool
     background_counts: float
     variance_per_count: Measurement
     smoothing: float
@@ -67,6 +70,8 @@ class MovieRecord(TypedDict):
     shape: list[Any]
     """Frames, rows and columns. The number of frames is None for a stream."""
     frame_time: float | None
+    loss: NotRequired[str]
+    """What the movie's files lack, if they were cut off."""
 
 
 class SettingsRecord(TypedDict, total=False):

@@ -37,6 +37,8 @@ class Movie:
     """
 
     ndim = 3
+    loss: str | None = None
+    """What its files lack, if they were cut off."""
 
     def __init__(self, path: Path, images: Images, series: TimeSeries, info: MovieInfo) -> None:
         self.path = path

@@ -72,6 +72,7 @@ def open_movie(
     movie.origin = (source, choices)
     loss = _loss(recording, present=len(movie), planned=series.planned)
     if loss and not growing:
+        movie.loss = loss
         warnings.warn(PunctumWarning(f"{path}: {loss}"), stacklevel=2)
     return movie
 

@@ -56,6 +56,7 @@ class _MoviePart(Movie):
         info = replace(whole.info, frame_time=frame_time, roi=None)
         super().__init__(whole.path, whole._images, TimeSeries(frames, len(frames), whole.files), info)
         self.shape = (len(frames), *part.frame_shape)
+        self.loss = whole.loss
         self._whole = whole
         self._part = part
 
