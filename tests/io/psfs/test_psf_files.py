@@ -17,9 +17,10 @@ CAMERA = pt.Camera(100)
 Z = np.arange(-500, 601, 50)
 SAMPLES = scenes.cylinder((15, 15), 750, 750, Z)  # it has no symmetry that could hide a swap or a flip
 THUNDERSTORM = """!!cz.cuni.lf1.lge.ThunderSTORM.calibration.{}Calibration {{a1: {a}, a2: {a}, angle: 0.3,
-  b1: {b}, b2: {b}, c1: 200.0, c2: -220.0, d1: {d}, d2: {d}, homography: null, w01: 2.8, w02: 3.0}}
+  b1: {b}, b2: {b}, c1: 200.0, c2: -220.0, d1: {d}, d2: {d}, name: Huang '08, w01: 2.8, w02: 3.0}}
 """
 DAOSTORM = THUNDERSTORM.format("Daostorm", a=0.1, b=0.02, d=450.0)
+DAOSTORM_1_3 = DAOSTORM.replace("name: Huang '08, w01: 2.8, w02: 3.0", "w01: 1.4, w02: 1.5")  # the same widths
 
 
 def image(psf, z, side=15):
@@ -88,6 +89,7 @@ def test_picasso_curves_have_their_z_reversed_and_scaled(tmp_path):
     ("text", "width"),
     [
         (DAOSTORM, lambda z, w0: w0 / 2 * np.sqrt(np.polyval([0.02, 0.1, 1, 0, 1], z / 450))),
+        (DAOSTORM_1_3, lambda z, w0: w0 / 2 * np.sqrt(np.polyval([0.02, 0.1, 1, 0, 1], z / 450))),
         (THUNDERSTORM.format("Polynomial", a="4E-6", b=1.4, d="1.0E-9"), lambda z, _: 1.4 + 4e-6 * z**2 + 1e-9 * z**3),
     ],
 )

@@ -16,6 +16,7 @@ _PIXEL_VARIANCE = 1 / 12  # both programs sample their Gaussian at pixel centres
 _PICASSO_COEFFICIENTS = 7  # of a polynomial of the sixth degree
 _RANGE_STEPS = 200  # on each side of the focus, which places an end of the range to 5 nm or better
 _COLLAPSED = 0.1  # pixels squared; no real spot is narrower
+_AFTER_THUNDERSTORM_1_3 = {"name", "homography"}
 _NOT_A_CALIBRATION = "it is not a 3D calibration of punctum, Picasso, ThunderSTORM or SMAP"
 
 
@@ -84,13 +85,16 @@ def _picasso(entries: _Entries) -> WidthCurves:
 
 
 def _thunderstorm(kind: str, entries: _Entries) -> WidthCurves:
+    # In version 1.3, w0 is the standard deviation. Later versions fit twice that, and write further keys.
+    w0_in_sigmas = 2 if entries.nodes.keys() & _AFTER_THUNDERSTORM_1_3 else 1
+
     def curve(axis: int) -> Curve:
         a, b, c, d = (entries.number(f"{name}{axis}") for name in "abcd")
         if kind == "PolynomialCalibration":
             return _curve(focus=c, depth=_DEPTH, square=Polynomial([b, 0, a * _DEPTH**2, d * _DEPTH**3]) ** 2)
         if d == 0:
             raise InputError(f"its depth of focus d{axis} is 0")
-        in_focus = entries.number(f"w0{axis}") / 2  # w0 is twice the standard deviation
+        in_focus = entries.number(f"w0{axis}") / w0_in_sigmas
         return _curve(focus=c, depth=abs(d), square=in_focus**2 * Polynomial([1, 0, 1, a * np.sign(d), b]))
 
     if kind not in ("PolynomialCalibration", "DaostormCalibration"):
