@@ -1,3 +1,4 @@
+import struct
 import zipfile
 
 import numpy as np
@@ -5,7 +6,7 @@ import pandas as pd
 import pytest
 import tifffile
 import yaml
-from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
+from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
 import punctum as pt
 from punctum.clustering import summarize
@@ -61,6 +62,26 @@ def test_imagej_regions(tmp_path):
         pick(GRID, tmp_path / "RoiSet.ZIP")
 
 
+def test_imagejs_ellipse_is_no_rounded_rectangle(tmp_path):
+    angle = np.linspace(0, 2 * np.pi, 72, endpoint=False)
+    roi = ImagejRoi.frompoints(5 + np.outer(np.cos(angle), [3, 3]) + np.outer(np.sin(angle), [-1.8, 1.8]))
+    roi.subtype = ROI_SUBTYPE.ELLIPSE
+    stored = bytearray(roi.tobytes())
+    stored[52:56] = struct.pack(">f", 0.6)  # where ImageJ keeps the aspect ratio
+    (tmp_path / "a.roi").write_bytes(stored)
+    expected = [[500, 500, np.pi * 0.6 * 2 * 300**2]]
+    assert measure(read_picks(tmp_path / "a.roi", pixel_size=100)) == pytest.approx(np.array(expected), rel=0.01)
+
+
+def test_picassos_brush_strokes_that_touch_are_one_pick(tmp_path):
+    paths = [[[0.5, 2.5], [4.5, 2.5]], [[7.5, 7.5]], [[2.5, 0.5], [2.5, 4.5]]]
+    strokes = [{"Width (nm)": width, "Path": path} for width, path in zip([100, 300, 100], paths, strict=True)]
+    (tmp_path / "picks.yaml").write_text(yaml.dump({"Shape": "Brush", "Strokes": strokes}))
+    dot = [800, 800, np.pi * 150**2]
+    cross = [300, 300, 2 * (400 * 100 + np.pi * 50**2) - 100**2]
+    assert measure(tmp_path / "picks.yaml") == pytest.approx(np.array([dot, cross]), rel=0.02)
+
+
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
@@ -85,7 +106,7 @@ def test_picasso_picks(tmp_path, content, expected):
         ("a.roi", box(ROI_TYPE.RECT).tobytes()[:20], "cannot be read"),
         ("a.zip", b"text", "cannot be read"),
         ("a.yaml", b"Frames: 3\n---\nFrames: 4", "no pick file"),
-        ("a.yaml", b"Shape: Brush", "Brush"),
+        ("a.yaml", b"Shape: Star", "Star"),
         ("a.yaml", b"Centers: []\nDiameter: 1", "no region"),
         ("a.yaml", b"Centers: [[1, 2]]\nDiameter: -1", "Diameter=-"),
         ("a.txt", b"", "must be ImageJ's"),

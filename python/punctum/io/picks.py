@@ -17,15 +17,16 @@ from punctum.errors import Argument, InputError, MissingArgument
 from punctum.io.movies.errors import reading
 from punctum.io.rendered_tiff import check_rendered_version
 from punctum.io.sizes import MOST_DESCRIPTION_BYTES, check_promise, read_description
+from punctum.io.units import NANOMETRES, unit_named
 from punctum.io.yaml_scalars import MOST_YAML_BYTES
 from punctum.support.checks import number, numbers
 from punctum.support.types import Floats
+from punctum.tables.brush import Stroke, painted_areas
 from punctum.tables.record import pixel_size_in, record_of
 from punctum.tables.regions import Circle, Polygon, Rectangle, Region
 
 _IMAGEJ_SUFFIXES = (".roi", ".zip")
 _PICASSO_SUFFIXES = (".yaml", ".yml")
-_NM_PER_UNIT = {"nm": 1, "um": 1e3, "µm": 1e3, "\\u00B5m": 1e3, "micron": 1e3, "microns": 1e3}
 _OUTLINED = (roifile.ROI_TYPE.POLYGON, roifile.ROI_TYPE.FREEHAND, roifile.ROI_TYPE.TRACED)
 _MOST_VALUES_PER_BYTE = 10  # of YAML, in which an alias repeats any amount
 
@@ -95,12 +96,13 @@ def _scale_of_tiff(image: Path) -> tuple[float, Floats]:
         check_rendered_version(metadata)
         across, down = file.pages.first.resolution  # pixels per unit
         zero_in_pixels = np.array([number(name, metadata.get(name, 0)) for name in ("xorigin", "yorigin")])
-    if metadata.get("unit") not in _NM_PER_UNIT or not across > 0 or across != down:
+    unit = unit_named(str(metadata.get("unit")))
+    if unit not in ("nm", "um") or not across > 0 or across != down:
         raise InputError(
             f"{image} does not record square pixels in nm or micrometres; in its place, give their size with ",
             Argument("pixel_size"),
         )
-    pixel_size = _NM_PER_UNIT[metadata["unit"]] / across
+    pixel_size = NANOMETRES[unit] / across
     return pixel_size, -pixel_size * zero_in_pixels
 
 
@@ -126,7 +128,9 @@ def _region_of(roi: roifile.ImagejRoi, pixel_size: float, corner: Floats) -> Reg
     def in_nm(pixels: Any) -> Floats:
         return np.asarray(corner + pixel_size * np.asarray(pixels, float))
 
-    if roi.options & roifile.ROI_OPTIONS.SPLINE_FIT or roi.rounded_rect_arc_size:
+    # An ellipse keeps its aspect ratio, and a turned rectangle its width, in the bytes of the corners' size.
+    is_rounded = roi.roitype == roifile.ROI_TYPE.RECT and roi.rounded_rect_arc_size
+    if roi.options & roifile.ROI_OPTIONS.SPLINE_FIT or is_rounded:
         raise InputError(f"{roi.name!r} is smoothed or rounded; in ImageJ, use Edit > Selection > Interpolate")
     if roi.composite or roi.roitype in _OUTLINED:
         return Polygon(*map(in_nm, roi.coordinates(multi=True)))
@@ -179,8 +183,12 @@ def _read_picasso(path: Path, pixel_size: float) -> Iterator[Region]:
             yield from (_band(start, end, size("Width")) for start, end in places("Center-Axis-Points"))
         case "Polygon":  # one that was never closed picks nothing in Picasso either
             yield from (Polygon(line) for line in places("Vertices") if len(line) > 3 and (line[0] == line[-1]).all())
+        case "Brush":
+            paths = ((numbers("Path", stroke["Path"]) + 0.5) * pixel_size for stroke in file["Strokes"])
+            widths = (stroke["Width (nm)"] for stroke in file["Strokes"])
+            yield from painted_areas(list(map(Stroke, paths, widths)))
         case other:
-            raise InputError(f"its shape {other!r:.40} is none of Circle, Square, Box, Rectangle and Polygon")
+            raise InputError(f"its shape {other!r:.40} is none of Circle, Square, Box, Rectangle, Polygon and Brush")
 
 
 def _band(start: Any, end: Any, width: float) -> Polygon:

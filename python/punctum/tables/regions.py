@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from punctum.errors import Argument, InputError
 from punctum.support.checks import number, numbers
 from punctum.support.types import Floats, Mask
+from punctum.tables.brush import PaintedArea
 
 Extent = tuple[float, float, float, float]
 """The least and the greatest x, and then the same for y."""
@@ -93,7 +94,7 @@ class Polygon:
         return is_inside
 
 
-Region = Circle | Rectangle | Polygon
+Region = Circle | Rectangle | Polygon | PaintedArea
 
 
 def drawn(corners: ArrayLike, *, ellipse: bool = False) -> Region:
