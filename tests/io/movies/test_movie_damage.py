@@ -1,8 +1,10 @@
 """Stopped, cut, mislabelled and unsupported files: the real frames, or one line that says why not."""
 
 import contextlib
+import re
 import struct
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -104,15 +106,39 @@ def test_a_renamed_part_of_a_series_gives_the_pages_it_has(tmp_path, write, keep
 
 
 @pytest.mark.parametrize("write", [files.write_series, files.write_ome_series])
-def test_a_missing_part_is_reported(tmp_path, write):
+def test_a_missing_part_is_named(tmp_path, write):
     paths = write(tmp_path, PIXELS, 70)
     paths[1].unlink()
-    assert_reads(paths[0], np.delete(PIXELS, np.s_[70:140], axis=0), "130 of 200")
+    assert_refused(paths[0], re.escape(paths[1].name))
 
 
-def test_a_missing_frame_file_is_reported(tmp_path):
-    (files.write_frames(tmp_path, PIXELS[:12]) / "frame5.tif").unlink()
-    assert_reads(tmp_path, np.delete(PIXELS[:12], 5, axis=0), "11 of 12")
+@pytest.mark.parametrize("write", [files.write_series, files.write_ome_series])
+def test_a_missing_first_part_is_named(tmp_path, write):
+    paths = write(tmp_path, PIXELS, 70)
+    paths[0].unlink()
+    assert_refused(paths[1], re.escape(paths[0].name))
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: cut(path, 0.01)])
+def test_a_missing_frame_file_is_named_unless_it_may_yet_come(tmp_path, damage):
+    damage(files.write_frames(tmp_path, PIXELS[:12], "frame{:02}.tif") / "frame05.tif")
+    assert_refused(tmp_path, "between 4 and 6 are missing: frame05.tif is lost")
+    assert_array_equal(open_movie(tmp_path, growing=True), PIXELS[:5])
+
+
+def test_frames_that_are_numbered_in_tens_may_have_a_gap_too(tmp_path):
+    files.write_frames(tmp_path, PIXELS[:6], "frame{}0.tif", first=1)
+    assert_array_equal(open_movie(tmp_path), PIXELS[:6])
+    (tmp_path / "frame30.tif").unlink()
+    assert_refused(tmp_path, "frame30.tif is lost")
+
+
+def test_a_dax_file_may_have_one_frame_more_than_it_says(tmp_path):
+    path = files.write_dax(tmp_path / "a.dax", PIXELS[:5])
+    path.write_bytes(PIXELS[:6].astype(">u2").tobytes())
+    assert_array_equal(open_movie(path), PIXELS[:6])
+    path.write_bytes(PIXELS[:10].astype(">u2").tobytes())
+    assert_refused(path, "correct a.inf")
 
 
 def test_a_stopped_acquisition_is_not_padded(tmp_path):

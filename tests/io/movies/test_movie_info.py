@@ -88,6 +88,13 @@ def test_micro_manager_tags_in_a_rewritten_file(tmp_path):
     assert open_movie(path).info == ANDOR_INFO
 
 
+def test_micro_manager_settings_inside_a_folder_of_frames(tmp_path):
+    for time, frame in enumerate(PIXELS):
+        tags = json.dumps({**ANDOR, "Andor-ActualInterval-ms": 0, "ElapsedTime-ms": 49.76 * time})
+        write_tiff(tmp_path / f"img_{time:09}_Default_000.tif", frame, imagej=True, metadata={"Info": tags})
+    assert open_movie(tmp_path).info == ANDOR_INFO
+
+
 def test_micro_manager_settings_beside_a_folder_of_frames(tmp_path):
     files.write_frames(tmp_path, PIXELS, "img_{:09}_Default_000.tif")
     entries = {
@@ -117,7 +124,14 @@ def test_em_gain_counts_only_when_the_register_is_on(tmp_path, properties, expec
 
 
 @pytest.mark.parametrize(
-    ("tags", "expected"), [({}, 0.05), ({"Camera": "A", "A-ActualInterval-ms": 10}, 0.05), ({"Exposure-ms": 500}, None)]
+    ("tags", "expected"),
+    [
+        ({}, 0.05),
+        ({"Camera": "A", "A-ActualInterval-ms": 10}, 0.05),
+        ({"Camera": "A", "A-ActualInterval-ms": 100, "Exposure-ms": 48}, 0.05),
+        ({"Camera": "Prime", "Prime-ActualInterval-ms": 48, "Prime-ClearMode": "Never"}, 0.05),
+        ({"Exposure-ms": 500}, None),
+    ],
 )
 def test_frame_time_follows_the_time_stamps_where_they_are_possible(tmp_path, tags, expected):
     assert open_movie(write_stack(tmp_path / "a.tif", PIXELS, tags=tags)).frame_time == expected

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import tifffile
 
 from punctum.errors import InputError
+from punctum.io.beside import find
 from punctum.io.movies.images import JoinedImages
 from punctum.io.movies.info import MovieInfo, overlay
-from punctum.io.movies.micromanager_settings import planned_sizes, read_sidecar, settings
-from punctum.io.movies.names import find
+from punctum.io.movies.micromanager_settings import Json, planned_sizes, read_sidecar, settings, tags_in
 from punctum.io.movies.recording import Recording
 from punctum.io.movies.tiff import read_tiff
 from punctum.io.movies.tiff_pages import PageFormats, TiffPages, scan
@@ -110,11 +111,12 @@ def _numbered_places(paths: Sequence[Path]) -> dict[str, Indices]:
 
 
 def _from_zero(numbers: Sequence[int]) -> Indices:
-    """Ranks of the numbers; but where most follow one another, a gap is kept, because files are missing."""
+    """Ranks of the numbers; but where most go by one step, a gap is kept, because files are missing."""
     unique, ranks = np.unique(numbers, return_inverse=True)
-    is_mostly_consecutive = np.mean(np.diff(unique) == 1) > 0.5
-    if is_mostly_consecutive:
-        return np.asarray(unique[ranks] - unique[0], np.int64)
+    steps = np.diff(unique)
+    step = steps.min()
+    if np.mean(steps == step) >= 0.5 and not np.any(steps % step):
+        return np.asarray((unique[ranks] - unique[0]) // step, np.int64)
     return np.asarray(ranks, np.int64)
 
 
@@ -131,8 +133,16 @@ def _describe(paths: Sequence[Path]) -> MovieInfo:
     own = _read_alone(paths[0]).describe(np.zeros(1, np.int64))
     sidecar = find(paths[0].parent, "metadata.txt")
     if sidecar is None:
-        return own
+        ends = sorted({0, len(paths) - 1})
+        return overlay(own, settings({}, [(number, _own_tags(paths[number])) for number in ends]))
     metadata = read_sidecar(sidecar)
     entries = {str(entry.get("FileName", key)).rpartition("/")[2]: entry for key, entry in metadata.entries.items()}
     frames = [(number, entries[path.name]) for number, path in enumerate(paths) if path.name in entries]
     return overlay(own, settings(metadata.summary, frames))
+
+
+def _own_tags(path: Path) -> Json:
+    """What Micro-Manager has put into the file of one frame."""
+    with tifffile.TiffFile(path) as tiff:
+        tags = tiff.pages.first.tags.valueof("MicroManagerMetadata")
+        return tags or tags_in((tiff.imagej_metadata or {}).get("Info"))

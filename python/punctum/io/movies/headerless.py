@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from punctum.errors import InputError
+from punctum.io.beside import find
 from punctum.io.movies.images import ContiguousImages, Layout
 from punctum.io.movies.info import MovieInfo, positive, seconds, square_pixel
 from punctum.io.movies.micromanager_settings import planned_sizes, read_sidecar, settings
-from punctum.io.movies.names import find
 from punctum.io.movies.recording import Recording
 from punctum.io.sizes import read_description
 from punctum.io.yaml_scalars import yaml_scalars
@@ -53,6 +53,8 @@ def read_dax(path: Path) -> Recording:
     frames = int(line("number of frames", r"(\d+)", "1000")[1])
     order = line("data type", r"16 bit.*\b(big|little).endian.*", "16 bit integers (binary, little endian)")[1]
     layout = Layout(rows, columns, np.dtype(">u2" if order.lower() == "big" else "<u2"))
+    if frames > 1 and path.stat().st_size == (frames + 1) * layout.nbytes:  # too few bytes more to be larger frames
+        frames += 1
     return _recording(path, sidecar, layout, frames, MovieInfo())
 
 

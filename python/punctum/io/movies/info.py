@@ -4,26 +4,12 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+from punctum.io.units import NANOMETRES, SECONDS, unit_named
+
 # Anything coarser is a print resolution (4800 dpi is 5.3 um) or the pitch of the sensor, not a length in the sample.
 _COARSEST_PIXEL = 5000.0
 _UNCALIBRATED_PIXEL = 1000.0  # nm; programs write one micrometre when they do not know
 _SQUARE_TOLERANCE = 1e-3  # The two sides may have been rounded apart.
-
-_NANOMETRES = {
-    **dict.fromkeys(["um", "\u00b5m", "\u03bcm", "\\u00b5m", "micron", "microns", "micrometer", "micrometre"], 1e3),
-    **dict.fromkeys(["nm", "nanometer", "nanometre"], 1.0),
-    **dict.fromkeys(["mm", "millimeter"], 1e6),
-    **dict.fromkeys(["cm", "centimeter"], 1e7),
-    "inch": 2.54e7,
-    "m": 1e9,
-}
-_SECONDS = {
-    **dict.fromkeys(["s", "sec", "second", "seconds"], 1.0),
-    **dict.fromkeys(["ms", "msec", "millisecond"], 1e-3),
-    **dict.fromkeys(["us", "\u00b5s", "\\u00b5s", "microsecond"], 1e-6),
-    **dict.fromkeys(["min", "minute"], 60.0),
-    "h": 3600.0,
-}
 
 
 @dataclass(frozen=True)
@@ -73,12 +59,12 @@ def positive(value: Any, scale: float | None = 1.0) -> float | None:
 
 def seconds(value: Any, unit: str) -> float | None:
     """Converts a duration to seconds, or returns None if the value or the unit makes no sense."""
-    return positive(value, _SECONDS.get(unit.lower()))
+    return positive(value, SECONDS.get(unit_named(unit)))
 
 
 def nanometres(value: Any, unit: str) -> float | None:
     """Converts a length to nm, or returns None if the value or the unit makes no sense."""
-    return positive(value, _NANOMETRES.get(unit.lower()))
+    return positive(value, NANOMETRES.get(unit_named(unit)))
 
 
 def square_pixel(width: float | None, height: float | None) -> float | None:

@@ -9,10 +9,11 @@ import numpy as np
 import tifffile
 
 from punctum.errors import InputError
+from punctum.io.beside import find
 from punctum.io.movies.images import JoinedImages
 from punctum.io.movies.info import MovieInfo, overlay
 from punctum.io.movies.micromanager_settings import Json, planned_sizes, settings
-from punctum.io.movies.names import contents, find, is_tiff, series_parts
+from punctum.io.movies.names import check_series, contents, is_tiff, series_parts
 from punctum.io.movies.recording import Recording
 from punctum.io.movies.tiff_pages import TiffPages, scan_series
 from punctum.io.sizes import ClippedFile
@@ -48,6 +49,7 @@ def read_series(own: TiffPages, *, all_positions: bool) -> Recording:
     summary = header.get("Summary", {})
     paths = _paths(own.path, all_positions and bool(summary))
     parts = scan_series(paths, own)
+    check_series([part.path for part in parts])
     if header.get("MajorVersion", 0) >= _FIRST_NDTIFF_VERSION:
         recording = _ndtiff_recording(own.path, parts)
     else:

@@ -16,6 +16,7 @@ Json = Mapping[str, Any]
 _END_BYTES = 1 << 19  # room for the summary and some dozens of frames
 _CYCLE_TOLERANCE = 0.05  # Time stamps this close to the camera's cycle time only differ from it by their jitter.
 _LEAST_OF_EXPOSURE = 0.9  # The same jitter may put stamps a little closer together than the exposure.
+_ONLY_IN_PVCAM = {"Port", "ClearMode", "ClearCycles"}  # properties of Photometrics' driver
 _EM_SWITCHES = {
     "Output_Amplifier": {"electron multiplying": True, "conventional": False},
     "EMSwitch": {"on": True, "off": False},
@@ -47,6 +48,14 @@ def read_sidecar(path: Path) -> Sidecar:
     return Sidecar(entries.pop("Summary", {}), entries)
 
 
+def tags_in(text: object) -> Json:
+    """The JSON that a TIFF of a single frame has as ImageJ's "Info". Other programs put plain text there."""
+    with contextlib.suppress(ValueError, RecursionError):
+        if isinstance(tags := json.loads(str(text)), dict):
+            return tags
+    return {}
+
+
 def planned_sizes(summary: Json) -> dict[str, int]:
     """The length of each axis as the acquisition was set up."""
     keys = {"time": "Frames", "channel": "Channels", "z": "Slices", "position": "Positions"}
@@ -66,7 +75,7 @@ def settings(summary: Json, frames: Sequence[tuple[int, Json]]) -> MovieInfo:
     bits = positive(tags.get("BitDepth"))
     return MovieInfo(
         pixel_size=square_pixel(width, positive(width, positive(tags.get("PixelAspect", 1)))),
-        frame_time=_frame_time(frames, seconds(camera.get("ActualInterval-ms"), "ms"), exposure),
+        frame_time=_frame_time(frames, _cycle_time(camera), exposure),
         exposure=exposure,
         em_gain=_em_gain(camera),
         roi=(roi[0], roi[1], roi[2], roi[3]) if len(roi) == 4 and all(roi[2:]) else None,
@@ -75,8 +84,15 @@ def settings(summary: Json, frames: Sequence[tuple[int, Json]]) -> MovieInfo:
     )
 
 
+def _cycle_time(camera: Json) -> float | None:
+    """The interval that the camera states. Photometrics' driver gives the exposure, or the last sequence's mean."""
+    if camera.keys() & _ONLY_IN_PVCAM:
+        return None
+    return seconds(camera.get("ActualInterval-ms"), "ms")
+
+
 def _frame_time(frames: Sequence[tuple[int, Json]], cycle: float | None, exposure: float | None) -> float | None:
-    """The camera's own cycle time is the more precise, but only the time stamps see the waits of a time lapse."""
+    """The time stamps decide. Where they agree with the camera's own cycle time, that is the more precise."""
     stamps = [(number, float(tags["ElapsedTime-ms"])) for number, tags in frames if "ElapsedTime-ms" in tags]
     if len(stamps) < 2 or stamps[0][0] == stamps[-1][0]:
         return cycle
@@ -85,11 +101,11 @@ def _frame_time(frames: Sequence[tuple[int, Json]], cycle: float | None, exposur
     measured = seconds((last_time - first_time) / (last_frame - first_frame), "ms")
     if measured is None:
         return cycle
-    if cycle and (measured < cycle or math.isclose(measured, cycle, rel_tol=_CYCLE_TOLERANCE)):
+    if cycle and math.isclose(measured, cycle, rel_tol=_CYCLE_TOLERANCE):
         return cycle
     # Frames cannot come faster than they are exposed, so such stamps do not tell the time.
     if exposure and measured < _LEAST_OF_EXPOSURE * exposure:
-        return None
+        return cycle
     return measured
 
 

@@ -59,6 +59,7 @@ def read_ome(xml: str, parts: Sequence[TiffPages]) -> Recording | None:
         planned={axis: min(_sizes(element)[axis] for element in pixels) for axis in sizes},
         names=names,
         describe=describe,
+        missing=[path.name for path in dict.fromkeys(files.values()) if not path.is_file()],
         is_cut=any(part.is_cut for part in parts),
     )
 

@@ -36,7 +36,7 @@ def open_movie(
     channel, position, z : int, optional
         Which one to read, counted from 0, where there are several. A channel or a position may be given by its name.
     growing : bool
-        The movie may still be being written, so frames that are missing are no cause for a warning.
+        The movie may still be being written, so it ends where frames are missing, and without a warning.
 
     Returns
     -------
@@ -46,7 +46,8 @@ def open_movie(
     Raises
     ------
     ValueError
-        If the file cannot be read, or has several channels, positions or z slices and none is chosen.
+        If the file cannot be read, lacks frames in its middle, or has several channels, positions or z slices and
+        none is chosen.
 
     Warns
     -----
@@ -64,7 +65,7 @@ def open_movie(
     all_positions = position is not None
     with reading(path):
         recording = _recording(source, all_positions)
-        series = select(recording, source, choices)
+        series = select(recording, source, choices, growing=growing)
         images = recording.images
         if images.keeps_open:
             images = PerProcessImages(images, partial(_images, source, all_positions))

@@ -11,6 +11,7 @@ from punctum.errors import Argument, ChoiceNeeded, InputError
 from punctum.io.movies.errors import listing
 from punctum.io.movies.images import Images
 from punctum.io.movies.info import MovieInfo
+from punctum.io.movies.names import name_between
 from punctum.support.types import Indices
 
 AXIS_NAMES = {"T": "time", "C": "channel", "Z": "z", "R": "position", "M": "position"}  # from tifffile's letters
@@ -33,6 +34,8 @@ class Recording:
     describe: Callable[[Indices], MovieInfo] = lambda frames: MovieInfo()
     """The settings of the time series made of these images."""
     sidecars: Sequence[Path] = ()
+    missing: Sequence[str] = ()
+    """The names of the files that the header lists, and that are not there."""
     is_cut: bool = False
     """Whether a file stops in the middle of something."""
     caveat: str = ""
@@ -66,8 +69,11 @@ def grid(count: int, sizes: Mapping[str, int]) -> dict[str, Indices]:
     return coordinates
 
 
-def select(recording: Recording, path: Path, choices: Mapping[str, int | str | None]) -> TimeSeries:
-    """The time series at the chosen position, channel and z. A file that holds one position stands for it."""
+def select(recording: Recording, path: Path, choices: Mapping[str, int | str | None], *, growing: bool) -> TimeSeries:
+    """The time series at the chosen position, channel and z. A file that holds one position stands for it.
+
+    One that is `growing` ends at its first gap, which may yet be filled.
+    """
     images = recording.images
     frames = np.arange(check_count(len(images)), dtype=np.int64)
     coordinates = dict(recording.coordinates) or {"time": frames}
@@ -102,8 +108,34 @@ def select(recording: Recording, path: Path, choices: Mapping[str, int | str | N
     frames = frames[np.argsort(time[frames], kind="stable")]
     if np.any(np.diff(time[frames]) == 0):
         raise InputError("several of its images claim to be the same frame; is a copy of one of its files beside it?")
+    gap = _first_gap(time[frames])
+    if gap and not growing:
+        raise InputError(_describe_gap(recording, frames[gap - 1 : gap + 1], time))
+    if recording.missing and time[frames[0]] > 0:
+        cure = "restore that, or give this part another name to open it alone"
+        raise InputError(f"the start of its series is missing, with {listing(recording.missing)}; {cure}")
+    frames = frames[:gap]
     span = int(time[frames[-1]] - time[frames[0]]) + 1
     return TimeSeries(frames, max(span, recording.planned.get(time_axis, 0)), files)
+
+
+def _first_gap(times: Indices) -> int | None:
+    """The index of the first frame that comes late. A channel may be taken only every few time points."""
+    steps = np.diff(times)
+    late = np.flatnonzero(steps > steps.min(initial=MOST_IMAGES))
+    return int(late[0]) + 1 if len(late) else None
+
+
+def _describe_gap(recording: Recording, neighbours: Indices, time: Indices) -> str:
+    """Later frames would move up, and so falsify every time that is measured across the gap."""
+    before, after = (recording.images.files(neighbours[[side]])[0] for side in (0, 1))
+    last, following = time[neighbours].tolist()
+    lost = f"the frames between {last} and {following} are missing"
+    if before == after:
+        return f"{lost} from {before.name}; save the frames on each side of the gap as a movie of their own"
+    culprit = listing(recording.missing) or name_between(before, after, following - last)
+    culprit = culprit or f"{before.name}, or a file after it,"
+    return f"{lost}: {culprit} is lost or cut; restore it, or move {after.name} and later files to another folder"
 
 
 def _time_axis(sizes: Mapping[str, int]) -> str:

@@ -12,7 +12,7 @@ from punctum.errors import InputError
 from punctum.io.movies import micromanager, ome
 from punctum.io.movies.images import ContiguousImages, Images, JoinedImages
 from punctum.io.movies.info import MovieInfo, nanometres, seconds, square_pixel
-from punctum.io.movies.names import series_parts
+from punctum.io.movies.names import check_series, series_parts
 from punctum.io.movies.recording import AXIS_NAMES, Recording, grid
 from punctum.io.movies.tiff_pages import TiffPages, scan, scan_series
 
@@ -35,12 +35,22 @@ def read_tiff(path: Path, *, all_positions: bool) -> Recording:
         is_series = "_mmstack" in name or (is_tagged and ".ome." in name)
         paths = series_parts(path) if is_series else [path]
         parts = scan_series(paths, pages)
+        if is_series:
+            _check_rewritten_series(parts)
         with nullcontext(tiff) if parts[0] is pages else tifffile.TiffFile(parts[0].path) as first:
             recording = _read_described(first, parts)
     recording.is_cut |= len(parts) < len(paths)
     if is_tagged:
         micromanager.add_settings(recording, parts)
     return recording
+
+
+def _check_rewritten_series(parts: Sequence[TiffPages]) -> None:
+    """Its pages have no numbers, so only its files can show a gap."""
+    check_series([part.path for part in parts])
+    for part in parts[:-1]:
+        if part.is_cut:
+            raise InputError(f"{part.path.name} is cut off; restore it, or move the later parts to another folder")
 
 
 def _read_described(tiff: tifffile.TiffFile, parts: Sequence[TiffPages]) -> Recording:
