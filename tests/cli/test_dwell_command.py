@@ -4,6 +4,7 @@ import pytest
 
 import punctum as pt
 from punctum import kinetics
+from punctum.errors import MissingArgument
 from punctum.io.traces import read_kinetics
 
 DWELLS = kinetics.simulate_dwells([0.3, 6], [0.7, 0.3], 300, 0.1, seed=1).round(1)
@@ -67,17 +68,83 @@ def test_a_single_column_of_dwells(saved, header, decimal):
         (csv(LONG[["time", "E"]]), 0.1),
         (csv(LONG, header=False, sep=" "), 0.1),
         (LONG.pivot(index="time", columns="molecule", values="E").to_csv(), 0.1),
-        (csv(pd.DataFrame(TRACES.T), header=False), None),
-        (csv(pd.DataFrame(TRACES.T)), None),
-        (csv(pd.DataFrame(TRACES), header=False), None),
-        (pd.DataFrame(TRACES.T, columns=["a", "b", "c"]).to_csv(), None),
+        (pd.DataFrame(TRACES.T, columns=["a1", "a2", "a3"]).to_csv(), None),
     ],
-    ids=["long", "by time", "no ids", "no header", "wide", "columns", "numbered", "rows", "index"],
+    ids=["long", "by time", "no ids", "no header", "wide", "series"],
 )
 def test_traces_as_people_save_them(saved, text, frame_time):
     found = read_kinetics(saved(text))
     assert np.array_equal(found.traces, TRACES)
     assert found.frame_time == frame_time
+
+
+@pytest.mark.parametrize("traces_in", ["columns", "rows"])
+@pytest.mark.parametrize("header", [False, True])
+@pytest.mark.parametrize("index", [False, True])
+def test_a_matrix_is_never_oriented_by_a_guess(saved, traces_in, header, index):
+    path = saved(pd.DataFrame(TRACES if traces_in == "rows" else TRACES.T).to_csv(header=header, index=index))
+    with pytest.raises(MissingArgument, match="traces_in='rows'"):
+        read_kinetics(path)
+    assert np.array_equal(read_kinetics(path, traces_in=traces_in).traces, TRACES)
+
+
+@pytest.mark.parametrize("header", [False, ["when", "ch1", "ch2"]])
+def test_the_user_says_what_the_columns_are(saved, header):
+    path = saved(csv(PAIRS.assign(id=LONG.time * 1000)[:200], header=header))
+    with pytest.raises(MissingArgument, match="Name them with columns"):
+        read_kinetics(path)
+    found = read_kinetics(path, columns="time [ms],donor,acceptor")
+    assert (found.kind, found.frame_time) == ("pairs", 0.1)
+    assert np.array_equal(found.acceptors, TRACES[:1])
+
+
+def test_a_column_that_could_be_a_trace_needs_its_kind(saved):
+    path = saved("\n".join(map(str, TRACES[0])))
+    with pytest.raises(MissingArgument, match="kind='traces'"):
+        read_kinetics(path)
+    assert np.array_equal(read_kinetics(path, kind="traces").traces, TRACES[:1])
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "seconds"),
+    [
+        ("dwell time (msec)", "{}", 1e-3),
+        ("dwell time (minutes)", "{}", 60),
+        ("Lifetime [ns]", "{}", 1e-9),
+        ("dwell_µs", "{}", 1e-6),
+        ("duration in hours", "{}", 3600),
+        ("bound period/ms", "{}", 1e-3),
+        ("dwell time", "{} ms", 1e-3),
+        ("molecule,period", "1,{}min", 60),
+        ("", "{} ms", 1e-3),
+    ],
+)
+def test_units_of_time_in_their_usual_spellings(saved, header, cell, seconds):
+    found = read_kinetics(saved("\n".join([header, *map(cell.format, DWELLS.duration)])))
+    assert found.has_unit
+    assert found.dwells.duration.tolist() == pytest.approx((DWELLS.duration * seconds).tolist())
+
+
+@pytest.mark.parametrize("total", ["Total,{}", "Mean,{}\nSD,1", "total"])
+def test_a_spreadsheets_totals_are_no_dwells(saved, total):
+    text = DWELLS.duration.rename("dwell (s)").to_csv(index_label="molecule") + total.format(DWELLS.duration.sum())
+    assert read_kinetics(saved(text)).dwells.duration.tolist() == DWELLS.duration.tolist()
+
+
+def test_times_without_a_unit_are_not_called_seconds(saved):
+    path = saved(csv((DWELLS.duration * 1000).round().rename("dwell")))
+    unknown = kinetics.analyze(path, components=1)
+    known = kinetics.analyze(path, 0.1, unit="ms", components=1)
+    assert (unknown.time_unit, known.time_unit) == ("unit", "s")
+    assert known.table().rate[0] == pytest.approx(1000 * unknown.table().rate[0])
+    with pytest.raises(MissingArgument, match="in seconds, in frames"):
+        kinetics.analyze(path, 0.1)
+    assert kinetics.analyze(saved(csv(DWELLS)), 0.1, components=1).time_unit == "s"
+
+
+def test_a_column_that_looks_like_a_histograms_can_be_left_out(saved):
+    found = read_kinetics(saved("dwell (s),count\n2,900\n1,400\n"), columns={"count": "-"})
+    assert found.dwells.duration.tolist() == [2, 1]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +178,8 @@ def test_dwells_give_the_librarys_rates_and_a_figure(cli, saved, tmp_path):
 
 def test_traces_give_the_unbiased_rates_by_default(cli, saved):
     traces = kinetics.simulate_traces([[0, 1 / 0.15], [1 / 0.3, 0]], [0, 1], 0.2, (20, 500), 0.1, seed=2)
-    run = cli("dwell", saved(csv(pd.DataFrame(traces.T), header=False)), "--frame-time", 0.1, "--table", "rates.csv")
+    path = saved(csv(pd.DataFrame(traces), header=False))
+    run = cli("dwell", path, "--traces-in", "rows", "--frame-time", 0.1, "--table", "rates.csv")
     assert run.status == 0
     rates = pt.read("rates.csv")
     assert np.all(np.abs(rates.rate - [1 / 0.15, 1 / 0.3]) < 3.5 * rates.rate_error)
@@ -144,6 +212,13 @@ def test_sites_of_a_localization_table(cli, name, column):
         ("dwell\n0.3\n0.25\n0.5\n", ["--frame-time", 0.1], "off the frame grid"),
         ("dwell\n0.3\noops\n0.5\n", [], "'oops' in data row 2"),
         ("0,3\n0,2\n0,5\n", [], "decimal comma"),
+        ("dwell (fortnights)\n3\n4\n", [], "'fortnights'"),
+        ("run,period\n1,3 jiffies\n1,4 jiffies\n", ["--column", "period"], "'jiffies'"),
+        ("dwell\n900 ms\n1.2 s\n", [], "mixes ms and s"),
+        ("dwell (ms)\n3\n4\n", ["--unit", "s"], "contradicts"),
+        ("on time (frames),off time (s)\n3,4\n5,2\n", [], "differ in their units"),
+        ("dwell time (s),count\n0.5,40\n1.5,25\n", [], "histogram"),
+        ("dwell time (s),share\n0.1,0.5\n0.3,0.3\n1,0.1\n3,0.1\n", [], "histogram"),
         ("dwell,censored\n3,maybe\n4,no\n", [], "'maybe'"),
         ("dwell\n3\n4\n", ["--states", 2], "--states has no use"),
         ("dwell\n3\n4\n", ["--column", "other"], "its columns: dwell"),

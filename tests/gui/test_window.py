@@ -76,6 +76,14 @@ def test_what_a_file_leaves_open_is_asked(window, viewer, answers, tmp_path):
     assert not layers.record(viewer.layers["plain"]).choices
 
 
+@pytest.mark.parametrize("header", ["u,v,N", "x,y,N"])
+def test_the_columns_of_any_table_can_be_named(window, viewer, answers, tmp_path, header):
+    (tmp_path / "plain.csv").write_text(f"{header}\n1.5,2.5,9\n")
+    answers.replies.append("1=x [um], 2=y [um], N=photons")
+    drop(window, tmp_path / "plain.csv")
+    assert layers.table_of(viewer.layers[0]).to_dict("list") == {"x": [1500], "y": [2500], "photons": [9]}
+
+
 def test_an_unfinished_run_opens_as_a_table_and_a_later_movie_goes_below_it(window, viewer, tmp_path):
     from punctum.io.tables.unfinished import Piece
 

@@ -13,6 +13,7 @@ from punctum.errors import Argument, ChoiceNeeded, MissingArgument
 from punctum.gui import dialogs, layers, reader
 from punctum.gui.widgets.fields import row
 from punctum.gui.widgets.panel import Panel
+from punctum.io.tables.programs.meanings import NamesNeeded
 from punctum.simulation import demo
 
 TABS = {
@@ -27,9 +28,11 @@ TABS = {
 
 _PHOTOS = (".png", ".jpg", ".jpeg", ".bmp", ".gif")  # napari reads these, and we do not
 _SIDECARS = (".inf", ".json", ".yaml", "metadata.txt")  # they are read with the file that they describe
-_TYPES_OF_ANSWERS = {"position": str, "z": int, "unit": str, "pixel_size": float}  # to what a file may leave open
+# A file may leave these open.
+_TYPES_OF_ANSWERS = {"position": str, "z": int, "unit": str, "columns": str, "pixel_size": float}
+_NAMING = "name columns and their units, as in X=x [um], Y=y [um], 5=photons, or list all their names in order:"
 _QUESTIONS = {
-    "unit": "{file} does not state the unit of its positions. The unit (nm, um or px):",
+    "unit": "{file} does not state the unit of its lengths. Give it (nm, um or px), or " + _NAMING,
     "pixel_size": "{file} counts in pixels, and does not state their size. The pixel size in nm:",
 }
 _PLURALS = {"position": "stage positions", "z": "z slices"}
@@ -156,6 +159,8 @@ class Workbench(Panel):
         if name not in _TYPES_OF_ANSWERS or name in options:
             raise need
         answer = self.enter(self._question(path, name, need), _TYPES_OF_ANSWERS[name])
+        if name == "unit" and answer and set(answer) & set("=,"):
+            name = "columns"
         if answer is not None:
             self._waiting.insert(0, (path, options | {name: answer}))
 
@@ -165,6 +170,8 @@ class Workbench(Panel):
             if len(listed) > _MOST_LISTED:
                 listed[_MOST_LISTED - 1 : -1] = ["\u2026"]
             return f"{path.name} has {len(need.choices)} {_PLURALS[name]}: {', '.join(listed)}. Choose one:"
+        if isinstance(need, NamesNeeded):
+            return f"{path.name}: {need.problem} Please {_NAMING}"
         if name in _QUESTIONS:
             return _QUESTIONS[name].format(file=path.name)
         return f"{path.name} needs {self.speller(Argument(name))}:"

@@ -21,6 +21,7 @@ from punctum.support import checks
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from punctum.io.naming import ColumnNames
     from punctum.io.traces import Kinetics
 
 _KINDS_IN_WORDS = {
@@ -41,7 +42,7 @@ class RateAnalysis:
     """What the files held: "dwells", "states", "signal", "fret" or "pairs"."""
     frame_time: float | None
     time_unit: str
-    """It is "s", or "frame" if the frame time is not known."""
+    """It is "s", "frame" if the frame time is not known, or "unit" if the file's times state no unit."""
     traces: Traces
     """The traces as they were fitted: pairs have become FRET efficiencies. It is empty if the files held dwells."""
     states: Traces
@@ -80,11 +81,14 @@ class RateAnalysis:
         """What was read, the rates, and the reasons to doubt them."""
         heading = f"read {len(self.traces) or len(self.dwells):,} {_KINDS_IN_WORDS[self.kind]}"
         if self.frame_time:
-            heading += f", at {self.frame_time:g} s a frame"
+            heading += f", at {self.frame_time:g} {self.time_unit} a frame"
         lines: list[object] = [heading]
         if self.time_unit == "frame":
             caveat = "  the frame time is not known, so rates are per frame; give "
             lines.append(Message(caveat, Argument("frame_time"), " for seconds"))
+        if self.time_unit == "unit":
+            caveat = "  the file states no unit of time, so times and rates are in its own; give "
+            lines.append(Message(caveat, Argument("unit"), " for seconds"))
         if self.hmm:
             lines.append(describe_hmm(self.hmm, self.time_unit))
         if self.shows_fits:
@@ -104,6 +108,9 @@ def analyze(
     *,
     kind: str | None = None,
     column: str | None = None,
+    columns: "ColumnNames | None" = None,
+    unit: str | None = None,
+    traces_in: str | None = None,
     site: str | None = None,
     max_gap: int | None = None,
     states: int | None = None,
@@ -131,7 +138,7 @@ def analyze(
         They are pooled, and must hold the same kind of data.
     frame_time : float, optional
         In seconds. By default it is the files'; if they have none, rates of traces are per frame.
-    kind, column
+    kind, column, columns, unit, traces_in
         As for `punctum.io.traces.read_kinetics`.
     site, max_gap
         As for `site_dwells`. With `site`, the files are read as tables of localizations.
@@ -151,11 +158,12 @@ def analyze(
     paths = _paths(files)
     if frame_time is not None:
         frame_time = checks.number("frame_time", frame_time, above=0)
-    data = read_pooled(paths, frame_time=frame_time, kind=kind, column=column, site=site, max_gap=max_gap)
+    reading = {"kind": kind, "column": column, "columns": columns, "unit": unit, "traces_in": traces_in}
+    data = read_pooled(paths, frame_time=frame_time, site=site, max_gap=max_gap, **reading)
 
     frame_time = frame_time or data.frame_time
     is_in_seconds = bool(frame_time) or (data.dwells is not None and not data.in_frames)
-    time_unit = "s" if is_in_seconds else "frame"
+    time_unit = ("s" if data.has_unit else "unit") if is_in_seconds else "frame"
     step = frame_time or 1  # the length of a frame in `time_unit`
     has_traces = bool(data.traces)
     uses_hmm = data.kind in _KINDS_WITH_NOISE and threshold is None

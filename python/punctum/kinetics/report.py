@@ -41,8 +41,8 @@ def describe_dwells(state: Hashable, fit: DwellFit, unit: str) -> Message:
     seen = fit.observed
     if not seen.is_in_frames:
         clock = "continuous times"
-    elif unit == "s":
-        clock = f"frames of {seen.unit:g} s"
+    elif unit != "frame":
+        clock = f"frames of {seen.unit:g} {unit}"
     else:
         clock = "whole frames"
     heading = f"{len(seen.excess):,} dwells, {seen.censored.sum():,} of them censored; "

@@ -257,6 +257,9 @@ class Record(TypedDict, total=False):
     """The record of each channel, if the movie had several. Only these have the key `channel`."""
     channel: ChannelRecord
 
+    overruled_pixel_size: float
+    """What the movie or the table states, in nm, if the user gave another size."""
+
     # Where they were read from, if it was another program's file.
     source: SourceRecord
 

@@ -63,6 +63,10 @@ RESAVED = {
     "float frames": CLEAN.replace("\n0,", "\n0.0,").replace("1200,", "1.2E+03,"),
     "empty for nan": CLEAN.replace("nan", ""),
     "NA for nan": CLEAN.replace("nan", "NA"),
+    "requoted names": ",".join(f'"""{name}"""' for name in HEADER.split(",")) + "\n" + ROWS,
+    "commented header": "# " + CLEAN,
+    "padded rows alone": HEADER + "\n" + ROWS.replace("\n", ",\n"),
+    "total": CLEAN + "Total,1314.875,,,,,,\n",
     "padding": CLEAN.replace(',"ok",', ' , "ok", '),
 }
 
@@ -108,13 +112,13 @@ def test_a_header_alone_is_a_table_without_rows(reread, ending):
     [
         (CLEAN.replace("1200", '"1,200"'), "both commas (1,200) and points"),
         (resave(comma, delimiter=";").replace("1200", "1.200"), "and points (1.200)"),
-        ("x;y\n1,234;12,500\n", "1,234 could mark decimals or thousands"),
+        ("x;y;x_error;y_error\n1,234;12,500;1;1\n", "1,234 could mark decimals or thousands"),
         (CLEAN.replace("1200", "12.5"), "'frame' has '12.5' in data row 2"),
         (CLEAN.replace("1200", ""), "'frame' has no value in data row 2"),
         (CLEAN.replace("80.125", "#DIV/0!"), "'x' has '#DIV/0!' in data row 1"),
         (CLEAN + CLEAN, "'frame' has 'frame' in data row 3"),
         (CLEAN + "7,8.5", "2 cells under 8 column names: '7,8.5'"),
-        ("x,y\n1,5,2,5\n", "4 cells under 2 column names"),
+        ("x,y,x_error,y_error\n1,5,2,5,1,1\n", "6 cells under 4 column names"),
         (CLEAN.replace("area", "X"), "'x' twice"),
         ("", "empty"),
     ],
@@ -126,7 +130,7 @@ def test_a_doubtful_file_is_refused_with_its_cause(reread, text, cause):
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
 def test_another_encoding_is_refused(reread, encoding):
-    with pytest.raises(ValueError, match="CSV UTF-8"):
+    with pytest.raises(ValueError, match=r"Windows-1252 or UTF-16.*CSV UTF-8"):
         reread(CLEAN, encoding)
 
 
@@ -140,7 +144,7 @@ def test_another_encoding_is_refused(reread, encoding):
     ],
 )
 def test_an_unknown_layout_is_refused_even_beside_an_old_sidecar(reread, text):
-    with pytest.raises(ValueError, match=r"unknown layout|the sidecar lists"):
+    with pytest.raises(ValueError, match=r"unknown layout|'mils'|does not state the unit|empty"):
         reread(text)
 
 

@@ -201,10 +201,10 @@ def test_convert_filters_and_names_what_it_read(cli, tmp_path):
 )
 def test_convert_refuses_in_one_line_and_loses_nothing(cli, tmp_path, monkeypatch, arguments, cause):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "in.csv").write_text("x,y\n1,2\n")
+    (tmp_path / "in.csv").write_text("x_nm,y_nm\n1,2\n")
     result = cli("convert", "in.csv", *arguments)
     assert (result.status, result.err.count("\n"), cause in result.err) == (2, 1, True)
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"in.csv": "x,y\n1,2\n"}
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"in.csv": "x_nm,y_nm\n1,2\n"}
 
 
 @pytest.mark.parametrize("format", NAMES)

@@ -128,6 +128,24 @@ def test_rapidstorm_in_capitals(opened):
     assert_spot(table, "rapidSTORM", **others)
 
 
+@pytest.mark.parametrize("variant", ["as it is", *RESAVED])
+def test_rapidstorms_tracks_give_their_localizations(opened, variant):
+    fields = "".join(FIELD.format(*RAPIDSTORM[index]) for index in (0, 2, 3))
+    header = f"# <localizations>{fields}<localizations>{fields}{FIELD.format(*RAPIDSTORM[4])}</localizations>"
+    text = f"{header}</localizations>\n3005 1 4 2 3000 1 4 900.5 3010 1 5 800\n70 2 9 1 70 2 9 600\n"
+    with pytest.raises(ValueError, match="track in data row 2 lacks"):
+        opened(text[:-5])
+    if variant in RESAVED:
+        text = RESAVED[variant](list(csv.reader(io.StringIO(text), delimiter=" ")))
+    assert opened(text, pixel_size=100).to_dict("list") == {
+        "frame": [4, 5, 9],
+        "x": [3050, 3060, 120],
+        "y": [1050, 1050, 2050],
+        "counts": [900.5, 800, 600],
+        "track": [0, 0, 1],
+    }
+
+
 def test_frames_start_where_the_file_or_the_user_says(opened):
     text = "frame,x [nm],y [nm]\n{},1,2\n7,1,2\n"
     assert opened(text.format(1)).frame.tolist() == [0, 6]
@@ -154,14 +172,13 @@ def test_any_csv_opens_once_its_unit_is_given(opened):
 @pytest.mark.parametrize(
     ("text", "options", "cause"),
     [
-        ("frame,x,y,score\n1,2,3,4\n", {}, "unknown layout.*with unit"),
+        ("frame,x,y,score\n1,2,3,4\n", {}, "unit of x, y.*with unit"),
         ("frame,x [px],y [px]\n1,2,3\n", {}, "in pixels.*pixel_size"),
         ("frame,x [nm],y [nm]\n1,2,3\n,2,3\n", {}, "no frame number in data row 2"),
         ("frame,x [nm],y [nm]\n1,2,3\n1,2\n", {}, "2 cells under 3"),
         ("frame,x [nm],y [nm]\n1,two,3\n", {}, "'two' in data row 1"),
         ("frame,x [nm],y [nm]\n0,2,3\n", {"first_frame": 1}, "has a frame 0"),
         ("frame,x [nm],y [nm]\n1,2,3\n", {"unit": "um"}, "units of its own"),
-        ("id,frame,x [nm],y [nm]\n1,1,2,3\nTotal,1,2,3\n", {}, "last row.*Total"),
         ("phot,frame_ix,x,y\n1,2,3,4\n", {}, "xy_unit is missing"),
         (TEXTS["Elyra"][0], {"pixel_size": 160}, "contradicts.*100 nm"),
     ],
@@ -187,6 +204,19 @@ def test_picassos_yaml_wins_and_so_does_its_last_step(tmp_path):
     (tmp_path / "a.yaml").write_text(steps + "Pixelsize: null\n")
     assert_spot(read(path), "Picasso", z=20.5, x_error=7.5, z_error=30, len=3, detections=2)
     assert read(path).attrs["movie"]["shape"] == [9, 32, 48]
+
+
+def test_picassos_yaml_is_found_in_any_letter_case(tmp_path):
+    (tmp_path / "a.YAML").write_text("Pixelsize: 100\n")
+    assert read(picasso_file(tmp_path / "a.hdf5")).x[0] == 3050
+
+
+def test_a_pixel_size_that_overrules_picassos_is_told_and_recorded(tmp_path):
+    path = picasso_file(tmp_path / "a.hdf5", [{"Pixelsize": 106.67}])
+    assert "overruled_pixel_size" not in read(path, pixel_size=107).attrs
+    with pytest.warns(UserWarning, match="pixel_size=160 overrules the 106.67 nm"):
+        table = read(path, pixel_size=160)
+    assert (table.x[0], table.attrs["overruled_pixel_size"]) == (30.5 * 160, 106.67)
 
 
 def test_picassos_pixel_size_is_never_guessed(tmp_path):

@@ -218,12 +218,12 @@ def test_a_newer_version_is_refused(tmp_path):
             read(tmp_path / name)
 
 
-def test_a_parquet_file_of_others_needs_x_and_y(tmp_path):
-    table = pd.DataFrame({"x": [1.0], "y": [2.0], "n": [3]})
+def test_a_parquet_file_of_others_opens_if_it_has_our_names(tmp_path):
+    table = pd.DataFrame({"x": [1.0], "y": [2.0], "x_error": [3.0], "y_error": [3.0], "n": [3]})
     table.to_parquet(tmp_path / "a.parquet")
     assert_same(read(tmp_path / "a.parquet"), table)
     table[["x", "n"]].to_parquet(tmp_path / "a.parquet")
-    with pytest.raises(ValueError, match=r"a\.parquet.*needs columns x and y"):
+    with pytest.raises(ValueError, match=r"a\.parquet.*without x and y"):
         read(tmp_path / "a.parquet")
 
 

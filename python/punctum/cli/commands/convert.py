@@ -24,7 +24,11 @@ def convert(
         int | None, typer.Option(metavar="N", help="The number of the movie's first frame in IN, if it is unusual.")
     ] = None,
     unit: Annotated[
-        str | None, typer.Option(metavar="nm|um|px", help="The unit of x and y, in a CSV of no known program.")
+        str | None, typer.Option(metavar="nm|um|px", help="Of lengths that state none. With px, z is in nm.")
+    ] = None,
+    columns: Annotated[
+        str | None,
+        typer.Option(metavar="NAMES", help='Rename some columns of IN, as "X=x [um],5=photons", or list all in order.'),
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -38,7 +42,7 @@ def convert(
     from punctum.tables.record import record_of
 
     Outputs(inputs=[source], overwrite=overwrite).claim_table(output, format)
-    table = read(source, pixel_size=camera.pixel_size, first_frame=first_frame, unit=unit)
+    table = read(source, pixel_size=camera.pixel_size, first_frame=first_frame, unit=unit, columns=columns)
     kept = select_where(table, where)
     write(kept, output, format, overwrite=overwrite)
 

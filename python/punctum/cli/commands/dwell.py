@@ -17,6 +17,11 @@ class Contents(StrEnum):
     traces = "traces"
 
 
+class Orientation(StrEnum):
+    columns = "columns"
+    rows = "rows"
+
+
 class Truncation(StrEnum):
     none = "none"
     half_frame = "half_frame"
@@ -43,6 +48,14 @@ def dwell(
     frame_time: Annotated[float | None, _seconds("From one frame to the next. [default: from the file]")] = None,
     kind: Annotated[Contents | None, typer.Option(help="What the file holds, if its header does not say.")] = None,
     column: Annotated[str | None, typer.Option(metavar="NAME", help="The column to use: a name, or from 1.")] = None,
+    columns: Annotated[
+        str | None,
+        typer.Option(metavar="NAMES", help='Name each column, as "time [ms],donor,acceptor", or some: "Ch1=donor".'),
+    ] = None,
+    unit: Annotated[
+        str | None, typer.Option(metavar="s|ms|frames", help="The unit of the file's times, if it does not say.")
+    ] = None,
+    traces_in: Annotated[Orientation | None, typer.Option(help="Where a matrix has its traces.")] = None,
     site: Annotated[
         str | None, typer.Option(metavar="NAME", help="Read localizations, with sites in this column.")
     ] = None,
@@ -91,6 +104,9 @@ def dwell(
         frame_time,
         kind=kind.value if kind else None,
         column=column,
+        columns=columns,
+        unit=unit,
+        traces_in=traces_in.value if traces_in else None,
         site=site,
         max_gap=max_gap,
         states=states,

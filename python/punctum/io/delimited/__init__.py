@@ -4,8 +4,8 @@ Reading has three steps: `layout` finds the header and the separator in the firs
 file into cells, and `values` gives those their types. What the columns mean is the caller's business.
 """
 
-from punctum.io.delimited.cells import read_cells
-from punctum.io.delimited.layout import Head, Header
+from punctum.io.delimited.cells import read_cells, read_ragged_rows
+from punctum.io.delimited.layout import Head, Header, fold
 from punctum.io.delimited.values import CellParser
 
-__all__ = ["CellParser", "Head", "Header", "read_cells"]
+__all__ = ["CellParser", "Head", "Header", "fold", "read_cells", "read_ragged_rows"]

@@ -1,22 +1,27 @@
 """Cuts the rows of delimited text into cells."""
 
+import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial, reduce
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from punctum.errors import InputError
-from punctum.io.delimited.layout import BLANKS, SEPARATORS, Header
+from punctum.io.delimited.layout import BLANKS, SAVE_AS_UTF8, SEPARATORS, Header
 from punctum.support.checks import thread_count
+from punctum.support.types import Indices
 
 _UNUSED_SEPARATOR = "\x1f"  # with it, each line is one cell
-_UNDECODABLE = "\ufffd"
-_SAVE_AS_UTF8 = "save the file as CSV UTF-8"
+_SUMMARY = re.compile(
+    r"\W*((grand |sub)?totals?|sum|mean|average|median|s\.?d\.?|st\.?d(ev)?|summe|gesamt|mittelwert)\W*", re.IGNORECASE
+)
 
 
 def read_cells(
@@ -25,44 +30,86 @@ def read_cells(
     types: Mapping[str, pa.DataType],
     *,
     keep_empty_rows: bool = False,
+    keep_totals: bool = False,
     stop: int | None = None,
 ) -> pa.Table:
     """The cells from the header to the byte `stop`. An empty cell is null, unless it is quoted.
 
     If all are plainly written, they come in their `types`, and otherwise as text. So do other columns: to find their
-    types, Arrow would keep a copy of the whole file. Cells between blanks come as text, and to the end of the file.
+    types, Arrow would keep a copy of the whole file. The totals
+    that a spreadsheet's user has put below the rows are left out.
     """
     _check_names(header)
-    if header.separator == BLANKS:
-        return _read_between_blanks(path, header)
+    names = header.names + [""] * header.padding
     with pa.memory_map(str(path)) as file:
-        body = file.read_buffer()[header.end : stop]
-        if header.is_wrapped:
-            body = _unwrap(body)
-        parse = partial(_parse, body, header.separator, keep_empty_lines=keep_empty_rows and len(header.names) == 1)
-        try:
-            cells = parse([types.get(name, pa.string()) for name in header.names], is_quick=not header.is_wrapped)
-        except ValueError:
-            cells = parse([pa.string()] * len(header.names))
+        cells = _cut(
+            file.read_buffer()[header.end : stop],
+            header,
+            [types.get(name, pa.string()) for name in names],
+            keep_empty_lines=keep_empty_rows and len(names) == 1,
+        )
     if not keep_empty_rows:
         cells = _without_empty_rows(cells)
-    return _named(cells, header.names)
+    if not keep_totals:
+        cells = _without_totals(cells)
+    return _named(cells, names)
+
+
+def read_ragged_rows(path: Path, header: Header) -> tuple[pa.ChunkedArray, Indices]:
+    """For rows of any length: all the cells that are not empty, as text and in order, and how many each row has."""
+    body = path.read_bytes()[header.end :]
+    _check_encoding(pa.py_buffer(body))
+    lines = pa.array(body.replace(b'"', b"").splitlines(), pa.large_string())
+    rows = pc.split_pattern_regex(lines, BLANKS if header.separator == BLANKS else re.escape(header.separator))
+    cells = pc.list_flatten(rows).cast(pa.string())
+    is_filled = pc.invert(_is_blank(cells))
+    counts = np.bincount(pc.list_parent_indices(rows).filter(is_filled).to_numpy())
+    return pa.chunked_array([cells.filter(is_filled)]), counts[counts > 0]
+
+
+def _cut(body: pa.Buffer, header: Header, types: list[pa.DataType], *, keep_empty_lines: bool) -> pa.Table:
+    if header.is_wrapped:
+        body = _unwrap(body)
+    separator = " " if header.separator == BLANKS else header.separator
+    if len(types) > 1 and separator == " ":  # single spaces are the usual case, and need no second copy of the file
+        with suppress(ValueError):
+            cells = _parse(body, separator, types, keep_empty_lines=False, is_quick=True)
+            if not any(column.null_count for column in cells.columns):
+                return cells
+    if separator == " ":
+        body = _with_single_blanks(body)
+    parse = partial(_parse, body, separator, keep_empty_lines=keep_empty_lines)
+    try:
+        return parse(types, is_quick=not header.is_wrapped)
+    except ValueError:
+        return parse([pa.string()] * len(types))
 
 
 def _check_names(header: Header) -> None:
     for name, uses in Counter(header.names).items():
         if name and uses > 1:
             raise InputError(f"the header on line {header.line} has the column {name!r} twice")
-        if _UNDECODABLE in name:
-            raise InputError(f"the column name {name!r} is not UTF-8 text; {_SAVE_AS_UTF8}")
+    header.check_encoding()
 
 
-def _read_between_blanks(path: Path, header: Header) -> pa.Table:
-    """Arrow cuts only at a single character, so pandas does this. A short row ends in missing values."""
-    cells = pd.read_csv(path, sep=BLANKS, header=None, skiprows=header.line, dtype=str, encoding_errors="replace")
-    if cells.shape[1] != len(header.names):
-        raise InputError(f"its rows have {cells.shape[1]} cells, but the first seems to have {len(header.names)}")
-    return pa.table([pa.array(cells[index], pa.string()) for index in cells], header.names)
+def _with_single_blanks(body: pa.Buffer) -> pa.Buffer:
+    """Arrow cuts at every single separator, so columns that are lined up must first close ranks."""
+    lines = pa.array(body.to_pybytes().removeprefix(BOM_UTF8).splitlines(), pa.large_binary())
+    single = pc.replace_substring_regex(lines, r"[ \t]+", " ")
+    trimmed = pc.replace_substring_regex(single, "^ | $", "")
+    return pa.py_buffer(b"\n".join([b"", *trimmed.to_pylist()]))
+
+
+def _without_totals(cells: pa.Table) -> pa.Table:
+    """A row of totals starts with a word that says so. If an earlier row has that word too, it is a label."""
+    while cells.num_rows:
+        last = cells.slice(cells.num_rows - 1)
+        index = next((index for index in range(last.num_columns) if not _is_blank(last[index])[0].as_py()), 0)
+        word = last[index][0].as_py()
+        if not (isinstance(word, str) and _SUMMARY.fullmatch(word)) or pc.sum(pc.equal(cells[index], word)).as_py() > 1:
+            break
+        cells = cells.slice(0, cells.num_rows - 1)
+    return cells
 
 
 def _without_empty_rows(cells: pa.Table) -> pa.Table:
@@ -98,7 +145,7 @@ def _check_encoding(body: pa.Buffer) -> None:
         str(body, "utf-8")
     except UnicodeDecodeError as error:
         near = error.object[max(error.start - 20, 0) : error.end].splitlines()[-1].decode(errors="replace")
-        raise InputError(f"{near!r} is not UTF-8 text; {_SAVE_AS_UTF8}") from None
+        raise InputError(f"{near!r} is not UTF-8 text; {SAVE_AS_UTF8}") from None
 
 
 def _parse(
@@ -110,8 +157,8 @@ def _parse(
     names = [str(index) for index in range(len(types))]
     ragged = []
 
-    def skip_if_empty(row: pyarrow.csv.InvalidRow) -> str:
-        if not row.text.strip(SEPARATORS + ' "'):
+    def skip_if_no_row(row: pyarrow.csv.InvalidRow) -> str:
+        if not row.text.strip(SEPARATORS + ' "') or _SUMMARY.fullmatch(row.text.partition(separator)[0]):
             return "skip"
         ragged.append(f"a row has {row.actual_columns} cells under {len(types)} column names: {row.text[:200]!r}")
         return "error"
@@ -124,7 +171,7 @@ def _parse(
                 delimiter=separator,
                 newlines_in_values=True,
                 ignore_empty_lines=not keep_empty_lines,
-                invalid_row_handler=None if is_quick else skip_if_empty,
+                invalid_row_handler=None if is_quick else skip_if_no_row,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict(zip(names, types, strict=True)),
@@ -134,5 +181,5 @@ def _parse(
             ),
         )
     except pa.ArrowInvalid as error:
-        raise InputError(ragged[0] if ragged else f"{error}; {_SAVE_AS_UTF8}") from error
+        raise InputError(ragged[0] if ragged else f"{error}; {SAVE_AS_UTF8}") from error
     return cells.slice(1) if keep_empty_lines else cells  # the header's line break makes an empty first row

@@ -11,20 +11,24 @@ import pyarrow as pa
 
 from punctum.errors import InputError
 from punctum.io.delimited.formulas import unprotect
+from punctum.io.units import OF_LENGTH, OF_TIME, unit_named
 
-SEPARATORS = ",;\t"
+SEPARATORS = ";,\t|"
+"""The first is taken for a single column, in which a comma is a decimal mark."""
 BLANKS = r"\s+"
 """The separator of columns that are lined up with any number of spaces."""
+SAVE_AS_UTF8 = "it may be Windows-1252 or UTF-16, so save the file as CSV UTF-8"
 
 # The header is sought in this much of the file, which leaves room for a title and notes above it.
 _HEAD_BYTES = 100_000
 _HEAD_LINES = 50
 
-_NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan", re.IGNORECASE)
-_LETTER = re.compile(r"[^\W\deE]")  # other than an exponent's
+_NUMBER_AND_WORD = re.compile(r"(?:[-+\u2212]?[.,]?\d[\d.,]*(?:e[-+]?\d+)?|nan) ?([^\W\d]*)", re.IGNORECASE)
+_LETTER = re.compile(r"[^\W\d]")
 _ONE_NUMBER_WITH_COMMA = re.compile(r'("?-?\d+(,\d+)?"?)?')
-_CELL_BETWEEN_BLANKS = re.compile(r'"[^"]*"[^ \t]*|[^ \t]+')
-_NO_SEPARATOR = ";"  # for a single column, in which a comma is a decimal mark
+_CELL_BETWEEN_BLANKS = re.compile(r'"[^"]*"[^ \t]*|[^ \t]+(?: [(\[][^ \t)\]]*[)\]])?')  # with a unit in brackets
+_COMMENT_MARK = re.compile(r"^\s*[#%]+\s*(?=\S)")
+_UNDECODABLE = "\ufffd"
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,25 @@ class Header:
     """The offset of that line's break in the file."""
     is_wrapped: bool = False
     """Whether a spreadsheet took each line for one cell, and quoted it."""
+    padding: int = 0
+    """How many more columns follow, without a name and with nothing in the first row."""
+
+    def renamed(self, names: list[str]) -> "Header":
+        return replace(self, names=names)
+
+    def check_encoding(self) -> None:
+        for name in self.names:
+            if _UNDECODABLE in name:
+                raise InputError(f"the column name {name!r} is not UTF-8 text; {SAVE_AS_UTF8}")
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """A line that could be the header, cut in one of the ways that a file could be."""
+
+    header: Header
+    fits: bool
+    """Whether the next row has numbers, and a cell for each name."""
 
 
 class Head:
@@ -56,116 +79,157 @@ class Head:
             self.lines.append(content.decode("utf-8-sig", errors="replace"))
             self._ends.append(start + len(content))
             start += len(raw)
+        self._filled = [number for number, line in enumerate(self.lines, start=1) if line.strip(SEPARATORS + ' "')]
         self._candidates = list(self._possible_headers())
 
-    def find_header(self, expected: Collection[str]) -> Header:
-        """The line that has the most of the `expected` names, in any letter case and with any spaces or `_`."""
-        spelling = {_fold(name): name for name in sorted(expected)}
-
-        def merit(header: Header) -> tuple[int, int]:
-            return sum(_fold(name) in spelling for name in header.names), len(header.names)
-
-        best = max(self._candidates, key=merit)
-        names = [name if name in expected else spelling.get(_fold(name), name.strip()) for name in best.names]
-        return replace(best, names=names)
-
-    def find_optional_header(self, is_known: Callable[[str], bool]) -> Header:
-        """For a file of numbers, which may have any header or none, and blanks between its columns.
-
-        The header is the last line above the numbers that has a known name. Failing that, it is the line just above
-        them if that has a cell for each column, and otherwise the columns have no names.
-        """
+    def find_header(self, is_known: Callable[[str], bool]) -> Header:
+        """The line with known names; failing that, the words just above the numbers; failing that, no names."""
         if any("\0" in line for line in self.lines[:2]):
-            raise InputError("this is not UTF-8 text; from a spreadsheet, save it as CSV UTF-8")
-        filled = {number: pieces for number, line in enumerate(self.lines, start=1) if (pieces := _pieces(line))}
-        if not filled:
+            raise InputError(f"this is not UTF-8 text; {SAVE_AS_UTF8}")
+        if not self._filled:
             raise InputError("the file is empty")
-        first_row = next((number for number in filled if all(map(_NUMBER.fullmatch, filled[number]))), None)
-        above = [number for number in filled if first_row is None or number < first_row]
-        wordy = [number for number in above if not any(map(_NUMBER.fullmatch, filled[number]))]
-        named = [number for number in wordy if any(map(is_known, filled[number]))]
-        if not named and first_row is None:
-            start = self._line(min(filled))[:60]
-            raise InputError(f"found neither numbers nor a known header; the file starts {start!r}")
+        header = self._best(lambda name: is_known(_bare(name))) or self._header_of_unknown_names()
+        header = header.renamed(list(map(_bare, header.names)))
+        header.check_encoding()
+        return header
 
-        line = max(named or above, default=0)
-        sample_row = self._line(first_row or max(filled))
-        if _is_separated_by_blanks(sample_row.strip()):
-            return self._header_over_blanks(line, sample_row)
-        return self._header_over_marks(line, sample_row, is_header=bool(named))
+    def header_among(self, expected: Collection[str]) -> Header | None:
+        """The line with the `expected` names, in any letter case and with any spaces or `_`. They are respelled."""
+        spelling = {fold(name): name for name in sorted(expected)}
+
+        def respelled(name: str) -> str:
+            if name in expected:
+                return name
+            return spelling.get(fold(name)) or spelling.get(fold(_bare(name)), _bare(name))
+
+        header = self._best(lambda name: respelled(name) in expected)
+        return header and header.renamed(list(map(respelled, header.names)))
 
     def header_with_names(self, line: int, names: list[str]) -> Header:
         """For a header that the caller has read in its own way. The first row below it shows the separator."""
         row = next((text for text in self.lines[line:] if re.search(r"\d", text)), "")
-        separator = next((mark for mark in "\t; " if mark in row.strip()), ",")
-        if row.endswith(separator):  # a spreadsheet has padded it
-            names = names + [""] * (row.count(separator) + 1 - len(names))
-        return self._header_at(line, names, separator)
+        separator = _separator_of(row)
+        spare = len(_split(row, separator)) - len(names)
+        return replace(self._header_at(line, names, separator), padding=spare if row.endswith(separator) else 0)
 
-    def _header_at(self, line: int, names: list[str], separator: str, *, is_wrapped: bool = False) -> Header:
-        return Header(names, separator, line=line, end=self._ends[line], is_wrapped=is_wrapped)
+    def _best(self, is_known: Callable[[str], bool]) -> Header | None:
+        """A title may hold known words too, but it does not fit the row below it."""
 
-    def _header_over_blanks(self, line: int, sample_row: str) -> Header:
-        first_row = next((row for row in self.lines[line:] if row.strip(" \t")), sample_row)
-        count = len(_CELL_BETWEEN_BLANKS.findall(first_row))
-        words = self._line(line).lstrip("#% ").split() if line else []
-        return self._header_at(line, words if len(words) == count else [""] * count, BLANKS)
+        def merit(candidate: _Candidate) -> tuple[bool, bool, int]:
+            known = sum(map(is_known, filter(None, candidate.header.names)))
+            return known > 0, candidate.fits, known
 
-    def _header_over_marks(self, line: int, sample_row: str, *, is_header: bool) -> Header:
-        """The text on `line` may be a title, unless `is_header`."""
-        sample = sample_row.strip()
-        separator = next((mark for mark in "\t;," if mark in sample), _NO_SEPARATOR)
-        count = sample_row.count(separator) + 1
-        if line:
-            found = self.find_header(_pieces(self._line(line)))
-            names = [name.strip("#% ") for name in found.names]
-            if len(names) == 1 and (is_header or count == 1):
-                return self._header_at(line, names, _NO_SEPARATOR)
-            # A spreadsheet pads a title with empty cells, so a header must name the second column too.
-            if is_header or (found.line == line and len(names) == count and all(names[1:2])):
-                return self._header_at(line, names, found.separator, is_wrapped=found.is_wrapped)
-        if separator == "," and all(map(_ONE_NUMBER_WITH_COMMA.fullmatch, self.lines[line:])):
+        best = max(self._candidates, key=merit, default=None)
+        return best.header if best and merit(best)[0] else None
+
+    def _header_of_unknown_names(self) -> Header:
+        first_row = next(filter(self._is_row_of_numbers, self._filled), None)
+        if first_row is None:
+            start = self._line(self._filled[0])[:60]
+            raise InputError(f"found neither numbers nor a known header; the file starts {start!r}")
+        above = max((number for number in self._filled if number < first_row), default=0)
+        row = self._line(first_row)
+        separator = _separator_of(row)
+        for candidate in self._candidates:
+            header = candidate.header
+            is_title = not all(header.names[1:2])  # which a spreadsheet has padded with empty cells
+            if header.line == above and candidate.fits and header.separator == separator and not is_title:
+                return header
+        if separator == "," and self._may_have_decimal_commas(above):
             raise InputError(
-                f"{sample!r} could be one number with a decimal comma, or two; add a header, such as 'dwell'"
+                f"{row!r} could be one number with a decimal comma, or two; add a header, such as 'dwell (s)'"
             )
-        return self._header_at(line, [""] * count, separator)
+        cells = _split(row, separator)
+        return self._header_over(above, [""] * len(cells), cells, separator)
 
-    def _possible_headers(self) -> Iterator[Header]:
+    def _may_have_decimal_commas(self, line: int) -> bool:
+        return all(map(_ONE_NUMBER_WITH_COMMA.fullmatch, self.lines[line:]))
+
+    def _is_row_of_numbers(self, number: int) -> bool:
+        """A note such as "exposure,0.1" has a number too, but is not like the line below it."""
+        row = self._line(number)
+        separator = _separator_of(row)
+        cells = _split(row, separator)
+        are_values = [_is_value(cell) for cell in cells if cell.strip()]
+        below = _split(self._row_below(number) or row, separator)
+        is_like_next = list(map(_is_value, cells)) == list(map(_is_value, below))
+        return any(are_values) and (all(are_values) or is_like_next)
+
+    def _possible_headers(self) -> Iterator[_Candidate]:
         """The first line and every line with letters, cut in each way that a file could be."""
-        for number, line in enumerate(self.lines, start=1):
+        for number in self._filled:
+            line = self._line(number)
             if number > 1 and not _LETTER.search(line):
                 continue
+            row = self._row_below(number)
             for separator in SEPARATORS:
-                cells = _split(line, separator)
-                yield self._header_at(number, cells, separator)
-                if len(cells) == 1 and line.startswith('"'):
-                    yield self._header_at(number, _split(cells[0], separator), separator, is_wrapped=True)
+                names = _split(line, separator)
+                yield self._candidate(number, names, row, separator)
+                if len(names) == 1 and line.startswith('"') and separator in names[0]:
+                    unwrapped = _split(row, separator)[0] if len(_split(row, separator)) == 1 else row
+                    yield self._candidate(number, _split(names[0], separator), unwrapped, separator, is_wrapped=True)
+            if _separator_of(row) in (BLANKS, "\t"):
+                names = [name.rstrip(",") for name in _split(_COMMENT_MARK.sub("", line), BLANKS)]
+                if (candidate := self._candidate(number, names, row, BLANKS)).fits:
+                    yield candidate
+
+    def _candidate(self, line: int, names: list[str], row: str, separator: str, is_wrapped: bool = False) -> _Candidate:
+        cells = _split(row, separator)
+        header = replace(self._header_over(line, names, cells, separator), is_wrapped=is_wrapped)
+        return _Candidate(header, fits=len(cells) == len(header.names) + header.padding and any(map(_is_value, cells)))
+
+    def _header_over(self, line: int, names: list[str], cells: list[str], separator: str) -> Header:
+        """`cells` are those of the first row. A spreadsheet may have padded it, or the header, or both."""
+        width = max(_without_padding(names), min(_without_padding(cells), len(names)), 1)
+        is_padded = len(cells) >= width >= _without_padding(cells)
+        padding = (len(cells) if is_padded else len(names)) - width
+        return replace(self._header_at(line, names[:width], separator), padding=max(padding, 0))
+
+    def _header_at(self, line: int, names: list[str], separator: str) -> Header:
+        return Header(names, separator, line=line, end=self._ends[line])
+
+    def _row_below(self, line: int) -> str:
+        return next((self._line(number) for number in self._filled if number > line), "")
 
     def _line(self, number: int) -> str:
         return self.lines[number - 1]
 
 
 @lru_cache(4096)  # each known layout asks for the same cells
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
+    """What is left of a name without its letter case, its spaces and its `_`."""
     return "".join(name.casefold().replace("_", " ").split())
 
 
+@lru_cache(4096)
+def _bare(name: str) -> str:
+    """A name without its padding, the mark of a comment, or quotes that were themselves quoted."""
+    return _COMMENT_MARK.sub("", name).strip().strip('"').strip()
+
+
 def _split(line: str, separator: str) -> list[str]:
+    if separator == BLANKS:
+        return [cell.strip('"') for cell in _CELL_BETWEEN_BLANKS.findall(line)]
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     return list(unprotect(pa.array(cells, pa.string())).to_pylist()) if "'" in line else cells
 
 
-def _pieces(line: str) -> list[str]:
-    """A line cut wherever a cell could end, which is enough to tell a header from numbers."""
-    cells = (cell.strip(" \"'#%") for cell in re.split(f"[{SEPARATORS}]", line))
-    pieces = [cell for cell in cells if cell]
-    words = " ".join(pieces).split()
-    return words if all(map(_NUMBER.fullmatch, words)) else pieces
+def _without_padding(cells: list[str]) -> int:
+    """How many cells there are up to the last that is not empty."""
+    return next((count for count in range(len(cells), 0, -1) if cells[count - 1].strip()), 0)
 
 
-def _is_separated_by_blanks(row: str) -> bool:
-    if re.search(r"[;\t]|, ", row):
-        return False
-    if "," in row:  # the commas are decimal marks if blanks lie between numbers
-        return bool(re.search(r"\d +[-+.\d]", row))
-    return bool(re.search(r"\d +\S|\S +\d", row))
+def _is_value(cell: str) -> bool:
+    """Whether a cell is a number, perhaps with its unit."""
+    found = _NUMBER_AND_WORD.fullmatch(cell.strip(" \"'"))
+    return found is not None and (not found[1] or unit_named(found[1]) in (*OF_LENGTH, *OF_TIME))
+
+
+def _separator_of(row: str) -> str:
+    """Of a row of numbers. Commas are decimal marks if anything else lies between the numbers."""
+    row = row.strip(" ")
+    if mark := next((mark for mark in "\t;|" if mark in row), None):
+        return mark
+    if "," in row:
+        return BLANKS if ", " not in row and re.search(r"\d +[-+.\d]", row) and '"' not in row else ","
+    return BLANKS if " " in row and not _is_value(row) else SEPARATORS[0]

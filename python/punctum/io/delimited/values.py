@@ -12,6 +12,7 @@ from punctum.io.delimited.formulas import unprotect
 
 _TRIAL_ROWS = 1000  # a type is tried on these first, since a cast that fails is slow and goes on to the end
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "<na>", "null"])
+_TYPESET_MINUS = "\u2212"
 _WITH_COMMA = r"^\s*[+-]?[\d.]*,[\d.,]+([eE][+-]?\d+)?\s*$"
 _THOUSANDS = r"^\s*[+-]?[1-9]\d{0,2}(,\d{3})+\s*$"
 
@@ -55,7 +56,7 @@ class CellParser:
             with suppress(pa.ArrowInvalid):
                 convert(text[:_TRIAL_ROWS], kind)
                 return convert(text, kind)
-        return unprotect(text)
+        return unprotect(_unpadded(text))
 
     def _convert(self, text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
         """Tries the plain spelling first, and then ever looser ones. Raises `ArrowInvalid` if none fits."""
@@ -65,6 +66,7 @@ class CellParser:
             return text.cast(kind)
         text = pc.utf8_trim_whitespace(text)
         text = pc.if_else(pc.is_in(pc.ascii_lower(text), _MISSING), None, text)
+        text = pc.replace_substring(text, _TYPESET_MINUS, "-")
         if _is_number(kind) and self._has_decimal_comma:
             text = pc.replace_substring(text, ",", ".")
         with suppress(pa.ArrowInvalid):
@@ -111,6 +113,15 @@ def _labels(text: pa.ChunkedArray, categories: list[str]) -> pa.ChunkedArray:
     """Padding around a label does not make it a new category."""
     is_known = pc.is_in(text, pa.array(categories, pa.string()))
     return text if pc.all(is_known).as_py() else pc.if_else(is_known, text, pc.utf8_trim(text, ' "'))
+
+
+def _unpadded(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Spaces around a cell are no part of it. They also hide its quotes from the parser."""
+    trimmed = pc.utf8_trim(text, " ")
+    is_same = pc.equal(trimmed, text)
+    if pc.all(is_same).as_py():
+        return text
+    return pc.if_else(is_same, text, pc.replace_substring_regex(trimmed, '^"(.*)"$', r"\1"))
 
 
 def _cast_trimmed(text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:

@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from punctum.errors import Argument, InputError, MissingArgument
+from punctum.errors import InputError
+from punctum.io.beside import find
 from punctum.io.columns import Column
 from punctum.io.delimited import CellParser, Head, Header, read_cells
 from punctum.io.delimited.formulas import protect
@@ -36,30 +37,56 @@ def files(path: Path) -> list[Path]:
 
 
 def read_sidecar(path: Path) -> Description:
-    sidecar = files(path)[1]
+    sidecar = find(path.parent, files(path)[1].name)
+    if sidecar is None:
+        return Description()
     with about(f"its sidecar {sidecar.name}"):
-        return Description.from_json(sidecar.read_bytes()) if sidecar.exists() else Description()
+        return Description.from_json(sidecar.read_bytes())
 
 
-def read(path: Path, head: Head, saved: Description, *, is_unit_given: bool) -> pd.DataFrame:
-    """A table with our column names. If the user has said what its unit is, x and y are enough."""
+def described_header(head: Head, saved: Description) -> Header | None:
+    """The header, if it has all the columns that the sidecar lists. A table of ours may have any."""
+    header = head.header_among(_STANDARD | saved.columns)
+    is_described = header and saved.columns and not saved.export and saved.columns.keys() <= set(header.names)
+    return header if is_described else None
+
+
+def recognized_header(head: Head, saved: Description) -> Header | None:
+    """The header of a table of ours that has lost its sidecar, or some of its columns."""
+    header = head.header_among(_STANDARD | saved.columns)
+    names = set(filter(None, header.names)) if header else set()
+    is_cut_down = {"x", "y"} <= names <= saved.columns.keys() and not saved.export
+    return header if is_cut_down or has_our_names(names) else None
+
+
+def has_our_names(names: Iterable[str]) -> bool:
+    """Other programs also write x and y, often in pixels, so those two names alone prove nothing."""
+    return {"x", "y", "x_error", "y_error"} <= set(names)
+
+
+def read(path: Path, header: Header, saved: Description) -> pd.DataFrame:
     columns = _STANDARD | saved.columns
-    header = head.find_header(columns)
-    if not (is_unit_given and {"x", "y"} <= set(header.names)):
-        _check_layout([name for name in header.names if name], set(saved.columns))
     # A row of empty cells is a spreadsheet's padding, unless the table could have had such a row.
     keep_empty_rows = bool(saved.columns) and all(column.is_nullable for column in saved.columns.values())
-    table = read_columns(path, header, columns, keep_empty_rows=keep_empty_rows)
+    first = saved.columns.get(header.names[0])
+    keep_totals = first is not None and first.value_type == pa.string()
+    table = read_columns(path, header, columns, keep_empty_rows=keep_empty_rows, keep_totals=keep_totals)
     table.attrs = saved.attrs
     return table
 
 
 def read_columns(
-    path: Path, header: Header, columns: dict[str, Column], *, stop: int | None = None, keep_empty_rows: bool = False
+    path: Path,
+    header: Header,
+    columns: dict[str, Column],
+    *,
+    stop: int | None = None,
+    keep_empty_rows: bool = False,
+    keep_totals: bool = False,
 ) -> pd.DataFrame:
     """The rows below `header`. Those of its columns that are not in `columns` get the type that suits them."""
     types = {name: column.value_type for name, column in columns.items() if column.dtype in _MEASURED}
-    cells = read_cells(path, header, types, keep_empty_rows=keep_empty_rows, stop=stop)
+    cells = read_cells(path, header, types, keep_empty_rows=keep_empty_rows, keep_totals=keep_totals, stop=stop)
     return Description(columns).restore(CellParser(cells, columns).parse())
 
 
@@ -67,25 +94,6 @@ def check_names(names: Iterable[str]) -> None:
     for name in names:
         if name.splitlines() != [name.strip()]:
             raise InputError(f"the column name {name!r} cannot head a CSV: it is empty, padded or has two lines")
-
-
-def _check_layout(header: list[str], saved: set[str]) -> None:
-    """Other programs also write x and y, often in pixels, so those two names alone prove nothing."""
-    names = set(header)
-    has_positions = {"x", "y"} <= names
-    if saved and (saved <= names or (has_positions and names <= saved)):
-        return
-    if has_positions and (names <= _STANDARD.keys() or {"x_error", "y_error"} <= names):
-        return
-    found = ", ".join(header)[:200]
-    if saved:
-        raise InputError(f"the header ({found!r}) lacks columns that the sidecar lists: {sorted(saved - names)}")
-    raise MissingArgument(
-        f"unknown layout ({found!r}): it is not the table of a known program. If it has columns x and y, "
-        "say whether they are in nm, um or px with ",
-        Argument("unit"),
-        ", an argument of punctum convert and punctum.read",
-    )
 
 
 @contextmanager

@@ -17,6 +17,12 @@ _SLOWLY_CHANGING = ("frame", "iterations")
 
 
 def read(path: Path) -> pd.DataFrame:
+    """A file that punctum wrote."""
+    return read_any(path)[0]
+
+
+def read_any(path: Path) -> tuple[pd.DataFrame, bool]:
+    """The table as the file has it, and whether punctum wrote it."""
     with pa.OSFile(str(path)) as source:
         try:
             file = pq.ParquetFile(source, pre_buffer=False)
@@ -26,10 +32,8 @@ def read(path: Path) -> pd.DataFrame:
         except (pa.ArrowInvalid, OSError) as error:
             raise InputError(f"the Parquet file is cut off or damaged ({error})") from error
     if description is not None:
-        return description.restore(data)
-    if not {"x", "y"} <= set(data.column_names):
-        raise InputError(f"not a table of localizations: it needs columns x and y, and has {data.column_names}")
-    return data.to_pandas().copy()
+        return description.restore(data), True
+    return data.to_pandas().copy(), False
 
 
 @contextmanager

@@ -9,15 +9,18 @@ import pyarrow.parquet as pq
 
 from punctum.errors import Argument, InputError
 from punctum.io.delimited import Head
+from punctum.io.naming import ColumnNames
+from punctum.io.pixel_sizes import record_conflict, warn_of_conflict
 from punctum.io.sizes import check_promise
 from punctum.io.tables import csv_file, parquet, unfinished
 from punctum.io.tables.errors import about, undamaged
 from punctum.io.tables.programs import decode, picasso, shareloc, smap, text
-from punctum.io.tables.programs.source import LENGTHS, SourceTable, set_pixel_size, standardize
+from punctum.io.tables.programs.meanings import Interpreter
+from punctum.io.tables.programs.source import SourceTable, set_pixel_size, standardize
 from punctum.support import checks
+from punctum.tables.record import record_of
 
 _PICKLE = "this is a pickle, which could run code and is never opened; from DECODE, save .h5 or .csv"
-_PLAIN = "plain CSV"
 
 
 def read(
@@ -26,6 +29,7 @@ def read(
     pixel_size: float | None = None,
     first_frame: int | None = None,
     unit: str | None = None,
+    columns: ColumnNames | None = None,
 ) -> pd.DataFrame:
     """Open a table of localizations: lengths in nm from the movie's corner, frames from 0.
 
@@ -40,7 +44,10 @@ def read(
     first_frame : int, optional
         The number that another program gave to the movie's first frame, if it is not the usual one.
     unit : {"nm", "um", "px"}, optional
-        Of the lengths in a CSV of no known program, which needs the columns ``x`` and ``y``.
+        Of the lengths whose names state none, in a text or Parquet file that is not ours. With "px", z is in nm.
+    columns : dict, list or str, optional
+        New names for the columns of such a file, with their units: ``{"X": "x [um]", "Y": "y [um]", 5: "photons"}``,
+        where a number counts from 1, or a name for each column in order. A column named "-" is left out.
 
     Returns
     -------
@@ -57,14 +64,10 @@ def read(
         pixel_size = checks.number("pixel_size", pixel_size, above=0)
     if first_frame is not None:
         first_frame = checks.whole("first_frame", first_frame, 0)
-    if unit is not None:
-        checks.choice("unit", unit, ("nm", "um", "px"))
+    interpreter = Interpreter(columns, unit)
     with about(path), undamaged("table"):
-        found = _open(path, unit)
-        if unit and not (isinstance(found, SourceTable) and found.format == _PLAIN):
-            raise InputError(
-                Argument("unit", unit), " is for a CSV of no known program, and this file has units of its own"
-            )
+        found = _open(path, interpreter)
+        interpreter.check_all_used()
         if isinstance(found, SourceTable):
             table = standardize(found, pixel_size=pixel_size, first_frame=first_frame)
         elif first_frame is not None:
@@ -73,10 +76,13 @@ def read(
             table = found
         if pixel_size:
             set_pixel_size(table, pixel_size)
+    if pixel_size and isinstance(found, SourceTable) and found.pixel_size:  # a table in pixels takes any size
+        warn_of_conflict(path, pixel_size, found.pixel_size[0])
+        record_conflict(record_of(table), found.pixel_size[0])
     return table
 
 
-def _open(path: Path, unit: str | None) -> pd.DataFrame | SourceTable:
+def _open(path: Path, interpreter: Interpreter) -> pd.DataFrame | SourceTable:
     """One of our tables as it is, or another program's in that program's conventions."""
     if path.suffix == unfinished.ENDING and path.is_dir():
         return unfinished.read(path)
@@ -89,7 +95,7 @@ def _open(path: Path, unit: str | None) -> pd.DataFrame | SourceTable:
     if start.startswith(parquet.MAGIC):
         with undamaged("Parquet"), path.open("rb") as file:
             check_promise("its columns", _unpacked_bytes(pq.read_metadata(file)), size)
-        return parquet.read(path)
+        return _open_parquet(path, interpreter)
     if start.startswith((b"\x89HDF", b"MATLAB 7.3")):
         with undamaged("HDF5"):
             return _open_hdf5(path)
@@ -101,7 +107,7 @@ def _open(path: Path, unit: str | None) -> pd.DataFrame | SourceTable:
             return _open_zip(archive, size)
     if start.startswith(b"\x80"):  # how every pickle since protocol 2 starts
         raise InputError(_PICKLE)
-    return _open_text(path, unit)
+    return _open_text(path, interpreter)
 
 
 def _unpacked_bytes(footer: pq.FileMetaData) -> int:
@@ -133,19 +139,23 @@ def _open_zip(archive: zipfile.ZipFile, size: int) -> SourceTable:
     raise InputError("this ZIP file is not ShareLoc's; unpack it or, if it is a spreadsheet, save it as CSV UTF-8")
 
 
-def _open_text(path: Path, unit: str | None) -> pd.DataFrame | SourceTable:
+def _open_text(path: Path, interpreter: Interpreter) -> pd.DataFrame | SourceTable:
     head = Head(path)
     saved = csv_file.read_sidecar(path)
-    # A table of ours may have any columns, so a sidecar that lists the file's settles it.
-    if saved.columns and not saved.export and saved.columns.keys() <= set(head.find_header(saved.columns).names):
-        return csv_file.read(path, head, saved, is_unit_given=unit is not None)
-    if source := text.read(path, head, saved.export.get("written", ())):
+    if header := csv_file.described_header(head, saved):
+        return csv_file.read(path, header, saved)
+    if source := text.read(path, head, saved.export.get("written", ()), interpreter):
         source.note = saved
         return source
-    if any("\0" in line for line in head.lines):
-        raise InputError("neither a known kind of table nor UTF-8 text; from a spreadsheet, save it as CSV UTF-8")
-    table = csv_file.read(path, head, saved, is_unit_given=unit is not None)
-    if unit is None:
+    if not interpreter.is_told and (header := csv_file.recognized_header(head, saved)):
+        return csv_file.read(path, header, saved)
+    return text.read_plain(path, head, interpreter)
+
+
+def _open_parquet(path: Path, interpreter: Interpreter) -> pd.DataFrame | SourceTable:
+    table, is_ours = parquet.read_any(path)
+    if is_ours or (csv_file.has_our_names(table.columns) and not interpreter.is_told):
         return table
-    names = {name: name for name in ("frame", *LENGTHS)}
-    return SourceTable(_PLAIN, columns=dict(table.items()), names=names, units=dict.fromkeys(LENGTHS, unit))
+    found = interpreter.interpret(list(map(str, table.columns)), {}, {})
+    columns = found.wanted(dict(zip(found.header, (values for _, values in table.items()), strict=True)))
+    return SourceTable("plain Parquet", columns=columns, names=found.names, units=found.units)

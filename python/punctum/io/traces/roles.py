@@ -1,6 +1,9 @@
 """What a column's name says about its content and its unit."""
 
 import re
+from functools import lru_cache
+
+from punctum.io.units import OF_TIME, split_unit
 
 # A name is matched in lower case, and without its unit, spaces or punctuation. The first role that fits is taken.
 _ROLES = {
@@ -9,29 +12,32 @@ _ROLES = {
     "censored": r"(is)?(right)?censor(ed|ing)?",
     "complete": r"(is)?(complete|observed|uncensored)",
     "state": r"states?|statename",
-    "id": r"(trace|molecule|mol|particle|spot|track|site)(id|index|number|no)?|id",
+    "id": r"(trace|molecule|mol|particle|spot|track|site|event)(id|index|number|no)?|id",
     "time": r"times?(at\d+nm)?|t|seconds",
     "frame": r"frames?(at\d+nm|number|index)?|nframes",
     "donor": r"\w*donor\w*|cy3\w*",
     "acceptor": r"\w*acceptor\w*|cy5\w*",
     "fret": r"e|efret|efficiency|fret\w*",
-    "signal": r"(intensity|signal|photons|counts|value|mean)\d*",
+    "signal": r"(intensity|signal|photons|counts|value|mean)\d*|(trace|molecule|mol|spot)\d+",
+    "tally": r"n|count|freq(uency)?|(n|number|no)?(of)?(events|dwells)|occurr?ences?"
+    r"|weights?|probability|[pc]df|survival",
 }
 NO_ROLE = ""
 
 _LABELS = ("censored", "complete", "state", "id")
-_UNIT = r"[\s_/]{0,9}[\s_/(\[](s|secs?|seconds|ms|[uµμ]s|min|frames?|counts|a\.?u\.?)[)\]]?$"
-_SECONDS = {"ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "min": 60.0}
+_IN_SECONDS = re.compile(r"seconds|time at \d+nm", re.IGNORECASE)  # the second is MASH-FRET's
+_SUFFIXES = (*OF_TIME, "ADU", "photon")
 
 
+@lru_cache(4096)
 def role_of(name: str) -> str:
-    folded = re.sub(r"[\W_]", "", re.sub(_UNIT, "", name.lower()))
-    return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, folded)), NO_ROLE)
-
-
-def is_known(name: str) -> bool:
-    """Whether the name has a role, or its first word does: a header between blanks is at first taken for one name."""
-    return any(map(role_of, [name, *name.split()[:1]]))
+    quantity = split_unit(name, _SUFFIXES)[0]
+    for words in (quantity, name):  # in "n_frames", the last word is no unit
+        folded = re.sub(r"[\W_]", "", words.lower())
+        role = next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, folded)), NO_ROLE)
+        if role and (role != "tally" or words == name):
+            return role
+    return NO_ROLE
 
 
 def is_label(name: str) -> bool:
@@ -39,14 +45,9 @@ def is_label(name: str) -> bool:
     return role_of(name) in _LABELS
 
 
-def seconds_per_unit(name: str) -> float:
-    return _SECONDS.get(_unit_of(name), 1)
-
-
-def is_in_frames(name: str) -> bool:
-    return _unit_of(name).startswith("frame")
-
-
-def _unit_of(name: str) -> str:
-    found = re.search(_UNIT, name.lower())
-    return found[1] if found else ""
+def unit_of(name: str) -> str | None:
+    """The unit that the name of a column of times states. It may be one that is not known."""
+    unit = split_unit(name, OF_TIME)[1]
+    if unit is None and _IN_SECONDS.fullmatch(name.strip()):
+        return "s"
+    return unit or ("frame" if role_of(name) == "frame" else None)

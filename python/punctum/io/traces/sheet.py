@@ -8,15 +8,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from punctum.errors import Argument, InputError, MissingArgument
+from punctum.io.naming import UNUSED, find_column, listing
 from punctum.io.traces import signs
-from punctum.io.traces.roles import NO_ROLE, is_in_frames, role_of, seconds_per_unit
+from punctum.io.traces.roles import NO_ROLE, role_of, unit_of
+from punctum.io.units import OF_TIME, SECONDS
 from punctum.support.types import Floats, Indices, Mask
 
 _FLAGS = dict.fromkeys(("1", "true", "yes", "y", "t"), True) | dict.fromkeys(("0", "false", "no", "n", "f"), False)
 _LONGEST_GAP = 1000  # frames; a longer gap tells a fit no less than this one does
 _MOST_FRAMES_PER_ROW = 100  # with more gaps than that, the column is no clock
 _MOST_RESTARTS = 0.2  # of the rows; a clock that goes back more often is only out of order
-_FEW_COLUMNS = 8  # so few are never the frames of traces that are written a row each
 
 
 @dataclass
@@ -30,6 +31,8 @@ class Kinetics:
     """A row for each dwell, with ``duration``, ``censored`` and ``state``."""
     in_frames: bool = False
     """Whether the durations count frames, and not seconds."""
+    has_unit: bool = True
+    """Whether the unit of the times is known. If not, `dwells` and `frame_time` have the file's own numbers."""
     traces: list[Floats] = field(default_factory=list)
     acceptors: list[Floats] = field(default_factory=list)
     names: list[str] | None = None
@@ -39,37 +42,49 @@ class Kinetics:
 
 
 class TraceSheet:
-    """A file's columns, each with the role that its name or its numbers give it. A column is known by its index."""
+    """A file's columns, each with the role that its name gives it. A column is known by its index.
 
-    def __init__(self, names: list[str], rows: pd.DataFrame, column: str | None) -> None:
-        if not any(names) and rows.shape[1] > 2 and np.array_equal(rows.iloc[0], np.arange(rows.shape[1])):
-            rows = rows[1:]  # pandas numbers the columns of an array
-        if not any(names) and column is None and rows.shape[1] > _FEW_COLUMNS:
-            values = rows.to_numpy(float)
-            if signs.has_a_trace_a_row(values):
-                rows = pd.DataFrame(values.T)
-                names = [""] * len(values)
+    `column` is the one that the user chose, and `unit` that of times whose name states none. With `is_matrix`, the user
+    has said that each column is a trace.
+    """
+
+    def __init__(
+        self, names: list[str], rows: pd.DataFrame, column: str | None, unit: str | None, *, is_matrix: bool
+    ) -> None:
         self._names = names
         self._rows = rows
+        self._given_unit = unit
+        self._is_matrix = is_matrix
         self._roles = {index: role_of(names[index]) for index in rows}
         self._chosen = [] if column is None else [self._find(column)]
         self._find_counters()
 
-    def likely_kind(self) -> str:
+    def kind(self) -> str:
+        """Whether it holds "dwells" or "traces"."""
         roles = {self._roles[index] for index in self._chosen or self._rows}
-        if "dwell" in roles or self._with("censored", "complete"):
+        if self._is_matrix:
+            return "traces"
+        if "dwell" in roles or self._with("censored", "complete", "tally"):
             return "dwells"
         if roles & {"donor", "acceptor", "fret", "signal"}:
             return "traces"
         if any(signs.rises_evenly(self._values(index)) for index in self._with("time", "frame")):
             return "traces"
         candidates = self._chosen or self._with("time", "frame", NO_ROLE)
-        if len(candidates) not in (1, 2) or signs.is_trace(self._values(candidates[0])):
+        if len(candidates) != 1:
             return "traces"
+        if signs.may_be_trace(self._values(candidates[0])):
+            raise MissingArgument(
+                "its numbers could be a trace or dwell times, and no header says which; give ",
+                Argument("kind", "traces"),
+                " or ",
+                Argument("kind", "dwells"),
+            )
         return "dwells"
 
     def dwells(self) -> Kinetics:
         columns = self._dwell_columns()
+        self._check_no_histogram(columns)
         has_several = len(columns) > 1  # such as on and off times, which are a state each
         is_censored = self._is_censored()
         parts = []
@@ -79,10 +94,15 @@ class TraceSheet:
                 state = self._names[index]
             elif self._with("state"):
                 state = self._labels(self._with("state")[0])
-            part = pd.DataFrame({"duration": self._seconds(index), "censored": is_censored, "state": state})
+            part = pd.DataFrame({"duration": self._times(index), "censored": is_censored, "state": state})
             parts.append(part.dropna() if has_several else part)
-        in_frames = self._counts_frames(columns[0])
-        return Kinetics("dwells", dwells=pd.concat(parts, ignore_index=True), in_frames=in_frames)
+        units = {"s" if unit in SECONDS else unit for unit in map(self._unit, columns)}
+        if len(units) > 1:
+            raise MissingArgument(
+                "its dwells differ in their units; give each a unit of time with ", Argument("columns")
+            )
+        dwells = pd.concat(parts, ignore_index=True)
+        return Kinetics("dwells", dwells=dwells, in_frames="frame" in units, has_unit=None not in units)
 
     def traces(self) -> Kinetics:
         columns, acceptors = self._trace_columns()
@@ -97,9 +117,10 @@ class TraceSheet:
             found.names = list(labels)
 
         rows_of_traces, found.frame_time = self._rows_of_traces()
+        found.has_unit = found.frame_time is None or self._unit(self._clocks()[0]) is not None
         found.traces = self._gather(columns, rows_of_traces)
         found.acceptors = self._gather(acceptors, rows_of_traces)
-        if found.kind == "signal" and signs.are_states(found.traces):
+        if self._roles[first] == NO_ROLE and not acceptors and signs.are_states(found.traces):
             found.kind = "states"
 
         # With alternating lasers, each has its own time column, and its share of the frame time.
@@ -120,6 +141,18 @@ class TraceSheet:
             Argument("column"),
             f" ({self._listing()})",
         )
+
+    def _check_no_histogram(self, columns: list[int]) -> None:
+        """A histogram's bins would pass for dwells, and give rates that depend on nothing but its range."""
+        others = [index for index in self._with("tally", "signal", NO_ROLE) if index not in columns]
+        tallies = [index for index in others if self._roles[index] == "tally"]
+        if tallies or (others and signs.may_be_bins(self._values(columns[0]))):
+            tally = (tallies or others)[0]
+            raise InputError(
+                f"it looks like a histogram, with {self._names[tally] or tally + 1!r} for the heights, and a fit needs "
+                "the dwells themselves, a row each. If that is what it holds, leave that column out with ",
+                Argument("columns", f"{tally + 1}={UNUSED}"),
+            )
 
     def _is_censored(self) -> Mask:
         columns = self._with("censored", "complete")
@@ -148,28 +181,36 @@ class TraceSheet:
         columns = self._chosen or self._with("fret") or self._with("signal") or self._with("state")
         columns = columns or self._with(NO_ROLE)
         if not columns:
-            raise InputError(f"no column holds a trace or dwell times ({self._listing()})")
-        return self._pair_up(columns)
-
-    def _pair_up(self, columns: list[int]) -> tuple[list[int], list[int]]:
-        """Nameless neighbours are donor and acceptor if they follow a trace number, or move against each other."""
-        if len(columns) % 2 or any(self._names):
-            return columns, []
-        donors = columns[::2]
-        acceptors = columns[1::2]
-        if self._with("id"):
-            return donors, acceptors
-        if signs.move_against_each_other(list(map(self._values, donors)), list(map(self._values, acceptors))):
-            return donors, acceptors
-        if len(columns) == 2:
             raise MissingArgument(
-                "the two columns could be donor and acceptor, or two traces; add a header, or give ", Argument("column")
+                f"no column holds a trace or dwell times ({self._listing()}); name them with ", Argument("columns")
             )
-        return columns, []
+        if len(columns) == 1 or self._roles[columns[0]] != NO_ROLE or self._is_matrix or self._are_numbered(columns):
+            return columns, []
+        if self._is_ebfrets():
+            return columns[:1], columns[1:]
+        raise MissingArgument(
+            f"nothing says what its columns hold ({self._listing()}). Name them with ",
+            Argument("columns"),
+            ", as in 'time [s],donor,acceptor', or if it is a matrix of traces give ",
+            Argument("traces_in", "columns"),
+            " or ",
+            Argument("traces_in", "rows"),
+        )
+
+    def _are_numbered(self, columns: list[int]) -> bool:
+        """Whether the names are a series, such as 1, 2, 3 beside a clock. A series of two may be a pair of channels."""
+        stems = {re.sub(r"\d+", "0", self._names[index]) for index in columns}
+        if stems == {"0"}:
+            return any(role_of(self._names[index]) for index in self._clocks())
+        return len(columns) > 2 and len(stems) == 1 and "0" in stems.pop()
+
+    def _is_ebfrets(self) -> bool:
+        """ebFRET's stacked files have no header, and the columns trace, donor and acceptor."""
+        return not any(self._names) and list(self._roles.values()) == ["id", NO_ROLE, NO_ROLE]
 
     def _rows_of_traces(self) -> tuple[list[Indices], float | None]:
         """Each trace's rows, with -1 for a frame that has none, and the frame time."""
-        clocks = self._with("time") or self._with("frame")
+        clocks = self._clocks()
         trace, times = self._traces_and_times(clocks)
         order = np.lexsort((times, trace))
         # These are for each row and the next, in that order.
@@ -190,7 +231,7 @@ class TraceSheet:
         rows[places] = order
 
         frame_time = None
-        if clocks and not self._counts_frames(clocks[0]):
+        if clocks and self._unit(clocks[0]) != "frame":
             frame_time = float(f"{gaps[is_same_trace & (frames_apart == 1)].mean():.6g}")
         return np.split(rows, places[1:][~is_same_trace]), frame_time
 
@@ -200,7 +241,7 @@ class TraceSheet:
         trace = pd.factorize(self._labels(ids[0]))[0] if ids else np.zeros(len(self._rows), np.intp)
         if not clocks:
             return trace, pd.Series(trace).groupby(trace).cumcount().to_numpy(float)
-        times = self._seconds(clocks[0])
+        times = self._times(clocks[0])
         has_time = np.isfinite(times)
         if not has_time.all():
             raise InputError(f"column {self._names[clocks[0]]!r} has no time in data row {has_time.argmin() + 1}")
@@ -234,29 +275,42 @@ class TraceSheet:
                 return
 
     def _find(self, column: str) -> int:
-        """The column with this name, or else with this number from 1."""
-        wanted = column.strip().casefold()
-        by_name = [index for index in self._rows if self._names[index].casefold() == wanted]
-        by_number = [index for index in self._rows if str(index + 1) == wanted]
-        if not (by_name or by_number):
-            raise InputError(Argument("column", column), f" is not in the file ({self._listing()})")
-        return int((by_name or by_number)[0])
+        index = find_column(column, self._names)
+        if index is None or index not in self._rows:
+            raise InputError(Argument("column", column), f" is not in the file, or has no numbers ({self._listing()})")
+        return index
 
     def _listing(self) -> str:
-        return "its columns: " + ", ".join(self._names[index] or str(index + 1) for index in self._rows)[:200]
+        return listing(self._names)
+
+    def _clocks(self) -> list[int]:
+        return self._with("time") or self._with("frame")
 
     def _with(self, *roles: str) -> list[int]:
         """The columns that have any of these roles."""
         return [index for index, role in self._roles.items() if role in roles]
 
-    def _counts_frames(self, index: int) -> bool:
-        return self._roles[index] == "frame" or is_in_frames(self._names[index])
+    def _unit(self, index: int) -> str | None:
+        """Of a column of times, if the file or the user states it."""
+        name = self._names[index]
+        stated = unit_of(name)
+        if stated is None:
+            return self._given_unit or ("frame" if self._roles[index] == "frame" else None)
+        if stated not in OF_TIME:
+            raise MissingArgument(
+                f"the column {name!r} is in {stated!r}, which is none of {', '.join(OF_TIME)}; rename it with ",
+                Argument("columns"),
+            )
+        if self._given_unit not in (None, stated):
+            raise InputError(Argument("unit", self._given_unit), f" contradicts the column {name!r}")
+        return stated
 
     def _values(self, index: int) -> Floats:
         return np.asarray(self._rows[index].to_numpy(float))
 
-    def _seconds(self, index: int) -> Floats:
-        return self._values(index) * seconds_per_unit(self._names[index])
+    def _times(self, index: int) -> Floats:
+        """In seconds, unless they count frames or have no unit."""
+        return self._values(index) * SECONDS.get(self._unit(index) or "", 1)
 
     def _labels(self, index: int) -> NDArray[np.object_]:
         cells = self._rows[index]

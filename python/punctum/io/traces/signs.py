@@ -1,7 +1,6 @@
-"""What the numbers themselves say about columns that have no known name.
+"""What the numbers themselves show about columns that have no known name.
 
-The limits here are empirical. Each trades files that are read without a header against files that are misread, and a
-header or the user's choice overrides them all.
+They tell a counter or a clock by its even steps. Any other sign only ever leads to a question to the user.
 """
 
 import numpy as np
@@ -16,14 +15,10 @@ _MOST_STEPS = 0.8  # are of the usual size; the rest are gaps, or the starts of 
 _NEGATIVE_SHARE = 0.1  # more than this is noise around a baseline, and not mistakes among dwells
 _FEW_NEGATIVE = 5
 _FOLLOWS = 4  # standard errors of the correlation between neighbours
-_OPPOSES = 3  # standard errors of the correlation between a donor's and an acceptor's jumps
 _BULK = [0.02, 0.98]  # quantiles, to which outliers are clipped so that they do not make a correlation
 _MOST_COUNTED = 2000  # values; with more, a faint correlation would be enough
 
-# A row for each trace, as against a column.
-_FEWEST_FRAMES = 20
-_SMOOTHER = 0.9  # the steps along a trace, over those from one trace to the next
-
+_FEWEST_BINS = 4  # so many dwells come in rising order by chance once in 24 times
 _STATE_NUMBERS = range(-1, 6)  # an idealized trace holds only these
 
 
@@ -36,6 +31,16 @@ def rises_evenly(values: Floats) -> bool:
     return bool(np.mean(np.abs(steps - usual) < _STEP_JITTER * usual) > _MOST_STEPS)
 
 
+def counts_up(values: Floats) -> bool:
+    """Whether the values are 0, 1, 2 or 1, 2, 3, and so on."""
+    return len(values) > 1 and values[0] in (0, 1) and bool(np.all(np.diff(values) == 1))
+
+
+def may_be_bins(values: Floats) -> bool:
+    """Whether each value is above the one before, as a histogram's bins are."""
+    return rises_evenly(values) or (len(values) >= _FEWEST_BINS and bool(np.all(np.diff(values) > 0)))
+
+
 def is_whole(values: Floats) -> bool:
     return bool(np.all(values == np.rint(values)))
 
@@ -46,27 +51,13 @@ def numbers_traces(values: Floats) -> bool:
     return bool(is_whole(values) and len(steps) and np.all(steps >= 0) and np.mean(steps == 0) > _MOST_STEPS)
 
 
-def is_trace(values: Floats) -> bool:
-    """Whether a column is a signal in time, and not a list of dwells."""
+def may_be_trace(values: Floats) -> bool:
+    """Whether a column could be a signal in time. Values that do not follow their neighbours show no switching."""
     if np.count_nonzero(values < 0) > max(_NEGATIVE_SHARE * len(values), _FEW_NEGATIVE):
         return True
     steps = np.diff(values)
     is_sorted = np.all(steps >= 0) or np.all(steps <= 0)
     return not is_sorted and _correlation(values[1:], values[:-1]) > _FOLLOWS
-
-
-def move_against_each_other(donors: list[Floats], acceptors: list[Floats]) -> bool:
-    pairs = zip(donors, acceptors, strict=True)
-    correlations = [_correlation(np.diff(donor), np.diff(acceptor)) for donor, acceptor in pairs]
-    return bool(np.median(correlations) < -_OPPOSES)
-
-
-def has_a_trace_a_row(values: Floats) -> bool:
-    if len(values) < _FEWEST_FRAMES:
-        return True
-    along_rows = np.nanmean(np.abs(np.diff(values, axis=1)))
-    along_columns = np.nanmean(np.abs(np.diff(values, axis=0)))
-    return bool(along_rows < _SMOOTHER * along_columns)
 
 
 def are_states(traces: list[Floats]) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from punctum.errors import InputError, MissingArgument, PunctumWarning
 from punctum.io.authorship import SOFTWARE
+from punctum.io.beside import find
 from punctum.io.sizes import read_dataset
 from punctum.io.tables.description import Description
 from punctum.io.tables.programs.export import Export
@@ -119,9 +120,9 @@ def _names_for(columns: dict[str, Any]) -> dict[str, str]:
 
 def _read_info(path: Path, file: "h5py.File") -> dict[str, Any]:
     """Picasso keeps a document for each step, beside the file or in it. The last step to state a value counts."""
-    header = path.with_suffix(".yaml")
+    header = find(path.parent, f"{path.stem}.yaml", f"{path.stem}.yml")
     steps: Iterable[dict[str, Any]] = []
-    if header.exists():
+    if header:
         steps = yaml_scalars(header)
     elif "metadata" in file:
         steps = json.loads(read_dataset(file["metadata"]))

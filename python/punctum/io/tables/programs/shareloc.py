@@ -16,6 +16,7 @@ from punctum.io.tables.programs import thunderstorm
 from punctum.io.tables.programs.export import Export
 from punctum.io.tables.programs.records import to_records
 from punctum.io.tables.programs.source import IN_COUNTS, LENGTHS, SourceTable
+from punctum.io.units import unit_named
 from punctum.tables.record import movie_in
 
 MANIFEST = "manifest.json"
@@ -46,7 +47,7 @@ _UNITS = {
     **dict.fromkeys(("intensity", *IN_COUNTS), "photon"),
     **dict.fromkeys(IN_COUNTS.values(), "ADU"),
 }
-_SPELLINGS = {"": "nm", "1": "nm", "pixel": "px", "adu": "ADU", "count": "ADU", "counts": "ADU"}
+_NO_UNIT = (None, "", "1", 1)  # the format then prescribes nm
 
 
 def read(archive: zipfile.ZipFile, size: int) -> SourceTable:
@@ -67,7 +68,7 @@ def read(archive: zipfile.ZipFile, size: int) -> SourceTable:
         if len(entries) > 1 and "channel" not in tables[-1]:
             tables[-1]["channel"] = entry.get("channel") or entry["name"]
         for name, stated in zip(layout["headers"], layout.get("units") or [], strict=False):
-            unit = _SPELLINGS.get(str(stated or "").lower(), stated)
+            unit = "nm" if stated in _NO_UNIT else unit_named(str(stated))
             if units.setdefault(name, unit) != unit:
                 raise InputError(f"its tables give {name!r} in both {units[name]} and {unit}")
     note = Description.from_json(json.dumps(manifest["punctum"]).encode()) if "punctum" in manifest else None

@@ -9,7 +9,8 @@ import numpy as np
 from punctum.errors import InputError
 from punctum.io.matlab import read_variables
 from punctum.io.sizes import read_dataset, read_datasets
-from punctum.io.tables.programs.source import NANOMETRES, SourceTable, pixel_sides
+from punctum.io.tables.programs.source import SourceTable, pixel_sides
+from punctum.io.units import NANOMETRES
 
 if TYPE_CHECKING:
     import h5py

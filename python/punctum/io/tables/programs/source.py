@@ -11,9 +11,9 @@ import pandas as pd
 from punctum.errors import Argument, InputError, Message, MissingArgument
 from punctum.io.columns import Column
 from punctum.io.tables.description import Description
+from punctum.io.units import NANOMETRES, unit_named
 from punctum.tables.record import MovieRecord, Record, SourceRecord, as_attrs, as_record, pixel_size_in, record_of
 
-NANOMETRES = {"nm": 1.0, "um": 1e3, "\u00b5m": 1e3, "\u03bcm": 1e3, "mm": 1e6, "m": 1e9, "angstrom": 0.1}
 LENGTHS = tuple(name + end for end in ("", "_error") for name in ("x", "y", "z", "sigma", "sigma_x", "sigma_y"))
 IN_COUNTS = {
     "photons": "counts",
@@ -45,7 +45,7 @@ class SourceTable:
     names: Mapping[str, str]
     """Maps their name to ours, or to several of ours with spaces between. The first to claim one of ours has it."""
     units: Mapping[str, str] = field(default_factory=dict)
-    """The unit of each column, by their name: "px", "ADU" or one of `NANOMETRES`. The default is nm, or photons."""
+    """The unit of each column, by their name and in any usual spelling. The default is nm, or photons."""
     first_frame: int | None = None
     """None, here and in `first_centre`, if the program does not say: the values are then taken as they are."""
     first_centre: tuple[float, float] | None = None
@@ -61,7 +61,7 @@ class SourceTable:
 
 def standardize(source: SourceTable, *, pixel_size: float | None, first_frame: int | None) -> pd.DataFrame:
     """The table in our conventions. The arguments are the user's, and come before what the file says."""
-    is_in_pixels = any(source.units.get(name) == "px" for name in source.names if name in source.columns)
+    is_in_pixels = any(_unit_of(source, name) == "px" for name in source.names if name in source.columns)
     sides = source.pixel_size
     if pixel_size and (is_in_pixels or not sides):
         sides = (pixel_size, pixel_size)
@@ -136,7 +136,7 @@ def _renamed(source: SourceTable, sides: tuple[float, float] | None) -> dict[str
     for theirs, ours in source.names.items():
         if theirs not in source.columns:
             continue
-        unit = source.units.get(theirs) or "nm"
+        unit = _unit_of(source, theirs)
         for name in ours.split():
             if unit == "ADU":
                 name = IN_COUNTS.get(name, name)
@@ -152,6 +152,10 @@ def _renamed(source: SourceTable, sides: tuple[float, float] | None) -> dict[str
                     values = values * scale
             columns[name] = values
     return columns | {f"{name}_original" if name in columns else name: values for name, values in rest.items()}
+
+
+def _unit_of(source: SourceTable, theirs: str) -> str:
+    return unit_named(source.units.get(theirs) or "nm")
 
 
 def _nanometres_per(unit: str, column: str, sides: tuple[float, float] | None) -> float | None:

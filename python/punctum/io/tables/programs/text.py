@@ -8,8 +8,10 @@ from pathlib import Path
 
 from punctum.io.delimited import Head, Header
 from punctum.io.tables.programs import decode, rapidstorm, thunderstorm
-from punctum.io.tables.programs.source import NANOMETRES, SourceTable, pixel_sides
+from punctum.io.tables.programs.meanings import Interpreter
+from punctum.io.tables.programs.source import SourceTable, pixel_sides
 from punctum.io.tables.programs.text_rows import read_rows
+from punctum.io.units import NANOMETRES
 
 _ELYRA_FOOTER_BYTES = 10_000  # the pixel size stands in its first lines
 
@@ -121,29 +123,36 @@ _LAYOUTS = (
         others=("I0",),
     ),
 )
+_PLAIN = _Layout(format="plain CSV", names={})
 
 
-def read(path: Path, head: Head, written: Collection[str]) -> SourceTable | None:
+def read(path: Path, head: Head, written: Collection[str], interpreter: Interpreter) -> SourceTable | None:
     """Returns None if the header is not that of a known program. `written` has the names that we gave it, if any."""
     if source := rapidstorm.read(path, head):
         return source
     for layout in _LAYOUTS:
-        header = head.find_header({*layout.names, *layout.others, *written})
-        found = {layout.names.get(name) for name in header.names}
-        if {"x", "y"} <= found and set(layout.proof) <= set(header.names):
-            source = _read_layout(path, header, layout)
+        header = head.header_among({*layout.names, *layout.others, *written})
+        if header and {"x", "y"} <= set(map(layout.names.get, header.names)) and set(layout.proof) <= set(header.names):
+            source = _read_layout(path, header, layout, interpreter)
             layout.adjust(source, "\n".join(head.lines[: header.line - 1]))
             return source
     return None
 
 
-def _read_layout(path: Path, header: Header, layout: _Layout) -> SourceTable:
+def read_plain(path: Path, head: Head, interpreter: Interpreter) -> SourceTable:
+    """A table of no known program, of which nothing is known but what its header and the user say."""
+    return _read_layout(path, head.find_header(interpreter.is_known), _PLAIN, interpreter)
+
+
+def _read_layout(path: Path, header: Header, layout: _Layout, interpreter: Interpreter) -> SourceTable:
+    header.check_encoding()
+    found = interpreter.interpret(header.names, layout.names, layout.units)
     stop, pixel_size = _elyra_footer(path, header) if layout.format == "Elyra" else (None, None)
     return SourceTable(
         layout.format,
-        columns=read_rows(path, header, layout.names, stop=stop),
-        names=layout.names,
-        units=layout.units,
+        columns=found.wanted(read_rows(path, header.renamed(found.header), found.names, stop=stop)),
+        names=found.names,
+        units=found.units,
         first_frame=layout.first_frame,
         first_centre=layout.first_centre,
         pixel_size=pixel_size,
