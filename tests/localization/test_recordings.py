@@ -43,7 +43,8 @@ def test_the_pixel_size_alone_gives_a_table(data, cli, tmp_path, name, least):
     ],
 )
 def test_the_measured_gain_is_the_stated_one(data, name, stated):
-    gain = pt.localize(data / "movies" / name, pt.Camera(160)).attrs["measured"]["variance_per_count"]
+    camera = pt.Camera(pt.open_movie(data / "movies" / name).pixel_size or 160)
+    gain = pt.localize(data / "movies" / name, camera).attrs["measured"]["variance_per_count"]
     assert gain["value"] == pytest.approx(stated, abs=2 * gain["error"] + 0.08 * stated)
 
 

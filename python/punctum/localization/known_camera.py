@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from punctum.errors import Argument, MissingArgument
 from punctum.imaging.camera import Camera
+from punctum.io.pixel_sizes import warn_of_conflict
 from punctum.localization.source import Source
 from punctum.support import checks
 from punctum.tables.record import Origin
@@ -18,6 +19,7 @@ def known_camera(camera: Camera | None, source: Source) -> tuple[Camera, dict[st
             raise MissingArgument(f"{name} does not state its pixel size; give it in nm, as ", Argument("pixel_size"))
         camera = Camera(info.pixel_size)
     checks.instance("camera", camera, Camera, "Camera(pixel_size=100)")
+    warn_of_conflict(source.name or "the movie", camera.pixel_size, info.pixel_size)
 
     origins: dict[str, Origin] = {name: "given" for name, value in vars(camera).items() if value is not None}
     if camera.pixel_size == info.pixel_size:

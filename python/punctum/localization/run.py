@@ -12,6 +12,7 @@ from punctum import __version__, _core
 from punctum.errors import Argument, InputError, Message, PunctumWarning
 from punctum.fitting import STATUSES
 from punctum.imaging.camera import Camera
+from punctum.io.pixel_sizes import record_conflict
 from punctum.localization.blocks import Block, Columns
 from punctum.localization.preparation import PreparedChannel
 from punctum.localization.sequence import FrameSequence
@@ -124,7 +125,7 @@ class Run:
         """What was used, measured, kept and dropped so far. `movie` is for frames that are not the source's."""
         counts = dict(zip(STATUSES.categories, self.status_counts.tolist(), strict=True))
         kept = counts.pop("ok")
-        return {
+        record: Record = {
             "camera": deepcopy(self._camera_record),
             "psf": self.psf.describe(),
             "sources": self.survey.camera.sources | {"psf": self._prepared.psf_origin},
@@ -134,6 +135,8 @@ class Run:
             "summary": {"kept": kept, "dropped": {reason: count for reason, count in counts.items() if count}},
             "version": __version__,
         }
+        record_conflict(record, self.source.info.pixel_size)
+        return record
 
     def _measured(self) -> MeasuredRecord:
         seen = self.survey

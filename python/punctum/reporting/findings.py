@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from punctum.errors import Argument, Message
+from punctum.io.pixel_sizes import conflicts_in
 from punctum.localization.summary import REASONS
 from punctum.reporting.analysis import Analysis
 from punctum.reporting.words import by_axis, counted, factors_by_axis, figure, listed
@@ -111,6 +112,7 @@ def _error_bars(analysis: Analysis) -> Sentences:
 
 
 def _camera(analysis: Analysis) -> Sentences:
+    yield from conflicts_in(analysis.record)
     table = analysis.table
     if "p_value" in table and pd.api.types.is_numeric_dtype(table["p_value"]):
         share = np.mean(analysis.points.column("p_value") < _MISFIT_LEVEL)

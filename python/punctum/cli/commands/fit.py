@@ -95,11 +95,14 @@ def fit(
 
 def _stated_camera(options: CameraOptions, movie: "Movie", stack: Path) -> "Camera":
     """The options, with the pixel size and the EM gain from the file where they are left out."""
+    from punctum.io.pixel_sizes import warn_of_conflict
+
     if options.em_gain is None:
         options = replace(options, em_gain=movie.em_gain)
     camera = options.camera(movie.pixel_size)
     if camera is None:
         raise MissingArgument(f"{stack} does not record its pixel size: give ", Argument("pixel_size"), " in nm")
+    warn_of_conflict(stack, camera.pixel_size, movie.pixel_size)
     return camera
 
 
