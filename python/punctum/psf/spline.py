@@ -14,6 +14,7 @@ from punctum import _core
 from punctum.errors import Argument, InputError
 from punctum.psf.base import Model, Scope
 from punctum.psf.depth import COMPARED_PLANES, DepthPsf, ZSearch, check_pixel_size, check_z_range, check_z_scale
+from punctum.psf.recorded_widths import fitted_widths
 from punctum.support import checks
 from punctum.support.types import Floats
 
@@ -21,6 +22,7 @@ MAX_SIDE = 255
 MAX_SLICES = 2048
 
 _SUMS_OF_ONE_PHOTON = (0.05, 2)  # a slice whose sum lies outside these was not normalized
+_PLANES_PER_WIDTH = 6  # of the compared planes; it leaves 17, with the first and the last
 _TINY = 1e-30  # keeps a division by an empty image finite
 
 
@@ -120,6 +122,7 @@ class Spline(DepthPsf):
             "z_range": list(self.z_range),
             "z_scale": self.z_scale,
             "pixel_size": self.pixel_size,
+            "widths": self._widths.round(3).tolist(),
         }
 
     def spot_radius(self, z: float, pixel_size: float) -> float:
@@ -164,6 +167,12 @@ class Spline(DepthPsf):
         place = np.interp(np.linspace(*self.z_range, COMPARED_PLANES), self.z, slices)
         weights = np.maximum(1 - np.abs(place[:, None] - slices), 0)
         return np.asarray(weights @ self.samples.reshape(len(self.samples), -1))
+
+    @cached_property
+    def _widths(self) -> Floats:
+        """In pixels, along x and then y, at even steps over the range of z. Other programs' tables need them."""
+        images = self._images_in_range[::_PLANES_PER_WIDTH]
+        return fitted_widths(images.reshape(-1, *self.samples.shape[1:]), self.centre)
 
     @cached_property
     def _sigma(self) -> float:

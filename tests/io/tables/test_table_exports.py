@@ -3,6 +3,7 @@
 import json
 import re
 import zipfile
+from contextlib import nullcontext
 
 import h5py
 import numpy as np
@@ -11,10 +12,12 @@ import pytest
 import yaml
 from numpy.testing import assert_allclose
 
+import punctum as pt
 from punctum.io.tables import TableWriter, read, write
 
 NAMES = {"thunderstorm": "a.csv", "picasso": "a.hdf5", "shareloc": "a.smlm"}
 KINDS = ["2D", "3D", "counts", "bare"]
+COUNTS = "the table has no photons"
 
 
 def localizations(kind="2D", rows=20):
@@ -41,6 +44,7 @@ def written(table, folder, format):
     return folder / NAMES[format]
 
 
+@pytest.mark.filterwarnings(f"ignore:{COUNTS}")
 @pytest.mark.parametrize("rows", [20, 0])
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("format", NAMES)
@@ -65,27 +69,91 @@ def test_thunderstorm_gets_plain_numbers_and_frames_from_1(tmp_path):
     table = pd.DataFrame({"frame": [0, 1], "x": [1.5, 2e10], "y": [1e-7, 3], "x_error": 2.0, "y_error": 4.0})
     table["score"] = [np.nan, -np.inf]
     assert written(table, tmp_path, "thunderstorm").read_text().splitlines() == [
-        '"frame","x [nm]","y [nm]","sigma [nm]","intensity [photon]","offset [photon]","uncertainty_xy [nm]","score",'
-        '"x_error [nm]","y_error [nm]"',
-        "1,1.5,0.0000001,0,0,0,3,NaN,2,4",
-        "2,20000000000,3,0,0,0,3,-Infinity,2,4",
+        '"frame","x [nm]","y [nm]","uncertainty_xy [nm]","uncertainty [nm]","x_error [nm]","y_error [nm]","score"',
+        "1,1.5,0.0000001,3,3,2,4,NaN",
+        "2,20000000000,3,3,3,2,4,-Infinity",
     ]
 
 
-def test_counts_are_never_passed_off_as_photons(tmp_path):
+def as_the_other_program_sees(path):
+    if path.suffix == ".csv":
+        return pd.read_csv(path)
+    with h5py.File(path) as file:
+        return pd.DataFrame(file["locs"][()])
+
+
+def without_our_note(path):
+    """As the other program saves it again."""
+    if path.suffix == ".csv":
+        path.with_suffix(".csv.json").unlink()
+    else:
+        with h5py.File(path, "a") as file:
+            del file["punctum"]
+    return path
+
+
+@pytest.mark.parametrize(("format", "signal"), [("thunderstorm", "intensity [ADU]"), ("picasso", "photons")])
+def test_counts_are_the_signal_and_are_marked_as_counts(tmp_path, format, signal):
     table = localizations("counts")
-    path = written(table, tmp_path, "thunderstorm")
-    assert not pd.read_csv(path)["intensity [photon]"].any()
-    (tmp_path / "a.csv.json").unlink()
-    back = read(path)
+    with pytest.warns(UserWarning, match=COUNTS) if format == "picasso" else nullcontext():
+        path = written(table, tmp_path, format)
+    assert_allclose(as_the_other_program_sees(path)[signal], table["counts"], rtol=1e-6)
+    assert format != "picasso" or "camera counts" in (tmp_path / "a.yaml").read_text()
+    back = read(without_our_note(path))
     assert "photons" not in back
-    for name in ("frame", "x", "y", "x_error", "y_error", "counts", "sigma"):
-        assert_allclose(back[name], table[name], rtol=1e-6)
+    for name in ("frame", "x", "y", "x_error", "y_error", "counts"):
+        assert_allclose(back[name], table[name], rtol=1e-6, atol=1e-3)
+
+
+@pytest.mark.parametrize("format", ["thunderstorm", "picasso"])
+def test_what_is_not_known_is_not_written_as_zero(tmp_path, format):
+    path = written(localizations("bare"), tmp_path, format)
+    assert (as_the_other_program_sees(path) > 0).all(axis=None)  # older versions of Picasso drop an error of 0
+    assert not {"photons", "background", "x_error"} & set(read(without_our_note(path)))
+
+
+@pytest.mark.parametrize("kind", ["astigmatic", "spline"])
+@pytest.mark.parametrize(
+    ("format", "names", "unit"), [("thunderstorm", ["sigma1 [nm]", "sigma2 [nm]"], 1), ("picasso", ["sx", "sy"], 100)]
+)
+def test_a_table_in_3d_gets_the_widths_of_its_psf_at_each_z(tmp_path, kind, format, names, unit):
+    truth = pt.Astigmatic(130, 140, 200, 400)
+    samples = pt.expected_image(truth, pt.Camera(100), (21, 21), photons=1, z=np.arange(-500, 501, 25))
+    table = localizations().assign(z=np.linspace(-480, 480, 20))
+    table.attrs["psf"] = (pt.Spline(samples, 25) if kind == "spline" else truth).describe()
+    path = written(table, tmp_path, format)
+    assert_allclose(unit * as_the_other_program_sees(path)[names].T, truth.gaussian_widths(table["z"]), rtol=0.01)
+    assert list(read(path)) == list(table)
+
+
+def test_every_version_of_thunderstorm_finds_its_columns(tmp_path):
+    table = localizations().assign(y_error=lambda rows: rows["x_error"])
+    path = written(table, tmp_path, "thunderstorm")
+    seen = pd.read_csv(path)
+    for name in ("uncertainty [nm]", "uncertainty_xy [nm]"):
+        assert_allclose(seen[name], table["x_error"], rtol=1e-6)
+    assert_allclose(seen["bkgstd [photon]"] ** 2, table["background"], rtol=1e-6)
+    assert list(read(path)) == list(table)
+    assert not [name for name in read(without_our_note(path)) if "uncertainty" in name]
+
+
+def test_a_sidecar_replaces_only_a_tables_own(tmp_path):
+    table = localizations()
+    for name, sidecar in (("keep.hdf5", "keep.yaml"), ("keep.csv", "keep.csv.json")):
+        (tmp_path / name).write_text("old")
+        (tmp_path / sidecar).write_text('{"laser": 640}')
+        with pytest.raises(FileExistsError, match=f"{sidecar} exists and is not marked"):
+            write(table, tmp_path / name, overwrite=True)
+        assert (tmp_path / sidecar).read_text() == '{"laser": 640}'
+    (tmp_path / "keep.yaml").write_text("Frames: 9\nHeight: 32\nWidth: 32\n")  # as Picasso leaves it
+    for _ in range(2):
+        write(table, tmp_path / "keep.hdf5", overwrite=True)
 
 
 def test_an_old_sidecar_does_not_change_thunderstorms_own_file(tmp_path):
-    path = written(localizations("bare"), tmp_path, "thunderstorm")
-    path.write_text(path.read_text().splitlines()[0] + "\n1,10,20,150,900,5,7\n")
+    path = written(localizations(), tmp_path, "thunderstorm")
+    header = "frame,x [nm],y [nm],sigma [nm],intensity [photon],offset [photon],uncertainty_xy [nm]"
+    path.write_text(f"{header}\n1,10,20,150,900,5,7\n")
     assert read(path).loc[0, ["frame", "x", "sigma", "photons", "x_error"]].tolist() == [0, 10, 150, 900, 7]
 
 
@@ -151,6 +219,8 @@ def test_picasso_loads_every_row(tmp_path, kind):
     assert locs.frame.tolist() == table.frame.tolist()
 
     picasso.save_locs(str(tmp_path / "again.hdf5"), locs, info)
+    if kind in ("counts", "bare"):  # Picasso exchanges CSV only with photons
+        return
     picasso.export_thunderstorm(str(tmp_path / "again.csv"), locs, info)
     for name in ("again.hdf5", "again.csv"):
         back = read(tmp_path / name, pixel_size=100)

@@ -154,6 +154,7 @@ def test_frames_start_where_the_file_or_the_user_says(opened):
     assert opened(text.format(2**40)).frame.tolist() == [2**40 - 1, 6]
 
 
+@pytest.mark.filterwarnings("ignore:the table has no photons")
 def test_an_origin_that_needs_the_pixel_size_waits_for_it(opened, tmp_path):
     table = opened(TEXTS["rapidSTORM"][0])
     assert (table.x[0], table.attrs["source"]["origin"]) == (3000, "centre of the first pixel")

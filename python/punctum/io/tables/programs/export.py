@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from punctum.errors import InputError, PunctumWarning
 from punctum.io.tables.description import Description, ExportNote
-from punctum.tables.record import Record, as_record
+from punctum.psf.recorded_widths import recorded_widths
+from punctum.tables.record import Record, as_record, pixel_size_in
 
 _NUMBERS = ("frame", "x", "y", "z", "x_error", "y_error", "z_error", "photons", "background")
 
@@ -35,18 +36,27 @@ class Export:
             if lacking:
                 raise InputError(f"{lacking} row(s) have no frame, which this format needs; keep those with 'frame>=0'")
 
-    def require(self, *names: str) -> None:
-        """Adds those that the table lacks: widths from other widths or from the PSF, and zeros for the rest."""
-        for name in names:
-            if name in self.columns:
-                continue
-            values = self._derived_width(name) if name.startswith("sigma") else None
-            constant = None
-            if values is None:
-                constant = _constant_for(name, self.record)
-                values = np.full(self.rows, constant, np.int64 if name == "frame" else np.float32)
-            self.columns[name] = values
+    def add(self, name: str, values: NDArray[Any]) -> None:
+        """Adds a column that is made from others, and that reading takes away again."""
+        self.columns[name] = values
+        self._changes["added"][name] = None
+
+    def fill_in(self, name: str, constant: float, dtype: DTypeLike) -> None:
+        """Adds a column without which the other program opens no table, if this one lacks it."""
+        if name not in self.columns:
+            self.columns[name] = np.full(self.rows, constant, dtype)
             self._changes["added"][name] = constant
+
+    def add_widths(self, *names: str) -> None:
+        """Adds those of sigma, sigma_x and sigma_y that the table lacks, if its other widths or its PSF tell them."""
+        lacking = [name for name in names if name not in self.columns]
+        widths = self._widths() if lacking else None
+        if widths is None:
+            return
+        along_x, along_y = widths
+        known = {"sigma": np.sqrt(np.abs(along_x * along_y)), "sigma_x": along_x, "sigma_y": along_y}
+        for name in lacking:
+            self.add(name, known[name].astype(np.float32))
 
     def leave_out(self, names: Collection[str], reason: str) -> None:
         for name in names:
@@ -64,16 +74,28 @@ class Export:
         """JSON that brings back the types, labels and `attrs`, for as long as the file has the `written` columns."""
         return replace(self._description, export={**self._changes, "written": sorted(written)}).to_json()
 
-    def _derived_width(self, name: str) -> NDArray[Any] | None:
-        """A width that differs from row to row, from the other widths or from each channel's PSF."""
-        if name == "sigma" and {"sigma_x", "sigma_y"} <= self.columns.keys():
-            return np.asarray(np.sqrt(np.abs(self.columns["sigma_x"] * self.columns["sigma_y"])))
+    def _widths(self) -> tuple[NDArray[Any], NDArray[Any]] | None:
+        """Each row's along x and y: the fitted ones, or else those of its channel's PSF at its z."""
+        if {"sigma_x", "sigma_y"} <= self.columns.keys():
+            return self.columns["sigma_x"], self.columns["sigma_y"]
         if "sigma" in self.columns:
-            return self.columns["sigma"]
-        if self._channel is not None and "channels" in self.record:
-            widths = {str(own["channel"]["name"]): _constant_for(name, own) for own in self.record["channels"]}
-            return np.asarray(self._channel.astype(str).map(widths).fillna(0).to_numpy(np.float32))
-        return None
+            return self.columns["sigma"], self.columns["sigma"]
+        along_x, along_y = np.full((2, self.rows), np.nan, np.float32)
+        for rows, record in self._channels():
+            z = self.columns["z"][rows] if "z" in self.columns else None
+            widths = recorded_widths(record.get("psf") or {}, z, pixel_size_in(record))
+            if widths is None:
+                return None
+            along_x[rows], along_y[rows] = widths
+        return along_x, along_y
+
+    def _channels(self) -> list[tuple[Any, Record]]:
+        """The rows that each channel's record speaks of. The table's own record serves for any that have none."""
+        parts: list[tuple[Any, Record]] = [(slice(None), self.record)]
+        if self._channel is not None:
+            names = self._channel.astype(str).to_numpy()
+            parts += [(names == str(own["channel"]["name"]), own) for own in self.record.get("channels", [])]
+        return parts
 
     def _take(self, name: str, values: pd.Series) -> None:
         is_numbered = isinstance(values.dtype, pd.CategoricalDtype) and values.cat.categories.dtype.kind in "biuf"
@@ -93,9 +115,3 @@ class Export:
             self.columns[name] = labels.codes.to_numpy(np.int32)
         else:
             self.leave_out([name], "this format holds only numbers and labels")
-
-
-def _constant_for(name: str, record: Record) -> float:
-    """A width of the recorded PSF, and 0 for any other column."""
-    widths = np.resize((record.get("psf") or {}).get("sigma", 0), 2)
-    return float({"sigma": np.sqrt(widths.prod()), "sigma_x": widths[0], "sigma_y": widths[1]}.get(name, 0))

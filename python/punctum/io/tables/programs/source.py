@@ -25,6 +25,9 @@ GIVE_PIXEL_SIZE = Message(
     "give the camera's pixel size in nm as ", Argument("pixel_size"), " when you read, write or convert the table"
 )
 
+NO_VALUE = 1e-30
+"""Fills a column of errors that a table lacks, in nm. Older versions of Picasso drop every row whose error is 0."""
+
 # Where x and y count from, as a table's record says it.
 CORNER = "corner of the first pixel"
 CENTRE = "centre of the first pixel"
@@ -206,7 +209,7 @@ def _count_frames_from_0(columns: dict[str, Any], *, usual: int | None, given: i
 def _drop_placeholders(columns: dict[str, Any]) -> None:
     """Programs fill a column that they must write, but have not measured, with zeros."""
     present = [name for name in (*LENGTHS, "photons", "background") if name in columns and name not in ("x", "y")]
-    zero = [name for name in present if len(columns[name]) and not np.any(columns[name])]
+    zero = [name for name in present if len(columns[name]) and np.all(np.abs(columns[name]) < 2 * NO_VALUE)]
     for name in zero:
         if name != "background" or "photons" in zero:  # beside photons, a background of 0 may be real
             del columns[name]

@@ -31,6 +31,8 @@ NAMES = {"frame": "frame", **{f"{name} [{unit}]": ours for name, ours, unit in _
 UNITS = {f"{name} [{unit}]": unit for name, _, unit in _FIELDS}
 OTHERS = ("id", "bkgstd [photon]", "chi2", "detections")
 
+_NOISE = "bkgstd [photon]"
+_ERRORS = ("uncertainty_xy [nm]", "uncertainty [nm]")  # Picasso and later builds know the first, version 1.3 the second
 _WRITTEN = {
     "id": "id",
     "frame": "frame",
@@ -39,11 +41,12 @@ _WRITTEN = {
     "sigma_y": "sigma2 [nm]",
     "photons": "intensity [photon]",
     "background": "offset [photon]",
-    "x_error": "uncertainty_xy [nm]",
+    **{name: name for name in (_NOISE, *_ERRORS)},
     "z_error": "uncertainty_z [nm]",
 }
 _WRITTEN |= {name: f"{name} [nm]" for name in LENGTHS if name not in _WRITTEN}
 _WRITTEN |= {name: f"{name} [ADU]" for name in IN_COUNTS.values()}
+_WRITTEN_IN_COUNTS = {"counts": "intensity [ADU]", "background_counts": "offset [ADU]"}
 
 # Between these sizes, Arrow writes a number without an exponent.
 _SMALLEST_PLAIN = 1e-5
@@ -53,6 +56,8 @@ _LARGEST_PLAIN = 1e9
 def adjust(source: SourceTable, preamble: str) -> None:
     """Tells ThunderSTORM's own files from those that only look like them."""
     columns = source.columns
+    if all(name in columns for name in _ERRORS) and np.array_equal(*map(columns.get, _ERRORS), equal_nan=True):
+        del columns["uncertainty [nm]"]
     if "x_error [nm]" in columns and "y_error [nm]" in columns:
         columns.pop("uncertainty_xy [nm]", None)
     if "loglikelihood" in columns and "uncertainty [nm]" in columns:  # B-Store
@@ -74,23 +79,46 @@ def _is_picassos(columns: dict[str, Any]) -> bool:
 
 def write(export: Export, paths: list[Path]) -> None:
     table_path, sidecar_path = paths
-    # Picasso's importer insists on all of these.
-    widths = ("sigma_x", "sigma_y") if "z" in export.columns else ("sigma",)
-    export.require("frame", "photons", "background", "x_error", "y_error", *widths)
-    columns = export.renamed(_WRITTEN)
+    export.fill_in("frame", 0, np.int64)
+    export.add_widths(*(("sigma_x", "sigma_y") if "z" in export.columns else ("sigma",)))
+    _add_background_noise(export)
+    _add_one_error(export)
+    names = _WRITTEN if "photons" in export.columns else _WRITTEN | _WRITTEN_IN_COUNTS
+    columns = export.renamed(names)
     columns["frame"] = columns["frame"] + np.int64(1)
-    # ThunderSTORM has one error for both axes. If ours differ, it gets their mean, and they follow as extras.
-    x_error = export.columns["x_error"]
-    y_error = export.columns["y_error"]
-    del columns["y_error [nm]"]
-    if not np.array_equal(x_error, y_error, equal_nan=True):
-        columns |= {"uncertainty_xy [nm]": (x_error + y_error) / 2, "x_error [nm]": x_error, "y_error [nm]": y_error}
+    if _has_equal_errors(export):
+        del columns["x_error [nm]"], columns["y_error [nm]"]
     check_names(columns)
     write_header(table_path, list(columns), quote_all=True)
     with table_path.open("ab") as file:
         cells = pa.table({name: _plain_decimals(values) for name, values in columns.items()})
         pyarrow.csv.write_csv(cells, file, pyarrow.csv.WriteOptions(include_header=False, quoting_style="none"))
-    sidecar_path.write_text(export.note(columns.keys() - {"uncertainty_xy [nm]"}), encoding="utf-8")
+    sidecar_path.write_text(export.note(columns.keys() - set(_ERRORS)), encoding="utf-8")
+
+
+def _add_one_error(export: Export) -> None:
+    """ThunderSTORM has one error for both axes. It gets the mean of ours, under the names of all its versions."""
+    errors = [export.columns[name] for name in ("x_error", "y_error") if name in export.columns]
+    if errors:
+        for name in _ERRORS:
+            export.add(name, (errors[0] + errors[-1]) / 2)
+
+
+def _has_equal_errors(export: Export) -> bool:
+    columns = export.columns
+    if not {"x_error", "y_error"} <= columns.keys():
+        return False
+    return np.array_equal(columns["x_error"], columns["y_error"], equal_nan=True)
+
+
+def _add_background_noise(export: Export) -> None:
+    """ThunderSTORM cannot merge blinks without it. It is the noise that the background and the camera should give."""
+    if _NOISE in export.columns or not {"photons", "background"} <= export.columns.keys():
+        return
+    camera = export.record.get("camera") or {}
+    gain = camera.get("em_gain") or 1
+    shot_variance = (2 if gain > 1 else 1) * np.maximum(export.columns["background"], 0)
+    export.add(_NOISE, np.sqrt(shot_variance + ((camera.get("read_noise") or 0) / gain) ** 2).astype(np.float32))
 
 
 def _plain_decimals(values: NDArray[Any]) -> pa.Array:
