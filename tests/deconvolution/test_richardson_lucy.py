@@ -4,7 +4,7 @@ from itertools import islice
 import numpy as np
 import pytest
 import tifffile
-from scipy import signal, special
+from scipy import ndimage, signal, special
 
 import punctum as pt
 from bench.blurred import error, filaments, gaussian
@@ -271,3 +271,33 @@ def test_views_stop_as_well_in_any_unit(unit):
     data = np.random.default_rng(0).poisson(model.forward(wide))
     found = richardson_lucy(unit * data.reshape(2, 128, 128), model) / unit
     assert error(found, truth) < 1.15 * best_error(model, data, truth, 40)
+
+
+@pytest.mark.parametrize(("side", "middle"), [(16, 7.5), (17, 8.3), (17, 6.7)])
+def test_a_psf_whose_middle_is_between_pixels_does_not_shift_the_result(side, middle):
+    def spot(length, centre):
+        return np.outer(*2 * [np.exp(-((np.arange(length) - centre) ** 2) / 8)])
+
+    image = np.random.default_rng(0).poisson(2000 * spot(64, 30))
+    found = richardson_lucy(image, spot(side, middle), 30)
+    np.testing.assert_allclose(ndimage.center_of_mass(found), ndimage.center_of_mass(image), atol=0.03)
+
+
+def large_bead(level):
+    return np.where(np.hypot(*np.ogrid[-32:32, -32:32]) < 15, level, 0.0)
+
+
+@pytest.mark.parametrize("fault", ["smoothed", "wide PSF"])
+def test_a_fit_that_never_stops_improving_is_stopped_before_it_falls_apart(fault):
+    truth = large_bead(300 if fault == "smoothed" else 30000) + 100
+    data = np.random.default_rng(0).poisson(ndimage.gaussian_filter(truth, 2)).astype(float)
+    data, psf = (ndimage.gaussian_filter(data, 0.7), PSF) if fault == "smoothed" else (data, gaussian(3, 2))
+    with pytest.warns(UserWarning, match="stopped where the result was steadiest"):
+        found = richardson_lucy(data, psf)
+    assert error(found, truth) < 1.25 * best_error(Convolution(psf, data.shape), data, truth)
+
+
+def test_a_run_that_reaches_the_most_iterations_says_so():
+    truth = np.random.default_rng(0).exponential(1000, (48, 48))  # dense detail, which without noise never ends
+    with pytest.warns(UserWarning, match="still improving after 300 iterations"):
+        deconvolve(ndimage.gaussian_filter(truth, 2), PSF)

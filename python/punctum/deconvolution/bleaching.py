@@ -146,7 +146,7 @@ def deconvolve_series(
     counts = series.counts
     if iterations is None and method == "monotone":
         noisy = counts if isinstance(series.optics, Convolution) else replace(counts, noise=counts.noise or POISSON)
-        iterations = best_iterations(noisy, fit, rng, threads, progress)
+        iterations = best_iterations(noisy, fit, lambda deaths: series.crop(alive(deaths))[0], rng, threads, progress)
     iterations = iterations or _ITERATIONS
     if method == "monotone" or projected:
         deaths = run(fit(counts), iterations, progress)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from punctum._core import deconvolution as _core
 from punctum._core import filters
-from punctum.deconvolution.kernels import normalized, origin_of
+from punctum.deconvolution.kernels import centred_on_a_pixel, normalized
 from punctum.deconvolution.operators import Array, ForwardModel, Operator, Shape, floats, shape_of
 from punctum.errors import Argument, InputError
 from punctum.support import checks
@@ -36,7 +36,7 @@ class Convolution(Operator):
         "dark": it is narrower by as much, and all its light falls on the image. "periodic": it wraps around.
     origin : tuple of int, optional
         The index in `psf` of the emitter's own place. By default the middle of its brightest part, so that the object
-        overlays the image.
+        overlays the image; if that lies between pixels, the PSF is interpolated to bring it onto one.
     separable : bool
         False takes the FFT even if the PSF is separable. So do float64 arguments.
     """
@@ -55,7 +55,10 @@ class Convolution(Operator):
         self.output_shape = shape_of("shape", shape)
         self.psf = normalized(psf, self.output_shape)
         self.edges = checks.choice("edges", edges, _MARGIN_SIGNS)
-        self.origin = origin_of(self.psf) if origin is None else tuple(checks.whole("origin", i, 0) for i in origin)
+        if origin is None:
+            self.psf, self.origin = centred_on_a_pixel(self.psf)
+        else:
+            self.origin = tuple(checks.whole("origin", i, 0) for i in origin)
         if len(self.origin) != self.psf.ndim or np.any(np.greater_equal(self.origin, self.psf.shape)):
             raise InputError(Argument("origin", origin), f" must be an index into the PSF, of shape {self.psf.shape}")
         self._margins = [(side - 1 - at, at) for side, at in zip(self.psf.shape, self.origin, strict=True)]

@@ -114,9 +114,19 @@ class Counts:
         signal.flat[self.saturated] = np.maximum(signal.flat[self.saturated], 0)
         return signal
 
+    def misfit(self, signal: Array) -> float:
+        """The power of what `signal` leaves unexplained, over that of the noise."""
+        gain, base = self._noise_line
+        unexplained = np.square(self.data - signal - self.background).mean(dtype=np.float64)
+        return float(unexplained / max(gain * (self.mean - base), _TINY))
+
+    @cached_property
+    def _noise_line(self) -> tuple[float, float]:
+        return self.noise or measure_noise(self.data)
+
     def thinned(self, rng: np.random.Generator) -> "Counts":
         """Each photon is taken out with probability `HELD_OUT`, so what is left has noise of its own."""
-        gain, base = self.noise or measure_noise(self.data)
+        gain, base = self._noise_line
         kept = self.data.copy()
         for part in np.array_split(kept.reshape(-1), kept.size // _CHUNK + 1):
             photons = np.rint(np.maximum(part - np.float64(base), 0) / gain)

@@ -1,5 +1,6 @@
 """The Richardson-Lucy iteration, for every model, and when to stop it."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count, islice
@@ -10,14 +11,19 @@ import numpy as np
 from punctum._core import deconvolution as _core
 from punctum.deconvolution.counts import Counts, packed
 from punctum.deconvolution.operators import Array, Back, ForwardModel
-from punctum.errors import InputError
+from punctum.errors import Argument, InputError, PunctumWarning
 from punctum.support.types import Progress
 
 Watch: TypeAlias = Callable[[Array], None]
+Fit: TypeAlias = Callable[[Counts, Watch], Iterator[Array]]
 
 MOST_ITERATIONS = 300  # of automatic stopping
 MOST_ASKED_ITERATIONS = 10**6
 _PATIENCE = 4  # iterations without a better prediction, after which automatic stopping gives up
+_LONG_RUN = 128  # iterations; where held-out photons can be trusted, only a nearly noiseless image asks for as many
+_MOST_MISFIT = 1.1  # variances of the noise; a sound fit leaves a little under 1
+_STALLED = 0.5  # of the misfit after half as many iterations; without noise, a doubling leaves a quarter
+_GROWTH = 1.5  # of the light that moves; on sharp points, which rightly take long, it varies by a fifth
 _DARKEST = 1e-20  # stands for the mean of an empty start
 _FLOOR = 1e-12  # of the mean; a voxel at zero could never grow again
 _LARGEST_FALL = 0.9  # the share of itself that a voxel may lose in a nonlinear step
@@ -176,16 +182,36 @@ def run(estimates: Iterator[Array], iterations: int, progress: Progress | None) 
 
 def best_iterations(
     counts: Counts,
-    fit: Callable[[Counts, Watch], Iterator[Array]],
+    fit: Fit,
+    shown: Callable[[Array], Array],
     rng: np.random.Generator,
     threads: int,
     progress: Progress | None,
 ) -> int:
     """Fits most of the photons, and returns the iteration that best predicts the rest.
 
-    A step is judged by the signal that it starts from. That costs nothing, and momentum puts it near the step's end.
+    If neighbouring pixels share their noise, or the PSF is too wide, the prediction never stops improving while the
+    estimate falls apart. The count is then the one at which the part of the estimate that is `shown` was steadiest.
     """
     kept = counts.thinned(rng)
+    best = _best_predicting(counts, kept, fit, threads, progress)
+    if best < _LONG_RUN:
+        return best
+    if steadiest := _steadiest_if_misled(counts, fit, shown, best):
+        _warn(
+            "the image holds more than its noise that the PSF cannot explain, so the run was stopped where the result "
+            f"was steadiest, after {steadiest} iterations; is the PSF too wide, or the image smoothed or compressed?"
+        )
+        return steadiest
+    if best + _PATIENCE > MOST_ITERATIONS:
+        _warn(
+            f"the fit was still improving after {MOST_ITERATIONS} iterations; for more, give ", Argument("iterations")
+        )
+    return best
+
+
+def _best_predicting(counts: Counts, kept: Counts, fit: Fit, threads: int, progress: Progress | None) -> int:
+    """A step is judged by the signal that it starts from. That costs nothing, and momentum puts it near its end."""
     scores: list[float] = []
     for _ in fit(kept, lambda signal: scores.append(kept.held_out_loss(counts, signal, threads))):
         best = min(range(len(scores)), key=scores.__getitem__) + 1
@@ -194,3 +220,29 @@ def best_iterations(
         if len(scores) >= min(best + _PATIENCE, MOST_ITERATIONS):
             break
     return best
+
+
+def _steadiest_if_misled(counts: Counts, fit: Fit, shown: Callable[[Array], Array], iterations: int) -> int | None:
+    """The count at which the least light has moved since half as many, if the longer run only made the result rough.
+
+    That light falls while the object takes shape, and rises again as noise is fitted. Its least needs no knowledge of
+    the noise: it is the quasi-optimality rule of Tikhonov and Glasko. It also rises as the true detail of a dense
+    object comes in, but then the misfit reaches the noise, or keeps falling.
+    """
+    misfits: list[float] = []
+    moved: dict[int, float] = {}
+    earlier = None
+    estimates = fit(counts, lambda signal: misfits.append(counts.misfit(signal)))
+    for step, x in enumerate(islice(estimates, iterations), 1):
+        if step > 1 and step.bit_count() == 1:
+            if earlier is not None:
+                moved[step] = float(np.abs(shown(x) - earlier).sum(dtype=np.float64))
+            earlier = shown(x).copy()
+    steadiest = min(moved, key=moved.__getitem__)
+    grows_rough = moved[max(moved)] > _GROWTH * moved[steadiest]
+    is_stuck = misfits[-1] > max(_MOST_MISFIT, _STALLED * misfits[len(misfits) // 2])
+    return steadiest if grows_rough and is_stuck else None
+
+
+def _warn(*parts: object) -> None:
+    warnings.warn(PunctumWarning(*parts), stacklevel=5)

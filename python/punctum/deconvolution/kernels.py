@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from punctum.deconvolution.operators import Array, Shape
@@ -16,9 +17,9 @@ from punctum.support import checks
 _MOST_REACH = 128  # pixels or slices
 _SHORTEST_Z_STEP = 5  # nm; a shorter one was given in micrometres
 
-_SAME_HEIGHT = 1e-6  # pixels within this share of the peak differ from it only by rounding
-_CENTRAL_PEAK = 0.75  # pixels from the centroid; a symmetric PSF has its peak within 0.5
-_HALF_DOWN = 0.501  # rounds a centroid that lies between two pixels to the first
+_ON_A_PIXEL = 0.05  # pixels; the centre of a sharp or a noisy PSF is not known any better
+_HALF_DOWN = 0.501  # rounds a centre that lies between two pixels to the first
+_SPLINE_MARGIN = 2  # zeros at each end, which give a cubic spline enough points
 
 _SMALLEST_BEAD = 9  # pixels a side; a smaller image has no rim that is free of the bead's light
 _ONE_DEVIATION = (0.16, 0.5, 0.84)  # the quantiles of a normal law's mean, and of one deviation to each side
@@ -45,13 +46,26 @@ def normalized(psf: ArrayLike, shape: Shape) -> Array:
     return np.asarray(array / array.sum())
 
 
-def origin_of(psf: Array) -> Shape:
-    """The brightest pixel, or if that is off to one side, the centroid of all above half of it. Of two, the first."""
+def centred_on_a_pixel(psf: Array) -> tuple[Array, Shape]:
+    """The PSF with the middle of its brightest part on a pixel, and that pixel's index.
+
+    One of even size, or a bead's, has its middle between pixels, and would shift the object by the difference.
+    """
     core = np.nonzero(psf > psf.max() / 2)
-    centroid = np.average(core, 1, psf[core])
-    peak = np.argwhere(psf >= (1 - _SAME_HEIGHT) * psf.max())[0]
-    is_central = np.abs(peak - centroid) < _CENTRAL_PEAK
-    return tuple(np.where(is_central, peak, np.ceil(centroid - _HALF_DOWN)).astype(int).tolist())
+    middle = np.average(core, 1, psf[core] - psf.max() / 2)
+    origin = np.ceil(middle - _HALF_DOWN).astype(int)
+    for axis, offset in enumerate(middle - origin):
+        if abs(offset) > _ON_A_PIXEL:
+            psf = _interpolated(psf, axis, np.arange(psf.shape[axis]) + offset)
+    return psf, tuple(origin.tolist())
+
+
+def _interpolated(psf: Array, axis: int, places: Array) -> Array:
+    """The PSF at these places along one axis, again without negative values and with a sum of 1."""
+    padded = np.pad(psf, [(_SPLINE_MARGIN * (each == axis),) * 2 for each in range(psf.ndim)])
+    known = np.arange(padded.shape[axis]) - _SPLINE_MARGIN
+    values = np.maximum(scipy.interpolate.make_interp_spline(known, padded, axis=axis)(places), 0)
+    return np.ascontiguousarray(values / values.sum())
 
 
 def kernel_for(psf: Any, shape: Shape, camera: Camera | None, z_step: float | None = None) -> Array:

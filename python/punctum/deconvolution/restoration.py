@@ -182,7 +182,7 @@ def _count_iterations(
         x = flat_start(model, part, settings.threads) if start is None else start * (part.signal / counts.signal)
         return iterate(model, part, x, settings, watch)
 
-    return best_iterations(counts, fit, rng, settings.threads, progress)
+    return best_iterations(counts, fit, model.crop, rng, settings.threads, progress)
 
 
 def _sampled(model: Convolution, counts: Counts) -> tuple[Convolution, Counts]:
