@@ -72,6 +72,11 @@ def test_squirrel_on_the_real_pair(real):
     assert scores == pytest.approx([0.87, 0.91, 0.77], abs=0.01)
 
 
+@pytest.mark.parametrize(("which", "kinds"), [(1, []), (2, ["missing"])])
+def test_nothing_is_invented_where_a_real_reconstruction_is_black(real, which, kinds):
+    assert find(real[0], tifffile.imread(real[1])[which]).regions["kind"].tolist() == kinds
+
+
 def test_a_disc_cut_from_a_real_reconstruction_is_missing(real):
     image = tifffile.imread(real[1])[0]
     assert find(real[0], image).regions.empty

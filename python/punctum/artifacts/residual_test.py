@@ -36,6 +36,7 @@ _SHIFT_WEIGHT = 3.8  # of those two matches, beside the power
 _WIDTH_WEIGHT = 1.5
 _PATTERN_FLOOR = 0.1  # of a pattern's mean power, so that empty places match nothing
 _NOISE_REACH = 3  # in standard deviations
+_HOLE_DEPTH = 1  # the noise's own root mean square, so that a hole weighs no more than any other empty place
 _MOST_INVENTED = 5  # times the relief of the reconstruction
 _GAP = 25  # how far a chance gap between molecules can reach, in units of the counting noise
 _LEAST_SCATTER = 0.9  # of the camera's noise
@@ -173,9 +174,7 @@ def residual_test(pair: Pair, tolerance: float = TOLERANCE, threshold: float | N
     noise = _noise(pair, fit, structure, smooth)
     tested = _tested(pair)
     weight = tested / noise
-    # Only what the reconstruction shows can be invented: a dark hole between its structures is background.
-    relief = np.maximum(structure - pair.blur(structure, 2 * pair.sigma), 0)
-    z = np.maximum(smooth * weight, -_NOISE_REACH - _MOST_INVENTED * relief * weight)
+    z = np.maximum(smooth * weight, _lowest_believed(pair, fit, structure, smooth * weight, weight))
     # Few molecules leave gaps by chance, so missing light beyond the camera's noise has a Poisson variance of its own.
     gaps = _GAP * explanation.counting_noise(pair, fit) * np.maximum(z - _NOISE_REACH, 0) * weight
     evidence = _evidence(pair, fit, structure, z / np.sqrt(1 + gaps), weight)
@@ -229,6 +228,21 @@ def _noise(pair: Pair, fit: SmoothFit, structure: Image, smooth: Image) -> Image
     spreads = np.maximum(spreads, max(_LEAST_SCATTER, dark_spread))
     median_levels = [levels[group[len(group) // 2]] for group in groups]
     return np.asarray(camera * np.interp(level, median_levels, spreads), np.float32)
+
+
+def _lowest_believed(pair: Pair, fit: SmoothFit, structure: Image, z: Image, weight: Image) -> Image:
+    """How far below 0 the residual `z` counts, since only what the reconstruction shows can be invented.
+
+    A deficit of light that lies between the structures, and not on one, is a hole in the background.
+    """
+
+    def relief(image: Image) -> Image:
+        return image - pair.blur(image, 2 * pair.sigma)
+
+    deficit = np.square(np.minimum(z, 0))
+    is_on_structure = pair.blur(deficit * relief(fit.gain * fit.blurred), _POOLING * pair.sigma) > 0
+    of_noise = np.where(is_on_structure, np.float32(_NOISE_REACH), np.float32(_HOLE_DEPTH))
+    return np.asarray(-of_noise - _MOST_INVENTED * np.maximum(relief(structure), 0) * weight)
 
 
 def _evidence(pair: Pair, fit: SmoothFit, structure: Image, z: Image, weight: Image) -> Image:
