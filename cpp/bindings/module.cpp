@@ -19,6 +19,7 @@ void bind_kinetics(py::module_ module);
 void bind_noise_moments(py::module_ module);
 void bind_render(py::module_ module);
 void bind_sites(py::module_ module);
+void bind_tracking(py::module_ module);
 
 namespace {
 
@@ -60,4 +61,5 @@ PYBIND11_MODULE(_core, module) {
     bind_noise_moments(module.def_submodule("noise_moments"));
     bind_render(module.def_submodule("render"));
     bind_sites(module.def_submodule("sites"));
+    bind_tracking(module.def_submodule("tracking"));
 }

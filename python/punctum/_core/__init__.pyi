@@ -11,7 +11,19 @@ import typing
 import numpy
 import numpy.typing
 
-from . import artifacts, blinks, clusters, deconvolution, drift, filters, kinetics, noise_moments, render, sites
+from . import (
+    artifacts,
+    blinks,
+    clusters,
+    deconvolution,
+    drift,
+    filters,
+    kinetics,
+    noise_moments,
+    render,
+    sites,
+    tracking,
+)
 
 __all__: list[str] = [
     "HIGHEST_PHASE",
@@ -68,6 +80,7 @@ __all__: list[str] = [
     "render",
     "shifted_poisson_log_likelihood",
     "sites",
+    "tracking",
     "width_of",
 ]
 

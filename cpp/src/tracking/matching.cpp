@@ -1,0 +1,92 @@
+// A Metropolis chain over matchings: it adds, drops or moves one link, or swaps the ends of two.
+#include "tracking/matching.hpp"
+
+#include <numeric>
+#include <random>
+
+namespace punctum {
+namespace {
+
+using Candidate = TrackLinker::Candidate;
+
+class Chain {
+public:
+    Chain(std::span<const Candidate> candidates, std::vector<int>& links)
+        : candidates_(candidates), arriving_(links), leaving_(links.size(), -1), first_(links.size() + 1) {
+        for (const int link : links) {
+            if (link >= 0) leaving_[candidates[link].earlier] = link;
+        }
+        for (const Candidate& candidate : candidates) ++first_[candidate.later + 1];
+        std::partial_sum(first_.begin(), first_.end(), first_.begin());
+    }
+
+    /// Proposes to turn one candidate on or off, and accepts if the ratio of the odds is above `threshold`. A move
+    /// must lie wholly in [begin, end), from where the candidates are picked, or its reverse could not be proposed.
+    void step(int picked, float threshold, int begin, int end) {
+        const int from_same = leaving_[candidates_[picked].earlier];
+        const int to_same = arriving_[candidates_[picked].later];
+        if (from_same == picked) {
+            if (threshold * odds(picked) < 1) set(picked, -1);
+            return;
+        }
+        int partner = -1;  // the link between the two ends that a swap sets free
+        if (from_same >= 0 && to_same >= 0) {
+            partner = find(candidates_[to_same].earlier, candidates_[from_same].later);
+            if (partner < 0) return;
+        }
+        if (!(odds(picked) * odds(partner) > threshold * odds(from_same) * odds(to_same))) return;
+        for (const int link : {from_same, to_same, partner}) {
+            if (link >= 0 && (link < begin || link >= end)) return;
+        }
+        set(from_same, -1);
+        set(to_same, -1);
+        set(picked, picked);
+        set(partner, partner);
+    }
+
+private:
+    float odds(int link) const { return link < 0 ? 1 : candidates_[link].odds; }
+
+    /// Notes `value` at both ends of a link, if there is one.
+    void set(int link, int value) {
+        if (link >= 0) leaving_[candidates_[link].earlier] = arriving_[candidates_[link].later] = value;
+    }
+
+    int find(int earlier, int later) const {
+        for (int link = first_[later]; link < first_[later + 1]; ++link) {
+            if (candidates_[link].earlier == earlier) return link;
+        }
+        return -1;
+    }
+
+    std::span<const Candidate> candidates_;
+    std::vector<int>& arriving_;
+    std::vector<int> leaving_;
+    std::vector<int> first_;  // of the candidates that reach each place
+};
+
+}  // namespace
+
+std::vector<int> draw_matching(std::span<const Candidate> candidates, std::vector<int> links, std::uint64_t seed,
+                               const Execution& execution) {
+    constexpr int kHalfWindow = 1 << 15;  // candidates; a window stays in the cache, and overlaps the next by half
+    constexpr int kPicks = 3;             // of each candidate in each window; a link escapes them all once in 400 times
+    constexpr int kHalfBits = 32;
+    Chain chain(candidates, links);
+    std::mt19937_64 random(seed);
+    const int size = int(candidates.size());
+    for (int start = -kHalfWindow; start < size; start += kHalfWindow) {
+        if (execution.poll) execution.poll();
+        const int begin = std::max(start, 0);
+        const int end = std::min(start + 2 * kHalfWindow, size);
+        for (int pick = 0; pick < kPicks * (end - begin); ++pick) {
+            // The standard distributions differ between libraries, so the two halves of a number are scaled here.
+            const std::uint64_t bits = random();
+            const int picked = begin + int((bits >> kHalfBits) * std::uint64_t(end - begin) >> kHalfBits);
+            chain.step(picked, float(std::uint32_t(bits)) * 0x1p-32f, begin, end);
+        }
+    }
+    return links;
+}
+
+}  // namespace punctum
