@@ -23,6 +23,7 @@ from . import simulation as simulation
 from . import sites as sites
 from . import study as study
 from . import theory as theory
+from . import tracking as tracking
 from .calibration import calibrate as calibrate
 from .clustering import cluster as cluster
 from .drift import undrift as undrift
@@ -57,5 +58,7 @@ from .resolution import nena as nena
 from .simulation import expected_image as expected_image
 from .simulation import simulate_spots as simulate_spots
 from .sites import find_sites as find_sites
+from .tracking import diffusion as diffusion
+from .tracking import track as track
 
 __version__: str

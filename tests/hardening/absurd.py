@@ -96,6 +96,11 @@ CALLS = {
     "cluster": (pt.cluster, {"table": TABLE, "radius": None, "min_points": None}),
     "find_sites": (pt.find_sites, {"table": TABLE, "precision": None, "max_gap": 1}),
     "count_sites": (kinetics.count_sites, {"picked": TABLE, "frame_time": 0.1, "dark_time": 5.0, "max_gap": 1}),
+    "track": (pt.track, {"table": TABLE, "frame_time": 0.1, "max_gap": 2}),
+    "diffusion": (
+        partial(pt.diffusion, by="cluster"),
+        {"tracks": TABLE.drop_duplicates(["cluster", "frame"]), "frame_time": 0.1, "exposure": 0.0, "depth": 700.0},
+    ),
     "filter_by_density": (clustering.filter_by_density, {"table": TABLE, "radius": 30.0, "min_neighbours": 3}),
     "summarize": (clustering.summarize, {"table": TABLE, "max_gap": 1}),
     "pick": (lambda table, radius: picks.pick(table, [picks.Circle(0, 0, radius)]), {"table": TABLE, "radius": 900.0}),

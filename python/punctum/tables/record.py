@@ -242,6 +242,33 @@ class CountRecord(TypedDict):
     """0 if the dark time was given."""
 
 
+class JumpRecord(TypedDict):
+    """One Gaussian of the jumps over `lag` frames: the share of the rows that go on by it, and its sigma in nm."""
+
+    lag: int
+    share: float
+    width: float
+
+
+class ChannelLinks(TypedDict):
+    """What linking one channel gave."""
+
+    channel: Any
+    tracks: int
+    links: int
+    wrong_links: int
+    """About how many of them are wrong: so many are not in the drawn tracks."""
+    jumps: list[JumpRecord]
+
+
+class TrackRecord(TypedDict):
+    frame_time: float
+    max_gap: int
+    axes: str
+    seed: int
+    channels: list[ChannelLinks]
+
+
 class Record(TypedDict, total=False):
     # How the rows were made, by `localize` or `fit`.
     version: str
@@ -271,6 +298,7 @@ class Record(TypedDict, total=False):
     cluster: ClusterRecord
     sites: SitesRecord
     count: CountRecord
+    track: TrackRecord
     error_scale: dict[str, float]
     """The factor by which the errors along each axis were multiplied."""
 

@@ -1,0 +1,179 @@
+"""Learning from a table how far its molecules jump, and how many go on, by expectation maximization.
+
+The jumps are a mixture of Gaussians, which are called kinds here. The kinds serve only to weigh links: `diffusion`
+fits the molecules' states afresh, from whole pieces of tracks.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from punctum._core import tracking as core
+from punctum.support.types import Mask
+from punctum.tracking.inputs import SQUARE_NM_PER_SQUARE_MICROMETRE
+from punctum.tracking.spots import Spots
+
+_FASTEST = 100 * SQUARE_NM_PER_SQUARE_MICROMETRE  # per second; a free protein in water
+_REACH_SIGMAS = 4.5  # one jump in 25,000 is longer
+_FEWEST_SIGMAS = 3  # in the search's reach, or a kind's tail cannot be seen
+_MOST_STRANGERS = 12  # of one frame within the reach; further out, no link could be told from chance
+_SPARSE_QUANTILE = 0.1  # of the densities; it sets the reach, which shrinks where the rows are denser
+_POOR_QUANTILE = 0.95  # of the errors; it widens the reach
+_LEAST_ODDS = 1e-3  # all the candidates below it hold fewer than one link in 1,000
+
+_FIRST_SAMPLE = 2000  # spots, in which a kind with 1% of the jumps still shows
+_SECOND_SAMPLE = 8000  # spots, which give a width to about 1%
+_RUNG = 10  # the ratio of the variances of the kinds from which the search starts
+_NARROWEST = 10.0  # nm; the narrowest of those kinds, unless the errors are larger
+_FIRST_SHARE = 0.5  # of the spots are at first taken to go on
+_FIRST_GAP_SHARE = 0.1  # of those that go on are at first taken to miss one frame more
+
+_MOST_ROUNDS = 40
+_ROUNDS_BEFORE_PRUNING = 4
+_SWEEPS = 4  # of the belief propagation in a round, which goes on from the last round's
+_SETTLED = 0.05  # the squared change of a kind in a round, in standard errors
+_ALIKE = 1.5  # two kinds whose variances differ by less are, for linking, one
+_PRICE_OF_GAPS = 1  # in log likelihood; Akaike's, for one parameter
+_LEAST_SURENESS = 0.1  # a kind whose links are on average less probable imitates the strangers
+
+
+class Kind(NamedTuple):
+    """One Gaussian of the jumps over `lag` frames. The variances are in nm² along one axis, without the errors."""
+
+    lag: int
+    share: float
+    """Of all spots, the share that goes on by such a jump."""
+    lateral: float
+    axial: float
+
+
+@dataclass(frozen=True)
+class Search:
+    """How far apart linked spots can be, given the frame time and the density."""
+
+    furthest: float
+    """In nm."""
+    typical_noise: float
+    poor_noise: float
+    """The variances that the errors of two typical and of two poor spots add to a jump."""
+
+    @classmethod
+    def among(cls, spots: Spots, frame_time: float) -> Self:
+        typical, poor = 2 * np.quantile(np.maximum(*spots.errors[:2]), [0.5, _POOR_QUANTILE]) ** 2
+        by_speed = _REACH_SIGMAS * math.sqrt(2 * _FASTEST * frame_time + poor)
+        by_crowding = math.sqrt(_MOST_STRANGERS / (math.pi * np.quantile(spots.density, _SPARSE_QUANTILE)))
+        return cls(min(by_speed, by_crowding), typical, poor)
+
+    @property
+    def broadest(self) -> float:
+        return (self.furthest / _FEWEST_SIGMAS) ** 2
+
+    def linker(self, spots: Spots, kinds: list[Kind], *, margin: float = 1, least_odds: float = 0) -> core.Linker:
+        """The candidates within reach of these kinds, even if their widths were to grow by the factor `margin`."""
+        reaches = [0.0] * max(kind.lag for kind in kinds)
+        for kind in kinds:
+            reach = min(margin * _REACH_SIGMAS * math.sqrt(kind.lateral + self.poor_noise), self.furthest)
+            reaches[kind.lag - 1] = max(reaches[kind.lag - 1], reach)
+        densities = spots.density, spots.axial_density
+        return core.Linker(
+            spots.positions, spots.errors, spots.frames, *densities, kinds, reaches, _MOST_STRANGERS, least_odds
+        )
+
+    def final_linker(self, spots: Spots, kinds: list[Kind]) -> core.Linker:
+        return self.linker(spots, kinds, least_odds=_LEAST_ODDS)
+
+
+def learn_kinds(spots: Spots, search: Search, max_gap: int) -> list[Kind]:
+    """The kinds of jump that the table shows, which may be none.
+
+    A small sample is searched widely, at the shortest lag. A larger one then refines what was found, and adds gaps.
+    """
+    lags = range(spots.stride, max_gap + 2, spots.stride)
+    if not lags or spots.frames[0] == spots.frames[-1]:
+        return []
+    kinds = _refine(_ladder(search, lags[0]), search, *spots.sample(_FIRST_SAMPLE, lags[0]))
+    if not kinds:
+        return []
+    kinds = [kind for missed, lag in enumerate(lags) for kind in _over_gap(kinds, lag, missed)]
+    return _refine(kinds, search, *spots.sample(_SECOND_SAMPLE, lags[-1]))
+
+
+def _ladder(search: Search, lag: int) -> list[Kind]:
+    """Kinds of all widths, with equal shares."""
+    narrowest = max(search.typical_noise, _NARROWEST**2)
+    rungs = max(math.ceil(math.log(search.broadest / narrowest, _RUNG)), 1)
+    variances = search.broadest / float(_RUNG) ** np.arange(0.5, rungs + 1)
+    return [Kind(lag, _FIRST_SHARE / len(variances), variance, variance) for variance in variances]
+
+
+def _over_gap(kinds: list[Kind], lag: int, missed: int) -> list[Kind]:
+    """A first guess at the jumps over so many missed frames. The shares for all gaps add up to those of `kinds`."""
+    part = (1 - _FIRST_GAP_SHARE) * _FIRST_GAP_SHARE**missed
+    return [Kind(lag, part * kind.share, (missed + 1) * kind.lateral, (missed + 1) * kind.axial) for kind in kinds]
+
+
+def _refine(kinds: list[Kind], search: Search, spots: Spots, is_counted: Mask) -> list[Kind]:
+    linker = search.linker(spots, kinds, margin=math.sqrt(_ALIKE))
+    counted = np.count_nonzero(is_counted)
+    for round_ in range(_MOST_ROUNDS):
+        linker.propagate(_SWEEPS)
+        tallies = linker.tally(is_counted)
+        updated = [_updated(kind, tally, counted, search) for kind, tally in zip(kinds, tallies, strict=True)]
+        change = sum(_change(*parts, counted) for parts in zip(kinds, updated, tallies, strict=True))
+        if round_ >= _ROUNDS_BEFORE_PRUNING:
+            updated = _join_alike(_prune(updated, tallies, counted), search)
+            if not updated or (len(updated) == len(kinds) and change < _SETTLED * len(kinds)):
+                return updated
+        kinds = updated
+        linker.reweigh(kinds)
+    return kinds
+
+
+def _updated(kind: Kind, tally: core.JumpTally, spots: int, search: Search) -> Kind:
+    """The kind after one step of Fisher scoring. One spot more is counted, so that ending stays possible."""
+
+    def stepped(variance: float, score: float, information: float) -> float:
+        return max(variance + score / information, 0) if information else variance
+
+    lateral = min(stepped(kind.lateral, tally.lateral_score, tally.lateral_information), search.broadest)
+    axial = stepped(kind.axial, tally.axial_score, tally.axial_information)
+    return Kind(kind.lag, float(tally.links / (spots + 1)), lateral, axial)
+
+
+def _change(before: Kind, after: Kind, tally: core.JumpTally, spots: int) -> float:
+    of_share = (spots * (after.share - before.share)) ** 2 / (tally.links + 1)
+    of_lateral = (after.lateral - before.lateral) ** 2 * tally.lateral_information
+    return of_share + of_lateral + (after.axial - before.axial) ** 2 * tally.axial_information
+
+
+def _prune(kinds: list[Kind], tallies: list[core.JumpTally], spots: int) -> list[Kind]:
+    """Drops the weakest kind of each lag if it is not needed. The others may be, once it has gone."""
+    gains = [tally.evidence - tally.links for tally in tallies]
+    lags = [kind.lag for kind in kinds]
+    # The Bayesian information criterion's price for a share and a width. The last kind for a gap costs less, since
+    # gaps are expected.
+    prices = [_PRICE_OF_GAPS if lag > min(lags) and lags.count(lag) == 1 else math.log(spots) for lag in lags]
+    weak = [
+        index
+        for index, tally in enumerate(tallies)
+        if gains[index] < prices[index] or tally.squares < _LEAST_SURENESS * tally.links
+    ]
+    weakest = {kinds[index].lag: index for index in sorted(weak, key=lambda index: -gains[index])}
+    return [kind for index, kind in enumerate(kinds) if index not in weakest.values()]
+
+
+def _join_alike(kinds: list[Kind], search: Search) -> list[Kind]:
+    """The kinds in order of lag and width, with any that are nearly the same as one."""
+    kinds = sorted(kinds, key=lambda kind: (kind.lag, kind.lateral))
+    noise = search.typical_noise
+    for index, (narrow, broad) in enumerate(pairwise(kinds)):
+        if narrow.lag == broad.lag and broad.lateral + noise < _ALIKE * (narrow.lateral + noise):
+            share = narrow.share + broad.share
+            part = broad.share / share if share else 0
+            lateral = narrow.lateral + part * (broad.lateral - narrow.lateral)
+            axial = narrow.axial + part * (broad.axial - narrow.axial)
+            return _join_alike([*kinds[:index], Kind(broad.lag, share, lateral, axial), *kinds[index + 2 :]], search)
+    return kinds
