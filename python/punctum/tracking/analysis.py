@@ -139,7 +139,8 @@ def _bias_of_links(points: Points, likeliest: Fit, drawn: Fit, depth: float | No
     values = values_of(drawn, depth)
     spreads, fractions = np.split(values, 2)
     if_all_wrong = np.concatenate([_SPREAD_BIAS * spreads, _FRACTION_BIAS * fractions * (1 - fractions)])
-    return np.maximum(_UNCORRECTED * np.abs(values - values_of(likeliest, depth)), wrong_share * if_all_wrong)
+    change = np.abs(values - values_of(likeliest, depth))
+    return np.asarray(np.maximum(_UNCORRECTED * change, wrong_share * if_all_wrong))
 
 
 def _with_z_if_it_agrees(lateral: Fit, spatial: Jumps) -> Fit:

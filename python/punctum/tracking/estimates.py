@@ -114,7 +114,7 @@ def _terms(fit: Fit) -> Floats:
     def scores(parameter: int) -> Floats:
         return fit.components[: mixture.states] * [own.score[:, parameter] for own in fit.evidence.likelihoods]
 
-    of_factors = [scores(1 + factor).sum(axis=0) for factor in np.flatnonzero(mixture.is_free)]
+    of_factors = [scores(1 + factor).sum(axis=0) for factor, is_free in enumerate(mixture.is_free) if is_free]
     is_of_size = pieces.sizes == np.arange(SIZES)[:, None]
     prior = PRIOR_PIECES * (1 - len(mixture.weights) * mixture.weights) / np.maximum(is_of_size.sum(axis=1), 1)
     surplus = fit.components + (prior - mixture.weights).take(pieces.sizes, axis=1)

@@ -56,7 +56,8 @@ def _draw_tracks(ax: Axes, jumps: Jumps, coefficients: Floats) -> LineCollection
     paths = [places[first[track] : last[track] + 1] for track in shown]
     lines = LineCollection(paths, array=values, cmap=COLOUR_MAP, norm=norm, linewidths=0.6)
     ax.add_collection(lines)
-    ax.scatter(*places[first[shown]].T, s=2, c=values, cmap=COLOUR_MAP, norm=norm, linewidths=0, zorder=3)
+    x, y = places[first[shown]].T
+    ax.scatter(x, y, s=2, c=values, cmap=COLOUR_MAP, norm=norm, linewidths=0, zorder=3)
     title = f"{len(first):,} tracks" if len(shown) == len(first) else f"{len(shown):,} of {len(first):,} tracks"
     ax.set(xlabel="x (µm)", ylabel="y (µm)", title=title)
     ax.set_aspect("equal", adjustable="datalim")

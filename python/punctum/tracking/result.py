@@ -59,7 +59,7 @@ class Diffusion:
     @property
     def jumps(self) -> int:
         """How many jumps were fitted. Those over gaps are not."""
-        return round(self._fit.jump_counts.sum())
+        return round(float(self._fit.jump_counts.sum()))
 
     @property
     def states(self) -> pd.DataFrame:
