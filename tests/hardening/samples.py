@@ -158,11 +158,18 @@ TABLES = {
     "picasso": _exported("t.hdf5"),
     "shareloc": _exported("t.smlm"),
     "plain thunderstorm": text("t.csv", '"frame","x [nm]","y [nm]","uncertainty [nm]"\n' + _ROWS),
-    "decimal comma": text("t.csv", "Cell 3\nframe;x;y;x_error\n" + _ROWS.replace(",", ";").replace(".", ",")),
+    "decimal comma": text("t.csv", "Cell 3\nframe;x_um;y_nm;z_nm\n" + _ROWS.replace(",", ";").replace(".", ",")),
     "decode csv": text("t.csv", '# {"xy_unit": "px", "px_size": [100.0, 100.0]}\nframe_ix,x,y,phot\n' + _ROWS),
     "n-storm": text("t.txt", "Channel Name\tXc\tYc\tWidth\tFrame\tLength\n647\t3050\t1050\t300\t4\t2\n"),
     "elyra": text("t.txt", "First Frame\tPosition X [nm]\tPosition Y [nm]\n5\t3050.0\t1050.0\n\nVoxelSizeX : 0.1 µm\n"),
     "rapidstorm": text("t.txt", f"# <localizations>{_FIELD * 2}\n30 7.5\n".format("Position-0-0", "Position-1-0")),
+    "rapidstorm tracks": text(
+        "t.txt",
+        f"# <localizations>{_FIELD}<localizations>{_FIELD * 2}\n30 2 29 7.5 31 7.5\n".format(
+            "Position-0-0", "Position-0-0", "Position-1-0"
+        ),
+    ),
+    "units below names": text("t.txt", "frame\tx\ty\tsigma\n\tnm\tnm\tum\n" + _ROWS.replace(",", "\t")),
     "decode": _hdf5(
         "t.h5", {"data/xyz": [[1.0, 3, 2]], "data/frame_ix": [4]}, {"meta": {"xy_unit": "px", "px_size": (127, 117)}}
     ),
@@ -188,12 +195,14 @@ PICKS = {
     "zip": _roi_set,
     "circles": text("a.yaml", yaml.safe_dump({"Shape": "Circle", "Centers": [[1.5, 2], [8, 9]], "Diameter": 2})),
     "lines": text("a.yaml", "Shape: Rectangle\nCenter-Axis-Points: [[[1, 2], [8, 9]]]\nWidth: 2\n"),
+    "brush": text("a.yaml", "Shape: Brush\nStrokes:\n" + "- {Width (nm): 90, Path: [[1, 2], [8, 9]]}\n" * 2),
     "polygons": text("a.yaml", "Shape: Polygon\nVertices: [[[1, 2], [8, 9], [3, 9], [1, 2]]]\n"),
 }
 TRACES = {
     "dwells": text("d.csv", "dwell (ms),censored,state\n" + "120,0,on\n310.5,1,off\n" * 4),
     "fret": text("d.csv", "time (s),donor,acceptor\n" + _TRACE),
-    "bare": text("d.txt", _TRACE.replace(",", " ")),
+    "blanks": text("d.txt", "# t/s  donor acceptor\n" + _TRACE.replace(",", " ")),
+    "bare": text("d.txt", "0.5 ms\n1.5 ms\n" * 4),
     "states": text(
         "d.csv", "trace;frame;state\n" + "".join(f"{i // 6};{i % 6};{'ab'[i % 4 < 2]}\n" for i in range(12))
     ),
@@ -206,6 +215,7 @@ _GROUPS = [
     ("picks", PICKS, partial(read_picks, pixel_size=100)),
     ("picks", {"image": _drawn_on}, lambda path: read_picks(path.with_suffix(".roi"), image=path)),
     ("traces", TRACES, read_kinetics),
+    ("traces", {"matrix": text("d.txt", _TRACE)}, partial(read_kinetics, traces_in="rows")),
     ("map", {"json": _map}, _use_map),
 ]
 SAMPLES = {f"{group} {name}": (make, use) for group, makers, use in _GROUPS for name, make in makers.items()}

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 
 from punctum.errors import Argument, InputError, InputTypeError
-from punctum.io.units import OF_LENGTH, OF_SIGNAL, OF_TIME, split_unit
+from punctum.io.units import UNITS, split_unit
 
 ColumnNames = str | Sequence[str] | Mapping[str, str] | Mapping[int, str] | Mapping[str | int, str]
 """A name for each column in order, or new names by the old ones or by numbers from 1. As text, the first is
@@ -14,7 +14,6 @@ ColumnNames = str | Sequence[str] | Mapping[str, str] | Mapping[int, str] | Mapp
 UNUSED = "-"
 """The name of a column that is not to be read."""
 
-_UNITS = (*OF_LENGTH, *OF_TIME, *OF_SIGNAL)
 _LONGEST_LISTING = 200  # characters
 
 
@@ -47,8 +46,8 @@ class Naming:
         renamed = list(names)
         for old, new in self._new_names.items():
             index = self._index_of(old, names)
-            old_unit = split_unit(names[index], _UNITS)[1]
-            keeps_unit = old_unit and new != UNUSED and split_unit(new, _UNITS)[1] is None
+            old_unit = split_unit(names[index], UNITS)[1]
+            keeps_unit = old_unit and new != UNUSED and split_unit(new, UNITS)[1] is None
             renamed[index] = f"{new} [{old_unit}]" if keeps_unit else new
         return renamed
 
@@ -65,7 +64,7 @@ def find_column(wanted: str, names: Sequence[str]) -> int | None:
     """The index of the column with this name, in any letter case and with any unit, or else with this number from 1."""
     found = [index for index, name in enumerate(names) if name == wanted]
     found += [index for index, name in enumerate(names) if _is_same(name, wanted)]
-    found += [index for index, name in enumerate(names) if _is_same(split_unit(name, _UNITS)[0], wanted)]
+    found += [index for index, name in enumerate(names) if _is_same(split_unit(name, UNITS)[0], wanted)]
     found += [index for index in range(len(names)) if str(index + 1) == wanted.strip()]
     return found[0] if found else None
 

@@ -171,7 +171,7 @@ def _read_picasso(path: Path, pixel_size: float) -> Iterator[Region]:
     def places(name: str) -> Iterator[Floats]:
         return ((numbers(name, entry) + 0.5) * pixel_size for entry in file[name])
 
-    match file.get("Shape", "Circle"):
+    match str(file.get("Shape", "Circle")).title():
         case "Circle":
             yield from (Circle(x, y, size("Diameter") / 2) for x, y in places("Centers"))
         case "Square":

@@ -1,6 +1,7 @@
 """Units as files spell them, in metadata and in the names of columns."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 
 NANOMETRES = {"nm": 1.0, "um": 1e3, "mm": 1e6, "cm": 1e7, "m": 1e9, "pm": 1e-3, "angstrom": 0.1, "inch": 2.54e7}
@@ -8,6 +9,7 @@ SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12, "min": 60.
 OF_LENGTH = (*NANOMETRES, "px")
 OF_TIME = (*SECONDS, "frame")
 OF_SIGNAL = ("photon", "ADU")
+UNITS = (*OF_LENGTH, *OF_TIME, *OF_SIGNAL)
 
 # Each pattern is in lower case. ImageJ writes the micro sign as an escape.
 _MICRO = r"(u|μ|\\u00b5|mu|micro)"
@@ -53,7 +55,7 @@ def split_unit(name: str, expected: Collection[str]) -> tuple[str, str | None]:
 
     Whatever stands last in brackets is a unit. A last word, as in "x_nm" or "t/s", is one only if it is `expected`.
     """
-    name = name.strip()
+    name = unicodedata.normalize("NFKC", name).strip()  # East Asian keyboards type brackets of their own
     if len(name) > _LONGEST_NAME:
         return name, None
     if found := _IN_BRACKETS.fullmatch(name):

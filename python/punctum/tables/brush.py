@@ -65,10 +65,10 @@ def painted_areas(strokes: Sequence[Stroke]) -> list[PaintedArea]:
     for index, stroke in enumerate(strokes):
         low, high = boxes[index]
         is_close = ((boxes[:index, 0] <= high) & (boxes[:index, 1] >= low)).all(axis=1)
-        for earlier in np.flatnonzero(is_close):
+        for earlier in np.flatnonzero(is_close).tolist():
             if last_of_area[earlier] != index and stroke.touches(strokes[earlier]):
                 last_of_area[last_of_area == last_of_area[earlier]] = index
-    members = (np.flatnonzero(last_of_area == last) for last in np.unique(last_of_area))
+    members = (np.flatnonzero(last_of_area == last).tolist() for last in np.unique(last_of_area))
     return [PaintedArea(tuple(strokes[index] for index in indices)) for indices in members]
 
 

@@ -155,12 +155,18 @@ def test_a_stop_between_channels_shortens_only_the_later_one(tmp_path):
     assert_reads(path, PIXELS[1:9:2], "4 of 5", channel=1)
 
 
-def test_a_cut_ome_file_that_lost_its_xml_warns_that_channels_may_be_mixed(tmp_path):
+def test_a_cut_ome_file_that_lost_its_xml_says_so(tmp_path):
     path = write_tiff(
         tmp_path / "a.ome.tif", PIXELS.reshape(100, 2, 31, 47), metadata={"axes": "TCYX"}, compression="zlib"
     )
     with pytest.warns(PunctumWarning, match="channels"):
         open_movie(cut(path, 0.6))
+
+
+def test_a_cut_ome_file_whose_images_take_turns_is_refused(tmp_path):
+    channels = PIXELS.reshape(100, 2, 31, 47) // 16 + PIXELS[:2] // 2
+    path = cut(write_tiff(tmp_path / "a.ome.tif", channels, metadata={"axes": "TCYX"}, compression="zlib"), 0.6)
+    assert_refused(path, "take turns as . channels")
 
 
 def test_ndtiff_without_its_index_is_placed_by_its_tags(tmp_path):

@@ -26,6 +26,8 @@ def opened(tmp_path):
     ("text", "others"),
     [
         ("x_nm,y_nm\n3050,1050\n", {}),
+        ("id\tX\tY\n-\tµm\t(nm)\n4\t3.05\t1050\n", {"id": 4}),
+        ("x\uff08nm\uff09,y\uff08nm\uff09\n3050,1050\n", {}),
         ("x (um),y (um),z (nm)\n3.05,1.05,-250\n", {"z": -250}),
         ("X [µm];Y/μm;Z in microns\n3,05;1,05;-0,25\n", {"z": -250}),
         ("Position X (mm),y_pos [Å]\n0.00305,10500\n", {}),

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from punctum.errors import InputError
 from punctum.io.delimited.formulas import unprotect
-from punctum.io.units import OF_LENGTH, OF_TIME, unit_named
+from punctum.io.units import OF_LENGTH, OF_TIME, UNITS, split_unit, unit_named
 
 SEPARATORS = ";,\t|"
 """The first is taken for a single column, in which a comma is a decimal mark."""
@@ -23,7 +23,7 @@ SAVE_AS_UTF8 = "it may be Windows-1252 or UTF-16, so save the file as CSV UTF-8"
 _HEAD_BYTES = 100_000
 _HEAD_LINES = 50
 
-_NUMBER_AND_WORD = re.compile(r"(?:[-+\u2212]?[.,]?\d[\d.,]*(?:e[-+]?\d+)?|nan) ?([^\W\d]*)", re.IGNORECASE)
+_NUMBER_AND_WORD = re.compile(r"(?:[-+\u2212]?[.,]?\d[\d.,]*(?<!,)(?:e[-+]?\d+)?|nan) ?([^\W\d]*)", re.IGNORECASE)
 _LETTER = re.compile(r"[^\W\d]")
 _ONE_NUMBER_WITH_COMMA = re.compile(r'("?-?\d+(,\d+)?"?)?')
 _CELL_BETWEEN_BLANKS = re.compile(r'"[^"]*"[^ \t]*|[^ \t]+(?: [(\[][^ \t)\]]*[)\]])?')  # with a unit in brackets
@@ -165,6 +165,7 @@ class Head:
             for separator in SEPARATORS:
                 names = _split(line, separator)
                 yield self._candidate(number, names, row, separator)
+                yield from self._with_row_of_units(number, names, separator)
                 if len(names) == 1 and line.startswith('"') and separator in names[0]:
                     unwrapped = _split(row, separator)[0] if len(_split(row, separator)) == 1 else row
                     yield self._candidate(number, _split(names[0], separator), unwrapped, separator, is_wrapped=True)
@@ -172,6 +173,22 @@ class Head:
                 names = [name.rstrip(",") for name in _split(_COMMENT_MARK.sub("", line), BLANKS)]
                 if (candidate := self._candidate(number, names, row, BLANKS)).fits:
                     yield candidate
+
+    def _with_row_of_units(self, line: int, names: list[str], separator: str) -> Iterator[_Candidate]:
+        """Origin writes the units below the names. They join the names, and the header then ends on their line."""
+        units = [cell.strip(" ()[]-") for cell in _split(self._row_below(line), separator)]
+        known = [index for index, unit in enumerate(units) if unit_named(unit) in UNITS]
+        if not known or len(units) != len(names) or any(map(_is_value, units)):
+            return
+        units_line = self._filled[self._filled.index(line) + 1]
+        row = self._row_below(units_line)
+        cells = _split(row, separator)
+        if all(index < len(cells) and _is_value(cells[index]) for index in known):
+            joined = [
+                f"{name.strip()} [{unit}]" if unit and split_unit(name, UNITS)[1] != unit_named(unit) else name
+                for name, unit in zip(names, units, strict=True)
+            ]
+            yield self._candidate(units_line, joined, row, separator)
 
     def _candidate(self, line: int, names: list[str], row: str, separator: str, is_wrapped: bool = False) -> _Candidate:
         cells = _split(row, separator)

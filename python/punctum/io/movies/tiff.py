@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
+import numpy as np
 import tifffile
 
 from punctum.errors import InputError
@@ -13,12 +14,17 @@ from punctum.io.movies import micromanager, ome
 from punctum.io.movies.images import ContiguousImages, Images, JoinedImages
 from punctum.io.movies.info import MovieInfo, nanometres, seconds, square_pixel
 from punctum.io.movies.names import check_series, series_parts
-from punctum.io.movies.recording import AXIS_NAMES, Recording, grid
+from punctum.io.movies.recording import AXIS_NAMES, MOST_CHANNELS, Recording, grid
 from punctum.io.movies.tiff_pages import TiffPages, scan, scan_series
+from punctum.support.types import Floats
 
 _X_RESOLUTION = 282
 _Y_RESOLUTION = 283
 _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
+
+_SAMPLED_IMAGES = 12  # three turns of the most channels
+_SAMPLED_PIXELS = 1 << 16
+_TAKES_TURNS = 0.8  # of the mean squared change between neighbours; on a few hundred pixels, noise moves it by a tenth
 
 
 def read_tiff(path: Path, *, all_positions: bool) -> Recording:
@@ -73,8 +79,28 @@ def _read_described(tiff: tifffile.TiffFile, parts: Sequence[TiffPages]) -> Reco
         is_cut=any(isinstance(stack, TiffPages) and stack.is_cut for stack in stacks),
     )
     if has_lost_description and ".ome." in parts[0].path.name.lower():
-        recording.caveat = "its OME description is lost, so if it had several channels or slices they count as frames"
+        _check_one_series(images)
+        recording.caveat = "its OME description is lost, and nothing in its first images shows several channels"
     return recording
+
+
+def _check_one_series(images: Images) -> None:
+    """In a time series, neighbours are the most alike. Where channels take turns, images further apart are."""
+    count = min(len(images), _SAMPLED_IMAGES)
+    sample = np.array([_some_pixels(images, index) for index in range(count)])
+    changes = [np.mean((sample[lag:] - sample[:-lag]) ** 2) for lag in range(1, min(count // 2, MOST_CHANNELS) + 1)]
+    if changes and min(changes) < _TAKES_TURNS * changes[0]:
+        raise InputError(
+            f"it is cut off and has lost its OME description, and its images take turns as {np.argmin(changes) + 1} "
+            "channels would; to read them all as frames, take .ome out of its name"
+        )
+
+
+def _some_pixels(images: Images, index: int) -> Floats:
+    layout = images.layout
+    pixels = np.empty((1, layout.rows, layout.columns), layout.dtype.newbyteorder("="))
+    images.read(np.array([index]), pixels)
+    return pixels.ravel()[:: max(pixels.size // _SAMPLED_PIXELS, 1)].astype(float)
 
 
 def _axes(tiff: tifffile.TiffFile) -> dict[str, int]:

@@ -68,18 +68,16 @@ class TraceSheet:
             return "dwells"
         if roles & {"donor", "acceptor", "fret", "signal"}:
             return "traces"
-        if any(signs.rises_evenly(self._values(index)) for index in self._with("time", "frame")):
+        clocks = [index for index in self._with("time", "frame") if signs.rises_evenly(self._values(index))]
+        if clocks and len(self._rows.columns) == 2 and not any(map(role_of, self._names)):
+            raise _kind_needed("its two columns could be a trace, dwell times or a histogram")
+        if clocks:
             return "traces"
         candidates = self._chosen or self._with("time", "frame", NO_ROLE)
         if len(candidates) != 1:
             return "traces"
         if signs.may_be_trace(self._values(candidates[0])):
-            raise MissingArgument(
-                "its numbers could be a trace or dwell times, and no header says which; give ",
-                Argument("kind", "traces"),
-                " or ",
-                Argument("kind", "dwells"),
-            )
+            raise _kind_needed("its numbers could be a trace or dwell times")
         return "dwells"
 
     def dwells(self) -> Kinetics:
@@ -130,7 +128,9 @@ class TraceSheet:
         return found
 
     def _dwell_columns(self) -> list[int]:
-        columns = self._chosen or self._with("dwell") or self._with("time", "frame") or self._with(NO_ROLE)
+        named_times = [index for index in self._with("time", "frame") if role_of(self._names[index])]
+        # A nameless column of even steps may count the rows, but may as well hold a histogram's bins.
+        columns = self._chosen or self._with("dwell") or named_times or self._with("time", "frame", NO_ROLE)
         if len(columns) == 1:
             return columns
         # Several must be named as dwells, and then no label can say to which of them it belongs.
@@ -144,6 +144,8 @@ class TraceSheet:
 
     def _check_no_histogram(self, columns: list[int]) -> None:
         """A histogram's bins would pass for dwells, and give rates that depend on nothing but its range."""
+        if self._with("censored", "complete"):  # bins are never censored
+            return
         others = [index for index in self._with("tally", "signal", NO_ROLE) if index not in columns]
         tallies = [index for index in others if self._roles[index] == "tally"]
         if tallies or (others and signs.may_be_bins(self._values(columns[0]))):
@@ -317,6 +319,11 @@ class TraceSheet:
         if cells.isna().any():
             raise InputError(f"column {self._names[index]!r} has no value in data row {cells.isna().argmax() + 1}")
         return np.asarray(cells if pd.api.types.is_numeric_dtype(cells) else _one_spelling(cells))
+
+
+def _kind_needed(doubt: str) -> MissingArgument:
+    traces = Argument("kind", "traces")
+    return MissingArgument(f"{doubt}, and no header says which; give ", traces, " or ", Argument("kind", "dwells"))
 
 
 def _one_spelling(labels: pd.Series) -> pd.Series:

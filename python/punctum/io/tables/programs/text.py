@@ -94,6 +94,7 @@ _LAYOUTS = (
     ),
     _Layout(
         format="Nanoimager",
+        proof=("Channel", "Frame"),
         names={
             **{name: name.lower() for name in ("Frame", "Photons", "Background", "Channel")},
             **{f"{axis.upper()} (nm)": axis for axis in "xyz"},
