@@ -88,6 +88,12 @@ def test_a_matrix_is_never_oriented_by_a_guess(saved, traces_in, header, index):
     assert np.array_equal(read_kinetics(path, traces_in=traces_in).traces, TRACES)
 
 
+def test_long_traces_in_rows(tmp_path):
+    traces = np.tile(TRACES, 10)
+    np.savetxt(tmp_path / "a.txt", traces, "%.70e")  # 150 kB a row
+    assert np.array_equal(read_kinetics(tmp_path / "a.txt", traces_in="rows").traces, traces)
+
+
 @pytest.mark.parametrize("header", [False, ["when", "ch1", "ch2"]])
 def test_the_user_says_what_the_columns_are(saved, header):
     path = saved(csv(PAIRS.assign(id=LONG.time * 1000)[:200], header=header))

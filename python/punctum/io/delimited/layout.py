@@ -22,9 +22,10 @@ SAVE_AS_UTF8 = "it may be Windows-1252 or UTF-16, so save the file as CSV UTF-8"
 # The header is sought in this much of the file, which leaves room for a title and notes above it.
 _HEAD_BYTES = 100_000
 _HEAD_LINES = 50
+_LONGEST_LINE = 1 << 20  # bytes, as in Arrow's parser; a trace that is written as a row takes many
 
 _NUMBER_AND_WORD = re.compile(r"(?:[-+\u2212]?[.,]?\d[\d.,]*(?<!,)(?:e[-+]?\d+)?|nan) ?([^\W\d]*)", re.IGNORECASE)
-_LETTER = re.compile(r"[^\W\d]")
+_LETTER = re.compile(r"[^\W\deE]|(?<![\d.])[eE]")  # other than an exponent's
 _ONE_NUMBER_WITH_COMMA = re.compile(r'("?-?\d+(,\d+)?"?)?')
 _CELL_BETWEEN_BLANKS = re.compile(r'"[^"]*"[^ \t]*|[^ \t]+(?: [(\[][^ \t)\]]*[)\]])?')  # with a unit in brackets
 _COMMENT_MARK = re.compile(r"^\s*[#%]+\s*(?=\S)")
@@ -70,7 +71,8 @@ class Head:
 
     def __init__(self, path: Path) -> None:
         with path.open("rb") as file:
-            raw_lines = file.read(_HEAD_BYTES).splitlines(keepends=True)[:_HEAD_LINES]
+            stored = file.read(_HEAD_BYTES) + file.readline(_LONGEST_LINE) + file.readline(_LONGEST_LINE)
+        raw_lines = stored.splitlines(keepends=True)[:_HEAD_LINES]
         self.lines: list[str] = []
         self._ends = [0]  # by the line's number from 1
         start = 0
@@ -88,7 +90,8 @@ class Head:
             raise InputError(f"this is not UTF-8 text; {SAVE_AS_UTF8}")
         if not self._filled:
             raise InputError("the file is empty")
-        header = self._best(lambda name: is_known(_bare(name))) or self._header_of_unknown_names()
+        named = self._best(lambda name: bool(_LETTER.search(name)) and is_known(_bare(name)))
+        header = named or self._header_of_unknown_names()
         header = header.renamed(list(map(_bare, header.names)))
         header.check_encoding()
         return header
@@ -227,7 +230,10 @@ def _bare(name: str) -> str:
 def _split(line: str, separator: str) -> list[str]:
     if separator == BLANKS:
         return [cell.strip('"') for cell in _CELL_BETWEEN_BLANKS.findall(line)]
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    if separator not in line and '"' not in line:  # `csv` refuses a cell as long as a whole row can be
+        cells = [line.lstrip(" ")] if line else []
+    else:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     return list(unprotect(pa.array(cells, pa.string())).to_pylist()) if "'" in line else cells
 
 

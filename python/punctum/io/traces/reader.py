@@ -23,6 +23,8 @@ from punctum.io.units import OF_TIME, unit_named
 from punctum.support import checks
 
 _LIKE_A_NUMBER = r"^[^\pL]*\d([^\pL]|[eE])*$"  # a digit, and no letter but an exponent's
+_PLAIN_NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*([eE][-+]?\d+)?\s*")
+_ENDS_IN_WORD = re.compile(r"\d\s*[^\W\d_]+\s*$")
 _NUMBER_AND_WORD = r"^\s*(?P<number>[-+.,\d]*\d(?:[eE][-+]?\d+)?)\s*(?P<word>\pL+)\s*$"
 
 
@@ -112,12 +114,11 @@ def _is_numbering(row: pd.Series) -> bool:
 def _with_unit_in_name(name: str, cells: pa.ChunkedArray) -> tuple[str, pa.ChunkedArray]:
     """Cells such as "7.5 ms" become numbers, and their unit goes to the name."""
     filled = cells.drop_null()
-    first = pc.extract_regex(filled[:1], _NUMBER_AND_WORD).drop_null()
-    if not len(first):
+    if not len(filled) or not _ENDS_IN_WORD.search(filled[0].as_py()):
         return name, cells
     words = pc.unique(pc.struct_field(pc.extract_regex(filled, _NUMBER_AND_WORD), "word")).to_pylist()
     units = {unit_named(word or "bare numbers") for word in words} | ({unit_of(name)} - {None})
-    if len(units) > 1 and units.isdisjoint(OF_TIME):  # remarks, such as "1st" and "2nd"
+    if (len(units) > 1 or None in words) and units.isdisjoint(OF_TIME):  # remarks, such as "1st" and "2nd"
         return name, cells
     if len(units) > 1:
         raise InputError(f"column {name!r} mixes {' and '.join(sorted(map(str, units)))}; write all in one unit")
@@ -140,6 +141,8 @@ def _distinct(names: list[str]) -> list[str]:
 
 
 def _has_number(cells: pa.ChunkedArray) -> bool:
+    if _PLAIN_NUMBER.fullmatch(cells[0].as_py() or ""):  # Arrow takes milliseconds to compile a pattern, each time
+        return True
     return bool(pc.any(pc.match_substring_regex(cells, _LIKE_A_NUMBER)).as_py())
 
 
