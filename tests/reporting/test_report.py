@@ -4,8 +4,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 
 import punctum as pt
+from bench.realistic.sound import sound_movie
 from punctum.clustering import summarize
 from punctum.drift import undrift
 from punctum.reporting import report
@@ -70,13 +72,13 @@ def test_a_corrected_table_is_not_corrected_again(drifting):
             r"errors are too small.* (1\.9|2\.0)\d in x",
         ),
         (lambda t: t.assign(x_error=t.x_error * 2, y_error=t.y_error * 2), r"errors are too large.* 0\.[45]\d in x"),
-        (lambda t: t[(t.frame < 300) | (t.site % 10 == 0)], "Localizations fall from 1[78]"),
+        (lambda t: t[(t.frame < 300) | (t.site % 20 == 0)], "Localizations fall from 1[78]"),
         (lambda t: t.assign(x_error=t.x_error * (1 + t.frame / 500)), "precision worsens"),
         (lambda t: t[(t.frame < 400) | (t.frame >= 600)], r"least (18|19|20)% of the recording has no localizations"),
         (lambda t: t.assign(x=t.x + 200 * (t.frame >= 500)), "jumped near frame (49|50)"),
-        (lambda t: t.assign(p_value=np.where(t.index % 4, 0.5, 0)), "25% of the spots do not look like the PSF"),
-        (lambda t: t.assign(x=t.x.where(t.index != 5, 1e12)), "leaves out 1 row far from"),
-        (lambda t: t.assign(x=t.x.where(t.index > 2)), "3 rows without a position"),
+        (lambda t: t.assign(z=t.site, p_value=np.where(t.index % 4, 0, 0.5)), "75% of the spots do not look like"),
+        (lambda t: t.assign(x=t.x.where(t.index >= 900)), "900 rows without a position"),
+        (lambda t: t.assign(x=t.x + 6 * np.cos(2.0 * t.frame**2), x_error=t.x_error / 1.2), "too small.* in x"),
     ],
 )
 def test_each_fault_is_named(still, spoil, sentence):
@@ -85,12 +87,51 @@ def test_each_fault_is_named(still, spoil, sentence):
     assert result.picture.grid.extent[1] < 1.1 * SIDE
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda t: t.assign(x=t.x.where(t.index != 5, 1e12), y=t.y.where(t.index != 6)),
+        lambda t: t.assign(frame=t.frame.where(t.index != 5, 19_000_000)),
+        lambda t: t.assign(p_value=0.0),
+        lambda t: t[t.frame < 5],
+    ],
+    ids=["stray rows", "a stray frame", "bright spots", "five frames"],
+)
+def test_what_needs_no_action_is_no_finding(still, change):
+    result = report(change(still))
+    assert result.findings == []
+    assert result.picture.grid.extent[1] < 1.1 * SIDE and result.course.edges[-1] <= FRAMES
+
+
+@pytest.mark.parametrize("seed", [100, 101])
+def test_a_sound_movie_raises_no_alarm(seed):
+    movie, table = sound_movie(seed)
+    result = report(table, movie=movie)
+    assert result.findings == []
+    assert (result.error_bars.scale(table)["x_error"] >= table["x_error"]).all()
+
+
+def test_a_long_recording_without_a_measurable_drift_is_a_finding():
+    x, y = np.random.default_rng(0).uniform(0, SIDE, (2, 300))
+    assert "Add beads" in told(report(pd.DataFrame({"frame": 10 * np.arange(300), "x": x, "y": y})))
+
+
+def test_a_movie_that_was_cut_off_is_a_finding(tmp_path):
+    path = tmp_path / "cut.tif"
+    tifffile.imwrite(path, record()[0][:100], imagej=True)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.warns(UserWarning):
+        table = pt.localize(path, SCMOS)
+    assert re.search(r"The movie was not whole: only \d+ of 100 frames", told(report(table)))
+
+
 def test_the_record_of_localize_is_shown_and_judged(localized):
     table = localized.assign(counts=localized["photons"] * 2, photons=np.nan)
+    table.attrs["measured"] |= {"missing": ["em_gain"], "knows_gain": True}
     table.attrs["psf"]["sigma"] = 40
     table.attrs["summary"]["dropped"]["no_data"] = len(table)
     result = report(table)
-    for sentence in ("signals are in camera counts", "Check the pixel size of 100 nm", "50% of the spots were dropped"):
+    for sentence in ("To get photons, give em_gain", "Check the pixel size of 100 nm", "50% of the spots were dropped"):
         assert sentence in told(result)
     page = result.html()
     for text in ("Camera counts", "counts per photon (measured)", "saturated or NaN", "1e-06 false detections"):
@@ -100,7 +141,7 @@ def test_the_record_of_localize_is_shown_and_judged(localized):
 def test_a_psf_that_is_too_wide_is_named(localized):
     table = localized.copy()
     table.attrs["sources"]["psf"], table.attrs["summary"]["dropped"]["spike"] = "given", 5 * len(table)
-    assert "sharper than the given PSF" in told(report(table))
+    assert "the PSF is too wide for them" in told(report(table))
 
 
 def test_frames_that_gave_nothing_count_in_the_course(localized):
@@ -138,9 +179,9 @@ def test_the_page_spells_arguments_as_it_is_told(still):
 def test_a_tiny_sample_is_not_taken_for_a_wrong_scale():
     truth = pd.DataFrame({"frame": np.arange(300), "x": 6000.0, "y": 7000.0, "photons": 2000})
     movie = simulate_movie(truth, pt.Gaussian(130), SCMOS, (300, 128, 128), 10, np.random.default_rng(0))
-    text = told(report(pt.localize(movie, SCMOS, false_rate=1e-9), movie=movie))
-    assert "cover too little of the movie" in text
-    assert "match" not in text
+    result = report(pt.localize(movie, SCMOS, false_rate=1e-9), movie=movie)
+    assert "cover too little of the movie" in str(result.untested["picture"])
+    assert result.findings == []
 
 
 def test_a_movie_that_cannot_be_compared_becomes_a_sentence(still, localized):

@@ -24,7 +24,9 @@ DEFAULT_MAX_JUMP = 500
 
 _LEAST_MAX_JUMP = 100  # nm; the coarse search needs room around its peak
 _MOST_FRAMES = 20_000_000  # the curve has a row for each
-_WIDE_BAND = 20.0  # nm; an error of the drift that blurs a typical picture
+
+WIDE_BAND = 20.0
+"""An error of the drift, in nm, that blurs a typical picture."""
 
 
 class DriftWarning(PunctumWarning):
@@ -113,13 +115,13 @@ def correct_drift(
 def _correct_recording(points: Points, method: Method) -> Correction:
     """Corrects rows that share one drift."""
     refuse_long_pause(points)
-    obstacle: Message | None = None
+    obstacle = None
     status: DriftStatus
     try:
         estimate = estimate_drift(points, method)
         status = "corrected" if estimate.drift.any() or estimate.jumps else "none found"
     except UndeterminedError as error:
-        obstacle = Message(error)
+        obstacle = error.with_traceback(None)
         estimate = DriftEstimate.unknown(len(points.axes))
         status = "undetermined"
 
@@ -157,7 +159,7 @@ def _correct_recording(points: Points, method: Method) -> Correction:
 
 def _doubt(errors: Floats, frames: pd.RangeIndex, has_rows: Mask) -> Message | None:
     """Says which part of a drift is poorly known, from its errors ``[axis, frame]``."""
-    is_uncertain = (errors[:2].max(axis=0) > _WIDE_BAND) & has_rows
+    is_uncertain = (errors[:2].max(axis=0) > WIDE_BAND) & has_rows
     if is_uncertain.any():
         is_unmatched = np.isinf(errors[0]) & has_rows
         if is_unmatched.any():
@@ -168,7 +170,7 @@ def _doubt(errors: Floats, frames: pd.RangeIndex, has_rows: Mask) -> Message | N
             )
         first, last = frames[is_uncertain][[0, -1]]
         return Message(
-            f"the drift is uncertain by over {_WIDE_BAND:g} nm in {is_uncertain.sum():,} frames from {first} to {last}"
+            f"the drift is uncertain by over {WIDE_BAND:g} nm in {is_uncertain.sum():,} frames from {first} to {last}"
         )
     if np.isinf(errors[2:]).any():
         return Message("the drift in z cannot be determined, and z is unchanged")

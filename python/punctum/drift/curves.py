@@ -36,6 +36,10 @@ class UndeterminedError(PunctumError):
         self.in_parts = in_parts
 
 
+class TooLittleError(UndeterminedError):
+    """Nothing is amiss but that the table is too small or too sparse."""
+
+
 @dataclass(frozen=True)
 class DriftEstimate:
     """The drift and its standard error, ``[axis, bin]``, at the middles of equal parts of the recording.

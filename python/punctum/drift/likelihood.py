@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import median_filter
 
-from punctum.drift.curves import DriftEstimate, Jump, UndeterminedError, jumped, middles, sample
+from punctum.drift.curves import DriftEstimate, Jump, TooLittleError, UndeterminedError, jumped, middles, sample
 from punctum.drift.jumps import lasting_jumps, rough_drift
 from punctum.drift.scores import CLEAR, PERIODS, WIDEST_BLUR, Blur, Scores
 from punctum.drift.timed_blinks import TimedBlinks
@@ -92,7 +92,7 @@ def from_localizations(points: Points, blinks: TimedBlinks, max_jump: float, thr
             in_parts=estimate,
         )
     if not np.median(error[:2]) < WIDEST_BLUR[0]:
-        raise UndeterminedError(_TOO_LITTLE)
+        raise TooLittleError(_TOO_LITTLE)
     return estimate
 
 
@@ -140,7 +140,7 @@ def _sharpen(blinks: TimedBlinks, drift: Floats, jumps: list[Jump], threads: int
         if all(choice.is_settled for choice in choices):
             break
     if lateral.blur is None:
-        raise UndeterminedError(_TOO_LITTLE)
+        raise TooLittleError(_TOO_LITTLE)
     blur = lateral.blur, lateral.blur, axial.blur or WIDEST_BLUR[2]
     return _Path(drift=drift, jumps=jumps, blur=blur, is_ample=best_clarity > _AMPLE)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from punctum.drift.curves import UndeterminedError
 from punctum.errors import Message
 from punctum.support.types import Floats
 from punctum.tables.record import DriftRecord, inherit
@@ -18,7 +19,7 @@ class Correction:
     curve: pd.DataFrame
     note: Message | None
     """What the user should know. The record holds only its text."""
-    obstacle: Message | None
+    obstacle: UndeterminedError | None
     """Why the drift cannot be determined, or None if it can."""
 
     @property

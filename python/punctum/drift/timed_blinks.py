@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from punctum.drift.curves import Jump, UndeterminedError, jumped, sample
+from punctum.drift.curves import Jump, TooLittleError, jumped, sample
 from punctum.support.types import Floats, Indices
 from punctum.tables.blinks import link_by_errors, mean_of
 from punctum.tables.points import Points, typical
@@ -39,7 +39,7 @@ class TimedBlinks:
         longest = int(np.clip(span // _BLINKS_PER_RECORDING, 1, _LONGEST_BLINK))
         blinks = link_by_errors(points, row_errors, max_gap=0, longest=longest)
         if len(blinks.detections) < _FEWEST_BLINKS or span < _FEWEST_FRAMES:
-            raise UndeterminedError(f"the table has only {len(blinks.detections)} blinks in {span} frames")
+            raise TooLittleError(f"the table has only {len(blinks.detections)} blinks in {span} frames")
 
         positions = np.empty((axes, len(blinks.detections)))
         errors = np.empty_like(positions)

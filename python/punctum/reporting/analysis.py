@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from punctum.drift.correction import correct_drift
+from punctum.drift.curves import TooLittleError
 from punctum.drift.result import Correction
-from punctum.errors import InputError, Message, PunctumError
+from punctum.drift.stray_frames import without_stray_frames
+from punctum.errors import Message, PunctumError
 from punctum.rendering import Picture, picture
 from punctum.rendering.grid import Region
 from punctum.reporting.background import BackgroundMaps, learn_maps, tabulate_maps
 from punctum.reporting.course import Course, Quantity, quantities_of
-from punctum.reporting.wide_field import Field, as_movie, compare_with_mean
+from punctum.reporting.wide_field import Field, TinySampleError, as_movie, compare_with_mean
 from punctum.resolution import ErrorBarCheck, Frc, Nena, check_error_bars, frc, nena
 from punctum.tables.points import MissingColumn, Points
 from punctum.tables.record import Record, channel_records, is_from_localize, record_of
@@ -29,6 +32,7 @@ _PIXELS_PER_PRECISION = 3  # finer ones would show nothing more
 _MARGINS_PER_SIDE = 50  # the margin is such a part of the longer side...
 _LEAST_MARGIN = 100  # ...or so many nm
 _LEAST_SHRINKING = 1.5  # a browser shrinks a picture by less without harm
+_LONG_RECORDING = 1000  # frames; in fewer, which last some tens of seconds, a sample seldom drifts by a precision
 _OVERVIEW_SIGMA = 0.9  # pixels; thinner lines would fade when the overview is shrunk
 
 
@@ -85,7 +89,7 @@ class Analysis:
 
         self.points = Points(self.table)
         self.quantities: dict[str, Quantity] = quantities_of(self.points)
-        self.course = self._attempt("course", lambda: Course.of(self.points, self.quantities, self._searched_frames()))
+        self.course = self._attempt("course", self._measure_course)
         self.frc = self._attempt("frc", lambda: frc(self.table, threads=threads))
         self.nena = self._attempt("nena", lambda: nena(self.table))
         self.error_bars = self._attempt("error_bars", lambda: check_error_bars(self.table))
@@ -119,9 +123,33 @@ class Analysis:
         if self.is_empty:
             return {}
         subjects = {"frc": "resolution", "error_bars": "error bars"}
-        if not self.has_movie:
+        if not self.lacks_drift:
+            subjects = {"drift": "drift"} | subjects
+        if not self.has_wrong_movie:
             subjects["artifacts"] = "picture"
         return {subject: self.reasons[name] for name, subject in subjects.items() if name in self.reasons}
+
+    @cached_property
+    def is_long(self) -> bool:
+        """Whether the recording lasted so long that drift is to be expected."""
+        return self.course is not None and bool(np.ptp(self.course.edges) >= _LONG_RECORDING)
+
+    @property
+    def lacks_drift(self) -> bool:
+        """Whether the drift could not be measured, and the user should see to that."""
+        if self.drift is not None or self.was_corrected_before or "frame" not in self.table:
+            return False
+        return self.is_long or not self.is_too_sparse_for_drift
+
+    @property
+    def is_too_sparse_for_drift(self) -> bool:
+        return isinstance(self.reasons.get("drift"), TooLittleError)
+
+    @property
+    def has_wrong_movie(self) -> bool:
+        """Whether a movie was given that the table cannot be held against."""
+        is_excused = isinstance(self.reasons.get("artifacts"), TinySampleError)
+        return self.has_movie and self.artifacts is None and not is_excused
 
     def overview(self, side: int) -> Picture | None:
         """The picture's field in about `side` pixels, with a contrast that suits that scale."""
@@ -144,7 +172,9 @@ class Analysis:
             result = step()
         except PunctumError as error:
             lacks_frames = isinstance(error, MissingColumn) and error.column == "frame"
-            self.reasons[name] = Message("the table has no frame numbers" if lacks_frames else error)
+            self.reasons[name] = (
+                Message("the table has no frame numbers") if lacks_frames else error.with_traceback(None)
+            )
             return None
         if isinstance(result, Frc | Nena | ErrorBarCheck) and result.note:
             self.reasons[name] = Message(result.note)
@@ -154,8 +184,11 @@ class Analysis:
     def _measure_drift(self, table: pd.DataFrame) -> Correction:
         correction = correct_drift(table, threads=self._threads)
         if correction.obstacle:
-            raise InputError(correction.obstacle)
+            raise correction.obstacle
         return correction
+
+    def _measure_course(self) -> Course:
+        return Course.of(without_stray_frames(self.points), self.quantities, self._searched_frames())
 
     def _map_background(self, field: Field | None, given: Points) -> BackgroundMaps:
         learnt = learn_maps(field, self._threads) if field else None

@@ -17,6 +17,7 @@ from punctum.reporting.methods import Methods
 from punctum.support.types import Mask
 
 _OVERVIEW_SIDE = 900  # pixels, about as wide as the page shows it
+_SPARSE = 10  # resolutions per precision; a well-sampled structure has 3 to 5
 
 
 def page_of(analysis: Analysis, findings: list[Finding], methods: Methods, speller: Speller) -> str:
@@ -37,6 +38,7 @@ def page_of(analysis: Analysis, findings: list[Finding], methods: Methods, spell
         channels=_channels(analysis),
         dropped=_dropped(analysis),
         honest=HONEST,
+        sparse=_SPARSE,
         version=__version__,
     )
 

@@ -22,6 +22,10 @@ _MOST_FIELDS_PER_SAMPLE = 20  # a sample that is so many times smaller than the 
 _IMAGES = {"widefield": "the movie's mean", "superres": "the picture"}  # arguments of `find` that the report makes
 
 
+class TinySampleError(InputError):
+    """The movie suits the table, but there is too little to compare."""
+
+
 def as_movie(movie: Any) -> Any:
     """The movie with three axes, and still lazy if it was."""
     is_lazy = getattr(movie, "ndim", 0) == 3 and not isinstance(movie, np.ndarray)
@@ -96,7 +100,7 @@ def compare_with_mean(
     if "settings" in field.record and len(table):
         sample_size = np.ptp(table.to_numpy(), axis=0).max()
         if sample_size < field.pixel_size * min(mean.shape) / _MOST_FIELDS_PER_SAMPLE:
-            raise InputError("the localizations cover too little of the movie for an artifact map")
+            raise TinySampleError("the localizations cover too little of the movie for an artifact map")
     try:
         return find(mean, table, pixel_size=field.pixel_size, threads=threads)
     except InputError as error:

@@ -40,6 +40,9 @@ class ErrorBarCheck:
         How many repeats of a molecule it was measured on.
     by_brightness : DataFrame
         The same for groups of pairs. The first column is the median signal in the dimmer frame of a pair.
+    includes_lasting_errors : bool
+        Whether the stated errors allow for what misplaces a molecule alike in each frame, such as stray light, as
+        those of `localize` do. Repeats do not show that, so a spread below 1 is then no fault.
     """
 
     spread: dict[str, float] = field(default_factory=dict)
@@ -47,6 +50,12 @@ class ErrorBarCheck:
     pairs: int = 0
     by_brightness: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     note: str = ""
+    includes_lasting_errors: bool = False
+
+    @property
+    def ideal(self) -> str:
+        """What the spread should be, in words."""
+        return "1 or less" if self.includes_lasting_errors else "1"
 
     def __str__(self) -> str:
         if self.note:
@@ -54,19 +63,19 @@ class ErrorBarCheck:
         figures = ", ".join(
             f"{axis} {value:.3f} ± {self.spread_error[axis]:.3f}" for axis, value in self.spread.items()
         )
-        return f"Scatter over stated error (should be 1): {figures}, from {self.pairs:,} pairs"
+        return f"Scatter over stated error (should be {self.ideal}): {figures}, from {self.pairs:,} pairs"
 
     def scale(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A copy of `table` whose position errors are multiplied by the spread."""
+        """A copy of `table` whose position errors are multiplied by the spread. Lasting errors are never shrunk."""
         if self.note:
             raise InputError(f"the errors cannot be scaled, because {self.note}")
         points = Points(table)
-        errors = {f"{axis}_error": points.column(f"{axis}_error") * spread for axis, spread in self.spread.items()}
+        least = 1.0 if self.includes_lasting_errors else 0.0
+        factors = {axis: max(spread, least) for axis, spread in self.spread.items()}
+        errors = {f"{axis}_error": points.column(f"{axis}_error") * factor for axis, factor in factors.items()}
         scaled = table.assign(**errors)
         earlier = record_of(table).get("error_scale", {})
-        inherit(
-            scaled, table, error_scale={axis: spread * earlier.get(axis, 1) for axis, spread in self.spread.items()}
-        )
+        inherit(scaled, table, error_scale={axis: factor * earlier.get(axis, 1) for axis, factor in factors.items()})
         return scaled
 
     def plot(self, ax: "Axes") -> None:
@@ -109,7 +118,11 @@ def check_error_bars(table: pd.DataFrame) -> ErrorBarCheck:
     squares = (steps / widths) ** 2
     guess = np.sqrt(np.median(squares[0, is_near] + squares[1, is_near]) / _MEDIAN_CHI_SQUARE_2)
     overall = _measure_spread(squares, np.array([guess, guess]))
-    return replace(overall, by_brightness=_by_brightness(pairs, squares, is_near, overall))
+    return replace(
+        overall,
+        by_brightness=_by_brightness(pairs, squares, is_near, overall),
+        includes_lasting_errors="error_factor" in record_of(table).get("measured", {}),
+    )
 
 
 def _by_brightness(pairs: Pairs, squares: Floats, is_near: Mask, overall: ErrorBarCheck) -> pd.DataFrame:
