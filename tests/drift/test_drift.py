@@ -11,6 +11,7 @@ from punctum._core.drift import evidence
 from punctum.drift import DriftWarning, plot_drift, undrift
 from punctum.drift.curves import Smoother
 from punctum.merging import merge
+from punctum.simulation.molecules import blinking, filament_sites
 from punctum.simulation.tables import ring_sites, simulate_table
 from scenes.spots import origami_sites
 
@@ -186,6 +187,19 @@ def test_sparse_data_with_a_gap(sites, size):
     if sites <= 100:
         assert nm <= 3 * size
         assert size == 0 or drift.loc[1050, "x_error"] > drift.loc[500, "x_error"]
+
+
+@pytest.mark.parametrize("seed", [50, 56, 140])
+def test_a_path_through_chance_neighbours_is_not_applied(seed):
+    """Sparse filaments that keep still, on which the search finds a jump."""
+    rng = np.random.default_rng(seed)
+    frames, side = int(rng.integers(200, 1000)), rng.uniform(5000, 10_000)
+    sites = filament_sites(rng, np.array([side, side]), 300)
+    truth = blinking(rng, sites, frames=frames, lit_per_frame=10 ** rng.uniform(0, 1.1), flux=1)
+    rng.normal(size=2)
+    error = rng.uniform(4, 12)
+    table = truth[["frame"]].assign(x=rng.normal(truth["x"], error), y=rng.normal(truth["y"], error))
+    assert undrift(table.assign(x_error=error, y_error=error), warn=False)[0]["x"].equals(table["x"])
 
 
 @pytest.mark.parametrize("rows", [0, 1, 30, 20_000])

@@ -103,9 +103,8 @@ def test_what_needs_no_action_is_no_finding(still, change):
     assert result.picture.grid.extent[1] < 1.1 * SIDE and result.course.edges[-1] <= FRAMES
 
 
-@pytest.mark.parametrize("seed", [100, 101])
-def test_a_sound_movie_raises_no_alarm(seed):
-    movie, table = sound_movie(seed)
+def test_a_sound_movie_raises_no_alarm():
+    movie, table = sound_movie(14)  # it is short, and so bright that most spots show that they are no Gaussians
     result = report(table, movie=movie)
     assert result.findings == []
     assert (result.error_bars.scale(table)["x_error"] >= table["x_error"]).all()

@@ -141,7 +141,7 @@ def _correct_recording(points: Points, method: Method) -> Correction:
         note=str(note or ""),
     )
     if not obstacle:
-        record["jumps"] = sorted({frames.start + round(jump.time * len(frames)) for jump in estimate.jumps})
+        record["jumps"] = [frames.start + frame for frame in estimate.jump_frames(len(frames))]
         record["reach"] = float(np.hypot(*drift[:2]).max())
         record["channels"] = len(points.channel_names)
     cast(DriftDetails, record).update(estimate.details)

@@ -14,6 +14,9 @@ from punctum.tables.record import DriftDetails
 TINY = 1e-300
 """Keeps a divisor above zero, and changes no other."""
 
+LEAST_JUMP = 25.0
+"""In nm, about a bin of the coarse search. A smooth curve follows a smaller step within a few frames."""
+
 _EVIDENCE_FOR_DRIFT = 4.0  # the log of the odds by which a curve must beat a constant
 _WIDEST = 1000  # bins; a stiffer curve would exhaust double precision
 _FINEST_OCTAVE = -4  # a sixteenth of a bin, which is no smoothing at all
@@ -57,6 +60,14 @@ class DriftEstimate:
     @classmethod
     def unknown(cls, axes: int) -> "DriftEstimate":
         return cls(drift=np.zeros((axes, 1)), error=np.full((axes, 1), np.inf), details={})
+
+    def jump_frames(self, frames: int) -> list[int]:
+        """The frames, from 0, at which the sample jumped. Two steps that were found apart may cancel there."""
+        at = np.array([round(jump.time * frames) for jump in self.jumps])
+        steps = np.array([jump.step for jump in self.jumps])
+        return [
+            frame for frame in np.unique(at).tolist() if np.linalg.norm(steps[at == frame].sum(axis=0)) > LEAST_JUMP
+        ]
 
     def by_frame(self, frames: int) -> tuple[Floats, Floats]:
         """The whole drift and its error, ``[axis, frame]``."""

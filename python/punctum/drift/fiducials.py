@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from punctum.drift.curves import TINY, DriftEstimate, Jump, Smoother, UndeterminedError, jumped
+from punctum.drift.curves import LEAST_JUMP, TINY, DriftEstimate, Jump, Smoother, UndeterminedError, jumped
 from punctum.drift.timed_blinks import TimedBlinks
 from punctum.errors import Argument, InputError
 from punctum.support.checks import numbers
@@ -30,7 +30,6 @@ _NEAR = 1000.0  # nm between a position that is given and its bead's track
 
 _MOST_UNSEEN = 0.05  # of the recording, at either end; the drift is not carried further than this without a bead
 
-_LEAST_JUMP = 25.0  # nm; the curve follows a smaller step within a few frames
 _JUMP_RATIO = 8  # times a bead's median step, which noise never reaches
 _AROUND_JUMP = 5  # detections on either side, whose medians tell a jump from one stray localization
 
@@ -142,7 +141,7 @@ def _sudden_steps(points: Points, beads: list[Indices]) -> list[Jump]:
             continue
         step = np.nan_to_num(np.median(steps, axis=0))
         beads_moved = sum(frame in own for own in candidates)
-        if np.linalg.norm(step) > _LEAST_JUMP and beads_moved > len(steps) / 2:
+        if np.linalg.norm(step) > LEAST_JUMP and beads_moved > len(steps) / 2:
             jumps.append(Jump(frame / points.frame_span, step))
             last_jump = frame
     return jumps
@@ -150,7 +149,7 @@ def _sudden_steps(points: Points, beads: list[Indices]) -> list[Jump]:
 
 def _is_sudden(steps: Floats) -> Mask:
     usual = np.median(abs(steps), axis=1, keepdims=True)
-    return np.asarray((abs(steps) > np.maximum(_LEAST_JUMP, _JUMP_RATIO * usual)).any(axis=0))
+    return np.asarray((abs(steps) > np.maximum(LEAST_JUMP, _JUMP_RATIO * usual)).any(axis=0))
 
 
 def _step_at(points: Points, rows: Indices, frame: int) -> Floats | None:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from punctum.drift.coarse import coarse_path
-from punctum.drift.curves import Jump, jumped, middles, sample
+from punctum.drift.curves import LEAST_JUMP, Jump, jumped, middles, sample
 from punctum.drift.scores import PERIODS, WIDEST_BLUR, Blur, Scores
 from punctum.drift.timed_blinks import TimedBlinks
 from punctum.support.types import Floats, Indices
@@ -12,7 +12,6 @@ from punctum.support.types import Floats, Indices
 _MOST_LOOKS = 3
 _FAR = 500  # nm; after a longer path, another look is sharper, since the sample moved within a window
 _USUAL_STEPS = 5  # the steps between windows over which the steady motion is the median
-_LEAST_JUMP = 25.0  # nm, about a bin of the coarse search; the smooth curve follows smaller ones
 _JUMP_RATIO = 8  # times the median departure from the steady motion
 _MOST_JUMPS = 8  # in one look
 _TIMING_BINS = 1 << 15  # a jump is timed to a frame, or to such a part of a longer recording
@@ -76,7 +75,7 @@ def _sudden_steps(path: Floats) -> tuple[Indices, Floats]:
     steady = median_filter(np.diff(path), (1, _USUAL_STEPS), mode="mirror")
     excess = np.diff(path) - steady
     sizes = np.hypot(*excess)
-    threshold = max(_LEAST_JUMP, _JUMP_RATIO * np.median(sizes)) + np.hypot(*steady)
+    threshold = max(LEAST_JUMP, _JUMP_RATIO * np.median(sizes)) + np.hypot(*steady)
     windows = np.flatnonzero(sizes > threshold)[:_MOST_JUMPS]
     return windows, excess.T[windows]
 

@@ -4,6 +4,7 @@ A rough path comes from `jumps`. It is refined on a part of the blinks while the
 polished on all of them, each time by the Newton steps of `scores`.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,8 @@ _SHORT_LATERAL_STEP = 0.07  # of the widest kernel
 _SHORT_AXIAL_STEP = 0.15
 
 _PROVEN = 4  # times its band: a curve this large is drift, and one twice that vouches for the other axes
+_PARTS = 3  # of the field, each of which is left out in turn from a drift that is not ample...
+_CONFIRMED = 0.5  # ...and one of the curves must then differ from it by less than this share of its size
 _TOO_LITTLE = "too few molecules or structures are seen again later in the recording"
 
 
@@ -74,6 +77,24 @@ class _BlurChoice:
 
 def from_localizations(points: Points, blinks: TimedBlinks, max_jump: float, threads: int) -> DriftEstimate:
     frames = points.frame_span
+    estimate, is_ample = _estimate(points, blinks, max_jump, threads)
+    if is_ample or not (estimate.drift.any() or estimate.jumps):
+        return estimate
+
+    # Among few blinks, some path lines up chance neighbours. Such a path changes with the blinks that are asked.
+    curve = estimate.by_frame(frames)[0][:2]
+    size = np.sqrt(curve.var(axis=1).sum())
+    for part in range(_PARTS):
+        with suppress(UndeterminedError):
+            again = _estimate(points, blinks.without_part(part, _PARTS), max_jump, threads)[0].by_frame(frames)[0][:2]
+            if np.sqrt((again - curve).var(axis=1).sum()) < _CONFIRMED * size:
+                return estimate
+    raise TooLittleError(_TOO_LITTLE, in_parts=estimate)
+
+
+def _estimate(points: Points, blinks: TimedBlinks, max_jump: float, threads: int) -> tuple[DriftEstimate, bool]:
+    """The drift, and whether the blinks show it amply."""
+    frames = points.frame_span
     wanted_bins = min(frames, len(blinks) / _BLINKS_PER_BIN)
     bins = PERIODS * int(np.clip(wanted_bins // PERIODS, 2, _MOST_BINS // PERIODS))
     path = _find_path(blinks, frames=frames, max_jump=max_jump, bins=min(bins, _MOST_TRIAL_BINS), threads=threads)
@@ -93,7 +114,7 @@ def from_localizations(points: Points, blinks: TimedBlinks, max_jump: float, thr
         )
     if not np.median(error[:2]) < WIDEST_BLUR[0]:
         raise TooLittleError(_TOO_LITTLE)
-    return estimate
+    return estimate, path.is_ample
 
 
 def _find_path(blinks: TimedBlinks, *, frames: int, max_jump: float, bins: int, threads: int) -> _Path:

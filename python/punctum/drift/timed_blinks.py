@@ -18,6 +18,7 @@ _LONGEST_BLINK = 16  # frames, however long the recording
 _FEWEST_BLINKS = 20
 _FEWEST_FRAMES = 4
 _WORTH_CUTTING = 1.5  # times the wanted number of blinks; fewer are taken whole
+_SQUARE = 1000.0  # nm; most blinks in one keep their neighbours, despite the drift
 _SAMPLED_BLINKS = 4096  # enough to find the middle of the field
 
 
@@ -64,6 +65,11 @@ class TimedBlinks:
         x, y = (position - np.median(position[::stride]) for position in self.positions[:2])
         distance = np.maximum(abs(x), abs(y))
         return self._take(np.flatnonzero(distance <= np.quantile(distance[::stride], count / len(self))))
+
+    def without_part(self, part: int, parts: int) -> "TimedBlinks":
+        """Those that are left when the field's squares are dealt into `parts`, and one of these is taken away."""
+        column, row = np.floor(self.positions[:2] / _SQUARE)
+        return self._take(np.flatnonzero((column + row) % parts != part))
 
     def in_order(self) -> "TimedBlinks":
         return self._take(np.lexsort([self.positions[0], self.time]))

@@ -34,8 +34,9 @@ _MISFIT_SHARE = 0.5  # of the spots; the brightest show the faults of any model
 _FAILED_SHARE = 0.1  # of the spots, dropped for one reason
 _FEWEST_FAILED = 10  # fewer leave no holes
 _FEWEST_SPIKES = 100  # fewer may be cosmic rays
-_FLAGGED_SHARE = 0.01  # of the field; a few molecules that were missed or split cover less...
-_PLAIN_ARTIFACT = 5  # ...and stay below so many times the threshold
+_WIDE_ARTIFACT = 2  # times the threshold, below which stay the gaps that dim molecules leave...
+_FLAGGED_SHARE = 0.01  # ...if the regions cover this share of the field
+_SMALL_ARTIFACT = 5  # the same for less, which a few molecules that were missed or split can cover
 _LOST_SHARE = 0.01  # of the rows, which may be missing from the picture
 _ENOUGH_ROWS = 50  # in a stretch of time
 _FADED = 10  # the change in rate from the first to the last fifth; dyes that bleach as usual give less
@@ -204,7 +205,7 @@ def _artifacts(analysis: Analysis) -> Sentences:
     if found is None or not len(found.regions):
         return
     regions = found.regions
-    if found.flagged < _FLAGGED_SHARE and regions["strength"].max() < _PLAIN_ARTIFACT:
+    if regions["strength"].max() < (_WIDE_ARTIFACT if found.flagged > _FLAGGED_SHARE else _SMALL_ARTIFACT):
         return
     kinds = listed(f"{count} {kind}" for kind, count in regions["kind"].value_counts().items())
     widest = str(regions.groupby("kind")["pixels"].sum().idxmax())
