@@ -55,6 +55,14 @@ def test_slices_that_are_out_of_step_are_left_out(order, left_out):
     assert z_scatter(psf) < 1.25
 
 
+@pytest.mark.parametrize("level", [300 * np.exp(-SLICES / 10), 100 + 20 * np.sin(SLICES**2)], ids=["fades", "flickers"])
+def test_a_background_that_changes_stays_out_of_the_psf(level):
+    psf = pt.calibrate(stack(0) + np.random.default_rng(0).poisson(level[:, None, None], stack(0).shape), CAMERA, 30)
+    spots, truth = scenes.molecules(scenes.astigmatic, 13, 400, 500)
+    photons = pt.fit(spots, psf, pt.Camera(100))["photons"].groupby(truth["z"] > 0).mean()
+    assert photons.tolist() == pytest.approx([2000, 2000], rel=0.05) and z_scatter(psf) < 1.25
+
+
 def test_a_slice_with_the_shutter_closed_is_left_out():
     counts = stack(0).copy()
     counts[18] = np.random.default_rng(0).normal(100, 2, counts.shape[1:])

@@ -25,6 +25,9 @@ MAX_BEADS = 100  # more would add time, and nothing to the average
 _LEAST_WANTED_REACH = 8  # pixels; a box of 17 has background around even a small PSF
 _RIM = 2  # pixels of background that are wanted beyond the light
 
+_DARK_SHARE = 0.3  # of the pixels around a bead, which show the background and little of any bead
+_TRIMMED = 0.05  # of those at either end, for cosmic rays
+
 # A spike is a pixel that is many times brighter than all its neighbours, which optics cannot make.
 _NEIGHBOURS = [[[1, 1, 1], [1, 0, 1], [1, 1, 1]]]
 _SPIKE_SIGMAS = 8
@@ -183,7 +186,20 @@ def _cut_out(bead: Bead, stack: Stack, reach: int) -> None:
     elif _is_saturated(counts, stack.camera):
         bead.status = "saturated"
     else:
-        bead.images = _cleaned(stack.camera.crop(left, top, side, side).to_photons(counts))
+        images = stack.camera.crop(left, top, side, side).to_photons(counts)
+        bead.images = _cleaned(images - _background_changes(bead, stack, 2 * reach)[:, None, None])
+
+
+def _background_changes(bead: Bead, stack: Stack, reach: int) -> Floats:
+    """How the background around a bead bleaches or flickers from slice to slice, in photons."""
+    top, left = max(bead.row - reach, 0), max(bead.column - reach, 0)
+    counts = stack.counts[:, top : bead.row + reach + 1, left : bead.column + reach + 1]
+    photons = stack.camera.crop(left, top, *counts.shape[:0:-1]).to_photons(counts).reshape(len(counts), -1)
+    photons = photons[:, np.isfinite(photons).all(axis=0)]
+    darkest = np.argsort(photons.mean(axis=0), kind="stable")[: math.ceil(_DARK_SHARE * photons.shape[1])]
+    trimmed = int(_TRIMMED * len(darkest))
+    levels = np.sort(photons[:, darkest])[:, trimmed : len(darkest) - trimmed].mean(axis=1)
+    return np.asarray(levels - np.median(levels))
 
 
 def _is_saturated(counts: Pixels, camera: Camera) -> bool:

@@ -99,6 +99,8 @@ def _drift(analysis: Analysis) -> Sentences:
     if analysis.drift is None:
         return
     errors = analysis.drift[["x_error", "y_error"]].max(axis=1).reindex(analysis.points.column("frame"))
+    if analysis.is_long and "z_error" in analysis.drift and np.isinf(analysis.drift["z_error"]).all():
+        yield "The drift in z could not be measured, so depths may be smeared by it. Correct on beads."
     if analysis.drift_note and np.isinf(errors).any():
         yield _as_sentence(analysis.drift_note)
     elif analysis.drift_note and analysis.is_long and (errors > WIDE_BAND).mean() > _UNCERTAIN_SHARE:
