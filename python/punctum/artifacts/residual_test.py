@@ -39,6 +39,7 @@ _NOISE_REACH = 3  # in standard deviations
 _HOLE_DEPTH = 1  # the noise's own root mean square, so that a hole weighs no more than any other empty place
 _MOST_INVENTED = 5  # times the relief of the reconstruction
 _GAP = 25  # how far a chance gap between molecules can reach, in units of the counting noise
+_CLUMP = 5  # the same for a chance clump, most of which the reweighting has taken up
 _LEAST_SCATTER = 0.9  # of the camera's noise
 
 # The threshold holds up to this many independent places. Beyond, its square grows with their logarithm.
@@ -175,9 +176,10 @@ def residual_test(pair: Pair, tolerance: float = TOLERANCE, threshold: float | N
     tested = _tested(pair)
     weight = tested / noise
     z = np.maximum(smooth * weight, _lowest_believed(pair, fit, structure, smooth * weight, weight))
-    # Few molecules leave gaps by chance, so missing light beyond the camera's noise has a Poisson variance of its own.
-    gaps = _GAP * explanation.counting_noise(pair, fit) * np.maximum(z - _NOISE_REACH, 0) * weight
-    evidence = _evidence(pair, fit, structure, z / np.sqrt(1 + gaps), weight)
+    # Few molecules leave gaps and clumps by chance, so light beyond the camera's noise has a Poisson variance too.
+    beyond_noise = _GAP * np.maximum(z - _NOISE_REACH, 0) + _CLUMP * np.maximum(-z - _NOISE_REACH, 0)
+    by_chance = explanation.counting_noise(pair, fit) * beyond_noise * weight
+    evidence = _evidence(pair, fit, structure, z / np.sqrt(1 + by_chance), weight)
     error_map = np.copysign(evidence, pair.blur(z * np.abs(z), pair.sigma)) * tested
     if threshold is None:
         places = np.count_nonzero(tested) / pair.sigma**2
