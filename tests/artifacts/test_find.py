@@ -81,6 +81,11 @@ def test_misalignment_is_reported_and_not_shown_as_an_artifact():
     assert distance[result.labels > 0].max() < 8 * result.sigma  # the reach of the blur and of the pooling
 
 
+def test_chance_clumps_of_a_sparse_reconstruction_are_not_invented():
+    made = scenes.make_scene(scenes.Config(blinks=0.05, artifacts=()), 1)
+    assert "invented" not in find(made.widefield, made.superres).regions["kind"].tolist()
+
+
 def test_an_exact_pair_is_silent():
     superres = scene().superres
     result = find(ndimage.gaussian_filter(superres, 6).reshape(128, 5, 128, 5).sum(axis=(1, 3)), superres)

@@ -1,5 +1,8 @@
-"""No command lets an output replace an input or another output, even with --overwrite."""
+"""Every command's files have one owner, which guards others' files and leaves nothing stale or hidden."""
 
+import errno
+import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +11,7 @@ import tifffile
 
 import punctum as pt
 from punctum.cli.outputs import Outputs
+from punctum.cli.program import build_program
 from punctum.errors import InputError
 from punctum.io.psfs import save_psf
 from punctum.simulation.tables import simulate_table
@@ -41,33 +45,36 @@ def contents():
     return {path: path.read_bytes() for path in Path().iterdir()}
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "artifacts t_artifacts.tif t.parquet --pixel-size 100",
-        "calibrate m.tif --z-step 50 -o m.h5",
-        "cluster t.parquet --summary t.parquet",
-        "convert t.csv t.csv",
-        "deconvolve m.tif --sigma 130 -o m.tif",
-        "dwell t.csv --table t.csv",
-        "exposure --photons 100 --psf psf.h5 -o psf.png",
-        f"fit m.tif --sigma 130 {CAMERA} -o m.parquet",
-        f"fit m.tif --psf psf.h5 {CAMERA} --plot psf.png",
-        "limits --psf psf.h5 --pixel-size 100 -o psf.csv",
-        f"localize m.tif {CAMERA} -o m.parquet",
-        f"localize raw.raw {CAMERA} --measure-on m.tif -o m.parquet",
-        "merge t.parquet -o t.parquet",
-        "pick t.parquet --picks picks.yaml -o picks.hdf5",
-        "profile t.parquet --start 0 0 --end 900 900 --plot t.png",
-        "register t.csv t.csv -o t.csv.json",
-        "register t_registered.parquet t.csv --apply t.parquet",
-        "render t.parquet -o t.png",
-        "report t.parquet -o t.html",
-        "resolution t.parquet --scaled t.parquet",
-        "study --psf psf.h5 --pixel-size 100 --estimators mle -o .",
-        "undrift t.csv t.parquet --drift t.parquet",
-    ],
-)
+ONTO_AN_INPUT = [
+    "artifacts t_artifacts.tif t.parquet --pixel-size 100",
+    "calibrate m.tif --z-step 50 -o m.h5",
+    "cluster t.parquet --summary t.parquet",
+    "convert t.csv t.csv",
+    "deconvolve m.tif --sigma 130 -o m.tif",
+    "dwell t.csv --table t.csv",
+    "exposure --photons 100 --psf psf.h5 -o psf.png",
+    f"fit m.tif --sigma 130 {CAMERA} -o m.parquet",
+    f"fit m.tif --psf psf.h5 {CAMERA} --plot psf.png",
+    "limits --psf psf.h5 --pixel-size 100 -o psf.csv",
+    f"localize m.tif {CAMERA} -o m.parquet",
+    f"localize raw.raw {CAMERA} --measure-on m.tif -o m.parquet",
+    "merge t.parquet -o t.parquet",
+    "pick t.parquet --picks picks.yaml -o picks.hdf5",
+    "profile t.parquet --start 0 0 --end 900 900 --plot t.png",
+    "register t.csv t.csv -o t.csv.json",
+    "register t_registered.parquet t.csv --apply t.parquet",
+    "render t.parquet -o t.png",
+    "report t.parquet -o t.html",
+    "resolution t.parquet --scaled t.parquet",
+    "study --psf psf.h5 --pixel-size 100 --estimators mle -o .",
+    "undrift t.csv t.parquet --drift t.parquet",
+    "count t.csv --reference t.parquet --plot t.png",
+    "sites t.parquet --plot t.png",
+]
+COMMANDS = build_program().commands
+
+
+@pytest.mark.parametrize("line", ONTO_AN_INPUT)
 def test_an_input_is_never_replaced(cli, line):
     before = contents()
     result = cli(*line.split(), "--overwrite")
@@ -80,3 +87,90 @@ def test_two_outputs_cannot_share_a_file():
     outputs.claim_table(Path("new.csv"))
     with pytest.raises(InputError, match="also another output"):
         outputs.claim_file(Path("new.csv.json").absolute())
+
+
+def test_every_command_that_reads_and_writes_is_tried():
+    assert {line.split()[0] for line in ONTO_AN_INPUT} == set(COMMANDS) - {"demo", "gui"}
+
+
+@pytest.mark.parametrize("name", [name for name in COMMANDS if "threads" in {o.name for o in COMMANDS[name].params}])
+def test_nonsense_is_refused_even_in_an_option_that_is_not_used(cli, name):
+    line = next((line for line in ONTO_AN_INPUT if line.startswith(f"{name} ")), name)
+    assert "--threads -1" in cli(*line.split(), "--threads", -1).err
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "deconvolve m.tif --sigma 130 --planes --z-step -1",
+        "localize m.tif --wait nan",
+        "localize m.tif --wait -1",
+        "pick t.parquet --circle 0,0,900 --axes ab",
+        "register t.csv t.parquet --channel red",
+    ],
+)
+def test_an_unused_option_is_checked(cli, line):
+    result = cli(*line.split())
+    assert (result.status, line.split()[-2] in result.err) == (2, True)
+
+
+PICK = ["pick", "t.parquet", "--circle", "500,500,900", "-o", "cells.parquet", "--overwrite"]
+
+
+@pytest.mark.parametrize(
+    ("line", "mine"),
+    [
+        ("convert t.csv keep.hdf5 --pixel-size 100", "keep.yaml"),
+        ("convert t.parquet keep.csv", "keep.csv.json"),
+        ("limits --sigma 130 --pixel-size 100 --sweep photons=100,200 -o keep.csv", "keep.png"),
+        ("localize m.tif -o keep.parquet --report --pixel-size 100", "keep_report.html"),
+        ("pick t.parquet --circle 500,500,900 -o keep.parquet", "keep_summary.csv"),
+    ],
+)
+def test_a_strangers_file_that_only_shares_the_name_is_kept(cli, line, mine):
+    Path(mine).write_text("laser: 640")
+    before = contents()
+    result = cli(*line.split(), "--overwrite")
+    assert (result.status, f"{mine} exists and is not marked" in result.err) == (2, True)
+    assert contents() == before
+
+
+def test_a_summary_goes_with_its_table_but_a_strangers_stays(cli):
+    for _ in range(2):
+        assert cli(*PICK).status == 0
+    assert cli(*PICK, "--crop").status == 0
+    assert not list(Path().glob("cells_summary*"))
+    Path("cells_summary.csv").write_text("mine")
+    assert cli(*PICK, "--crop").status == 0
+    assert Path("cells_summary.csv").read_text() == "mine"
+
+
+def fill_the_disk():
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def exhaust_the_memory():
+    raise MemoryError("std::bad_alloc")
+
+
+@pytest.mark.parametrize(
+    ("mishap", "status", "message"),
+    [
+        (fill_the_disk, 2, "cells_summary.csv could not be written: No space left"),
+        (exhaust_the_memory, 2, "too little free memory"),
+        (lambda: signal.raise_signal(signal.SIGTERM), 143, ""),
+        (lambda: signal.raise_signal(signal.SIGHUP), 129, ""),
+    ],
+    ids=["disk", "memory", "SIGTERM", "SIGHUP"],
+)
+def test_a_mishap_at_the_second_file_leaves_the_earlier_runs_files_as_they_were(
+    cli, monkeypatch, mishap, status, message
+):
+    assert cli(*PICK).status == 0
+    before = contents()
+    monkeypatch.setattr("pyarrow.csv.write_csv", lambda *_: mishap())
+    hang_up = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
+    result = cli(*PICK, "--where", "frame<25")
+    signal.signal(signal.SIGHUP, hang_up)
+    assert (result.status, message in result.err, result.err.strip().count("\n")) == (status, True, 0)
+    assert contents() == before

@@ -177,3 +177,12 @@ def test_an_offset_that_nobody_stated_is_not_taken_for_emitters():
     assert found.dose.item() == pytest.approx(KNOWN["dose"], rel=3 / np.sqrt(150))
     assert found.image.sum() / 200 == pytest.approx(history[0].sum(), rel=0.05)
     assert estimate_dose(counts + 100, background=0).item() < 0.5 * KNOWN["dose"]
+
+
+@pytest.mark.parametrize("offset", [0, 100])
+@pytest.mark.parametrize("density", [0.05, 2])
+def test_an_offset_does_not_lower_the_dose_of_a_movie_that_bleaches_by_half(offset, density):
+    rng = np.random.default_rng(0)
+    history = bleach(rng, rng.poisson(density, (256, 256)), np.exp(-0.035), 20)
+    frames = rng.poisson(200 * ndimage.gaussian_filter(history.astype(float), (0, 2, 2))) + offset
+    assert estimate_dose(frames).item() == pytest.approx(0.035, rel=0.15)

@@ -1,9 +1,11 @@
 import os
 import stat
 
+import numpy as np
 import pytest
 
-from punctum.io.output import check_output, whole_file
+from punctum.errors import DiskFull
+from punctum.io.output import check_output, remove_abandoned, whole_file
 
 
 def test_an_existing_file_is_replaced_only_on_request(tmp_path):
@@ -59,6 +61,26 @@ class TestPosix:
         with whole_file(tmp_path / "a.png", False) as partial:
             partial.write_text("")
         assert (tmp_path / "a.png").stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+    def test_a_write_that_falls_short_names_the_file_and_the_cause(self, tmp_path):
+        import resource
+
+        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+        with pytest.raises(DiskFull, match=r"a\.raw could not be written: File too large"):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+            try:
+                with whole_file(tmp_path / "a.raw", False) as partial:
+                    np.zeros(10**4).tofile(partial)  # which reports no cause
+            finally:
+                resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert not list(tmp_path.iterdir())
+
+    def test_the_draft_of_a_killed_process_goes_and_that_of_a_live_one_stays(self, tmp_path):
+        killed, live = (tmp_path / f".partial-{process}.0123-a.png" for process in (999_999_999, os.getppid()))
+        killed.touch()
+        live.touch()
+        remove_abandoned([tmp_path / "a.png"])
+        assert (killed.exists(), live.exists()) == (False, True)
 
     def test_a_link_is_written_through(self, tmp_path):
         (tmp_path / "link").symlink_to(tmp_path / "real")

@@ -41,7 +41,10 @@ def keep_dense(
 ) -> "pd.DataFrame":
     """The rows that have enough neighbours. `density` is their number and the radius, or None for all rows."""
     from punctum.clustering import filter_by_density
+    from punctum.support import checks
 
+    if axes is not None:
+        checks.choice("axes", axes, ("xy", "xyz"))
     if density is None:
         return table
     neighbours, radius = density

@@ -77,17 +77,24 @@ def show_warning(warning: object, speller: Speller) -> None:
 def explained(error: BaseException) -> Message:
     """An error with its notes. A lack of memory is put into words, since libraries say nothing or "std::bad_alloc"."""
     cause: object = error
-    if isinstance(error, MemoryError):
+    if _is_for_lack_of_memory(error):
         asked = f" ({error})" if any(map(str.isdigit, str(error))) else ""
         cause = f"the computer has too little free memory for this{asked}; work on a part of the data, or free some"
     return Message(cause, *(f"; {note}" for note in getattr(error, "__notes__", ())))
+
+
+def _is_for_lack_of_memory(error: BaseException) -> bool:
+    """Under a cluster's limit on memory, the first thing to fail may also be loading a library or starting a thread."""
+    if isinstance(error, ImportError | RuntimeError):
+        return any(words in str(error) for words in ("failed to map segment", "can't start new thread"))
+    return isinstance(error, MemoryError)
 
 
 def show_error(error: Exception, speller: Speller, *, with_traceback: bool) -> int:
     """Prints one line, and returns the exit status."""
     if with_traceback:
         traceback.print_exception(error)
-    if isinstance(error, PunctumError | OSError | MemoryError):
+    if isinstance(error, PunctumError | OSError) or _is_for_lack_of_memory(error):
         print(f"error: {spelled(explained(error), speller)}", file=sys.stderr)
         return BAD_INPUT
     advice = "" if with_traceback else "; for a report, run the command again as: punctum --traceback ..."

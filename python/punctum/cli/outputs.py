@@ -13,7 +13,7 @@ from pathlib import Path
 
 from punctum.errors import InputError
 from punctum.io.authorship import check_not_a_strangers, is_a_strangers, sidecar_of
-from punctum.io.output import Drafts, check_output, holding
+from punctum.io.output import Drafts, check_output, holding, remove_abandoned
 
 
 def beside(path: Path, ending: str) -> Path:
@@ -141,6 +141,7 @@ class Outputs:
         drafts = self._invocation.drafts
         stale = [path for path, may_go in due.items() if may_go and not drafts.draft_of(path)]
         drafts.deliver(due)
+        remove_abandoned(due)
         for path in stale:
             path.unlink(missing_ok=True)
 

@@ -25,6 +25,9 @@ _FEWEST_PIXELS = 256
 _FEWEST_LIFETIMES = 1.5  # in the whole movie; before that the decay does not show its end
 _WORST_MISFIT = 0.2  # the share of the frames' variance that an exponential may leave
 _SLIGHT = 0.02  # of the decay's height
+_BANDS = 16  # of the image, whose scatter gives the error of a level that is found from the contrast
+_NARROWEST_BAND = 4  # pixels; narrower ones share their emitters, and understate the error
+_CLEAR = 4  # such errors
 _DECAYS_TRIED = 400
 _SLOWEST_DECAY = 0.1  # lifetimes in the whole movie
 _QUICKEST_DECAY = 3  # lifetimes in a frame
@@ -44,7 +47,7 @@ def series_counts(frames: ArrayLike, camera: Camera | None, background: ArrayLik
 
 
 def _lasting_level(counts: Counts) -> float:
-    """The flat light that does not bleach, such as a camera's offset; 0 if it is slight, or the decay shows no end."""
+    """The flat light that does not bleach, such as a camera's offset; 0 if it is slight, or the movie does not show it."""
     length = len(counts.data)
     dark = float(counts.background.mean())
     if length < _FEWEST_FRAMES or counts.data[0].size < _FEWEST_PIXELS:
@@ -56,17 +59,39 @@ def _lasting_level(counts: Counts) -> float:
     heights = centred @ means / np.sum(centred**2, 1)
     misfits = np.sum((means - means.mean() - heights[:, None] * centred) ** 2, 1)
     best = misfits.argmin()
-    if (
-        lifetimes[best] < _FEWEST_LIFETIMES
-        or heights[best] <= 0
-        or misfits[best] > _WORST_MISFIT * length * means.var()
-    ):
+    if heights[best] <= 0 or misfits[best] > _WORST_MISFIT * length * means.var():
         return 0
+    level = means.mean() - heights[best] * decays[best].mean()
+    if lifetimes[best] < _FEWEST_LIFETIMES:
+        level = _level_from_contrast(counts.data) - dark
     # A decay may also level off because a part of the sample lasts longer, so the darkest places must agree.
     last_quarter = counts.data[-(length // 4) :].mean(0)
     darkest = np.quantile(scipy.ndimage.uniform_filter(last_quarter, _DARK_PATCH), _DARK_SHARE) - dark
-    level = float(min(means.mean() - heights[best] * decays[best].mean(), darkest))
+    level = float(min(level, darkest))
     return level if level > _SLIGHT * heights[best] else 0
+
+
+def _level_from_contrast(frames: Array) -> float:
+    """The flat level, for a movie that stops before its decay shows an end; 0 unless it is clear.
+
+    The image's contrast fades as the sample does, whatever lies under it, and its mean fades less by the flat part.
+    Contrast is measured against the first frame, whose noise the others do not share.
+    """
+    if min(frames.shape[-2:]) < _BANDS * _NARROWEST_BAND:
+        return 0
+    half = (len(frames) - 1) // 2
+    first = frames[0].ravel() - frames[0].mean(dtype=np.float64)
+    early = frames[1 : 1 + half].mean(0, np.float64).ravel()
+    late = frames[-half:].mean(0, np.float64).ravel()
+    contrast = first @ early
+    if contrast <= 0 or first @ late >= contrast:
+        return 0
+    surviving = first @ late / contrast
+    level = (late.mean() - surviving * early.mean()) / (1 - surviving)
+    unexplained = first * (late - late.mean() - surviving * (early - early.mean()))
+    by_band = [band.sum() for band in np.array_split(unexplained, _BANDS)]
+    error = np.linalg.norm(by_band) / contrast * (early.mean() - level) / (1 - surviving)
+    return float(level) if level > _CLEAR * abs(error) else 0
 
 
 def estimate_dose(

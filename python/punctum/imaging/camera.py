@@ -62,7 +62,7 @@ class Camera:
         if self.em_gain is not None:
             checked["em_gain"] = checks.number("em_gain", self.em_gain, least=1)
         if self.saturation is not None:
-            checked["saturation"] = checks.number("saturation", self.saturation)
+            checked["saturation"] = checks.number("saturation", self.saturation, above=0)
         for name, checked_value in checked.items():
             object.__setattr__(self, name, checked_value)
 

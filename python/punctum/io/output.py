@@ -45,7 +45,6 @@ def whole_file(path: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
     path = Path(path)
     check_output(path, overwrite)
     target = path.resolve()  # a symbolic link is written through, not replaced
-    _remove_abandoned(path)
     partial = target.with_name(f"{PARTIAL}{os.getpid()}.{os.urandom(6).hex()}-{path.name[-_KEPT_LETTERS:]}")
     try:
         with telling_of_a_full_disk(path, partial):
@@ -134,6 +133,17 @@ def telling_of_a_full_disk(path: Path, partial: Path) -> Iterator[None]:
         raise full from error
 
 
+def remove_abandoned(paths: Iterable[Path]) -> None:
+    """Removes the drafts of these files that a killed process has left."""
+    endings = {(path.resolve().parent, path.name[-_KEPT_LETTERS:]) for path in paths}
+    for folder in {folder for folder, _ in endings}:
+        for file in list(folder.glob(f"{PARTIAL}*")):
+            name = _PARTIAL_NAME.fullmatch(file.name)
+            if name and (folder, name["ending"]) in endings and not _is_running(int(name["process"] or 0)):
+                with suppress(OSError):  # it is another user's, or on Windows still open
+                    file.unlink()
+
+
 def stamp(path: Path) -> list[int]:
     """A file's size and the time of its last change, by which to see that it has changed."""
     status = path.stat()
@@ -147,15 +157,6 @@ def _error_in_extending(partial: Path) -> int | None:
     except OSError as error:
         return error.errno
     return None
-
-
-def _remove_abandoned(path: Path) -> None:
-    """Removes the drafts of `path` that were left by a process that was killed."""
-    for file in list(path.resolve().parent.glob(f"{PARTIAL}*")):
-        name = _PARTIAL_NAME.fullmatch(file.name)
-        if name and name["ending"] == path.name[-_KEPT_LETTERS:] and not _is_running(int(name["process"] or 0)):
-            with suppress(OSError):  # it is another user's, or on Windows still open
-                file.unlink()
 
 
 def _is_running(process: int) -> bool:

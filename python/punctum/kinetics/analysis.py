@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from punctum.errors import Argument, InputError, InputTypeError, Message
 from punctum.kinetics.dwells import dwell_record, find_dwells
-from punctum.kinetics.exponentials import DwellFit, fit_dwell_times
+from punctum.kinetics.exponentials import MAX_COMPONENTS, DwellFit, fit_dwell_times
 from punctum.kinetics.hmm import HmmFit, fit_hmm
 from punctum.kinetics.pooling import read_pooled
 from punctum.kinetics.report import describe_dwells, describe_hmm, draw, lines_of
@@ -158,6 +158,11 @@ def analyze(
     paths = _paths(files)
     if frame_time is not None:
         frame_time = checks.number("frame_time", frame_time, above=0)
+    # With a hidden Markov model, a fit of the dwells that fails is no error, so their settings are checked here.
+    if min_time is not None:
+        checks.number("min_time", min_time, least=0)
+    if isinstance(components, int):
+        checks.whole("components", components, 1, MAX_COMPONENTS)
     reading = {"kind": kind, "column": column, "columns": columns, "unit": unit, "traces_in": traces_in}
     data = read_pooled(paths, frame_time=frame_time, site=site, max_gap=max_gap, **reading)
 

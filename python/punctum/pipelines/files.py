@@ -10,7 +10,7 @@ from typing import Any
 from punctum.errors import Argument, InputTypeError, OutputExists, PunctumWarning
 from punctum.io.movies import Movie
 from punctum.io.movies.channels import open_channels
-from punctum.io.output import PARTIAL
+from punctum.io.output import PARTIAL, remove_abandoned
 from punctum.io.tables import TableWriter, unfinished
 from punctum.io.tables.formats import choose_format
 from punctum.io.tables.receipts import saved_description
@@ -199,6 +199,7 @@ class Target:
         for run in journal.job.runs:
             run.conclude()
         record = journal.job.record()
+        remove_abandoned(self._format.files(self.path))
         with TableWriter(self.path, overwrite=overwrite, receipt=request.as_receipt()) as writer:
             writer.attrs = as_attrs(record)
             journal.copy_to(writer)

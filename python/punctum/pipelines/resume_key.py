@@ -22,7 +22,7 @@ class Request:
     """What the user asked for. It is known before anything is measured, and is saved with all that the run writes."""
 
     given: str
-    """Stands for the release, the camera, the PSF, the settings but for the last frame, and the movie's first frame."""
+    """Stands for the release, the camera, the PSF, the settings but the last frame, and the movie's name and start."""
     stop: int | None
     """The frame after the last that was asked for, or None for all."""
     files: str
@@ -34,8 +34,8 @@ class Request:
         cls, channels: Mapping[Any, Movie], camera: Any, psf: Any, settings: LocalizeSettings, *, is_followed: bool
     ) -> "Request":
         start, stop = settings.frames or (0, None)
-        first_frame = next(iter(channels.values()))[:1]
-        given = [__version__, camera, psf, replace(settings, frames=None), start, first_frame]
+        movie = next(iter(channels.values()))
+        given = [__version__, camera, psf, replace(settings, frames=None), start, movie.path.name, movie[:1]]
         return cls(_digest(given), stop, _digest(channels), is_followed)
 
     @classmethod

@@ -102,9 +102,12 @@ def _two_channels(points: Points, channel: Any, to: Any) -> tuple[Any, Any]:
 
 
 def _as_table(beads: Any, *, camera: Camera | None, split: Any, threads: int | None) -> pd.DataFrame:
+    is_table_file = isinstance(beads, str | os.PathLike) and Path(beads).suffix.lower() in _TABLE_SUFFIXES
+    if split and (is_table_file or isinstance(beads, pd.DataFrame)):
+        raise InputError(Argument("split"), " divides a movie, and these beads are a table")
     if isinstance(beads, pd.DataFrame):
         return beads
-    if isinstance(beads, str | os.PathLike) and Path(beads).suffix.lower() in _TABLE_SUFFIXES:
+    if is_table_file:
         from punctum.io.tables import read
 
         return read(beads, pixel_size=camera.pixel_size if camera else None)

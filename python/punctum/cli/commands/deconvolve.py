@@ -74,6 +74,7 @@ def deconvolve(
     from punctum.deconvolution.hyperstacks import Plan, Recipe
     from punctum.deconvolution.psf_choice import choose_psf
     from punctum.io.hyperstack import read_hyperstack, write_hyperstack
+    from punctum.support import checks
 
     recipe = Recipe(
         iterations=iterations,
@@ -99,7 +100,7 @@ def deconvolve(
     if camera.pixel_size is not None:
         stack = replace(stack, pixel_size=camera.pixel_size)
     if z_step is not None:
-        stack = replace(stack, z_step=z_step)
+        stack = replace(stack, z_step=checks.number("z_step", z_step, above=0))
     # A PSF that is given as an image needs no pixel size, but a camera must have one.
     detector = camera.camera(1 if stack.pixel_size is None else stack.pixel_size)
     assert detector

@@ -52,6 +52,8 @@ def register(
         output = output or beside(moving, "_map.json")
         if output.suffix.lower() != ".json":
             raise InputError(Argument("output", output), " must end in .json")
+    if channel is not None and not apply and (is_saved_map or (reference and not to)):
+        raise InputError(Argument("channel", channel), " is of no use here without ", Argument("apply"))
     tables = apply or []
     targets = [beside(table, "_registered.parquet") for table in tables]
     outputs = Outputs(inputs=[moving, reference, *tables], overwrite=overwrite)
