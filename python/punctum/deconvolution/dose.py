@@ -47,7 +47,7 @@ def series_counts(frames: ArrayLike, camera: Camera | None, background: ArrayLik
 
 
 def _lasting_level(counts: Counts) -> float:
-    """The flat light that does not bleach, such as a camera's offset; 0 if it is slight, or the movie does not show it."""
+    """The flat light that does not bleach, such as a camera's offset; 0 if it is slight, or does not show."""
     length = len(counts.data)
     dark = float(counts.background.mean())
     if length < _FEWEST_FRAMES or counts.data[0].size < _FEWEST_PIXELS:
