@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from punctum._core.kinetics import MAX_COMPONENTS
 from punctum.errors import Argument, InputError, InputTypeError, Message
 from punctum.kinetics.dwells import dwell_record, find_dwells
-from punctum.kinetics.exponentials import MAX_COMPONENTS, DwellFit, fit_dwell_times
+from punctum.kinetics.exponentials import DwellFit, fit_dwell_times
 from punctum.kinetics.hmm import HmmFit, fit_hmm
 from punctum.kinetics.pooling import read_pooled
 from punctum.kinetics.report import describe_dwells, describe_hmm, draw, lines_of

@@ -24,11 +24,12 @@ def recorded_widths(psf: Mapping[str, Any], z: Floats | None, pixel_size: float 
         return Airy(psf["wavelength"], psf["na"]).gaussian_widths()
     if z is None or "z_range" not in psf:
         return None
-    z = np.clip(z, *psf["z_range"])  # a correction of drift may have moved a row beyond the calibration
+    lowest, highest = psf["z_range"]
+    z = np.clip(z, lowest, highest)  # a correction of drift may have moved a row beyond the calibration
     if psf.get("type") == "astigmatic":
         model = Astigmatic(**{name: value for name, value in psf.items() if name != "type"})
         is_known = np.isfinite(z)
-        widths = model.gaussian_widths(np.where(is_known, z, psf["z_range"][0]))
+        widths = model.gaussian_widths(np.where(is_known, z, lowest))
         return _along_x_and_y(*np.where(is_known, widths, np.nan), angle=model.angle)
     if not pixel_size:  # the other kinds count in pixels
         return None
@@ -36,8 +37,9 @@ def recorded_widths(psf: Mapping[str, Any], z: Floats | None, pixel_size: float 
         first, second = (pixel_size * np.sqrt(Curve(*psf[axis]).square(z)) for axis in "xy")
         return _along_x_and_y(first, second, angle=psf["angle"])
     if "widths" in psf:
-        along_x, along_y = (np.interp(z, np.linspace(*psf["z_range"], len(row)), row) for row in psf["widths"])
-        return pixel_size * along_x, pixel_size * along_y
+        widths_x, widths_y = pixel_size * np.asarray(psf["widths"], float)
+        planes = np.linspace(lowest, highest, len(widths_x))
+        return np.interp(z, planes, widths_x), np.interp(z, planes, widths_y)
     return None
 
 

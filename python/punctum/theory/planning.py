@@ -195,7 +195,7 @@ def _pixel_sizes_to_try(setup: Setup) -> Floats:
 
 def _finest_possible(setup: Setup) -> float:
     """The size in nm of the camera's pixels at the highest magnification, or their present size if that is finer."""
-    pitch = _SMALL_EMCCD_PITCH if setup.camera.excess > 1 else _SMALL_CMOS_PITCH
+    pitch: float = _SMALL_EMCCD_PITCH if setup.camera.excess > 1 else _SMALL_CMOS_PITCH
     if setup.magnification:
         pitch = setup.camera.pixel_size * setup.magnification
     return min(pitch / _HIGHEST_MAGNIFICATION, setup.camera.pixel_size)

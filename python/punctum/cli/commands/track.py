@@ -61,6 +61,7 @@ def track(
     for path in (output, states_file, summary_file, export):
         outputs.claim_table(path)
     outputs.claim_figure(plot)
+    outputs.retire(beside(output, ".png"), goes_with=output)
 
     options = TrackOptions(frame_time, exposure, depth, states, bleaching_rate, max_gap, by, axes, seed)
     outcome = track_and_fit(read_where(table, where), options)

@@ -56,8 +56,9 @@ _LARGEST_PLAIN = 1e9
 def adjust(source: SourceTable, preamble: str) -> None:
     """Tells ThunderSTORM's own files from those that only look like them."""
     columns = source.columns
-    if all(name in columns for name in _ERRORS) and np.array_equal(*map(columns.get, _ERRORS), equal_nan=True):
-        del columns["uncertainty [nm]"]
+    newer, older = _ERRORS
+    if newer in columns and older in columns and np.array_equal(columns[newer], columns[older], equal_nan=True):
+        del columns[older]
     if "x_error [nm]" in columns and "y_error [nm]" in columns:
         columns.pop("uncertainty_xy [nm]", None)
     if "loglikelihood" in columns and "uncertainty [nm]" in columns:  # B-Store
