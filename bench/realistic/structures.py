@@ -109,6 +109,14 @@ def simulate(
     return Scene(table, rows["site"].to_numpy(), rows["particle"].to_numpy(), sites, design, rotations, centres)
 
 
+def filaments(count: int, width: float, imaging: Imaging, seed: int) -> Scene:
+    """Straight tubes of 600 nm, each with 600 sites at random on its wall."""
+    rng = np.random.default_rng(seed)
+    around = rng.uniform(0, 2 * np.pi, 600)
+    design = np.column_stack([rng.uniform(-300, 300, 600), width / 2 * np.cos(around), width / 2 * np.sin(around)])
+    return simulate(design, count, imaging, seed, pitch=900, gap=800)
+
+
 def _draw_rotations(count: int, tilt: float | None, rng: np.random.Generator) -> Floats:
     spin = Rotation.from_rotvec(np.outer(rng.uniform(0, 2 * np.pi, count), [0, 0, 1]))
     lean = Rotation.from_rotvec(rng.normal(0, np.radians(tilt or 0), (count, 3)) * [1, 1, 0])

@@ -17,7 +17,8 @@ from bench.measure import Row, Table
 
 # The order of the summary. Any other topic follows.
 ORDER = ["startup", "fit", "models", "localize", "depth", "realistic", "accuracy", "movies", "tables", "steps"]
-ORDER += ["report", "alarms", "register", "clusters", "tracking", "artifacts", "kinetics", "deconvolution", "study"]
+ORDER += ["report", "alarms", "register", "clusters", "sites", "tracking"]
+ORDER += ["artifacts", "kinetics", "deconvolution", "study"]
 
 
 def _send_rows(topic: str, options: dict[str, int], pipe: Connection) -> None:

@@ -6,26 +6,31 @@
 namespace punctum::bindings {
 namespace {
 
-/// Returns the sites' positions and errors as (sites, axes), each blink's label, and the score.
-std::tuple<Packed<double>, Packed<double>, Packed<int>, double> find(const Columns& positions, const Columns& errors,
-                                                                     const Packed<bool>& is_fitted, int threads) {
+/// Returns the sites' positions and errors as (sites, axes), and their gains; then each blink's label and density.
+std::tuple<Packed<double>, Packed<double>, Packed<double>, Packed<int>, Packed<double>> find(
+    const Columns& positions, const Columns& errors, const Packed<bool>& is_fitted, int threads) {
     const Points blinks = to_points(positions, errors);
     const bool* fitted = column(is_fitted, blinks.size);
     const FoundSites found = without_gil([&] { return find_sites(blinks, fitted, interruptible(threads)); });
 
+    const py::ssize_t count = std::ssize(found.sites);
     const py::ssize_t axes = std::ssize(positions);
-    auto places = zeros<double>({std::ssize(found.sites), axes});
-    auto place_errors = zeros<double>({std::ssize(found.sites), axes});
-    for (py::ssize_t site = 0; site < std::ssize(found.sites); ++site) {
+    auto places = zeros<double>({count, axes});
+    auto place_errors = zeros<double>({count, axes});
+    auto gains = zeros<double>({count});
+    for (py::ssize_t site = 0; site < count; ++site) {
         std::copy_n(found.sites[site].position.begin(), axes, places.mutable_data() + site * axes);
         std::copy_n(found.sites[site].error.begin(), axes, place_errors.mutable_data() + site * axes);
+        gains.mutable_data()[site] = found.sites[site].gain;
     }
-    return {places, place_errors, Packed<int>(blinks.size, found.labels.data()), found.score};
+    return {places, place_errors, gains, Packed<int>(blinks.size, found.labels.data()),
+            Packed<double>(blinks.size, found.explained.data())};
 }
 
 }  // namespace
 
 void bind_sites(py::module_ module) {
+    module.attr("PRICE") = kPriceOfSite;
     module.def("find", &find, "positions"_a, "errors"_a, "is_fitted"_a, "threads"_a);
 }
 

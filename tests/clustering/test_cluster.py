@@ -106,7 +106,7 @@ def test_the_defaults_find_the_origami_sites(data):
     table = pt.localize(folder / "testdata.raw", pt.Camera(160))
     found = summarize(cluster(table))
     distance, site = KDTree(sites).query(found[["x", "y"]])
-    assert len(set(site[distance < 5])) > 0.85 * np.sum(frames_lit >= 3)
+    assert len(set(site[distance < 5])) > 0.95 * np.sum(frames_lit >= 3)
     assert len(set(site[distance < 5])) > 0.93 * len(found) and np.median(distance) < 1
 
 

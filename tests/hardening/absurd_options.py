@@ -23,6 +23,8 @@ LINES = [
     "artifacts blurred.npy table.parquet --pixel-size 100 --method detector --fwhm 300 -o out.tif",
     f"calibrate stack.npy --z-step 50 --model astigmatic {CAMERA}",
     "cluster table.parquet",
+    "count table.parquet --frame-time 0.1 --dark-time 5",
+    "sites table.parquet",
     "convert table.parquet out.csv",
     "deconvolve blurred.npy --sigma 130 --pixel-size 100 --iterations 2",
     "deconvolve series.npy --sigma 130 --pixel-size 100 --iterations 2 --bleaching",

@@ -10,6 +10,7 @@ from roifile import ImagejRoi
 from scipy.ndimage import gaussian_filter
 
 import punctum as pt
+from bench.realistic import structures
 from punctum import kinetics
 from punctum.simulation.demo import simulate_experiment
 from punctum.simulation.movies import simulate_movie
@@ -48,6 +49,12 @@ def table(drift=60):
 def still_table():
     """Without drift, so that its sites are resolved."""
     return table(drift=0).drop(columns="site")
+
+
+def origami_picks(sites):
+    picks = structures.simulate(structures.grid(sites, 1, 5), 9, structures.Imaging(), seed=0).picked(110)
+    picks.attrs = table().attrs
+    return picks
 
 
 def beads_in_depth(seed):
@@ -157,6 +164,11 @@ FILES_BY_PAGE = {
     },
     "artifacts": {"beads.tif": lambda path: stack(path, two_halves(4, 1, False, True)[0], "YX")},
     "clusters": {"cell.parquet": lambda path: pt.write(still_table(), path)},
+    "sites": {
+        "cell.parquet": lambda path: pt.write(still_table(), path),
+        "picked.parquet": lambda path: pt.write(origami_picks(12), path),
+        "singles.parquet": lambda path: pt.write(origami_picks(1), path),
+    },
     "colours": {
         "beads.tif": lambda path: stack(path, two_halves(30, 20, True, True)),
         "cell.tif": lambda path: stack(path, two_halves(5, 300, True, False)),
@@ -187,5 +199,6 @@ VARIABLES = {
     "render": lambda: {"table": table()},
     "report": lambda: {"table": pair()[1]},
     "resolution": lambda: {"table": table()},
+    "sites": lambda: {"table": still_table(), "picked": origami_picks(12), "singles": origami_picks(1)},
     "tables": lambda: {"chunks": [table()[:100], table()[100:]]},
 }

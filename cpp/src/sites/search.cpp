@@ -6,10 +6,9 @@
 namespace punctum::sites {
 namespace {
 
-/// What a site must add to the log-likelihood. A lone typical blink adds 4, and a pair with no stray nearby adds 9.
-constexpr double kPrice = 6;
-/// And what it must add for each blink of the strongest site around. Real errors are Gaussian only so far: this is what
-/// a second site gains if the errors are a third too small, and without it any well-sampled site would fall apart.
+/// What a site's price rises by for each blink of the strongest site around. Real errors are only roughly Gaussian:
+/// this is what a second site gains if they are a third too small, and without it any well-sampled site would fall
+/// apart.
 constexpr double kPricePerBlink = 0.1;
 
 constexpr double kSamePeak = 2;     // two equal Gaussians that are closer than this have one peak
@@ -19,7 +18,7 @@ constexpr int kStepsOfTrial = 12;   // of a fit whose likelihood decides a trial
 constexpr int kMostPasses = 6;      // a further one changes hardly a site in a thousand
 
 double price(const std::vector<Site>& around) {
-    return kPrice + kPricePerBlink * std::ranges::max(around, {}, &Site::blinks).blinks;
+    return kPriceOfSite + kPricePerBlink * std::ranges::max(around, {}, &Site::blinks).blinks;
 }
 
 /// Whether one site might serve for two. The loss is that for blinks with the typical error and no doubt of their site.
@@ -146,10 +145,13 @@ bool Search::try_on_each(bool (Search::*change)(int)) {
     return has_changed;
 }
 
-std::vector<FoundSite> Search::report(int* labels) {
+std::vector<FoundSite> Search::report(int* labels, double* explained) {
     const std::span<Blink> blinks = field_.blinks();
     std::vector<double> likeliest;
-    for (const Blink& blink : blinks) likeliest.push_back(blink.background);
+    for (const Blink& blink : blinks) {
+        likeliest.push_back(blink.background);
+        explained[blink.row] = blink.explained;
+    }
     std::vector<FoundSite> found;
     for (const int id : living()) {
         const Site site = open({id})[0];
@@ -160,16 +162,9 @@ std::vector<FoundSite> Search::report(int* labels) {
             best = density;
             labels[blink.row] = int(found.size());
         });
-        found.push_back({site.at, patch_.errors(site), site.blinks});
+        found.push_back({site.at, patch_.errors(site), site.blinks, patch_.log_likelihood({&site, 1})});
     }
     return found;
-}
-
-double Search::score() {
-    double sum = 0;
-    for (const Blink& blink : field_.blinks())
-        if (blink.is_fitted) sum += std::log(blink.background + blink.explained) - 1;
-    return sum - kPrice * double(living().size());
 }
 
 Search::Ids Search::living() const {

@@ -16,9 +16,8 @@ public:
 
     /// `poll` is called between the passes over the sites.
     void run(const std::function<void()>& poll);
-    /// Also writes the label of each blink, at its row.
-    std::vector<FoundSite> report(int* labels);
-    double score();
+    /// Also writes each blink's label and the sites' density there, at its row.
+    std::vector<FoundSite> report(int* labels, double* explained);
 
 private:
     using Ids = std::vector<int>;

@@ -50,12 +50,12 @@ std::vector<std::vector<int>> find_groups(const Points& points, const Execution&
 FoundSites find_sites(const Points& blinks, const bool* is_fitted, const Execution& execution) {
     constexpr int kGroupsPerTask = 16;
     check(blinks);
-    FoundSites found{.sites = {}, .labels = std::vector<int>(blinks.size, -1)};
+    FoundSites found{
+        .sites = {}, .labels = std::vector<int>(blinks.size, -1), .explained = std::vector<double>(blinks.size)};
     if (blinks.size == 0) return found;
 
     const auto groups = find_groups(blinks, execution);
     std::vector<std::vector<FoundSite>> sites_of_group(groups.size());
-    std::vector<double> scores(groups.size());
     const auto poll = [&, caller = std::this_thread::get_id()] {
         if (execution.poll && std::this_thread::get_id() == caller) execution.poll();
     };
@@ -65,8 +65,7 @@ FoundSites find_sites(const Points& blinks, const bool* is_fitted, const Executi
             for (const int row : groups[group]) members.push_back(blink_at(blinks, row, is_fitted[row]));
             sites::Search search(std::move(members));
             search.run(poll);
-            sites_of_group[group] = search.report(found.labels.data());
-            scores[group] = search.score();
+            sites_of_group[group] = search.report(found.labels.data(), found.explained.data());
         }
     });
 
@@ -74,7 +73,6 @@ FoundSites find_sites(const Points& blinks, const bool* is_fitted, const Executi
         for (const int row : groups[group])
             if (found.labels[row] >= 0) found.labels[row] += int(found.sites.size());
         found.sites.insert(found.sites.end(), sites_of_group[group].begin(), sites_of_group[group].end());
-        found.score += scores[group];
     }
     return found;
 }

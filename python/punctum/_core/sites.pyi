@@ -7,7 +7,7 @@ import typing
 import numpy
 import numpy.typing
 
-__all__: list[str] = ["find"]
+__all__: list[str] = ["PRICE", "find"]
 
 def find(
     positions: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64]],
@@ -15,5 +15,11 @@ def find(
     is_fitted: typing.Annotated[numpy.typing.ArrayLike, numpy.bool],
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple[
-    numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.int32], float
+    numpy.typing.NDArray[numpy.float64],
+    numpy.typing.NDArray[numpy.float64],
+    numpy.typing.NDArray[numpy.float64],
+    numpy.typing.NDArray[numpy.int32],
+    numpy.typing.NDArray[numpy.float64],
 ]: ...
+
+PRICE: float = 6.0

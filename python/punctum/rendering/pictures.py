@@ -286,7 +286,7 @@ def picture(
         By default a round number of nm that gives at most 4096 pixels a side, or 1024 in a volume.
     colour : str, optional
         "z", "time" or any other column of numbers. Brightness still shows the density. By default, several
-        channels get one colour each; any other colour pools them. With "cluster", "pick" or "group", each
+        channels get one colour each; any other colour pools them. With "cluster", "site", "pick" or "group", each
         number gets a hue of its own.
     colour_range : (low, high), optional
         The values at the ends of the colour bar. By default they leave 1% of the rows beyond each, or none for time.

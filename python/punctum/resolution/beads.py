@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from punctum.support.types import Floats, Mask
+from punctum.support.types import Floats, Indices, Mask
 from punctum.tables.blinks import link_by_distance
 from punctum.tables.points import Points
 
@@ -19,18 +19,24 @@ _LONGEST_STEP = 40.0  # nm; the median move at a precision of 25 nm, which is po
 
 def bead_rows(points: Points) -> Mask:
     """For each row, whether it belongs to a spot that stays lit and keeps its place."""
+    return bead_tracks(points) >= 0
+
+
+def bead_tracks(points: Points) -> Indices:
+    """For each row, the number of its bead, or -1. A bead that was lost for a while gets a new one."""
     links = link_by_distance(points, _REACH, _LONGEST_GAP)
     shortest = np.clip(points.frame_span // 2, _LEAST_DETECTIONS, _UNMISTAKABLE)
     is_long = links.detections >= shortest
-    is_bead = np.zeros(len(points.table), bool)
+    track = np.full(len(points.table), -1)
     if not is_long.any():
-        return is_bead
+        return track
     members = np.flatnonzero(is_long[links.blink])
     members = members[np.argsort(links.blink[members], kind="stable")]
     x, y = points.positions[:2]
-    for rows in np.split(links.row[members], np.cumsum(links.detections[is_long])[:-1]):
-        is_bead[rows] = _keeps_its_place(x[rows], y[rows])
-    return is_bead
+    for number, rows in enumerate(np.split(links.row[members], np.cumsum(links.detections[is_long])[:-1])):
+        if _keeps_its_place(x[rows], y[rows]):
+            track[rows] = number
+    return track
 
 
 def _keeps_its_place(x: Floats, y: Floats) -> bool:

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from punctum.errors import Argument, MissingArgument
 from punctum.resolution import check_error_bars, nena
 from punctum.resolution.precision import FEWEST_PAIRS, Pairs
+from punctum.sites.beads import number_beads
 from punctum.support.types import Floats, Indices, Mask
-from punctum.tables.blinks import link_by_errors, mean_of
+from punctum.tables.blinks import link_by_errors
 from punctum.tables.points import Points
 from punctum.tables.record import record_of
 
@@ -46,23 +47,38 @@ class Blinks:
 
 def find_blinks(points: Points, precision: float | None, max_gap: int) -> tuple[Blinks, Indices]:
     """The blinks, and each row's blink. Every row must have a position, and a frame if the table has frames."""
-    pairs = Pairs.of(points) if _has_row_a_frame(points) else None
-    errors = _believable_errors(points, pairs, precision)
-    if pairs is None:
+    if not _has_row_a_frame(points):
+        errors = _believable_errors(points, None, precision)
         return _rows_as_blinks(points, errors), np.arange(len(points.table))
 
+    bead = number_beads(points)
+    pairs = Pairs.of(points)
+    errors = _believable_errors(points, _without_beads(pairs, bead >= 0), precision)
     links = link_by_errors(points, errors, max_gap)
-    means, mean_errors = zip(*map(mean_of, [links] * len(errors), points.positions, errors), strict=True)
     blink_of_row = np.empty(len(points.table), np.intp)
     blink_of_row[links.row] = links.blink
-    blinks = Blinks(
-        np.array(means),
-        np.array(mean_errors),
-        first=points.frames[links.first_row],
-        last=points.frames[links.last_row],
-        is_blend=_find_blends(pairs, blink_of_row, errors[0]),
-    )
-    return blinks, blink_of_row
+    if bead.max() >= 0:
+        _, blink_of_row = np.unique(np.where(bead < 0, blink_of_row, len(bead) + bead), return_inverse=True)
+
+    positions, mean_errors = weighted_means(np.array(points.positions), np.array(errors), blink_of_row)
+    first = np.full(positions.shape[1], points.frame_span)
+    last = np.zeros_like(first)
+    np.minimum.at(first, blink_of_row, points.frames)
+    np.maximum.at(last, blink_of_row, points.frames)
+    return Blinks(positions, mean_errors, first, last, _find_blends(pairs, blink_of_row, errors[0])), blink_of_row
+
+
+def weighted_means(positions: Floats, errors: Floats, group: Indices) -> tuple[Floats, Floats]:
+    """Each group's mean, weighted by 1 / error^2, and its error. The arrays have a row for each axis."""
+    weights = errors**-2.0
+    totals = np.array([np.bincount(group, along_axis) for along_axis in weights])
+    sums = np.array([np.bincount(group, along_axis) for along_axis in weights * positions])
+    return sums / totals, totals**-0.5
+
+
+def _without_beads(pairs: Pairs, is_bead: Mask) -> Pairs:
+    is_kept = ~is_bead[pairs.later]
+    return Pairs(pairs.points, pairs.earlier[is_kept], pairs.later[is_kept])
 
 
 def _has_row_a_frame(points: Points) -> bool:

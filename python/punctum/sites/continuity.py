@@ -1,32 +1,50 @@
 """Telling sites from the pieces into which a fit cuts a filament, or any other structure that is not resolved."""
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.special import ndtr
 
+from punctum._core import clusters as core
 from punctum.sites.blinks import Blinks
 from punctum.sites.mixture import Mixture, typical_error
 from punctum.support.types import Floats, Indices, Mask
 
 _ADJOINING = 7.0  # typical errors; a wider gap is plainly empty
-_CONNECTED = 10.0  # typical errors; even the pieces of a sparse filament lie closer
+_CONNECTED = 8.0  # typical errors; even the blinks of a sparse filament lie closer
 # The contrast of a gap is a log-likelihood. The search for sites puts its gaps where blinks happen to be few, so on
 # simulated filaments they average 1 to 2. On grids that are barely resolved they average 3, and scatter by as much.
 _RESOLVED = 3.0
+_USUALLY_LOOSE = 0.2  # of a site's blinks; weak sites that are missed leave half of this, and filaments twice it
 _DECISIVE = 15.0  # the shortfall of all a structure's gaps; that of a barely resolved origami scatters by half of it
 
 
-def find_unresolved(blinks: Blinks, mixture: Mixture) -> Mask:
+def find_unresolved(blinks: Blinks, mixture: Mixture, threads: int) -> Mask:
     """Whether each site is part of a structure whose blinks fill the gaps between its sites."""
     if len(mixture) < 2:
         return np.zeros(len(mixture), bool)
-    places = KDTree((mixture.positions / typical_error(mixture.blink_errors)[:, None]).T)
-    structures, structure = connected_components(places.sparse_distance_matrix(places, _CONNECTED), directed=False)
+    unit = typical_error(mixture.blink_errors)[:, None]
+    places = KDTree((mixture.positions / unit).T)
+    everything = np.hstack([mixture.positions, blinks.positions]) / unit
+    structure = core.dbscan(list(np.ascontiguousarray(everything)), _CONNECTED, 1, threads)[: len(mixture)]
+    structures = structure.max() + 1
     one, other = _adjoining(places)
     contrast = _contrast(blinks, mixture, one, other) + _contrast(blinks, mixture, other, one)
     surplus = np.minimum(contrast - _RESOLVED, _RESOLVED)  # so that one hole does not make up for many filled gaps
-    return np.asarray(np.bincount(structure[one], surplus, minlength=structures)[structure] < -_DECISIVE)
+    evidence = np.bincount(structure[one], surplus, minlength=structures)
+    loose = np.bincount(structure, _loose_blinks(blinks, mixture, places), minlength=structures)
+    return np.asarray((evidence - np.maximum(loose, 0))[structure] < -_DECISIVE)
+
+
+def _loose_blinks(blinks: Blinks, mixture: Mixture, places: KDTree) -> Floats:
+    """For each site, how many more of the blinks around it were left to the background than is usual.
+
+    Each counts as one unit of log-likelihood against the site's structure.
+    """
+    is_loose = (mixture.labels < 0) & ~blinks.is_blend
+    loose = blinks.positions[:, is_loose].T / typical_error(mixture.blink_errors)
+    _, nearest = places.query(loose, distance_upper_bound=_ADJOINING)
+    around = np.bincount(nearest, minlength=len(mixture) + 1)[:-1]
+    return around - _USUALLY_LOOSE * np.bincount(mixture.labels + 1, minlength=len(mixture) + 1)[1:]
 
 
 def _adjoining(places: KDTree) -> tuple[Indices, Indices]:

@@ -8,13 +8,15 @@ from scipy.spatial import KDTree
 
 from punctum.sites.finding import describe_sites
 from punctum.support.types import Floats
+from punctum.tables.points import Points, typical
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _CLOSE_UPS = 3
-_CLOSE_UP_SIDE = 160.0  # nm, which holds an origami or a pore
+_LEAST_SIDE = 150.0  # nm, which holds an origami or a pore
+_ERRORS_A_SIDE = 40  # so that a close-up holds several sites even if the precision is poor
 _MOST_DOTS = 20_000  # more would neither show nor draw quickly
 _MOST_TITLES = 3
 _BINS = 40
@@ -27,10 +29,11 @@ def site_figure(labelled: pd.DataFrame, sites: pd.DataFrame) -> "Figure":
     figure = Figure((11, 7.2), layout="constrained")
     figure.suptitle("\n".join(describe_sites(sites)[:_MOST_TITLES]), parse_math=False)
     close_ups, (overview, spacing, blinks) = figure.subplots(2, _CLOSE_UPS)
-    centres = _places_to_show(sites if len(sites) else labelled.dropna(subset=["x", "y"]))
+    side = _close_up_side(labelled)
+    centres = _places_to_show(sites if len(sites) else labelled, side)
     overview.plot(*_thinned(sites)[["x", "y"]].to_numpy(float).T, ".", color="0.2", markersize=1.5)
     for ax, letter, centre in zip(close_ups, "ABC", centres, strict=False):
-        plot_sites(labelled, sites, ax, centre=centre)
+        plot_sites(labelled, sites, ax, centre=centre, side=side)
         ax.set_title(letter, loc="left")
         overview.annotate(letter, centre, color="C3", weight="bold", xytext=(3, 3), textcoords="offset points")
     overview.set(xlabel="x (nm)", ylabel="y (nm)", aspect="equal", adjustable="datalim")
@@ -46,7 +49,7 @@ def plot_sites(
     ax: "Axes",
     *,
     centre: Floats | tuple[float, float],
-    side: float = _CLOSE_UP_SIDE,
+    side: float = _LEAST_SIDE,
 ) -> None:
     """A square of `side` nm. Each site is a cross, with its rows in a hue of their own; rows of no site are grey."""
     x, y = centre
@@ -72,13 +75,19 @@ def _thinned(table: pd.DataFrame) -> pd.DataFrame:
     return table.iloc[:: len(table) // _MOST_DOTS + 1]
 
 
-def _places_to_show(table: pd.DataFrame) -> list[Floats]:
+def _close_up_side(labelled: pd.DataFrame) -> float:
+    error = Points(labelled).error("x")
+    return _LEAST_SIDE if error is None else max(_LEAST_SIDE, _ERRORS_A_SIDE * typical(error))
+
+
+def _places_to_show(table: pd.DataFrame, side: float) -> list[Floats]:
     """The middles of the groups around some rows, which are taken evenly and not for their looks."""
     places = table[["x", "y"]].to_numpy(float)
+    places = places[np.isfinite(places).all(axis=1)]
     if not len(places):
         return []
     chosen = places[(2 * np.arange(_CLOSE_UPS) + 1) * len(places) // (2 * _CLOSE_UPS)]
-    groups = [places[np.abs(places - place).max(axis=1) < 0.75 * _CLOSE_UP_SIDE] for place in chosen]
+    groups = [places[np.abs(places - place).max(axis=1) < 0.75 * side] for place in chosen]
     return [group.mean(axis=0) for group in groups]
 
 

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from punctum.errors import InputError, PunctumWarning
 from punctum.sites.blinks import Blinks, find_blinks
 from punctum.sites.continuity import find_unresolved
-from punctum.sites.mixture import Mixture, fit_mixture, measure_wobble
+from punctum.sites.mixture import Mixture, find_chance_clumps, fit_mixture
 from punctum.sites.visits import add_sites_seen_once, count_visits
+from punctum.sites.wobble import measure_wobble
 from punctum.support import checks
 from punctum.support.types import Floats, Indices
 from punctum.tables.blinks import LONGEST_GAP
@@ -19,7 +21,7 @@ from punctum.tables.points import Points
 from punctum.tables.record import ChannelSites, SitesRecord, inherit, record_of
 
 _LEAST_PRECISION = 1e-3  # nm
-_NOTABLE = 0.05  # the share of the rows that may lie in unresolved structures with no warning
+_NOTABLE = 0.05  # a smaller share in unresolved structures neither sways the wobble nor calls for a warning
 
 
 class Unresolved(InputError):
@@ -70,7 +72,7 @@ def find_sites(
     axes = points.axes if axes is None else checks.choice("axes", axes, ("xy", "xyz"))
     record = SitesRecord(axes=axes, max_gap=max_gap, channels=[])
     labels = np.full(len(table), -1, np.int32)
-    parts = []
+    parts: list[pd.DataFrame] = []
     for name, rows, part in _usable_channels(points, axes, mix_channels):
         try:
             found = _find_in_channel(part, precision, max_gap, threads)
@@ -124,7 +126,7 @@ def _usable_channels(points: Points, axes: str, mix_channels: bool) -> list[tupl
 
 @dataclass(frozen=True)
 class _Found:
-    labels: Indices
+    labels: NDArray[np.int32]
     """Of the rows."""
     sites: pd.DataFrame
     wobble: Floats
@@ -136,17 +138,18 @@ def _find_in_channel(points: Points, precision: float | None, max_gap: int, thre
     blinks, blink_of_row = find_blinks(points, precision, max_gap)
     wobble = measure_wobble(blinks, threads)
     mixture = fit_mixture(blinks, wobble, threads)
-    is_unresolved = find_unresolved(blinks, mixture)
-    if is_unresolved.any():
-        _refuse_if_most(is_unresolved.sum(), len(mixture))
+    is_unresolved = find_unresolved(blinks, mixture, threads)
+    _refuse_if_most(is_unresolved.sum(), len(mixture))
+    if is_unresolved.sum() > _NOTABLE * len(mixture):
         # A filament's width passes for wobble, so that is measured again on the rest.
         wobble = measure_wobble(blinks[mixture.keep(is_unresolved).labels < 0], threads)
         mixture = fit_mixture(blinks, wobble, threads)
-        is_unresolved = find_unresolved(blinks, mixture)
+        is_unresolved = find_unresolved(blinks, mixture, threads)
     unresolved_rows = np.count_nonzero(mixture.keep(is_unresolved).labels[blink_of_row] >= 0)
 
     visits = count_visits(blinks, mixture, max_gap)
     is_site = (visits > 1) & ~is_unresolved
+    is_site &= ~find_chance_clumps(blinks, mixture, is_site)
     mixture = mixture.keep(is_site)
     if not unresolved_rows:  # whose blinks would all count as lone ones
         mixture = add_sites_seen_once(blinks, mixture, visits[is_site])

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from punctum.sites.blinks import Blinks
+from punctum.sites.blinks import Blinks, weighted_means
 from punctum.sites.mixture import Mixture, typical_error
 from punctum.support.types import Floats, Indices
 from punctum.tables.blinks import STEADY
@@ -73,14 +73,13 @@ def _with_sites_at(blinks: Blinks, mixture: Mixture, chosen: Indices) -> Mixture
     positions = blinks.positions[:, chosen]
     places = KDTree((positions / typical_error(mixture.blink_errors)[:, None]).T)
     _, site = connected_components(places.sparse_distance_matrix(places, _APART), directed=False)
-    weights = mixture.blink_errors[:, chosen] ** -2.0
-    totals = np.array([np.bincount(site, along_axis) for along_axis in weights])
-    sums = np.array([np.bincount(site, along_axis) for along_axis in weights * positions])
+    means, errors = weighted_means(positions, mixture.blink_errors[:, chosen], site)
     labels = mixture.labels.copy()
     labels[chosen] = len(mixture) + site
     return replace(
         mixture,
-        positions=np.hstack([mixture.positions, sums / totals]),
-        errors=np.hstack([mixture.errors, totals**-0.5]),
+        positions=np.hstack([mixture.positions, means]),
+        errors=np.hstack([mixture.errors, errors]),
+        gains=np.append(mixture.gains, np.zeros(means.shape[1])),
         labels=labels,
     )
