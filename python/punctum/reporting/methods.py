@@ -124,15 +124,18 @@ def _measures(analysis: Analysis) -> Iterator[str]:
             drawn = "a histogram"
         yield f"The picture shows {drawn}, on {analysis.picture.grid.step[0]:g} nm pixels."
     if analysis.frc:
+        ends = ", counting only what the first and the last quarter of the recording share"
         yield (
             f"The resolution was {figure(analysis.frc.resolution)} nm by Fourier ring correlation at a threshold of "
-            "1/7 (Nieuwenhuizen et al., 2013), with halves that divide no blink."
+            f"1/7 (Nieuwenhuizen et al., 2013), with halves that divide no blink{ends * analysis.frc.from_ends}."
         )
     if analysis.nena:
         yield (
             f"The precision was {figure(analysis.nena.precision)} nm by nearest-neighbour analysis "
             "(Endesfelder et al., 2014)."
         )
+        if analysis.nena.beads:
+            yield "Beads were left out of both figures."
     if analysis.error_bars:
         spreads = factors_by_axis(analysis.error_bars.spread)
         yield f"Between successive frames, the scatter over the stated error was {spreads}."

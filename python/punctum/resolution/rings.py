@@ -58,6 +58,8 @@ class Frc:
         The standard deviation between splits.
     frequency, correlation : ndarray
         The curve, against 1/nm.
+    from_ends : bool
+        Whether only what the first and the last quarter share was counted, since molecules blink again.
     channels : dict
         The result for each channel, if there are several. The figures above are then those of the least sharp.
     """
@@ -68,6 +70,7 @@ class Frc:
     correlation: Floats = field(default_factory=lambda: np.empty(0), repr=False)
     note: str = ""
     channels: dict[Any, "Frc"] = field(default_factory=dict)
+    from_ends: bool = False
 
     def __str__(self) -> str:
         if self.note:
@@ -180,7 +183,9 @@ class _Halves:
                 correlation = _correlation(np.sum(spectra, axis=0))
                 ring = _crossing(correlation)
                 side = 2 * _RINGS * pixel
-                curve = Frc(frequency=np.arange(1, _RINGS) / side, correlation=correlation[1:])
+                curve = Frc(
+                    frequency=np.arange(1, _RINGS) / side, correlation=correlation[1:], from_ends=self.trusts_only_ends
+                )
                 if _RINGS / 20 <= ring < _RINGS:  # the innermost rings have too few samples
                     if side / ring > _COARSEST_RESOLUTION:
                         break
