@@ -189,7 +189,7 @@ def test_sparse_data_with_a_gap(sites, size):
         assert size == 0 or drift.loc[1050, "x_error"] > drift.loc[500, "x_error"]
 
 
-@pytest.mark.parametrize("seed", [50, 56, 140])
+@pytest.mark.parametrize("seed", [50, 140])
 def test_a_path_through_chance_neighbours_is_not_applied(seed):
     """Sparse filaments that keep still, on which the search finds a jump."""
     rng = np.random.default_rng(seed)

@@ -114,7 +114,7 @@ def _jumps_of(blinks: TimedBlinks, start: float, stop: float, *, frames: int, le
     gain = if_moved - if_still
     gain[: earlier.start] = -1  # these are not judged, and stay
     at_earlier_rate = (stop - start) * len(time[earlier]) / max(np.ptp(time[earlier]), 1 / frames)
-    if gain[first:last].sum() <= least_gain * min(last - first, at_earlier_rate):
+    if gain[first:last].sum() <= least_gain * min(float(last - first), float(at_earlier_rate)):
         return []
 
     moved = _richest_stretch(gain)
