@@ -43,11 +43,11 @@ LocalizationArrays localize_frames(const Emitter& psf, const py::array& frames, 
     job.settings = settings;
     job.overlap = overlap;
     if (pattern) {
-        const Stack image = to_stack(*pattern);
-        if (image.size != 1 || !scales || scales->size() != job.frames.size) {
-            throw std::invalid_argument("a background needs one pattern, and a scale for each frame");
+        const Stack images = to_stack(*pattern);
+        if (!scales || scales->size() != job.frames.size * images.size) {
+            throw std::invalid_argument("a background needs a scale for each frame and image");
         }
-        job.background = {.pattern = image, .scales = scales->data(), .noise_share = noise_share};
+        job.background = {.pattern = images, .scales = scales->data(), .noise_share = noise_share};
     }
     const auto parts = without_gil([&] { return localize(psf, job, interruptible(threads)); });
     const auto integers = [&](auto member) { return join<std::int32_t>(parts, member).reshape({-1}); };
@@ -57,24 +57,27 @@ LocalizationArrays localize_frames(const Emitter& psf, const py::array& frames, 
         integers(&Localizations::iterations), join<std::int8_t>(parts, &Localizations::status).reshape({-1}));
 }
 
-/// The pattern's photons, and its noise share.
-std::tuple<Packed<float>, float> learn(const Emitter& psf, const py::array& frames, const Camera& camera,
-                                       const Detection& detection, const Integers& bad_pixels,
-                                       const FitSettings& settings, int threads) {
+/// The pattern's photons, its landmarks and its noise share.
+std::tuple<Packed<float>, Integers, float> learn(const Emitter& psf, const py::array& frames, const Camera& camera,
+                                                 const Detection& detection, const Integers& bad_pixels,
+                                                 const FitSettings& settings, int threads) {
     LocalizeJob job = make_job(frames, camera, detection, bad_pixels);
     job.settings = settings;
     const Pattern pattern = without_gil([&] { return learn_pattern(psf, job, interruptible(threads)); });
-    return {Packed<float>({job.frames.box.rows, job.frames.box.columns}, pattern.photons.data()), pattern.noise_share};
+    const Box size = job.frames.box;
+    const int images = int(pattern.photons.size() / size.pixels());
+    return {Packed<float>({images, size.rows, size.columns}, pattern.photons.data()),
+            Integers(std::ssize(pattern.landmarks), pattern.landmarks.data()), pattern.noise_share};
 }
 
 Packed<float> scales_of(const py::array& frames, const Camera& camera, const Detection& detection,
-                        const Integers& bad_pixels, const Packed<float>& pattern, int threads) {
+                        const Integers& bad_pixels, const Packed<float>& pattern, const Integers& landmarks,
+                        int threads) {
     const LocalizeJob job = make_job(frames, camera, detection, bad_pixels);
-    if (pattern.size() != std::ptrdiff_t(job.frames.box.rows) * job.frames.box.columns) {
-        throw std::invalid_argument("the pattern must have the size of a frame");
-    }
-    const auto scales = without_gil([&] { return pattern_scales(job, pattern.data(), interruptible(threads)); });
-    return Packed<float>(std::ssize(scales), scales.data());
+    const std::span photons(pattern.data(), pattern.size());
+    const std::span corners(landmarks.data(), landmarks.size());
+    const auto scales = without_gil([&] { return pattern_scales(job, photons, corners, interruptible(threads)); });
+    return Packed<float>({job.frames.size, pattern.size() / job.frames.box.pixels()}, scales.data());
 }
 
 void draw(const Emitter& psf, const Integers& frame, const Packed<double>& parameters, int reach,
@@ -116,7 +119,7 @@ void bind_localize(py::module_& module) {
     module.def("learn_pattern", &learn, "psf"_a, "frames"_a.noconvert(), "camera"_a, "detection"_a,
                "bad_pixels"_a.noconvert(), "settings"_a, "threads"_a);
     module.def("pattern_scales", &scales_of, "frames"_a.noconvert(), "camera"_a, "detection"_a,
-               "bad_pixels"_a.noconvert(), "pattern"_a.noconvert(), "threads"_a);
+               "bad_pixels"_a.noconvert(), "pattern"_a.noconvert(), "landmarks"_a.noconvert(), "threads"_a);
     module.def(
         "width_of", [](const Emitter& psf) { return std::visit([](const auto& model) { return model.width(); }, psf); },
         "psf"_a);

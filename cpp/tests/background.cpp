@@ -59,8 +59,9 @@ TEST_CASE("each frame's scale follows its level, whatever the threads") {
     const LocalizeJob job = job_on(frames, size);
     const Pattern pattern = learn_pattern(kPsf, job);
     CHECK(pattern.photons == learn_pattern(kPsf, job, kTwoThreads).photons);
-    const std::vector<float> scales = pattern_scales(job, pattern.photons.data(), kTwoThreads);
-    for (int frame = 0; frame < kFrames; ++frame) CHECK_NEAR(scales[frame], level_of(frame), 0.02);
+    const std::vector<float> scales = pattern_scales(job, pattern.photons, pattern.landmarks, kTwoThreads);
+    const std::size_t images = scales.size() / kFrames;
+    for (int frame = 0; frame < kFrames; ++frame) CHECK_NEAR(scales[frame * images], level_of(frame), 0.02);
 }
 
 TEST_CASE("a bead on a slope is found in its place once the background is known") {
@@ -81,7 +82,7 @@ TEST_CASE("a bead on a slope is found in its place once the background is known"
     };
     const double on_flat = nearest();
     const Pattern pattern = learn_pattern(kPsf, job);
-    const std::vector<float> scales = pattern_scales(job, pattern.photons.data());
+    const std::vector<float> scales = pattern_scales(job, pattern.photons, pattern.landmarks);
     job.background = {view_images(pattern.photons, size), scales.data(), pattern.noise_share};
     CHECK(nearest() < on_flat / 4);
 }
@@ -95,7 +96,7 @@ TEST_CASE("frames of any size and content give a finite pattern and finite scale
                 for (std::size_t i = 0; i < frames.size(); i += every) frames[i] = spoilt;
                 const Pattern pattern = learn_pattern(kPsf, job_on(frames, size));
                 CHECK(std::isfinite(total(pattern.photons) + pattern.noise_share));
-                CHECK(std::isfinite(total(pattern_scales(job_on(frames, size), pattern.photons.data()))));
+                CHECK(std::isfinite(total(pattern_scales(job_on(frames, size), pattern.photons, pattern.landmarks))));
             }
         }
     }

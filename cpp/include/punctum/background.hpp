@@ -1,7 +1,8 @@
-// The background of a movie: a pattern that stays for a while, such as a cell's own glow, and how strongly each frame
-// shows it. What stays lit and looks like the PSF, such as a bead, is an emitter and no part of the pattern.
+// The background of a movie: a pattern that stays for a while, such as a cell's own glow, and how each frame shows it.
+// What stays lit and looks like the PSF, such as a bead, is an emitter and no part of the pattern.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "punctum/localize.hpp"
@@ -9,17 +10,23 @@
 namespace punctum {
 
 /// The most frames that a pattern is learnt from. A few dozen, spread over the time that it serves, are enough.
-inline constexpr int kMaxTeachingFrames = 4096;
+inline constexpr int kMaxTeachingFrames = 256;
 
+/// A frame's background is a sum of a few images, each times a scale.
 struct Pattern {
-    std::vector<float> photons;  ///< one packed image
-    float noise_share = 0;       ///< as in Background
+    /// Packed images. The first is the mean background. If that has detail, its slopes along x and y follow, by which
+    /// it drifts. Last come the states that it passes through, if it changes in other ways.
+    std::vector<float> photons;
+    /// The places with the most detail, at which a frame is compared with the images: row * columns + column.
+    std::vector<std::int32_t> landmarks;
+    float noise_share = 0;  ///< as in Background
 };
 
 /// Learns the pattern from all of the job's frames. The job's own background is ignored.
 Pattern learn_pattern(const Emitter& psf, const LocalizeJob& job, const Execution& execution = {});
 
-/// For each of the job's frames, the factor with which it shows the packed image `pattern`.
-std::vector<float> pattern_scales(const LocalizeJob& job, const float* pattern, const Execution& execution = {});
+/// For each of the job's frames, the factors with which it shows the images of a pattern.
+std::vector<float> pattern_scales(const LocalizeJob& job, std::span<const float> photons,
+                                  std::span<const std::int32_t> landmarks, const Execution& execution = {});
 
 }  // namespace punctum

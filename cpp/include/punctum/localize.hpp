@@ -33,11 +33,14 @@ struct Overlap {
     bool are_blurred = false;  ///< with that: molecules move within a frame, so each spot gets a shape of its own
 };
 
-/// Light that is known to lie under the spots: in each frame, its scale times the pattern. A flat background is still
-/// fitted on top, so only the pattern's variation counts. background.hpp learns both from a movie.
+/// The most images that a background is made of.
+inline constexpr int kMaxBackgroundImages = 11;
+
+/// Light that is known to lie under the spots: in each frame, the sum of the pattern's images, each times a scale. A
+/// flat background is still fitted on top, so only the variation counts. background.hpp learns both from a movie.
 struct Background {
-    Stack pattern{};                ///< one image in photons, or none
-    const float* scales = nullptr;  ///< one for each frame
+    Stack pattern{};                ///< images of floats in photons, with contiguous rows; or none
+    const float* scales = nullptr;  ///< for each frame, one for each image
     float noise_share = 0;          ///< the variance of the pattern's own error, over a frame's
 };
 

@@ -1,96 +1,177 @@
-// The entry points for the background, and its first stage.
+// The entry points for the background: learns its states, and joins them into a pattern.
 #include "punctum/background.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <optional>
+#include <numeric>
 #include <utility>
 
+#include "background/changes.hpp"
 #include "background/levels.hpp"
 #include "background/stages.hpp"
 #include "engine/check_model.hpp"
-#include "kernels/unlit.hpp"
 #include "localize/check_job.hpp"
 #include "support/parallel.hpp"
 
 namespace punctum {
 namespace {
 
-// The plain mean includes the spots. Each round leaves out those that stand above the last, and so comes nearer.
-constexpr int kRounds = 3;
-// Noise passes this many standard deviations in 0.6% of the pixels, which lowers their mean by next to nothing.
-constexpr float kLitHeight = 2.5f;
-// In standard deviations of one frame. Leaving out other frames of mere noise hardly ever moves a mean so far.
-constexpr float kUnsettledFall = 3;
-constexpr float kBlurReachInWidths = 2;
-constexpr int kRowsPerBand = 32;  // a band of a wide frame stays in the cache, and the blur's margins add a fifth
 constexpr std::ptrdiff_t kFramesPerTask = 64;
 constexpr float kFlashBrightness = 2;  // times that of every other frame
+constexpr float kManyDiffer = 0.25f;   // of the teachers; fewer are left out as lit where they differ, and do no harm
+constexpr int kMostHalvings = 3;       // of the teachers; a few dozen do not serve for more states
+constexpr int kImagesOfMean = 3;       // itself and its two slopes
+static_assert(kImagesOfMean + (1 << kMostHalvings) <= kMaxBackgroundImages);
 
 /// A frame far brighter than all others, as the first one of a camera often is, would outweigh them with another
 /// pattern. The last frame is no flash, since it may show a light that was switched on.
-std::optional<std::ptrdiff_t> find_flash(const LocalizeJob& job) {
-    if (job.frames.size < 3) return {};
+Teachers all_but_a_flash(const LocalizeJob& job) {
+    Teachers teachers(job.frames.size);
+    std::iota(teachers.begin(), teachers.end(), 0);
+    if (job.frames.size < 3) return teachers;
     const Image even(job.frames.box);
-    LevelMeter meter(job, even.pixels.data(), 0);
-    std::vector<float> levels(job.frames.size);
-    for (std::ptrdiff_t frame = 0; frame < job.frames.size; ++frame) levels[frame] = meter.level(frame);
+    LevelMeter meter(job, even.pixels.data());
+    std::vector<float> levels;
+    for (const int frame : teachers) levels.push_back(meter.level(frame));
     const std::ptrdiff_t brightest = std::ranges::max_element(levels) - levels.begin();
     const float highest = std::exchange(levels[brightest], 0.0f);
-    if (brightest == job.frames.size - 1 || highest <= kFlashBrightness * std::ranges::max(levels)) return {};
-    return brightest;
+    if (brightest < job.frames.size - 1 && highest > kFlashBrightness * std::ranges::max(levels)) {
+        teachers.erase(teachers.begin() + brightest);
+    }
+    return teachers;
+}
+
+void append(Pattern& pattern, const Image& image) {
+    pattern.photons.insert(pattern.photons.end(), image.pixels.begin(), image.pixels.end());
+}
+
+/// Fits one frame after another to a pattern.
+class ScaleMeter {
+public:
+    ScaleMeter(const LocalizeJob& job, std::span<const float> photons, std::span<const std::int32_t> landmarks)
+        : images_(photons.size() / job.frames.box.pixels()),
+          level_(job, photons.data()),
+          fit_(job, photons, landmarks) {}
+
+    /// Most frames show the mean background, as bright as their own level. Says whether this one differs.
+    bool measure(std::ptrdiff_t frame, float* scales) {
+        std::fill_n(scales, images_, 0.0f);
+        scales[0] = level_.level(frame);
+        return fit_.improve(frame, scales);
+    }
+
+    bool do_many_differ(const Teachers& teachers) {
+        std::vector<float> scales(images_);
+        const auto differs = [&](int frame) { return measure(frame, scales.data()); };
+        return float(std::ranges::count_if(teachers, differs)) > kManyDiffer * float(teachers.size());
+    }
+
+    Rests rests_of(const Teachers& teachers) {
+        Rests rests;
+        std::vector<float> scales(images_);
+        for (const int frame : teachers) {
+            measure(frame, scales.data());
+            rests.push_back(fit_.rests(scales.data()));
+        }
+        return rests;
+    }
+
+private:
+    const std::size_t images_;
+    LevelMeter level_;
+    LandmarkFit fit_;
+};
+
+class PatternLearner {
+public:
+    PatternLearner(const Emitter& psf, const LocalizeJob& job, const Execution& execution)
+        : psf_(psf), job_(job), execution_(execution) {
+        job_.background = {};
+    }
+
+    Pattern learn() const {
+        const Teachers teachers = all_but_a_flash(job_);
+        Pattern pattern = pattern_of(learn_state(teachers, {}));
+        // What changed was taken for spots, and left out. Now that the landmarks are known, it can be followed.
+        if (ScaleMeter(job_, pattern.photons, pattern.landmarks).do_many_differ(teachers)) {
+            pattern = pattern_of(learn_state(teachers, pattern.landmarks));
+        }
+        const std::vector<State> states = states_within(pattern, teachers, kMostHalvings);
+        if (states.empty()) return pattern;
+        std::vector<Image> images;
+        pattern.noise_share = 0;
+        for (const State& state : states) {
+            append(pattern, images.emplace_back(state.photons));
+            pattern.noise_share += state.noise_share / float(states.size());
+        }
+        pattern.landmarks = choose_landmarks(job_.camera, images);
+        return pattern;
+    }
+
+private:
+    State learn_state(const Teachers& teachers, std::span<const std::int32_t> landmarks) const {
+        Average average = average_unlit(job_, teachers, landmarks, width_of(psf_), execution_);
+        remove_still_emitters(psf_, job_, average, execution_);
+        return denoise(job_.camera, average, execution_);
+    }
+
+    Pattern pattern_of(const State& state) const {
+        const Image& image = state.photons;
+        Pattern pattern{image.pixels, choose_landmarks(job_.camera, {&image, 1}), state.noise_share};
+        if (!pattern.landmarks.empty()) pattern.photons = with_slopes(image, execution_);
+        return pattern;
+    }
+
+    Rests rests_of(const Pattern& pattern, const Teachers& teachers) const {
+        return ScaleMeter(job_, pattern.photons, pattern.landmarks).rests_of(teachers);
+    }
+
+    /// The states that these teachers pass through, or none if their `pattern` describes them all.
+    std::vector<State> states_within(const Pattern& pattern, const Teachers& teachers, int halvings) const {
+        if (halvings == 0 || pattern.landmarks.empty()) return {};
+        const Rests before = rests_of(pattern, teachers);
+        const auto parties = find_parties(before);
+        if (!parties) return {};
+
+        std::vector<Teachers> halves;
+        std::vector<State> states;
+        Pattern finer = pattern;
+        for (const Party& party : *parties) {
+            Teachers& half = halves.emplace_back();
+            for (const int index : party) half.push_back(teachers[index]);
+            append(finer, states.emplace_back(learn_state(half, pattern.landmarks)).photons);
+        }
+        const Rests after = rests_of(finer, teachers);
+        const auto gains = [&](const Party& party) { return is_described_better(party, before, after); };
+        if (std::ranges::none_of(*parties, gains)) return {};
+
+        std::vector<State> all;
+        for (std::size_t i = 0; i < halves.size(); ++i) {
+            const std::vector<State> within = states_within(pattern_of(states[i]), halves[i], halvings - 1);
+            if (within.empty()) all.push_back(states[i]);
+            all.insert(all.end(), within.begin(), within.end());
+        }
+        return all;
+    }
+
+    const Emitter& psf_;
+    LocalizeJob job_;
+    const Execution& execution_;
+};
+
+void check_pattern(Box size, std::span<const float> photons, std::span<const std::int32_t> landmarks) {
+    const std::size_t images = photons.size() / size.pixels();
+    if (images < 1 || images > kMaxBackgroundImages || images * size.pixels() != photons.size()) {
+        throw std::invalid_argument("a pattern has 1 to " + std::to_string(kMaxBackgroundImages) +
+                                    " images of the frames' size");
+    }
+    for (const std::int32_t corner : landmarks) {
+        const bool ends_inside = corner / size.columns + kLandmarkBox.rows <= size.rows &&
+                                 corner % size.columns + kLandmarkBox.columns <= size.columns;
+        if (corner < 0 || !ends_inside) throw std::invalid_argument("a landmark must lie within the frame");
+    }
 }
 
 }  // namespace
-
-float width_of(const Emitter& psf) {
-    return std::visit([](const auto& model) { return model.width(); }, psf);
-}
-
-float variance_at(const Camera& camera, float photons) {
-    return camera.excess * (std::max(photons, 0.0f) + pedestal_of(camera));
-}
-
-Average average_unlit(const LocalizeJob& job, float width, const Execution& execution) {
-    const Box size = job.frames.box;
-    const float pedestal = pedestal_of(job.camera);
-    const int reach = std::clamp(int(std::ceil(kBlurReachInWidths * width)), 1, kMaxReach);
-    Weights taps = gaussian_taps(width, reach);
-    const float norm = std::sqrt(overlap_of(taps, taps));
-    for (float& tap : taps) tap /= norm;
-
-    Average average{Image(size), Image(size)};
-    Image next(size);
-    std::vector<float> levels(job.frames.size, 1);
-    const std::optional<std::ptrdiff_t> flash = find_flash(job);
-    for (int round = 0; round <= kRounds; ++round) {
-        const bool is_plain_mean = round == 0;
-        if (!is_plain_mean) {
-            LevelMeter meter(job, average.photons.pixels.data(), pedestal);
-            for (std::ptrdiff_t frame = 0; frame < job.frames.size; ++frame) levels[frame] = meter.level(frame);
-        }
-        if (flash) levels[*flash] = 0;
-        const UnlitJob unlit{.levels = levels.data(),
-                             .pedestal = pedestal,
-                             .pattern = average.photons.pixels.data(),
-                             .taps = taps.data(),
-                             .reach = is_plain_mean ? 0 : reach,
-                             .lit_height = is_plain_mean ? std::numeric_limits<float>::infinity() : kLitHeight,
-                             .next_pattern = next.pixels.data(),
-                             .weights = average.frames.pixels.data()};
-        parallel_for(size.rows, kRowsPerBand, execution,
-                     [&](Range rows) { with_simd([&](auto simd) { unlit_kernel<simd>(job, unlit, rows); }); });
-        std::swap(average.photons, next);
-    }
-    for (int i = 0; i < size.pixels(); ++i) {
-        const float fall = std::max(next[i] - average.photons[i], 0.0f);
-        average.photons[i] -= pedestal;
-        if (fall * fall > kUnsettledFall * kUnsettledFall * variance_at(job.camera, average.photons[i])) {
-            average.unsettled.push_back(i);
-        }
-    }
-    return average;
-}
 
 Pattern learn_pattern(const Emitter& psf, const LocalizeJob& job, const Execution& execution) {
     check_model(psf);
@@ -98,19 +179,21 @@ Pattern learn_pattern(const Emitter& psf, const LocalizeJob& job, const Executio
     if (job.frames.size < 1 || job.frames.size > kMaxTeachingFrames) {
         throw std::invalid_argument("a pattern is learnt from 1 to " + std::to_string(kMaxTeachingFrames) + " frames");
     }
-    Average average = average_unlit(job, width_of(psf), execution);
-    remove_still_emitters(psf, job, average, execution);
-    return denoise(job.camera, average, execution);
+    return PatternLearner(psf, job, execution).learn();
 }
 
-std::vector<float> pattern_scales(const LocalizeJob& job, const float* pattern, const Execution& execution) {
-    check_job(job);
-    std::vector<float> scales(job.frames.size);
+std::vector<float> pattern_scales(const LocalizeJob& job, std::span<const float> photons,
+                                  std::span<const std::int32_t> landmarks, const Execution& execution) {
+    LocalizeJob bare = job;
+    bare.background = {};
+    check_job(bare);
+    check_pattern(job.frames.box, photons, landmarks);
+    const std::size_t images = photons.size() / job.frames.box.pixels();
+    std::vector<float> scales(job.frames.size * images);
     parallel_for(job.frames.size, kFramesPerTask, execution, [&](Range frames) {
-        LevelMeter meter(job, pattern, 0);
+        ScaleMeter meter(bare, photons, landmarks);
         for (std::ptrdiff_t frame = frames.begin; frame < frames.end; ++frame) {
-            const float level = meter.level(frame);
-            scales[frame] = std::min(level, meter.highest_contrast(level));
+            meter.measure(frame, &scales[frame * images]);
         }
     });
     return scales;

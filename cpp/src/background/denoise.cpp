@@ -16,14 +16,14 @@ constexpr float kNoiseAllowance = 1.5f;
 
 }  // namespace
 
-Pattern denoise(const Camera& camera, const Average& average, const Execution& execution) {
+State denoise(const Camera& camera, const Average& average, const Execution& execution) {
     const int pixels = average.photons.count();
     Image noise(average.photons.size);
     for (int i = 0; i < pixels; ++i) {
         noise[i] = variance_at(camera, average.photons[i]) / std::max(average.frames[i], 1.0f);
     }
 
-    Pattern pattern{std::vector<float>(pixels, 0)};
+    State state{Image(noise.size), 0};
     double kept_noise = 0;
     Image fine = average.photons;
     Weights fine_taps = {1};
@@ -39,16 +39,16 @@ Pattern denoise(const Camera& camera, const Average& average, const Execution& e
         power = filtered(power, gaussian_taps(kWindowInBlurs * blur), execution);
         for (int i = 0; i < pixels; ++i) {
             const float gain = 1 - kNoiseAllowance / std::max(power[i], kNoiseAllowance);
-            pattern.photons[i] += gain * (fine[i] - coarse[i]);
+            state.photons[i] += gain * (fine[i] - coarse[i]);
             kept_noise += gain * gain / std::max(average.frames[i], 1.0f);
         }
         fine = std::move(coarse);
         fine_taps = coarse_taps;
     }
-    for (int i = 0; i < pixels; ++i) pattern.photons[i] += fine[i];
+    for (int i = 0; i < pixels; ++i) state.photons[i] += fine[i];
     // A spot's fit draws about equally on the three bands.
-    pattern.noise_share = float(kept_noise / pixels / std::size(kBlurs));
-    return pattern;
+    state.noise_share = float(kept_noise / pixels / std::size(kBlurs));
+    return state;
 }
 
 }  // namespace punctum

@@ -33,4 +33,14 @@ Image filtered(const Image& image, const Weights& down, const Weights& across, c
     return result;
 }
 
+std::vector<float> with_slopes(const Image& image, const Execution& execution) {
+    const Weights slope = {-0.5f, 0, 0.5f};
+    const Weights same = {0, 1, 0};
+    std::vector<float> images = image.pixels;
+    for (const Image& next : {filtered(image, same, slope, execution), filtered(image, slope, same, execution)}) {
+        images.insert(images.end(), next.pixels.begin(), next.pixels.end());
+    }
+    return images;
+}
+
 }  // namespace punctum

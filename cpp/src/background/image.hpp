@@ -34,4 +34,7 @@ inline Image filtered(const Image& image, const Weights& taps, const Execution& 
     return filtered(image, taps, taps, execution);
 }
 
+/// Three packed images: this one, and its slopes along x and y.
+std::vector<float> with_slopes(const Image& image, const Execution& execution);
+
 }  // namespace punctum

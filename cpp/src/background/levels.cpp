@@ -1,8 +1,10 @@
-// Compares a grid of a frame's pixels with the same pixels of a pattern.
+// Compares a grid of a frame's pixels with the same pixels of an image.
 #include "background/levels.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <span>
 
 #include "kernels/photons.hpp"
 
@@ -14,7 +16,8 @@ constexpr int kGridRows = 8;
 constexpr int kGridColumns = 64;
 constexpr int kMedianStep = 5;    // the median only has to tell spots from the background, so fewer pixels will do
 constexpr float kOutlier = 2.5f;  // standard deviations
-constexpr float kContrastErrors = 3;
+constexpr float kBrightestShare = 0.08f;  // of the grid; a cell covers more, and beads cover less
+constexpr float kMedianVariance = 1.57f;  // over the mean's
 
 /// At most `count` indices, spread evenly.
 std::vector<int> spread(int length, int count) {
@@ -28,7 +31,14 @@ std::vector<int> spread(int length, int count) {
 
 float pedestal_of(const Camera& camera) { return camera.read_variance.typical / camera.excess + 1; }
 
-LevelMeter::LevelMeter(const LocalizeJob& job, const float* pattern, float offset)
+float median_of(std::vector<float>& values) {
+    if (values.empty()) return 0;
+    const auto middle = values.begin() + values.size() / 2;
+    std::ranges::nth_element(values, middle);
+    return *middle;
+}
+
+LevelMeter::LevelMeter(const LocalizeJob& job, const float* image)
     : job_(job),
       pedestal_(pedestal_of(job.camera)),
       rows_(spread(job.frames.box.rows, kGridRows)),
@@ -36,7 +46,7 @@ LevelMeter::LevelMeter(const LocalizeJob& job, const float* pattern, float offse
       line_(2 * job.frames.box.columns) {
     for (const int row : rows_) {
         for (const int column : columns_) {
-            const float photons = pattern[row * job.frames.box.columns + column] - offset;
+            const float photons = image[row * job.frames.box.columns + column];
             expected_.push_back(std::max(photons + pedestal_, 1.0f));
         }
     }
@@ -50,14 +60,12 @@ float LevelMeter::level(std::ptrdiff_t frame) {
         with_simd([&](auto simd) { photons_kernel<simd>(job_, frame, row, line_.data(), scratch); });
         for (const int column : columns_) *seen++ = line_[column] + pedestal_;
     }
-    ratios_.clear();
+    values_.clear();
     for (std::size_t i = 0; i < seen_.size(); i += kMedianStep) {
-        if (!std::isnan(seen_[i])) ratios_.push_back(seen_[i] / expected_[i]);
+        if (!std::isnan(seen_[i])) values_.push_back(seen_[i] / expected_[i]);
     }
-    if (ratios_.empty()) return 1;
-    const auto middle = ratios_.begin() + ratios_.size() / 2;
-    std::ranges::nth_element(ratios_, middle);
-    const float median = *middle;
+    if (values_.empty()) return 1;
+    const float median = median_of(values_);
 
     float total_seen = 0;
     float total_expected = 0;
@@ -71,28 +79,35 @@ float LevelMeter::level(std::ptrdiff_t frame) {
     return std::max(total_expected > 0 ? total_seen / total_expected : median, 0.0f);
 }
 
-float LevelMeter::highest_contrast(float level) const {
-    // A straight line through the seen values against the expected ones, with spots cut off.
-    const float brightest = level * std::ranges::max(expected_);
-    const float ceiling = brightest + kOutlier * std::sqrt(job_.camera.excess * brightest);
-    const float origin = expected_[0];  // it keeps the digits of the sums
-    float count = 0, sum_x = 0, sum_y = 0, sum_xx = 0, sum_xy = 0, sum_yy = 0;
-    for (std::size_t i = 0; i < seen_.size(); ++i) {
-        if (std::isnan(seen_[i])) continue;
-        const float x = expected_[i] - origin;
-        const float y = std::min(seen_[i], ceiling) - level * origin;
-        count += 1;
-        sum_x += x;
-        sum_y += y;
-        sum_xx += x * x;
-        sum_xy += x * y;
-        sum_yy += y * y;
+LevelMeter::Contrast LevelMeter::contrast() {
+    if (rising_.empty()) {
+        rising_.resize(expected_.size());
+        std::iota(rising_.begin(), rising_.end(), 0);
+        std::ranges::stable_sort(rising_, {}, [&](int i) { return expected_[i]; });
     }
-    const float spread_x = sum_xx - sum_x * sum_x / count;
-    if (!(spread_x > 0)) return level;
-    const float slope = (sum_xy - sum_x * sum_y / count) / spread_x;
-    const float unexplained = std::max(sum_yy - sum_y * sum_y / count - slope * slope * spread_x, 0.0f);
-    return std::max(slope + kContrastErrors * std::sqrt(unexplained / count / spread_x), 0.0f);
+    const auto seen_in = [&](std::span<const int> part) {
+        values_.clear();
+        for (const int i : part) {
+            if (!std::isnan(seen_[i])) values_.push_back(seen_[i]);
+        }
+        return median_of(values_);
+    };
+    const auto expected_in = [&](std::span<const int> part) { return expected_[part[part.size() / 2]]; };
+    const auto dark = std::span(rising_).first((rising_.size() + 1) / 2);
+    const auto bright = std::span(rising_).last(std::size_t(std::ceil(kBrightestShare * float(rising_.size()))));
+    const float rise = expected_in(bright) - expected_in(dark);
+    if (!(rise > 0)) return {0, INFINITY};
+    const float seen = seen_in(bright);
+    const float variance = kMedianVariance * job_.camera.excess * std::max(seen, pedestal_) / float(bright.size());
+    return {(seen - seen_in(dark)) / rise, std::sqrt(variance) / rise};
+}
+
+float LevelMeter::rest(float scale) {
+    values_.clear();
+    for (std::size_t i = 0; i < seen_.size(); ++i) {
+        if (!std::isnan(seen_[i])) values_.push_back(seen_[i] - pedestal_ - scale * (expected_[i] - pedestal_));
+    }
+    return median_of(values_);
 }
 
 }  // namespace punctum

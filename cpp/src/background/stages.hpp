@@ -6,12 +6,22 @@
 
 namespace punctum {
 
-/// A pattern in the making.
+/// The numbers of the frames from which something is learnt.
+using Teachers = std::vector<int>;
+
+/// A background in the making.
 struct Average {
+    int teachers;
     Image photons;
     Image frames;  ///< as how many frames each pixel is known; 0 if it is not
     /// The pixels whose mean still fell in the last round. No frame was dark there, as under a bead that drifts.
     std::vector<int> unsettled{};
+};
+
+/// The background as some frames show it.
+struct State {
+    Image photons;
+    float noise_share;  ///< as in Background
 };
 
 /// The PSF's standard deviation in focus, in pixels.
@@ -20,13 +30,15 @@ float width_of(const Emitter& psf);
 /// The variance of one frame at each pixel of an image in photons.
 float variance_at(const Camera& camera, float photons);
 
-/// Each pixel's mean over the frames in which no spot lights it. `width` is the PSF's.
-Average average_unlit(const LocalizeJob& job, float width, const Execution& execution);
+/// Each pixel's mean over the teachers in which no spot lights it. `width` is the PSF's. With `landmarks`, which must
+/// be free of emitters that stay lit, the teachers may drift.
+Average average_unlit(const LocalizeJob& job, const Teachers& teachers, std::span<const std::int32_t> landmarks,
+                      float width, const Execution& execution);
 
 /// Takes out the emitters that are lit in nearly every frame, and continues the background underneath them.
 void remove_still_emitters(const Emitter& psf, const LocalizeJob& job, Average& average, const Execution& execution);
 
 /// Keeps the detail at each scale only where it stands out from the noise.
-Pattern denoise(const Camera& camera, const Average& average, const Execution& execution);
+State denoise(const Camera& camera, const Average& average, const Execution& execution);
 
 }  // namespace punctum

@@ -162,7 +162,7 @@ private:
     }
 
     Emitters fit(bool together, const Image* underneath) const {
-        const float frames = std::min(float(job_.frames.size), kSearchedFrames);
+        const float frames = std::min(float(average_.teachers), kSearchedFrames);
         LocalizeJob job = job_;
         job.frames = average_.photons.stack();
         job.camera = {.offset = {0},

@@ -3,6 +3,7 @@
 #include "kernels/detect.hpp"
 
 #include "kernels/buffer.hpp"
+#include "kernels/mix.hpp"
 #include "kernels/photons.hpp"
 
 namespace punctum {
@@ -31,7 +32,6 @@ public:
         : job_(job),
           templates_(templates),
           frame_(frame),
-          scale_(job.background.pattern.data ? job.background.scales[frame] : 0),
           size_(job.frames.box),
           reach_(job.detection.reach),
           side_(2 * reach_ + 1),
@@ -75,14 +75,12 @@ private:
         float* to = photons(row);
         photons_kernel<kSimd>(job_, frame_, row, to, line(kScratch));
         float* known = pattern(row);
-        if (const Stack& stack = job_.background.pattern; stack.data) {
-            read_kernel<kSimd>(stack, 0, row, 0, {1, size_.columns}, known, size_.columns);
-        }
+        if (job_.background.pattern.data)
+            mix_kernel<kSimd>(job_.background, frame_, row, 0, {1, size_.columns}, known, 0);
         // A pixel with no count takes the value above it. The fit leaves it out.
         const float* above = row > 0 ? photons(row - 1) : line(kZero);
-        const Lanes scale = scale_;
         for (int i = 0, end = vectors_for(size_.columns) * kLanes; i < end; i += kLanes) {
-            const Lanes rest = Lanes::load(to + i) - scale * Lanes::load(known + i);
+            const Lanes rest = Lanes::load(to + i) - Lanes::load(known + i);
             select(rest == rest, rest, Lanes::load(above + i)).store(to + i);
         }
     }
@@ -141,9 +139,9 @@ private:
         const float limit_per_variance = height * height * (1 + job_.background.noise_share);
         const Lanes limit_per_photon = limit_per_variance * excess;
         const Lanes dark_limit = limit_per_variance * job_.camera.read_variance.typical;
-        filter_across(flat_, [=, known = pattern(row), scale = Lanes(scale_)](int i, Lanes mean) {
+        filter_across(flat_, [=, known = pattern(row)](int i, Lanes mean) {
             mean.store(means + i);
-            (dark_limit + limit_per_photon * max(mean + scale * Lanes::load(known + i), 0)).store(limits + i);
+            (dark_limit + limit_per_photon * max(mean + Lanes::load(known + i), 0)).store(limits + i);
         });
         Lanes highest = 0;
         for (int t = 0; t < templates_.size; ++t) {
@@ -195,7 +193,6 @@ private:
     const LocalizeJob& job_;
     const Templates& templates_;
     const std::ptrdiff_t frame_;
-    const float scale_;  // of the background's pattern in this frame
     const Box size_;
     const int reach_, side_, vectors_, margin_;
     const Buffer<Lanes> memory_;

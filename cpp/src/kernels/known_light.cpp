@@ -30,8 +30,7 @@ void known_light_kernel(const Camera& camera, const KnownLightJob& job) {
     float* __restrict variance = job.read_variance;
     const float least = least_of(known, pixels);
     const float floor = least > 0 && least < __builtin_inff() ? least : 0;
-    const float scale = job.scale;
-    for (int i = 0; i < pixels; ++i) known[i] = known[i] == known[i] ? scale * (known[i] - floor) : 0;
+    for (int i = 0; i < pixels; ++i) known[i] = known[i] == known[i] ? known[i] - floor : 0;
 
     if (!camera.offset.pixels.data) {
         for (int i = 0; i < pixels; ++i) offset[i] = camera.offset.typical;
@@ -48,7 +47,7 @@ void known_light_kernel(const Camera& camera, const KnownLightJob& job) {
     }
     const float excess = camera.excess;
     const float with_error = 1 + job.noise_share;
-    const float error_of_floor = job.noise_share * excess * scale * floor;
+    const float error_of_floor = job.noise_share * excess * floor;
     for (int i = 0; i < pixels; ++i) {
         variance[i] = with_error * (variance[i] + excess * (known[i] > 0 ? known[i] : 0)) + error_of_floor;
     }

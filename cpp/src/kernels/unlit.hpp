@@ -6,19 +6,19 @@
 
 namespace punctum {
 
-/// Frame t is expected to hold `levels[t] * pattern - pedestal` photons. Images are packed.
+/// Frame t is expected to hold the `background` and `rests[t]`. It is left out if its first scale is 0.
 struct UnlitJob {
-    const float* levels;
+    Background background;  ///< its images are packed, and the first is the one to be improved
+    const float* rests;
     float pedestal;
-    const float* pattern;
     const float* taps;  ///< of an even blur like a spot, with `2 * reach + 1` of them whose squares sum to 1
     int reach;
     float lit_height;  ///< in standard deviations; a pixel is lit where the blurred residual passes it
-    float* next_pattern;
-    float* weights;  ///< as how many frames of level 1 each pixel of the next pattern is known
+    float* next_image;
+    float* weights;  ///< as how many frames of scale 1 each pixel of the next image is known
 };
 
-/// Writes these rows of the next pattern and of its weights. A pixel that is lit in every frame keeps its value.
+/// Writes these rows of the next image and of its weights. A pixel that is lit in every frame keeps its value.
 template <Simd>
 void unlit_kernel(const LocalizeJob& job, const UnlitJob& unlit, Range rows);
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "kernels/known_light.hpp"
+#include "kernels/mix.hpp"
 
 namespace punctum {
 namespace {
@@ -13,6 +14,21 @@ constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
 constexpr std::array kMaps = {&Camera::offset, &Camera::photons_per_count, &Camera::read_variance};
 
 }  // namespace
+
+/// Lets `read` write the part of the newest box that lies within the frame.
+template <class Read>
+void Boxes::cut(std::vector<float>& plane, Read read) const {
+    float* to = newest(plane);
+    const auto [frame, top, left] = places_.back();
+    const int first_row = std::max(top, 0);
+    const int first_column = std::max(left, 0);
+    const Box inside{std::min(top + box_.rows, job_.frames.box.rows) - first_row,
+                     std::min(left + box_.columns, job_.frames.box.columns) - first_column};
+    if (inside.rows < box_.rows || inside.columns < box_.columns) std::fill_n(to, box_.pixels(), kNaN);
+    if (inside.rows <= 0 || inside.columns <= 0) return;
+    to += (first_row - top) * box_.columns + first_column - left;
+    with_simd([&](auto simd) { read(simd, first_row, first_column, inside, to); });
+}
 
 void Boxes::add(Place place) {
     places_.push_back(place);
@@ -29,9 +45,10 @@ void Boxes::add(Place place) {
 void Boxes::add_known_background() {
     const Camera& camera = job_.camera;
     const int pixels = box_.pixels();
-    cut(job_.background.pattern, 0, known_);
+    cut(known_, [&](auto simd, int top, int left, Box size, float* to) {
+        mix_kernel<simd>(job_.background, places_.back().frame, top, left, size, to, box_.columns);
+    });
     const KnownLightJob light{.pixels = pixels,
-                              .scale = job_.background.scales[places_.back().frame],
                               .noise_share = job_.background.noise_share,
                               .known = newest(known_),
                               .offset = newest(planes_[1]),
@@ -66,16 +83,20 @@ void Boxes::prefetch(Place place) const {
 }
 
 void Boxes::cut(const Stack& stack, std::ptrdiff_t image, std::vector<float>& plane) const {
-    float* to = newest(plane);
-    const auto [frame, top, left] = places_.back();
-    const int first_row = std::max(top, 0);
-    const int first_column = std::max(left, 0);
-    const Box inside{std::min(top + box_.rows, stack.box.rows) - first_row,
-                     std::min(left + box_.columns, stack.box.columns) - first_column};
-    if (inside.rows < box_.rows || inside.columns < box_.columns) std::fill_n(to, box_.pixels(), kNaN);
-    if (inside.rows <= 0 || inside.columns <= 0) return;
-    to += (first_row - top) * box_.columns + first_column - left;
-    with_simd([&](auto simd) { read_kernel<simd>(stack, image, first_row, first_column, inside, to, box_.columns); });
+    cut(plane, [&](auto simd, int top, int left, Box size, float* to) {
+        read_kernel<simd>(stack, image, top, left, size, to, box_.columns);
+    });
+}
+
+void Boxes::photons(std::ptrdiff_t index, float* to) const {
+    const Camera& camera = job_.camera;
+    const int pixels = box_.pixels();
+    const float* counts = this->counts(index);
+    const float* offsets = planes_[1].empty() ? nullptr : &planes_[1][index * pixels];
+    const float* gains = planes_[2].empty() ? nullptr : &planes_[2][index * pixels];
+    for (int i = 0; i < pixels; ++i) to[i] = counts[i] - (offsets ? offsets[i] : camera.offset.typical);
+    for (int i = 0; i < pixels; ++i) to[i] *= gains ? gains[i] : camera.photons_per_count.typical;
+    for (int i = 0; i < pixels; ++i) to[i] += counts[i] < camera.saturation ? 0 : kNaN;
 }
 
 void Boxes::leave_out(std::span<const std::int32_t> pixels, std::ptrdiff_t index) {

@@ -43,12 +43,16 @@ public:
     std::ptrdiff_t size() const { return std::ssize(places_); }
     Box box() const { return box_; }
     const float* counts(std::ptrdiff_t index) const { return planes_[0].data() + index * box_.pixels(); }
+    /// Writes the photons of a box beyond its known background. They are not finite where a pixel has no count.
+    void photons(std::ptrdiff_t index, float* to) const;
 
     Stack stack() const { return Stack::packed(planes_[0].data(), size(), box_); }
     /// The job's camera, with its maps cut like the frames.
     Camera camera() const;
 
 private:
+    template <class Read>
+    void cut(std::vector<float>& plane, Read read) const;
     void cut(const Stack& stack, std::ptrdiff_t image, std::vector<float>& plane) const;
     float* newest(std::vector<float>& plane) const;
     void add_known_background();

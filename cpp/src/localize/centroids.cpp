@@ -57,11 +57,11 @@ void CentroidMeter::read(const Group& blobs) {
         others_.push_back({x, y});
     }
     const Camera camera = boxes_.camera();
+    boxes_.photons(0, residual_.data());
     for (int pixel = 0; pixel < box.pixels(); ++pixel) {
-        const float counts = boxes_.counts(0)[pixel];
-        const float photons = (counts - value_at(camera.offset, pixel)) * value_at(camera.photons_per_count, pixel);
+        const float photons = residual_[pixel];
         const float variance = camera.excess * std::max(mean[pixel], 0.0f) + value_at(camera.read_variance, pixel);
-        const bool has_count = counts < camera.saturation && std::isfinite(photons);
+        const bool has_count = std::isfinite(photons);
         residual_[pixel] = has_count ? photons - mean[pixel] : 0;
         variance_[pixel] = has_count ? variance : 0;
     }

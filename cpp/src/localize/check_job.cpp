@@ -29,8 +29,15 @@ void check_job(const LocalizeJob& job) {
     if (!(detection.noise_factor > 0)) throw std::invalid_argument("the noise factor must be above 0");
     const Stack& pattern = job.background.pattern;
     const bool has_the_size = pattern.box.rows == job.frames.box.rows && pattern.box.columns == job.frames.box.columns;
-    if (pattern.data && (!has_the_size || !job.background.scales)) {
-        throw std::invalid_argument("a background needs a pattern of the frames' size, and a scale for each frame");
+    if (!pattern.data) return;
+    if (!has_the_size || !job.background.scales) {
+        throw std::invalid_argument("a background needs a pattern of the frames' size, and scales for each frame");
+    }
+    const bool has_float_rows =
+        pattern.type == PixelType::float32 && (pattern.column_stride == 1 || pattern.box.columns == 1);
+    if (!has_float_rows || pattern.size < 1 || pattern.size > kMaxBackgroundImages) {
+        throw std::invalid_argument("a pattern has 1 to " + std::to_string(kMaxBackgroundImages) +
+                                    " images of floats, whose rows are contiguous");
     }
 }
 

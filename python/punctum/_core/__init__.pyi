@@ -476,7 +476,7 @@ def learn_pattern(
     bad_pixels: numpy.typing.NDArray[numpy.int32],
     settings: FitSettings,
     threads: typing.SupportsInt | typing.SupportsIndex,
-) -> tuple[numpy.typing.NDArray[numpy.float32], float]: ...
+) -> tuple[numpy.typing.NDArray[numpy.float32], numpy.typing.NDArray[numpy.int32], float]: ...
 def localize(
     psf: FixedGaussian
     | RoundGaussian
@@ -530,6 +530,7 @@ def pattern_scales(
     detection: Detection,
     bad_pixels: numpy.typing.NDArray[numpy.int32],
     pattern: numpy.typing.NDArray[numpy.float32],
+    landmarks: numpy.typing.NDArray[numpy.int32],
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> numpy.typing.NDArray[numpy.float32]: ...
 def shifted_poisson_log_likelihood(

@@ -40,10 +40,12 @@ class Singles:
 
 @dataclass(frozen=True, eq=False)
 class Background:
-    """The light that lies under the spots of a stretch of frames. Each frame shows it times a scale of its own."""
+    """The light that lies under the spots of a stretch of frames: a few images, which each frame sums in its own way."""
 
-    photons: NDArray[np.float32]
-    """One image."""
+    images: NDArray[np.float32]
+    """The mean in photons, and then the ways in which it changes."""
+    landmarks: NDArray[np.int32]
+    """The places at which a frame is compared with the images."""
     noise_share: float
     """The variance of its own error, over a frame's."""
 
@@ -114,7 +116,7 @@ class Search:
         return self._footprint.reach
 
     def learn_background(self, frames: Pixels, threads: int) -> Background:
-        photons, noise_share = _core.learn_pattern(
+        images, landmarks, noise_share = _core.learn_pattern(
             psf=self.emitter,
             frames=frames,
             camera=self._core_camera(frames.dtype, self._whole_frame),
@@ -123,16 +125,24 @@ class Search:
             settings=self._fit_settings(),
             threads=threads,
         )
-        return Background(photons, noise_share)
+        return Background(images, landmarks, noise_share)
 
-    def background_scales(self, frames: Pixels, background: Background, threads: int) -> NDArray[np.float32]:
-        """The factor with which each frame shows the background."""
+    def background_in(self, frames: Pixels, background: Background, threads: int) -> NDArray[np.float32]:
+        """The photons of the background in each frame. A level that is even over a frame may be missing from them."""
+        return np.asarray(np.einsum("fi,iyx->fyx", self._scales(frames, background, threads), background.images))
+
+    def mean_background(self, frames: Pixels, background: Background, threads: int) -> NDArray[np.float32]:
+        return np.asarray(np.tensordot(self._scales(frames, background, threads).mean(axis=0), background.images, 1))
+
+    def _scales(self, frames: Pixels, background: Background, threads: int) -> NDArray[np.float32]:
+        """The factors with which each frame shows the background's images."""
         return _core.pattern_scales(
             frames=frames,
             camera=self._core_camera(frames.dtype, self._whole_frame),
             detection=self._detection(),
             bad_pixels=self.bad_pixels,
-            pattern=background.photons,
+            pattern=background.images,
+            landmarks=background.landmarks,
             threads=threads,
         )
 
@@ -151,8 +161,8 @@ class Search:
             detection=self._detection(),
             bad_pixels=self._bad_pixels_in(window),
             settings=self._fit_settings(),
-            pattern=background.photons[None][searched] if background else None,
-            scales=self.background_scales(frames, background, threads) if background else None,
+            pattern=background.images[searched] if background else None,
+            scales=self._scales(frames, background, threads) if background else None,
             noise_share=background.noise_share if background else 0,
             overlap=_core.Overlap(
                 modelled=self.overlap is not None,

@@ -43,8 +43,7 @@ class FrameSequence:
         stretch = stretch_of(frame, self._foresight)
         self._forget_before(frame)
         background = self._background(stretch, frames, frame, threads)
-        scale = self._localizer.search.background_scales(frames[:1], background, threads)[0]
-        return np.asarray(scale * background.photons)
+        return np.asarray(self._localizer.search.background_in(frames[:1], background, threads)[0])
 
     def first_needed(self, frame: int) -> int:
         """From which frame on a stream must pass through `keep` before this one can be localized."""

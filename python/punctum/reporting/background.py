@@ -121,4 +121,4 @@ def _search_of(field: Field) -> Search:
 def _learn(search: Search, source: Source, frames: range, threads: int) -> Floats:
     teachers = np.concatenate([source.read(frame, frame + 1) for frame in spread_over(frames.start, frames.stop)])
     background = search.learn_background(teachers, threads)
-    return np.asarray(background.photons * search.background_scales(teachers, background, threads).mean(), np.float64)
+    return np.asarray(search.mean_background(teachers, background, threads), np.float64)

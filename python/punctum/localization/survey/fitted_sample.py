@@ -85,6 +85,5 @@ class FittedSample:
         """The photons of the background in these frames. A level that is even over a frame may be missing from them."""
         parts = []
         for frames, background in self.backgrounds.within(start, stop, step):
-            scales = self.search.background_scales(self.sample.frames[frames], background, self.threads)
-            parts.append(scales[:, None, None] * background.photons)
+            parts.append(self.search.background_in(self.sample.frames[frames], background, self.threads))
         return np.concatenate(parts)
