@@ -17,11 +17,14 @@ namespace {
 // The average is searched as if it were the sum of this many frames. That finds whatever is a third as bright as the
 // faintest spot that one frame shows, so that faint neighbours do not spoil an emitter's fit.
 constexpr float kSearchedFrames = 8;
-// Subtracting an emitter lowers the roughness about it at least this many times. Grains of 1.5 times the PSF's width
-// seldom reach 2.
-constexpr float kEmitterSmoothing = 3;
-// If no spot fitted alone reaches this, none will with its neighbours, and the costly joint fits are spared.
-constexpr float kPromisingSmoothing = 1.5f;
+// The smoothing is how many times subtracting a fit lowers the roughness about it. That of grains scatters about 0.45,
+// and that of emitters about 5 or more, each by a factor of two. This value lies midway between them.
+constexpr float kMiddleSmoothing = 1.5f;
+// An emitter must reach this where there are as many grains. A grain that passes is a false row in every frame.
+constexpr float kSmoothingAtEvenOdds = 2.1f;
+// For two such lognormal populations, the bound between them goes with this power of the ratio of their numbers.
+constexpr float kPowerOfOdds = 0.25f;
+constexpr float kUnseenOfEachKind = 2;  // they keep the odds near even while there are few fits
 // The second fit lies on the background that the first leaves. Under less blur, a grain would pass for an emitter on a
 // bump of its own making.
 constexpr float kRestBlurInWidths = 4;
@@ -120,6 +123,22 @@ bool stands_alone(const Image& image, int pixel, float width) {
     return image[pixel] - inner[1] > kAloneContrast * (inner[1] - std::min(inner.back(), outer.back()));
 }
 
+/// A doubtful fit is an emitter on glass that is full of them, and a grain in a grainy cell.
+float least_smoothing_among(const std::vector<float>& smoothings) {
+    const auto emitters = std::ranges::count_if(smoothings, [](float value) { return value > kMiddleSmoothing; });
+    const auto grains = std::ssize(smoothings) - emitters;
+    const float odds = (float(grains) + kUnseenOfEachKind) / (float(emitters) + kUnseenOfEachKind);
+    return kSmoothingAtEvenOdds * std::pow(odds, kPowerOfOdds);
+}
+
+Emitters those_above(const Emitters& emitters, const std::vector<float>& smoothings, float least) {
+    Emitters kept{emitters.count, {}};
+    for (std::ptrdiff_t i = 0; i < emitters.size(); ++i) {
+        if (smoothings[i] > least) kept.parameters.insert(kept.parameters.end(), emitters[i], emitters[i] + kept.count);
+    }
+    return kept;
+}
+
 class StillEmitters {
 public:
     StillEmitters(const Emitter& psf, const LocalizeJob& job, const Average& average, const Execution& execution)
@@ -129,11 +148,13 @@ public:
         Emitters found = fit(false, nullptr);
         if (found.size() == 0) return found;
         const Image before = roughness_.of(average_.photons);
-        const Emitters promising = those_that_smooth(found, before, kPromisingSmoothing);
+        // If no spot fitted alone looks like an emitter, none will with its neighbours, and the joint fits are spared.
+        const Emitters promising = those_above(found, smoothings_of(found, before), kMiddleSmoothing);
         if (promising.size() == 0) return promising;
         const Image underneath = smooth_rest(promising);
         found = fit(job_.overlap.modelled, &underneath);
-        return those_that_smooth(found, before, kEmitterSmoothing);
+        const std::vector<float> smoothings = smoothings_of(found, before);
+        return those_above(found, smoothings, least_smoothing_among(smoothings));
     }
 
     Image draw(const Emitters& emitters) const {
@@ -187,22 +208,21 @@ private:
         return found;
     }
 
-    /// The emitters about which subtracting all of them lowers the roughness by `factor`, or to that of the noise;
-    /// and those that stand alone.
-    Emitters those_that_smooth(const Emitters& emitters, const Image& before, float factor) const {
+    /// How many times subtracting all the emitters lowers the roughness about each. It is infinite for one that leaves
+    /// mere noise, or stands alone.
+    std::vector<float> smoothings_of(const Emitters& emitters, const Image& before) const {
         const Image after = roughness_.of(without(emitters));
         const float noise_gain = kNoiseRoughness * roughness_.of_noise();
-        Emitters kept{emitters.count, {}};
+        std::vector<float> smoothings;
         for (std::ptrdiff_t i = 0; i < emitters.size(); ++i) {
             const int pixel = pixel_of(emitters[i], after.size);
             const float frames = std::max(average_.frames[pixel], 1.0f);
             const float noise = noise_gain * variance_at(job_.camera, average_.photons[pixel]) / frames;
-            if (after[pixel] < std::max(before[pixel] / factor, std::min(noise, before[pixel])) ||
-                stands_alone(average_.photons, pixel, width_of(psf_))) {
-                kept.parameters.insert(kept.parameters.end(), emitters[i], emitters[i] + emitters.count);
-            }
+            const bool is_sure = after[pixel] < std::min(noise, before[pixel]) ||
+                                 stands_alone(average_.photons, pixel, width_of(psf_));
+            smoothings.push_back(is_sure ? INFINITY : before[pixel] / after[pixel]);
         }
-        return kept;
+        return smoothings;
     }
 
     const Emitter& psf_;
