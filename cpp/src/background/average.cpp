@@ -36,32 +36,35 @@ struct Showing {
     float* scales_of(int frame) { return &scales[frame * count()]; }
 };
 
-/// The mean is still dotted with spots, so its contrast is judged on the grid, where they are a minority.
-bool has_contrast_of_its_own(LevelMeter& meter, const Teachers& teachers) {
-    float total = 0;
-    for (const int frame : teachers) {
-        meter.level(frame);
-        total += meter.contrast().value;
+/// A teacher's level, or its contrast where that plainly differs.
+std::vector<float> rough_scales(const std::vector<LevelMeter::Reading>& readings) {
+    float total_contrast = 0;
+    for (const auto& reading : readings) total_contrast += reading.contrast;
+    const bool has_contrast = total_contrast > kLeastMeanContrast * float(readings.size());
+    std::vector<float> scales;
+    for (const auto& [level, contrast, contrast_error] : readings) {
+        const bool differs = has_contrast && std::abs(contrast - level) > kContrastErrors * contrast_error;
+        scales.push_back(differs ? contrast : level);
     }
-    return total > kLeastMeanContrast * float(teachers.size());
+    return scales;
 }
 
 Showing compare(const LocalizeJob& job, const Teachers& teachers, const Image& mean,
                 std::span<const std::int32_t> landmarks, const Execution& execution) {
-    Showing showing(job, landmarks.empty() ? mean.pixels : with_slopes(mean, execution));
     LevelMeter meter(job, mean.pixels.data());
+    std::vector<LevelMeter::Reading> readings;
+    for (const int frame : teachers) readings.push_back(meter.level_and_contrast(frame));
+    const std::vector<float> rough = rough_scales(readings);
+
+    Showing showing(job, landmarks.empty() ? mean.pixels : with_slopes(mean, execution));
     LandmarkFit fit(job, showing.images, landmarks);
-    const bool has_contrast = has_contrast_of_its_own(meter, teachers);
-    for (const int frame : teachers) {
+    for (std::size_t i = 0; i < teachers.size(); ++i) {
+        const int frame = teachers[i];
         float* scales = showing.scales_of(frame);
-        const float level = meter.level(frame);
-        scales[0] = level;
-        if (has_contrast) {
-            const LevelMeter::Contrast contrast = meter.contrast();
-            if (std::abs(contrast.value - level) > kContrastErrors * contrast.error) scales[0] = contrast.value;
-        }
+        scales[0] = rough[i];
         fit.improve(frame, scales);
-        showing.rests[frame] = scales[0] == level ? (level - 1) * pedestal_of(job.camera) : meter.rest(scales[0]);
+        const bool has_its_level = scales[0] == readings[i].level;
+        showing.rests[frame] = has_its_level ? (scales[0] - 1) * pedestal_of(job.camera) : meter.rest(frame, scales[0]);
     }
     return showing;
 }

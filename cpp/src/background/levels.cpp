@@ -53,13 +53,17 @@ LevelMeter::LevelMeter(const LocalizeJob& job, const float* image)
     seen_.resize(expected_.size());
 }
 
-float LevelMeter::level(std::ptrdiff_t frame) {
+void LevelMeter::read(std::ptrdiff_t frame) {
     float* seen = seen_.data();
     for (const int row : rows_) {
         float* scratch = line_.data() + job_.frames.box.columns;
         with_simd([&](auto simd) { photons_kernel<simd>(job_, frame, row, line_.data(), scratch); });
         for (const int column : columns_) *seen++ = line_[column] + pedestal_;
     }
+}
+
+float LevelMeter::level(std::ptrdiff_t frame) {
+    read(frame);
     values_.clear();
     for (std::size_t i = 0; i < seen_.size(); i += kMedianStep) {
         if (!std::isnan(seen_[i])) values_.push_back(seen_[i] / expected_[i]);
@@ -79,16 +83,17 @@ float LevelMeter::level(std::ptrdiff_t frame) {
     return std::max(total_expected > 0 ? total_seen / total_expected : median, 0.0f);
 }
 
-LevelMeter::Contrast LevelMeter::contrast() {
+LevelMeter::Reading LevelMeter::level_and_contrast(std::ptrdiff_t frame) {
+    const float level = this->level(frame);
     if (rising_.empty()) {
         rising_.resize(expected_.size());
         std::iota(rising_.begin(), rising_.end(), 0);
         std::ranges::stable_sort(rising_, {}, [&](int i) { return expected_[i]; });
     }
-    const auto seen_in = [&](std::span<const int> part) {
+    const auto seen_in = [&](std::span<const int> part, int step) {
         values_.clear();
-        for (const int i : part) {
-            if (!std::isnan(seen_[i])) values_.push_back(seen_[i]);
+        for (std::size_t i = 0; i < part.size(); i += step) {
+            if (!std::isnan(seen_[part[i]])) values_.push_back(seen_[part[i]]);
         }
         return median_of(values_);
     };
@@ -96,13 +101,14 @@ LevelMeter::Contrast LevelMeter::contrast() {
     const auto dark = std::span(rising_).first((rising_.size() + 1) / 2);
     const auto bright = std::span(rising_).last(std::size_t(std::ceil(kBrightestShare * float(rising_.size()))));
     const float rise = expected_in(bright) - expected_in(dark);
-    if (!(rise > 0)) return {0, INFINITY};
-    const float seen = seen_in(bright);
-    const float variance = kMedianVariance * job_.camera.excess * std::max(seen, pedestal_) / float(bright.size());
-    return {(seen - seen_in(dark)) / rise, std::sqrt(variance) / rise};
+    if (!(rise > 0)) return {level, 0, INFINITY};
+    const float seen = seen_in(bright, 1);
+    const float variance = 2 * kMedianVariance * job_.camera.excess * std::max(seen, pedestal_) / float(bright.size());
+    return {level, (seen - seen_in(dark, kMedianStep)) / rise, std::sqrt(variance) / rise};
 }
 
-float LevelMeter::rest(float scale) {
+float LevelMeter::rest(std::ptrdiff_t frame, float scale) {
+    read(frame);
     values_.clear();
     for (std::size_t i = 0; i < seen_.size(); ++i) {
         if (!std::isnan(seen_[i])) values_.push_back(seen_[i] - pedestal_ - scale * (expected_[i] - pedestal_));

@@ -16,24 +16,28 @@ float median_of(std::vector<float>& values);
 
 class LevelMeter {
 public:
-    /// The slope of a frame against the image, which differs from its level if only some of the light has changed.
-    struct Contrast {
-        float value, error;
+    struct Reading {
+        float level;
+        /// The frame's slope against the image, from the image's darker half to its brightest part. It differs from the
+        /// level if only some of the light has changed.
+        float contrast;
+        float contrast_error;
     };
 
     /// `image` is packed, and in photons.
     LevelMeter(const LocalizeJob& job, const float* image);
 
-    /// Takes up a frame, and returns its background over the image, both with the pedestal. Spots do not count.
+    /// A frame's background over the image, both with the pedestal. Spots do not count.
     float level(std::ptrdiff_t frame);
 
-    /// Compares the image's brightest part with its darker half, in the last frame.
-    Contrast contrast();
+    Reading level_and_contrast(std::ptrdiff_t frame);
 
-    /// The even light that the last frame has beyond the image times this scale.
-    float rest(float scale);
+    /// The even light that a frame has beyond the image times this scale.
+    float rest(std::ptrdiff_t frame, float scale);
 
 private:
+    void read(std::ptrdiff_t frame);
+
     const LocalizeJob& job_;
     const float pedestal_;
     std::vector<int> rows_, columns_;

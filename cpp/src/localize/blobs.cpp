@@ -5,12 +5,11 @@
 #include <array>
 #include <cmath>
 
-#include "punctum/engine/model.hpp"
+#include "localize/spots.hpp"
 
 namespace punctum {
 
 void start_blob(std::span<const float* const> emitters, float width, float* blob) {
-    constexpr float kPixelVariance = 1.0f / 12;
     float photons = 0, x = 0, y = 0;
     for (const float* emitter : emitters) photons += emitter[kPhotons];
     for (const float* emitter : emitters) {

@@ -56,7 +56,6 @@ constexpr float kMisfitPerPixel = 0.5f;
 constexpr float kLeastPixels = 120;
 constexpr float kUnexplainedShare = 0.5f;  // of a group's counts; with more misfit than this, it explains nothing
 
-float squared(float value) { return value * value; }
 float squared_distance(const float* a, const float* b) { return squared(a[kX] - b[kX]) + squared(a[kY] - b[kY]); }
 
 class Resolver {

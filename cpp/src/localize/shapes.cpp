@@ -25,13 +25,10 @@ constexpr float kLeastMoreNoise = 0.2f;  // the centroid's variance exceeds a fi
 constexpr float kMostMisfitOfPath = 0.2f;
 constexpr float kSpreadsOfMolecules = 2.5f;  // under 1% of molecules are fainter than the typical one by more
 constexpr float kOneMoleculeAtMost = 1.5f;   // times the typical photons, which is halfway to two
-constexpr float kPixelVariance = 1.0f / 12;
 constexpr int kVarianceX = kShape, kVarianceY = kShape + 1, kCorrelation = kShape + 2;
-constexpr int kBlobParameters = Blob::kCount - 1;
 constexpr int kMostBlobs = (Crowd::kCount - 1) / kBlobParameters;  // in one fit
 constexpr int kBackgroundAt = Crowd::kCount - 1;
 
-float squared(float value) { return value * value; }
 
 /// The variance of a blob in the direction in which it is narrowest.
 float least_variance(const float* blob) {

@@ -27,7 +27,6 @@ constexpr float kStrayPixels = 1.5f;
 constexpr float kStrayWidths = 1.2f;
 // Two fits that end closer than this, or than the PSF's width, have found the same emitter.
 constexpr float kDuplicatePixels = 1;
-constexpr float kPixelVariance = 1.0f / 12;  // what integrating over a pixel adds to the variance of a PSF
 
 /// Gathers the boxes of several frames, and fits them in one batch.
 class SingleFitter {

@@ -8,6 +8,11 @@
 
 namespace punctum {
 
+/// What integrating over a pixel adds to the variance of a PSF.
+inline constexpr float kPixelVariance = 1.0f / 12;
+
+inline float squared(float value) { return value * value; }
+
 /// One detection, and the latest fit of its emitter.
 struct Spot {
     static constexpr int kMaxParametersPerEmitter = 5;  // the background is not counted

@@ -1,6 +1,6 @@
 """Rows from any frames of a movie whose camera, PSF and background are settled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from punctum.localization.blocks import Block, Columns
 from punctum.localization.labels import ChannelLabel
 from punctum.localization.search import Background, Search
 from punctum.localization.survey.camera import ChosenCamera
+from punctum.localization.survey.stray_light import StrayLight
 from punctum.support.types import Pixels
 
 # With a margin of this many reaches, a spot in a region has the same box and neighbours as in the whole frame.
@@ -27,8 +28,7 @@ class Localizer:
     """Only emitters within these pixels of the sensor are kept."""
     wings: float = 0
     """The share of an emitter's photons that the fitted model does not hold."""
-    error_factor: float = 1
-    """How much more the fits scatter than their model predicts."""
+    stray_light: StrayLight = field(default_factory=StrayLight)
     label: ChannelLabel | None = None
 
     def __call__(self, frames: Pixels, first_frame: int, threads: int, background: Background | None) -> Block:
@@ -64,7 +64,7 @@ class Localizer:
 
     def _add_what_the_model_lacks(self, columns: Columns) -> None:
         for name in self.search.free:
-            columns[f"{name}_error"] *= self.error_factor
+            columns[f"{name}_error"] *= self.stray_light.error_factor(name)
         for name in ("photons", "photons_error"):
             columns[name] /= 1 - self.wings
 

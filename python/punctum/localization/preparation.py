@@ -130,7 +130,7 @@ def prepare(
             camera=seen.camera,
             region=inspected.region,
             wings=seen.traits.wings,
-            error_factor=seen.traits.error_factor,
+            stray_light=seen.traits.stray_light,
         ),
         foresight=inspected.foresight,
         psf_origin=psf_origin,

@@ -144,7 +144,7 @@ class Run:
         measured["frames"] = seen.frames
         measured["hot_pixels"] = len(seen.bad_pixels)
         measured["noise_factor"] = seen.traits.noise_factor
-        measured["error_factor"] = seen.traits.error_factor
+        measured["error_factor"] = seen.traits.stray_light.error_factor()
         measured["wings"] = seen.traits.wings
         measured["blurred"] = seen.traits.singles.are_blurred
         if not seen.camera.knows_photons:

@@ -7,8 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-STRETCH_FRAMES = 160
-"""A cell hardly drifts or bleaches unevenly in this many frames, and learning its background once adds little time."""
+STRETCH_FRAMES = 320
+"""A cell seldom drifts by over a pixel in this many frames, and learning its background once adds little time."""
+
+LIVE_STRETCH_FRAMES = STRETCH_FRAMES // 2
+"""A background that is learnt from the past must reach further in time, so it is renewed more often."""
 
 TEACHING_FRAMES = 32
 """Their mean has 3% of one frame's variance, before it is smoothed."""
@@ -35,15 +38,15 @@ def stretch_of(frame: int, foresight: int) -> Stretch:
         start = index * foresight // count
         stop = (index + 1) * foresight // count
         return Stretch(start, stop, spread_over(start, stop))
-    before = max(foresight - STRETCH_FRAMES, 0)
+    before = max(foresight - LIVE_STRETCH_FRAMES, 0)
     start = foresight
-    while start < STRETCH_FRAMES and frame >= 2 * start:
+    while start < LIVE_STRETCH_FRAMES and frame >= 2 * start:
         before = start
         start *= 2
-    if skipped := (frame - start) // STRETCH_FRAMES:
-        start += skipped * STRETCH_FRAMES
-        before = start - STRETCH_FRAMES
-    return Stretch(start, start + min(start, STRETCH_FRAMES), spread_over(before, start + 1))
+    if skipped := (frame - start) // LIVE_STRETCH_FRAMES:
+        start += skipped * LIVE_STRETCH_FRAMES
+        before = start - LIVE_STRETCH_FRAMES
+    return Stretch(start, start + min(start, LIVE_STRETCH_FRAMES), spread_over(before, start + 1))
 
 
 def spread_over(start: int, stop: int) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from punctum.localization.survey.camera.noise_line import MEDIAN_SQUARE
 from punctum.localization.survey.residuals import Images, Residuals
 from punctum.localization.survey.sample import correlate
 
@@ -14,7 +15,6 @@ _MOST_PIXELS = 2**19  # the factor is then known to 0.5%
 _STEP = 2  # pixels; neighbouring values of a filtered frame tell the same
 _UNLIT = 0.1  # a box counts if the emitters' mean light in it is under this many standard deviations of a pixel
 _OUTLIER = 5  # standard deviations, as of a cosmic ray
-_MEDIAN_SQUARE = 0.455  # of a standard normal variable
 _FEWEST_VALUES = 500
 _LEAST_ERRORS = 3
 _LEAST_CHANGE = 0.04  # of the variance; less changes the false rate by under a factor of 1.7
@@ -42,7 +42,7 @@ def measure_noise_factor(residuals: Residuals, width: float) -> float:
     scores = response[is_unlit] / np.sqrt(variance[is_unlit] * np.float32(norm_squared))
     if len(scores) < _FEWEST_VALUES:
         return 1
-    typical_square = max(float(np.median(scores**2)) / _MEDIAN_SQUARE, 1)
+    typical_square = max(float(np.median(scores**2)) / MEDIAN_SQUARE, 1)
     scores = scores[scores**2 < _OUTLIER**2 * typical_square]
     squares = scores**2
 

@@ -31,18 +31,23 @@ _LEAST_ERRORS = 3
 class StrayLight:
     """What it adds to the variance of a position, as shares of the variance that the noise gives."""
 
-    by_tilt: float = 0
-    """By the slopes that it gives the background."""
+    by_tilts: tuple[float, float] = (0, 0)
+    """By the slopes that it gives the background along x and y. They differ where a sensor has stripes."""
     by_stretch: float = 0
     """By its finer structure, which moves a spot as much as it stretches it."""
     error: float = math.inf
     """The standard error of either."""
 
     @property
-    def error_factor(self) -> float:
-        """By how much the errors are too small. It is exactly 1 unless the residuals plainly say more."""
-        added = self.by_tilt + self.by_stretch
-        return math.sqrt(1 + added) if added > _LEAST_ERRORS * self.error else 1
+    def by_tilt(self) -> float:
+        return sum(self.by_tilts) / 2
+
+    def error_factor(self, parameter: str | None = None) -> float:
+        """By how much a parameter's errors are too small. It is exactly 1 unless the residuals plainly say more."""
+        if not self.by_tilt + self.by_stretch > _LEAST_ERRORS * self.error:
+            return 1
+        by_axis: dict[str | None, float] = dict(zip("xy", self.by_tilts, strict=True))
+        return math.sqrt(1 + by_axis.get(parameter, self.by_tilt) + self.by_stretch)
 
     def is_stretched(self, times_the_tilt: float) -> bool:
         """Whether the spots are plainly stretched in all directions, and by more than this many times the tilt."""
@@ -79,8 +84,9 @@ def measure_stray_light(residuals: Residuals) -> StrayLight:
     angles = np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS
     by_direction = _clipped_variance(stretches @ [np.cos(angles), np.sin(angles)])
     stretch = by_direction.max() if "z" in spots.model.names else by_direction.min()
+    along_x, along_y = coupling * np.maximum(_clipped_variance(tilts) - 1, 0)
     return StrayLight(
-        by_tilt=float(coupling * max(_clipped_variance(tilts).mean() - 1, 0)),
+        by_tilts=(float(along_x), float(along_y)),
         by_stretch=float(max(stretch - 1, 0)),
         error=math.sqrt(2 / _CLIPPED_EFFICIENCY / stretches.size),
     )

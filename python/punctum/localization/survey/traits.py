@@ -8,10 +8,10 @@ from punctum.localization.survey.fitted_sample import FittedSample, SampleBackgr
 from punctum.localization.survey.residuals import Residuals
 from punctum.localization.survey.sample import Sample
 from punctum.localization.survey.singles import describe_blurred, describe_still
-from punctum.localization.survey.stray_light import measure_stray_light
+from punctum.localization.survey.stray_light import StrayLight, measure_stray_light
 from punctum.localization.survey.wings import measure_wings
 
-_BOX_PIXELS = 100_000  # in the boxes of all the spots that are fitted; that is 2,000 spots of 7 x 7
+_BOX_PIXELS = 70_000  # in the boxes of all the spots that are fitted; that is 1,400 spots of 7 x 7
 _FEWEST_SPOTS = 700
 
 
@@ -22,8 +22,7 @@ class SpotTraits:
     singles: Singles = field(default_factory=Singles)
     noise_factor: float = 1
     """How much more the filtered frames scatter than the camera predicts."""
-    error_factor: float = 1
-    """How much more the fits scatter than their model predicts."""
+    stray_light: StrayLight = field(default_factory=StrayLight)
     wings: float = 0
     """The share of an emitter's photons that lies outside the Gaussian that was learnt from the movie."""
 
@@ -43,6 +42,6 @@ def measure_traits(sample: Sample, search: Search, threads: int, *, is_psf_learn
     return SpotTraits(
         singles=describe_still(alone.found, together.found),
         noise_factor=noise_factor,
-        error_factor=stray_light.error_factor,
+        stray_light=stray_light,
         wings=measure_wings(residuals, search.width) if is_psf_learnt else 0,
     )

@@ -11,7 +11,7 @@ from punctum.support.types import Floats
 
 Images = NDArray[np.float32]
 
-_MEDIAN_SQUARE = 0.4549  # of a standard normal variable
+MEDIAN_SQUARE = 0.4549  # of a standard normal variable
 _FEWEST_POINTS = 10
 _BRIGHT = 5  # standard deviations of the local mean
 _MOST_PHOTONS = 1e4  # that a background is taken to have, where nothing shows the gain
@@ -52,7 +52,7 @@ def guess_line(counts: Images) -> NoiseLine | None:
         noise = (noise[1:] - noise[:-1]) / math.sqrt(2)
     known = ~np.isnan(noise)
     mean = mean[known]
-    variances = noise[known].astype(np.float64) ** 2 / _MEDIAN_SQUARE
+    variances = noise[known].astype(np.float64) ** 2 / MEDIAN_SQUARE
     if len(mean) < 2 * _FEWEST_POINTS:
         return None
 
