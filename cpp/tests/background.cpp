@@ -87,6 +87,27 @@ TEST_CASE("a bead on a slope is found in its place once the background is known"
     CHECK(nearest() < on_flat / 4);
 }
 
+TEST_CASE("the scales of the slopes give each frame's drift") {
+    const Box size{48, 56};
+    const auto drift_of = [](int frame) { return 0.1 * (frame - (kFrames - 1) / 2.0); };
+    std::vector<float> frames;
+    for (int frame = 0; frame < kFrames; ++frame) {
+        for (int i = 0; i < size.pixels(); ++i) {
+            const double x = i % size.columns + drift_of(frame);
+            frames.push_back(float(600 + 250 * std::sin(0.3 * x) * std::cos(0.25 * (i / size.columns))));
+        }
+    }
+    const LocalizeJob job = job_on(frames, size);
+    const Pattern pattern = learn_pattern(kPsf, job);
+    const std::vector<float> scales = pattern_scales(job, pattern.photons, pattern.landmarks);
+    REQUIRE(scales.size() == 3 * kFrames);
+    for (int frame = 0; frame < kFrames; ++frame) {
+        CHECK_NEAR(scales[3 * frame + 1], drift_of(frame), 0.06);  // a drift under that is not told from none
+        CHECK_NEAR(scales[3 * frame + 2], 0, 0.01);
+    }
+    CHECK_REFUSED(pattern_scales(job, pattern.photons, std::vector<std::int32_t>{size.pixels() - 1}));
+}
+
 TEST_CASE("frames of any size and content give a finite pattern and finite scales") {
     for (const Box size : {Box{1, 1}, Box{1, 40}, Box{33, 2}, Box{17, 19}}) {
         for (const float spoilt : {NAN, INFINITY, -1e9f, 0.0f}) {

@@ -23,12 +23,13 @@ FOLLOWED = [
     upsets.camera_maps,
     upsets.missing_pixels,
     upsets.padded_edge,
+    upsets.laser_pauses,
+    upsets.lasers_alternate,
 ]
 """In these, the learnt background is as good as the true one."""
 
 LAGGING = [
     upsets.drifting_sample,
-    upsets.laser_pauses,
     upsets.shutter_opens_late,
     upsets.stage_jumps,
     upsets.one_frame,
@@ -49,7 +50,7 @@ def scores(scene, measure_on):
 
 
 @pytest.mark.parametrize("measure_on", [None, LIVE])
-@pytest.mark.parametrize("make", [*FOLLOWED, *LAGGING, upsets.lasers_alternate])
+@pytest.mark.parametrize("make", [*FOLLOWED, *LAGGING])
 def test_on_a_flat_background_learning_it_costs_next_to_nothing(make, measure_on):
     learnt, flat = scores(make(np.random.default_rng(2), contrast=0), measure_on)
     assert learnt.jaccard >= flat.jaccard - 0.01 - 1 / len(flat.found)
@@ -73,6 +74,18 @@ def test_a_background_that_is_learnt_in_part_is_better_than_none(make, measure_o
     learnt, flat = scores(make(np.random.default_rng(2)), measure_on)
     assert learnt.jaccard > flat.jaccard
     assert learnt.rmse < flat.rmse
+
+
+@pytest.mark.parametrize("make", [upsets.drifting_sample, upsets.shutter_opens_late, upsets.cell_bleaches])
+def test_a_cell_that_changes_within_a_stretch_is_followed_if_its_frames_are_at_hand(make):
+    cell, flat = scores(make(np.random.default_rng(2)), None)
+    assert flat.jaccard < 0.5
+    assert cell.jaccard > 0.98
+
+
+def test_the_noise_that_one_frame_teaches_its_background_does_not_lower_the_threshold():
+    scene = upsets.one_frame(np.random.default_rng(2))
+    assert pt.localize(scene.movie, SCMOS, PSF, check_camera=False).attrs["measured"]["noise_factor"] >= 1
 
 
 @pytest.mark.parametrize("extra_counts", [1000, 30_000])

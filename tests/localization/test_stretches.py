@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from punctum.localization.scheduler import _spans
-from punctum.localization.stretches import STRETCH_FRAMES, TEACHING_FRAMES, stretch_of
+from punctum.localization.stretches import LIVE_STRETCH_FRAMES, STRETCH_FRAMES, TEACHING_FRAMES, stretch_of
 
 FRAMES = st.integers(0, 2000) | st.integers(0, 10**9)
 FORESIGHTS = st.integers(1, 1000) | st.integers(1, 10**9)
@@ -25,7 +25,7 @@ def test_teachers_are_at_hand_when_their_stretch_begins(frame, foresight):
     teachers = stretch.teachers
     assert 1 <= len(teachers) <= TEACHING_FRAMES
     assert all(earlier < later for earlier, later in pairwise(teachers))
-    assert max(stretch.start - STRETCH_FRAMES, 0) <= teachers[0]
+    assert max(stretch.start - LIVE_STRETCH_FRAMES, 0) <= teachers[0]
     assert teachers[-1] <= max(stretch.start, foresight - 1)
 
 

@@ -77,6 +77,11 @@ def drifting_sample(rng, **look):
     return _recorded(rng, _blinks(rng), _drifting(glow(rng, **look), 0.01))
 
 
+def cell_bleaches(rng, **look):
+    """The cell's glow falls to a third in 60 frames, above an even light that stays."""
+    return _recorded(rng, _blinks(rng), 10 + np.exp(-FRAMES / 60)[:, None, None] * glow(rng, level=200, **look))
+
+
 def laser_jumps(rng, **look):
     return _lit_by(rng, np.where(FRAMES < 230, 1.0, 3.0), glow(rng, **look))
 

@@ -129,20 +129,27 @@ private:
     std::vector<State> states_within(const Pattern& pattern, const Teachers& teachers, int halvings) const {
         if (halvings == 0 || pattern.landmarks.empty()) return {};
         const Rests before = rests_of(pattern, teachers);
-        const auto parties = find_parties(before);
-        if (!parties) return {};
+        for (const Parting& parting : find_partings(before)) {
+            std::vector<State> states = states_of(parting, pattern, teachers, before, halvings);
+            if (!states.empty()) return states;
+        }
+        return {};
+    }
 
+    /// The states within both parties, or none if they describe the teachers no better than the `pattern` did `before`.
+    std::vector<State> states_of(const Parting& parting, const Pattern& pattern, const Teachers& teachers,
+                                 const Rests& before, int halvings) const {
         std::vector<Teachers> halves;
         std::vector<State> states;
         Pattern finer = pattern;
-        for (const Party& party : *parties) {
+        for (const Party& party : parting) {
             Teachers& half = halves.emplace_back();
             for (const int index : party) half.push_back(teachers[index]);
             append(finer, states.emplace_back(learn_state(half, pattern.landmarks)).photons);
         }
         const Rests after = rests_of(finer, teachers);
         const auto gains = [&](const Party& party) { return is_described_better(party, before, after); };
-        if (std::ranges::none_of(*parties, gains)) return {};
+        if (std::ranges::none_of(parting, gains)) return {};
 
         std::vector<State> all;
         for (std::size_t i = 0; i < halves.size(); ++i) {

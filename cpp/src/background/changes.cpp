@@ -16,7 +16,7 @@ constexpr int kSmallestParty = 3;  // frames; from fewer, spots are not told fro
 // 0.04.
 constexpr float kLeastCommonShare = 0.07f;
 constexpr int kPowerRounds = 12;
-constexpr float kGradual = 0.25f;  // the correlation of successive frames, which lasers that take turns do not reach
+constexpr float kPlainShare = 0.1f;  // molecules that stay lit for long give less, and are not worth a second try
 // A new state must lower a landmark's chi-square by this much on average. No landmark counts for more than the second
 // number, since a molecule that stays lit for long may pass into a state.
 constexpr float kLeastImprovement = 2;
@@ -72,7 +72,7 @@ Course leading_course(const std::vector<float>& likeness, int frames) {
 }
 
 /// Cuts the frames, in the order of their values, where the two parts' means differ most surely.
-std::array<Party, 2> part_by(const std::vector<float>& values) {
+Parting part_by(const std::vector<float>& values) {
     const int frames = int(values.size());
     Party order(frames);
     std::iota(order.begin(), order.end(), 0);
@@ -94,19 +94,19 @@ std::array<Party, 2> part_by(const std::vector<float>& values) {
 
 }  // namespace
 
-std::optional<std::array<Party, 2>> find_parties(const Rests& rests) {
+std::vector<Parting> find_partings(const Rests& rests) {
     const int frames = int(rests.size());
     if (frames < 2 * kSmallestParty) return {};
     const Course course = leading_course(likeness_of(rests), frames);
     if (!(course.share * std::sqrt(float(frames)) > kLeastCommonShare)) return {};
-    // A gradual change may leave alike rests at both ends, which are not one state.
+    // A gradual change may leave alike rests at both ends, which are not one state. So time is tried first.
     const std::vector<float>& values = course.values;
-    const bool is_gradual = std::inner_product(values.begin() + 1, values.end(), values.begin(), 0.0f) >
-                            kGradual * std::inner_product(values.begin(), values.end(), values.begin(), 0.0f);
-    if (!is_gradual) return part_by(values);
+    const bool is_gradual = std::inner_product(values.begin() + 1, values.end(), values.begin(), 0.0f) > 0;
+    if (!is_gradual) return {part_by(values)};
     std::vector<float> times(frames);
     std::iota(times.begin(), times.end(), 0.0f);
-    return part_by(times);
+    if (course.share < kPlainShare) return {part_by(times)};
+    return {part_by(times), part_by(values)};
 }
 
 bool is_described_better(const Party& party, const Rests& before, const Rests& after) {

@@ -1,7 +1,7 @@
 // Finds out whether the frames that teach a pattern show more than one state of the background.
 #pragma once
 
-#include <optional>
+#include <array>
 #include <vector>
 
 #include "background/landmarks.hpp"
@@ -14,8 +14,11 @@ using Rests = std::vector<std::vector<LandmarkFit::Rest>>;
 /// Indices into the Rests.
 using Party = std::vector<int>;
 
-/// Two parties of frames that each differ from the pattern in a way of their own, at most landmarks alike.
-std::optional<std::array<Party, 2>> find_parties(const Rests& rests);
+using Parting = std::array<Party, 2>;
+
+/// Ways to part the frames in two that differ from the pattern each in its own way, the likeliest first. There are none
+/// unless most landmarks share a course in time.
+std::vector<Parting> find_partings(const Rests& rests);
 
 /// Whether a state that was learnt from this party describes some of it plainly better.
 bool is_described_better(const Party& party, const Rests& before, const Rests& after);

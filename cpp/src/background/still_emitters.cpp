@@ -123,18 +123,26 @@ bool stands_alone(const Image& image, int pixel, float width) {
     return image[pixel] - inner[1] > kAloneContrast * (inner[1] - std::min(inner.back(), outer.back()));
 }
 
+/// What speaks for a fit being an emitter.
+struct Signs {
+    float smoothing;
+    bool is_sure;  ///< it leaves mere noise, or it stands alone
+};
+
 /// A doubtful fit is an emitter on glass that is full of them, and a grain in a grainy cell.
-float least_smoothing_among(const std::vector<float>& smoothings) {
-    const auto emitters = std::ranges::count_if(smoothings, [](float value) { return value > kMiddleSmoothing; });
-    const auto grains = std::ssize(smoothings) - emitters;
+float least_smoothing_among(const std::vector<Signs>& signs) {
+    const auto emitters = std::ranges::count_if(signs, [](Signs own) { return own.smoothing > kMiddleSmoothing; });
+    const auto grains = std::ssize(signs) - emitters;
     const float odds = (float(grains) + kUnseenOfEachKind) / (float(emitters) + kUnseenOfEachKind);
     return kSmoothingAtEvenOdds * std::pow(odds, kPowerOfOdds);
 }
 
-Emitters those_above(const Emitters& emitters, const std::vector<float>& smoothings, float least) {
+Emitters those_above(const Emitters& emitters, const std::vector<Signs>& signs, float least_smoothing) {
     Emitters kept{emitters.count, {}};
     for (std::ptrdiff_t i = 0; i < emitters.size(); ++i) {
-        if (smoothings[i] > least) kept.parameters.insert(kept.parameters.end(), emitters[i], emitters[i] + kept.count);
+        if (signs[i].is_sure || signs[i].smoothing > least_smoothing) {
+            kept.parameters.insert(kept.parameters.end(), emitters[i], emitters[i] + emitters.count);
+        }
     }
     return kept;
 }
@@ -149,12 +157,12 @@ public:
         if (found.size() == 0) return found;
         const Image before = roughness_.of(average_.photons);
         // If no spot fitted alone looks like an emitter, none will with its neighbours, and the joint fits are spared.
-        const Emitters promising = those_above(found, smoothings_of(found, before), kMiddleSmoothing);
+        const Emitters promising = those_above(found, signs_of(found, before), kMiddleSmoothing);
         if (promising.size() == 0) return promising;
         const Image underneath = smooth_rest(promising);
         found = fit(job_.overlap.modelled, &underneath);
-        const std::vector<float> smoothings = smoothings_of(found, before);
-        return those_above(found, smoothings, least_smoothing_among(smoothings));
+        const std::vector<Signs> signs = signs_of(found, before);
+        return those_above(found, signs, least_smoothing_among(signs));
     }
 
     Image draw(const Emitters& emitters) const {
@@ -208,21 +216,20 @@ private:
         return found;
     }
 
-    /// How many times subtracting all the emitters lowers the roughness about each. It is infinite for one that leaves
-    /// mere noise, or stands alone.
-    std::vector<float> smoothings_of(const Emitters& emitters, const Image& before) const {
+    /// All the emitters are subtracted at once. `before` is the roughness of the average.
+    std::vector<Signs> signs_of(const Emitters& emitters, const Image& before) const {
         const Image after = roughness_.of(without(emitters));
         const float noise_gain = kNoiseRoughness * roughness_.of_noise();
-        std::vector<float> smoothings;
+        std::vector<Signs> signs;
         for (std::ptrdiff_t i = 0; i < emitters.size(); ++i) {
             const int pixel = pixel_of(emitters[i], after.size);
             const float frames = std::max(average_.frames[pixel], 1.0f);
             const float noise = noise_gain * variance_at(job_.camera, average_.photons[pixel]) / frames;
-            const bool is_sure = after[pixel] < std::min(noise, before[pixel]) ||
-                                 stands_alone(average_.photons, pixel, width_of(psf_));
-            smoothings.push_back(is_sure ? INFINITY : before[pixel] / after[pixel]);
+            const bool is_sure =
+                after[pixel] < std::min(noise, before[pixel]) || stands_alone(average_.photons, pixel, width_of(psf_));
+            signs.push_back({before[pixel] / after[pixel], is_sure});
         }
-        return smoothings;
+        return signs;
     }
 
     const Emitter& psf_;

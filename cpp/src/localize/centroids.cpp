@@ -14,7 +14,6 @@ constexpr float kWindowFull = 7;
 constexpr float kWindowEnd = 15;
 constexpr float kLitHeight = 3;  // standard deviations; the window also takes in the light that stands out beyond it
 
-
 float value_at(const Map& map, int pixel) {
     return map.pixels.data ? static_cast<const float*>(map.pixels.data)[pixel] : map.typical;
 }

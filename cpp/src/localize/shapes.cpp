@@ -29,7 +29,6 @@ constexpr int kVarianceX = kShape, kVarianceY = kShape + 1, kCorrelation = kShap
 constexpr int kMostBlobs = (Crowd::kCount - 1) / kBlobParameters;  // in one fit
 constexpr int kBackgroundAt = Crowd::kCount - 1;
 
-
 /// The variance of a blob in the direction in which it is narrowest.
 float least_variance(const float* blob) {
     const float mean = (blob[kVarianceX] + blob[kVarianceY]) / 2;

@@ -17,6 +17,7 @@ _UNLIT = 0.1  # a box counts if the emitters' mean light in it is under this man
 _OUTLIER = 5  # standard deviations, as of a cosmic ray
 _FEWEST_VALUES = 500
 _LEAST_ERRORS = 3
+_LEAST_RATIO = 0.5  # as with the wrong kind of camera; frames that leave less have taught their noise to the background
 _LEAST_CHANGE = 0.04  # of the variance; less changes the false rate by under a factor of 1.7
 
 
@@ -49,8 +50,10 @@ def measure_noise_factor(residuals: Residuals, width: float) -> float:
     # Faint emitters that were not found add only to the positive side, so the negative one vouches for more noise. A
     # few photons have a short negative side, so only both together vouch for less.
     from_negative = 2 * float(np.mean(squares * (scores < 0)))
-    from_both = float(np.mean(squares))
-    ratio = sorted([from_negative, from_both, 1])[1]
+    from_both = float(np.mean(squares)) / max(1 - residuals.noise_share, _LEAST_RATIO) ** 2
+    ratio = min(from_negative, from_both) if from_negative > 1 else min(max(from_negative, from_both), 1)
     redundancy = max(math.pi * width**2 / _STEP**2, 1)
     error = math.sqrt(5 * redundancy / len(scores))  # a one-sided square has the variance 5
-    return math.sqrt(ratio) if abs(ratio - 1) > max(_LEAST_ERRORS * error, _LEAST_CHANGE) and ratio > 0 else 1
+    if abs(ratio - 1) <= max(_LEAST_ERRORS * error, _LEAST_CHANGE) or ratio == 0:
+        return 1
+    return math.sqrt(max(ratio, _LEAST_RATIO))

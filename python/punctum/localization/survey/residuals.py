@@ -30,6 +30,8 @@ class Residuals:
     """NaN where a pixel holds no measurement."""
     variance: Images
     """What the camera predicts."""
+    noise_share: float
+    """About this share of a frame's own noise is part of the background, and so is missing from the residual."""
 
     @classmethod
     def of(cls, fitted: FittedSample) -> "Residuals":
@@ -50,7 +52,8 @@ class Residuals:
         spots = emitters.only(_core.Status.ok)
         if len(spots.frame):
             spots = spots.where(spots.value("photons") < _BRIGHTEST * np.median(spots.value("photons")))
-        return cls(search=search, spots=spots, light=light, residual=residual, variance=variance)
+        share = max(background.noise_share for background in fitted.backgrounds.backgrounds)
+        return cls(search=search, spots=spots, light=light, residual=residual, variance=variance, noise_share=share)
 
     def spots_inside(self, reach: int, most: int) -> Detections:
         """At most so many of the spots, from all over the sample, whose box of this reach lies within the frame."""
