@@ -40,7 +40,7 @@ class Singles:
 
 @dataclass(frozen=True, eq=False)
 class Background:
-    """The light that lies under the spots of a stretch of frames: a few images, which each frame sums in its own way."""
+    """The light that lies under the spots of a stretch of frames. Each frame sums its images in its own way."""
 
     images: NDArray[np.float32]
     """The mean in photons, and then the ways in which it changes."""
