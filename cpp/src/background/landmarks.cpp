@@ -21,6 +21,8 @@ constexpr int kRounds = 3;
 constexpr double kScaleSpread = 2;
 // Noise explains this much chi-square, with three scales, in one frame of a thousand.
 constexpr double kLeastGain = 16;
+// Molecules that crowd along the background's own structure explain up to this share of what they leave unexplained.
+constexpr double kShareOfCrowd = 0.4;
 
 /// Subtracts the mean, and returns it.
 float centre(Detail& detail) {
@@ -29,6 +31,10 @@ float centre(Detail& detail) {
     const float mean = dot(detail, ones) / float(detail.size());
     for (float& value : detail) value -= mean;
     return mean;
+}
+
+float beyond_noise(float misfit, float variance) {
+    return std::max(misfit - float(kLandmarkBox.pixels()) * variance, 0.0f);
 }
 
 Detail cut(const float* image, int columns, int corner) {
@@ -50,8 +56,7 @@ float dot(const Detail& a, const Detail& b) {
 }
 
 float weight_of(float misfit, float variance) {
-    const float beyond_noise = std::max(misfit - float(kLandmarkBox.pixels()) * variance, 0.0f);
-    return 1 / (variance + beyond_noise / kSmoothShapes);
+    return 1 / (variance + beyond_noise(misfit, variance) / kSmoothShapes);
 }
 
 std::vector<std::int32_t> choose_landmarks(const Camera& camera, std::span<const Image> backgrounds) {
@@ -119,6 +124,16 @@ double LandmarkFit::misfit(const Landmark& landmark, const Scales& scales) const
     return sum;
 }
 
+/// The chi-square that these scales leave beyond the noise.
+double LandmarkFit::unexplained(const Scales& scales) const {
+    double sum = 0;
+    for (const Landmark& landmark : landmarks_) {
+        const float left = float(misfit(landmark, scales));
+        sum += weight_of(left, landmark.variance) * beyond_noise(left, landmark.variance);
+    }
+    return sum;
+}
+
 /// The normal equations for a step from the `expected` scales. The weights are those at `scales`.
 Normal<double, kMaxBackgroundImages> LandmarkFit::weigh(const Scales& scales, const Scales& expected) const {
     Normal<double, kMaxBackgroundImages> normal;
@@ -151,8 +166,9 @@ bool LandmarkFit::improve(std::ptrdiff_t frame, float* scales) {
         gain = step.dot(normal.score);
         if (gain < kLeastGain / kRounds) break;
     }
-    if (gain > kLeastGain) std::copy_n(best.data(), images_, scales);
-    return gain > kLeastGain;
+    const bool is_better = gain > kLeastGain && gain > kShareOfCrowd * unexplained(best);
+    if (is_better) std::copy_n(best.data(), images_, scales);
+    return is_better;
 }
 
 std::vector<LandmarkFit::Rest> LandmarkFit::rests(const float* scales) const {

@@ -59,6 +59,7 @@ private:
 
     void read(std::ptrdiff_t frame);
     double misfit(const Landmark& landmark, const Scales& scales) const;
+    double unexplained(const Scales& scales) const;
     Normal<double, kMaxBackgroundImages> weigh(const Scales& scales, const Scales& expected) const;
 
     const LocalizeJob& job_;

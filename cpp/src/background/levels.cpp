@@ -17,7 +17,8 @@ constexpr int kGridColumns = 64;
 constexpr int kMedianStep = 5;    // the median only has to tell spots from the background, so fewer pixels will do
 constexpr float kOutlier = 2.5f;  // standard deviations
 constexpr float kBrightestShare = 0.08f;  // of the grid; a cell covers more, and beads cover less
-constexpr float kMedianVariance = 1.57f;  // over the mean's
+// For normal values: 1.48 for their standard deviation, 1.25 for a median's error, and 1.41 for a difference of two.
+constexpr float kErrorPerMedianMiss = 2.6f;
 
 /// At most `count` indices, spread evenly.
 std::vector<int> spread(int length, int count) {
@@ -103,8 +104,14 @@ LevelMeter::Reading LevelMeter::level_and_contrast(std::ptrdiff_t frame) {
     const float rise = expected_in(bright) - expected_in(dark);
     if (!(rise > 0)) return {level, 0, INFINITY};
     const float seen = seen_in(bright, 1);
-    const float variance = 2 * kMedianVariance * job_.camera.excess * std::max(seen, pedestal_) / float(bright.size());
-    return {level, (seen - seen_in(dark, kMedianStep)) / rise, std::sqrt(variance) / rise};
+    const float contrast = (seen - seen_in(dark, kMedianStep)) / rise;
+    // The error follows from the pixels' own scatter, to which a crowd of molecules adds.
+    values_.clear();
+    for (const int i : bright) {
+        const float miss = seen_[i] - seen - contrast * (expected_[i] - expected_in(bright));
+        if (!std::isnan(miss)) values_.push_back(std::abs(miss));
+    }
+    return {level, contrast, kErrorPerMedianMiss * median_of(values_) / std::sqrt(float(bright.size())) / rise};
 }
 
 float LevelMeter::rest(std::ptrdiff_t frame, float scale) {
