@@ -84,6 +84,12 @@ def test_a_cell_that_changes_within_a_stretch_is_followed_if_its_frames_are_at_h
     assert cell.jaccard > 0.98
 
 
+def test_a_movie_that_is_mostly_dark_has_its_psf_measured_on_the_lit_frames():
+    scene = upsets.shutter_opens_late(np.random.default_rng(2))
+    table = pt.localize(scene.movie[:220], pt.Camera(100))
+    assert table.attrs["psf"]["sigma"] == pytest.approx(PSF.sigma, abs=4 * table.attrs["measured"]["sigma"]["error"])
+
+
 def test_the_noise_that_one_frame_teaches_its_background_does_not_lower_the_threshold():
     scene = upsets.one_frame(np.random.default_rng(2))
     assert pt.localize(scene.movie, SCMOS, PSF, check_camera=False).attrs["measured"]["noise_factor"] >= 1

@@ -13,7 +13,7 @@ from punctum.localization.survey.camera.kinds import Kinds, fit_kinds
 from punctum.localization.survey.camera.noise_line import Images, NoiseLine, guess_line
 from punctum.localization.survey.camera.transfer import USUAL_EM_GAIN
 from punctum.localization.survey.fitted_sample import FittedSample
-from punctum.localization.survey.sample import Sample, readable
+from punctum.localization.survey.sample import Sample, image_medians, readable
 from punctum.psf import Gaussian
 from punctum.support.types import Pixels
 
@@ -22,6 +22,9 @@ _ROUGH_PIXELS = 2**18
 _MOST_DENSE_PIXELS = 2**22  # up to this size, a sample that leaves the camera open is read again, pixel by pixel
 _POORLY_KNOWN = 0.05  # the relative error of a gain
 _ROUGH_RUN = 16  # frames
+_ROWS_FOR_NOISE = 8
+_NOISY_QUANTILE = 0.9  # of the frames; a flash lies above it
+_LIT_NOISE = 0.6  # times their noise; a frame with less has under a third of their light
 _CAUTION = 3  # standard errors
 _MOST_ERROR = 0.5
 _SHARP = 0.8  # pixels; a wider PSF has little light in the corner of the spectrum
@@ -32,12 +35,13 @@ _NEAR_ENOUGH = 1.5  # the factor by which the gain that sorts the pixels may be 
 
 def rough_camera(sample: Sample, given: Camera) -> Camera | None:
     """A camera whose noise is right at the background's level, which is all that fits need. None without noise."""
+    lit = _lit(sample.frames)
     # The noise of a dark movie may lie in a few spots, which an excerpt misses.
-    line = guess_line(readable(_excerpt(sample.frames, _GUESS_PIXELS), given.saturation))
+    line = guess_line(readable(_excerpt(lit, _GUESS_PIXELS), given.saturation))
     line = line or guess_line(readable(sample.frames, given.saturation))
     if line is None:
         return None
-    frames = _excerpt(sample.frames, _ROUGH_PIXELS)
+    frames = _excerpt(lit, _ROUGH_PIXELS)
     counts = readable(frames, given.saturation)
     smear = 1.0
     for _ in range(_MOST_PASSES):
@@ -102,6 +106,14 @@ def _shapes(fitted: FittedSample) -> list[Detections]:
         return [fitted.emitters]
     wider = (Gaussian((factor * psf.sigma_x, factor * psf.sigma_y)) for factor in _WIDER)
     return [fitted.emitters, *(replace(fitted.emitters, model=replace(search, psf=own).model) for own in wider)]
+
+
+def _lit(frames: Pixels) -> Pixels:
+    """Leaves out the frames that are far quieter than the noisy ones. With the light off, they do not show the gain."""
+    rows = readable(frames[:, :: frames.shape[1] // _ROWS_FOR_NOISE + 1], None)
+    noise = image_medians(np.abs(np.diff(rows, axis=2, prepend=rows[:, :, :1])))
+    is_lit = noise >= _LIT_NOISE * np.quantile(noise, _NOISY_QUANTILE, method="lower")
+    return frames if is_lit.all() else frames[is_lit]
 
 
 def _excerpt(frames: Pixels, pixels: int) -> Pixels:
