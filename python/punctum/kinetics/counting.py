@@ -51,8 +51,8 @@ def count_sites(
     """
     if dark_time is not None and reference is not None:
         raise InputError("give either ", Argument("dark_time"), " or ", Argument("reference"), ", and not both")
+    reference_sites = checks.number("reference_sites", reference_sites, above=0)
     if reference is not None:
-        reference_sites = checks.number("reference_sites", reference_sites, above=0)
         try:
             calibration = _calibrate(_binding_rates(reference, frame_time, by, max_gap), reference_sites)
         except InputError as error:
