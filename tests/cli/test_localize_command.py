@@ -96,7 +96,7 @@ def test_a_report_that_cannot_correct_the_drift_says_so_and_keeps_the_raw_table(
     Path("cell_locs_undrifted.parquet").write_text("from an earlier run")
     result = cli("localize", path, "--pixel-size", 100, "--report", "--overwrite")
     assert (result.status, result.err) == (0, "")
-    assert "The drift could not be measured" in result.out
+    assert "untested drift: too few molecules" in result.out
     assert sorted(file.name for file in Path().glob("cell_*")) == [
         "cell_locs.parquet",
         "cell_locs_render.png",
