@@ -34,6 +34,7 @@ _FIRST_GAP_SHARE = 0.1  # of those that go on are at first taken to miss one fra
 _MOST_ROUNDS = 40
 _ROUNDS_BEFORE_PRUNING = 4
 _SWEEPS = 4  # of the belief propagation in a round, which goes on from the last round's
+_LAST_SWEEPS = 25  # more change fewer than one link in 1,000, even in a crowd
 _SETTLED = 0.05  # the squared change of a kind in a round, in standard errors
 _ALIKE = 1.5  # two kinds whose variances differ by less are, for linking, one
 _PRICE_OF_GAPS = 1  # in log likelihood; Akaike's, for one parameter
@@ -82,15 +83,20 @@ class Search:
             spots.positions, spots.errors, spots.frames, *densities, kinds, reaches, _MOST_STRANGERS, least_odds
         )
 
-    def final_linker(self, spots: Spots, kinds: list[Kind]) -> core.Linker:
-        return self.linker(spots, kinds, least_odds=_LEAST_ODDS)
+
+def weigh_links(spots: Spots, frame_time: float, max_gap: int) -> tuple[list[Kind], core.Linker | None]:
+    """The kinds of jump that the spots show, and the probability of each link. Without any kind there is no linker."""
+    search = Search.among(spots, frame_time)
+    kinds = _learn_kinds(spots, search, max_gap)
+    if not kinds:
+        return kinds, None
+    linker = search.linker(spots, kinds, least_odds=_LEAST_ODDS)
+    linker.propagate(_LAST_SWEEPS)
+    return kinds, linker
 
 
-def learn_kinds(spots: Spots, search: Search, max_gap: int) -> list[Kind]:
-    """The kinds of jump that the table shows, which may be none.
-
-    A small sample is searched widely, at the shortest lag. A larger one then refines what was found, and adds gaps.
-    """
+def _learn_kinds(spots: Spots, search: Search, max_gap: int) -> list[Kind]:
+    """A small sample is searched widely, at the shortest lag. A larger one refines what was found, and adds gaps."""
     lags = range(spots.stride, max_gap + 2, spots.stride)
     if not lags or spots.frames[0] == spots.frames[-1]:
         return []

@@ -13,14 +13,13 @@ from punctum.support.checks import whole
 from punctum.tables.points import Points
 from punctum.tables.record import ChannelLinks, JumpRecord, TrackRecord, inherit
 from punctum.tracking.inputs import axes_of, frame_time_of, refuse_blinks
-from punctum.tracking.learning import Kind, Search, learn_kinds
+from punctum.tracking.learning import Kind, weigh_links
 from punctum.tracking.spots import Spots
 
 MAX_GAP = 2
 """The default. With a tenth of the rows missed, a track then breaks once in 1,000 frames."""
 
 _LONGEST_GAP = 20
-_SWEEPS = 25  # of the belief propagation; more change fewer than one link in 1,000, even in a crowd
 _CROWDED = 0.2  # beyond such a share of wrong links, diffusion coefficients are uncertain by a tenth
 
 
@@ -72,12 +71,9 @@ def track(
         spots = Spots.of(points, axes, is_wanted=points.channel_codes == code)
         if not len(spots):
             continue
-        search = Search.among(spots, frame_time)
-        kinds = learn_kinds(spots, search, max_gap)
+        kinds, linker = weigh_links(spots, frame_time, max_gap)
         own_likeliest = own_drawn = np.arange(len(spots), dtype=np.int32)
-        if kinds:
-            linker = search.final_linker(spots, kinds)
-            linker.propagate(_SWEEPS)
+        if linker:
             own_likeliest, probability[spots.rows] = linker.likeliest()
             own_drawn = linker.drawn(seed)
         likeliest[spots.rows] = likeliest.max() + 1 + own_likeliest

@@ -1,0 +1,126 @@
+"""Telling molecules that move from a structure, for the steps that take each molecule to stay where it is.
+
+Three localizations of a molecule that moves lie along a path, so two jumps in a row often go the same way. Those of a
+still molecule, or of neighbours on a structure, look the same in any order, whatever their errors are. So the paths
+are counted twice: as they are, and with two of the three frames swapped.
+"""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from punctum.support.types import Floats, Mask
+from punctum.tables.blinks import link_by_distance
+from punctum.tables.points import Points
+from punctum.tracking.learning import weigh_links
+from punctum.tracking.linking import MAX_GAP
+from punctum.tracking.spots import Spots
+
+_SAMPLE = 5000  # rows, which give the share of those on paths to about 0.02
+_STRETCHES = 4  # of frames in the sample
+_SHORTEST_STRETCH = 12  # frames, of which the first and the last have no path through them
+_PEEKED = 1000  # rows whose frames show where the stretches should lie
+
+_REACH = 1500.0  # nm; a jump at 20 µm²/s in 10 ms is seldom longer
+_LEAST_NOISE = 15.0  # nm along an axis of a jump; drift and vibration can move a sample nearly so far in a frame
+_ASSUMED_ERROR = 20.0  # nm, in a table that states none
+_CLEAR = 2  # standard errors that a jump must exceed to be part of a path
+_LIKE = 4  # the most by which its two jumps may differ, as a ratio; else it may be a repeat beside a neighbour
+_LEAST_EXCESS = 0.03  # paths per row. Free diffusion gives 0.3, so this is a tenth of the rows.
+_SIGNIFICANT = 4  # standard errors of that excess
+
+_FRAME_TIME = 0.05  # s; it only limits the search
+_MOTION_OVER_NOISE = 2  # a track moves if the variance of its jumps is so many times that of the errors...
+_CHANCE = 6  # ...and this much over their number more, which a still molecule exceeds once in 3,000 times
+
+
+def moving_rows(points: Points) -> Mask | None:
+    """Which rows are in tracks that move. It is None, and quick, unless about a tenth of the rows or more are."""
+    if not _has_paths(points):
+        return None
+    is_moving = np.zeros(len(points.table), bool)
+    for code in range(len(points.channel_names)):
+        spots = Spots.of(points, "xy", is_wanted=points.channel_codes == code)
+        if len(spots):
+            is_moving[spots.rows] = _is_in_moving_track(spots, has_errors=bool(points.errors))
+    return is_moving if is_moving.any() else None
+
+
+def describe_moving(is_moving: Mask) -> str:
+    return f"{is_moving.mean():.0%} of the rows are of molecules that move"
+
+
+def _has_paths(points: Points) -> bool:
+    if points.frame_span < 3:
+        return False
+    sample = _sample(points)
+    least = _LEAST_EXCESS * len(sample)
+    paths = _count_paths(sample)
+    if paths < least:
+        return False
+    by_chance = _count_paths(_swapped(sample))
+    return paths - by_chance > max(least, _SIGNIFICANT * math.sqrt(paths + by_chance))
+
+
+def _sample(points: Points) -> pd.DataFrame:
+    """The rows of a few stretches of frames, with their frame, channel, x, y and lateral error."""
+    frames = points.frames
+    is_taken = frames >= 0
+    if len(frames) > _SAMPLE:
+        middles = (np.arange(_STRETCHES) + 0.5) / _STRETCHES
+        half = _SAMPLE / len(frames) / _STRETCHES / 2
+        starts, stops = np.quantile(frames[:: len(frames) // _PEEKED], [middles - half, middles + half])
+        stops = np.maximum(stops, starts + _SHORTEST_STRETCH)
+        stretches = zip(starts.astype(int), stops.astype(int), strict=True)
+        is_taken &= np.any([(frames >= start) & (frames <= stop) for start, stop in stretches], axis=0)
+    rows = np.flatnonzero(is_taken)
+    columns = {"frame": frames[rows], "x": points.positions[0][rows], "y": points.positions[1][rows]}
+    if "channel" in points.table:
+        columns["channel"] = points.channel_codes[rows]
+    errors = points.errors[0][rows] if points.errors else np.full(len(rows), _ASSUMED_ERROR)
+    return pd.DataFrame(columns | {"error": errors}, copy=False)
+
+
+def _swapped(sample: pd.DataFrame) -> pd.DataFrame:
+    """Every three successive frames by themselves, in the order first, third, second."""
+    frames = sample["frame"].to_numpy()
+    copies = [sample.assign(frame=4 * (frames - place + 2) + new) for place, new in enumerate((0, 2, 1))]
+    return pd.concat(copies, ignore_index=True)
+
+
+def _count_paths(sample: pd.DataFrame) -> int:
+    """How many pairs of successive jumps between nearest rows go the same way, and are too long to be errors."""
+    points = Points(sample)
+    links = link_by_distance(points, _REACH, max_gap=0)
+    last = np.flatnonzero((links.previous >= 0) & (links.previous[links.previous] >= 0))
+    middle = links.previous[last]
+    rows = links.row[[links.previous[middle], middle, last]]
+    jumps = np.diff(np.array(points.positions)[:, rows], axis=1)
+    lengths = np.hypot(*jumps)
+    errors = points.column("error")[rows]
+    is_clear = (lengths > _CLEAR * _noise(errors[:-1], errors[1:])).all(axis=0)
+    is_like = lengths.max(axis=0) < _LIKE * lengths.min(axis=0)
+    is_onward = (jumps[:, 0] * jumps[:, 1]).sum(axis=0) > 0
+    return int(np.count_nonzero(is_clear & is_like & is_onward))
+
+
+def _noise(before: Floats, after: Floats) -> Floats:
+    """The standard deviation along one axis of a still molecule's jump between rows with these errors."""
+    return np.maximum(np.hypot(before, after), _LEAST_NOISE)
+
+
+def _is_in_moving_track(spots: Spots, has_errors: bool) -> Mask:
+    _, linker = weigh_links(spots, _FRAME_TIME, MAX_GAP)
+    if linker is None:
+        return np.zeros(len(spots), bool)
+    tracks, _ = linker.likeliest()
+
+    order = np.argsort(tracks, kind="stable")
+    is_link = np.diff(tracks[order]) == 0
+    before, after = order[:-1][is_link], order[1:][is_link]
+    errors = spots.errors[0] if has_errors else np.full(len(spots), _ASSUMED_ERROR)
+    squares = np.mean([(position[after] - position[before]) ** 2 for position in spots.positions], axis=0)
+    sums = np.bincount(tracks[after], squares / _noise(errors[before], errors[after]) ** 2, len(spots))
+    counts = np.bincount(tracks[after], minlength=len(spots))
+    return np.asarray(sums > _MOTION_OVER_NOISE * counts + _CHANCE)[tracks]
