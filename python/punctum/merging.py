@@ -1,22 +1,26 @@
 """Joining the successive frames of a blink into one row."""
 
+import math
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from punctum.errors import Argument, MissingArgument
+from punctum.errors import Argument, MissingArgument, PunctumWarning
 from punctum.resolution import check_error_bars, nena
 from punctum.support.checks import number, whole
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Mask
 from punctum.tables.blinks import LONGEST_GAP, Blinks, link_by_distance, link_by_errors, mean_of
 from punctum.tables.points import Points
 from punctum.tables.record import MergeRecord, inherit
+from punctum.tracking.moving import describe_moving, moving_rows
 
 _SUMMED = ("photons", "counts", "detections")
 _AVERAGED = ("x", "y", "z", "background", "background_counts", "sigma", "sigma_x", "sigma_y")
 _TOLERATED = 1.15  # errors too small by this factor break one link in 400
 _ERRORS_IN_RADIUS = 4  # standard errors of a step, as in the test by stated errors
+_UNMATCHED_ERROR = 1e-6  # nm; no two rows agree so well
 _GLANCED_LINKS = 5000  # enough for the median of their chi-square to 2%
 _FEWEST_LINKS = 30  # fewer tell nothing of the scatter
 _MEDIAN_CHI_SQUARE = 2 * np.log(2)  # for two degrees of freedom
@@ -34,7 +38,7 @@ def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None)
     radius : float, optional
         Join localizations within this many nm in the plane. By default they are joined if they agree within four
         standard errors, z included. Errors that `check_error_bars` finds too small are widened for this test, and
-        in a table without errors `nena` measures them.
+        in a table without errors `nena` measures them. Without a radius, molecules that move are left as they are.
 
     Returns
     -------
@@ -49,6 +53,10 @@ def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None)
     if radius is not None:
         radius = number("radius", radius, above=0)
         blinks = link_by_distance(points, radius, max_gap)
+    elif (is_moving := moving_rows(points)) is not None:
+        text = f"{describe_moving(is_moving)}, and stay as they are; track them in place of merging"
+        warnings.warn(PunctumWarning(text), stacklevel=2)
+        blinks = _link_still_rows(points, is_moving, max_gap)
     elif points.errors:
         blinks = link_by_errors(points, points.errors, max_gap)
         widening = _understatement(points, blinks)
@@ -66,6 +74,14 @@ def merge(table: pd.DataFrame, max_gap: int = 1, *, radius: float | None = None)
     )
     inherit(merged, table, merge=record)
     return merged
+
+
+def _link_still_rows(points: Points, is_moving: Mask, max_gap: int) -> Blinks:
+    """No errors are widened, since what scatters more than they say may be moving slowly."""
+    errors: list[Floats] | list[float] = points.errors
+    if not errors:
+        errors = [_measure_radius(points.table[~is_moving]) / (_ERRORS_IN_RADIUS * math.sqrt(2))] * 2
+    return link_by_errors(points, [np.where(is_moving, _UNMATCHED_ERROR, error) for error in errors], max_gap)
 
 
 def _measure_radius(table: pd.DataFrame) -> float:

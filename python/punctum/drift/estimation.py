@@ -1,6 +1,7 @@
 """Runs a method until no jump is left in its result, and holds that result against the rest of the table."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -10,6 +11,7 @@ from punctum.drift.curves import DriftEstimate, Jump, UndeterminedError, jumped
 from punctum.drift.displacement import find_displacement
 from punctum.drift.fiducials import from_fiducials, steady_spots
 from punctum.drift.likelihood import from_localizations
+from punctum.drift.still_rows import from_still_rows
 from punctum.drift.timed_blinks import TimedBlinks
 from punctum.errors import Argument, InputError
 from punctum.resolution.beads import bead_rows
@@ -43,6 +45,12 @@ class Method:
 
 def estimate_drift(points: Points, method: Method) -> DriftEstimate:
     """Raises `UndeterminedError` if the data do not determine one drift for all rows."""
+    if method.uses_beads:
+        return _checked_estimate(points, method)
+    return from_still_rows(points, partial(_checked_estimate, method=method))
+
+
+def _checked_estimate(points: Points, method: Method) -> DriftEstimate:
     if len(points.channel_names) > 1:
         _check_channels(points, method)
     estimate = _across_jumps(points, method)

@@ -10,7 +10,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from punctum.support.types import Floats, Mask
+from punctum.support.types import Mask
 from punctum.tables.blinks import link_by_distance
 from punctum.tables.points import Points
 from punctum.tracking.learning import weigh_links
@@ -31,6 +31,7 @@ _LEAST_EXCESS = 0.03  # paths per row. Free diffusion gives 0.3, so this is a te
 _SIGNIFICANT = 4  # standard errors of that excess
 
 _FRAME_TIME = 0.05  # s; it only limits the search
+_BEAD_NOISE = 5.0  # nm along an axis of a jump, which drift adds to a still bead however bright it is
 _MOTION_OVER_NOISE = 2  # a track moves if the variance of its jumps is so many times that of the errors...
 _CHANCE = 6  # ...and this much over their number more, which a still molecule exceeds once in 3,000 times
 
@@ -99,15 +100,10 @@ def _count_paths(sample: pd.DataFrame) -> int:
     jumps = np.diff(np.array(points.positions)[:, rows], axis=1)
     lengths = np.hypot(*jumps)
     errors = points.column("error")[rows]
-    is_clear = (lengths > _CLEAR * _noise(errors[:-1], errors[1:])).all(axis=0)
+    is_clear = (lengths > _CLEAR * np.maximum(np.hypot(errors[:-1], errors[1:]), _LEAST_NOISE)).all(axis=0)
     is_like = lengths.max(axis=0) < _LIKE * lengths.min(axis=0)
     is_onward = (jumps[:, 0] * jumps[:, 1]).sum(axis=0) > 0
     return int(np.count_nonzero(is_clear & is_like & is_onward))
-
-
-def _noise(before: Floats, after: Floats) -> Floats:
-    """The standard deviation along one axis of a still molecule's jump between rows with these errors."""
-    return np.maximum(np.hypot(before, after), _LEAST_NOISE)
 
 
 def _is_in_moving_track(spots: Spots, has_errors: bool) -> Mask:
@@ -121,6 +117,7 @@ def _is_in_moving_track(spots: Spots, has_errors: bool) -> Mask:
     before, after = order[:-1][is_link], order[1:][is_link]
     errors = spots.errors[0] if has_errors else np.full(len(spots), _ASSUMED_ERROR)
     squares = np.mean([(position[after] - position[before]) ** 2 for position in spots.positions], axis=0)
-    sums = np.bincount(tracks[after], squares / _noise(errors[before], errors[after]) ** 2, len(spots))
+    noise = np.maximum(errors[before] ** 2 + errors[after] ** 2, _BEAD_NOISE**2)
+    sums = np.bincount(tracks[after], squares / noise, len(spots))
     counts = np.bincount(tracks[after], minlength=len(spots))
     return np.asarray(sums > _MOTION_OVER_NOISE * counts + _CHANCE)[tracks]
