@@ -203,6 +203,8 @@ def describe(setup: "Setup") -> str:
     for name in ("x", "y", "z", "distance"):
         if getattr(setup, name):
             facts.append(f"{name} {getattr(setup, name):g} nm")
+    if setup.diffusion:
+        facts.append(f"diffusing at {setup.diffusion:g} µm²/s for {setup.exposure:g} s")
     return f"{describe_psf(setup.psf)}\n{', '.join(facts)}"
 
 

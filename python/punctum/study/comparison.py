@@ -83,6 +83,8 @@ def compare(
     if not labels or len(set(labels)) < len(labels):
         raise InputError("the ", Argument("estimators"), f" {labels} must be at least one, and differ in their labels")
     steps = _steps(setup, estimators, sweep)
+    if any(step.setup.diffusion is not None for step in steps):
+        raise InputError("a study simulates emitters at rest, so leave out the ", Argument("diffusion"))
     rows = []
     streams = np.random.default_rng(seed).spawn(len(steps))
     for done, (step, rng) in enumerate(zip(steps, streams, strict=True), 1):

@@ -22,6 +22,7 @@ _LABELS = {
     "x": "x from the centre (nm)",
     "y": "y from the centre (nm)",
     "exposure": "exposure (s)",
+    "diffusion": "diffusion coefficient (µm²/s)",
     "na": "NA",
     "sigma_x": "sigma x (nm)",
     "sigma_y": "sigma y (nm)",
@@ -76,7 +77,7 @@ def draw_beside_spot(table: pd.DataFrame, length: str, setup: Setup, seed: int =
     if panels["limits"].get_xscale() == "log":
         panels["limits"].xaxis.set_major_locator(LogLocator(subs=(1, 3), numticks=5))
     figure.legend(fontsize="small", loc="outside lower center", ncols=2, frameon=False, labelspacing=0.1, borderpad=0)
-    scene = setup.psf, setup.camera, setup.shape
+    scene = setup.spot, setup.camera, setup.shape
     noisy = setup.camera.to_photons(simulate_spots(*scene, n=1, seed=seed, **setup.parameters))[0]
     for title, image in (("Mean", expected_image(*scene, **setup.parameters)), ("Simulated", noisy)):
         panels[title].imshow(image, cmap="magma", vmin=noisy.min(), vmax=noisy.max())

@@ -18,6 +18,7 @@ from punctum.support import checks
 from punctum.support.types import Floats
 from punctum.theory.formulas import mortensen, thompson
 from punctum.theory.fundamental import flam, resolution_limit
+from punctum.theory.motion import blur_variance, path_errors
 from punctum.theory.record import LimitSettings, LimitsRecord
 from punctum.theory.sandwich import sandwich
 from punctum.theory.setup import Setup
@@ -38,6 +39,7 @@ LENGTHS = ("x", "y", "z", "distance")
 
 _SEARCH = np.log([1e-9, 1e12])  # factors on the photons or the exposure
 _LOG_TOLERANCE = 1e-7  # of the factor that is found
+_BLURS_TRIED = np.array([1e-6, 30])  # for the best exposure, as the variance of the blur over that of the PSF
 _TINY = 1e-300  # keeps the logarithm finite where a limit is infinite
 
 # The pixel sizes that are tried divide the field into whole numbers of pixels.
@@ -98,7 +100,7 @@ def needed(
     """The photons, or the exposure in seconds, at which each of the `limits` of a length falls to `precision` nm.
 
     More photons leave the background as it is; a longer exposure collects more of both. The answer is infinite
-    where even 1e12 times as many are not enough.
+    where even 1e12 times as many are not enough, or where diffusion blurs the spot too much first.
     """
     checks.number("precision", precision, above=0)
     now = getattr(setup, checks.choice("name", name, ("photons", "exposure"))) or 1.0
@@ -109,11 +111,14 @@ def needed(
             reached = limit(setup.vary(name, now * np.exp(log_factor)))[length]
             return float(np.log(max(precision / reached, _TINY)))
 
-        if surplus(_SEARCH[1]) < 0:
+        least, most = _SEARCH
+        if name == "exposure" and setup.diffusion:
+            most = np.log(_best_exposure(setup, lambda step: limit(step)[length]) / now)
+        if surplus(most) < 0:
             return np.inf
-        if surplus(_SEARCH[0]) > 0:
+        if surplus(least) > 0:
             return 0.0
-        return float(now * np.exp(scipy.optimize.brentq(surplus, *_SEARCH, xtol=_LOG_TOLERANCE)))
+        return float(now * np.exp(scipy.optimize.brentq(surplus, least, most, xtol=_LOG_TOLERANCE)))
 
     table = limits(setup, free, noise).filter(LENGTHS)
     if table.columns.empty:
@@ -121,6 +126,36 @@ def needed(
     for row, length in table.stack().dropna().index:
         table.loc[row, length] = solve(rows[row], length)
     return table.dropna(how="all")
+
+
+def best_exposure(setup: Setup, free: Iterable[str] | None = None, noise: str | None = None) -> tuple[float, float]:
+    """For an emitter that diffuses: the seconds that give the lowest PLAM, and that PLAM in nm, as the rms of x and y.
+
+    The photons and the background per second stay the same. A short exposure has few photons, and a long one blurs.
+    """
+    plam = _applicable_limits(setup, free, noise)["plam"]
+    if not setup.diffusion:
+        raise InputError("without ", Argument("diffusion"), " a longer exposure is always better")
+    lengths = [name for name in setup.unknowns(free) if name in ("x", "y")]
+    if not lengths:
+        raise InputError(Argument("free", setup.unknowns(free)), " must hold x or y, whose limit chooses the exposure")
+
+    def lateral(step: Setup) -> float:
+        found = plam(step)
+        return float(np.sqrt(np.mean([found[name] ** 2 for name in lengths])))
+
+    exposure = _best_exposure(setup, lateral)
+    return exposure, lateral(setup.vary("exposure", exposure))
+
+
+def _best_exposure(setup: Setup, limit: Callable[[Setup], float]) -> float:
+    doubling = float(np.max(setup.psf.gaussian_widths())) ** 2 / blur_variance(setup.diffusion or 0, exposure=1)
+
+    def closeness(log_exposure: float) -> float:
+        return -1 / limit(setup.vary("exposure", np.exp(log_exposure)))  # it stays finite where a limit does not
+
+    best = scipy.optimize.minimize_scalar(closeness, bounds=np.log(doubling * _BLURS_TRIED), method="bounded")
+    return float(np.exp(best.x))
 
 
 @dataclass(frozen=True)
@@ -186,7 +221,7 @@ def best_pixel_size(setup: Setup, free: Iterable[str] | None = None, noise: str 
 
 def _pixel_sizes_to_try(setup: Setup) -> Floats:
     """Returns them from the finest to the coarsest."""
-    finest = setup.psf.spot_radius(0, setup.camera.pixel_size) / _FINEST_PER_RADIUS
+    finest = setup.spot.spot_radius(0, setup.camera.pixel_size) / _FINEST_PER_RADIUS
     low, high = _MOST_PIXELS
     most_pixels = min(max(round(setup.field / finest), low), high)
     most_pixels = max(min(most_pixels, int(setup.field / _finest_possible(setup))), _FEWEST_PIXELS)
@@ -206,7 +241,7 @@ def _limit_over_pixel(setup: Setup, free: tuple[str, ...], lengths: list[str], n
     centre = setup.field / 2
     pixel_size = setup.camera.pixel_size
     places = {"x": centre + pixel_size * _PLACES_IN_X, "y": centre + pixel_size * _PLACES_IN_Y}
-    bounds = crlb(setup.psf, setup.camera, setup.shape, free, noise, **setup.parameters | places)
+    bounds = _in_motion(lambda own: crlb(own.psf, own.camera, own.shape, free, noise, **own.parameters | places), setup)
     return float(np.sqrt(np.mean([bounds[name] ** 2 for name in lengths])))
 
 
@@ -254,7 +289,15 @@ def _applicable_limits(setup: Setup, free: Iterable[str] | None, noise: str | No
         applicable["frem"] = _frem
     if is_pair:
         applicable["prem"] = prem
-    return applicable
+    return {name: partial(_in_motion, limit) for name, limit in applicable.items()}
+
+
+def _in_motion(limit: Limit, setup: Setup) -> dict[str, Any]:
+    """A limit for the blurred spot of an emitter that may diffuse, with the error that its path adds."""
+    if setup.diffusion is None:
+        return limit(setup)
+    added = path_errors(setup.psf, setup.blur)
+    return {name: np.hypot(value, added.get(name, 0)) for name, value in limit(setup.still()).items()}
 
 
 def _flam(setup: Setup) -> dict[str, Any]:

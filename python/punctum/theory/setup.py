@@ -15,6 +15,7 @@ from punctum.imaging.parameters import free_names
 from punctum.psf import Psf
 from punctum.psf.pair import FLAT
 from punctum.support import checks
+from punctum.theory.motion import blur_variance, blurred_psf, check_diffusion
 from punctum.theory.profiles import check_depth, check_widths
 from punctum.theory.record import SetupRecord
 
@@ -60,6 +61,9 @@ class Setup:
         A `distance` in nm makes the emitter a pair. The angles are in radians: from +x towards +y, and from +z.
     exposure, magnification : float, optional
         Those at which the photons and the camera's pixel size hold. They are needed only in order to be varied.
+    diffusion : float, optional
+        The emitter's diffusion coefficient in µm²/s, which blurs its spot during the `exposure`. The limits are then
+        those of its mean position.
     """
 
     psf: Psf
@@ -75,6 +79,7 @@ class Setup:
     tilt: float = FLAT
     exposure: float | None = None
     magnification: float | None = None
+    diffusion: float | None = None
 
     def __post_init__(self) -> None:
         check_widths(self.psf, self.camera)
@@ -85,6 +90,9 @@ class Setup:
         for name in ("exposure", "magnification"):
             if getattr(self, name) is not None:
                 checks.number(name, getattr(self, name), above=0)
+        if self.diffusion is not None:
+            checks.number("diffusion", self.diffusion, least=0)
+            check_diffusion(self.psf, self.exposure, self.distance)
         if self.box is not None:
             checks.whole("box", self.box, 2, _core.MAX_IMAGE_SIDE)
         check_depth(self.psf, self.z)
@@ -101,7 +109,17 @@ class Setup:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return (self.box, self.box) if self.box else covering_box(self.psf, self.camera, self.z, self.distance or 0)
+        return (self.box, self.box) if self.box else covering_box(self.spot, self.camera, self.z, self.distance or 0)
+
+    @property
+    def blur(self) -> float:
+        """The variance in nm² that diffusion adds to the spot along one axis."""
+        return blur_variance(self.diffusion or 0, self.exposure or 0)
+
+    @property
+    def spot(self) -> Psf:
+        """The PSF, or for an emitter that diffuses the Gaussian that its image is on average."""
+        return self.psf if self.diffusion is None else blurred_psf(self.psf, self.blur)
 
     @property
     def field(self) -> float:
@@ -128,6 +146,10 @@ class Setup:
     def single(self) -> "Setup":
         """The same set-up with one emitter in place of a pair."""
         return replace(self, box=self.shape[0], distance=None, angle=0, tilt=FLAT)
+
+    def still(self) -> "Setup":
+        """The same set-up with an emitter at rest, whose PSF is this one's `spot`."""
+        return replace(self, psf=self.spot, diffusion=None)
 
     def vary(self, name: str, value: float) -> "Setup":
         """Changes one number: a field of this class or of its PSF, "pixel_size", "read_noise" or "em_gain".

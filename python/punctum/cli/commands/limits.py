@@ -1,5 +1,6 @@
 """``punctum limits``: the best precision that a set-up allows."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 def limits(
     optics: PsfOptions,
     scene: SetupOptions,
+    diffusion: Annotated[
+        float | None, typer.Option(metavar="UM2/S", help="Of an emitter that moves during the --exposure.")
+    ] = None,
     free: Free = None,
     noise: Annotated[str | None, typer.Option(metavar="LAW", help="[default: the camera's exact law]")] = None,
     target: Annotated[float | None, typer.Option(metavar="NM", help="How many photons for this precision?")] = None,
@@ -44,7 +48,7 @@ def limits(
     from punctum.theory.planning import TITLES, all_unknowns
     from punctum.theory.record import setup_record_of
 
-    setup = scene.setup(optics.psf())
+    setup = replace(scene.setup(optics.psf()), diffusion=diffusion)
     unknowns = listed(free)
     swept = None
     if sweep is not None:
@@ -65,6 +69,7 @@ def limits(
     if target is not None:
         answers |= _needed_for(target, setup, unknowns, noise)
     pixel_choice = theory.best_pixel_size(setup, unknowns, noise) if best_pixel_size else None
+    exposure_choice = theory.best_exposure(setup, unknowns, noise) if diffusion else None
     if swept is not None:
         table = swept.as_typed(theory.sweep_limits(setup, swept.name, swept.values, unknowns, noise))
 
@@ -74,6 +79,8 @@ def limits(
         print_table(answer.rename(index=TITLES))
     if pixel_choice is not None:
         print(f"\n{text_of(pixel_choice.advice(setup))}")
+    if exposure_choice is not None:
+        print("\nAt these rates the best exposure is {:.3g} s: the PLAM is then {:.3g} nm.".format(*exposure_choice))
     if output is None:
         return
     if swept is not None:

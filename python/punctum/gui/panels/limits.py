@@ -1,6 +1,6 @@
 """The Limits panel: how precise a position or a distance can be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -50,6 +50,7 @@ _AXES = {
     "y": _Axis("y", -100, 100),
     "box": _Axis("box", 3, 43),
     "exposure": _Axis("exposure", 0.001, 1, is_logarithmic=True),
+    "diffusion": _Axis("diffusion", 0.01, 30, is_logarithmic=True),
     "magnification": _Axis("magnification", 40, 160),
     "wavelength": _Axis("wavelength", 400, 800),
     "na": _Axis("NA", 0.7, 1.3),
@@ -59,7 +60,7 @@ _AXES = {
     "gamma": _Axis("focus in x", 100, 500),
     "depth": _Axis("depth of focus", 200, 800),
 }
-_HINTS = {  # the fields of `SetupOptions` that are offered, and what each stands for while it is empty
+_HINTS = {  # the fields of a `Setup` that are offered, and what each stands for while it is empty
     "pixel_size": "in the sample",
     "photons": "1000",
     "background": "0 a pixel",
@@ -73,6 +74,7 @@ _HINTS = {  # the fields of `SetupOptions` that are offered, and what each stand
     "y": "0, the centre",
     "box": "holds the spot",
     "exposure": "to plot against it",
+    "diffusion": "at rest",
     "magnification": "to plot against it",
 }
 _MAIN_ROWS = {
@@ -87,6 +89,7 @@ _MORE_ROWS = {
     "x, y (nm)": ["x", "y"],
     "Box (pixels)": ["box"],
     "Exposure (s)": ["exposure"],
+    "Diffusion (\u00b5m\u00b2/s)": ["diffusion"],
     "Magnification": ["magnification"],
 }
 _LABELS = {"target": "To reach (nm)", "noise": "Noise law", "read_noise": "", "em_gain": ""}  # those two share a label
@@ -233,8 +236,9 @@ class LimitsPanel(Panel):
 
     def _start(self, numbers: dict[str, Any]) -> None:
         optics = self.psf.options()
+        diffusion = numbers.pop("diffusion", None)
         scene = SetupOptions(**numbers)
-        setup = scene.setup(optics.psf())
+        setup = replace(scene.setup(optics.psf()), diffusion=diffusion)
         noise = self.noise.value
         target = self.target.value
         wants_best_pixel = self.best_pixel.value
@@ -244,7 +248,7 @@ class LimitsPanel(Panel):
             checks.number("target", target, above=0)
         sweep = self._sweep_text()
         questions = {"free": free, "noise": noise, "target": target, "best_pixel_size": wants_best_pixel}
-        words = command("limits", **as_typed(optics), **as_typed(scene), **questions, sweep=sweep)
+        words = command("limits", **as_typed(optics), **as_typed(scene), diffusion=diffusion, **questions, sweep=sweep)
 
         def work(progress: Progress) -> Answers:
             limits = theory.limits(setup, free, noise)
