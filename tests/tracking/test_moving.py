@@ -64,6 +64,13 @@ def test_undrift_finds_the_structure_among_them():
     assert (drift["x"] - alone["x"]).std() < 2 * alone["x_error"].median()
 
 
+def test_the_report_says_that_they_move_and_gives_no_resolution():
+    report = pt.report(wandering())
+    assert "molecules that move" in report.findings[0].text
+    assert not any("errors are too small" in finding.text for finding in report.findings)
+    assert report.frc is None and report.skipped["frc"] == "the molecules move"
+
+
 SETUP = theory.Setup(pt.Gaussian(130), pt.Camera(110), photons=800, background=10, exposure=0.02, diffusion=3)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -12,18 +13,21 @@ from punctum.drift.correction import correct_drift
 from punctum.drift.curves import TooLittleError
 from punctum.drift.result import Correction
 from punctum.drift.stray_frames import without_stray_frames
-from punctum.errors import Message, PunctumError
+from punctum.errors import InputError, Message, PunctumError
 from punctum.rendering import Picture, picture
 from punctum.rendering.grid import Region
 from punctum.reporting.background import BackgroundMaps, learn_maps, tabulate_maps
 from punctum.reporting.course import Course, Quantity, quantities_of
 from punctum.reporting.wide_field import Field, TinySampleError, as_movie, compare_with_mean
 from punctum.resolution import ErrorBarCheck, Frc, Nena, check_error_bars, frc, nena
+from punctum.support.types import Mask
 from punctum.tables.points import MissingColumn, Points
 from punctum.tables.record import Record, channel_records, is_from_localize, record_of
+from punctum.tracking.moving import moving_rows
 
 T = TypeVar("T")
 
+_MOST_MOVING = 0.3  # of the rows; beyond it, many of the others are fast molecules that were seen only once
 _MOST_SIDE = 3600  # pixels; trades the picture's detail against the page's size and the time
 _MOST_COLOURED_SIDE = 2700  # colours take four times the work
 _FULL_SIZE_CHANNELS = 4  # more share the pixels of so many
@@ -90,9 +94,13 @@ class Analysis:
         self.points = Points(self.table)
         self.quantities: dict[str, Quantity] = quantities_of(self.points)
         self.course = self._attempt("course", self._measure_course)
-        self.frc = self._attempt("frc", lambda: frc(self.table, threads=threads))
-        self.nena = self._attempt("nena", lambda: nena(self.table))
-        self.error_bars = self._attempt("error_bars", lambda: check_error_bars(self.table))
+        self.is_moving: Mask | None = None
+        """Which rows are of molecules that move, if many are."""
+        with suppress(PunctumError):  # the other steps tell what is wrong with the frames
+            self.is_moving = moving_rows(self.points)
+        self.frc = self._attempt("frc", lambda: frc(self._structure(), threads=threads))
+        self.nena = self._attempt("nena", lambda: nena(self._structure()))
+        self.error_bars = self._attempt("error_bars", lambda: check_error_bars(self._structure()))
 
         self.sigma = self.nena.precision if self.nena and not self.points.errors else None
         """The width at which a table without errors is drawn."""
@@ -180,6 +188,14 @@ class Analysis:
             self.reasons[name] = Message(result.note)
             return None
         return result
+
+    def _structure(self) -> pd.DataFrame:
+        """The rows for the measures that take each molecule to stay where it is."""
+        if self.is_moving is None:
+            return self.table
+        if self.is_moving.mean() > _MOST_MOVING:
+            raise InputError("the molecules move")
+        return self.table[~self.is_moving]
 
     def _measure_drift(self, table: pd.DataFrame) -> Correction:
         correction = correct_drift(table, threads=self._threads)

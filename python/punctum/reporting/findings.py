@@ -18,6 +18,7 @@ from punctum.reporting.course import Course
 from punctum.reporting.words import by_axis, counted, factors_by_axis, figure, listed
 from punctum.resolution import ErrorBarCheck
 from punctum.tables.record import Record, drift_record_of, movie_in
+from punctum.tracking.moving import describe_moving
 
 HONEST = (0.8, 1.2)
 """The scatter over the stated error that passes without remark."""
@@ -67,6 +68,7 @@ class Finding:
 
 def findings_of(analysis: Analysis) -> list[Finding]:
     checks: dict[str, Callable[[Analysis], Sentences]] = {
+        "picture": _motion,
         "drift": _drift,
         "error-bars": _error_bars,
         "camera": _camera,
@@ -89,6 +91,15 @@ def _as_sentence(phrase: Message) -> Message:
     if isinstance(first, str):
         first = first[:1].upper() + first[1:]
     return Message(first, *rest, ".")
+
+
+def _motion(analysis: Analysis) -> Sentences:
+    if analysis.is_moving is not None:
+        yield (
+            f"{describe_moving(analysis.is_moving)}, so the picture shows where they went and not only a structure. "
+            "They are left out of the drift, the resolution and the test of the errors. Track them to measure their "
+            "diffusion."
+        )
 
 
 def _drift(analysis: Analysis) -> Sentences:
