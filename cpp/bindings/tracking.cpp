@@ -60,8 +60,9 @@ Packed<int> drawn(const TrackLinker& linker, std::uint64_t seed) {
 /// Returns each run's log likelihood, its scores [run, parameter] and its information [run, parameter, parameter].
 std::tuple<Packed<double>, Packed<double>, Packed<double>> likelihood_of_runs(
     const Columns& positions, const Columns& errors, const Whole& frames, const Whole& firsts, const Whole& lasts,
-    const Packed<double>& spreads, double blur, double lateral_factor, double axial_factor) {
+    const Packed<double>& spreads, double blur, double coherence, double lateral_factor, double axial_factor) {
     const Points points = to_points(positions, errors, frames);
+    const JumpModel model{blur, coherence, lateral_factor, axial_factor};
     const py::ssize_t runs = firsts.size();
     const std::int64_t* first = column(firsts, runs);
     const std::int64_t* last = column(lasts, runs);
@@ -72,8 +73,7 @@ std::tuple<Packed<double>, Packed<double>, Packed<double>> likelihood_of_runs(
     double* entry = information.mutable_data();
     without_gil([&] {
         for (py::ssize_t run = 0; run < runs; ++run) {
-            const JumpLikelihood own =
-                jump_likelihood(points, first[run], last[run], spread[run], {blur, lateral_factor, axial_factor});
+            const JumpLikelihood own = jump_likelihood(points, first[run], last[run], spread[run], model);
             value[run] = own.value;
             score = std::ranges::copy(own.score, score).out;
             for (const auto& line : own.information) entry = std::ranges::copy(line, entry).out;
@@ -103,7 +103,7 @@ void bind_tracking(py::module_ module) {
         .def("drawn", &drawn, "seed"_a);
     module.def("local_shares", &shares_around, "columns"_a, "rows"_a, "pooled"_a);
     module.def("jump_likelihood", &likelihood_of_runs, "positions"_a, "errors"_a, "frames"_a, "firsts"_a, "lasts"_a,
-               "spreads"_a, "blur"_a, "lateral_factor"_a, "axial_factor"_a);
+               "spreads"_a, "blur"_a, "coherence"_a, "lateral_factor"_a, "axial_factor"_a);
 }
 
 }  // namespace punctum::bindings

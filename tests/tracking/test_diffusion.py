@@ -88,6 +88,11 @@ def test_blur_is_allowed_for(exposure):
     assert_finds(with_true_links(simulate_diffusing(3, [3], exposure=exposure, frames=200), exposure=exposure), [3])
 
 
+def test_a_strobe_that_was_not_declared_is_noticed():
+    with pytest.warns(PunctumWarning, match="strobed"):
+        with_true_links(simulate_diffusing(3, [3], exposure=0.001, frames=100))
+
+
 @pytest.mark.parametrize(
     ("coefficients", "fractions"), [((0.02, 0.5, 5), (0.3, 0.3, 0.4)), ((0.02, 4), (0.96, 0.04)), ((0,), (1,))]
 )
@@ -154,6 +159,7 @@ def test_a_blurred_movie():
     assert found.fractions[0] == pytest.approx(0.5, abs=0.035)
 
 
+@pytest.mark.filterwarnings("ignore:the jumps show less motion blur")
 def test_real_tracks_give_saspt_s_bound_share(data):
     """saspt 0.4.0 finds 0.255 below 0.5 µm²/s."""
     table = pt.read(data / "tables/exp_spt_tracks/region_0_7ms_trajs.csv", pixel_size=160)

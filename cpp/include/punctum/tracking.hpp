@@ -93,7 +93,8 @@ private:
 
 /// How a camera sees free diffusion.
 struct JumpModel {
-    double blur;  ///< the exposure, in frames, over 6
+    double blur;           ///< the exposure, in frames, over 6
+    double coherence = 1;  ///< the chance that two jumps in a row are both real, and so share the blur between them
     /// By these the variances of the points' errors are multiplied.
     double lateral_factor = 1, axial_factor = 1;
 };

@@ -67,7 +67,7 @@ JumpLikelihood jump_likelihood(const Points& points, std::ptrdiff_t first, std::
         for (std::ptrdiff_t row = first; row < last; ++row) {
             const double lag = double(points.layer[row + 1] - points.layer[row]);
             const double shared_error = error[row] * error[row];
-            const Sloped covariance = moment(model.blur, -shared_error);
+            const Sloped covariance = moment(model.coherence * model.blur, -shared_error);
             const Sloped gain = covariance * weight;
             const Sloped variance =
                 moment(lag - 2 * model.blur, shared_error + error[row + 1] * error[row + 1]) - gain * covariance;

@@ -69,6 +69,7 @@ def jump_likelihood(
     lasts: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
     spreads: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
     blur: typing.SupportsFloat | typing.SupportsIndex,
+    coherence: typing.SupportsFloat | typing.SupportsIndex,
     lateral_factor: typing.SupportsFloat | typing.SupportsIndex,
     axial_factor: typing.SupportsFloat | typing.SupportsIndex,
 ) -> tuple[

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -21,8 +22,9 @@ from punctum.tracking.states import MOST_STATES, choose_mixture
 
 # What remains of the bias of wrong links, as simulations at many densities show it.
 _UNCORRECTED = 0.25  # of the change from the likeliest to the drawn links
-_SPREAD_BIAS = 0.2  # times the share of wrong links, which lack the blur's correlation with their neighbours
+_SPREAD_BIAS = 0.2  # times the share of wrong links, which are not quite as long as the true ones
 _FRACTION_BIAS = 0.5  # times that share, since a wrong link between two states counts as a fast jump
+_DRAWN_SCATTER = 5  # times that share: the relative variance that one draw of the links adds
 
 _AGREEING = 2 / math.sqrt(3)  # standard errors of two axes, which are two of the change that a third brings
 # Tracks in pixels or µm have jumps shorter than any camera resolves, in a field no larger than a sensor.
@@ -30,6 +32,7 @@ _SHORTEST_JUMP = 3
 _WIDEST_SENSOR = 2048
 _FEWEST_JUMPS_ACROSS = 3  # a smaller field is one bright bead
 
+_DECISIVE = 10  # in log likelihood
 _THINNEST = 10  # nm; a thinner slab was given in µm
 _ROUNDING = 1.01  # an exposure may exceed the frame time by this factor, as when both are given to three digits
 
@@ -55,7 +58,7 @@ def diffusion(
         Seconds from one frame to the next; by default as the table records it.
     exposure : float, optional
         Seconds for which a molecule is lit in each frame; by default all of the frame. With a strobe, give the length
-        of its pulse, or the coefficients will be too high.
+        of its pulse, or the coefficients will be too high. A warning says if the jumps look strobed.
     states : int, optional
         By default as many as the tracks show.
     depth : float, optional
@@ -73,6 +76,7 @@ def diffusion(
     if frame_time is None and "track" in record_of(tracks):
         frame_time = record_of(tracks)["track"]["frame_time"]
     frame_time = frame_time_of(points, frame_time)
+    is_exposure_assumed = exposure is None
     exposure = frame_time if exposure is None else _checked_exposure(exposure, frame_time)
     states = None if states is None else whole("states", states, 1, MOST_STATES)
     depth = None if depth is None else _checked_depth(depth)
@@ -92,12 +96,15 @@ def diffusion(
     fit = _fitted_to_all(jumps, fit)
     doubts = np.zeros(2 * fit.mixture.states)
     if by == "track" and _has_own_doubts(points, jumps):
-        drawn = Jumps.of(points, "drawn_track", axes, blur)
+        is_wrong = np.diff(points.column("drawn_track")[jumps.rows])[jumps.is_direct] != 0
+        drawn = replace(Jumps.of(points, "drawn_track", axes, blur), wrong_share=is_wrong.mean())
         if drawn.is_linked.any():
             likeliest, fit = fit, _fitted_to_all(drawn, fit)
-            doubts = _bias_of_links(points, likeliest, fit, depth)
+            doubts = _bias_of_links(likeliest, fit, depth)
+    if is_exposure_assumed:
+        _warn_if_unblurred(fit)
     values, errors = estimate(fit, depth)
-    errors = np.hypot(errors, doubts)
+    errors = np.hypot(errors * math.sqrt(1 + _DRAWN_SCATTER * fit.pieces.jumps.wrong_share), doubts)
 
     per_spread = 1 / (2 * frame_time * SQUARE_NM_PER_SQUARE_MICROMETRE)
     (spreads, fractions), (spread_errors, fraction_errors) = np.split(values, 2), np.split(errors, 2)
@@ -132,15 +139,25 @@ def _fitted_to_all(jumps: Jumps, start: Fit) -> Fit:
     return fit_mixture(Pieces.of(jumps, may_switch=start.mixture.may_switch), start.mixture)
 
 
-def _bias_of_links(points: Points, likeliest: Fit, drawn: Fit, depth: float | None) -> Floats:
+def _bias_of_links(likeliest: Fit, drawn: Fit, depth: float | None) -> Floats:
     """By about how much wrong links may still have moved the spreads and the fractions. It counts as an error."""
-    jumps = likeliest.pieces.jumps
-    wrong_share = np.mean(np.diff(points.column("drawn_track")[jumps.rows])[jumps.is_direct] != 0)
+    wrong_share = drawn.pieces.jumps.wrong_share
     values = values_of(drawn, depth)
     spreads, fractions = np.split(values, 2)
     if_all_wrong = np.concatenate([_SPREAD_BIAS * spreads, _FRACTION_BIAS * fractions * (1 - fractions)])
     change = np.abs(values - values_of(likeliest, depth))
     return np.asarray(np.maximum(_UNCORRECTED * change, wrong_share * if_all_wrong))
+
+
+def _warn_if_unblurred(fit: Fit) -> None:
+    """Blur ties each jump to the next, so the tracks can show that there was none."""
+    jumps = fit.pieces.jumps
+    sharp = replace(fit.pieces, jumps=replace(jumps, blur=0))
+    as_long = replace(fit.mixture, spreads=fit.mixture.spreads * jumps.seen_time / jumps.lag)
+    if Fit.at(sharp, as_long).log_likelihood > fit.log_likelihood + _DECISIVE:
+        text = "the jumps show less motion blur than a whole frame gives, so the coefficients may be up to 60% too high"
+        cure = "; if the light was strobed, give the length of its pulse as "
+        warnings.warn(PunctumWarning(text, cure, Argument("exposure")), stacklevel=3)
 
 
 def _with_z_if_it_agrees(lateral: Fit, spatial: Jumps) -> Fit:

@@ -92,6 +92,8 @@ class Jumps:
     """Whether the table states the lateral errors, and in 3D the axial ones."""
     blur: float
     """The exposure over six frame times."""
+    wrong_share: float = 0
+    """Of the links. The blur does not tie a wrong jump to its neighbours."""
 
     @classmethod
     def of(cls, points: Points, by: str, axes: str, blur: float) -> Self:
@@ -135,4 +137,5 @@ class Jumps:
         """`spreads` are 2 D t in nm², one for all runs or one for each. `factors` multiply the errors' variances."""
         spreads = np.full(len(runs.first), spreads, np.float64)
         spots = self.positions, self.errors, self.frames
-        return Likelihood(*core.jump_likelihood(*spots, *runs, spreads, self.blur, factors[0], factors[1]))
+        coherence = (1 - self.wrong_share) ** 2
+        return Likelihood(*core.jump_likelihood(*spots, *runs, spreads, self.blur, coherence, factors[0], factors[1]))

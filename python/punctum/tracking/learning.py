@@ -25,7 +25,8 @@ _POOR_QUANTILE = 0.95  # of the errors; it widens the reach
 _LEAST_ODDS = 1e-3  # all the candidates below it hold fewer than one link in 1,000
 
 _FIRST_SAMPLE = 2000  # spots, in which a kind with 1% of the jumps still shows
-_SECOND_SAMPLE = 8000  # spots, which give a width to about 1%
+_SECOND_SAMPLE = 6000  # spots, which give a width to about 2%
+_ROUNDS_ON_ALL = 2  # they leave a tenth of the sample's chance error, which would else pass into the coefficients
 _RUNG = 10  # the ratio of the variances of the kinds from which the search starts
 _NARROWEST = 10.0  # nm; the narrowest of those kinds, unless the errors are larger
 _FIRST_SHARE = 0.5  # of the spots are at first taken to go on
@@ -34,9 +35,10 @@ _FIRST_GAP_SHARE = 0.1  # of those that go on are at first taken to miss one fra
 _MOST_ROUNDS = 40
 _ROUNDS_BEFORE_PRUNING = 4
 _SWEEPS = 4  # of the belief propagation in a round, which goes on from the last round's
-_LAST_SWEEPS = 25  # more change fewer than one link in 1,000, even in a crowd
+_LAST_SWEEPS = 20  # more change fewer than one link in 1,000, even in a crowd
 _SETTLED = 0.05  # the squared change of a kind in a round, in standard errors
-_ALIKE = 1.5  # two kinds whose variances differ by less are, for linking, one
+_ALIKE = 2.5  # two kinds whose variances differ by less become one; left apart, they fatten the tail of a Gaussian
+_GROWTH = 1.25  # of the widths during the rounds, for which the search leaves room
 _PRICE_OF_GAPS = 1  # in log likelihood; Akaike's, for one parameter
 _LEAST_SURENESS = 0.1  # a kind whose links are on average less probable imitates the strangers
 
@@ -91,6 +93,12 @@ def weigh_links(spots: Spots, frame_time: float, max_gap: int) -> tuple[list[Kin
     if not kinds:
         return kinds, None
     linker = search.linker(spots, kinds, least_odds=_LEAST_ODDS)
+    is_counted = spots.is_before_end
+    counted = int(np.count_nonzero(is_counted))
+    for _ in range(_ROUNDS_ON_ALL if len(spots) > _SECOND_SAMPLE else 0):
+        linker.propagate(2 * _SWEEPS)
+        kinds = _updated(kinds, linker.tally(is_counted), counted, search)
+        linker.reweigh(kinds)
     linker.propagate(_LAST_SWEEPS)
     return kinds, linker
 
@@ -122,12 +130,12 @@ def _over_gap(kinds: list[Kind], lag: int, missed: int) -> list[Kind]:
 
 
 def _refine(kinds: list[Kind], search: Search, spots: Spots, is_counted: Mask) -> list[Kind]:
-    linker = search.linker(spots, kinds, margin=math.sqrt(_ALIKE))
-    counted = np.count_nonzero(is_counted)
+    linker = search.linker(spots, kinds, margin=_GROWTH)
+    counted = int(np.count_nonzero(is_counted))
     for round_ in range(_MOST_ROUNDS):
         linker.propagate(_SWEEPS)
         tallies = linker.tally(is_counted)
-        updated = [_updated(kind, tally, counted, search) for kind, tally in zip(kinds, tallies, strict=True)]
+        updated = _updated(kinds, tallies, counted, search)
         change = sum(_change(*parts, counted) for parts in zip(kinds, updated, tallies, strict=True))
         if round_ >= _ROUNDS_BEFORE_PRUNING:
             updated = _join_alike(_prune(updated, tallies, counted), search)
@@ -138,15 +146,21 @@ def _refine(kinds: list[Kind], search: Search, spots: Spots, is_counted: Mask) -
     return kinds
 
 
-def _updated(kind: Kind, tally: core.JumpTally, spots: int, search: Search) -> Kind:
-    """The kind after one step of Fisher scoring. One spot more is counted, so that ending stays possible."""
+def _updated(kinds: list[Kind], tallies: list[core.JumpTally], spots: int, search: Search) -> list[Kind]:
+    """The kinds after one step of Fisher scoring. One spot more is counted, so that ending stays possible."""
 
     def stepped(variance: float, score: float, information: float) -> float:
         return max(variance + score / information, 0) if information else variance
 
-    lateral = min(stepped(kind.lateral, tally.lateral_score, tally.lateral_information), search.broadest)
-    axial = stepped(kind.axial, tally.axial_score, tally.axial_information)
-    return Kind(kind.lag, float(tally.links / (spots + 1)), lateral, axial)
+    return [
+        Kind(
+            lag=kind.lag,
+            share=tally.links / (spots + 1),
+            lateral=min(stepped(kind.lateral, tally.lateral_score, tally.lateral_information), search.broadest),
+            axial=stepped(kind.axial, tally.axial_score, tally.axial_information),
+        )
+        for kind, tally in zip(kinds, tallies, strict=True)
+    ]
 
 
 def _change(before: Kind, after: Kind, tally: core.JumpTally, spots: int) -> float:

@@ -52,14 +52,17 @@ class Spots:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def is_before_end(self) -> Mask:
+        return np.asarray(self.frames < self.frames[-1])
+
     def sample(self, size: int, max_lag: int) -> tuple["Spots", Mask]:
         """Stretches of whole frames with about `size` spots in all, and which of them had a chance to go on.
 
         The others lie in the movie's last frame, or in the `max_lag` frames after a stretch, where its spots may go on.
         """
-        is_before_end = self.frames < self.frames[-1]
         if len(self) <= size:
-            return self, is_before_end
+            return self, self.is_before_end
         spots_per_frame = len(self) / (np.count_nonzero(np.diff(self.frames)) + 1)
         stretches = int(np.clip(size / spots_per_frame / max_lag, 1, _STRETCHES))
         length = size // stretches
@@ -72,7 +75,7 @@ class Spots:
             begin, end, beyond = np.searchsorted(self.frames, [first_frame, last_frame + 1, last_frame + 1 + max_lag])
             is_inside[begin:end] = True
             is_taken[begin:beyond] = True
-        return self._take(np.flatnonzero(is_taken)), (is_inside & is_before_end)[is_taken]
+        return self._take(np.flatnonzero(is_taken)), (is_inside & self.is_before_end)[is_taken]
 
     def _take(self, taken: Indices) -> "Spots":
         return Spots(
