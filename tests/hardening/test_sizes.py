@@ -61,6 +61,8 @@ LIMITS = [
     "tables.points:_MOST_CHANNELS",
     "drift.correction:_MOST_FRAMES",
     "merging:_LONGEST_GAP",
+    "tracking.linking:_LONGEST_GAP",
+    "tracking.states:MOST_STATES",
     "rendering.grid:MOST_PIXELS",
     "_core:render.LONGEST_SIDE",
     "rendering.pictures:_MOST_SHOWN",

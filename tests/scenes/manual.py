@@ -11,6 +11,7 @@ from scipy.ndimage import gaussian_filter
 
 import punctum as pt
 from bench.realistic import structures
+from bench.realistic.diffusion import MIXTURE, simulate_diffusing
 from punctum import kinetics
 from punctum.simulation.demo import simulate_experiment
 from punctum.simulation.movies import simulate_movie
@@ -55,6 +56,11 @@ def origami_picks(sites):
     picks = structures.simulate(structures.grid(sites, 1, 5), 9, structures.Imaging(), seed=0).picked(110)
     picks.attrs = table().attrs
     return picks
+
+
+@cache
+def diffusing():
+    return simulate_diffusing(0, **MIXTURE | {"frames": 40})
 
 
 def beads_in_depth(seed):
@@ -159,6 +165,7 @@ FILES = {
     "mol*.txt": traces,
 }
 FILES_BY_PAGE = {
+    "tracking": {"cell.parquet": lambda path: pt.write(diffusing(), path)},
     "3d": {
         "movie.tif": lambda path: tifffile.imwrite(path, depth.molecules(depth.astigmatic, 32, 400, 200)[0] + 100),
     },
@@ -183,6 +190,7 @@ FILES_BY_PAGE = {
 }
 
 VARIABLES = {
+    "tracking": lambda: {"table": diffusing(), "theirs": diffusing().rename(columns={"molecule": "TRACK_ID"})},
     "3d": lambda: {"spots": depth.molecules(depth.astigmatic, 13, 400, 100)[0] + 100},
     "artifacts": lambda: dict(zip(("widefield", "table", "image"), pair(), strict=True)),
     "clusters": lambda: {"table": still_table(), "frame_time": 0.1},
