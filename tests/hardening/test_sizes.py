@@ -60,7 +60,7 @@ LIMITS = [
     "tables.points:_LAST_FRAME",
     "tables.points:_MOST_CHANNELS",
     "drift.correction:_MOST_FRAMES",
-    "merging:_LONGEST_GAP",
+    "tables.blinks:LONGEST_GAP",
     "tracking.linking:_LONGEST_GAP",
     "tracking.states:MOST_STATES",
     "rendering.grid:MOST_PIXELS",
