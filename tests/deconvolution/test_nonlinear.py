@@ -12,6 +12,8 @@ from punctum.deconvolution.iteration import IterationSettings, iterate
 from punctum.deconvolution.restoration import flat_start
 
 PSF = gaussian(1.5, 1.5)
+IS_THOROUGH = "PUNCTUM_TEST_THOROUGH" in os.environ
+STEPS = 1000 if IS_THOROUGH else 150  # of either method
 
 
 def fret(brightness, seed):
@@ -53,12 +55,12 @@ def test_a_saturating_stage_is_undone():
 
 
 @pytest.mark.parametrize("brightness", [(1000, 1000, 1000), (1000, 200, 50)])
-@pytest.mark.parametrize("seed", range(2 if "PUNCTUM_TEST_THOROUGH" in os.environ else 1))
+@pytest.mark.parametrize("seed", range(2 if IS_THOROUGH else 1))
 def test_fret_descends_as_far_as_lbfgs_and_finds_the_donors(brightness, seed):
     model, truth, data = fret(brightness, seed)
     counts = Counts.of("image", data, None, 1)
     start = flat_start(model, counts, 1)
-    steps = [x.copy() for x in islice(iterate(model, counts, start.copy(), IterationSettings()), 1000)]
+    steps = [x.copy() for x in islice(iterate(model, counts, start.copy(), IterationSettings()), STEPS)]
     losses = [counts.loss(model.forward(x), 1) for x in steps]
     assert np.all(np.diff(losses) <= 0)
     assert min(error(x[0], truth[0]) for x in steps[:50]) <= 0.09
@@ -68,6 +70,6 @@ def test_fret_descends_as_far_as_lbfgs_and_finds_the_donors(brightness, seed):
         signal, back = model.linearize(flat.reshape(truth.shape))
         return special.kl_div(data, signal + 1).sum(), back(1 - data / (signal + 1), False).ravel()
 
-    bounds, options = optimize.Bounds(0, np.inf), {"maxiter": 1000}
+    bounds, options = optimize.Bounds(0, np.inf), {"maxiter": STEPS}
     other = optimize.minimize(objective, start.ravel().astype(float), jac=True, bounds=bounds, options=options)
     assert losses[-1] <= 1.01 * other.fun

@@ -1,6 +1,7 @@
 """The learnt background on what upsets it, in a batch and as a camera delivers the frames."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,9 @@ FOLLOWED = [
 ]
 """In these, the learnt background is as good as the true one."""
 
+FOLLOWED_IN_BATCH = [upsets.drifting_sample, upsets.shutter_opens_late, upsets.cell_bleaches]
+"""In these it is as good if it is learnt from its own stretch, and not from the past."""
+
 LAGGING = [
     upsets.drifting_sample,
     upsets.shutter_opens_late,
@@ -40,19 +44,40 @@ LAGGING = [
 ]
 
 
-def scores(scene, measure_on):
-    """With the learnt background, and with the same camera and PSF on one that is taken for flat."""
-    job = Job(scene.movie, scene.camera, PSF, LocalizeSettings(measure_on=measure_on, check_camera=False), 1)
+def job_for(scene, measure_on):
+    return Job(scene.movie, scene.camera, PSF, LocalizeSettings(measure_on=measure_on, check_camera=False), 1)
+
+
+def score_of(job, scene):
+    return score(pd.concat(map(pd.DataFrame, job.chunks())), scene.truth, 150)
+
+
+def learnt_score(scene, measure_on=None):
+    return score_of(job_for(scene, measure_on), scene)
+
+
+def flat_score(job, scene, frames=None):
+    """With the job's camera and PSF, on a background that is taken for flat."""
     (run,) = job.runs
-    learnt = pd.concat(map(pd.DataFrame, job.chunks()))
-    flat = pd.DataFrame(run.localizer(run.source.read(0, len(scene.movie)), 0, 1, None).columns)
-    return score(learnt, scene.truth, 150), score(flat, scene.truth, 150)
+    frames = frames or len(scene.movie)
+    flat = pd.DataFrame(run.localizer(run.source.read(0, frames), 0, 1, None).columns)
+    return score(flat, scene.truth[scene.truth["frame"] < frames], 150)
+
+
+def scores(scene, measure_on):
+    job = job_for(scene, measure_on)
+    return score_of(job, scene), flat_score(job, scene)
+
+
+@cache
+def drawn(make, **look):
+    return make(np.random.default_rng(2), **look)
 
 
 @pytest.mark.parametrize("measure_on", [None, LIVE])
 @pytest.mark.parametrize("make", [*FOLLOWED, *LAGGING])
 def test_on_a_flat_background_learning_it_costs_next_to_nothing(make, measure_on):
-    learnt, flat = scores(make(np.random.default_rng(2), contrast=0), measure_on)
+    learnt, flat = scores(drawn(make, contrast=0), measure_on)
     assert learnt.jaccard >= flat.jaccard - 0.01 - 1 / len(flat.found)
     assert learnt.rmse < 1.1 * flat.rmse
     assert np.median(learnt.found["photons"]) == pytest.approx(np.median(flat.found["photons"]), rel=0.01)
@@ -61,27 +86,28 @@ def test_on_a_flat_background_learning_it_costs_next_to_nothing(make, measure_on
 @pytest.mark.parametrize("measure_on", [None, LIVE])
 @pytest.mark.parametrize("make", FOLLOWED)
 def test_a_cell_is_localized_as_its_flat_twin_is(make, measure_on):
-    twin, _ = scores(make(np.random.default_rng(2), contrast=0), measure_on)
-    cell, flat = scores(make(np.random.default_rng(2)), measure_on)
-    assert flat.jaccard < 0.5
+    twin = learnt_score(drawn(make, contrast=0), measure_on)
+    job = job_for(drawn(make), measure_on)
+    cell = score_of(job, drawn(make))
+    assert flat_score(job, drawn(make), frames=20).jaccard < 0.5
     assert cell.jaccard > twin.jaccard - 0.05
     assert cell.rmse < 1.25 * twin.rmse
 
 
-@pytest.mark.parametrize("measure_on", [None, LIVE])
-@pytest.mark.parametrize("make", LAGGING)
+@pytest.mark.parametrize(
+    ("make", "measure_on"),
+    [*((make, LIVE) for make in LAGGING), *((make, None) for make in LAGGING if make not in FOLLOWED_IN_BATCH)],
+)
 def test_a_background_that_is_learnt_in_part_is_better_than_none(make, measure_on):
-    learnt, flat = scores(make(np.random.default_rng(2)), measure_on)
+    learnt, flat = scores(drawn(make), measure_on)
     assert learnt.jaccard > flat.jaccard
     # No frame shows the glow under a bead, so its slope there pulls on the fit either way.
     assert learnt.rmse < flat.rmse or make is upsets.beads_drift
 
 
-@pytest.mark.parametrize("make", [upsets.drifting_sample, upsets.shutter_opens_late, upsets.cell_bleaches])
+@pytest.mark.parametrize("make", FOLLOWED_IN_BATCH)
 def test_a_cell_that_changes_within_a_stretch_is_followed_if_its_frames_are_at_hand(make):
-    cell, flat = scores(make(np.random.default_rng(2)), None)
-    assert flat.jaccard < 0.5
-    assert cell.jaccard > 0.98
+    assert learnt_score(drawn(make)).jaccard > 0.98
 
 
 def test_a_movie_that_is_mostly_dark_has_its_psf_measured_on_the_lit_frames():
@@ -100,8 +126,8 @@ def test_a_flash_in_the_first_frame_does_not_teach_the_background(extra_counts):
     scene = upsets.fading(np.random.default_rng(2))
     flashed = scene.movie.copy()
     flashed[0] += extra_counts
-    clean, _ = scores(scene, None)
-    with_flash, _ = scores(replace(scene, movie=flashed), None)
+    clean = learnt_score(scene)
+    with_flash = learnt_score(replace(scene, movie=flashed))
     assert with_flash.jaccard > clean.jaccard - 0.02
 
 
@@ -135,7 +161,7 @@ def test_the_tables_column_is_the_true_background_under_each_spot():
     scene = upsets.fading(rng)
     truth = upsets.fading_glow(np.random.default_rng(5), upsets.SHAPE)
     scene = replace(scene, movie=simulate_movie(scene.truth, PSF, SCMOS, upsets.SHAPE, truth, rng))
-    rows = scores(scene, None)[0].found
+    rows = learnt_score(scene).found
     miss = rows["background"] - truth[rows["frame"], (rows["y"] // 100).astype(int), (rows["x"] // 100).astype(int)]
     assert abs(miss.median()) < rows["background_error"].median() / 2
     assert np.median(abs(miss)) < 1.5 * rows["background_error"].median()

@@ -115,7 +115,11 @@ def test_each_channel_has_its_colour_and_can_be_hidden(explore, viewer):
     assert colours() == [[0, 0, 0], [1, 0, 1]]
 
 
-def test_sections_and_the_volume_take_the_canvas_and_give_it_back(explore, viewer, answers, cli, tmp_path):
+def test_sections_and_the_volume_take_the_canvas_and_give_it_back(explore, viewer, answers, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "punctum.rendering.screen._VOLUME_SIDE", 80
+    )  # without a graphics card, a volume is slow to draw
+    monkeypatch.setattr("punctum.rendering.screen._EXPORT_VOLUME_SIDE", 80)
     movie = viewer.add_layer(layers.image_layer(np.zeros((1000, 4, 4), np.uint8), "movie", 1200))
     panel = explore(table := rings(depth=400))
     assert panel.stage.picture.colour == "z"
