@@ -9,10 +9,9 @@ from punctum.errors import Argument, InputError, MissingArgument, PunctumWarning
 from punctum.kinetics.dwells import dwell_record, site_dwells
 from punctum.support import checks
 from punctum.tables.blinks import STEADY
+from punctum.tables.labels import label_column
 from punctum.tables.points import Points
 from punctum.tables.record import CountRecord, inherit, record_of
-
-_LABELS = ("pick", "group", "cluster", "site")
 
 
 def count_sites(
@@ -103,9 +102,7 @@ def _binding_rates(table: pd.DataFrame, frame_time: float | None, by: str | None
     """
     points = Points(table)
     points.need_one_channel("counting, which needs each imager's own dark time,")
-    by = by or next((name for name in _LABELS if name in table), _LABELS[0])
-    if by not in table:
-        raise InputError(f"the table has no column {by!r}; pick first, or name the column with ", Argument("by"))
+    by = label_column(table, by)
     # The table's own end counts, and not the movie's: it may have been cut since.
     stop = points.first_frame + points.frame_span
     dwells = site_dwells(table, frame_time, site=by, max_gap=max_gap, stop=stop if stop > 0 else None)
