@@ -17,6 +17,7 @@ void bind_drift(py::module_ module);
 void bind_filters(py::module_ module);
 void bind_kinetics(py::module_ module);
 void bind_noise_moments(py::module_ module);
+void bind_particles(py::module_ module);
 void bind_render(py::module_ module);
 void bind_sites(py::module_ module);
 void bind_tracking(py::module_ module);
@@ -59,6 +60,7 @@ PYBIND11_MODULE(_core, module) {
     bind_filters(module.def_submodule("filters"));
     bind_kinetics(module.def_submodule("kinetics"));
     bind_noise_moments(module.def_submodule("noise_moments"));
+    bind_particles(module.def_submodule("particles"));
     bind_render(module.def_submodule("render"));
     bind_sites(module.def_submodule("sites"));
     bind_tracking(module.def_submodule("tracking"));

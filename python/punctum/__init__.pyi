@@ -10,6 +10,7 @@ from . import fitting as fitting
 from . import kinetics as kinetics
 from . import localization as localization
 from . import merging as merging
+from . import particles as particles
 from . import picks as picks
 from . import pipelines as pipelines
 from . import profiles as profiles
@@ -42,6 +43,9 @@ from .io.tables import read as read
 from .io.tables import write as write
 from .localization import localize as localize
 from .merging import merge as merge
+from .particles import average as average
+from .particles import find_particles as find_particles
+from .particles import fit_rings as fit_rings
 from .pipelines import Live as Live
 from .pipelines import localize_to_file as localize_to_file
 from .psf import Airy as Airy

@@ -21,6 +21,7 @@ SITES = ring_sites(6, 2000, seed=0)
 TABLE = simulate_table(SITES, 300, 100, seed=0).assign(
     cluster=lambda table: table.site, z=lambda table: table.site * 9.0
 )
+PORES = TABLE.assign(pick=TABLE.site // 8)
 BEADS = pd.DataFrame(np.random.default_rng(0).uniform(0, 2e4, (30, 2)), columns=["x", "y"]).assign(frame=0, photons=1e4)
 EMITTERS = pd.DataFrame({"frame": np.arange(12), "x": 1250.0, "y": 1150.0, "photons": 4000.0})
 MOVIE = simulate_movie(EMITTERS, PSF, CAMERA, (12, 24, 24), 10, 0)
@@ -101,6 +102,9 @@ CALLS = {
         partial(pt.diffusion, by="cluster"),
         {"tracks": TABLE.drop_duplicates(["cluster", "frame"]), "frame_time": 0.1, "exposure": 0.0, "depth": 700.0},
     ),
+    "find_particles": (pt.find_particles, {"table": TABLE, "diameter": 200.0}),
+    "average": (pt.average, {"picked": PORES, "symmetry": 8}),
+    "fit_rings": (pt.fit_rings, {"picked": PORES, "corners": 8, "copies": 4}),
     "filter_by_density": (clustering.filter_by_density, {"table": TABLE, "radius": 30.0, "min_neighbours": 3}),
     "summarize": (clustering.summarize, {"table": TABLE, "max_gap": 1}),
     "pick": (lambda table, radius: picks.pick(table, [picks.Circle(0, 0, radius)]), {"table": TABLE, "radius": 900.0}),

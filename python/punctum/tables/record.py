@@ -269,6 +269,28 @@ class TrackRecord(TypedDict):
     channels: list[ChannelLinks]
 
 
+class ParticlesRecord(TypedDict):
+    diameter: float
+    found: int
+
+
+class AverageRecord(TypedDict):
+    by: str
+    axes: str
+    particles: int
+    symmetry: int
+    has_flip: bool
+    blur: float
+    """The sd in nm with which particles were compared."""
+
+
+class RingsRecord(TypedDict):
+    corners: int
+    copies: int
+    measured: dict[str, Measurement]
+    """Those of the radius, the separation and the labelling that could be measured."""
+
+
 class Record(TypedDict, total=False):
     # How the rows were made, by `localize` or `fit`.
     version: str
@@ -299,6 +321,9 @@ class Record(TypedDict, total=False):
     sites: SitesRecord
     count: CountRecord
     track: TrackRecord
+    particles: ParticlesRecord
+    average: AverageRecord
+    rings: RingsRecord
     error_scale: dict[str, float]
     """The factor by which the errors along each axis were multiplied."""
 

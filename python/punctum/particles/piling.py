@@ -1,0 +1,139 @@
+"""Whether the like parts of an average really differ, or only because aligning has laid bright sides on each other.
+
+The particles are cut into equal sectors, and shuffled ones are made from the sectors of different particles. These
+are symmetric by construction. If their average comes out as uneven as that of the real ones, when both are turned
+onto each other in the same way, then chance explains the differences between the real ones' sectors.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from punctum.particles.blobs import Blobs
+from punctum.particles.members import starts_of
+from punctum.support.types import Floats, Indices
+
+_BLURS_IN_CELL = 3  # a cell is as wide as a site of the average
+_MOST_PARTICLES = 400  # fix the unevenness to a few percent
+_ROUNDS = 8  # of turning, after which it has levelled off
+_STRAYS = 0.02  # the floor of a cell's density, as a share of that of a typical blob's cell
+_SLIGHT = 0.1  # an unevenness that tells no side from another; it is added to all, so that ratios stay finite
+_SHUFFLES = 8
+_SIGMAS = 2  # by which a ratio must pass a limit...
+_MOST_DOUBT = 0.5  # ...unless that is more than this, lest a few particles pass for symmetric whatever their shape
+
+
+@dataclass(frozen=True)
+class Excess:
+    """How many times as uneven the real average is as shuffled ones, and the sd of that ratio by chance."""
+
+    ratio: float
+    sd: float
+
+    def is_above(self, limit: float) -> bool:
+        return self.ratio > limit + min(_SIGMAS * self.sd, _MOST_DOUBT)
+
+
+@dataclass(frozen=True)
+class Sectors:
+    """Each blob's sector, of `order`, and its cell within that sector."""
+
+    blobs: Blobs
+    sector: Indices
+    cell: Indices
+    order: int
+
+    @classmethod
+    def about_z(cls, aligned: Blobs, order: int, blur: float, known: int = 1) -> "Sectors":
+        """If a symmetry of the order `known` is taken for granted, its sectors are laid on each other and cut again."""
+        blobs = _some(aligned)
+        around = _angles(blobs, order * known)
+        harmonic = np.sum(blobs.weights * np.exp(2j * np.pi * around))
+        around += 0.5 - np.angle(harmonic) / (2 * np.pi)  # the borders lie where the fewest blobs do
+        cell = _cells(blobs, around % 1, blobs.positions[:, 2], order * known, blur)
+        return cls(blobs, np.floor(around).astype(np.intp) % order, cell, order)
+
+    @classmethod
+    def ends(cls, aligned: Blobs, blur: float, known: int) -> "Sectors":
+        """The two ends along z, which a half turn about x swaps."""
+        blobs = _some(aligned)
+        z = blobs.positions[:, 2]
+        cell = _cells(blobs, _angles(blobs, known) * np.sign(z) % 1, abs(z), known, blur)
+        return cls(blobs, (z > 0).astype(np.intp), cell, 2)
+
+    def excess(self, rng: np.random.Generator) -> Excess:
+        pieces = self.blobs.owner * self.order + self.sector
+        count = self.blobs.count * self.order
+        by_chance = np.array([self._unevenness(rng.permutation(count)[pieces]) for _ in range(_SHUFFLES)])
+        return Excess(self._unevenness(pieces) / by_chance.mean(), by_chance.std(ddof=1) / by_chance.mean())
+
+    def _unevenness(self, piece: Indices) -> float:
+        """Turns each half of the particles onto the other in turn, and measures how far the average is from even.
+
+        The measure is the divergence of the even density from it, which heeds an empty place most: chance makes a
+        site dim, and only a real gap leaves it empty.
+        """
+        order, weights, cells = self.order, self.blobs.weights, self.cell.max() + 1
+        particle, sector = np.divmod(piece, order)
+        contents = csr_array((weights, (particle, sector * cells + self.cell)), shape=(self.blobs.count, order * cells))
+        halves = [contents[::2], contents[1::2]]
+        floor = _STRAYS * np.average(np.bincount(self.cell, weights)[self.cell], weights=weights) / (2 * order)
+        turned_sectors = (np.arange(order)[:, None] + np.arange(order)) % order
+
+        def density_of(half: int) -> Floats:
+            own = halves[half]
+            turned = (own.indices + np.repeat(turns[half], np.diff(own.indptr)) * cells) % (order * cells)
+            return np.asarray(np.bincount(turned, own.data, minlength=order * cells), np.float64).reshape(order, cells)
+
+        turns = [np.zeros(half.shape[0], np.intp) for half in halves]
+        for own, other in [(0, 1), (1, 0)] * _ROUNDS:
+            scores = np.log(density_of(other) + floor)[turned_sectors].reshape(order, -1)
+            turns[own] = (halves[own] @ scores.T).argmax(axis=1)
+        density = density_of(0) + density_of(1) + 2 * floor
+        even = density.mean(axis=0)
+        return float(np.sum(even * np.log(even / density)) / self.blobs.count + _SLIGHT)
+
+
+@dataclass(frozen=True)
+class Harmonics:
+    """The power of each particle's harmonics about z, above that of their neighbours. Piling has no part in it."""
+
+    peaks: Floats
+    """By particle, and by harmonic from 1."""
+
+    @classmethod
+    def of(cls, aligned: Blobs, count: int, blur: float) -> "Harmonics":
+        blobs = _some(aligned)
+        shell = _cells(blobs, np.zeros(len(blobs.owner)), blobs.positions[:, 2], 1, blur)
+        keys, own_shell = np.unique(blobs.owner * (shell.max() + 1) + shell, return_inverse=True)
+        waves = np.exp(2j * np.pi * np.outer(_angles(blobs, 1), np.arange(1, count + 1)))
+        sums = csr_array((blobs.weights, (own_shell, np.arange(len(shell))))) @ waves
+        power = np.add.reduceat(abs(sums) ** 2, starts_of(keys // (shell.max() + 1), blobs.count)[:-1])
+        return cls(-np.diff(np.pad(power, ((0, 0), (1, 1)), mode="edge"), 2) / 2)
+
+    def strength(self, order: int) -> float:
+        """Of the multiples of an order. Those of a divisor include them, so it is weighed by the share left out."""
+        return float(self.peaks[:, order - 1 :: order].sum() * (1 - 1 / order))
+
+    def prominence(self, order: int) -> float:
+        """By how many standard errors this harmonic stands out."""
+        peaks = self.peaks[:, order - 1]
+        return float(peaks.sum() / max(np.linalg.norm(peaks - peaks.mean()), 1e-300))
+
+
+def _some(aligned: Blobs) -> Blobs:
+    return aligned.of(np.arange(min(aligned.count, _MOST_PARTICLES)))
+
+
+def _angles(blobs: Blobs, order: int) -> Floats:
+    """About z, in sectors."""
+    return np.asarray(np.arctan2(blobs.positions[:, 1], blobs.positions[:, 0]) * order / (2 * np.pi))
+
+
+def _cells(blobs: Blobs, within_sector: Floats, height: Floats, order: int, blur: float) -> Indices:
+    side = _BLURS_IN_CELL * blur
+    shell = np.floor(np.hypot(*blobs.positions.T[:2]) / side)
+    cells_in_arc = np.maximum(np.rint(2 * np.pi * (shell + 0.5) / order), 1)
+    places = np.column_stack([shell, np.floor(within_sector * cells_in_arc), np.floor(height / side)])
+    return np.asarray(np.unique(places, axis=0, return_inverse=True)[1])
