@@ -101,6 +101,15 @@ class Outputs:
             check_figure_name(path)
             self.claim_file(path)
 
+    def claim_beside(self, output: Path, path: Path | None, ending: str) -> Path:
+        """Claims a table or a figure that goes with `output`, and by default has its name with this ending."""
+        usual = beside(output, ending)
+        claim = self.claim_figure if usual.suffix == ".png" else self.claim_table
+        claim(path or usual)
+        if path:
+            self.retire(usual, goes_with=output)
+        return path or usual
+
     def claim_file(self, path: Path | None, *, is_own: bool = False) -> None:
         """Claims any other file. One that `is_own` is known to be from an earlier run that this one continues."""
         if path is None:

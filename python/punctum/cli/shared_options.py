@@ -12,6 +12,7 @@ Table = Annotated[Path, typer.Argument(metavar="TABLE", help="A table of localiz
 PixelSizeOnly = Annotated[CameraOptions, Only("pixel_size")]
 
 Threads = Annotated[int | None, typer.Option(metavar="N", help="Results do not depend on it. [default: all cores]")]
+Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="A .png, .svg or .pdf. [default: OUTPUT_plot.png]")]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="The seed of the random numbers.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
 
@@ -30,6 +31,9 @@ Axes = Annotated[
     str | None, typer.Option(metavar="xy|xyz", help="The axes of distances. [default: with z, if it varies]")
 ]
 MaxGap = Annotated[int, typer.Option(metavar="N", help="Frames in a row that a blink may miss.")]
+By = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="It names the picks. [default: pick, group, cluster or site]")
+]
 MixChannels = Annotated[bool, typer.Option("--mix-channels", help="Treat all channels as one.")]
 
 Free = Annotated[

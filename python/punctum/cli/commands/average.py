@@ -1,0 +1,52 @@
+"""``punctum average``: the picks of a table, laid on each other."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from punctum.cli.filters import read_where
+from punctum.cli.outputs import Outputs, beside
+from punctum.cli.shared_options import Axes, By, Overwrite, Plot, Seed, Table, Threads, Where
+
+
+def average(
+    table: Table,
+    *,
+    symmetry: Annotated[
+        int | None, typer.Option(metavar="N", help="8 for a nuclear pore, 1 for none. [default: looked for]")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_average.parquet]")
+    ] = None,
+    summary: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The pose of each pick. [default: OUTPUT_summary.csv]")
+    ] = None,
+    plot: Plot = None,
+    by: By = None,
+    channel: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The one to align by. The others move with it.")
+    ] = None,
+    axes: Axes = None,
+    where: Where = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Align picked particles with no template, and average them."""
+    from punctum import particles
+    from punctum.io.figures import save_figure
+    from punctum.io.tables import write
+
+    output = output or beside(table, "_average.parquet")
+    outputs = Outputs(inputs=[table], overwrite=overwrite)
+    outputs.claim_table(output)
+    summary = outputs.claim_beside(output, summary, "_summary.csv")
+    plot = outputs.claim_beside(output, plot, "_plot.png")
+
+    rows = read_where(table, where)
+    result = particles.average(rows, symmetry=symmetry, by=by, channel=channel, axes=axes, seed=seed, threads=threads)
+    write(result.table, output, overwrite=overwrite)
+    write(result.poses, summary, overwrite=overwrite)
+    save_figure(result.figure(), plot, overwrite=overwrite)
+    print(f"{result}\nThe aligned rows: {output}\nA row for each pick: {summary}\nFigure: {plot}")
