@@ -70,6 +70,9 @@ ONTO_AN_INPUT = [
     "undrift t.csv t.parquet --drift t.parquet",
     "count t.csv --reference t.parquet --plot t.png",
     "sites t.parquet --plot t.png",
+    "particles t.parquet --diameter 100 --plot t.png",
+    "average t.parquet --summary t.parquet",
+    "rings t.parquet --plot t.png",
     "track t.parquet --export t.parquet",
 ]
 COMMANDS = build_program().commands

@@ -40,11 +40,9 @@ def cluster(
     from punctum.io.tables import write
 
     output = output or beside(table, "_clustered.parquet")
-    summary = summary or beside(output, "_summary.csv")
     outputs = Outputs(inputs=[table, *regions.files], overwrite=overwrite)
     outputs.claim_table(output)
-    outputs.claim_table(summary)
-    outputs.retire(beside(output, "_summary.csv"), goes_with=output)
+    summary = outputs.claim_beside(output, summary, "_summary.csv")
 
     rows = read_where(table, where)
     shapes = regions.shapes(rows)

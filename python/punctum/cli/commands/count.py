@@ -38,11 +38,9 @@ def count(
     from punctum.kinetics import count_figure, count_sites, describe_counts
 
     output = output or beside(table, "_counts.csv")
-    plot = plot or beside(output, "_plot.png")
     outputs = Outputs(inputs=[table, reference], overwrite=overwrite)
     outputs.claim_table(output)
-    outputs.claim_figure(plot)
-    outputs.retire(beside(output, "_plot.png"), goes_with=output)
+    plot = outputs.claim_beside(output, plot, "_plot.png")
 
     counts = count_sites(
         read_where(table, where),

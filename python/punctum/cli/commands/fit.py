@@ -59,11 +59,9 @@ def fit(
     starts = dict(_assignment(text) for text in initial or ())
     with open_movie(stack, **series.choices) as movie:
         output = output or Path(f"{movie.path.resolve().stem}_fits.parquet")
-        plot = plot or output.with_suffix(".png")
         outputs = Outputs(inputs=[*movie.files, optics.file], overwrite=overwrite)
         outputs.claim_table(output)
-        outputs.claim_figure(plot)
-        outputs.retire(output.with_suffix(".png"), goes_with=output)
+        plot = outputs.claim_beside(output, plot, ".png")
         shown = None if show is None else check_rows(_frame_numbers(show), len(movie))
         detector = stack_camera(_stated_camera(camera, movie, stack), in_photons)
         spots = read_spots(movie, stack)

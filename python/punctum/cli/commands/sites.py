@@ -40,14 +40,10 @@ def sites(
     from punctum.sites import describe_sites, find_sites, site_figure
 
     output = output or beside(table, "_sites.parquet")
-    summary = summary or beside(output, "_summary.csv")
-    plot = plot or beside(output, "_plot.png")
     outputs = Outputs(inputs=[table, *regions.files], overwrite=overwrite)
     outputs.claim_table(output)
-    outputs.claim_table(summary)
-    outputs.claim_figure(plot)
-    outputs.retire(beside(output, "_summary.csv"), goes_with=output)
-    outputs.retire(beside(output, "_plot.png"), goes_with=output)
+    summary = outputs.claim_beside(output, summary, "_summary.csv")
+    plot = outputs.claim_beside(output, plot, "_plot.png")
 
     rows = read_where(table, where)
     rows = keep_inside(rows, regions.shapes(rows))

@@ -55,13 +55,11 @@ def track(
     from punctum.tracking.experiment import TrackOptions, track_and_fit
 
     output = output or beside(table, "_tracks.parquet")
-    plot = plot or beside(output, ".png")
     states_file, summary_file = beside(output, "_states.csv"), beside(output, "_summary.csv")
     outputs = Outputs(inputs=[table], overwrite=overwrite)
     for path in (output, states_file, summary_file, export):
         outputs.claim_table(path)
-    outputs.claim_figure(plot)
-    outputs.retire(beside(output, ".png"), goes_with=output)
+    plot = outputs.claim_beside(output, plot, ".png")
 
     options = TrackOptions(frame_time, exposure, depth, states, bleaching_rate, max_gap, by, axes, seed)
     outcome = track_and_fit(read_where(table, where), options)
