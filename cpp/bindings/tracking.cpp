@@ -98,6 +98,7 @@ void bind_tracking(py::module_ module) {
              "reaches"_a, "most_strangers"_a, "least_odds"_a)
         .def("reweigh", &reweigh, "kinds"_a)
         .def("propagate", &propagate, "sweeps"_a)
+        .def("log_total_odds", &TrackLinker::log_total_odds, py::call_guard<py::gil_scoped_release>())
         .def("tally", &tally, "is_counted"_a)
         .def("likeliest", &likeliest)
         .def("drawn", &drawn, "seed"_a);

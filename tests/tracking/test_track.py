@@ -98,6 +98,13 @@ def test_rows_at_random_are_not_linked(spread):
     assert tracks["track"].is_unique
 
 
+def test_a_broad_kind_of_jump_that_only_links_strangers_is_dropped():
+    """In this table's sample, one of 1 µm passes for real. It would raise the coefficient by 60%."""
+    (links,) = pt.track(simulate_diffusing(1598, **MIXTURE), FRAME_TIME).attrs["track"]["channels"]
+    widths = [kind["width"] for kind in links["jumps"] if kind["lag"] == 1]
+    assert max(widths) == pytest.approx(1000 * np.sqrt(2 * 4 * FRAME_TIME * 2 / 3), rel=0.03)
+
+
 def test_a_hopeless_crowd_is_called_one():
     with pytest.warns(PunctumWarning, match="of the links are wrong"):
         pt.track(simulate_diffusing(5, [10], density=1, side=10_000, frames=15), FRAME_TIME)

@@ -52,6 +52,8 @@ public:
     /// Brings the probabilities closer to those that the odds imply, by belief propagation.
     void propagate(int sweeps, const Execution& execution = {});
 
+    /// The log of the sum, over all sets of links, of the product of their odds, in Bethe's approximation.
+    double log_total_odds() const;
     /// A tally for each kind, over the candidates whose earlier row `is_counted`.
     std::vector<JumpTally> tally(std::span<const bool> is_counted) const;
     /// The tracks of the links that are more likely than not.

@@ -132,6 +132,17 @@ void TrackLinker::propagate(int sweeps, const Execution& execution) {
     }
 }
 
+double TrackLinker::log_total_odds() const {
+    std::vector<double> inward(spots_.size(), 1);
+    double total = 0;
+    for (const Candidate& candidate : candidates_) {
+        inward[candidate.later] += candidate.forward;
+        total -= std::log(onward_[candidate.earlier] / (onward_[candidate.earlier] - candidate.backward));
+    }
+    for (std::size_t place = 0; place < spots_.size(); ++place) total += std::log(onward_[place] * inward[place]);
+    return total;
+}
+
 std::vector<JumpTally> TrackLinker::tally(std::span<const bool> is_counted) const {
     constexpr double kLeastProbability = 1e-5;  // all the candidates below it add up to far less than a link in 1,000
     constexpr double kLeastDoubt = 1e-9;        // keeps the evidence of a sure link finite

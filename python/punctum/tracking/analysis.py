@@ -20,11 +20,11 @@ from punctum.tracking.pieces import Pieces
 from punctum.tracking.result import Diffusion
 from punctum.tracking.states import MOST_STATES, choose_mixture
 
-# What remains of the bias of wrong links, as simulations at many densities show it.
+# The bias that remains, as simulations at many densities show it. It counts as an error.
 _UNCORRECTED = 0.25  # of the change from the likeliest to the drawn links
-_SPREAD_BIAS = 0.2  # times the share of wrong links, which are not quite as long as the true ones
-_FRACTION_BIAS = 0.5  # times that share, since a wrong link between two states counts as a fast jump
-_DRAWN_SCATTER = 5  # times that share: the relative variance that one draw of the links adds
+_SPREAD_BIAS = 0.3  # times the share of wrong links, or that of the pieces that switch if it is larger
+_FRACTION_BIAS = 0.5  # times that share, since the jump between two states counts as a fast one
+_DRAWN_SCATTER = 5  # times the share of wrong links: the relative variance that one draw of the links adds
 
 _AGREEING = 2 / math.sqrt(3)  # standard errors of two axes, which are two of the change that a third brings
 # Tracks in pixels or µm have jumps shorter than any camera resolves, in a field no larger than a sensor.
@@ -94,17 +94,17 @@ def diffusion(
     axes = "xyz"[: len(jumps.positions)]
 
     fit = _fitted_to_all(jumps, fit)
-    doubts = np.zeros(2 * fit.mixture.states)
+    by_likeliest = values_of(fit, depth)
     if by == "track" and _has_own_doubts(points, jumps):
         is_wrong = np.diff(points.column("drawn_track")[jumps.rows])[jumps.is_direct] != 0
         drawn = replace(Jumps.of(points, "drawn_track", axes, blur), wrong_share=is_wrong.mean())
         if drawn.is_linked.any():
-            likeliest, fit = fit, _fitted_to_all(drawn, fit)
-            doubts = _bias_of_links(likeliest, fit, depth)
+            fit = _fitted_to_all(drawn, fit)
     if is_exposure_assumed:
         _warn_if_unblurred(fit)
     values, errors = estimate(fit, depth)
-    errors = np.hypot(errors * math.sqrt(1 + _DRAWN_SCATTER * fit.pieces.jumps.wrong_share), doubts)
+    bias = np.maximum(_UNCORRECTED * np.abs(values - by_likeliest), _bias_of_mixed_pieces(fit, values))
+    errors = np.hypot(errors * math.sqrt(1 + _DRAWN_SCATTER * fit.pieces.jumps.wrong_share), bias)
 
     per_spread = 1 / (2 * frame_time * SQUARE_NM_PER_SQUARE_MICROMETRE)
     (spreads, fractions), (spread_errors, fraction_errors) = np.split(values, 2), np.split(errors, 2)
@@ -139,14 +139,12 @@ def _fitted_to_all(jumps: Jumps, start: Fit) -> Fit:
     return fit_mixture(Pieces.of(jumps, may_switch=start.mixture.may_switch), start.mixture)
 
 
-def _bias_of_links(likeliest: Fit, drawn: Fit, depth: float | None) -> Floats:
-    """By about how much wrong links may still have moved the spreads and the fractions. It counts as an error."""
-    wrong_share = drawn.pieces.jumps.wrong_share
-    values = values_of(drawn, depth)
+def _bias_of_mixed_pieces(fit: Fit, values: Floats) -> Floats:
+    """By about how much wrong links, or changes of state, may have moved the spreads and the fractions."""
+    switching = fit.components[-1].mean() if fit.mixture.may_switch else 0
     spreads, fractions = np.split(values, 2)
-    if_all_wrong = np.concatenate([_SPREAD_BIAS * spreads, _FRACTION_BIAS * fractions * (1 - fractions)])
-    change = np.abs(values - values_of(likeliest, depth))
-    return np.asarray(np.maximum(_UNCORRECTED * change, wrong_share * if_all_wrong))
+    if_all_mixed = np.concatenate([_SPREAD_BIAS * spreads, _FRACTION_BIAS * fractions * (1 - fractions)])
+    return np.asarray(max(fit.pieces.jumps.wrong_share, switching) * if_all_mixed)
 
 
 def _warn_if_unblurred(fit: Fit) -> None:

@@ -93,14 +93,46 @@ def weigh_links(spots: Spots, frame_time: float, max_gap: int) -> tuple[list[Kin
     if not kinds:
         return kinds, None
     linker = search.linker(spots, kinds, least_odds=_LEAST_ODDS)
+    kinds, tallies = _polish(linker, kinds, spots, search)
+    # A broad kind can pass for real in a sample, since the strangers that it links would else be births and ends.
+    while (suspect := _suspect(kinds, tallies)) is not None:
+        with_it = _log_likelihood(linker, kinds, spots)
+        fewer = [kind for kind in kinds if kind is not suspect]
+        linker.reweigh(fewer)
+        fewer, tallies = _polish(linker, fewer, spots, search)
+        if _log_likelihood(linker, fewer, spots) < with_it - math.log(len(spots)):
+            linker.reweigh(kinds)
+            linker.propagate(_LAST_SWEEPS)
+            break
+        kinds = fewer
+    return kinds, linker
+
+
+def _polish(
+    linker: core.Linker, kinds: list[Kind], spots: Spots, search: Search
+) -> tuple[list[Kind], list[core.JumpTally]]:
+    """Refines the kinds on all spots, and leaves the linker settled on the result."""
     is_counted = spots.is_before_end
-    counted = int(np.count_nonzero(is_counted))
-    for _ in range(_ROUNDS_ON_ALL if len(spots) > _SECOND_SAMPLE else 0):
+    for _ in range(_ROUNDS_ON_ALL):
         linker.propagate(2 * _SWEEPS)
-        kinds = _updated(kinds, linker.tally(is_counted), counted, search)
+        tallies = linker.tally(is_counted)
+        kinds = _updated(kinds, tallies, int(np.count_nonzero(is_counted)), search)
         linker.reweigh(kinds)
     linker.propagate(_LAST_SWEEPS)
-    return kinds, linker
+    return kinds, tallies
+
+
+def _suspect(kinds: list[Kind], tallies: list[core.JumpTally]) -> Kind | None:
+    """The broadest of several kinds at the shortest lag, if its links are on average less likely than not."""
+    direct = [(kind, tally) for kind, tally in zip(kinds, tallies, strict=True) if kind.lag == kinds[0].lag]
+    kind, tally = max(direct, key=lambda pair: pair[0].lateral)
+    return kind if len(direct) > 1 and tally.squares < tally.links / 2 else None
+
+
+def _log_likelihood(linker: core.Linker, kinds: list[Kind], spots: Spots) -> float:
+    """Without a constant. The odds compare with each spot being born, in a Poisson process, and ending at once."""
+    ending = 1 - sum(kind.share for kind in kinds)
+    return linker.log_total_odds() + int(np.count_nonzero(spots.is_before_end)) * (2 * math.log(ending) - ending)
 
 
 def _learn_kinds(spots: Spots, search: Search, max_gap: int) -> list[Kind]:
