@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from punctum import clustering, merging, picks
+from punctum import clustering, merging, particles, picks, sites
 from punctum.drift.correction import DEFAULT_MAX_JUMP, correct_drift
 from punctum.errors import InputError
-from punctum.selection import select
+from punctum.selection import keep, select
 from punctum.support.types import Floats, Indices
+from punctum.tables.labels import label_column
 from punctum.tables.points import Points, finite_range
 from punctum.tables.record import record_of
 
@@ -35,6 +36,10 @@ class Step:
         ``punctum COMMAND`` with these options gives the same table.
     curve : DataFrame or None
         The drift, if the step measured it.
+    summary : DataFrame or None
+        A row for each site or particle, if the step found them.
+    rejected : tuple
+        The picks that it took out.
     """
 
     table: pd.DataFrame
@@ -43,6 +48,8 @@ class Step:
     command: str
     options: dict[str, Any] = field(default_factory=dict)
     curve: pd.DataFrame | None = None
+    summary: pd.DataFrame | None = None
+    rejected: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -163,6 +170,31 @@ def cluster(table: pd.DataFrame, radius: float | None = None, min_points: int | 
     outcome = f"{found}. They hold {members:,} of {len(table):,} rows."
     options = {"radius": radius, "min_points": min_points}
     return Step(labelled, label="clustered", outcome=outcome, command="cluster", options=options)
+
+
+def find_sites(table: pd.DataFrame, precision: float | None = None) -> Step:
+    labelled, found = sites.find_sites(table, precision=precision)
+    outcome = f"{'; '.join(sites.describe_sites(found)[:_MOST_CHANNELS_SHOWN])}."
+    return Step(labelled, "sites found", outcome, "sites", {"precision": precision}, summary=found)
+
+
+def find_particles(table: pd.DataFrame, diameter: float | None, examples: Sequence[picks.Region] = ()) -> Step:
+    picked = particles.find_particles(table, diameter, like=picks.pick(table, examples) if examples else None)
+    found = particles.describe_particles(picked)
+    if picked.empty:
+        raise InputError(found)
+    options = {"diameter": diameter, "similar": bool(examples)} | region_options(examples)
+    summary = clustering.summarize(picked, "pick")
+    return Step(picked, "particles found", f"{found}.", "particles", options, summary=summary)
+
+
+def reject(table: pd.DataFrame, rejected: Sequence[Any]) -> Step:
+    """Takes out the picks with these labels."""
+    by = label_column(table, None)
+    rows = keep(table, ~table[by].isin(rejected).to_numpy(), "a pick that was not rejected")
+    options = {"where": [f"{by}!={label}" for label in rejected]}
+    step = _selection_step(rows, table, label=f"{len(rejected):,} rejected", command="convert", options=options)
+    return replace(step, rejected=tuple(rejected))
 
 
 def by_kind(regions: Sequence[picks.Region]) -> list[picks.Region]:

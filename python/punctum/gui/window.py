@@ -19,6 +19,7 @@ from punctum.simulation import demo
 TABS = {
     "Localize": "Find and fit the spots of a movie",
     "Explore": "Draw, filter, correct and export a table of localizations",
+    "Particles": "Find sites and particles, and count, average and measure them",
     "Track": "Link molecules that move, and fit their diffusion",
     "Fit": "Fit a stack of cropped spots",
     "Calibrate": "Make a 3D calibration from a stack of beads",

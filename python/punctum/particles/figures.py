@@ -99,7 +99,7 @@ def particle_figure(table: pd.DataFrame, picked: pd.DataFrame) -> "Figure":
 def pick_figure(rows: pd.DataFrame, side: float) -> "Figure":
     """The rows of one pick in a square of `side` nm, and beside them when they were seen."""
     figure, (place, course) = panels(2)
-    figure.set_size_inches(_PANEL * 1.1, _PANEL * 0.55)
+    figure.set_size_inches(_PANEL * 1.4, _PANEL * 0.7)
     x, y = Points(rows).positions[:2]
     middle = np.array([np.nanmin(x) + np.nanmax(x), np.nanmin(y) + np.nanmax(y)]) / 2
     _draw_density(place, x - middle[0], y - middle[1], np.full(2, -side / 2), side, _PIXELS // 3)

@@ -72,8 +72,8 @@ class TablePanel(Panel):
     table_changed = Signal()
     picks_changed = Signal()
 
-    def __init__(self, napari_viewer: Viewer) -> None:
-        super().__init__(napari_viewer, labels=_LABELS)
+    def __init__(self, napari_viewer: Viewer, *, labels: Mapping[str, str] | None = None) -> None:
+        super().__init__(napari_viewer, labels={**_LABELS, **(labels or {})})
         self.stage = Stage(self.viewer)
         self.pick_drawing = Drawing(self.viewer, "picks", "cyan", self.picks_changed.emit)
         self.sections: dict[str, QCollapsible] = {}
@@ -91,8 +91,8 @@ class TablePanel(Panel):
         self.look = LookForm(self.whole_button)
         self.steps = Text()
         self.steps.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        self.undo_button = self.button("Undo", lambda: self._go(History.undo))
-        self.redo_button = self.button("Redo", lambda: self._go(History.redo))
+        self.undo_button = self.button("Undo", lambda: self.go(History.undo))
+        self.redo_button = self.button("Redo", lambda: self.go(History.redo))
         self.add(Form({"Table": self.choice}))
         self.pin(row(self.steps, self.undo_button, self.redo_button))
         self.add_groups({"Picture": self.look})
@@ -193,18 +193,29 @@ class TablePanel(Panel):
         self.viewer.canvas.overlays.scale_bar.visible = True
         self._pause.stop()
 
-    def take(self, label: str, work: Callable[[pd.DataFrame], Step], colour: str | None = None) -> None:
-        """Takes a step in the background. `colour` is the column to show its result by."""
+    def take(
+        self,
+        label: str,
+        work: Callable[[pd.DataFrame], Step],
+        colour: str | None = None,
+        *,
+        start: History | None = None,
+    ) -> None:
+        """Takes a step in the background, from the present table or from that of an earlier `start`.
+
+        `colour` is the column to show its result by.
+        """
         subject = self.subject
         history = subject.history
+        earlier = start or history
 
         def done(step: Step) -> None:
             if subject.layer not in self.viewer.layers or layers.table_of(subject.layer) is not history.table:
                 raise InputError("The table was closed or changed meanwhile, so the step was not taken.")
-            self._adopt(subject, history.then(step), colour)
+            self._adopt(subject, earlier.then(step), colour)
             self.say(step.outcome)
 
-        self.run(label, lambda _: work(history.table), done)
+        self.run(label, lambda _: work(earlier.table), done)
 
     def take_up(self, drawing: Drawing, tool: str) -> None:
         """Puts a drawing tool in the user's hand, and turns to the view from above, in which shapes are drawn."""
@@ -261,7 +272,8 @@ class TablePanel(Panel):
             self._show_history()
         return self._preparation.task.thread.is_alive()
 
-    def _go(self, move: Callable[[History], History]) -> None:
+    def go(self, move: Callable[[History], History]) -> None:
+        """Changes the history at once."""
         self.refuse_if_busy()
         self.say("")
         self._adopt(self.subject, move(self.subject.history))

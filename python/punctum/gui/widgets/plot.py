@@ -40,6 +40,11 @@ class Plot(QWidget):
         self.updateGeometry()
         self.update()
 
+    def show_across(self, figure: Figure | None, width: int) -> None:
+        """Like `show_figure`, in a group that folds away: that gives it no more height than it insists on."""
+        self.show_figure(figure)
+        self.setMinimumHeight(self.heightForWidth(width))
+
     def enlarge(self) -> QDialog:
         dialog = QDialog(self)
         plot = Plot(enlarges=False)
