@@ -63,6 +63,10 @@ def test_equal_corners_come_out_equal():
     assert np.ptp(counts) < 5 * 0.07 * counts.mean()
 
 
+def test_a_site_on_the_axis_is_no_mark():
+    assert pt.average(simulate(grid(3, 3, 20), 60, PAINT, 2, labelling=0.85).picked(100)).symmetry == 4
+
+
 def test_a_ring_without_corners_gets_none():
     scene = simulate(polygon(200, 50), 50, STORM, 4, labelling=0.12)
     result = pt.average(scene.picked(160))
@@ -76,6 +80,14 @@ def test_a_missing_site_is_kept_with_a_warning():
         result = pt.average(picked)
     assert result.symmetry == 1
     assert share_within(3, scene, picked, result) > 0.75  # one in seven lacks the opposite corner too
+
+
+def test_a_lone_mark_far_from_a_ring_orients_it():
+    scene = simulate(np.vstack([polygon(8, 10), [50, 0, 0]]), 60, PAINT, 3, labelling=0.8)
+    picked = scene.picked(150)
+    with pytest.warns(PunctumWarning, match="nearly"):
+        result = pt.average(picked)
+    assert share_within(3, scene, picked, result) > 0.6  # one in five lacks the mark
 
 
 def test_a_wrong_symmetry_is_doubted():

@@ -59,7 +59,7 @@ def test_corners_that_do_not_show_give_no_labelling():
 
 def test_full_rings_give_a_lower_limit():
     with pytest.warns(PunctumWarning, match="hardly any corner is empty"):
-        assert pt.fit_rings(simulate(pore(), 8, STORM, 1).picked(160)).labelling > 0.7
+        assert pt.fit_rings(simulate(pore(), 14, STORM, 1).picked(160)).labelling > 0.7
 
 
 def test_picks_of_other_things_are_left_out():

@@ -12,8 +12,10 @@ from punctum.support.types import Floats
 
 NO_TURNS = np.empty((0, 3, 3))
 
-_MAP_RADIUS = 2.0  # rms radii; the ends of a rod lie at 1.73
-# The floor of the map, in units of its mean density. With a tenth of that, a site that the others still lack pulls its
+# In rms radii. The ends of a rod lie at 1.73, and a lone mark may lie further out, which is cheap to map in a plane.
+_PARTICLE_RADIUS = 2.0
+_MAP_RADIUS = {True: 3.5, False: 2.2}
+# The floor of the map, in units of the mean density within that radius. With a tenth of that, a site that the others still lack pulls its
 # particle out of place, and a young average keeps the distortions of its seed.
 _FLOOR = 2.0
 _COARSE_BLURS = {True: 1.5, False: 2.0}  # in a plane and in space: what the step between turns moves a blob by
@@ -36,7 +38,7 @@ class Aligner:
     def fit(self, blobs: Blobs, poses: Poses, reference: Blobs, turns: Floats | None = None) -> tuple[Poses, Floats]:
         """The best pose of each particle on the reference, and its score. By default all turns are tried."""
         scale = self.scale
-        radius = _MAP_RADIUS * scale.rms_radius
+        radius = _PARTICLE_RADIUS * scale.rms_radius
         room = np.pi * radius**2 if scale.is_flat else 4 / 3 * np.pi * radius**3
         rows, scores = core.align(
             reference.packed,
@@ -45,7 +47,7 @@ class Aligner:
             (all_turns(scale.is_flat) if turns is None else turns).reshape(-1, 9),
             poses.packed,
             is_flat=scale.is_flat,
-            radius=radius,
+            radius=_MAP_RADIUS[scale.is_flat] * scale.rms_radius,
             blur=scale.blur,
             coarse_blur=_COARSE_BLURS[scale.is_flat] * scale.blur,
             floor=_FLOOR / room,

@@ -64,7 +64,7 @@ class Blobs:
         """One particle for all: the `most` heaviest blobs of this radius among the blobs."""
         stride = len(self.owner) // (2 * _MOST_BLINKS) + 1
         positions, weights = self.positions[::stride], self.weights[::stride]
-        labels = _blob_labels(positions / radius, np.zeros(len(weights), np.intp), threads=1)
+        labels = blob_labels(positions / radius, np.zeros(len(weights), np.intp), threads=1)
         sums = np.asarray(np.bincount(labels, weights), np.float64)
         kept = np.argsort(-sums, kind="stable")[:most]
         return Blobs(means_by(labels, positions, weights)[kept], sums[kept], np.zeros(len(kept), np.intp))
@@ -96,7 +96,7 @@ def reduce_to_blobs(members: Members, threads: int) -> tuple[Blobs, Floats, Scal
     is_kept = _evenly_thinned(members)
     owner = members.owner[is_kept]
     offsets = offsets[is_kept]
-    labels = _blob_labels(offsets / radii, owner, threads)
+    labels = blob_labels(offsets / radii, owner, threads)
     variances = members.errors[is_kept, 0] ** 2 + (blur / 2) ** 2  # no blink is as good as a tiny error claims
     positions = means_by(labels, offsets, 1 / variances)
     blinks = np.bincount(labels)
@@ -122,7 +122,7 @@ def _evenly_thinned(members: Members) -> Mask:
     return np.asarray(rank % strides[members.owner] == 0)
 
 
-def _blob_labels(scaled: Floats, owner: Indices, threads: int) -> Indices:
+def blob_labels(scaled: Floats, owner: Indices, threads: int) -> Indices:
     """Each point's blob, numbered through all particles. A blob has a radius of 1."""
     starts = starts_of(owner, owner[-1] + 1)
     labels = core.gather_blobs(np.ascontiguousarray(scaled), starts, threads).astype(np.intp)

@@ -46,7 +46,7 @@ class Arcs:
         pairs = np.fft.irfft(abs(np.fft.rfft(np.sqrt(profiles))) ** 2, bins)
         lags = np.arange(_ANGLE_BINS // 2, bins - _ANGLE_BINS // 2)
         votes = pairs[:, lags] @ np.cos(2 * np.pi * lags / _ANGLE_BINS)
-        return float(votes.sum() / max(np.linalg.norm(votes - votes.mean()), 1e-300))
+        return float(votes.sum() / max(np.linalg.norm(votes), 1e-300))
 
 
 @dataclass(frozen=True)

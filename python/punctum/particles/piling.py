@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from punctum.particles.blobs import Blobs
+from punctum.particles.blobs import Blobs, blob_labels
 from punctum.particles.members import starts_of
-from punctum.support.types import Floats, Indices
+from punctum.support.types import Floats, Indices, Mask
 
 _BLURS_IN_CELL = 3  # a cell is as wide as a site of the average
 _MOST_PARTICLES = 400  # fix the unevenness to a few percent
@@ -20,6 +20,10 @@ _ROUNDS = 8  # of turning, after which it has levelled off
 _STRAYS = 0.02  # the floor of a cell's density, as a share of that of a typical blob's cell
 _SLIGHT = 0.1  # an unevenness that tells no side from another; it is added to all, so that ratios stay finite
 _SHUFFLES = 8
+_APART = 0.8  # site radii from the middle between two places, below which one blob may take both
+_PRESENT = 0.4  # the weight of a dim site; how much brighter one is tells nothing of the symmetry
+_STEADIER = 0.3  # the share of the variance that a mark takes away; an axis that is slightly off takes less
+_SURE = 4  # standard errors, which one of a hundred cells reaches by chance once in 300 times
 _SIGMAS = 2  # by which a ratio must pass a limit...
 _MOST_DOUBT = 0.5  # ...unless that is more than this, lest a few particles pass for symmetric whatever their shape
 
@@ -43,30 +47,58 @@ class Sectors:
     sector: Indices
     cell: Indices
     order: int
+    folded: Floats
+    """The blobs' places once the sectors lie on each other, in units of a site's radius."""
+    is_apart: Mask
+    """Whether a blob's like places in other sectors are far enough off to be blobs of their own."""
 
     @classmethod
     def about_z(cls, aligned: Blobs, order: int, blur: float, known: int = 1) -> "Sectors":
         """If a symmetry of the order `known` is taken for granted, its sectors are laid on each other and cut again."""
         blobs = _some(aligned)
+        radii = np.hypot(*blobs.positions.T[:2]) / (_BLURS_IN_CELL * blur)
+        blobs = _without(blobs, radii < 1)
         around = _angles(blobs, order * known)
         harmonic = np.sum(blobs.weights * np.exp(2j * np.pi * around))
         around += 0.5 - np.angle(harmonic) / (2 * np.pi)  # the borders lie where the fewest blobs do
         cell = _cells(blobs, around % 1, blobs.positions[:, 2], order * known, blur)
-        return cls(blobs, np.floor(around).astype(np.intp) % order, cell, order)
+        is_apart = radii * np.sin(np.pi / (order * known)) > _APART
+        folded = _folded(blobs, around % 1, blobs.positions[:, 2], order * known, blur)
+        return cls(blobs, np.floor(around).astype(np.intp) % order, cell, order, folded, is_apart)
 
     @classmethod
     def ends(cls, aligned: Blobs, blur: float, known: int) -> "Sectors":
         """The two ends along z, which a half turn about x swaps."""
         blobs = _some(aligned)
         z = blobs.positions[:, 2]
-        cell = _cells(blobs, _angles(blobs, known) * np.sign(z) % 1, abs(z), known, blur)
-        return cls(blobs, (z > 0).astype(np.intp), cell, 2)
+        is_apart = abs(z) > _APART * _BLURS_IN_CELL * blur
+        within = _angles(blobs, known) * np.sign(z) % 1
+        cell = _cells(blobs, within, abs(z), known, blur)
+        return cls(blobs, (z > 0).astype(np.intp), cell, 2, _folded(blobs, within, abs(z), known, blur), is_apart)
 
     def excess(self, rng: np.random.Generator) -> Excess:
         pieces = self.blobs.owner * self.order + self.sector
         count = self.blobs.count * self.order
         by_chance = np.array([self._unevenness(rng.permutation(count)[pieces]) for _ in range(_SHUFFLES)])
         return Excess(self._unevenness(pieces) / by_chance.mean(), by_chance.std(ddof=1) / by_chance.mean())
+
+    def has_unique_part(self) -> bool:
+        """Whether some place is filled, or empty, in too steady a number of each particle's sectors, as by one mark.
+
+        Independent sectors would add their variances. Shuffled particles pile a mark almost as well as real ones do,
+        so the unevenness shows it poorly.
+        """
+        place = blob_labels(self.folded, np.zeros(len(self.folded), np.intp), threads=1)
+        shape = (self.blobs.count, self.order, place.max() + 1)
+        index = np.ravel_multi_index((self.blobs.owner, self.sector, place), shape)
+        weights = np.bincount(index, self.is_apart * self.blobs.weights, minlength=np.prod(shape)).reshape(shape)
+        contents = np.minimum(weights, _PRESENT)
+        offsets = contents - contents.mean(axis=(0, 1))
+        if_independent = np.sum(offsets**2, axis=1)
+        lack = if_independent - offsets.sum(axis=1) ** 2
+        is_large = lack.sum(axis=0) > _STEADIER * if_independent.sum(axis=0)
+        is_sure = lack.sum(axis=0) > _SURE * np.linalg.norm(lack - lack.mean(axis=0), axis=0)
+        return bool(np.any(is_large & is_sure))
 
     def _unevenness(self, piece: Indices) -> float:
         """Turns each half of the particles onto the other in turn, and measures how far the average is from even.
@@ -126,9 +158,19 @@ def _some(aligned: Blobs) -> Blobs:
     return aligned.of(np.arange(min(aligned.count, _MOST_PARTICLES)))
 
 
+def _without(blobs: Blobs, is_on_axis: Mask) -> Blobs:
+    """A site on the axis belongs to no sector, though noise puts it in one."""
+    return Blobs(blobs.positions, np.where(is_on_axis, 1e-9, blobs.weights), blobs.owner)
+
+
 def _angles(blobs: Blobs, order: int) -> Floats:
     """About z, in sectors."""
     return np.asarray(np.arctan2(blobs.positions[:, 1], blobs.positions[:, 0]) * order / (2 * np.pi))
+
+
+def _folded(blobs: Blobs, within_sector: Floats, height: Floats, order: int, blur: float) -> Floats:
+    places = np.hypot(*blobs.positions.T[:2]) * np.exp(2j * np.pi * within_sector / order)
+    return np.column_stack([places.real, places.imag, height]) / (_BLURS_IN_CELL * blur)
 
 
 def _cells(blobs: Blobs, within_sector: Floats, height: Floats, order: int, blur: float) -> Indices:

@@ -99,6 +99,7 @@ class RingFitter:
         """Those of the radius and the separation, from how the particles' scores scatter.
 
         The blinks of one site share its offset, so the errors of the likelihood itself would be too small.
+        They serve only as a floor, for a few particles.
         """
         count = len(fitted.poses)
         nudge = _NUDGE * fitted.model.radius
@@ -107,8 +108,9 @@ class RingFitter:
             model = replace(fitted.model, **{name: getattr(fitted.model, name) + nudge})
             nudged = self._posed(model, fitted.poses, _STEPS)
             slope = (fitted.scores[:, index].sum() - nudged.scores[:, index].sum()) / nudge
-            if slope > 0 and count > 1:
-                errors[index] = np.sqrt(count) * fitted.scores[:, index].std(ddof=1) / slope
+            scatter = count * fitted.scores[:, index].var(ddof=1) if count > 1 else 0
+            if slope > 0:
+                errors[index] = np.sqrt(max(scatter, slope)) / slope
         return errors
 
     def _posed(self, model: Model, poses: Floats, steps: int) -> Fitted:

@@ -82,15 +82,17 @@ class SymmetrySearch:
 
     def _about(self, frame: Poses) -> Symmetry:
         period = self._period(frame)
-        order = next((order for order in _divisors(period)[::-1] if self._holds(frame, order)), 1)
-        if order == period or self._excess(frame, period).ratio > _NEARLY_CHANCE:
-            return Symmetry(order, frame=frame)
+        if self._holds(frame, period):
+            return Symmetry(period, frame=frame)
+        if self._excess(frame, period).ratio > _NEARLY_CHANCE:  # the period was too fine
+            lower = (order for order in range(period // 2, 1, -1) if period % order == 0 and self._holds(frame, order))
+            return Symmetry(next(lower, 1), frame=frame)
         shape = "round" if period == ROUND else f"{period}-fold symmetric"
         doubt = (
             f"the particles are nearly {shape}. Their parts differ by more than chance, but aligning lays bright "
             "sides on each other, so the average overstates the differences"
         )
-        return Symmetry(order, frame=frame, doubt=doubt)
+        return Symmetry(doubt=doubt)
 
     def _period(self, frame: Poses) -> int:
         """The order of the shape, however its parts differ. The strongest harmonics may be of a divisor of it."""
@@ -118,7 +120,11 @@ class SymmetrySearch:
         return Harmonics.of(self.aligned.moved(frame), 2 * _ORDERS[-1], self.aligner.scale.blur)
 
     def _holds(self, frame: Poses, order: int) -> bool:
-        return not self._excess(frame, order).is_above(_CHANCE + _CHANCE_BY_DOUBLING * np.log2(order / 2))
+        return self._are_alike(Sectors.about_z(self.aligned.moved(frame), order, self.aligner.scale.blur))
+
+    def _are_alike(self, sectors: Sectors) -> bool:
+        limit = _CHANCE + _CHANCE_BY_DOUBLING * np.log2(sectors.order / 2)
+        return not (sectors.has_unique_part() or sectors.excess(self.rng).is_above(limit))
 
     def _excess(self, frame: Poses, order: int, known: int = 1) -> Excess:
         return Sectors.about_z(self.aligned.moved(frame), order, self.aligner.scale.blur, known).excess(self.rng)
@@ -154,13 +160,9 @@ class SymmetrySearch:
         to_x = Poses.about_z(-np.arctan2(axis[1:2], axis[:1]))
         frame = symmetry.frame.then(Poses(to_x.rotations, -point[2] * Z[None]))
         ends = Sectors.ends(self.aligned.moved(frame), self.aligner.scale.blur, symmetry.order)
-        if resemblance < _RESEMBLANCE or ends.excess(self.rng).is_above(_CHANCE):
+        if resemblance < _RESEMBLANCE or not self._are_alike(ends):
             return symmetry
         return replace(symmetry, has_flip=True, frame=frame)
-
-
-def _divisors(order: int) -> list[int]:
-    return [divisor for divisor in range(2, order + 1) if order % divisor == 0]
 
 
 def principal_axes(aligned: Blobs) -> Floats:
