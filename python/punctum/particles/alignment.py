@@ -15,8 +15,8 @@ NO_TURNS = np.empty((0, 3, 3))
 # In rms radii. The ends of a rod lie at 1.73, and a lone mark may lie further out, which is cheap to map in a plane.
 _PARTICLE_RADIUS = 2.0
 _MAP_RADIUS = {True: 3.5, False: 2.2}
-# The floor of the map, in units of the mean density within that radius. With a tenth of that, a site that the others still lack pulls its
-# particle out of place, and a young average keeps the distortions of its seed.
+# The floor of the map, in units of the mean density within a particle's radius. With a tenth of that, a site that the
+# others still lack pulls its particle out of place, and a young average keeps the distortions of its seed.
 _FLOOR = 2.0
 _COARSE_BLURS = {True: 1.5, False: 2.0}  # in a plane and in space: what the step between turns moves a blob by
 _FOLDS = 4  # a particle is fitted to three quarters of the others, which is nearly as good as to all
