@@ -110,9 +110,9 @@ def test_molecules_that_switch_add_no_state_and_end_their_visits():
 
 def test_errors_that_are_missing_or_too_small_are_measured():
     table = simulate_diffusing(6, **TWO, frames=400)
-    understated = with_true_links(table.assign(x_error=table["x_error"] / 1.5, y_error=table["y_error"] / 1.5))
+    understated = with_true_links(table.assign(x_error=table["x_error"] / 2.5, y_error=table["y_error"] / 2.5))
     assert_finds(understated, **TWO)
-    assert understated.error_scale == {"xy": pytest.approx(1.5, rel=0.05)}
+    assert understated.error_scale == {"xy": pytest.approx(2.5, rel=0.05)}
     unstated = with_true_links(table.drop(columns=["x_error", "y_error"]))
     assert_finds(unstated, **TWO)
     assert unstated.shared_error == {"xy": pytest.approx(np.sqrt(np.mean(table["x_error"] ** 2)), rel=0.05)}
@@ -156,7 +156,7 @@ def test_a_blurred_movie():
     table = pt.localize(np.concatenate([fast, bound], axis=2), motion.CAMERA)
     found = pt.diffusion(pt.track(table, motion.EXPOSURE))
     assert_finds(found, (0.02, 4), (0.5, 0.5))
-    assert found.fractions[0] == pytest.approx(0.5, abs=0.035)
+    assert found.fractions[0] == pytest.approx(0.5, abs=0.035) and not found.error_scale
 
 
 @pytest.mark.filterwarnings("ignore:the jumps show less motion blur")

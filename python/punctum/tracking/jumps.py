@@ -107,7 +107,7 @@ class Jumps:
     @cached_property
     def is_linked(self) -> Mask:
         """Whether the next spot is in the same track."""
-        return np.diff(self.tracks) == 0
+        return np.asarray(np.diff(self.tracks) == 0)
 
     @cached_property
     def lag(self) -> int:
@@ -131,7 +131,7 @@ class Jumps:
 
     def variances(self, axis: int, spread: float, factors: Floats) -> Floats:
         """The variance of each jump along an axis."""
-        return spread * (np.diff(self.frames) - 2 * self.blur) + factors[axis // 2] * self.noise(axis)
+        return np.asarray(spread * (np.diff(self.frames) - 2 * self.blur) + factors[axis // 2] * self.noise(axis))
 
     def likelihood(self, runs: Runs, spreads: ArrayLike, factors: Floats) -> Likelihood:
         """`spreads` are 2 D t in nm², one for all runs or one for each. `factors` multiply the errors' variances."""

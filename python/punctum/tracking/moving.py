@@ -96,7 +96,7 @@ def _count_paths(sample: pd.DataFrame) -> int:
     links = link_by_distance(points, _REACH, max_gap=0)
     last = np.flatnonzero((links.previous >= 0) & (links.previous[links.previous] >= 0))
     middle = links.previous[last]
-    rows = links.row[[links.previous[middle], middle, last]]
+    rows = links.row[np.array([links.previous[middle], middle, last])]
     jumps = np.diff(np.array(points.positions)[:, rows], axis=1)
     lengths = np.hypot(*jumps)
     errors = points.column("error")[rows]

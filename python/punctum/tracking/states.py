@@ -25,6 +25,7 @@ _APART = 10  # a state may be smaller if the variance of its jumps differs so ma
 _FIRST_SWITCHING = 0.02  # the weight with which the pieces that switch start out
 
 _NEARLY_STILL = 4  # a state shows the errors if its motion adds at most so many times their variance to a jump
+_MOST_UNDERSTATED = 5  # no program's errors are too small by a larger factor
 _TOLERATED = 1.1  # a factor on the errors within which those of the table are kept
 
 
@@ -104,11 +105,15 @@ def _with_measured_errors(fit: Fit) -> Mixture | None:
     links look like errors too.
     """
     jumps = fit.pieces.jumps
-    if not any(jumps.is_stated) or _motions(fit)[0] > _NEARLY_STILL * fit.mixture.factors[0] * fit.pieces.noise:
+    if not any(jumps.is_stated) or _motion_over_noise(fit) > _MOST_UNDERSTATED**2:
         return None
     is_free = np.arange(2) < len(jumps.is_stated)
     freed = fit_mixture(fit.pieces, replace(fit.mixture, is_free=is_free), _ROUGHLY)
     scales = np.sqrt(freed.mixture.factors[is_free & ~fit.mixture.is_free])
-    if _is_worth(freed, fit, len(scales)) and np.abs(np.log(scales)).max() > math.log(_TOLERATED):
-        return freed.mixture
-    return None
+    is_shown = _motion_over_noise(freed) <= _NEARLY_STILL and _is_worth(freed, fit, len(scales))
+    return freed.mixture if is_shown and np.abs(np.log(scales)).max() > math.log(_TOLERATED) else None
+
+
+def _motion_over_noise(fit: Fit) -> float:
+    """In the jumps of the slowest state, as a ratio of variances."""
+    return float(_motions(fit)[0] / (fit.mixture.factors[0] * fit.pieces.noise))
