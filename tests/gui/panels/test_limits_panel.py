@@ -59,3 +59,11 @@ def test_old_answers_do_not_stand_beside_an_error(panel):
     panel.ends[0].value = 0
     fill(panel, na=1.4)
     assert "No plot against photons: the range" in panel.error and panel.sheet.rowCount() and panel.plot.figure is None
+
+
+def test_a_molecule_that_diffuses_has_a_best_exposure(panel):
+    fill(panel, wavelength=670, na=1.45, pixel_size=108, background=10, exposure=0.02, diffusion=3)
+    panel.against.value = "exposure"
+    panel.wait()
+    limits = panel.answers.curves["plam_x"]
+    assert 0 < limits.idxmin() < len(limits) - 1 and "--diffusion" in panel.commands[0]

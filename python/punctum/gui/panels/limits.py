@@ -192,6 +192,7 @@ class LimitsPanel(Panel):
         has_z = self.psf.model.value not in ("airy", "gaussian")
         is_pair = self.fields["distance"].is_filled
         counts = dict.fromkeys(self.fields, True) | {"z": has_z, "angle": is_pair, "tilt": is_pair and has_z}
+        counts["diffusion"] = not (has_z or is_pair)
         self._scene.show_row(self.fields["z"], has_z)
         for name, field in self.fields.items():
             field.setEnabled(counts[name])
