@@ -33,7 +33,7 @@ from punctum.gui.commands import quoted
 from punctum.gui.guard import guard
 from punctum.gui.messages import counted, is_bug, sentence, speller_for
 from punctum.gui.widgets.fields import Text, parse_number, row
-from punctum.io.output import whole_file
+from punctum.io.figures import save_figure
 from punctum.io.tables import write
 from punctum.io.tables.formats import FORMATS
 from punctum.support.types import Progress
@@ -45,7 +45,6 @@ _LAYOUT_DELAY = 30  # ms for Qt to lay the column out
 _BAR_STEPS = 1000  # Qt counts in 32 bits, which a task's own steps may exceed
 _LEAST_WIDTH = 340  # screen pixels, for a label beside a row of four numbers
 _COMMAND_HEIGHT = 72  # screen pixels, for about four lines
-_SAVED_DPI = 110  # as the command line saves its figures
 _WARNING_COLOUR = "#d9a520"
 _ERROR_COLOUR = "#ff6b6b"
 
@@ -355,8 +354,7 @@ class Panel(QWidget):
         if figure is None:
             raise InputError("There is no plot to save yet.")
         if path := dialogs.save_path(self, "Save the plot", suggestion, dialogs.PICTURES):
-            with whole_file(path, overwrite=True) as partial:
-                figure.savefig(partial, dpi=_SAVED_DPI)
+            save_figure(figure, path, overwrite=True)
             self.say(f"Saved {path}")
         return path
 
