@@ -93,7 +93,7 @@ def test_a_calibration_gives_z_and_a_report_in_3d(cli, tmp_path, monkeypatch):
 
 
 def test_a_report_that_cannot_correct_the_drift_says_so_and_keeps_the_raw_table(cli, path):
-    Path("cell_locs_undrifted.parquet").write_text("from an earlier run")
+    Path("cell_locs_undrifted.parquet").write_text("corrected by hand, from beads")
     result = cli("localize", path, "--pixel-size", 100, "--report", "--overwrite")
     assert (result.status, result.err) == (0, "")
     assert "untested drift: too few molecules" in result.out
@@ -101,7 +101,9 @@ def test_a_report_that_cannot_correct_the_drift_says_so_and_keeps_the_raw_table(
         "cell_locs.parquet",
         "cell_locs_render.png",
         "cell_locs_report.html",
+        "cell_locs_undrifted.parquet",
     ]
+    assert "older    cell_locs_undrifted.parquet is not of this table" in result.out
     pd.testing.assert_frame_equal(pt.read("cell_locs.parquet"), pt.localize(path, UNKNOWN))
 
 

@@ -142,11 +142,36 @@ def test_a_strangers_file_that_only_shares_the_name_is_kept(cli, line, mine):
 def test_a_summary_goes_with_its_table_but_a_strangers_stays(cli):
     for _ in range(2):
         assert cli(*PICK).status == 0
-    assert cli(*PICK, "--crop").status == 0
+    assert "Removed cells_summary.csv, which went with the earlier cells.parquet" in cli(*PICK, "--crop").out
     assert not list(Path().glob("cells_summary*"))
     Path("cells_summary.csv").write_text("mine")
     assert cli(*PICK, "--crop").status == 0
     assert Path("cells_summary.csv").read_text() == "mine"
+
+
+def test_a_summary_stays_if_it_was_edited_or_is_another_tables(cli):
+    assert cli(*PICK).status == 0
+    for _ in range(2):
+        assert cli(*PICK, "--crop", "-o", "cells.csv").status == 0
+    with Path("cells_summary.csv").open("a") as file:
+        file.write("my notes\n")
+    os.utime("cells_summary.csv.json", (0, 0))  # the clock may be too coarse to show the order
+    assert cli(*PICK, "--crop").status == 0
+    assert Path("cells_summary.csv").read_text().count("\n") == 3
+
+
+def test_a_figure_goes_with_its_table_but_another_commands_picture_stays(cli):
+    limits = "limits", "--sigma", 130, "--pixel-size", 100, "-o", "µ 細胞.csv", "--overwrite"
+    picture = Path("µ 細胞.png")
+    assert cli(*limits, "--sweep", "photons=100,200").status == 0
+    assert (cli(*limits).status, picture.exists()) == (0, False)
+    assert cli("render", "t.parquet", "-o", picture).status == 0
+    assert (cli(*limits).status, picture.exists()) == (0, True)
+
+
+def test_a_link_that_leads_to_itself_is_bad_input(cli):
+    Path("loop.csv").symlink_to("loop.csv")
+    assert cli("convert", "t.parquet", "loop.csv").status == 2
 
 
 def fill_the_disk():

@@ -110,6 +110,23 @@ def test_after_a_pause_that_was_too_long_the_same_command_goes_on(cli, acquire, 
     assert "new_locs.parquet exists" in cli(*command).err
 
 
+def test_following_again_never_leaves_less_than_there_was(cli, acquire, frames):
+    def record(count):
+        tifffile.imwrite("new.tif", frames[:count].reshape(-1, 2, 64, 96), imagej=True, metadata={"axes": "TCYX"})
+
+    acquire(iter(()))
+    record(40)
+    known = "--sigma", 130, "--offset", 100, "--electrons-per-count", 0.48, "--read-noise", 1.6, "--em-gain", 1
+    command = "localize", "new.tif", "--follow", "--pixel-size", 100, "--measure-on", 10, "-o", "out.parquet", *known
+    assert cli(*command, "--report").status == 0
+    before = {file: file.read_bytes() for file in Path().glob("out*")}
+    assert "is the report of an earlier" in cli(*command).err
+    assert "out.parquet exists" in cli(*command, "--report", "--channel", 0).err
+    record(30)
+    assert "is of 40 frames, and the movie now has 30" in cli(*command, "--report").err
+    assert {file: file.read_bytes() for file in before} == before
+
+
 def test_a_movie_that_never_comes_is_an_error(cli, acquire):
     acquire(iter(()))
     result = cli("localize", "new.tif", "--follow", "--pixel-size", 100)

@@ -309,6 +309,26 @@ def test_a_report_goes_with_its_table_and_the_users_own_files_stay(cli, path):
     assert ("removed  cell_locs_report.html" in result.out, "older    cell_locs_render" in result.out) == (True, True)
 
 
+def test_the_report_of_a_table_in_another_format_is_left_alone(cli, path):
+    assert cli("localize", path, *SHORT, "-o", "out.parquet", "--report").status == 0
+    assert cli("localize", path, *SHORT, "-o", "out.csv").status == 0
+    assert cli("localize", path, *SHORT, "-o", "out.csv", "--overwrite").status == 0
+    assert {"out_render.png", "out_report.html"} <= set(names_in("."))
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_corrected_table_and_its_sidecar_go_or_stay_together(cli, path, monkeypatch, is_edited):
+    command = "localize", path, *SHORT, "-o", "out.csv", "--report", "--overwrite"
+    with monkeypatch.context() as patch:
+        always = property(lambda _: True, lambda *_: None)  # the movie is too short to show a drift
+        patch.setattr("punctum.reporting.Report.corrected", always, raising=False)
+        assert cli(*command).status == 0
+    if is_edited:
+        Path("out_undrifted.csv").write_text("x,y\n1,2\n")
+    assert cli(*command).status == 0
+    assert len(list(Path().glob("out_undrifted*"))) == 2 * is_edited
+
+
 def test_a_second_run_on_one_table_is_refused_and_disturbs_nothing(path):
     refused = []
 

@@ -51,7 +51,8 @@ class Task:
 
     @property
     def request(self) -> Request:
-        return Request.of(self.channels, self.camera, self.psf, self.settings, is_followed=self.follow is not None)
+        is_followed = self.follow is not None
+        return Request.of(self.channels, self.camera, self.psf, self.settings, self.series, is_followed=is_followed)
 
     def localize(self, threads: int | None, client: Any, progress: Progress | None = None) -> Record:
         return self.finished or self.target.localize(
@@ -78,11 +79,10 @@ def claim_files(tasks: list[Task], *, is_whole_batch: bool) -> list[Task]:
     for task in remaining:
         if not task.finished:
             task.target.check(task.request)
-        is_continued = task.target.continues(task.request)
         if task.needs_report:
-            task.report_files.claim(is_continued=is_continued or bool(task.finished))
+            task.report_files.claim(is_continued=bool(task.finished) or task.target.continues(task.request))
         elif not task.finished:
-            task.report_files.retire(is_continued=is_continued)
+            task.report_files.check_removal()
     return remaining
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from punctum.errors import InputError
-from punctum.io.authorship import check_not_a_strangers, is_a_strangers, sidecar_of
+from punctum.io.authorship import check_not_a_strangers, sidecar_of, was_written_with
 from punctum.io.output import Drafts, check_output, holding, remove_abandoned
 
 
@@ -47,7 +47,7 @@ def delivering(typed: Collection[Path]) -> Iterator[None]:
                     error.add_note("the command's other new files were dropped")
                 raise
             for outputs in invocation.owners:
-                outputs.deliver()
+                outputs.finish()
     except BaseException:
         for folder in reversed(invocation.new_folders):
             with suppress(OSError):  # it holds something
@@ -70,8 +70,9 @@ class Outputs:
         self._inputs = {_identity(file) for path in inputs if path is not None for file in _files_read_with(path)}
         self._claimed: set[str] = set()
         self._named: list[Path] = []
-        self._pending: dict[Path, bool] = {}
-        """The files that are to be new or gone at the end, and whether the one that is there may go."""
+        self._pending: list[Path] = []
+        self._companions: dict[Path, Path] = {}
+        """For each figure or summary, the output with which it goes."""
         self._invocation = _invocation.get(_Invocation())
         self._invocation.owners.append(self)
 
@@ -92,7 +93,7 @@ class Outputs:
         chosen.check(path, self.overwrite or is_resumable)
         if not is_resumable:
             for file in (*sidecars, table):
-                self._expect(file, may_go=self.overwrite)
+                self._expect(file, may_replace=self.overwrite)
 
     def claim_figure(self, path: Path | None) -> None:
         from punctum.io.figures import check_figure_name
@@ -106,8 +107,7 @@ class Outputs:
         usual = beside(output, ending)
         claim = self.claim_figure if usual.suffix == ".png" else self.claim_table
         claim(path or usual)
-        if path:
-            self.retire(usual, goes_with=output)
+        self.retire(usual, goes_with=output)
         return path or usual
 
     def claim_file(self, path: Path | None, *, is_own: bool = False) -> None:
@@ -118,7 +118,7 @@ class Outputs:
         if not is_own:
             self._check_borrowed_name(path)
         check_output(path, self.overwrite or is_own)
-        self._expect(path, may_go=self.overwrite or is_own)
+        self._expect(path, may_replace=self.overwrite or is_own)
 
     def claim_folder(self, folder: Path) -> None:
         """Makes the folder if it is absent. It goes again if the command fails with nothing in it."""
@@ -128,35 +128,43 @@ class Outputs:
         folder.mkdir(parents=True, exist_ok=True)
 
     def retire(self, path: Path, *, goes_with: Path) -> None:
-        """Names a file that this run does not write, but an earlier one may have. Call it after the claims.
+        """Names the usual figure or summary of an output. Call it whether or not this run writes that file.
 
-        If it is punctum's, it is removed when the file that it `goes_with` is replaced.
+        If it does, the file says what it `goes_with`. If not, one that says so is removed with leave to overwrite.
         """
-        if not (self.overwrite and goes_with.exists()) or is_a_strangers(path):
-            return
-        files = [file for file in _files_read_with(path) if file.is_file()]
-        if not any(_identity(file) in self._inputs or _real_name(file) in self._claimed for file in files):
-            self._pending |= dict.fromkeys(files, True)
+        self._companions[path] = goes_with
+        self._invocation.drafts.tie(path, goes_with=goes_with)
 
     def content_of(self, path: Path) -> Path | None:
-        """Where the content is that a file will have at the end, if it will have any."""
+        """Where the content is that this run has given a file, or has found in one that it does not claim."""
         if path in self._pending:
             return self._invocation.drafts.draft_of(path)
         return path if path.exists() else None
 
-    def deliver(self, paths: Iterable[Path] | None = None) -> None:
-        """Gives their names to the claimed files, or ahead of the end to some. The old ones of those not written go."""
-        due = {path: self._pending.pop(path) for path in list(self._pending if paths is None else paths)}
-        drafts = self._invocation.drafts
-        stale = [path for path, may_go in due.items() if may_go and not drafts.draft_of(path)]
-        drafts.deliver(due)
-        remove_abandoned(due)
-        for path in stale:
-            path.unlink(missing_ok=True)
+    def deliver(self, paths: Collection[Path]) -> None:
+        """Gives their names, ahead of the end, to those of these claimed files that were written."""
+        self._invocation.drafts.deliver(paths)
+        remove_abandoned(paths)
+        self._pending = [path for path in self._pending if path not in paths]
 
-    def _expect(self, path: Path, *, may_go: bool) -> None:
-        self._pending[path] = may_go
-        self._invocation.drafts.wait_for(path, overwrite=may_go)
+    def finish(self) -> None:
+        """Gives their names to all the files, and removes those that would pass for this run's."""
+        stale = [path for path, output in self._companions.items() if self._is_stale(path, output)]
+        self.deliver(self._pending)
+        for path in stale:
+            for file in _files_read_with(path):
+                file.unlink(missing_ok=True)
+            print(f"Removed {path}, which went with the earlier {self._companions[path].name}")
+
+    def _is_stale(self, path: Path, output: Path) -> bool:
+        if not (self.overwrite and was_written_with(path, output)):
+            return False
+        drafts = self._invocation.drafts
+        return not any(drafts.draft_of(file) or _identity(file) in self._inputs for file in _files_read_with(path))
+
+    def _expect(self, path: Path, *, may_replace: bool) -> None:
+        self._pending.append(path)
+        self._invocation.drafts.wait_for(path, overwrite=may_replace)
 
     def _check_is_free(self, path: Path) -> None:
         if path.exists() and _identity(path) in self._inputs:

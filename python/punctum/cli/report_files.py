@@ -3,7 +3,7 @@
 import hashlib
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,8 +25,8 @@ _LINE_WIDTH = 120
 class ReportFiles:
     """The corrected table, the picture and the page that go beside a raw table.
 
-    The page ends with the checksums of the other files and of the raw table. By these a later run knows which files
-    are this report's, for the user may have made others of the same names with other commands.
+    The page ends with the raw table's suffix, and the checksums of that table and the other files. By these a later run
+    knows which files are this report's, for the user may have made others of the same names with other commands.
     """
 
     def __init__(self, raw_table: Path, outputs: Outputs) -> None:
@@ -35,8 +35,10 @@ class ReportFiles:
         self.page = beside(raw_table, "_report.html")
         self._raw_table = raw_table
         self._outputs = outputs
-        self._files = [*choose_format(self.table, None).files(self.table), self.picture, self.page]
-        self._earlier: list[Path] = []
+        self._table_files = choose_format(self.table, None).files(self.table)
+        self._files = [*self._table_files, self.picture, self.page]
+        self._note_start = f"<!-- written with {raw_table.suffix.lower()}: "
+        self._removed: list[Path] = []
 
     @property
     def is_finished(self) -> bool:
@@ -45,26 +47,28 @@ class ReportFiles:
 
     def claim(self, *, is_continued: bool = False) -> None:
         """For a run that writes them. If the raw table `is_continued`, its earlier report is the run's own."""
-        self._earlier = self._earlier_files()
+        own = self._earlier_files() if is_continued else []
         for path in self._files:
-            self._outputs.claim_file(path, is_own=is_continued and path in self._earlier)
+            self._outputs.claim_file(path, is_own=path in own)
 
-    def retire(self, *, is_continued: bool) -> None:
+    def check_removal(self) -> None:
         """For a run that writes the raw table alone, beside which the report of an earlier one must not stay."""
-        self._earlier = self._earlier_files()
-        if self._earlier and not (is_continued or self._outputs.overwrite):
+        if self._listed_checksums() and not self._outputs.overwrite:
             problem = f"{self.page} is the report of an earlier {self._raw_table.name}; to remove it, pass "
             raise OutputExists(problem, Argument("overwrite", True))
 
     def remove_earlier(self) -> None:
-        """Call it once the raw table is replaced."""
-        for path in self._earlier:
+        """Call it once the raw table is replaced, or its new report is whole."""
+        for path in self._earlier_files():
             path.unlink(missing_ok=True)
+            self._removed.append(path)
 
-    def describe_leftovers(self) -> Iterator[str]:
+    def describe_leftovers(self, written: Collection[Path] = ()) -> Iterator[str]:
         """Lines on the files that went with the earlier table. Those that other commands made of it have stayed."""
         for path in (self.table, self.picture, self.page):
-            if path in self._earlier:
+            if path in written:
+                continue
+            if path in self._removed:
                 yield _labelled("removed", f"{path}, of the earlier table")
             elif path.exists():
                 yield _labelled("older", f"{path} is not of this table")
@@ -86,15 +90,20 @@ class ReportFiles:
         contents = map(self._outputs.content_of, [self._raw_table, *self._files])
         checksums = " ".join(_checksum(content) for content in contents if content)
         with whole_file(self.page, overwrite=True) as partial:
-            page = f"{result.html(spell_in_report)}\n<!-- written with: {checksums} -->\n"
+            page = f"{result.html(spell_in_report)}\n{self._note_start}{checksums} -->\n"
             partial.write_text(page, "utf-8", errors="replace")  # a file's name need not be valid text
+        written.append(self.page)
+        self.remove_earlier()
         self._outputs.deliver(self._files)
-        for path in (*written, self.page):
+        for path in written:
             print(f"  wrote    {path}", flush=True)
+        for line in self.describe_leftovers(written):
+            print(line)
         return result
 
     def _listed_checksums(self) -> list[str]:
-        listed = self.page.is_file() and re.search(rb"<!-- written with: ([0-9a-f ]*) -->\s*\Z", self.page.read_bytes())
+        note = rf"{re.escape(self._note_start)}([0-9a-f ]*) -->\s*\Z".encode()
+        listed = self.page.is_file() and re.search(note, self.page.read_bytes())
         return listed[1].decode().split() if listed else []
 
     def _earlier_files(self) -> list[Path]:
@@ -102,7 +111,10 @@ class ReportFiles:
         listed = self._listed_checksums()
         if not listed:
             return []
-        return [path for path in self._files if path == self.page or (path.is_file() and _checksum(path) in listed)]
+        unchanged = [path for path in self._files if path.is_file() and _checksum(path) in listed]
+        if self.table.exists() and self.table not in unchanged:  # its sidecar may be the same, and stays with it
+            unchanged = [path for path in unchanged if path not in self._table_files]
+        return [*unchanged, self.page]
 
 
 def _checksum(path: Path) -> str:

@@ -4,8 +4,10 @@ Leave to replace a file holds for the name that the user gave. A sidecar or a fi
 so may meet a file of which the user never thought.
 """
 
+import os
 import re
 from pathlib import Path
+from urllib.parse import quote
 
 from punctum import __version__
 from punctum.errors import OutputExists
@@ -29,8 +31,7 @@ def is_a_strangers(path: Path) -> bool:
         return False
     suffix = path.suffix.lower()
     if suffix in _MARKS:
-        with path.open("rb") as file:
-            return not re.search(_MARKS[suffix], file.read(_START_BYTES))
+        return not re.search(_MARKS[suffix], _start_of(path))
     if suffix == ".parquet":
         return _PARQUET_KEY not in _parquet_keys(path)
     if suffix in (".csv", ".hdf5"):
@@ -47,12 +48,31 @@ def check_not_a_strangers(path: Path, *, goes_with: Path) -> None:
         )
 
 
+def tie_to(output: Path) -> str:
+    """What a figure or a summary says of the output that it is written with. It is ASCII, whatever the name."""
+    return f"goes with '{quote(os.fsencode(output.name))}'"
+
+
+def was_written_with(path: Path, output: Path) -> bool:
+    """Whether a figure, or a table that nobody has edited since, says that it goes with this output."""
+    from punctum.io.tables.receipts import saved_description
+
+    if path.suffix.lower() == ".png":
+        return path.is_file() and tie_to(output).encode() in _start_of(path)
+    return path.is_file() and saved_description(path).receipt.get("tie") == tie_to(output)
+
+
 def sidecar_of(table: Path) -> Path | None:
     """The description that is read together with a table of this name, if it is of a kind that has one."""
     suffix = table.suffix.lower()
     if suffix in (".hdf5", ".h5"):
         return table.with_suffix(".yaml")
     return table.with_name(f"{table.name}.json") if suffix == ".csv" else None
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_START_BYTES)
 
 
 def _parquet_keys(path: Path) -> list[bytes]:

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from punctum.errors import InputError
-from punctum.io.authorship import SOFTWARE
-from punctum.io.output import whole_file
+from punctum.io.authorship import SOFTWARE, tie_to
+from punctum.io.output import output_for, whole_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,6 +22,8 @@ def check_figure_name(path: Path) -> None:
 def save_figure(figure: "Figure", path: Path, *, overwrite: bool, dpi: float = _DPI) -> None:
     """Writes the figure, whole or not at all, in the format that the name's suffix stands for."""
     check_figure_name(path)
+    metadata = {"Software" if path.suffix.lower() == ".png" else "Creator": SOFTWARE}
+    if output := output_for(path):
+        metadata["Comment"] = tie_to(output)
     with whole_file(path, overwrite) as partial:
-        maker = "Software" if path.suffix.lower() == ".png" else "Creator"
-        figure.savefig(partial, dpi=dpi, metadata={maker: SOFTWARE})
+        figure.savefig(partial, dpi=dpi, metadata=metadata)

@@ -22,6 +22,8 @@ _PROBE_BYTES = 2**16  # more than the unused end of a file's last block
 def check_output(path: str | os.PathLike[str], overwrite: bool) -> None:
     """Raises the `OSError` that writing `path` would end in. Call it before a long job."""
     path = Path(path)
+    with suppress(FileNotFoundError, NotADirectoryError):
+        path.stat()  # it refuses a link that leads back to itself
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder; give the name of a file")
     if path.exists() and not path.is_file():
@@ -64,6 +66,7 @@ class Drafts:
     def __init__(self) -> None:
         self._may_replace: dict[Path, bool] = {}
         self._written: dict[Path, Path] = {}
+        self._goes_with: dict[Path, Path] = {}
 
     @property
     def count(self) -> int:
@@ -72,6 +75,13 @@ class Drafts:
 
     def wait_for(self, path: Path, overwrite: bool) -> None:
         self._may_replace[path.resolve()] = overwrite
+
+    def tie(self, path: Path, *, goes_with: Path) -> None:
+        """If the file is written, it is to say which output it goes with."""
+        self._goes_with[path.resolve()] = goes_with
+
+    def output_for(self, path: Path) -> Path | None:
+        return self._goes_with.get(path.resolve())
 
     def take(self, path: Path, partial: Path) -> bool:
         """Keeps the draft of a file, if it is one of those that are waited for."""
@@ -113,6 +123,12 @@ def holding(drafts: Drafts) -> Iterator[None]:
     finally:
         _current_drafts.reset(token)
         drafts.discard()
+
+
+def output_for(path: Path) -> Path | None:
+    """The output with which a figure or a summary goes, if the current `Drafts` have tied it to one."""
+    drafts = _current_drafts.get()
+    return drafts.output_for(path) if drafts else None
 
 
 @contextmanager

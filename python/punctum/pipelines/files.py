@@ -23,7 +23,7 @@ from punctum.pipelines.journal import Journal, stopped_runs
 from punctum.pipelines.lock import alone_in
 from punctum.pipelines.resume_key import Request
 from punctum.support.types import Progress
-from punctum.tables.record import Record, as_attrs, as_record
+from punctum.tables.record import Record, as_attrs, as_record, movie_in
 
 
 @takes_settings()
@@ -154,7 +154,7 @@ class Target:
             if not all(isinstance(part, Movie) for part in channels.values()):
                 cure = " must be a file; for other frames, use localize or Live"
                 raise InputTypeError(Argument("movie", movie), cure)
-            return channels, Request.of(channels, camera, psf, settings, is_followed=is_followed)
+            return channels, Request.of(channels, camera, psf, settings, series, is_followed=is_followed)
 
         try:
             with alone_in(self.folder), supplier(scheduler) as supply:
@@ -185,6 +185,14 @@ class Target:
     def _has_pieces_of(self, request: Request) -> bool:
         return any(other and request.includes(other) for other, _ in stopped_runs(self.folder))
 
+    def _check_reaches_as_far(self, record: Record) -> None:
+        """A movie that is followed again may have lost its last files meanwhile, and not gained any."""
+        before = _frame_count(as_record(saved_description(self.path).attrs))
+        now = _frame_count(record)
+        if now < before:
+            problem = f"{self.path} is of {before:,} frames, and the movie now has {now:,}; to replace it, pass "
+            raise OutputExists(problem, Argument("overwrite", True))
+
     def _follow(self, jobs: Iterable[Job], request: Request, supply: Supply, progress: Progress | None) -> None:
         for job in jobs:
             if self._journal is None or self._journal.job is not job:
@@ -199,6 +207,8 @@ class Target:
         for run in journal.job.runs:
             run.conclude()
         record = journal.job.record()
+        if overwrite and not self._overwrite:
+            self._check_reaches_as_far(record)
         remove_abandoned(self._format.files(self.path))
         with TableWriter(self.path, overwrite=overwrite, receipt=request.as_receipt()) as writer:
             writer.attrs = as_attrs(record)
@@ -209,3 +219,8 @@ class Target:
             with suppress(FileNotFoundError):
                 path.unlink()
         return record
+
+
+def _frame_count(record: Record) -> int:
+    """The frames of all the channels together, since a file that is being written may tell of its channels last."""
+    return sum(count for own in record.get("channels") or [record] for count in movie_in(own)["shape"][:1])

@@ -12,6 +12,7 @@ from punctum.io.movies import Movie
 from punctum.io.output import stamp
 from punctum.localization.job import Job
 from punctum.options.localizing import LocalizeSettings
+from punctum.options.series import SeriesOptions
 from punctum.psf import Psf
 
 _KEY_LENGTH = 16  # hexadecimal digits; it is part of each piece's name
@@ -22,7 +23,7 @@ class Request:
     """What the user asked for. It is known before anything is measured, and is saved with all that the run writes."""
 
     given: str
-    """Stands for the release, the camera, the PSF, the settings but the last frame, and the movie's name and start."""
+    """Stands for the release, the camera, the PSF, the settings but the last frame, and which series of which movie."""
     stop: int | None
     """The frame after the last that was asked for, or None for all."""
     files: str
@@ -31,11 +32,18 @@ class Request:
 
     @classmethod
     def of(
-        cls, channels: Mapping[Any, Movie], camera: Any, psf: Any, settings: LocalizeSettings, *, is_followed: bool
+        cls,
+        channels: Mapping[Any, Movie],
+        camera: Any,
+        psf: Any,
+        settings: LocalizeSettings,
+        series: SeriesOptions,
+        *,
+        is_followed: bool,
     ) -> "Request":
         start, stop = settings.frames or (0, None)
         movie = next(iter(channels.values()))
-        given = [__version__, camera, psf, replace(settings, frames=None), start, movie.path.name, movie[:1]]
+        given = [__version__, camera, psf, replace(settings, frames=None), start, series, movie.path.name, movie[:1]]
         return cls(_digest(given), stop, _digest(channels), is_followed)
 
     @classmethod

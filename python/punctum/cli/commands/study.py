@@ -144,8 +144,7 @@ def _claim(tables: list[Path], folder: Path, outputs: Outputs, *, is_drawn: bool
         outputs.claim_table(path)
         if is_drawn:
             outputs.claim_figure(path.with_suffix(".png"))
-        else:
-            outputs.retire(path.with_suffix(".png"), goes_with=path)
+        outputs.retire(path.with_suffix(".png"), goes_with=path)
 
 
 def _save(table: "pd.DataFrame", path: Path, *, is_drawn: bool, overwrite: bool) -> None:

@@ -13,8 +13,9 @@ import pandas as pd
 import pyarrow as pa
 
 from punctum.errors import Argument, InputError, InputTypeError
+from punctum.io.authorship import tie_to
 from punctum.io.columns import Column, to_arrow
-from punctum.io.output import telling_of_a_full_disk, whole_file
+from punctum.io.output import output_for, telling_of_a_full_disk, whole_file
 from punctum.io.tables.description import Description
 from punctum.io.tables.errors import about
 from punctum.io.tables.formats import choose_format
@@ -53,6 +54,8 @@ class TableWriter:
         self._copy_below = math.inf if self._format.keeps_rows else _GROUP_ROWS
         self._rows: _RowGroups | None = None
         self._receipt = dict(receipt or {})
+        if output := output_for(self.path):
+            self._receipt["tie"] = tie_to(output)
         self._format.check(self.path, overwrite)
 
     def __enter__(self) -> Self:
