@@ -74,6 +74,7 @@ ONTO_AN_INPUT = [
     "average t.parquet --summary t.parquet",
     "rings t.parquet --plot t.png",
     "track t.parquet --export t.parquet",
+    "traces m.tif --positions t.parquet -o t.parquet",
 ]
 COMMANDS = build_program().commands
 
