@@ -297,6 +297,14 @@ def test_a_fit_that_never_stops_improving_is_stopped_before_it_falls_apart(fault
     assert error(found, truth) < 1.25 * best_error(Convolution(psf, data.shape), data, truth)
 
 
+@pytest.mark.parametrize("kind", ["bead", "points"])
+def test_a_sound_image_that_needs_a_long_run_gets_it(kind):
+    rng = np.random.default_rng(1)
+    truth = large_bead(1e5) + 1e4 if kind == "bead" else 1e3 + 6e5 * (rng.random((64, 64)) < 0.004)
+    data = rng.poisson(ndimage.gaussian_filter(truth, 2))
+    assert deconvolve(data, PSF).iterations >= 128
+
+
 def test_a_run_that_reaches_the_most_iterations_says_so():
     truth = np.random.default_rng(0).exponential(1000, (48, 48))  # dense detail, which without noise never ends
     with pytest.warns(UserWarning, match="still improving after 300 iterations"):
