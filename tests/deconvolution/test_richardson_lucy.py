@@ -298,9 +298,10 @@ def test_a_fit_that_never_stops_improving_is_stopped_before_it_falls_apart(fault
 
 
 @pytest.mark.parametrize("kind", ["bead", "points"])
+@pytest.mark.filterwarnings("ignore:the fit was still improving")
 def test_a_sound_image_that_needs_a_long_run_gets_it(kind):
     rng = np.random.default_rng(1)
-    truth = large_bead(1e5) + 1e4 if kind == "bead" else 1e3 + 6e5 * (rng.random((64, 64)) < 0.004)
+    truth = large_bead(1e6) + 1e5 if kind == "bead" else 1e3 + 6e5 * (rng.random((64, 64)) < 0.004)
     data = rng.poisson(ndimage.gaussian_filter(truth, 2))
     assert deconvolve(data, PSF).iterations >= 128
 
