@@ -63,7 +63,8 @@ class Sectors:
         around += 0.5 - np.angle(harmonic) / (2 * np.pi)  # the borders lie where the fewest blobs do
         cell = _cells(blobs, around % 1, blobs.positions[:, 2], order * known, blur)
         is_apart = radii * np.sin(np.pi / (order * known)) > _APART
-        folded = _folded(blobs, around % 1, blobs.positions[:, 2], order * known, blur)
+        # The two ends are laid on each other too, since aligning may have chosen the one that a chance gap is in.
+        folded = _folded(blobs, around % 1, abs(blobs.positions[:, 2]), order * known, blur)
         return cls(blobs, np.floor(around).astype(np.intp) % order, cell, order, folded, is_apart)
 
     @classmethod

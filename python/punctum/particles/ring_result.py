@@ -86,6 +86,6 @@ def _draw_corners(ax: "Axes", rings: Rings) -> None:
     expected = len(occupied) * binom.pmf(counts, rings.corners, 1 - (1 - rings.labelling) ** rings.copies)
     ax.bar(counts, np.bincount(np.rint(occupied).astype(np.intp), minlength=len(counts)), color="0.6", label="found")
     ax.plot(counts, expected, "o", color="C3", label="expected")
-    ax.set(xlabel="Corners with a blink", ylabel=Rings)
+    ax.set(xlabel="Corners with a blink", ylabel="Rings")
     ax.set_title(f"labelling {rings.labelling:.3f} ± {rings.labelling_error:.3f}")
     ax.legend(frameon=False)
