@@ -177,9 +177,6 @@ FILES_BY_PAGE = {
         "picked.parquet": lambda path: pt.write(origami_picks(12), path),
         "singles.parquet": lambda path: pt.write(origami_picks(1), path),
     },
-    "particles": {
-        "pores.parquet": lambda path: pt.write(pores(12).table, path),
-    },
     "colours": {
         "beads.tif": lambda path: stack(path, two_halves(30, 20, True, True)),
         "cell.tif": lambda path: stack(path, two_halves(5, 300, True, False)),
@@ -208,7 +205,7 @@ VARIABLES = {
     "drift": lambda: {"table": table()},
     "kinetics": lambda: {"dwells": dwells()["duration"], "cut_off": dwells()["censored"]},
     "movies": lambda: {"buffer": np.empty((64, 128, 128), np.uint16)},
-    "particles": lambda: {"table": pores(12).table, "examples": pores(12).picked(160).query("pick < 4")},
+    "particles": lambda: {"table": pores(24).table, "examples": pores(24).picked(160).query("pick < 4")},
     "render": lambda: {"table": table()},
     "report": lambda: {"table": pair()[1]},
     "resolution": lambda: {"table": table()},
