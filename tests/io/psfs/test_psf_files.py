@@ -20,7 +20,8 @@ THUNDERSTORM = """!!cz.cuni.lf1.lge.ThunderSTORM.calibration.{}Calibration {{a1:
   b1: {b}, b2: {b}, c1: 200.0, c2: -220.0, d1: {d}, d2: {d}, name: Huang '08, w01: 2.8, w02: 3.0}}
 """
 DAOSTORM = THUNDERSTORM.format("Daostorm", a=0.1, b=0.02, d=450.0)
-DAOSTORM_1_3 = DAOSTORM.replace("name: Huang '08, w01: 2.8, w02: 3.0", "w01: 1.4, w02: 1.5")  # the same widths
+NAMELESS = DAOSTORM.replace("name: Huang '08, ", "")
+IN_SIGMAS = NAMELESS.replace("w01: 2.8, w02: 3.0", "w01: 1.4, w02: 1.5") + "# w0 = sigma\n"  # the same widths
 
 
 def image(psf, z, side=15):
@@ -89,7 +90,8 @@ def test_picasso_curves_have_their_z_reversed_and_scaled(tmp_path):
     ("text", "width"),
     [
         (DAOSTORM, lambda z, w0: w0 / 2 * np.sqrt(np.polyval([0.02, 0.1, 1, 0, 1], z / 450))),
-        (DAOSTORM_1_3, lambda z, w0: w0 / 2 * np.sqrt(np.polyval([0.02, 0.1, 1, 0, 1], z / 450))),
+        (NAMELESS + "# w0 = 2 sigma", lambda z, w0: w0 / 2 * np.sqrt(np.polyval([0.02, 0.1, 1, 0, 1], z / 450))),
+        (IN_SIGMAS, lambda z, w0: w0 / 2 * np.sqrt(np.polyval([0.02, 0.1, 1, 0, 1], z / 450))),
         (THUNDERSTORM.format("Polynomial", a="4E-6", b=1.4, d="1.0E-9"), lambda z, _: 1.4 + 4e-6 * z**2 + 1e-9 * z**3),
     ],
 )
@@ -98,6 +100,12 @@ def test_thunderstorm_curves(tmp_path, text, width, encoding):
     (path := tmp_path / "CAL.YML").write_text(text, encoding, newline="\r\n")
     expected = sampled_gaussian(width(250 - 200, 2.8), width(250 + 220, 3), 0.3)
     np.testing.assert_allclose(image(load_psf(path), 250), expected, atol=1e-3 * expected.max())
+
+
+def test_the_meaning_of_an_old_thunderstorms_w0_is_not_guessed(tmp_path):
+    (path := tmp_path / "old.yaml").write_text(NAMELESS)
+    with pytest.raises(ValueError, match=r"is 2\.80 pixels, add the line '# w0 = sigma'.* 1\.40, add '# w0 = 2 sigma'"):
+        load_psf(path)
 
 
 def test_picasso_spline(tmp_path):

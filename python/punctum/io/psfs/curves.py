@@ -1,5 +1,6 @@
 """The astigmatic calibrations of Picasso and ThunderSTORM: two widths against z, in YAML."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -16,22 +17,24 @@ _PIXEL_VARIANCE = 1 / 12  # both programs sample their Gaussian at pixel centres
 _PICASSO_COEFFICIENTS = 7  # of a polynomial of the sixth degree
 _RANGE_STEPS = 200  # on each side of the focus, which places an end of the range to 5 nm or better
 _COLLAPSED = 0.1  # pixels squared; no real spot is narrower
-_AFTER_THUNDERSTORM_1_3 = {"name", "homography"}
+_OF_LATE_THUNDERSTORM = {"name", "homography"}
+_W0_COMMENT = re.compile(rb"#\s*w0\s*=\s*(2\s*)?sigma", re.IGNORECASE)  # a comment, which ThunderSTORM passes over
 _NOT_A_CALIBRATION = "it is not a 3D calibration of punctum, Picasso, ThunderSTORM or SMAP"
 
 
 def read(path: Path) -> WidthCurves:
     if path.stat().st_size > _MAX_BYTES:
         raise InputError(_NOT_A_CALIBRATION)
+    text = path.read_bytes()
     try:
-        document = next(yaml.compose_all(path.read_bytes(), yaml.SafeLoader), None)  # builds no tagged object
+        document = next(yaml.compose_all(text, yaml.SafeLoader), None)  # builds no tagged object
     except yaml.YAMLError as error:
         raise InputError(f"{_NOT_A_CALIBRATION} ({error})") from None
     if not isinstance(document, yaml.MappingNode):
         raise InputError(_NOT_A_CALIBRATION)
     entries = _Entries(document)
     if "thunderstorm" in document.tag.lower():
-        return _thunderstorm(document.tag.rpartition(".")[2], entries)
+        return _thunderstorm(document.tag.rpartition(".")[2], entries, text)
     if "x coefficients" in entries.nodes:
         return _picasso(entries)
     if "w01" in entries.nodes:
@@ -84,17 +87,14 @@ def _picasso(entries: _Entries) -> WidthCurves:
     return WidthCurves(x, y, _z_range(x, y, reach)).with_z_scale(entries.number("Magnification factor", 1))
 
 
-def _thunderstorm(kind: str, entries: _Entries) -> WidthCurves:
-    # In version 1.3, w0 is the standard deviation. Later versions fit twice that, and write further keys.
-    w0_in_sigmas = 2 if entries.nodes.keys() & _AFTER_THUNDERSTORM_1_3 else 1
-
+def _thunderstorm(kind: str, entries: _Entries, text: bytes) -> WidthCurves:
     def curve(axis: int) -> Curve:
         a, b, c, d = (entries.number(f"{name}{axis}") for name in "abcd")
         if kind == "PolynomialCalibration":
             return _curve(focus=c, depth=_DEPTH, square=Polynomial([b, 0, a * _DEPTH**2, d * _DEPTH**3]) ** 2)
         if d == 0:
             raise InputError(f"its depth of focus d{axis} is 0")
-        in_focus = entries.number(f"w0{axis}") / w0_in_sigmas
+        in_focus = entries.number(f"w0{axis}") / _w0_in_sigmas(entries, text)
         return _curve(focus=c, depth=abs(d), square=in_focus**2 * Polynomial([1, 0, 1, a * np.sign(d), b]))
 
     if kind not in ("PolynomialCalibration", "DaostormCalibration"):
@@ -102,6 +102,20 @@ def _thunderstorm(kind: str, entries: _Entries) -> WidthCurves:
     x = curve(1)
     y = curve(2)
     return WidthCurves(x, y, _z_range(x, y, _DEPTH), angle=-entries.number("angle"))  # it turns from y towards x
+
+
+def _w0_in_sigmas(entries: _Entries, text: bytes) -> int:
+    """Early builds of ThunderSTORM fit w0 as sigma, and later ones as twice that. Some of each write the same keys."""
+    if stated := _W0_COMMENT.search(text.replace(b"\0", b"")):  # UTF-16 has a zero beside each letter
+        return 2 if stated[1] else 1
+    if entries.nodes.keys() & _OF_LATE_THUNDERSTORM:
+        return 2
+    w0 = min(abs(entries.number("w01")), abs(entries.number("w02")))
+    raise InputError(
+        "ThunderSTORM's older builds differ in what w0 means, and this file does not say which wrote it. If a bead's "
+        f"narrowest sigma is {w0:.2f} pixels, add the line '# w0 = sigma' at its end; if it is {w0 / 2:.2f}, add "
+        "'# w0 = 2 sigma'. Or calibrate the beads with punctum"
+    )
 
 
 def _curve(*, focus: float, depth: float, square: Polynomial) -> Curve:
