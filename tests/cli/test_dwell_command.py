@@ -150,6 +150,31 @@ def test_times_without_a_unit_are_not_called_seconds(saved):
     assert kinetics.analyze(saved(csv(DWELLS)), 0.1, components=1).time_unit == "s"
 
 
+MILLISECONDS = [2146, 310, 5021, 77, 1830, 950, 4400, 615, 1290, 3305, 480, 2750]
+NUMBERED = "".join(f"{number},{dwell}\n" for number, dwell in enumerate(MILLISECONDS, start=1))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",dwell (ms)\n" + NUMBERED,
+        "#,dwell (ms)\n" + NUMBERED,
+        "N,dwell (ms)\n" + NUMBERED,
+        "molecule,dwell (ms)\n" + NUMBERED + "Mean,1933\nSEM,470\nN,12\n",
+        "\n".join(map(str, ["dwell (ms)", *MILLISECONDS, sum(MILLISECONDS)])),
+        "dwell (ms),intensity\n" + "".join(f"{dwell},{dwell % 7}.5\n" for dwell in sorted(MILLISECONDS)),
+    ],
+    ids=["pandas' index", "numbered by #", "numbered by N", "statistics", "AutoSum", "sorted"],
+)
+def test_dwells_as_a_spreadsheet_keeps_them(saved, text):
+    assert sorted(1000 * read_kinetics(saved(text)).dwells.duration) == pytest.approx(sorted(MILLISECONDS))
+
+
+def test_a_count_against_time_may_be_called_a_trace(saved):
+    found = read_kinetics(saved("time (s),count\n" + NUMBERED), kind="traces")
+    assert found.traces[0].tolist() == MILLISECONDS
+
+
 def test_a_column_that_looks_like_a_histograms_can_be_left_out(saved):
     found = read_kinetics(saved("dwell (s),count\n2,900\n1,400\n"), columns={"count": "-"})
     assert found.dwells.duration.tolist() == [2, 1]
@@ -227,6 +252,8 @@ def test_sites_of_a_localization_table(cli, name, column):
         ("on time (frames),off time (s)\n3,4\n5,2\n", [], "differ in their units"),
         ("dwell time (s),count\n0.5,40\n1.5,25\n", [], "histogram"),
         ("dwell time (s),share\n0.1,0.5\n0.3,0.3\n1,0.1\n3,0.1\n", [], "histogram"),
+        ("dwell (s),molecules\n4,3\n3,8\n2,20\n1,55\n", [], "histogram"),
+        ("bin start (s),bin end (s),number\n0,1,55\n1,2,20\n2,3,8\n3,4,3\n", [], "histogram"),
         ("0.5 40\n1.5 25\n2.5 14\n3.5 9\n", [], "could be a trace, dwell times or a histogram"),
         ("0.5 40\n1.5 25\n2.5 14\n3.5 9\n", ["--kind", "dwells"], "cannot tell which column"),
         ("dwell,censored\n3,maybe\n4,no\n", [], "'maybe'"),

@@ -15,6 +15,7 @@ UNITS = (*OF_LENGTH, *OF_TIME, *OF_SIGNAL)
 _MICRO = r"(u|μ|\\u00b5|mu|micro)"
 _METRE = "m(et(er|re)s?)?"
 _SECOND = "s(ec(ond)?s?)?"
+_PER_PIXEL = "((/| per )(px|pixel))?"  # as a background is given
 _SPELLINGS = {
     "nm": f"n(ano)?{_METRE}",
     "um": f"{_MICRO}{_METRE}|microns?",
@@ -33,8 +34,8 @@ _SPELLINGS = {
     "min": "min(ute)?s?",
     "h": "h|hrs?|hours?",
     "frame": "fr|frames?",
-    "photon": "phot(ons?)?|photoelectrons?|e-",
-    "ADU": "adus?|counts?|cts",
+    "photon": f"(phot(ons?)?|photoelectrons?|e-){_PER_PIXEL}",
+    "ADU": f"(adus?|counts?|cts){_PER_PIXEL}",
 }
 _ANY_SPELLING = re.compile("|".join(f"(?P<{unit}>{pattern})" for unit, pattern in _SPELLINGS.items()))
 

@@ -114,3 +114,48 @@ def test_convert_takes_the_names(cli, tmp_path):
     assert "--columns" in cli("convert", tmp_path / "a.csv", tmp_path / "a.parquet").err
     cli("convert", tmp_path / "a.csv", tmp_path / "a.parquet", "--columns", "u=x [um],v=y [um]")
     assert read(tmp_path / "a.parquet").iloc[0].to_dict() == pytest.approx(SPOT)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " ,X,Y\n1,3.05,1.05\nMean,3.05,1.05\nSD,0,0\nMin,3.05,1.05\nMax,3.05,1.05\n",
+        " ,Label,X,Y\n1,a.tif,3.05,1.05\n2,Mean,3.05,1.05\n3,SD,0,0\n4,Min,3.05,1.05\n5,Max,3.05,1.05\n",
+        "X,Y,\n3.05,1.05,\n3.05,1.05,Total\n",
+        "id,X,Y\n1,3.05,1.05\n\nAverage:,3.05,1.05\nStd. Dev.,0,0\nN,1,1\n",
+        "protein,X,Y\nMax,3.05,1.05\n",
+        "X,Y,quality\n3.05,1.05,average\n",
+    ],
+    ids=["ImageJ", "ImageJ with labels", "named at the right", "typed", "a label", "a remark"],
+)
+def test_summaries_are_left_out_and_rows_are_not(tmp_path, text):
+    (path := tmp_path / "table.csv").write_text(text)
+    assert read(path, unit="um")[["x", "y"]].to_dict("records") == [pytest.approx(SPOT)]
+
+
+def test_a_time_is_no_frame_and_a_background_may_be_per_pixel(opened):
+    text = "frame (ms),x_nm,y_nm,background [photons/pixel]\n50,3050,1050,7\n"
+    assert opened(text) == SPOT | {"frame (ms)": 50, "background": 7}
+
+
+@pytest.mark.parametrize("header", ["x_nm,y_nm,p,q,Channel", "x,y,x_error,y_error,channel"])
+def test_a_channel_in_another_letter_case_is_the_same(tmp_path, header):
+    rows = [f"1,2,9,9,{label}" for label in ("green", "GREEN", "Red", " Green", "red")]
+    (path := tmp_path / "table.csv").write_text("\n".join([header, *rows]))
+    assert read(path)["channel"].tolist() == ["green", "green", "Red", "green", "Red"]
+
+
+def test_only_labels_that_we_did_not_write_are_respelled(tmp_path):
+    labels = pd.Categorical(["a", "A", "green", "Total"])
+    write(pd.DataFrame({"x": 1.0, "y": 2.0, "channel": labels}), path := tmp_path / "table.csv")
+    path.write_text(path.read_text().replace("green", "GREEN"))
+    assert read(path)["channel"].tolist() == labels.tolist()
+
+
+@pytest.mark.parametrize("name", ["lab.csv", "lab.parquet"])
+def test_our_names_do_not_make_pixels_nanometres(tmp_path, name):
+    table = pd.DataFrame({"x": [30.5], "y": 10.5, "x_error": 0.08, "y_error": 0.08})
+    (table.to_csv if name.endswith("csv") else table.to_parquet)(tmp_path / name, index=False)
+    with pytest.raises(MissingArgument, match="does not state the unit"):
+        read(tmp_path / name)
+    assert read(tmp_path / name, unit="px", pixel_size=100)["x"][0] == pytest.approx(3050)

@@ -6,6 +6,6 @@ file into cells, and `values` gives those their types. What the columns mean is 
 
 from punctum.io.delimited.cells import read_cells, read_ragged_rows
 from punctum.io.delimited.layout import Head, Header, fold
-from punctum.io.delimited.values import CellParser
+from punctum.io.delimited.values import CellParser, in_one_spelling
 
-__all__ = ["CellParser", "Head", "Header", "fold", "read_cells", "read_ragged_rows"]
+__all__ = ["CellParser", "Head", "Header", "fold", "in_one_spelling", "read_cells", "read_ragged_rows"]

@@ -3,7 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import partial, reduce
 from pathlib import Path
@@ -15,13 +15,11 @@ import pyarrow.csv
 
 from punctum.errors import InputError
 from punctum.io.delimited.layout import BLANKS, SAVE_AS_UTF8, SEPARATORS, Header
+from punctum.io.delimited.summaries import is_summary, without_summaries
 from punctum.support.checks import thread_count
 from punctum.support.types import Indices
 
 _UNUSED_SEPARATOR = "\x1f"  # with it, each line is one cell
-_SUMMARY = re.compile(
-    r"\W*((grand |sub)?totals?|sum|mean|average|median|s\.?d\.?|st\.?d(ev)?|summe|gesamt|mittelwert)\W*", re.IGNORECASE
-)
 
 
 def read_cells(
@@ -30,14 +28,14 @@ def read_cells(
     types: Mapping[str, pa.DataType],
     *,
     keep_empty_rows: bool = False,
-    keep_totals: bool = False,
+    text_columns: Collection[str] = (),
     stop: int | None = None,
 ) -> pa.Table:
     """The cells from the header to the byte `stop`. An empty cell is null, unless it is quoted.
 
     If all are plainly written, they come in their `types`, and otherwise as text. So do other columns: to find their
-    types, Arrow would keep a copy of the whole file. The totals
-    that a spreadsheet's user has put below the rows are left out.
+    types, Arrow would keep a copy of the whole file. Totals and statistics below the rows are left out; a word in one
+    of the `text_columns` is never taken for the name of one.
     """
     _check_names(header)
     names = header.names + [""] * header.padding
@@ -50,8 +48,7 @@ def read_cells(
         )
     if not keep_empty_rows:
         cells = _without_empty_rows(cells)
-    if not keep_totals:
-        cells = _without_totals(cells)
+    cells = without_summaries(cells, [index for index, name in enumerate(names) if name in text_columns])
     return _named(cells, names)
 
 
@@ -100,18 +97,6 @@ def _with_single_blanks(body: pa.Buffer) -> pa.Buffer:
     return pa.py_buffer(b"\n".join([b"", *trimmed.to_pylist()]))
 
 
-def _without_totals(cells: pa.Table) -> pa.Table:
-    """A row of totals starts with a word that says so. If an earlier row has that word too, it is a label."""
-    while cells.num_rows:
-        last = cells.slice(cells.num_rows - 1)
-        index = next((index for index in range(last.num_columns) if not _is_blank(last[index])[0].as_py()), 0)
-        word = last[index][0].as_py()
-        if not (isinstance(word, str) and _SUMMARY.fullmatch(word)) or pc.sum(pc.equal(cells[index], word)).as_py() > 1:
-            break
-        cells = cells.slice(0, cells.num_rows - 1)
-    return cells
-
-
 def _without_empty_rows(cells: pa.Table) -> pa.Table:
     if not cells.num_rows or not pc.any(_is_blank(cells[0])).as_py():
         return cells
@@ -158,7 +143,7 @@ def _parse(
     ragged = []
 
     def skip_if_no_row(row: pyarrow.csv.InvalidRow) -> str:
-        if not row.text.strip(SEPARATORS + ' "') or _SUMMARY.fullmatch(row.text.partition(separator)[0]):
+        if not row.text.strip(SEPARATORS + ' "') or is_summary(row.text.partition(separator)[0]):
             return "skip"
         ragged.append(f"a row has {row.actual_columns} cells under {len(types)} column names: {row.text[:200]!r}")
         return "error"

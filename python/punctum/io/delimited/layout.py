@@ -167,6 +167,8 @@ class Head:
             row = self._row_below(number)
             for separator in SEPARATORS:
                 names = _split(line, separator)
+                if names == [line.lstrip(" ")] and "," in split_unit(line, UNITS)[0]:
+                    continue  # ",dwell" has two columns, so "1,25" below it is not one number
                 yield self._candidate(number, names, row, separator)
                 yield from self._with_row_of_units(number, names, separator)
                 if len(names) == 1 and line.startswith('"') and separator in names[0]:

@@ -1,8 +1,10 @@
 """Turns the text of a CSV's cells into values, refusing what could be read in two ways."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -109,10 +111,29 @@ class CellParser:
         return True
 
 
+def in_one_spelling(labels: pd.Series) -> pd.Series:
+    """Labels that differ only in letter case or padding take the form of the first. Numbers stay as they are."""
+    if pd.api.types.is_numeric_dtype(labels):
+        return labels
+    return labels.map(_spellings(labels.dropna().unique(), known=[]), na_action="ignore").astype(labels.dtype)
+
+
 def _labels(text: pa.ChunkedArray, categories: list[str]) -> pa.ChunkedArray:
-    """Padding around a label does not make it a new category."""
-    is_known = pc.is_in(text, pa.array(categories, pa.string()))
-    return text if pc.all(is_known).as_py() else pc.if_else(is_known, text, pc.utf8_trim(text, ' "'))
+    """Padding around a label, or another letter case, does not make it a new category."""
+    distinct = pc.unique(text).drop_null()
+    forms = _spellings(distinct.to_pylist(), categories)
+    return pc.take(pa.array(forms.values(), pa.string()), pc.index_in(text, distinct))
+
+
+def _spellings(labels: Iterable[str], known: list[str]) -> dict[str, str]:
+    """The form that each of some distinct labels takes. The `known` ones keep theirs."""
+    exact = {label: label for label in known}
+    by_letters = {label.casefold(): label for label in reversed(known)}
+    forms = {}
+    for label in labels:
+        bare = label.strip(' "')
+        forms[label] = exact.get(label) or exact.get(bare) or by_letters.setdefault(bare.casefold(), bare)
+    return forms
 
 
 def _unpadded(text: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -12,7 +12,7 @@ import pyarrow.csv
 from punctum.errors import InputError
 from punctum.io.beside import find
 from punctum.io.columns import Column
-from punctum.io.delimited import CellParser, Head, Header, read_cells
+from punctum.io.delimited import CellParser, Head, Header, in_one_spelling, read_cells
 from punctum.io.delimited.formulas import protect
 from punctum.io.tables.description import Description
 from punctum.io.tables.errors import about
@@ -29,6 +29,8 @@ _STANDARD = {
     "status": Column("category", holds="string", categories=[], ordered=False),
 }
 _MEASURED = {"float32", "float64", "int32", "int64"}  # the types that make up the bulk of a table
+_ONLY_OURS = {"photons_error", "p_value", "status"}
+_WIDEST_SENSOR = 4096  # pixels; an error is under one pixel or micrometre, and hardly ever under one nm
 
 
 def files(path: Path) -> list[Path]:
@@ -64,13 +66,21 @@ def has_our_names(names: Iterable[str]) -> bool:
     return {"x", "y", "x_error", "y_error"} <= set(names)
 
 
+def is_surely_in_nm(table: pd.DataFrame) -> bool:
+    """For a table with our four names, which a lab's own script may also give to pixels or micrometres."""
+    if not _ONLY_OURS.isdisjoint(table.columns) or table.empty:
+        return True
+    lengths = table[["x", "y", "x_error"]].apply(pd.to_numeric, errors="coerce").abs()
+    return not (lengths["x_error"].median() < 1 and lengths[["x", "y"]].max(axis=None) < _WIDEST_SENSOR)
+
+
 def read(path: Path, header: Header, saved: Description) -> pd.DataFrame:
     columns = _STANDARD | saved.columns
     # A row of empty cells is a spreadsheet's padding, unless the table could have had such a row.
     keep_empty_rows = bool(saved.columns) and all(column.is_nullable for column in saved.columns.values())
-    first = saved.columns.get(header.names[0])
-    keep_totals = first is not None and first.value_type == pa.string()
-    table = read_columns(path, header, columns, keep_empty_rows=keep_empty_rows, keep_totals=keep_totals)
+    table = read_columns(path, header, columns, keep_empty_rows=keep_empty_rows)
+    if "channel" in table and "channel" not in saved.columns:
+        table["channel"] = in_one_spelling(table["channel"])
     table.attrs = saved.attrs
     return table
 
@@ -82,11 +92,11 @@ def read_columns(
     *,
     stop: int | None = None,
     keep_empty_rows: bool = False,
-    keep_totals: bool = False,
 ) -> pd.DataFrame:
     """The rows below `header`. Those of its columns that are not in `columns` get the type that suits them."""
     types = {name: column.value_type for name, column in columns.items() if column.dtype in _MEASURED}
-    cells = read_cells(path, header, types, keep_empty_rows=keep_empty_rows, keep_totals=keep_totals, stop=stop)
+    text_columns = [name for name, column in columns.items() if column.value_type == pa.string()]
+    cells = read_cells(path, header, types, keep_empty_rows=keep_empty_rows, text_columns=text_columns, stop=stop)
     return Description(columns).restore(CellParser(cells, columns).parse())
 
 

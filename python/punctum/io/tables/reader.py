@@ -148,13 +148,16 @@ def _open_text(path: Path, interpreter: Interpreter) -> pd.DataFrame | SourceTab
         source.note = saved
         return source
     if not interpreter.is_told and (header := csv_file.recognized_header(head, saved)):
-        return csv_file.read(path, header, saved)
+        table = csv_file.read(path, header, saved)
+        if saved.columns or csv_file.is_surely_in_nm(table):
+            return table
     return text.read_plain(path, head, interpreter)
 
 
 def _open_parquet(path: Path, interpreter: Interpreter) -> pd.DataFrame | SourceTable:
     table, is_ours = parquet.read_any(path)
-    if is_ours or (csv_file.has_our_names(table.columns) and not interpreter.is_told):
+    looks_like_ours = csv_file.has_our_names(table.columns) and csv_file.is_surely_in_nm(table)
+    if is_ours or (looks_like_ours and not interpreter.is_told):
         return table
     found = interpreter.interpret(list(map(str, table.columns)), {}, {})
     columns = found.wanted(dict(zip(found.header, (values for _, values in table.items()), strict=True)))

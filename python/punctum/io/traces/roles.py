@@ -19,6 +19,7 @@ _ROLES = {
     "acceptor": r"\w*acceptor\w*|cy5\w*",
     "fret": r"e|efret|efficiency|fret\w*",
     "signal": r"(intensity|signal|photons|counts|value|mean)\d*|(trace|molecule|mol|spot)\d+",
+    "bin": r"bins?(start|end|cent(er|re)|edge|left|right|min|max)s?",
     "tally": r"n|count|freq(uency)?|(n|number|no)?(of)?(events|dwells)|occurr?ences?"
     r"|weights?|probability|[pc]df|survival",
 }

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from punctum.errors import Argument, InputError, MissingArgument
+from punctum.io.delimited import in_one_spelling
 from punctum.io.naming import UNUSED, find_column, listing
 from punctum.io.traces import signs
 from punctum.io.traces.roles import NO_ROLE, role_of, unit_of
@@ -64,13 +65,15 @@ class TraceSheet:
         roles = {self._roles[index] for index in self._chosen or self._rows}
         if self._is_matrix:
             return "traces"
-        if "dwell" in roles or self._with("censored", "complete", "tally"):
+        if "dwell" in roles or self._with("censored", "complete", "bin"):
             return "dwells"
         if roles & {"donor", "acceptor", "fret", "signal"}:
             return "traces"
         clocks = [index for index in self._with("time", "frame") if signs.rises_evenly(self._values(index))]
         if clocks and len(self._rows.columns) == 2 and not any(map(role_of, self._names)):
             raise _kind_needed("its two columns could be a trace, dwell times or a histogram")
+        if self._with("tally"):
+            return "dwells"
         if clocks:
             return "traces"
         candidates = self._chosen or self._with("time", "frame", NO_ROLE)
@@ -93,7 +96,9 @@ class TraceSheet:
             elif self._with("state"):
                 state = self._labels(self._with("state")[0])
             part = pd.DataFrame({"duration": self._times(index), "censored": is_censored, "state": state})
-            parts.append(part.dropna() if has_several else part)
+            if has_several:
+                part = part.dropna()
+            parts.append(part[:-1] if signs.ends_in_sum(part["duration"].to_numpy()) else part)
         units = {"s" if unit in SECONDS else unit for unit in map(self._unit, columns)}
         if len(units) > 1:
             raise MissingArgument(
@@ -110,7 +115,7 @@ class TraceSheet:
         else:
             found = Kinetics({"fret": "fret", "state": "states"}.get(self._roles[first], "signal"))
         if found.kind == "states" and not pd.api.types.is_numeric_dtype(self._rows[first]):
-            codes, labels = pd.factorize(_one_spelling(self._rows[first]), sort=True)
+            codes, labels = pd.factorize(in_one_spelling(self._rows[first]), sort=True)
             self._rows[first] = codes
             found.names = list(labels)
 
@@ -128,6 +133,10 @@ class TraceSheet:
         return found
 
     def _dwell_columns(self) -> list[int]:
+        if self._with("bin") and not self._with("dwell"):
+            raise InputError(
+                f"it is a histogram ({self._listing()}), and a fit needs the dwells themselves, a row each"
+            )
         named_times = [index for index in self._with("time", "frame") if role_of(self._names[index])]
         # A nameless column of even steps may count the rows, but may as well hold a histogram's bins.
         columns = self._chosen or self._with("dwell") or named_times or self._with("time", "frame", NO_ROLE)
@@ -148,12 +157,15 @@ class TraceSheet:
             return
         others = [index for index in self._with("tally", "signal", NO_ROLE) if index not in columns]
         tallies = [index for index in others if self._roles[index] == "tally"]
-        if tallies or (others and signs.may_be_bins(self._values(columns[0]))):
-            tally = (tallies or others)[0]
+        tallies += [index for index in others if signs.may_be_histogram(self._values(columns[0]), self._values(index))]
+        if tallies:
+            tally = tallies[0]
             raise InputError(
                 f"it looks like a histogram, with {self._names[tally] or tally + 1!r} for the heights, and a fit needs "
                 "the dwells themselves, a row each. If that is what it holds, leave that column out with ",
                 Argument("columns", f"{tally + 1}={UNUSED}"),
+                "; if it holds a trace, give ",
+                Argument("kind", "traces"),
             )
 
     def _is_censored(self) -> Mask:
@@ -181,7 +193,7 @@ class TraceSheet:
                 )
             return donors, acceptors
         columns = self._chosen or self._with("fret") or self._with("signal") or self._with("state")
-        columns = columns or self._with(NO_ROLE)
+        columns = columns or self._with(NO_ROLE) or self._with("tally")
         if not columns:
             raise MissingArgument(
                 f"no column holds a trace or dwell times ({self._listing()}); name them with ", Argument("columns")
@@ -260,6 +272,9 @@ class TraceSheet:
 
     def _find_counters(self) -> None:
         """Either of the first two columns, if it has no known name, may count the rows or the traces, or be a clock."""
+        for index in self._with("tally"):
+            if signs.counts_up(self._values(index)):
+                self._roles[index] = "row"
         for index in list(self._rows)[:-1][:2]:
             if self._roles[index] or index in self._chosen:
                 continue
@@ -318,15 +333,9 @@ class TraceSheet:
         cells = self._rows[index]
         if cells.isna().any():
             raise InputError(f"column {self._names[index]!r} has no value in data row {cells.isna().argmax() + 1}")
-        return np.asarray(cells if pd.api.types.is_numeric_dtype(cells) else _one_spelling(cells))
+        return np.asarray(in_one_spelling(cells))
 
 
 def _kind_needed(doubt: str) -> MissingArgument:
     traces = Argument("kind", "traces")
     return MissingArgument(f"{doubt}, and no header says which; give ", traces, " or ", Argument("kind", "dwells"))
-
-
-def _one_spelling(labels: pd.Series) -> pd.Series:
-    """Labels that differ only in letter case or padding take the form of the first."""
-    labels = labels.astype("string").str.strip()
-    return labels.groupby(labels.str.casefold()).transform("first")

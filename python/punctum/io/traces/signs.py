@@ -1,6 +1,7 @@
 """What the numbers themselves show about columns that have no known name.
 
-They tell a counter or a clock by its even steps. Any other sign only ever leads to a question to the user.
+They tell a counter or a clock by its even steps, and a total by its size. Any other sign only ever leads
+to a question to the user.
 """
 
 import numpy as np
@@ -19,6 +20,8 @@ _BULK = [0.02, 0.98]  # quantiles, to which outliers are clipped so that they do
 _MOST_COUNTED = 2000  # values; with more, a faint correlation would be enough
 
 _FEWEST_BINS = 4  # so many dwells come in rising order by chance once in 24 times
+_FEWEST_SUMMED = 10  # one dwell is as long as so many others together once in a thousand times
+_SUM_ROUNDING = 0.01  # of the sum, since a spreadsheet saves the digits that it shows
 _STATE_NUMBERS = range(-1, 6)  # an idealized trace holds only these
 
 
@@ -36,9 +39,21 @@ def counts_up(values: Floats) -> bool:
     return len(values) > 1 and values[0] in (0, 1) and bool(np.all(np.diff(values) == 1))
 
 
-def may_be_bins(values: Floats) -> bool:
-    """Whether each value is above the one before, as a histogram's bins are."""
-    return rises_evenly(values) or (len(values) >= _FEWEST_BINS and bool(np.all(np.diff(values) > 0)))
+def may_be_histogram(bins: Floats, heights: Floats) -> bool:
+    """Whether the first column is in order, as bins are. Sorted dwells are too, but their steps are erratic."""
+    if len(bins) and bins[0] > bins[-1]:
+        bins = bins[::-1]
+    if rises_evenly(bins):
+        return True
+    widths = np.diff(bins)
+    if len(bins) < _FEWEST_BINS or not np.all(widths > 0):
+        return False
+    return is_whole(heights) or bool(np.all(widths[1:] > (1 - _STEP_JITTER) * widths[:-1]))
+
+
+def ends_in_sum(dwells: Floats) -> bool:
+    """Whether the last value is the sum of the others, as a spreadsheet's AutoSum leaves it."""
+    return len(dwells) > _FEWEST_SUMMED and bool(np.isclose(dwells[-1], dwells[:-1].sum(), rtol=_SUM_ROUNDING, atol=0))
 
 
 def is_whole(values: Floats) -> bool:

@@ -8,7 +8,7 @@ from punctum.errors import Argument, InputError, MissingArgument
 from punctum.io.delimited import fold
 from punctum.io.naming import UNUSED, ColumnNames, Naming, listing
 from punctum.io.tables.programs.source import IN_COUNTS, LENGTHS
-from punctum.io.units import OF_LENGTH, OF_SIGNAL, split_unit, unit_named
+from punctum.io.units import OF_LENGTH, OF_SIGNAL, SECONDS, split_unit, unit_named
 from punctum.support import checks
 
 _OURS = {fold(name): name for name in (*LENGTHS, *IN_COUNTS, "frame", "channel")}
@@ -141,6 +141,8 @@ def _names_needed(problem: str) -> NamesNeeded:
 
 def _meaning_of(name: str) -> _Meaning | None:
     quantity, unit = split_unit(name, (*OF_LENGTH, *OF_SIGNAL))
+    if fold(quantity) == "frame" and unit in SECONDS:  # a time, and not a frame's number
+        return None
     if ours := _OURS.get(fold(quantity)):
         return _Meaning(ours, unit if ours in (*LENGTHS, *IN_COUNTS) else None)
     ours = _WITH_A_UNIT.get(fold(quantity))

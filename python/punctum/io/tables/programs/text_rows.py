@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from punctum.io.columns import Column
-from punctum.io.delimited import Header
+from punctum.io.delimited import Header, in_one_spelling
 from punctum.io.tables.csv_file import read_columns
 
 
@@ -18,6 +18,9 @@ def read_rows(path: Path, header: Header, names: Mapping[str, str], *, stop: int
         if ours != "channel":  # which may be text
             types[theirs] = Column("int64" if ours == "detections" else "float64")
     table = read_columns(path, header, types, stop=stop)
+    for theirs in table:
+        if names.get(theirs) == "channel":
+            table[theirs] = in_one_spelling(table[theirs])
     if not len(table):
         return dict(table.items())
     # The first row settles most columns without a pass over the rest.
