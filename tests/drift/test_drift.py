@@ -355,3 +355,23 @@ def test_one_chance_match_is_no_jump(data):
     _, drift = undrift(table[table["channel"] == 1])
     assert not drift.attrs["jumps"]
     assert np.ptp(drift["x"]) < 20
+
+
+@pytest.mark.parametrize(
+    ("step", "frames"),
+    [([0, 0, 300], [900]), ([0, 0, -600], [700, 760]), ([70, 0, 0], [1200, 1215]), ([200, 0, 400], [1000])],
+    ids=["in z", "in z and back", "small and brief", "along x and z"],
+)
+def test_steps_that_the_coarse_path_misses_are_taken_out_at_their_frames(step, frames):
+    is_moved = np.searchsorted(frames, np.arange(FRAMES), side="right") == 1
+    truth = PATH + np.outer(is_moved, step)
+    _, drift = undrift(rings(truth))
+    error = drift[["x", "y", "z"]].to_numpy() - truth
+    assert drift.attrs["jumps"] == pytest.approx(frames, abs=1)
+    assert np.count_nonzero(np.linalg.norm(error - np.median(error, axis=0), axis=1) > 25) <= len(frames)
+
+
+def test_a_drift_in_z_of_over_a_micrometre():
+    truth = PATH + np.outer(TIME, [0, 0, 1200])
+    table = rings(truth)
+    assert misses(table, undrift(table)[1], truth)[0] < 1.5

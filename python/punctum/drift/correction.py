@@ -27,6 +27,7 @@ _MOST_FRAMES = 20_000_000  # the curve has a row for each
 
 WIDE_BAND = 20.0
 """An error of the drift, in nm, that blurs a typical picture."""
+_WIDE_AXIAL_BAND = 50.0  # nm; the same along z
 
 
 class DriftWarning(PunctumWarning):
@@ -174,4 +175,7 @@ def _doubt(errors: Floats, frames: pd.RangeIndex, has_rows: Mask) -> Message | N
         )
     if np.isinf(errors[2:]).any():
         return Message("the drift in z cannot be determined, and z is unchanged")
+    is_uncertain = (errors[2:] > _WIDE_AXIAL_BAND).any(axis=0) & has_rows
+    if is_uncertain.any():
+        return Message(f"the drift in z is uncertain by over {_WIDE_AXIAL_BAND:g} nm in {is_uncertain.sum():,} frames")
     return None

@@ -11,6 +11,7 @@ from punctum.drift.curves import DriftEstimate, Jump, UndeterminedError, jumped
 from punctum.drift.displacement import find_displacement
 from punctum.drift.fiducials import from_fiducials, steady_spots
 from punctum.drift.likelihood import from_localizations
+from punctum.drift.steps import find_steps
 from punctum.drift.still_rows import from_still_rows
 from punctum.drift.timed_blinks import TimedBlinks
 from punctum.errors import Argument, InputError
@@ -19,6 +20,7 @@ from punctum.support.types import Floats, Mask
 from punctum.tables.points import Points
 
 _MOST_PASSES = 12  # each takes out one jump, or one there and back
+_MOST_STEP_PASSES = 3  # each takes out all the steps that show; a later one finds what an earlier one left of them
 
 _DISAGREEMENT = 10.0  # nm between two curves of one drift; about a precision, so that less does little harm...
 _SIGNIFICANT = 4  # ...and so many of their standard errors,
@@ -62,7 +64,8 @@ def _checked_estimate(points: Points, method: Method) -> DriftEstimate:
 def _across_jumps(given: Points, method: Method) -> DriftEstimate:
     points = given
     jumps: list[Jump] = []
-    for _ in range(_MOST_PASSES):
+    jump_passes = step_passes = 0
+    while jump_passes < _MOST_PASSES:
         blinks = steady_spots(points) if method.uses_beads else TimedBlinks.of(points)
         obstacle = None
         try:
@@ -77,8 +80,15 @@ def _across_jumps(given: Points, method: Method) -> DriftEstimate:
         if not found.jumps:
             if obstacle:
                 raise obstacle
-            return replace(estimate, jumps=jumps + estimate.jumps, unmatched=found.unmatched)
-        jumps += found.jumps
+            looks_for_steps = not method.uses_beads and step_passes < _MOST_STEP_PASSES
+            steps = find_steps(blinks, estimate, given.frame_span) if looks_for_steps else []
+            if not steps:
+                return replace(estimate, jumps=jumps + estimate.jumps, unmatched=found.unmatched)
+            step_passes += 1
+            jumps += steps
+        else:
+            jump_passes += 1
+            jumps += found.jumps
         points = _moved_back(given, jumped(jumps, (given.frames + 0.5) / given.frame_span))
     raise UndeterminedError(f"the sample jumps far more than {_MOST_PASSES - 1} times; correct the parts apart")
 

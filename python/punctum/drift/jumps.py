@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.ndimage import median_filter
 
+from punctum.drift.axial import rough_axial_drift
 from punctum.drift.coarse import coarse_path
 from punctum.drift.curves import LEAST_JUMP, Jump, jumped, middles, sample
 from punctum.drift.scores import PERIODS, WIDEST_BLUR, Blur, Scores
@@ -56,6 +57,8 @@ def rough_drift(
         jumps += new_jumps
         if not new_jumps and np.ptp(path, axis=1).max() < _FAR:
             break
+    if axes == 3:
+        drift[2] = rough_axial_drift(blinks.without_jumps(jumps).without_drift(drift), bins)
     return drift, _without_chance_jumps(jumps, blinks, drift, threads)
 
 

@@ -114,6 +114,9 @@ def _estimate(points: Points, blinks: TimedBlinks, max_jump: float, threads: int
         )
     if not np.median(error[:2]) < WIDEST_BLUR[0]:
         raise TooLittleError(_TOO_LITTLE)
+    if len(drift) == 3 and not np.median(error[2]) < WIDEST_BLUR[2]:
+        drift[2] = 0
+        error[2] = np.inf
     return estimate, path.is_ample
 
 
