@@ -98,3 +98,9 @@ def test_a_tilted_coverslip_is_one_plane():
     places[:, 2] = np.linspace(-150, 150, 6)
     psf = pt.calibrate(scenes.bead_stack(scenes.astigmatic, places, shape, Z), CAMERA, 30)
     assert not psf.calibration.left_out and z_scatter(psf) < 1.25
+
+
+def test_a_knock_on_the_stage_does_not_become_part_of_the_psf():
+    knocked = np.concatenate([stack(0)[:24], np.roll(stack(0)[24:], 1, axis=1)])
+    with pytest.raises(ValueError, match="jump sideways at slice 24"):
+        pt.calibrate(knocked, CAMERA, 30)

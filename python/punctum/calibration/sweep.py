@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial.distance import pdist, squareform
 from scipy.special import bdtrc
@@ -30,6 +31,8 @@ _STAIRCASE = 2  # times the other steps, by which every nth is longer if the sta
 _MOST_REPEATS = 20  # images at each position that are looked for
 _FEWEST_STAIRS = 8
 _CHANCE = 1e-4  # that an even stage's own errors pass for such stairs
+_KNOCK_MISFIT = 1 / 3  # of the squared difference between two slices, which is left after a shift that is no noise
+_MOST_KNOCKS = 2  # more shifts are vibration, which the average smooths out, or a PSF that leans
 
 
 @dataclass(frozen=True)
@@ -77,15 +80,48 @@ def find_sweep(beads: list[Floats], z_step: float) -> Sweep:
                 f"the stage jumps at slice {max(part.start, chosen.start)}, counted from 0, and goes on elsewhere; "
                 "record the stack again, or give only a part that steps evenly through focus"
             )
-    return Sweep(chosen, tuple(stray for stray in strays if stray in chosen), len(shapes))
+    sweep = Sweep(chosen, tuple(stray for stray in strays if stray in chosen), len(shapes))
+    _refuse_sideways_jump([sweep.cut(images) for images in beads], chosen.start)
+    return sweep
+
+
+def _refuse_sideways_jump(beads: list[Floats], first_slice: int) -> None:
+    """A knock on the stage would become part of the PSF, and misplace the molecules beyond that z."""
+    shifts = _sideways_shifts(beads)
+    path = ndimage.median_filter(np.cumsum(np.pad(shifts, ((0, 0), (1, 0))), axis=1), (1, 3), mode="nearest")
+    (jumps,) = np.nonzero(np.diff(path).any(axis=0))  # one slice that is aside has been smoothed away
+    if len(jumps) and np.count_nonzero(shifts.any(axis=0)) <= _MOST_KNOCKS:
+        raise InputError(
+            f"the beads jump sideways at slice {first_slice + jumps[0] + 1}, counted from 0; record the stack again"
+        )
+
+
+def _sideways_shifts(beads: list[Floats]) -> Floats:
+    """``[axis, slice]``: the whole pixels by which the next slice lies aside, or 0 where noise hides that."""
+    side = beads[0].shape[1]
+    cross_power = power = np.zeros(1)
+    for spectra in map(_spectra, beads):
+        cross_power = cross_power + spectra[1:] * spectra[:-1].conj()
+        power = power + np.fft.irfft2(np.abs(spectra) ** 2, (side, side))[:, 0, 0]
+    correlations = np.fft.irfft2(cross_power, (side, side)).reshape(len(cross_power), -1)
+    misfits = np.sqrt(power[1:] * power[:-1])[:, None] - correlations
+    is_clear = misfits.min(axis=1) < _KNOCK_MISFIT * misfits[:, 0]
+    peaks = np.array(np.unravel_index(misfits.argmin(axis=1), (side, side)))
+    return np.asarray(((peaks + side // 2) % side - side // 2) * is_clear, float)
+
+
+def _spectra(images: Floats) -> NDArray[np.complex128]:
+    """Of each slice, slightly blurred and without its mean."""
+    side = images.shape[1]
+    squared_frequency = np.fft.fftfreq(side)[:, None] ** 2 + np.fft.rfftfreq(side) ** 2
+    blur = np.exp(-2 * np.pi**2 * _BLUR**2 * squared_frequency) * (squared_frequency > 0)
+    return np.asarray(np.fft.rfft2(images) * blur)
 
 
 def _shapes(beads: list[Floats]) -> Floats:
     """A unit vector for each slice. It is made of the beads' spectra, which ignore a shift, a flicker and an offset."""
-    side = beads[0].shape[1]
-    squared_frequency = np.fft.fftfreq(side)[:, None] ** 2 + np.fft.rfftfreq(side) ** 2
-    spectra = sum((np.abs(np.fft.rfft2(images)) for images in beads), np.zeros(1))
-    shapes = (spectra * np.exp(-2 * np.pi**2 * _BLUR**2 * squared_frequency)).reshape(len(spectra), -1)[:, 1:]
+    spectra = sum((np.abs(_spectra(images)) for images in beads), np.zeros(1))
+    shapes = spectra.reshape(len(spectra), -1)
     return np.asarray(shapes / (np.linalg.norm(shapes, axis=1, keepdims=True) + 1e-300))
 
 
