@@ -79,6 +79,22 @@ def test_it_is_saved_as_the_command_saves_it_and_goes_to_localize(panel, dock, b
     assert (tmp_path / "window.png").exists()
 
 
+def test_one_of_two_focal_planes_is_chosen(panel, viewer, cli, tmp_path):
+    z = np.arange(-600, 601, 50)
+    planes = [scenes.bead_stack(scenes.astigmatic, PLACES[:2], (32, 64), z + height, 0) for height in (0, 300)]
+    tifffile.imwrite(tmp_path / "planes.tif", np.concatenate(planes, axis=1), imagej=True)
+    stack = viewer.open(tmp_path / "planes.tif", plugin="punctum")[0]
+    calibrate(panel, pixel_size=100, z_step=50)
+    assert '"Split into channels" set to' in panel.error and '"Channel to measure"' in panel.error
+    calibrate(panel, split="top-bottom", channel="bottom")
+    rings = panel.bead_layers[0]
+    places = np.array(sorted(map(rings.data_to_world, rings.data), key=lambda place: place[1]))
+    assert places == pytest.approx(100 * (PLACES[:2, 1::-1] + [32, 0]), abs=5)
+    assert stack.world_to_data(panel.psf_layer.data_to_world((0, 0, 0)))[1] >= 32
+    assert cli(*panel.commands[0][1:], "-o", tmp_path / "command.h5").status == 0
+    assert load_psf(tmp_path / "command.h5").describe() == panel.calibration.psf.describe()
+
+
 def test_stacks_of_different_pixel_sizes_are_refused(panel, beads):
     for name, size in (("a", 10), ("b", 8)):
         beads(name, resolution=(size, size), metadata={"unit": "um", "axes": "ZYX"})

@@ -13,28 +13,32 @@ from punctum.errors import InputError
 from punctum.gui import dialogs, layers, overlays
 from punctum.gui.commands import command
 from punctum.gui.guard import main_window
+from punctum.gui.messages import labels_in
 from punctum.gui.panels.localize import LocalizePanel
 from punctum.gui.widgets.camera_form import PIXEL_SIZE_LABEL, CameraForm, PixelSize
 from punctum.gui.widgets.fields import Choice, Form, Number, Text, row
 from punctum.gui.widgets.layer_fields import LayerTicks
+from punctum.gui.widgets.options_form import OptionsForm
 from punctum.gui.widgets.panel import Panel
 from punctum.gui.widgets.plot import Plot
 from punctum.gui.widgets.sheet import Sheet
 from punctum.imaging.camera import Camera
+from punctum.io.movies.channels import Channel, channels_of
+from punctum.options.localizing import LocalizeSettings
 from punctum.support.types import Progress
 
 _USED_COLOUR = "#2fd46b"
 _LEFT_OUT_COLOUR = "#ff7f2a"
 _RING_WIDTH = 0.015  # of its diameter
 _LABEL_HEIGHT = 0.65  # diameters above a ring's centre, and so just clear of it
-_LABELS = {"z_step": "z step (nm)", "model": "Model", "size": "Side (pixels)"}
+_LABELS = {"z_step": "z step (nm)", "model": "Model", "size": "Side (pixels)", "channel": "Channel to measure"}
 
 
 class CalibratePanel(Panel):
     """`psf_layer` stands for the calibration: it is unsaved until that is saved."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
-        super().__init__(napari_viewer, labels=_LABELS)
+        super().__init__(napari_viewer, labels=labels_in(LocalizeSettings) | _LABELS)
         self.calibration: Calibration | None = None
         self.psf_layer: Layer | None = None
         self.bead_layers: list[Layer] = []
@@ -47,6 +51,10 @@ class CalibratePanel(Panel):
         self.model = Choice({"spline (any shape)": "spline", "astigmatic Gaussian": "astigmatic"})
         self.z_scale = Number(hint="1; about 0.8 for oil into water", tip="For a mismatch of refractive indices")
         self.side = Number(hint="to be measured", is_whole=True, tip="An odd number")
+        self.parts = OptionsForm(LocalizeSettings, only=["split"])
+        self.split = self.parts.fields["split"]
+        self.channel = Choice(tip="Each channel or focal plane has a PSF of its own")
+        self.parts.add(_LABELS["channel"], self.channel)
         self.camera = CameraForm()
         self.camera.show_hints({}, "optional")
         self.camera.show_row(self.camera.fields["read_noise"], False)
@@ -60,7 +68,7 @@ class CalibratePanel(Panel):
             _LABELS["model"]: self.model,
             "Scale of z": self.z_scale,
         }
-        self.add(Form(rows))
+        self.add(Form(rows), self.parts)
         self.section("More options", Form({_LABELS["size"]: self.side}), self.camera, is_expanded=False)
         self.add(self.summary, self.plot, self.sheet)
         self.run_button = self.button("Calibrate", self._calibrate)
@@ -72,7 +80,14 @@ class CalibratePanel(Panel):
         self.on(self.stacks.changed, self._describe)
         self.on(self.shown, self._describe, clear=False)
         self.on(self.pixel_size.changed, self._resize)
+        self.on(self.split.changed, self._offer_channels)
         self._describe()
+        self._offer_channels()
+
+    def _offer_channels(self) -> None:
+        channels = channels_of(self.split.value, (2, 2, 2)) if self.split.value else []  # any shape gives the names
+        self.channel.offer({str(channel.name): channel.name for channel in channels})
+        self.parts.show_row(self.channel, bool(self.split.value))
 
     def _describe(self) -> None:
         known = [layer for layer in self.stacks.value if layers.pixel_size_of(layer)]
@@ -104,16 +119,18 @@ class CalibratePanel(Panel):
             return
         movies = [layers.pixels_of(layer) for layer in stacks]
         options = {"z_step": z_step, "model": model, "z_scale": z_scale, "size": side, "pixel_size": size}
-        words = _command(stacks, options | camera_numbers)
+        part = {"split": self.split.value, "channel": self.channel.value} if self.split.value else {}
+        words = _command(stacks, options | camera_numbers | part)
 
         def work(progress: Progress) -> Calibration:
             scale = 1 if z_scale is None else z_scale
-            found = calibrate(movies, camera, z_step, model, z_scale=scale, size=side, progress=progress).calibration
+            psf = calibrate(movies, camera, z_step, model, z_scale=scale, size=side, progress=progress, **part)
+            found = psf.calibration
             assert isinstance(found, Calibration)
             return found
 
         def done(found: Calibration) -> None:
-            self._show(found, stacks)
+            self._show(found, stacks, [_part_of(movie, **part) for movie in movies])
             if words:
                 self.set_commands(words, remark=overlays.unfiled(stacks))
             else:
@@ -122,7 +139,8 @@ class CalibratePanel(Panel):
 
         self.run("Calibrating", work, done)
 
-    def _show(self, found: Calibration, stacks: list[Layer]) -> None:
+    def _show(self, found: Calibration, stacks: list[Layer], parts: list[Channel]) -> None:
+        """`parts` has the channel that was measured in each stack."""
         for layer in self.bead_layers:
             self.drop(layer)
         for layer in stacks:
@@ -131,12 +149,17 @@ class CalibratePanel(Panel):
         beads = found.beads
         best = beads[beads.status == "ok"].photons.idxmax()
         stack = stacks[beads["stack"][best]]
-        images, corner = found.image_of(best, len(stack.data))
+        part = parts[beads["stack"][best]]
+        images, (first, top, left) = found.image_of(best, part.frames_among(len(stack.data)))
+        images = images.repeat(part.every, axis=0)
+        corner = (first * part.every, top + _corner_of(part)[0], left + _corner_of(part)[1])
         psf = overlays.result_over(stack, images, f"{stacks[0].name}_psf", corner, is_unsaved=True, colormap="magma")
         self.psf_layer = self.put(psf, self.psf_layer)
-        self.bead_layers = [self.put(_bead_layer(found, index, layer)) for index, layer in enumerate(stacks)]
+        self.bead_layers = [
+            self.put(_bead_layer(found, index, layer, parts[index])) for index, layer in enumerate(stacks)
+        ]
         layers.focus(self.viewer, stack)
-        slice_in_focus = round(beads.focus[best] / found.z_step)
+        slice_in_focus = part.first + part.every * round(beads.focus[best] / found.z_step)
         layers.go_to_frame(self.viewer, stack.data_to_world((slice_in_focus, 0, 0))[0])
         self.calibration = found
         self._path = None
@@ -180,10 +203,24 @@ class CalibratePanel(Panel):
 def _command(stacks: list[Layer], options: dict[str, Any]) -> list[str] | None:
     """There is none unless the same channel and position were chosen from each file, with all their slices."""
     choices = layers.record(stacks[0]).choices
+    if "channel" in choices.keys() & options.keys():  # the command's one option cannot name both
+        return None
     if "z" in choices or any(layers.record(layer).choices != choices for layer in stacks):
         return None
     files = [overlays.file_of(layer, "STACK") for layer in stacks]
     return command("calibrate", *files, **options, **choices)
+
+
+def _part_of(movie: Any, split: str | None = None, channel: Any = None) -> Channel:
+    if split is None:
+        return Channel(0)
+    return next(part for part in channels_of(split, movie.shape) if part.name == channel)
+
+
+def _corner_of(part: Channel) -> tuple[int, int]:
+    """Its first row and column in the stack."""
+    left, top, _, _ = part.region or (0, 0, 0, 0)
+    return top, left
 
 
 def _without_columns(text: str) -> str:
@@ -191,7 +228,7 @@ def _without_columns(text: str) -> str:
     return re.sub(r"(?m)^  (.+?)  +", r"\1: ", text)
 
 
-def _bead_layer(found: Calibration, index: int, stack: Layer) -> Points:
+def _bead_layer(found: Calibration, index: int, stack: Layer, part: Channel) -> Points:
     """A ring on each bead in all slices, with its number and any reason why it was left out."""
     beads = found.beads[found.beads["stack"] == index]
     is_used = (beads.status == "ok").to_numpy()
@@ -199,7 +236,7 @@ def _bead_layer(found: Calibration, index: int, stack: Layer) -> Points:
     labels = [f"{bead} {status}".removesuffix(" ok") for bead, status in beads.status.items()]
     text = {"string": labels, "color": "white", "size": 9, "translation": (-_LABEL_HEIGHT * side, 0)}
     layer = Points(
-        beads[["y", "x"]].to_numpy() / found.pixel_size - 0.5,
+        beads[["y", "x"]].to_numpy() / found.pixel_size - 0.5 + _corner_of(part),
         ndim=2,
         name=f"{stack.name} beads",
         size=side,

@@ -129,7 +129,7 @@ def parts_of(movies: dict[str | int, Any], split: Split | None) -> list[tuple[Ch
     parts = []
     for name, movie in movies.items():
         for item in items:
-            channels = [item] if isinstance(item, Channel) else _parse(item, _shape(movie))
+            channels = [item] if isinstance(item, Channel) else channels_of(item, _shape(movie))
             if len(movies) > 1:
                 channels = [replace(channel, name=f"{name} {channel.name}") for channel in channels]
             parts += [(channel, movie) for channel in channels]
@@ -151,7 +151,7 @@ def _shape(movie: Any) -> tuple[int, int, int]:
     return shape[0], shape[1], shape[2]
 
 
-def _parse(text: str, shape: tuple[int, int, int]) -> list[Channel]:
+def channels_of(text: str, shape: tuple[int, int, int]) -> list[Channel]:
     """Returns the channels of a named layout, or the one channel that `text` spells out."""
     checks.instance("split", text, str, "'left-right'")
     _, rows, columns = shape
