@@ -147,6 +147,21 @@ def test_beads_do_not_sharpen_a_sparse_table():
     assert frc(with_beads(table, 10)).resolution == pytest.approx(frc(table).resolution, rel=0.03)
 
 
+@pytest.mark.parametrize("prepare", [lambda table: table, merge], ids=["raw", "merged"])
+def test_a_bead_that_is_missed_in_half_of_the_frames_does_not_set_the_frc(prepare):
+    table = scattered(blinks=6000)
+    expected = frc(prepare(table)).resolution
+    assert frc(prepare(with_beads(table, 1, 2000, 0.5))).resolution == pytest.approx(expected, rel=0.05)
+
+
+@pytest.mark.parametrize("every", [1, 2, 3, 6])
+def test_a_drifting_bead_is_found_in_any_rhythm_of_the_lasers(every):
+    frame = 501 + every * np.arange(210)
+    x, y = np.random.default_rng(0).normal(-1000, 10, (2, len(frame)))
+    bead = pd.DataFrame({"frame": frame, "x": x + np.linspace(0, 400, len(frame)), "y": y})
+    assert nena(pd.concat([scattered(blinks=2000), bead])).beads == len(bead)
+
+
 def reblinking(places, dark_frames, seed=0):
     """Each molecule blinks five times, and starts at some time in 20,000 frames."""
     rng = np.random.default_rng(seed)

@@ -1,6 +1,9 @@
 """Telling the rows of beads from the sample's. A bead is in every frame, and so would outweigh many molecules."""
 
+from itertools import product
+
 import numpy as np
+import pandas as pd
 
 from punctum.support.types import Floats, Indices, Mask
 from punctum.tables.blinks import link_by_distance
@@ -11,10 +14,19 @@ _LONGEST_GAP = 5  # frames in which a bead may be missed
 _UNMISTAKABLE = 200  # detections; the longest binding in DNA-PAINT lasts a few dozen frames
 _LEAST_DETECTIONS = 30  # in a recording too short for that, where half of its frames are enough
 
+_STRIDE = 7  # frames; a prime above the longest gap, so that no rhythm of the lasers hides a bead from the sample
+_SQUARE = 2 * _REACH  # nm
+_SQUARES = 1024  # along each side of a grid, around which a larger field is wrapped
+
 # A busy structure is always lit too, but by one molecule after another.
 _LATER = 10  # detections, after which it is another molecule, and a bead has hardly drifted
 _MOST_WANDERING = 2  # the median move after so many, over that from one detection to the next
 _LONGEST_STEP = 40.0  # nm; the median move at a precision of 25 nm, which is poor for a bead
+
+_OFTEN = 0.25  # of the frames; a binding site is lit in a few per cent
+_SAMPLED_ROWS = 50  # of a point that is lit so often, which count it to about a seventh
+_POINT_SCATTER = 2  # errors; the median distance of a point's rows from its middle is 1.2
+_ASSUMED_ERROR = 5.0  # nm, for a table that states none
 
 
 def bead_rows(points: Points) -> Mask:
@@ -24,8 +36,41 @@ def bead_rows(points: Points) -> Mask:
 
 def bead_tracks(points: Points) -> Indices:
     """For each row, the number of its bead, or -1. A bead that was lost for a while gets a new one."""
+    shortest = int(np.clip(points.frame_span // 2, _LEAST_DETECTIONS, _UNMISTAKABLE))
+    if shortest < _UNMISTAKABLE:  # too short for a sample of its frames
+        return _tracks(points, shortest)
+    track = np.full(len(points.table), -1)
+    rows = _rows_near_lasting_spots(points)
+    if len(rows):
+        track[rows] = _tracks(Points(points.table.take(rows)), shortest)
+    return track
+
+
+def _rows_near_lasting_spots(points: Points) -> Indices:
+    """Those that could be a bead's, judged on a sample of the frames, since to link all takes as long as NeNA."""
+    rows = np.flatnonzero(points.frames % _STRIDE == 0)
+    x, y = (position[rows] for position in points.positions[:2])
+    sample = pd.DataFrame({"frame": points.frames[rows] // _STRIDE, "x": x, "y": y})
+    if "channel" in points.table:
+        sample["channel"] = points.channel_codes[rows]
+    links = link_by_distance(Points(sample), _REACH, _LONGEST_GAP)
+    lasting = links.row[(links.detections >= _UNMISTAKABLE / _STRIDE / 2)[links.blink]]
+    if not len(lasting):
+        return np.empty(0, np.intp)
+    is_near = np.zeros((_SQUARES, _SQUARES), bool)
+    column, row = _square_of(x[lasting]), _square_of(y[lasting])
+    for right, down in product((-1, 0, 1), repeat=2):
+        is_near[(column + right) % _SQUARES, (row + down) % _SQUARES] = True
+    return np.flatnonzero(is_near[_square_of(points.positions[0]), _square_of(points.positions[1])])
+
+
+def _square_of(position: Floats) -> Indices:
+    with np.errstate(invalid="ignore"):  # a row without a position may lie in any
+        return np.asarray(np.floor(position / _SQUARE).astype(np.intp) % _SQUARES)
+
+
+def _tracks(points: Points, shortest: int) -> Indices:
     links = link_by_distance(points, _REACH, _LONGEST_GAP)
-    shortest = np.clip(points.frame_span // 2, _LEAST_DETECTIONS, _UNMISTAKABLE)
     is_long = links.detections >= shortest
     track = np.full(len(points.table), -1)
     if not is_long.any():
@@ -42,6 +87,44 @@ def bead_tracks(points: Points) -> Indices:
 def _keeps_its_place(x: Floats, y: Floats) -> bool:
     step, later_step = (np.median(np.hypot(x[lag:] - x[:-lag], y[lag:] - y[:-lag])) for lag in (1, _LATER))
     return bool(step <= _LONGEST_STEP and later_step <= _MOST_WANDERING * step)
+
+
+def flickering_bead_rows(points: Points) -> Mask:
+    """In a table without drift: the rows of points that are lit much of the time, but with pauses that break a track.
+
+    If such points make up most of the table, they are the sample.
+    """
+    from scipy.spatial import KDTree
+
+    is_bead = np.zeros(len(points.table), bool)
+    if centres := _often_lit_points(points):
+        places = np.nan_to_num(np.column_stack(points.positions[:2]), nan=-_REACH, posinf=-_REACH, neginf=-_REACH)
+        is_bead = np.isfinite(KDTree(centres).query(places, distance_upper_bound=_REACH / 2)[0])
+    return is_bead if 2 * is_bead.sum() < len(is_bead) else np.zeros_like(is_bead)
+
+
+def _often_lit_points(points: Points) -> list[Floats]:
+    """Their x and y. They are sought in a sample of the frames, on three grids, of which one has a point whole."""
+    needed = max(_OFTEN * points.frame_span, _UNMISTAKABLE)
+    stride = int(needed // _SAMPLED_ROWS) | 1  # odd, since lasers may alternate
+    rows = np.flatnonzero(points.frames % stride == 0)
+    x, y = (position[rows] for position in points.positions[:2])
+    frames_lit = stride * (points.column("detections")[rows] if "detections" in points.table else np.ones(len(rows)))
+    errors = points.errors[0][rows] if points.errors else np.full(len(rows), _ASSUMED_ERROR)
+    centres = []
+    for shift in _REACH * np.array([0, 1 / 3, 2 / 3]):
+        key = (x + shift) // _REACH + 2**24 * ((y + shift) // _REACH)
+        square = pd.factorize(key, use_na_sentinel=False)[0]
+        is_busy = (np.bincount(square, frames_lit) >= needed)[square]
+        if not is_busy.any():
+            continue
+        busy = pd.DataFrame({"x": x, "y": y, "error": errors})[is_busy]
+        squares = busy.groupby(square[is_busy])
+        middle = squares.transform("median")
+        scatter = np.hypot(busy["x"] - middle["x"], busy["y"] - middle["y"]) / middle["error"]
+        is_point = scatter.groupby(square[is_busy]).median() < _POINT_SCATTER
+        centres += list(squares.median()[["x", "y"]][is_point].to_numpy())
+    return centres
 
 
 def without_rows(points: Points, is_left_out: Mask) -> Points:
