@@ -166,6 +166,7 @@ FILES = {
     "mol*.txt": traces,
 }
 FILES_BY_PAGE = {
+    "README": {"cell.tif": lambda path: tifffile.imwrite(path, movie())},  # it records no pixel size
     "tracking": {"cell.parquet": lambda path: pt.write(diffusing(), path)},
     "3d": {
         "movie.tif": lambda path: tifffile.imwrite(path, depth.molecules(depth.astigmatic, 32, 400, 200)[0] + 100),
