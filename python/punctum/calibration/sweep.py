@@ -99,7 +99,8 @@ def _refuse_sideways_jump(beads: list[Floats], first_slice: int) -> None:
 def _sideways_shifts(beads: list[Floats]) -> Floats:
     """``[axis, slice]``: the whole pixels by which the next slice lies aside, or 0 where noise hides that."""
     side = beads[0].shape[1]
-    cross_power = power = np.zeros(1)
+    cross_power = np.zeros(1, complex)
+    power = np.zeros(1)
     for spectra in map(_spectra, beads):
         cross_power = cross_power + spectra[1:] * spectra[:-1].conj()
         power = power + np.fft.irfft2(np.abs(spectra) ** 2, (side, side))[:, 0, 0]

@@ -26,7 +26,7 @@ _LONGEST_STEP = 40.0  # nm; the median move at a precision of 25 nm, which is po
 _OFTEN = 0.25  # of the frames; a binding site is lit in a few per cent
 _SAMPLED_ROWS = 50  # of a point that is lit so often, which count it to about a seventh
 _POINT_SCATTER = 2  # errors; the median distance of a point's rows from its middle is 1.2
-_ASSUMED_ERROR = 5.0  # nm, for a table that states none
+_LEAST_ERROR = 5.0  # nm; vibration and the rest of the drift scatter a bead by more than its stated error
 
 
 def bead_rows(points: Points) -> Mask:
@@ -89,18 +89,20 @@ def _keeps_its_place(x: Floats, y: Floats) -> bool:
     return bool(step <= _LONGEST_STEP and later_step <= _MOST_WANDERING * step)
 
 
-def flickering_bead_rows(points: Points) -> Mask:
-    """In a table without drift: the rows of points that are lit much of the time, but with pauses that break a track.
+def still_bead_rows(points: Points) -> Mask:
+    """For a table without drift: `bead_rows`, and points that are lit much of the time, but too fitfully for a track.
 
-    If such points make up most of the table, they are the sample.
+    If such points make up most of the other rows, they are the sample.
     """
     from scipy.spatial import KDTree
 
-    is_bead = np.zeros(len(points.table), bool)
-    if centres := _often_lit_points(points):
-        places = np.nan_to_num(np.column_stack(points.positions[:2]), nan=-_REACH, posinf=-_REACH, neginf=-_REACH)
-        is_bead = np.isfinite(KDTree(centres).query(places, distance_upper_bound=_REACH / 2)[0])
-    return is_bead if 2 * is_bead.sum() < len(is_bead) else np.zeros_like(is_bead)
+    is_tracked = bead_rows(points)
+    centres = _often_lit_points(points)
+    if not centres:
+        return is_tracked
+    places = np.nan_to_num(np.column_stack(points.positions[:2]), nan=-_REACH, posinf=-_REACH, neginf=-_REACH)
+    is_near = np.isfinite(KDTree(centres).query(places, distance_upper_bound=_REACH / 2)[0]) & ~is_tracked
+    return is_tracked | is_near if 2 * is_near.sum() < (~is_tracked).sum() else is_tracked
 
 
 def _often_lit_points(points: Points) -> list[Floats]:
@@ -110,7 +112,7 @@ def _often_lit_points(points: Points) -> list[Floats]:
     rows = np.flatnonzero(points.frames % stride == 0)
     x, y = (position[rows] for position in points.positions[:2])
     frames_lit = stride * (points.column("detections")[rows] if "detections" in points.table else np.ones(len(rows)))
-    errors = points.errors[0][rows] if points.errors else np.full(len(rows), _ASSUMED_ERROR)
+    errors = np.maximum(points.errors[0][rows], _LEAST_ERROR) if points.errors else _LEAST_ERROR
     centres = []
     for shift in _REACH * np.array([0, 1 / 3, 2 / 3]):
         key = (x + shift) // _REACH + 2**24 * ((y + shift) // _REACH)

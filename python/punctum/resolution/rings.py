@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from punctum._core.render import fold
-from punctum.resolution.beads import bead_rows, flickering_bead_rows, without_rows
+from punctum.resolution.beads import still_bead_rows, without_rows
 from punctum.support.checks import thread_count, whole
 from punctum.support.types import Floats, Indices
 from punctum.tables.blinks import link_by_distance, link_by_errors
@@ -112,8 +112,7 @@ def frc(table: pd.DataFrame, *, splits: int = 4, seed: int = 0, threads: int | N
     seed = whole("seed", seed, 0, 2**64)
     threads = thread_count(threads)
     points = Points(table)
-    points = without_rows(points, bead_rows(points))
-    points = without_rows(points, flickering_bead_rows(points))
+    points = without_rows(points, still_bead_rows(points))
     if points.errors:
         blinks = link_by_errors(points, points.errors, _BLINK_GAP)
         pixel = typical(points.errors[0]) / 2
