@@ -169,6 +169,18 @@ def test_sections_and_the_volume_take_the_canvas_and_give_it_back(explore, viewe
     assert [(layer.name, layer.visible) for layer in viewer.layers] == [("movie", True), (NAME, True)]
 
 
+def test_a_picture_never_replaces_a_movie_that_is_open(explore, viewer, answers, tmp_path):
+    tifffile.imwrite(path := tmp_path / "cell.tif", frames := np.ones((5, 16, 16), np.uint16))
+    viewer.layers.extend(reader.open_layers(path))
+    panel = explore(rings())
+    answers.files.append(path)
+    answers.replies.append(True)
+    panel.exports.picture_button.click()
+    panel.wait()
+    assert "cell.tif is open as the layer" in panel.error
+    np.testing.assert_array_equal(tifffile.imread(path), frames)
+
+
 def test_the_window_python_and_the_shown_commands_give_one_table_and_picture(explore, viewer, answers, cli, tmp_path):
     panel = explore(table := rings(drift=80))
     source = panel.choice.value

@@ -7,7 +7,7 @@ from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 
 from punctum import reporting
-from punctum.gui import dialogs, layers
+from punctum.gui import dialogs, layers, overlays
 from punctum.gui.commands import command, spaced_command
 from punctum.gui.explore.stage import VOLUME
 from punctum.gui.explore.table_panel import TablePanel
@@ -66,6 +66,7 @@ class Exports(Form):
         path = dialogs.save_path(panel, "Save the picture", subject.suggestion(_ENDINGS[panel.stage.view]), kinds)
         if path is None:
             return
+        overlays.refuse_open_files(panel.viewer, path)
         lines, last, remark = subject.commands()
         lines.append(spaced_command("render", last, output=path, **_as_typed(arguments), no_scale_bar=not has_bars))
 
