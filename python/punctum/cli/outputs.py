@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from punctum.errors import InputError
-from punctum.io.authorship import check_not_a_strangers, sidecar_of, was_written_with
+from punctum.io.authorship import TIE, check_not_a_strangers, is_figure_of, sidecar_of, tie_to
 from punctum.io.output import Drafts, check_output, holding, remove_abandoned
 
 
@@ -157,7 +157,7 @@ class Outputs:
             print(f"Removed {path}, which went with the earlier {self._companions[path].name}")
 
     def _is_stale(self, path: Path, output: Path) -> bool:
-        if not (self.overwrite and was_written_with(path, output)):
+        if not (self.overwrite and path.is_file() and _was_written_with(path, output)):
             return False
         drafts = self._invocation.drafts
         return not any(drafts.draft_of(file) or _identity(file) in self._inputs for file in _files_read_with(path))
@@ -181,6 +181,15 @@ class Outputs:
         for named in self._named:
             if path.parent == named.parent and path.name.startswith(named.stem):
                 check_not_a_strangers(path, goes_with=named)
+
+
+def _was_written_with(path: Path, output: Path) -> bool:
+    """Whether a figure, or a table that nobody has edited since, says that it goes with this output."""
+    from punctum.io.tables.receipts import saved_description
+
+    if path.suffix == ".png":
+        return is_figure_of(path, output)
+    return saved_description(path).receipt.get(TIE) == tie_to(output)
 
 
 def _files_read_with(path: Path) -> list[Path]:

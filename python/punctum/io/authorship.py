@@ -15,6 +15,9 @@ from punctum.errors import OutputExists
 SOFTWARE = f"punctum {__version__}"
 """What a file that has a field for its maker says there."""
 
+TIE = "tie"
+"""The key of a table's receipt that holds `tie_to` its output."""
+
 _START_BYTES = 4096  # the marks stand near the start
 _MARKS = {
     ".png": rb"Software\0punctum ",
@@ -53,13 +56,8 @@ def tie_to(output: Path) -> str:
     return f"goes with '{quote(os.fsencode(output.name))}'"
 
 
-def was_written_with(path: Path, output: Path) -> bool:
-    """Whether a figure, or a table that nobody has edited since, says that it goes with this output."""
-    from punctum.io.tables.receipts import saved_description
-
-    if path.suffix.lower() == ".png":
-        return path.is_file() and tie_to(output).encode() in _start_of(path)
-    return path.is_file() and saved_description(path).receipt.get("tie") == tie_to(output)
+def is_figure_of(png: Path, output: Path) -> bool:
+    return tie_to(output).encode() in _start_of(png)
 
 
 def sidecar_of(table: Path) -> Path | None:

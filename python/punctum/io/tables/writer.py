@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from punctum.errors import Argument, InputError, InputTypeError
-from punctum.io.authorship import tie_to
+from punctum.io.authorship import TIE, tie_to
 from punctum.io.columns import Column, to_arrow
 from punctum.io.output import output_for, telling_of_a_full_disk, whole_file
 from punctum.io.tables.description import Description
@@ -55,7 +55,7 @@ class TableWriter:
         self._rows: _RowGroups | None = None
         self._receipt = dict(receipt or {})
         if output := output_for(self.path):
-            self._receipt["tie"] = tie_to(output)
+            self._receipt[TIE] = tie_to(output)
         self._format.check(self.path, overwrite)
 
     def __enter__(self) -> Self:
