@@ -136,7 +136,7 @@ _PICASSO_SPLINE = {"model": "spline-3d", "z_step_nm": 50, "z_center": 4, "magnif
 _CURVES = {f"{axis} Coefficients": [0, 0, 0, 0, 2e-6, slope, 1.3] for axis, slope in (("X", 1e-3), ("Y", -1e-3))}
 _THUNDERSTORM = (
     "!!cz.cuni.lf1.lge.ThunderSTORM.calibration.DaostormCalibration {a1: 0.0, a2: 0.0, angle: 0.0, b1: 0.0,\n"
-    "  b2: 0.0, c1: 150.0, c2: -150.0, d1: 400.0, d2: 400.0, w01: 2.5, w02: 2.5}\n"
+    "  b2: 0.0, c1: 150.0, c2: -150.0, d1: 400.0, d2: 400.0, name: Huang, w01: 2.5, w02: 2.5}\n"
 )
 _FIELD = '<field identifier="{}" unit="nanometer" />'
 _ROWS = "".join(f"{frame},{3050.5 + frame},1050.5,7.5\n" for frame in range(1, 6))
