@@ -54,8 +54,13 @@ def plots_of(analysis: Analysis) -> dict[str, str]:
     """The plots that the data allow, by the names under which the template asks for them."""
     maps = _background_maps(analysis.background) | _maps(analysis)
     by_size = (_NARROW, _table_plots(analysis)), (_WIDE, _measurement_plots(analysis)), (_MAP, maps)
+    return {name: url for size, plots in by_size for name, url in plot_urls(plots, size).items()}
+
+
+def plot_urls(plots: dict[str, Draw], size: Inches) -> dict[str, str]:
+    """Draws each in the style of the pages."""
     with style.context(["default", _STYLE]):
-        return {name: _plot(draw, size) for size, plots in by_size for name, draw in plots.items()}
+        return {name: _plot(draw, size) for name, draw in plots.items()}
 
 
 def _table_plots(analysis: Analysis) -> dict[str, Draw]:
