@@ -7,6 +7,7 @@ from . import errors as errors
 from . import exploration as exploration
 from . import fit_figures as fit_figures
 from . import fitting as fitting
+from . import fret as fret
 from . import kinetics as kinetics
 from . import localization as localization
 from . import merging as merging

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from scipy.ndimage import gaussian_filter
 
 import punctum as pt
 from bench.realistic.fret import CAMERA, draw
@@ -76,3 +77,14 @@ def test_the_command_finds_the_molecules_and_writes_what_dwell_reads(cli, drifti
     assert np.linalg.norm(found - PLACES[:, None], axis=2).min(axis=1).max() < 20
     read = read_kinetics("movie_traces.csv")
     assert (len(read.traces), read.frame_time) == (len(PLACES), pytest.approx(0.1))
+
+
+def test_the_grain_of_the_background_is_taken_out_and_steady_molecules_are_not():
+    """The smooth background alone would leave this grain in the traces, at about 100 photons."""
+    grain = gaussian_filter(np.random.default_rng(2).normal(size=(96, 96)), 3)
+    light = np.clip(30 + 8 * grain / grain.std(), 0, None) + draw(grain.shape, 2 * PLACES, PHOTONS, 130)
+    movie = record_movie(np.tile(light, (40, 1, 1)), CAMERA, np.random.default_rng(1))
+    empty = 2 * PLACES[:-1] + 900
+    means = extract_traces(movie, np.vstack([2 * PLACES, empty]), CAMERA, PSF).photons.mean(axis=1)
+    assert np.sqrt(np.mean(means[len(PLACES) :] ** 2)) < 40
+    assert means[: len(PLACES)].min() > PHOTONS / 2

@@ -21,6 +21,7 @@ TABS = {
     "Explore": "Draw, filter, correct and export a table of localizations",
     "Particles": "Find sites and particles, and count, average and measure them",
     "Track": "Link molecules that move, and fit their diffusion",
+    "FRET": "Measure the traces of FRET pairs, and accept or reject each molecule",
     "Fit": "Fit a stack of cropped spots",
     "Calibrate": "Make a 3D calibration from a stack of beads",
     "Artifacts": "Check a super-resolved picture against a wide-field image",
@@ -189,7 +190,7 @@ class Workbench(Panel):
 def _panel_class(name: str) -> Any:
     """A tab's module is imported only when it is chosen, which keeps the start quick."""
     module = "punctum.gui.explore" if name == "Explore" else f"punctum.gui.panels.{name.lower()}"
-    return getattr(import_module(module), f"{name}Panel")
+    return getattr(import_module(module), f"{name.capitalize()}Panel")
 
 
 def _same_movie(one: Layer, other: Layer) -> bool:

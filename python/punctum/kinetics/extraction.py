@@ -98,7 +98,7 @@ def extract_traces(
             if points is not None:
                 shifts -= _drift_at(points, without_drift(spots, shifts), shifts, channel.sigma)
     places = _sites(channel, shifts, threads) if points is None else points
-    photons = measure_photons(channel, shifts, lambda shift: places + shift, spots)
+    photons = measure_photons(channel, shifts, lambda shift: places + shift, spots, threads)
     return MovieTraces(
         photons=photons,
         positions=pd.DataFrame(places, columns=["x", "y"]),

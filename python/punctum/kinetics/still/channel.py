@@ -28,6 +28,8 @@ class Stretch:
     """Successive frames, in photons. A pixel that holds no measurement has its mean over the other frames, or NaN."""
 
     start: int
+    counts: Pixels
+    """As they were recorded."""
     photons: NDArray[np.float32]
     is_missing: Mask | None
     """Where a pixel was saturated or missing, if any was."""
@@ -83,11 +85,11 @@ class StillChannel:
         photons = photons.astype(np.float32, copy=False)
         photons *= self.camera.photons_per_count.astype(np.float32)
         if -np.inf < counts.min() and counts.max() < ceiling:
-            return Stretch(start, photons, None)
+            return Stretch(start, counts, photons, None)
         is_known = np.isfinite(counts) & (counts < ceiling)
         with np.errstate(invalid="ignore"):
             mean = photons.sum(axis=0, where=is_known) / is_known.sum(axis=0, dtype=np.float32)
-        return Stretch(start, np.where(is_known, photons, mean), ~is_known)
+        return Stretch(start, counts, np.where(is_known, photons, mean), ~is_known)
 
 
 def still_channel(source: Source, look: FirstLook, sensor: Sequence[FirstLook], threads: int) -> StillChannel:

@@ -12,6 +12,7 @@ from punctum.support.types import Floats
 _LONGEST_JUMP = 15  # PSF widths between two stretches, which is about 2 µm
 _CHANCE = 1e-4  # that unrelated spots agree on an offset
 _LEAST_ERROR = 0.03  # PSF widths; a fit's error is taken as no smaller, since neighbours and the PSF's shape move it
+_CLOUD = 0.6  # PSF widths, within which lie the spots of one molecule and few of a neighbour's
 _OUTLIER = 3  # errors, at which a spot counts half
 _REWEIGHTINGS = 3
 _MEMORY = 10  # stretches, whose spots the next is compared with; earlier ones have mostly bleached
@@ -22,9 +23,10 @@ def follow_drift(spots: pd.DataFrame, frames: int, sigma: float) -> Floats:
     """How far the sample has moved since the first frame, as (frames, 2) in nm. It is 0 unless the spots show drift."""
     if spots["stretch"].nunique() < 2:
         return np.zeros((frames, 2))
+    spots = spots.sort_values("stretch", kind="stable")
     stretches, group = np.unique(spots["stretch"], return_inverse=True)
     places = places_of(spots)
-    errors = np.hypot(spots["error"].to_numpy(), _LEAST_ERROR * sigma)
+    errors = _errors(spots, sigma)
     bounds = np.cumsum(np.bincount(group))[:-1]
     by_stretch = list(zip(np.split(places, bounds), np.split(errors, bounds), strict=True))
 
@@ -46,6 +48,11 @@ def without_drift(spots: pd.DataFrame, drift: Floats) -> Floats:
     return np.asarray(places_of(spots) - means[spots["stretch"].to_numpy()])
 
 
+def steady_places(spots: pd.DataFrame, drift: Floats, sigma: float) -> Floats:
+    """The places at which the spots gather, when the drift was 0."""
+    return gather(without_drift(spots, drift), _errors(spots, sigma) ** -2, _CLOUD * sigma, sigma)[0]
+
+
 def commonest_offset(points: Floats, reference: Floats, furthest: float, reach: float) -> Floats | None:
     """The offset from the reference that most points share within `reach`, or None if chance could give as many."""
     near = KDTree(points).sparse_distance_matrix(KDTree(reference), furthest, output_type="ndarray")
@@ -58,6 +65,10 @@ def commonest_offset(points: Floats, reference: Floats, furthest: float, reach: 
     if len(offsets) * pdtrc(votes.max() - 2, expected) > _CHANCE or votes.max() < 2:  # each offset votes for itself
         return None
     return np.asarray(np.median(offsets[tree.query_ball_point(offsets[votes.argmax()], reach)], axis=0))
+
+
+def _errors(spots: pd.DataFrame, sigma: float) -> Floats:
+    return np.asarray(np.hypot(spots["error"].to_numpy(float), _LEAST_ERROR * sigma))
 
 
 def _chain(by_stretch: list[tuple[Floats, Floats]], sigma: float) -> Floats:
