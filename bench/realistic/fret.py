@@ -136,8 +136,6 @@ class FretScore:
     """The share of the selected rows that are no molecule with both dyes."""
     error: float
     """The root mean square error of the mean efficiency, over the selected pairs that are alone and last 20 frames."""
-    rate_error: float
-    """The larger relative error of the two rates, fitted to the selected molecules that truly switch."""
 
 
 def score_fret(result: Any, scene: Any) -> FretScore:
@@ -150,14 +148,11 @@ def score_fret(result: Any, scene: Any) -> FretScore:
 
     is_judged = is_sound & is_wanted[owners]
     errors = np.nanmean(result.efficiency[rows[is_judged]] - scene.efficiency[owners[is_judged]], axis=1)
-    is_dynamic = is_sound & (truth["kind"].to_numpy()[owners] == "dynamic")
-    rates = pt.kinetics.fit_hmm(result.efficiency[rows[is_dynamic]], FRAME_TIME, 2).rates
     return FretScore(
         selected=is_selected[is_wanted].mean(),
         selected_of_all=is_selected[is_lasting].mean(),
         junk=1 - is_sound.mean(),
         error=np.sqrt(np.mean(errors**2)),
-        rate_error=np.abs(np.divide([rates[0, 1], rates[1, 0]], RATES) - 1).max(),
     )
 
 

@@ -18,7 +18,7 @@ from bench.measure import Row, Table
 # The order of the summary. Any other topic follows.
 ORDER = ["startup", "fit", "models", "localize", "depth", "realistic", "accuracy", "movies", "tables", "steps"]
 ORDER += ["report", "alarms", "register", "clusters", "sites", "particles", "tracking"]
-ORDER += ["artifacts", "kinetics", "deconvolution", "study"]
+ORDER += ["artifacts", "kinetics", "fret", "deconvolution", "study"]
 
 
 def _send_rows(topic: str, options: dict[str, int], pipe: Connection) -> None:

@@ -75,6 +75,7 @@ ONTO_AN_INPUT = [
     "rings t.parquet --plot t.png",
     "track t.parquet --export t.parquet",
     "traces m.tif --positions t.parquet -o t.parquet",
+    "fret m.tif --selection t.parquet -o t.html",
 ]
 COMMANDS = build_program().commands
 

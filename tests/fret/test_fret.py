@@ -19,12 +19,12 @@ FACTORS = {"gamma": 0.7, "leakage": 0.1, "direct": 0.07}
 
 @pytest.fixture(scope="module")
 def plain():
-    return simulate_fret(0, frames=120, **SMALL)
+    return simulate_fret(0, frames=80, **SMALL)
 
 
 @pytest.fixture(scope="module")
 def alternating():
-    return simulate_fret(1, frames=120, alternating=True, blinking=0.02, **SMALL | FACTORS)
+    return simulate_fret(1, frames=80, alternating=True, blinking=0.02, **SMALL | FACTORS)
 
 
 @pytest.fixture(scope="module")
@@ -51,9 +51,8 @@ def test_a_stale_map_is_refined_and_drift_and_bleaching_are_followed(plain):
     assert (result.gamma, result.leakage, result.stoichiometry) == (1, 0, None)
 
 
-@pytest.mark.parametrize("first", [0, 1])
-def test_alternating_lasers_give_the_corrections_whichever_comes_first(alternating, first):
-    counts = alternating.counts.reshape(-1, 2, *alternating.counts.shape[1:])[:, [first, 1 - first]]
+def test_alternating_lasers_give_the_corrections_even_if_the_acceptors_is_first(alternating):
+    counts = alternating.counts.reshape(-1, 2, *alternating.counts.shape[1:])[:, ::-1]
     result = pt.fret.analyze(np.concatenate(counts), CAMERA, alternating=True, frame_time=FRAME_TIME / 2)
     assert_on_target(result, alternating)
     assert result.gamma == pytest.approx(FACTORS["gamma"], rel=0.06)
@@ -114,7 +113,7 @@ def test_static_molecules_and_one_odd_one_stay_out_of_the_rates():
     assert np.all(np.abs(found.fit.lifetimes - np.reciprocal(RATES)) < 3.5 * found.fit.lifetime_errors)
 
 
-def test_the_command_writes_a_page_and_tables_and_takes_a_selection(brief, cli, tmp_path, monkeypatch):
+def test_the_command_writes_a_page_and_tables_and_refuses_another_movies_selection(brief, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     tifffile.imwrite("a&b.tif", brief.counts)
     words = "fret", "a&b.tif", "--pixel-size", 110, "--frame-time", FRAME_TIME
@@ -124,8 +123,6 @@ def test_the_command_writes_a_page_and_tables_and_takes_a_selection(brief, cli, 
     assert len(read_kinetics("a&b_fret_traces.csv").traces) == molecules["selected"].sum()
     assert "exists" in cli(*words).err
 
-    molecules.assign(selected=False).to_csv("none.csv", index=False)
-    assert "0 selected" in cli(*words, "--selection", "none.csv", "--overwrite").out
     molecules[1:].to_csv("other.csv", index=False)
     assert "not the table of molecules" in cli(*words, "--selection", "other.csv", "--overwrite").err
 

@@ -12,6 +12,7 @@ from scipy.ndimage import gaussian_filter
 import punctum as pt
 from bench.realistic import structures
 from bench.realistic.diffusion import MIXTURE, simulate_diffusing
+from bench.realistic.fret import simulate_fret
 from punctum import kinetics
 from punctum.simulation.demo import simulate_experiment
 from punctum.simulation.movies import simulate_movie
@@ -167,6 +168,10 @@ FILES = {
 }
 FILES_BY_PAGE = {
     "README": {"cell.tif": lambda path: tifffile.imwrite(path, movie())},  # it records no pixel size
+    "fret": {
+        "pairs.tif": lambda path: stack(path, simulate_fret(0, frames=20, shape=(80, 80), molecules=30).counts),
+        "spots.tif": lambda path: stack(path, switching_movie()[:40]),
+    },
     "tracking": {"cell.parquet": lambda path: pt.write(diffusing(), path)},
     "3d": {
         "movie.tif": lambda path: tifffile.imwrite(path, depth.molecules(depth.astigmatic, 32, 400, 200)[0] + 100),
@@ -181,8 +186,6 @@ FILES_BY_PAGE = {
     "colours": {
         "beads.tif": lambda path: stack(path, two_halves(30, 20, True, True)),
         "cell.tif": lambda path: stack(path, two_halves(5, 300, True, False)),
-        "fret.tif": lambda path: stack(path, two_halves(20, 100, False, False)),
-        "fret_beads.tif": lambda path: stack(path, two_halves(30, 20, False, True)),
     },
     "deconvolution": {
         "cell.tif": lambda path: stack(path, blurred(64), "YX"),
