@@ -27,6 +27,7 @@ GRAINS = {"Even": 0, "A grain of 8 pixels": 8, "A grain of 3 pixels": 3}
 
 def run(seed: int) -> Iterator[Row | Table]:
     scene = simulate_fret(seed, **LARGE)
+    pt.fret.analyze(scene.counts[:20], CAMERA, threads=1)  # it loads the libraries
     start = time.process_time()
     result = pt.fret.analyze(scene.counts, pt.Camera(CAMERA.pixel_size), threads=1)
     seconds = time.process_time() - start

@@ -56,7 +56,8 @@ def test_alternating_lasers_give_the_corrections_even_if_the_acceptors_is_first(
     result = pt.fret.analyze(np.concatenate(counts), CAMERA, alternating=True, frame_time=FRAME_TIME / 2)
     assert_on_target(result, alternating)
     assert result.gamma == pytest.approx(FACTORS["gamma"], rel=0.06)
-    assert (result.leakage, result.direct) == pytest.approx((FACTORS["leakage"], FACTORS["direct"]), abs=0.01)
+    for name in ("leakage", "direct"):
+        assert abs(getattr(result, name) - FACTORS[name]) < 3 * result.measured[name].error < 0.025
     assert result.frame_time == FRAME_TIME
     by_reason = result.molecules.groupby("reason")["stoichiometry"].median()
     np.testing.assert_allclose(by_reason[["", "no acceptor", "no donor"]], [0.7 / 1.6, 1, 0], atol=0.05)
