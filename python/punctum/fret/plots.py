@@ -63,7 +63,7 @@ def plot_field(result: "FretAnalysis", ax: Axes) -> None:
 
 
 def plot_transitions(transitions: Floats, ax: Axes) -> None:
-    counts = np.histogram2d(*transitions.T, _DENSITY_BINS, (_SPAN, _SPAN))[0]
+    counts = np.histogramdd(transitions, _DENSITY_BINS, (_SPAN, _SPAN))[0]
     ax.imshow(counts.T, "Blues", origin="lower", extent=(*_SPAN, *_SPAN), aspect="auto", interpolation="nearest")
     ax.plot(_SPAN, _SPAN, color="0.8", linewidth=0.8)
     ax.set(xlabel="Efficiency before", ylabel="Efficiency after")
@@ -116,7 +116,7 @@ def trace_figure(result: "FretAnalysis", molecule: int, frame: int | None) -> Fi
 def _times(result: "FretAnalysis", ax: Axes) -> Floats:
     """The frames' times, with which it labels the axis."""
     ax.set_xlabel("Time (s)" if result.frame_time else "Frame")
-    return np.arange(result.efficiency.shape[1]) * float(result.frame_time or 1)
+    return np.asarray(np.arange(result.efficiency.shape[1]) * float(result.frame_time or 1))
 
 
 def _points(result: "FretAnalysis", ax: Axes, x: Floats, y: Floats) -> None:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from punctum.fret.bleaching import Dye, quantile_where
 from punctum.fret.signals import Corrections, Signals
-from punctum.support.types import Floats, Mask
+from punctum.support.types import Floats, Indices, Mask
 
 FEWEST_FRAMES = 5
 """With both dyes lit. Noise makes shorter runs of FRET in molecules that have no acceptor."""
@@ -59,7 +59,7 @@ def _bleaches_in_steps(traces: Floats, dye: Dye) -> Mask:
 
     counts = np.cumsum(dye.is_lit, axis=1)
     sums = np.cumsum(np.where(dye.is_lit, traces, 0), axis=1)
-    later = counts[:, -1:] - counts
+    later: Indices = counts[:, -1:] - counts
     before = sums / counts.clip(1)
     fall = before - (sums[:, -1:] - sums) / later.clip(1)
     evidence = fall * np.sqrt(counts * later / counts[:, -1:].clip(1))

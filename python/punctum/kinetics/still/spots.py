@@ -54,7 +54,7 @@ def gather(points: Floats, weights: Floats, reach: float, closest: float) -> tup
     first, second = KDTree(centres).query_pairs(closest, output_type="ndarray").T
     is_kept = np.ones(len(centres), bool)
     is_kept[np.where(totals[first] >= totals[second], second, first)] = False
-    return centres[is_kept], totals[is_kept]
+    return centres[is_kept], np.asarray(totals[is_kept], np.float64)
 
 
 def _without_wings(spots: pd.DataFrame, sigma: float) -> pd.DataFrame:
