@@ -1,7 +1,6 @@
 """The HTML file. The template escapes every value, so users' text stays text."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
@@ -9,17 +8,15 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from punctum import __version__
 from punctum.errors import Speller, spelled
 from punctum.fret import plots
+from punctum.fret.result import FretAnalysis
 from punctum.fret.switching import Switching
 from punctum.reporting.figures import Draw, plot_urls
-
-if TYPE_CHECKING:
-    from punctum.fret.result import FretAnalysis
 
 _INCHES = (3.9, 2.9)  # three plots fill a row
 _EXAMPLES = 3
 
 
-def page_of(result: "FretAnalysis", switching: Switching | None, title: str, speller: Speller) -> str:
+def page_of(result: FretAnalysis, switching: Switching | None, title: str, speller: Speller) -> str:
     drawings: dict[str, Draw] = {
         "histogram": partial(plots.plot_histogram, result),
         "spread": partial(plots.plot_stoichiometry if result.is_alternating else plots.plot_brightness, result),
@@ -48,7 +45,7 @@ def page_of(result: "FretAnalysis", switching: Switching | None, title: str, spe
     )
 
 
-def _examples(result: "FretAnalysis") -> list[int]:
+def _examples(result: FretAnalysis) -> list[int]:
     """Selected molecules of low, middling and high efficiency."""
     rows = result.molecules["efficiency"][result.selected].sort_values().index
     if rows.empty:

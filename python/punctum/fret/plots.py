@@ -1,16 +1,12 @@
 """The plots of a FRET analysis."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from punctum.fret.corrections import mean_where
+from punctum.fret.result import FretAnalysis
 from punctum.support.types import Floats
-
-if TYPE_CHECKING:
-    from punctum.fret.result import FretAnalysis
 
 DONOR, ACCEPTOR, DIRECT, EFFICIENCY, REJECTED = "#009e73", "#d55e00", "#cc79a7", "#1f66b5", "#999999"
 
@@ -23,7 +19,7 @@ _LEGEND = {"frameon": False, "fontsize": "small", "handlelength": 1, "columnspac
 _ABOVE = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3, "borderaxespad": 0.1}
 
 
-def plot_histogram(result: "FretAnalysis", ax: Axes) -> None:
+def plot_histogram(result: FretAnalysis, ax: Axes) -> None:
     """Of all the frames of the selected molecules, and of their means."""
     frames = result.efficiency[result.selected]
     means = result.molecules["efficiency"][result.selected].dropna()
@@ -37,7 +33,7 @@ def plot_histogram(result: "FretAnalysis", ax: Axes) -> None:
     ax.legend(**_LEGEND | _ABOVE)
 
 
-def plot_stoichiometry(result: "FretAnalysis", ax: Axes) -> None:
+def plot_stoichiometry(result: FretAnalysis, ax: Axes) -> None:
     """A point a molecule. One that lacks its acceptor has the efficiency of its donor's frames."""
     molecules = result.molecules
     is_lit = np.arange(result.efficiency.shape[1]) < molecules["donor_end"].to_numpy()[:, None]
@@ -50,12 +46,12 @@ def plot_stoichiometry(result: "FretAnalysis", ax: Axes) -> None:
     ax.set(xlabel="Efficiency", ylabel="Stoichiometry", xlim=np.add(_SPAN, (-0.02, 0.02)), ylim=(-0.1, 1.1))
 
 
-def plot_brightness(result: "FretAnalysis", ax: Axes) -> None:
+def plot_brightness(result: FretAnalysis, ax: Axes) -> None:
     _points(result, ax, *result.molecules[["efficiency", "photons"]].to_numpy().T)
     ax.set(xlabel="Efficiency", ylabel="Photons a frame", xlim=_SPAN, ylim=(0, None))
 
 
-def plot_field(result: "FretAnalysis", ax: Axes) -> None:
+def plot_field(result: FretAnalysis, ax: Axes) -> None:
     _points(result, ax, *result.molecules[["x", "y"]].to_numpy().T / _NM_PER_UM)
     ax.set(xlabel="x (µm)", ylabel="y (µm)")
     ax.set_aspect("equal", "datalim")
@@ -69,14 +65,14 @@ def plot_transitions(transitions: Floats, ax: Axes) -> None:
     ax.set(xlabel="Efficiency before", ylabel="Efficiency after")
 
 
-def plot_drift(result: "FretAnalysis", ax: Axes) -> None:
+def plot_drift(result: FretAnalysis, ax: Axes) -> None:
     for axis, shifts in zip("xy", result.drift.T, strict=True):
         ax.plot(_times(result, ax), shifts, label=axis)
     ax.set(ylabel="Drift (nm)")
     ax.legend(**_LEGEND | _ABOVE)
 
 
-def plot_survival(result: "FretAnalysis", ax: Axes) -> None:
+def plot_survival(result: FretAnalysis, ax: Axes) -> None:
     frames = np.arange(result.efficiency.shape[1])
     for dye, colour in (("donor", DONOR), ("acceptor", ACCEPTOR)):
         ends = np.sort(result.molecules[f"{dye}_end"][result.selected])
@@ -85,7 +81,7 @@ def plot_survival(result: "FretAnalysis", ax: Axes) -> None:
     ax.legend(**_LEGEND | _ABOVE)
 
 
-def plot_photons(result: "FretAnalysis", molecule: int, ax: Axes) -> None:
+def plot_photons(result: FretAnalysis, molecule: int, ax: Axes) -> None:
     signals = result.signals
     for label, traces, colour in (
         ("own laser", signals.acceptor_direct, DIRECT),
@@ -98,7 +94,8 @@ def plot_photons(result: "FretAnalysis", molecule: int, ax: Axes) -> None:
     ax.legend(**_LEGEND | _ABOVE)
 
 
-def trace_figure(result: "FretAnalysis", molecule: int, frame: int | None) -> Figure:
+def trace_figure(result: FretAnalysis, molecule: int, frame: int | None = None) -> Figure:
+    """One molecule's photons and efficiency, with a line at the `frame`."""
     figure = Figure(_PANEL_INCHES)
     margins = {"left": 0.16, "right": 0.97, "bottom": 0.14, "top": 0.92, "hspace": 0.1}
     upper, lower = figure.subplots(2, sharex=True, height_ratios=(3, 2), gridspec_kw=margins)
@@ -113,13 +110,13 @@ def trace_figure(result: "FretAnalysis", molecule: int, frame: int | None) -> Fi
     return figure
 
 
-def _times(result: "FretAnalysis", ax: Axes) -> Floats:
+def _times(result: FretAnalysis, ax: Axes) -> Floats:
     """The frames' times, with which it labels the axis."""
     ax.set_xlabel("Time (s)" if result.frame_time else "Frame")
     return np.asarray(np.arange(result.efficiency.shape[1]) * float(result.frame_time or 1))
 
 
-def _points(result: "FretAnalysis", ax: Axes, x: Floats, y: Floats) -> None:
+def _points(result: FretAnalysis, ax: Axes, x: Floats, y: Floats) -> None:
     for label, is_shown, colour in (
         ("rejected", ~result.selected, REJECTED),
         ("selected", result.selected, EFFICIENCY),

@@ -1,28 +1,21 @@
-"""What `analyze` found, as tables, as words and as a page."""
+"""What `analyze` found, as tables and as words."""
 
-import os
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from punctum._core.kinetics import MAX_STATES
-from punctum.errors import Argument, InputError, Message, Speller, in_python
+from punctum.errors import Argument, InputError, Message
 from punctum.fret.corrections import Measured
 from punctum.fret.overlay import Overlay
 from punctum.fret.signals import Corrections, Signals
 from punctum.fret.switching import Switching, fit_switching
 from punctum.io.movies.channels import Channel
-from punctum.io.output import check_output, whole_file
 from punctum.kinetics.extraction import long_table
 from punctum.support import checks
 from punctum.support.types import Floats, Mask
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 BY_HAND = "by hand"
 
@@ -113,40 +106,6 @@ class FretAnalysis:
         table = long_table(chosen, self.frame_time)
         return table.assign(molecule=np.flatnonzero(self.selected)[table["molecule"]])
 
-    def trace_figure(self, molecule: int, frame: int | None = None) -> "Figure":
-        """One molecule's photons and efficiency, with a line at the `frame`."""
-        from punctum.fret.plots import trace_figure
-
-        return trace_figure(self, molecule, frame)
-
-    def save(
-        self,
-        page: str | os.PathLike[str],
-        *,
-        states: int | None = None,
-        title: str = "FRET",
-        overwrite: bool = False,
-        speller: Speller = in_python,
-    ) -> Switching | None:
-        """Write the page, whose name ends in .html, and the `tables_beside` it. It returns the `switching` shown."""
-        from punctum.fret.page import page_of
-        from punctum.io.tables import write
-        from punctum.reporting import check_page
-
-        files = tables_beside(Path(page))
-        check_page(page, overwrite)
-        for path in files.values():
-            check_output(path, overwrite)
-        switching = self.switching(states)
-        html = page_of(self, switching, title, speller)
-        rates = switching.fit.table() if switching else pd.DataFrame(columns=["from", "to", "rate"], dtype=float)
-        tables = {"molecules": self.molecules.reset_index(), "traces": self.traces(), "rates": rates}
-        for name, path in files.items():
-            write(tables[name], path, overwrite=overwrite)
-        with whole_file(page, overwrite) as partial:
-            partial.write_text(html, "utf-8")
-        return switching
-
     def places_in_movie(self, frame: int) -> Floats:
         """Where the spots are in the whole image, as (donor and acceptor, molecules, x and y) in nm."""
         places = self.molecules[["x", "y"]].to_numpy() + self.drift[frame]
@@ -182,7 +141,3 @@ class FretAnalysis:
 
     def __str__(self) -> str:
         return "\n".join(f"{subject + ':':<11}{fact}" for subject, fact in self.facts().items())
-
-
-def tables_beside(page: Path) -> dict[str, Path]:
-    return {name: page.with_name(f"{page.stem}_{name}.csv") for name in ("molecules", "traces", "rates")}

@@ -54,7 +54,7 @@ def fret(
     direct excitation are measured. Beside the page go OUTPUT_molecules.csv, OUTPUT_traces.csv and OUTPUT_rates.csv.
     """
     from punctum.fret import analyze
-    from punctum.fret.result import tables_beside
+    from punctum.fret.saving import save, tables_beside
     from punctum.io.movies.channels import open_channels
     from punctum.reporting import check_page
 
@@ -83,7 +83,7 @@ def fret(
     )
     if selection:
         result = _with_selection(result, selection)
-    switching = result.save(output, states=states, title=movie.name, overwrite=overwrite, speller=spell_in_report)
+    switching = save(result, output, states=states, title=movie.name, overwrite=overwrite, speller=spell_in_report)
     print(result)
     print(text_of(switching.describe("s" if result.frame_time else "frame")) if switching else "No molecule switches")
     print(f"The page: {output}")

@@ -10,7 +10,8 @@ from napari.layers import Image, Points
 
 from punctum.errors import InputError
 from punctum.fret import FretAnalysis, analyze
-from punctum.fret.result import tables_beside
+from punctum.fret.plots import trace_figure
+from punctum.fret.saving import save, tables_beside
 from punctum.gui import dialogs, layers, overlays
 from punctum.gui.commands import command
 from punctum.gui.widgets.camera_form import PIXEL_SIZE_LABEL, CameraForm, PixelSize
@@ -173,7 +174,7 @@ class FretPanel(Panel):
         efficiency = f", E = {own['efficiency']:z.2f} in {own['frames']} frames" if own["frames"] else ""
         self.caption.setText(f"Molecule {self.molecule}: {verdict}{efficiency}")
         self.summary.setText("\n".join(f"{subject}: {fact}" for subject, fact in self.result.facts().items()))
-        self.plot.show_figure(self.result.trace_figure(self.molecule, self._frame()))
+        self.plot.show_figure(trace_figure(self.result, self.molecule, self._frame()))
 
         is_current = np.arange(len(self.result.molecules)) == self.molecule
         colours = np.select([is_current, self.result.selected], [_CURRENT, _ACCEPTED], _REJECTED)
@@ -198,7 +199,7 @@ class FretPanel(Panel):
             self.set_commands([*self._words, *options])
             self.say(f"Saved {page}, and three tables beside it")
 
-        self.run("Saving", lambda _: result.save(page, title=title, overwrite=True, speller=self.speller), saved)
+        self.run("Saving", lambda _: save(result, page, title=title, overwrite=True, speller=self.speller), saved)
 
 
 def _rings_on(movie: Image) -> Points:
