@@ -93,16 +93,14 @@ def fret(
 
 def _with_selection(result: "FretAnalysis", path: Path) -> "FretAnalysis":
     import numpy as np
+    import pandas as pd
 
-    from punctum import read
-
-    table = read(path, unit="nm")
+    try:
+        table = pd.read_csv(path, usecols=["x", "y", "selected"], dtype={"x": float, "y": float})
+    except ValueError:
+        raise InputError(Argument("selection", path), " must be a CSV file with x, y and selected") from None
     places = result.molecules[["x", "y"]]
-    if (
-        "selected" not in table
-        or len(table) != len(places)
-        or not np.allclose(table[["x", "y"]], places, 0, _SAME_PLACE)
-    ):
+    if len(table) != len(places) or not np.allclose(table[["x", "y"]], places, rtol=0, atol=_SAME_PLACE):
         raise InputError(Argument("selection", path), " is not the table of molecules of this movie and these options")
     marks = table["selected"].astype(str).str.lower().map({"true": True, "1": True, "false": False, "0": False})
     if marks.isna().any():
