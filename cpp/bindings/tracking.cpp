@@ -25,14 +25,12 @@ Packed<double> shares_around(const Whole& columns, const Whole& rows, int pooled
 }
 
 TrackLinker make_linker(const Columns& positions, const Columns& errors, const Whole& frames,
-                        const Packed<double>& density, const std::optional<Packed<double>>& axial_density,
-                        const Kinds& kinds, const std::vector<double>& reaches, double most_strangers,
-                        double least_odds) {
+                        const Packed<double>& density, const Kinds& kinds, const std::vector<double>& reaches,
+                        double most_strangers, double least_odds) {
     const Points points = to_points(positions, errors, frames);
-    const double* lateral = column(density, points.size);
-    const double* axial = column(axial_density, points.size);
+    const double* densities = column(density, points.size);
     const LinkSearch search{reaches, most_strangers, least_odds};
-    return without_gil([&] { return TrackLinker(points, lateral, axial, search, to_kinds(kinds), interruptible(1)); });
+    return without_gil([&] { return TrackLinker(points, densities, search, to_kinds(kinds), interruptible(1)); });
 }
 
 void reweigh(TrackLinker& linker, const Kinds& kinds) {
@@ -94,8 +92,8 @@ void bind_tracking(py::module_ module) {
         .def_readonly("axial_score", &JumpTally::axial_score)
         .def_readonly("axial_information", &JumpTally::axial_information);
     py::class_<TrackLinker>(module, "Linker")
-        .def(py::init(&make_linker), "positions"_a, "errors"_a, "frames"_a, "density"_a, "axial_density"_a, "kinds"_a,
-             "reaches"_a, "most_strangers"_a, "least_odds"_a)
+        .def(py::init(&make_linker), "positions"_a, "errors"_a, "frames"_a, "density"_a, "kinds"_a, "reaches"_a,
+             "most_strangers"_a, "least_odds"_a)
         .def("reweigh", &reweigh, "kinds"_a)
         .def("propagate", &propagate, "sweeps"_a)
         .def("log_total_odds", &TrackLinker::log_total_odds, py::call_guard<py::gil_scoped_release>())

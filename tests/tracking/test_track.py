@@ -11,6 +11,7 @@ from bench.realistic.diffusion import FRAME_TIME, MIXTURE, link_score, simulate_
 from punctum._core import tracking as core
 from punctum.errors import InputError, MissingArgument, PunctumWarning
 from punctum.tracking import hand_over
+from punctum.tracking.linking import MAX_GAP
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:trackpy")  # pandas warns of how trackpy calls it
 
@@ -116,7 +117,7 @@ def test_links_are_drawn_by_their_exact_probabilities():
     x, frames = np.array([0.0, 100, 20, 150]), np.tile([0, 0, 1, 1], copies)
     positions = [np.tile(x, copies), 1e4 * np.arange(copies).repeat(4)]
     errors, densities = [np.full(4 * copies, 1e-3)] * 2, np.full(4 * copies, density)
-    linker = core.Linker(positions, errors, frames, densities, None, [(1, share, variance, 0)], [900], 1e3, 0)
+    linker = core.Linker(positions, errors, frames, densities, [(1, share, variance, 0)], [900], 1e3, 0)
     linker.propagate(20)
     tracks = linker.drawn(0).reshape(copies, 4)
     gaussian = np.exp(-(np.subtract.outer(x[:2], x[2:]) ** 2) / (2 * variance)) / (2 * np.pi * variance)
@@ -150,3 +151,13 @@ def test_bad_input_is_refused():
         with pytest.raises(InputError, match=words):
             pt.track(**{"table": table, "frame_time": FRAME_TIME} | wrong)
     assert pt.track(table[:0], FRAME_TIME)["track"].empty
+
+
+def test_z_costs_no_links_of_fast_molecules_in_a_slab():
+    table = simulate_diffusing(7, [10], depth=700, density=0.1, frames=300, axes="xyz")
+    tracks = pt.track(table, FRAME_TIME)
+    drawn_links = len(table) - tracks["drawn_track"].nunique()
+    true_links = table.groupby("molecule")["frame"].diff().le(MAX_GAP + 1).sum()
+    assert drawn_links == pytest.approx(true_links, abs=3 * np.sqrt(true_links))
+    found, truth = (pt.diffusion(tracks, by=by, axes="xy").coefficients for by in ("track", "molecule"))
+    assert found == pytest.approx(truth, rel=0.035)

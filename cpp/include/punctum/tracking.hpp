@@ -10,6 +10,31 @@ namespace punctum {
 /// name its cell. Cells are pooled into boxes, which are halved for as long as they hold more than `pooled` points.
 std::vector<double> local_shares(std::span<const std::int64_t> columns, std::span<const std::int64_t> rows, int pooled);
 
+/// How the points are spread along z. Only a range of z is in view, and jumps are seen only if they end there.
+class DepthProfile {
+public:
+    /// Where a Gaussian jump from one slice ends: the mean share of the points per length of z there.
+    struct Landing {
+        float density;
+        float log_slope;  ///< of that density, by the variance of the motion
+    };
+
+    DepthProfile() = default;
+    DepthProfile(std::vector<double> depths, std::vector<double> errors);
+
+    /// The slice of one of the depths.
+    int slice_of(double depth) const;
+    /// A landing for each slice, given the variance that the motion adds to a jump.
+    std::vector<Landing> landings(double motion) const;
+
+private:
+    struct Slice {
+        double middle, top;
+        double variance;  // of its depths, and of a typical error
+    };
+    std::vector<Slice> slices_;
+};
+
 /// One Gaussian in the mixture of the jumps. Its variances are those of the motion along one axis, without errors.
 struct JumpKind {
     int lag;
@@ -43,9 +68,8 @@ struct Tracks {
 class TrackLinker {
 public:
     /// The points need errors along all their axes. `density` is that of the points around each, per area and frame.
-    /// `axial_density` is the share of them per length of z, and is null in a plane.
-    TrackLinker(const Points& points, const double* density, const double* axial_density, const LinkSearch& search,
-                std::vector<JumpKind> kinds, const Execution& execution = {});
+    TrackLinker(const Points& points, const double* density, const LinkSearch& search, std::vector<JumpKind> kinds,
+                const Execution& execution = {});
 
     /// Takes other shares and variances for the same candidates.
     void reweigh(std::vector<JumpKind> kinds);
@@ -71,14 +95,15 @@ private:
     struct Spot {
         double position[3];
         float variance[3];
-        float density, volume_density;
+        float density;
+        int slice;
         int row;
         std::int64_t frame;
     };
 
     void set_kinds(std::vector<JumpKind> kinds);
     void find_candidates(const Neighbours& neighbours, const LinkSearch& search, const Execution& execution);
-    float chance(const Spot& earlier, const Spot& later, const JumpKind& kind) const;
+    float chance(const Spot& earlier, const Spot& later, std::size_t k) const;
     float odds(const Spot& earlier, const Spot& later) const;
     double probability(const Candidate& candidate) const { return candidate.backward / onward_[candidate.earlier]; }
     std::vector<int> likeliest_links() const;
@@ -86,11 +111,13 @@ private:
 
     std::ptrdiff_t rows_;
     bool has_depth_;
+    DepthProfile profile_;
     std::vector<JumpKind> kinds_;
-    double ending_ = 1;                  // the chance that a point is its track's last
-    std::vector<Spot> spots_;            // by place
-    std::vector<Candidate> candidates_;  // in the order of their later points
-    std::vector<double> onward_;         // for each place, 1 + the sum of `backward` over the candidates that leave it
+    std::vector<std::vector<DepthProfile::Landing>> landings_;  // by kind and slice
+    double ending_ = 1;                                         // the chance that a point is its track's last
+    std::vector<Spot> spots_;                                   // by place
+    std::vector<Candidate> candidates_;                         // in the order of their later points
+    std::vector<double> onward_;  // for each place, 1 + the sum of `backward` over the candidates that leave it
 };
 
 /// How a camera sees free diffusion.

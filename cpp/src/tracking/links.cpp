@@ -18,12 +18,16 @@ double squared(double value) { return value * value; }
 
 }  // namespace
 
-TrackLinker::TrackLinker(const Points& points, const double* density, const double* axial_density,
-                         const LinkSearch& search, std::vector<JumpKind> kinds, const Execution& execution)
+TrackLinker::TrackLinker(const Points& points, const double* density, const LinkSearch& search,
+                         std::vector<JumpKind> kinds, const Execution& execution)
     : rows_(points.size), has_depth_(points.position[2] != nullptr) {
     const int axes = has_depth_ ? 3 : 2;
-    if (!points.error[axes - 1] || has_depth_ != (axial_density != nullptr) || search.reaches.empty()) {
-        throw std::invalid_argument("linking needs a reach, and errors and densities along all axes");
+    if (!points.error[axes - 1] || search.reaches.empty()) {
+        throw std::invalid_argument("linking needs a reach, and errors along all axes");
+    }
+    if (has_depth_) {
+        profile_ =
+            DepthProfile({points.position[2], points.position[2] + rows_}, {points.error[2], points.error[2] + rows_});
     }
     set_kinds(std::move(kinds));
     const Neighbours neighbours(points, std::ranges::max(search.reaches));
@@ -33,7 +37,7 @@ TrackLinker::TrackLinker(const Points& points, const double* density, const doub
         const int row = spot.row = neighbours.row(place);
         spot.frame = points.layer ? points.layer[row] : 0;
         spot.density = float(density[row]);
-        spot.volume_density = float(has_depth_ ? density[row] * axial_density[row] : density[row]);
+        spot.slice = has_depth_ ? profile_.slice_of(points.position[2][row]) : 0;
         for (int axis = 0; axis < axes; ++axis) {
             spot.position[axis] = points.position[axis][row];
             spot.variance[axis] = float(squared(points.error[axis][row]));
@@ -49,6 +53,8 @@ void TrackLinker::set_kinds(std::vector<JumpKind> kinds) {
     ending_ = 1;
     for (const JumpKind& kind : kinds_) ending_ -= kind.share;
     if (!(ending_ > 0)) throw std::invalid_argument("the shares of the jumps must add up to less than 1");
+    landings_.clear();
+    for (const JumpKind& kind : kinds_) landings_.push_back(profile_.landings(kind.axial));
 }
 
 void TrackLinker::find_candidates(const Neighbours& neighbours, const LinkSearch& search, const Execution& execution) {
@@ -86,8 +92,10 @@ void TrackLinker::find_candidates(const Neighbours& neighbours, const LinkSearch
     }
 }
 
-/// The chance that the earlier point goes on by this kind of jump, per area or volume around the later point.
-float TrackLinker::chance(const Spot& earlier, const Spot& later, const JumpKind& kind) const {
+/// The chance that the earlier point goes on by the kind of jump `k`, per area around the later point. Along z, the
+/// Gaussian counts against its mean over all points, so that no share of it is lost where nothing is in view.
+float TrackLinker::chance(const Spot& earlier, const Spot& later, std::size_t k) const {
+    const JumpKind& kind = kinds_[k];
     constexpr float kNegligible = 100;  // a chi-square whose exponential does not matter, even at the highest odds
     if (later.frame - earlier.frame != kind.lag) return 0;
     float chi_square = 0;
@@ -99,14 +107,16 @@ float TrackLinker::chance(const Spot& earlier, const Spot& later, const JumpKind
         chi_square += jump * jump / variance;
         volume *= float(kTwoPi) * variance;
     }
-    return chi_square < kNegligible ? float(kind.share) * std::exp(-chi_square / 2) / std::sqrt(volume) : 0;
+    if (!(chi_square < kNegligible)) return 0;
+    const float among_all = has_depth_ ? landings_[k][earlier.slice].density : 1;
+    return float(kind.share) * std::exp(-chi_square / 2) / (std::sqrt(volume) * among_all);
 }
 
 /// Without the link, one track ends at the earlier point and another begins at the later. As many begin as end.
 float TrackLinker::odds(const Spot& earlier, const Spot& later) const {
     float linked = 0;
-    for (const JumpKind& kind : kinds_) linked += chance(earlier, later, kind);
-    const double unlinked = squared(ending_) * later.volume_density;
+    for (std::size_t k = 0; k < kinds_.size(); ++k) linked += chance(earlier, later, k);
+    const double unlinked = squared(ending_) * later.density;
     return linked > 0 ? float(std::min<double>(kHighestOdds, linked / unlinked)) : 0;
 }
 
@@ -155,7 +165,7 @@ std::vector<JumpTally> TrackLinker::tally(std::span<const bool> is_counted) cons
         const double linked = probability(candidate);
         if (linked < kLeastProbability || !is_counted[earlier.row]) continue;
         double total = 0;
-        for (std::size_t k = 0; k < kinds_.size(); ++k) total += chances[k] = chance(earlier, later, kinds_[k]);
+        for (std::size_t k = 0; k < kinds_.size(); ++k) total += chances[k] = chance(earlier, later, k);
         for (std::size_t k = 0; k < kinds_.size(); ++k) {
             if (chances[k] == 0) continue;
             const double r = linked * chances[k] / total;
@@ -170,6 +180,7 @@ std::vector<JumpTally> TrackLinker::tally(std::span<const bool> is_counted) cons
                 (axis < 2 ? sums.lateral_score : sums.axial_score) += r * (chi_square - 1) * weight / 2;
                 (axis < 2 ? sums.lateral_information : sums.axial_information) += r * squared(weight) / 2;
             }
+            if (has_depth_) sums.axial_score -= r * landings_[k][earlier.slice].log_slope;
         }
     }
     return tallies;

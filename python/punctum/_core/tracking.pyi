@@ -32,7 +32,6 @@ class Linker:
         errors: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64]],
         frames: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
         density: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
-        axial_density: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
         kinds: collections.abc.Sequence[
             tuple[
                 typing.SupportsInt | typing.SupportsIndex,

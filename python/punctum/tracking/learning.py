@@ -80,9 +80,8 @@ class Search:
         for kind in kinds:
             reach = min(margin * _REACH_SIGMAS * math.sqrt(kind.lateral + self.poor_noise), self.furthest)
             reaches[kind.lag - 1] = max(reaches[kind.lag - 1], reach)
-        densities = spots.density, spots.axial_density
         return core.Linker(
-            spots.positions, spots.errors, spots.frames, *densities, kinds, reaches, _MOST_STRANGERS, least_odds
+            spots.positions, spots.errors, spots.frames, spots.density, kinds, reaches, _MOST_STRANGERS, least_odds
         )
 
 

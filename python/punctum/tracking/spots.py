@@ -13,7 +13,7 @@ from punctum.tracking.inputs import is_placed, stated_errors
 
 _POOLED = 128  # rows in a box at most, which gives its density to about a tenth
 _CELL = 500.0  # nm; a density is not resolved more finely than a jump is long
-_AXIAL_CELL = 50.0  # nm, a tenth of the depth of focus
+_LEAST_RANGE = 50.0  # nm, a tenth of the depth of focus; an unknown z is uncertain by at least so much
 _LEAST_ERROR = 0.1  # nm; it stands in where the table has none, and keeps every variance above zero
 _STRETCHES = 20  # of frames in a sample, spread over the movie
 
@@ -30,8 +30,6 @@ class Spots:
     errors: list[Floats]
     density: Floats
     """Rows per nm² and frame."""
-    axial_density: Floats | None
-    """The share of the rows per nm of z."""
 
     @classmethod
     def of(cls, points: Points, axes: str, is_wanted: Mask) -> Self:
@@ -40,14 +38,12 @@ class Spots:
         frames = points.frames[rows]
         positions = [points.column(axis)[rows] for axis in axes]
         errors = [_errors(points, axis, rows) for axis in axes]
-        axial_density = None
         if "z" in axes:
             _fill_in_depths(positions[2], errors[2], is_known=is_placed(points, "z")[rows])
-            axial_density = _shares(positions[2] // _AXIAL_CELL) / _AXIAL_CELL
         per_area = _shares(positions[0] // _CELL, positions[1] // _CELL) / _CELL**2
         stride = max(int(np.gcd.reduce(np.diff(frames))), 1)
         density = len(rows) * per_area * _shares(frames // stride)
-        return cls(rows, frames, stride, positions, errors, density, axial_density)
+        return cls(rows, frames, stride, positions, errors, density)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -85,7 +81,6 @@ class Spots:
             [position[taken] for position in self.positions],
             [error[taken] for error in self.errors],
             self.density[taken],
-            None if self.axial_density is None else self.axial_density[taken],
         )
 
 
@@ -100,7 +95,7 @@ def _fill_in_depths(z: Floats, error: Floats, is_known: Mask) -> None:
     """A row without z is somewhere among the others, and is linked by x and y."""
     known = z[is_known] if is_known.any() else np.zeros(1)
     z[~is_known] = np.median(known)
-    error[~is_known] = max(known.std(), _AXIAL_CELL)
+    error[~is_known] = max(known.std(), _LEAST_RANGE)
 
 
 def _shares(columns: NDArray[np.number], rows: NDArray[np.number] | None = None) -> Floats:
