@@ -83,14 +83,76 @@ def test_a_crowd_is_not_slowed_unless_its_tracks_are_replaced():
     assert pt.diffusion(tracks.assign(track=tracks["molecule"])).coefficients == pytest.approx(truth)
 
 
+def test_rows_taken_out_of_their_tracks_do_not_count():
+    tracks = mixture()
+    assert_finds(pt.diffusion(tracks.assign(track=tracks["track"].where(tracks["state"] == 1, -1))), [4])
+
+
+def test_movies_are_pooled_once_their_tracks_have_numbers_of_their_own():
+    first = mixture().query("frame < 100")
+    second = first.assign(track=first["track"] + 10**6)
+    with pytest.raises(InputError, match="renumber it as well as track"):
+        pt.diffusion(pd.concat([first, second]), FRAME_TIME)
+    pooled = pt.diffusion(pd.concat([first, second.assign(drawn_track=second["drawn_track"] + 10**6)]), FRAME_TIME)
+    assert pooled.jumps == 2 * pt.diffusion(first).jumps
+
+
+def test_one_short_jump_does_not_displace_those_over_every_other_frame():
+    table = simulate_diffusing(12, [1], frames=100)
+    kept = table[(table["frame"] % 2 == 0) | (table.index == table["frame"].searchsorted(51))]
+    found = with_true_links(kept)
+    assert_finds(found, [1])
+    assert found.jumps > len(kept) / 2
+
+
+def test_directed_and_confined_motion_are_named():
+    table = simulate_diffusing(13, [0.05], frames=100)
+    heading = table["molecule"].to_numpy(float)
+    way = 30 * table["frame"]
+    with pytest.warns(PunctumWarning, match="keep their direction"):
+        with_true_links(table.assign(x=table["x"] + way * np.cos(heading), y=table["y"] + way * np.sin(heading)))
+    table = simulate_diffusing(13, [1], frames=200, exposure=0, error=1)
+    between_walls = table.assign(x=(table["x"] % 1000 - 500).abs(), y=(table["y"] % 1000 - 500).abs())
+    with pytest.warns(PunctumWarning, match="turn back"):
+        with_true_links(between_walls, exposure=0)
+
+
+def test_a_frame_time_in_milliseconds_is_noticed():
+    with pytest.warns(PunctumWarning, match="lit for 10 seconds"):
+        pt.diffusion(simulate_diffusing(14, [1], frames=20), 10, by="molecule")
+
+
+def test_errors_far_too_small_do_not_pass_for_diffusion():
+    table = simulate_diffusing(15, [0.3], frames=200)
+    assert_finds(with_true_links(table.assign(x_error=table["x_error"] / 3, y_error=table["y_error"] / 3)), [0.3])
+
+
+def test_a_pause_in_the_movie_does_not_end_visits():
+    table = simulate_diffusing(16, [0.02], lifetime=50, frames=200, density=0.2)
+    seen = pt.diffusion(pt.track(table[table["frame"] % 40 < 20], FRAME_TIME)).residence()
+    assert seen.rate == pytest.approx(-np.log(1 - 1 / 50) / FRAME_TIME, abs=3.5 * seen.rate_error)
+
+
+def test_gaps_that_break_visits_are_named_and_can_be_closed():
+    table = simulate_diffusing(17, [0.02], lifetime=50, frames=300, missed=0.35)
+    with pytest.warns(PunctumWarning, match="blink for longer.*max_gap"):
+        pt.diffusion(pt.track(table, FRAME_TIME)).residence()
+    seen = pt.diffusion(pt.track(table, FRAME_TIME, max_gap=8)).residence()
+    assert seen.rate == pytest.approx(-np.log(1 - 1 / 50) / FRAME_TIME, abs=3.5 * seen.rate_error)
+
+
 @pytest.mark.parametrize("exposure", [0, 0.004, FRAME_TIME])
 def test_blur_is_allowed_for(exposure):
     assert_finds(with_true_links(simulate_diffusing(3, [3], exposure=exposure, frames=200), exposure=exposure), [3])
 
 
 def test_a_strobe_that_was_not_declared_is_noticed():
+    """Beside one state it cannot be told from larger errors, and those give the right coefficient too."""
     with pytest.warns(PunctumWarning, match="strobed"):
-        with_true_links(simulate_diffusing(3, [3], exposure=0.001, frames=100))
+        with_true_links(simulate_diffusing(3, **TWO, exposure=0.001, frames=100))
+    found = with_true_links(simulate_diffusing(3, [3], exposure=0.001, frames=100))
+    assert_finds(found, [3])
+    assert "strobe" in str(found)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +163,9 @@ def test_the_number_of_states_is_found(coefficients, fractions):
 
 
 def test_molecules_that_switch_add_no_state_and_end_their_visits():
-    found = with_true_links(simulate_diffusing(5, **TWO, switching=0.1, lifetime=30, frames=500))
+    table = simulate_diffusing(5, **TWO, switching=0.1, lifetime=30, frames=500)
+    found = with_true_links(table)
+    assert found.fractions[0] == pytest.approx((table["state"] == 0).mean(), abs=1 / np.sqrt(len(table)))
     assert found.coefficients == pytest.approx(TWO["coefficients"], rel=0.12)
     assert found.fractions[0] == pytest.approx(0.35, abs=3.5 * found.fraction_errors[0])
     residence = found.residence(bleaching_rate=-np.log(1 - 1 / 30) / FRAME_TIME)

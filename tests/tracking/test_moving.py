@@ -39,6 +39,12 @@ def test_structures_are_not_taken_to_move():
         assert moving_rows(Points(table)) is None
 
 
+def test_a_stage_that_drifts_fast_or_shakes_moves_no_molecules():
+    still = simulate_diffusing(2, [0], frames=100, error=8)
+    for shift in (40 * still["frame"], 60 * np.sin(0.7 * still["frame"])):
+        assert moving_rows(Points(still.assign(x=still["x"] + shift))) is None
+
+
 def test_merge_joins_the_still_molecules_only():
     table = simulate_diffusing(3, [0, 0.5], [0.5, 0.5], error=15, lifetime=20, frames=200, density=0.03)
     with pytest.warns(PunctumWarning, match="molecules that move"):

@@ -65,12 +65,14 @@ def test_one_molecule_with_one_gap_is_one_track():
     assert pt.track(walk.assign(frame=np.arange(300)).drop(15), FRAME_TIME)["track"].nunique() == 1
 
 
-def test_every_other_frame_and_a_stray_row_change_nothing():
+def test_every_fifth_frame_and_a_stray_row_change_nothing():
     table = mixture()
     score = link_score(table, pt.track(table, FRAME_TIME, max_gap=0)["track"])
     stray = table.tail(1).assign(frame=10**9, x=1e8, molecule=-1)
-    spaced = pd.concat([table.assign(frame=2 * table["frame"]), stray], ignore_index=True)
-    assert link_score(spaced, pt.track(spaced, FRAME_TIME, max_gap=1)["track"], 2) == pytest.approx(score, abs=0.005)
+    spaced = pd.concat([table.assign(frame=5 * table["frame"]), stray], ignore_index=True)
+    assert link_score(spaced, pt.track(spaced, FRAME_TIME / 5, max_gap=0)["track"], 5) == pytest.approx(
+        score, abs=0.005
+    )
 
 
 def test_z_tells_neighbours_apart_and_a_row_without_it_is_still_linked():

@@ -1,17 +1,17 @@
 """Diffusion coefficients, and their shares of the molecules, from tracks."""
 
 import math
-import warnings
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from punctum.errors import Argument, InputError, PunctumWarning
+from punctum.errors import Argument, InputError
 from punctum.support.checks import number, whole
 from punctum.support.types import Floats
 from punctum.tables.points import Points
 from punctum.tables.record import record_of
+from punctum.tracking.doubts import warn_if_lit_for_long, warn_if_not_free, warn_if_not_in_nm, warn_if_unblurred
 from punctum.tracking.estimates import estimate, values_of
 from punctum.tracking.inputs import SQUARE_NM_PER_SQUARE_MICROMETRE, axes_of, frame_time_of, refuse_blinks
 from punctum.tracking.jumps import Jumps, track_column
@@ -23,16 +23,10 @@ from punctum.tracking.states import MOST_STATES, choose_mixture
 # The bias that remains, as simulations at many densities show it. It counts as an error.
 _UNCORRECTED = 0.25  # of the change from the likeliest to the drawn links
 _SPREAD_BIAS = 0.3  # times the share of wrong links, or that of the pieces that switch if it is larger
-_FRACTION_BIAS = 0.5  # times that share, since the jump between two states counts as a fast one
+_FRACTION_BIAS = 0.5  # times that share, since the jump between two states belongs to neither
 _DRAWN_SCATTER = 5  # times the share of wrong links: the relative variance that one draw of the links adds
 
 _AGREEING = 2 / math.sqrt(3)  # standard errors of two axes, which are two of the change that a third brings
-# Tracks in pixels or µm have jumps shorter than any camera resolves, in a field no larger than a sensor.
-_SHORTEST_JUMP = 3
-_WIDEST_SENSOR = 2048
-_FEWEST_JUMPS_ACROSS = 3  # a smaller field is one bright bead
-
-_DECISIVE = 10  # in log likelihood
 _THINNEST = 10  # nm; a thinner slab was given in µm
 _ROUNDING = 1.01  # an exposure may exceed the frame time by this factor, as when both are given to three digits
 
@@ -86,7 +80,10 @@ def diffusion(
 
     blur = exposure / (6 * frame_time)
     jumps = Jumps.of(points, by, axes or "xy", blur)
-    _check_jumps(jumps, by)
+    if not jumps.is_linked.any():
+        raise InputError(f"no {by} has more than one row, so there are no jumps to fit")
+    warn_if_not_in_nm(jumps)
+    warn_if_not_free(jumps)
     fit = choose_mixture(jumps, states)
     if axes is None and points.axes == "xyz":
         fit = _with_z_if_it_agrees(fit, Jumps.of(points, by, "xyz", blur))
@@ -95,13 +92,11 @@ def diffusion(
 
     fit = _fitted_to_all(jumps, fit)
     by_likeliest = values_of(fit, depth)
-    if by == "track" and _has_own_doubts(points, jumps):
-        is_wrong = np.diff(points.column("drawn_track")[jumps.rows])[jumps.is_direct] != 0
-        drawn = replace(Jumps.of(points, "drawn_track", axes, blur), wrong_share=is_wrong.mean())
-        if drawn.is_linked.any():
-            fit = _fitted_to_all(drawn, fit)
+    if by == "track" and (drawn := _drawn_jumps(points, jumps)):
+        fit = _fitted_to_all(drawn, fit)
     if is_exposure_assumed:
-        _warn_if_unblurred(fit)
+        warn_if_lit_for_long(frame_time)
+        warn_if_unblurred(fit)
     values, errors = estimate(fit, depth)
     bias = np.maximum(_UNCORRECTED * np.abs(values - by_likeliest), _bias_of_mixed_pieces(fit, values))
     errors = np.hypot(errors * math.sqrt(1 + _DRAWN_SCATTER * fit.pieces.jumps.wrong_share), bias)
@@ -125,16 +120,6 @@ def diffusion(
     )
 
 
-def _check_jumps(jumps: Jumps, by: str) -> None:
-    if not jumps.is_linked.any():
-        raise InputError(f"no {by} has more than one row, so there are no jumps to fit")
-    extent = max(np.ptp(position) for position in jumps.positions[:2])
-    length = np.median(np.hypot(*map(np.diff, jumps.positions[:2]))[jumps.is_linked])
-    if 0 < length < _SHORTEST_JUMP and _SHORTEST_JUMP * _FEWEST_JUMPS_ACROSS < extent < _WIDEST_SENSOR:
-        text = f"x and y are taken to be in nm, but span only {extent:.3g}, and jump by about {length:.2g}"
-        warnings.warn(PunctumWarning(text), stacklevel=3)
-
-
 def _fitted_to_all(jumps: Jumps, start: Fit) -> Fit:
     return fit_mixture(Pieces.of(jumps, may_switch=start.mixture.may_switch), start.mixture)
 
@@ -145,17 +130,6 @@ def _bias_of_mixed_pieces(fit: Fit, values: Floats) -> Floats:
     spreads, fractions = np.split(values, 2)
     if_all_mixed = np.concatenate([_SPREAD_BIAS * spreads, _FRACTION_BIAS * fractions * (1 - fractions)])
     return np.asarray(max(fit.pieces.jumps.wrong_share, switching) * if_all_mixed)
-
-
-def _warn_if_unblurred(fit: Fit) -> None:
-    """Blur ties each jump to the next, so the tracks can show that there was none."""
-    jumps = fit.pieces.jumps
-    sharp = replace(fit.pieces, jumps=replace(jumps, blur=0))
-    as_long = replace(fit.mixture, spreads=fit.mixture.spreads * jumps.seen_time / jumps.lag)
-    if Fit.at(sharp, as_long).log_likelihood > fit.log_likelihood + _DECISIVE:
-        text = "the jumps show less motion blur than a whole frame gives, so the coefficients may be up to 60% too high"
-        cure = "; if the light was strobed, give the length of its pulse as "
-        warnings.warn(PunctumWarning(text, cure, Argument("exposure")), stacklevel=3)
 
 
 def _with_z_if_it_agrees(lateral: Fit, spatial: Jumps) -> Fit:
@@ -181,12 +155,18 @@ def _checked_depth(depth: float) -> float:
     return depth
 
 
-def _has_own_doubts(points: Points, jumps: Jumps) -> bool:
-    """Whether the table has drawn tracks that go with its tracks. They do not if those have since been replaced.
+def _drawn_jumps(points: Points, jumps: Jumps) -> Jumps | None:
+    """The drawn tracks through the rows of these tracks, unless the table has none that go with them.
 
-    Replaced tracks have links that `track` did not make, and lack some that it made between rows that are still there.
+    Tracks that have replaced those of `track` have links that it did not make.
     """
     if not {"drawn_track", "link_probability"} <= set(points.table.columns):
-        return False
-    has_probability = ~np.isnan(points.column("link_probability")[jumps.rows[1:]])
-    return bool(has_probability[jumps.is_linked].all())
+        return None
+    names = points.column("drawn_track")[jumps.rows]
+    if np.isnan(names).any() or np.isnan(points.column("link_probability")[jumps.rows[1:]][jumps.is_linked]).any():
+        return None
+    is_wrong = np.diff(names)[jumps.is_direct] != 0
+    drawn = jumps.relinked(names)
+    if (np.diff(drawn.frames)[drawn.is_linked] == 0).any():
+        raise InputError("a drawn_track has two rows in one frame; to pool movies, renumber it as well as track")
+    return replace(drawn, wrong_share=is_wrong.mean()) if drawn.is_linked.any() else None

@@ -66,7 +66,8 @@ def _least_variances(fit: Fit) -> Floats:
 
 def _basis(fit: Fit) -> Floats:
     """All that the results depend on: the states' spreads, their jumps, and those that are followed by another."""
-    return np.concatenate([fit.mixture.spreads, fit.jump_counts, fit.memberships @ fit.pieces.followed])
+    counts = np.array([fit.jump_counts, fit.memberships @ fit.pieces.followed])
+    return np.concatenate([fit.mixture.spreads, *np.maximum(counts + fit.miscounted_jumps, 0)])
 
 
 def _results(fit: Fit, basis: Floats, depth: float | None) -> Floats:

@@ -1,6 +1,6 @@
 """The jumps in a table of tracks, from any program, and their likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -104,6 +104,18 @@ class Jumps:
         is_stated = tuple(own is not None for own in stated[1:])
         return cls(rows, tracks, points.frames[rows], positions, errors, is_stated, blur)
 
+    def relinked(self, names: Floats) -> Self:
+        """The same spots in other tracks, given a name for each."""
+        order = np.lexsort((self.frames, names))
+        return replace(
+            self,
+            rows=self.rows[order],
+            tracks=pd.factorize(names[order])[0],
+            frames=self.frames[order],
+            positions=[position[order] for position in self.positions],
+            errors=[error[order] for error in self.errors],
+        )
+
     @cached_property
     def is_linked(self) -> Mask:
         """Whether the next spot is in the same track."""
@@ -111,8 +123,9 @@ class Jumps:
 
     @cached_property
     def lag(self) -> int:
-        """The frames between spots with no gap. It is 1 unless the table holds, say, every other frame."""
-        return int(np.diff(self.frames)[self.is_linked].min())
+        """The commonest number of frames in a jump. It is 1 unless the table holds, say, every other frame."""
+        lags, counts = np.unique(np.diff(self.frames)[self.is_linked], return_counts=True)
+        return int(lags[counts.argmax()])
 
     @cached_property
     def is_direct(self) -> Mask:

@@ -87,7 +87,7 @@ class Search:
 
 def weigh_links(spots: Spots, frame_time: float, max_gap: int) -> tuple[list[Kind], core.Linker | None]:
     """The kinds of jump that the spots show, and the probability of each link. Without any kind there is no linker."""
-    search = Search.among(spots, frame_time)
+    search = Search.among(spots, frame_time * spots.stride)
     kinds = _learn_kinds(spots, search, max_gap)
     if not kinds:
         return kinds, None
@@ -136,28 +136,28 @@ def _log_likelihood(linker: core.Linker, kinds: list[Kind], spots: Spots) -> flo
 
 def _learn_kinds(spots: Spots, search: Search, max_gap: int) -> list[Kind]:
     """A small sample is searched widely, at the shortest lag. A larger one refines what was found, and adds gaps."""
-    lags = range(spots.stride, max_gap + 2, spots.stride)
-    if not lags or spots.frames[0] == spots.frames[-1]:
+    if spots.frames[0] == spots.frames[-1]:
         return []
-    kinds = _refine(_ladder(search, lags[0]), search, *spots.sample(_FIRST_SAMPLE, lags[0]))
+    kinds = _refine(_ladder(search), search, *spots.sample(_FIRST_SAMPLE, max_lag=1))
     if not kinds:
         return []
-    kinds = [kind for missed, lag in enumerate(lags) for kind in _over_gap(kinds, lag, missed)]
-    return _refine(kinds, search, *spots.sample(_SECOND_SAMPLE, lags[-1]))
+    kinds = [kind for missed in range(max_gap + 1) for kind in _over_gap(kinds, missed)]
+    return _refine(kinds, search, *spots.sample(_SECOND_SAMPLE, max_lag=max_gap + 1))
 
 
-def _ladder(search: Search, lag: int) -> list[Kind]:
-    """Kinds of all widths, with equal shares."""
+def _ladder(search: Search) -> list[Kind]:
+    """Kinds of all widths between successive frames, with equal shares."""
     narrowest = max(search.typical_noise, _NARROWEST**2)
     rungs = max(math.ceil(math.log(search.broadest / narrowest, _RUNG)), 1)
     variances = search.broadest / float(_RUNG) ** np.arange(0.5, rungs + 1)
-    return [Kind(lag, _FIRST_SHARE / len(variances), variance, variance) for variance in variances]
+    return [Kind(1, _FIRST_SHARE / len(variances), variance, variance) for variance in variances]
 
 
-def _over_gap(kinds: list[Kind], lag: int, missed: int) -> list[Kind]:
+def _over_gap(kinds: list[Kind], missed: int) -> list[Kind]:
     """A first guess at the jumps over so many missed frames. The shares for all gaps add up to those of `kinds`."""
     part = (1 - _FIRST_GAP_SHARE) * _FIRST_GAP_SHARE**missed
-    return [Kind(lag, part * kind.share, (missed + 1) * kind.lateral, (missed + 1) * kind.axial) for kind in kinds]
+    lag = missed + 1
+    return [Kind(lag, part * kind.share, lag * kind.lateral, lag * kind.axial) for kind in kinds]
 
 
 def _refine(kinds: list[Kind], search: Search, spots: Spots, is_counted: Mask) -> list[Kind]:

@@ -42,7 +42,7 @@ def track(
         molecules of up to 100 µm²/s.
     max_gap : int, default 2
         How many frames in a row a molecule may be missed. Gaps are closed only as far as the table shows that they
-        occur.
+        occur. In a table that holds only every nth frame, only those count.
     axes : "xy" or "xyz", optional
         By default z counts if it varies.
     seed : int, default 0
@@ -78,7 +78,7 @@ def track(
             own_drawn = linker.drawn(seed)
         likeliest[spots.rows] = likeliest.max() + 1 + own_likeliest
         drawn[spots.rows] = drawn.max() + 1 + own_drawn
-        record["channels"].append(_describe(name, kinds, own_likeliest, own_drawn))
+        record["channels"].append(_describe(name, kinds, spots.stride, own_likeliest, own_drawn))
 
     for links in record["channels"]:
         _warn_of_doubts(links)
@@ -87,7 +87,9 @@ def track(
     return tracks
 
 
-def _describe(channel: Any, kinds: list[Kind], likeliest: NDArray[np.int32], drawn: NDArray[np.int32]) -> ChannelLinks:
+def _describe(
+    channel: Any, kinds: list[Kind], stride: int, likeliest: NDArray[np.int32], drawn: NDArray[np.int32]
+) -> ChannelLinks:
     """The spots are in the order of their frames. The drawn tracks stand in for the truth."""
     order = np.argsort(likeliest, kind="stable")
     is_link = np.diff(likeliest[order]) == 0
@@ -97,7 +99,7 @@ def _describe(channel: Any, kinds: list[Kind], likeliest: NDArray[np.int32], dra
         tracks=len(likeliest) - links,
         links=links,
         wrong_links=int(np.count_nonzero(np.diff(drawn[order])[is_link])),
-        jumps=[JumpRecord(lag=kind.lag, share=kind.share, width=math.sqrt(kind.lateral)) for kind in kinds],
+        jumps=[JumpRecord(lag=stride * kind.lag, share=kind.share, width=math.sqrt(kind.lateral)) for kind in kinds],
     )
 
 

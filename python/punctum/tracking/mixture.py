@@ -63,22 +63,24 @@ class Evidence:
     """The sum of the logs of those sums."""
     if_switching: Floats
     """``[state, part]``, for the parts beside cuts: the probability of being that, if the piece switches."""
+    slower_side: Floats
+    """``[state, piece]``: the probability of being the slower state of its switch, less that of being the faster."""
 
     @classmethod
     def of(cls, pieces: Pieces, mixture: Mixture) -> Self:
         of_parts = [pieces.jumps.likelihood(pieces.parts, spread, mixture.factors) for spread in mixture.spreads]
         logs, of_halves = np.split(np.array([own.value for own in of_parts]), [len(pieces)], axis=1)
-        if_switching = of_halves
+        if_switching, slower_side = of_halves, np.zeros_like(logs)
         if pieces.may_switch:
-            of_switch, if_switching = _switches(pieces, *np.split(of_halves, 2, axis=1))
+            of_switch, if_switching, slower_side = _switches(pieces, *np.split(of_halves, 2, axis=1))
             logs = np.vstack([logs, of_switch])
         chances, log_sums = normalized(logs)
         likelihoods = [Likelihood(*(values[: len(pieces)] for values in own)) for own in of_parts]
-        return cls(likelihoods, chances, float(log_sums.sum()), if_switching)
+        return cls(likelihoods, chances, float(log_sums.sum()), if_switching, slower_side)
 
 
-def _switches(pieces: Pieces, before: Floats, after: Floats) -> tuple[Floats, Floats]:
-    """Each piece's log likelihood if it switches, and `Evidence.if_switching`, from the logs on both sides of cuts."""
+def _switches(pieces: Pieces, before: Floats, after: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each piece's log likelihood if it switches, and the last two parts of `Evidence`, from the logs beside cuts."""
     states = np.eye(len(before))
     old, new = np.nonzero(1 - states)
     pair_shares, of_cuts = normalized(before[old] + after[new])
@@ -87,7 +89,9 @@ def _switches(pieces: Pieces, before: Floats, after: Floats) -> tuple[Floats, Fl
     by_place[place, piece] = of_cuts - np.log(len(old) * (pieces.lengths[piece] - 1))
     cut_shares, of_pieces = normalized(by_place)
     shares = pair_shares * cut_shares[place, piece]
-    return of_pieces, np.hstack([states[:, old] @ shares, states[:, new] @ shares])
+    sides = (states[:, np.minimum(old, new)] - states[:, np.maximum(old, new)]) @ shares
+    slower_side = np.array([np.bincount(piece, own, len(pieces)) for own in sides])
+    return of_pieces, np.hstack([states[:, old] @ shares, states[:, new] @ shares]), slower_side
 
 
 def normalized(logs: Floats) -> tuple[Floats, Floats]:
@@ -136,6 +140,16 @@ class Fit:
     def jump_counts(self) -> Floats:
         """How many jumps each state has."""
         return np.asarray(self.memberships @ self.pieces.lengths)
+
+    @property
+    def miscounted_jumps(self) -> Floats:
+        """What each state's count lacks. The jump at a switch counts as fast, but on average half of it is slow.
+
+        A piece shows the switches at its inner spots, which are one fewer than its jumps.
+        """
+        lengths = self.pieces.lengths[: len(self.pieces)]
+        switches = self.components[-1] * lengths / np.maximum(lengths - 1, 1)
+        return np.asarray(self.evidence.slower_side @ switches / 2)
 
 
 def fit_mixture(pieces: Pieces, start: Mixture, settled: float = _SETTLED) -> Fit:

@@ -2,7 +2,8 @@
 
 Three localizations of a molecule that moves lie along a path, so two jumps in a row often go the same way. Those of a
 still molecule, or of neighbours on a structure, look the same in any order, whatever their errors are. So the paths
-are counted twice: as they are, and with two of the three frames swapped.
+are counted twice: as they are, and with two of the three frames swapped. A stage that drifts fast or shakes
+draws paths too, so they must still be there once each frame's common shift is taken out.
 """
 
 import math
@@ -29,6 +30,7 @@ _CLEAR = 2  # standard errors that a jump must exceed to be part of a path
 _LIKE = 4  # the most by which its two jumps may differ, as a ratio; else it may be a repeat beside a neighbour
 _LEAST_EXCESS = 0.03  # paths per row. Free diffusion gives 0.3, so this is a tenth of the rows.
 _SIGNIFICANT = 4  # standard errors of that excess
+_FEWEST_SHARING = 3  # jumps in a frame, of which the median is not set by one molecule
 
 _FRAME_TIME = 0.05  # s; it only limits the search
 _BEAD_NOISE = 5.0  # nm along an axis of a jump, which drift adds to a still bead however bright it is
@@ -56,6 +58,10 @@ def _has_paths(points: Points) -> bool:
     if points.frame_span < 3:
         return False
     sample = _sample(points)
+    return _has_excess_paths(sample) and _has_excess_paths(_steadied(sample))
+
+
+def _has_excess_paths(sample: pd.DataFrame) -> bool:
     least = _LEAST_EXCESS * len(sample)
     paths = _count_paths(sample)
     if paths < least:
@@ -81,6 +87,18 @@ def _sample(points: Points) -> pd.DataFrame:
         columns["channel"] = points.channel_codes[rows]
     errors = points.errors[0][rows] if points.errors else np.full(len(rows), _ASSUMED_ERROR)
     return pd.DataFrame(columns | {"error": errors}, copy=False)
+
+
+def _steadied(sample: pd.DataFrame) -> pd.DataFrame:
+    """Without the motion that all rows share, which is the median of each frame's jumps."""
+    links = link_by_distance(Points(sample), _REACH, max_gap=0)
+    is_linked = links.previous >= 0
+    later, earlier = links.row[is_linked], links.row[links.previous[is_linked]]
+    places, frames = sample[["x", "y"]].to_numpy(), sample["frame"].to_numpy()
+    jumps = pd.DataFrame(places[later] - places[earlier]).groupby(frames[later])
+    shifts = jumps.median()[jumps.size() >= _FEWEST_SHARING]
+    x, y = (places - shifts.reindex(np.unique(frames), fill_value=0).cumsum().loc[frames].to_numpy()).T
+    return sample.assign(x=x, y=y)
 
 
 def _swapped(sample: pd.DataFrame) -> pd.DataFrame:

@@ -1,17 +1,22 @@
 """How long molecules stay bound."""
 
 import math
+import warnings
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from punctum.support.types import Floats
+from punctum.errors import Argument, PunctumWarning
+from punctum.support.types import Floats, Mask
 from punctum.tracking.jumps import Jumps, Runs, runs_where
 from punctum.tracking.mixture import Mixture, normalized
 from punctum.tracking.pieces import PIECE
 
 _CHI_SQUARE = {2: 23.0, 3: 25.9}  # by the number of axes: one bound jump in 100,000 is longer
+_TOO_MANY_TO_END = 10  # tracks that end together by chance once in 1,000 frames, even if each goes on by only a half
+_LEAST_BROKEN = 0.1  # of the visits; fewer shorten the residence time by less than a tenth
+_FEWEST_GAPS = 10  # give their number to a third
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class Residence:
         The mean time until a bound molecule leaves or bleaches.
     visits : DataFrame
         A row for each stay of at least five localizations: its track, ``frame``, ``last_frame`` and ``duration``, and
-        ``censored``, which says that the movie ended first.
+        ``censored``, which says that the movie ended or paused first.
     """
 
     time: float
@@ -63,6 +68,32 @@ def find_visits(jumps: Jumps, mixture: Mixture) -> Runs:
     runs = Runs(first[is_long], last[is_long])
     is_bound = state_probabilities(jumps, runs, mixture, mixture.weights[: mixture.states, -1])[0] > 0.5
     return Runs(runs.first[is_bound], runs.last[is_bound])
+
+
+def is_censored(jumps: Jumps, visits: Runs, last_frame: int) -> Mask:
+    """Whether each visit was cut off by the movie's end, or by a pause in which all of many tracks end.
+
+    A molecule that was last seen shortly before either may only have been in a gap.
+    """
+    longest_lag = np.diff(jumps.frames)[jumps.is_linked].max()
+    frames, counts = np.unique(jumps.frames, return_counts=True)
+    is_before_pause = (np.diff(frames) > longest_lag) & (counts[:-1] >= _TOO_MANY_TO_END)
+    stops = np.append(frames[:-1][is_before_pause], last_frame)
+    ends = jumps.frames[visits.last]
+    is_track_end = np.append(~jumps.is_linked, True)[visits.last]
+    return np.asarray(is_track_end & (ends + longest_lag > stops[np.searchsorted(stops, ends)]))
+
+
+def warn_if_broken(jumps: Jumps, visits: Runs) -> None:
+    """The gaps within visits thin out with their length, which shows how many were just too long to be closed."""
+    within = np.concatenate([np.diff(jumps.frames[first : last + 1]) for first, last in zip(*visits, strict=True)])
+    lags, counts = np.unique(within, return_counts=True)
+    if len(lags) == 1 or counts[-1] < _FEWEST_GAPS:
+        return
+    broken = counts[-1] * min(counts[-1] / counts[-2], 1) / len(visits.first)
+    if broken > _LEAST_BROKEN:
+        text = "many bound molecules blink for longer than their tracks allow, which shortens the residence time"
+        warnings.warn(PunctumWarning(text, "; link them with a larger ", Argument("max_gap")), stacklevel=3)
 
 
 def state_probabilities(jumps: Jumps, runs: Runs, mixture: Mixture, priors: Floats) -> Floats:

@@ -14,7 +14,14 @@ from punctum.tracking.inputs import SQUARE_NM_PER_SQUARE_MICROMETRE
 from punctum.tracking.jumps import Jumps, runs_where
 from punctum.tracking.mixture import Fit
 from punctum.tracking.pieces import PIECE
-from punctum.tracking.residence import Residence, find_visits, fit_residence, state_probabilities
+from punctum.tracking.residence import (
+    Residence,
+    find_visits,
+    fit_residence,
+    is_censored,
+    state_probabilities,
+    warn_if_broken,
+)
 from punctum.tracking.single import fit_runs
 
 if TYPE_CHECKING:
@@ -127,16 +134,14 @@ class Diffusion:
         if self.coefficients[0] > BOUND:
             raise NothingBound(f"no molecules are bound: the slowest diffuse at {self.coefficients[0]:.3g} µm²/s")
         jumps = self._jumps
-        first, last = find_visits(jumps, self._fit.mixture)
+        first, last = runs = find_visits(jumps, self._fit.mixture)
         steps = int((jumps.frames[last] - jumps.frames[first + PIECE]).sum()) // jumps.lag
         if not steps:
             raise NothingBound(f"no molecule stays bound for more than {PIECE + 1} frames")
-        # A molecule that was last seen so near the end may only have been in a gap.
-        longest_lag = np.diff(jumps.frames)[jumps.is_linked].max()
-        is_track_end = np.append(~jumps.is_linked, True)[last]
+        warn_if_broken(jumps, runs)
         visits = self._table_of(first, last).assign(
             duration=(jumps.frames[last] - jumps.frames[first] + jumps.lag) * self.frame_time,
-            censored=is_track_end & (jumps.frames[last] + longest_lag > self._last_frame),
+            censored=is_censored(jumps, runs, self._last_frame),
         )
         return fit_residence(visits, steps, jumps.lag * self.frame_time, bleaching_rate)
 
@@ -155,14 +160,14 @@ class Diffusion:
         return draw_diffusion(self._jumps, self.tracks["coefficient"].to_numpy(), self._fit, labels)
 
     def __str__(self) -> str:
-        lines = [f"Diffusion, from {self.jumps:,} jumps in {self.axes}:"]
+        lines = [f"Diffusion, from {self.jumps:,} jumps in {self.axes}, with frames of {self.frame_time:g} s:"]
         for state in self.states.itertuples():
             line = f"  {state.coefficient:.3g} ± {state.coefficient_error:.2g} µm²/s"
             if len(self.coefficients) > 1:
                 line += f", for {state.fraction:.1%} ± {state.fraction_error:.1%} of the molecules"
             lines.append(line)
-        lines += [
-            f"The errors in {axes} proved {own:.2f} times those stated." for axes, own in self.error_scale.items()
-        ]
+        for axes, scale in self.error_scale.items():
+            proviso = "; a strobe or tight confinement looks the same" if scale > 1 else ""
+            lines.append(f"The errors in {axes} proved {scale:.2f} times those stated{proviso}.")
         lines += [f"The error in {axes} was fitted as {own:.3g} nm." for axes, own in self.shared_error.items()]
         return "\n".join(lines)

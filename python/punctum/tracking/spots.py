@@ -24,6 +24,7 @@ class Spots:
 
     rows: Indices
     frames: NDArray[np.int64]
+    """They count in strides."""
     stride: int
     """It is 1 unless the table holds, say, only every other frame."""
     positions: list[Floats]
@@ -42,7 +43,8 @@ class Spots:
             _fill_in_depths(positions[2], errors[2], is_known=is_placed(points, "z")[rows])
         per_area = _shares(positions[0] // _CELL, positions[1] // _CELL) / _CELL**2
         stride = max(int(np.gcd.reduce(np.diff(frames))), 1)
-        density = len(rows) * per_area * _shares(frames // stride)
+        frames //= stride
+        density = len(rows) * per_area * _shares(frames)
         return cls(rows, frames, stride, positions, errors, density)
 
     def __len__(self) -> int:

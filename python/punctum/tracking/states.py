@@ -105,7 +105,7 @@ def _with_measured_errors(fit: Fit) -> Mixture | None:
     links look like errors too.
     """
     jumps = fit.pieces.jumps
-    if not any(jumps.is_stated) or _motion_over_noise(fit) > _MOST_UNDERSTATED**2:
+    if not any(jumps.is_stated) or 1 + _motion_over_noise(fit) > (1 + _NEARLY_STILL) * _MOST_UNDERSTATED**2:
         return None
     is_free = np.arange(2) < len(jumps.is_stated)
     freed = fit_mixture(fit.pieces, replace(fit.mixture, is_free=is_free), _ROUGHLY)
