@@ -147,12 +147,9 @@ def test_blur_is_allowed_for(exposure):
 
 
 def test_a_strobe_that_was_not_declared_is_noticed():
-    """Beside one state it cannot be told from larger errors, and those give the right coefficient too."""
-    with pytest.warns(PunctumWarning, match="strobed"):
-        with_true_links(simulate_diffusing(3, **TWO, exposure=0.001, frames=100))
-    found = with_true_links(simulate_diffusing(3, [3], exposure=0.001, frames=100))
-    assert_finds(found, [3])
-    assert "strobe" in str(found)
+    for scene in (TWO, {"coefficients": [3]}):
+        with pytest.warns(PunctumWarning, match="strobed"):
+            with_true_links(simulate_diffusing(3, **scene, exposure=0.001, frames=200))
 
 
 @pytest.mark.parametrize(

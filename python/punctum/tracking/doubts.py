@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from punctum.errors import Argument, PunctumWarning
+from punctum.support.types import Floats
 from punctum.tracking.jumps import Jumps
 from punctum.tracking.mixture import Fit
 
@@ -36,17 +37,29 @@ def warn_if_lit_for_long(frame_time: float) -> None:
 
 
 def warn_if_unblurred(fit: Fit) -> None:
-    """Blur ties each jump to the next, so the tracks can show that there was none. Errors have the opposite effect."""
-    jumps = fit.pieces.jumps
-    sharp = replace(fit.pieces, jumps=replace(jumps, blur=0))
-    as_long = replace(fit.mixture, spreads=fit.mixture.spreads * jumps.seen_time / jumps.lag)
-    if Fit.at(sharp, as_long).log_likelihood > fit.log_likelihood + _DECISIVE:
+    """Blur ties each jump to the next, so the tracks can show that there was none.
+
+    Errors have the opposite effect, so a factor that raised the stated ones may have stood in for a strobe.
+    """
+    factors = fit.mixture.factors
+    trials = [factors]
+    if fit.pieces.jumps.is_stated[0] and factors[0] > 1:
+        trials.append(np.ones(len(factors)))
+    if max(_unblurred(fit, own).log_likelihood for own in trials) > fit.log_likelihood + _DECISIVE:
         _warn(
             "the jumps show less motion blur than a whole frame gives, as they do if the errors are understated, "
             "molecules are confined, or the light was strobed. Then give the length of its pulse as ",
             Argument("exposure"),
             ", or the coefficients are up to 60% too high",
         )
+
+
+def _unblurred(fit: Fit, factors: Floats) -> Fit:
+    """States with jumps as long as the fit's, without blur, and with these factors on the errors."""
+    pieces, mixture = fit.pieces, fit.mixture
+    motions = mixture.spreads * pieces.jumps.seen_time + (mixture.factors[0] - factors[0]) * pieces.noise
+    sharp = replace(pieces, jumps=replace(pieces.jumps, blur=0))
+    return Fit.at(sharp, replace(mixture, spreads=motions / pieces.jumps.lag, factors=factors))
 
 
 def warn_if_not_free(jumps: Jumps) -> None:
