@@ -90,7 +90,7 @@ def _switches(pieces: Pieces, before: Floats, after: Floats) -> tuple[Floats, Fl
     cut_shares, of_pieces = normalized(by_place)
     shares = pair_shares * cut_shares[place, piece]
     sides = (states[:, np.minimum(old, new)] - states[:, np.maximum(old, new)]) @ shares
-    slower_side = np.array([np.bincount(piece, own, len(pieces)) for own in sides])
+    slower_side = np.array([np.bincount(piece, own, len(pieces)) for own in sides], np.float64)
     return of_pieces, np.hstack([states[:, old] @ shares, states[:, new] @ shares]), slower_side
 
 
