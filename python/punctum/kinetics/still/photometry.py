@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.interpolate import BSpline
 from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
 from punctum.imaging.camera import Camera
 from punctum.kinetics.still.channel import STRETCH_FRAMES, StillChannel, Stretch
 from punctum.kinetics.still.spots import places_of
+from punctum.kinetics.still.tents import Tents
 from punctum.localization.search import Background, Search
 from punctum.localization.stretches import stretch_of
 from punctum.simulation import expected_image
@@ -49,7 +49,7 @@ def measure_photons(
     typical = float(spots["photons"].median()) if spots is not None and len(spots) else 0
     others = {} if spots is None else {stretch: places_of(own) for stretch, own in spots.groupby("stretch")}
     checks.held("movie", (len(place(np.zeros(2))), channel.source.length or 1))
-    tents = _background_shapes(channel)
+    tents = Tents(channel.source.frame_shape, _KNOT_SPACING * channel.sigma / channel.camera.pixel_size)
     grain = None
     parts = []
     for stretch in channel.stretches():
@@ -92,7 +92,7 @@ class _Grain:
         return photons / (1 + (photons / (_ROUGHEST * self.roughness)) ** 4)
 
 
-def _learn_grain(channel: StillChannel, frame: int, spots: Floats, tents: sparse.csr_array, threads: int) -> _Grain:
+def _learn_grain(channel: StillChannel, frame: int, spots: Floats, tents: Tents, threads: int) -> _Grain:
     source = channel.source
     assert source.length
     served = stretch_of(frame, source.length)
@@ -122,7 +122,7 @@ def _variance(channel: StillChannel, photons: Floats | float) -> Floats:
 
 
 def _solver(
-    channel: StillChannel, spots: sparse.csr_array, tents: sparse.csr_array, is_unknown: Mask, typical: float
+    channel: StillChannel, spots: sparse.csr_array, tents: Tents, is_unknown: Mask, typical: float
 ) -> Callable[[Pixels], Floats]:
     """A function from frames to the factors of the spots and the tents, as (shapes, frames).
 
@@ -131,16 +131,17 @@ def _solver(
     weights = 1 / _variance(channel, typical / 2 * spots.sum(axis=0))
     weights[channel.bad_pixels] = 0
     weights[is_unknown.ravel()] = 0
-    shapes = sparse.vstack([spots, tents], format="csr")
-    weighted = sparse.csr_array((shapes.data * weights[shapes.indices], shapes.indices, shapes.indptr), shapes.shape)
-    weighted = weighted.tocsc()  # the frames are then read in order
-    curvature = shapes @ weighted.T
-    ridge = _RIDGE * (curvature.max() or 1) * sparse.eye_array(shapes.shape[0])
-    factors = splu((curvature + ridge).tocsc())
+    weighted = sparse.csr_array((spots.data * weights[spots.indices], spots.indices, spots.indptr), spots.shape)
+    image = weights.reshape(is_unknown.shape)
+    shared = weighted @ tents.shapes
+    curvature = sparse.block_array([[weighted @ spots.T, shared], [shared.T, tents.overlaps(image)]], format="csc")
+    ridge = _RIDGE * (curvature.max() or 1) * sparse.eye_array(curvature.shape[0], format="csc")
+    factors = splu(curvature + ridge, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})  # as Cholesky would
 
     def solve(frames: Pixels) -> Floats:
         known = np.nan_to_num(frames) if is_unknown.any() else frames
-        return np.asarray(factors.solve(weighted @ known.reshape(len(frames), -1).T))
+        under_spots = np.column_stack([weighted @ frame.ravel() for frame in known])
+        return np.asarray(factors.solve(np.vstack([under_spots, tents.sums(known * image)])))
 
     return solve
 
@@ -166,14 +167,3 @@ def _spot_shapes(channel: StillChannel, points: Floats) -> sparse.csr_array:
     shares = expected_image(channel.psf, Camera(pixel_size), box, x=x, y=y, photons=1)
     starts = np.arange(len(points) + 1) * pixels.shape[1]
     return sparse.csr_array((shares.ravel(), pixels.ravel(), starts), (len(points), rows * columns))
-
-
-def _background_shapes(channel: StillChannel) -> sparse.csr_array:
-    """Bilinear tents on a grid of knots, as (knots, pixels)."""
-    spacing = _KNOT_SPACING * channel.sigma / channel.camera.pixel_size
-
-    def tents(length: int) -> sparse.csr_array:
-        knots = np.linspace(0, length, max(round(length / spacing), 1) + 1)
-        return BSpline.design_matrix(np.arange(length) + 0.5, np.pad(knots, 1, "edge"), 1).T
-
-    return sparse.kron(*map(tents, channel.source.frame_shape), format="csr")
