@@ -151,3 +151,28 @@ def test_the_core_multiplies_the_matrices():
 def test_bad_input_names_its_cause(traces, settings, cause):
     with pytest.raises(ValueError, match=cause):
         fit_hmm(traces, 1, **settings)
+
+
+def test_each_molecule_has_its_own_levels_and_noise():
+    rng = np.random.default_rng(8)
+    levels, noise = rng.normal([0.3, 0.7], 0.05, (40, 2)), 0.05 * rng.lognormal(0, 0.25, (40, 1))
+    clean = levels[:, :1] + np.diff(levels) * two_states(0, shape=(40, 400))
+    fit = fit_hmm(clean + noise * rng.normal(size=clean.shape), 1)
+    assert_within_errors(fit, RATES)
+    assert fit.describes_traces
+    assert np.std(fit.own_levels - levels) < 3 * 0.05 / np.sqrt(50)  # the rarer state has about 50 whole frames
+    assert np.corrcoef(fit.own_noise[:, 0], noise[:, 0])[0, 1] > 0.9
+
+
+def test_groups_of_static_molecules_stay_states():
+    rng = np.random.default_rng(9)
+    traces = np.repeat([0.25, 0.55, 0.9], 12)[:, None] + rng.normal(0, 0.02, (36, 1)) + rng.normal(0, 0.06, (36, 100))
+    assert fit_hmm(traces, 1).levels == pytest.approx([0.25, 0.55, 0.9], abs=4 * 0.02 / np.sqrt(12))
+
+
+@pytest.mark.parametrize("clean", [np.repeat(np.arange(20), 25), np.arange(2000) // 20 % 2], ids=["stairs", "clock"])
+def test_a_model_that_does_not_describe_the_traces_says_so(clean):
+    fit = fit_hmm(clean + np.random.default_rng(10).normal(0, 0.1, len(clean)), 1)
+    assert not fit.describes_traces
+    assert fit.notes[0].startswith("the model does not describe")
+    assert not any("no switching" in note for note in fit.notes)

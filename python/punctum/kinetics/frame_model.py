@@ -128,26 +128,28 @@ def _path_graph(states: int) -> _PathGraph:
 
 
 class _Gaussians:
-    """Normal densities at each centre, as [symbol, Gaussian]. A clipped end takes all the mass beyond it.
+    """Normal densities in each cell, as [cell, Gaussian]. A clipped end takes all the mass beyond it.
 
     Their exponents are quadratic in the centre, so products of matrices give both them and their derivatives.
     """
 
     def __init__(self, readings: Readings, mean: Floats, sigma: Floats) -> None:
-        self._readings = readings
+        cells = readings.cells
+        self._cells = cells
         self._mean = mean
         self._sigma = sigma
         precision = sigma**-2
         log_peak = -np.log(sigma * np.sqrt(2 * np.pi))
-        exponent = readings.powers @ np.array([log_peak - precision * mean**2 / 2, precision * mean, -precision / 2])
+        quadratic = -precision * mean**2 / 2, precision * mean, -precision / 2
+        exponent = cells.powers @ np.array([*quadratic, log_peak, -np.ones(len(mean))])
         self.values = np.exp(np.maximum(exponent, _LEAST_EXPONENT, out=exponent), out=exponent)
 
         self._ends = {}  # each clipped end's distance z from the means, and the slope of its values by z
-        for end in np.flatnonzero(readings.clipped_ends):
+        for end in np.flatnonzero(cells.clipped_ends):
             from scipy.special import ndtr
 
-            inward = -readings.clipped_ends[end]
-            z = (readings.centres[end] + inward * readings.step / 2 - mean) / sigma
+            inward = -cells.clipped_ends[end]
+            z = (cells.centres[end] + inward * readings.step / 2 - mean) / (sigma * cells.noise_factors[end])
             self.values[end] = ndtr(inward * z) / readings.step
             self._ends[end] = z, inward * np.exp(-z * z / 2) / (np.sqrt(2 * np.pi) * readings.step)
 
@@ -158,17 +160,17 @@ class _Gaussians:
         """
         mean = self._mean
         sigma = self._sigma
-        powers = np.where(self._readings.clipped_ends[:, None] == 0, self._readings.powers, 0)
+        powers = np.where(self._cells.clipped_ends[:, None] == 0, self._cells.powers[:, :4], 0)
         moments = self.values.T @ (powers[:, :, None] * left[:, None]).reshape(len(left), -1)
-        moments = moments.reshape(len(mean), 3, -1)
-        product = moments[:, 0]
-        total, first, second = np.einsum("bpk,bk->pb", moments, right)
-        by_mean = (first - mean * total) / sigma**2
-        by_log_sigma = (second - mean * (2 * first - mean * total)) / sigma**2 - total
+        moments = moments.reshape(len(mean), 4, -1)
+        product = moments[:, 3]
+        zeroth, first, second, total = np.einsum("bpk,bk->pb", moments, right)
+        by_mean = (first - mean * zeroth) / sigma**2
+        by_log_sigma = (second - mean * (2 * first - mean * zeroth)) / sigma**2 - total
         for end, (z, slope) in self._ends.items():
             product += np.outer(self.values[end], left[end])
             by_z = slope * (right @ left[end])
-            by_mean = by_mean - by_z / sigma
+            by_mean = by_mean - by_z / (sigma * self._cells.noise_factors[end])
             by_log_sigma = by_log_sigma - by_z * z
         return product, by_mean, by_log_sigma
 
@@ -190,7 +192,8 @@ class FrameModel:
         paths, back_through_paths = self._path_chances(process)
         table, back_through_table = self._table(process, paths)
         initial = process.initial**2 + _LEAST_RATE
-        value, gradient = core.chain_likelihood(initial, table, readings.symbols, readings.starts, self.threads)
+        symbols = readings.cells.symbols
+        value, gradient = core.chain_likelihood(initial, table, symbols, readings.starts, self.threads)
         value -= traces * (initial.sum() - 1) + np.sum(_TAIL_PRIOR * process.tails**2 + process.skews**2)
 
         by_paths, by_levels, by_noise, by_tails, by_skews = back_through_table(gradient[count:].reshape(-1, count**2))
@@ -212,7 +215,7 @@ class FrameModel:
         table_by_state, _ = self._table(process, paths_by_state.reshape(len(paths), -1))
         table = table_by_state.reshape(len(table_by_state), count, -1).sum(axis=1)
         initial = process.initial**2 + _LEAST_RATE
-        return core.decode(initial, table, readings.symbols, readings.starts, table_by_state, self.threads)
+        return core.decode(initial, table, readings.cells.symbols, readings.starts, table_by_state, self.threads)
 
     def _table(self, process: Process, paths: Floats) -> tuple[Floats, Callable[[Floats], tuple[Floats, ...]]]:
         """Sums `paths`, which is [mixture, k], under each reading's density, and so gives [symbol, k].

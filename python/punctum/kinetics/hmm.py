@@ -1,17 +1,19 @@
 """Rates straight from traces, by a hidden Markov model that knows that the camera averages over each frame."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from punctum._core.kinetics import MAX_STATES
 from punctum.errors import Argument, InputError, Message
+from punctum.kinetics.dwells import find_dwells
 from punctum.kinetics.frame_model import FrameModel, Process
+from punctum.kinetics.hmm_checks import misfits
 from punctum.kinetics.hmm_search import FASTEST, Maximum, information, parameter_count, search
 from punctum.kinetics.observed import FRAME_ROUNDING
-from punctum.kinetics.readings import Readings
+from punctum.kinetics.own_levels import Candidate, Molecules, moved_to, with_own_levels
 from punctum.kinetics.traces import Traces, join
 from punctum.kinetics.uncertainty import Z95, standard_errors, with_spread
 from punctum.support import checks
@@ -29,7 +31,13 @@ class HmmFit:
 
     levels: Floats
     noise: Floats
-    """The standard deviation of a frame spent in each state."""
+    """The standard deviation of a frame spent in each state, for a typical molecule."""
+    level_spreads: Floats = field(repr=False)
+    """The standard deviation of each level between molecules; 0 unless they clearly differ."""
+    own_levels: Floats = field(repr=False)
+    """Each molecule's levels, as [trace, state]. One that it never visits is the shared level."""
+    own_noise: Floats = field(repr=False)
+    """Each molecule's noise, as [trace, state]."""
     rates: Floats
     """The rates as [from, to] in 1/s, with a zero diagonal."""
     rate_errors: Floats = field(repr=False)
@@ -44,6 +52,8 @@ class HmmFit:
     log_likelihood: float = field(repr=False)
     bics: dict[int, float] = field(repr=False)
     """The BIC of each number of states that was tried."""
+    describes_traces: bool
+    """False if the traces contradict the model, so that its rates mean little. The first of the `notes` says how."""
     notes: list[str]
     """Reasons to doubt the fit, in words."""
     doubts: list[Message] = field(repr=False)
@@ -60,6 +70,10 @@ class HmmFit:
         }
         spread = with_spread("rate", self.rates[pairs], self.rate_errors[pairs], self.rate_intervals[pairs])
         return pd.DataFrame(ends | spread)
+
+    def dwells(self) -> pd.DataFrame:
+        """A row for each visible dwell, as from `find_dwells`."""
+        return find_dwells(self.states, self.frame_time, min_frames=1)
 
 
 def fit_hmm(
@@ -78,8 +92,8 @@ def fit_hmm(
     Parameters
     ----------
     traces : sequence, array of shape (traces, frames), or list of sequences
-        Intensities or FRET efficiencies, with NaN for unusable frames. All share one set of levels; for molecules of
-        unequal brightness, see `normalize_traces`.
+        Intensities or FRET efficiencies, with NaN for unusable frames. All share the rates, and each has its own
+        levels and noise if they clearly differ. For brightness that differs severalfold, see `normalize_traces`.
     frame_time : float
         In seconds, from the start of one frame to the start of the next.
     states : int, optional
@@ -98,10 +112,12 @@ def fit_hmm(
     if states is not None:
         states = checks.whole("states", states, 1, MAX_STATES)
     joined = join("traces", traces)
-    readings = Readings.of(joined)
+    given = Molecules.alike(joined)
+    readings = given.readings
     model = FrameModel(readings, exposed=min(exposed, 1), threads=checks.thread_count(threads))
-    best, bics = _add_states(model, states, try_exposures=exposure is None)
+    chosen, bics = _add_states(given, model, states, try_exposures=exposure is None)
 
+    best = chosen.fit
     process = best.process
     roots = process.roots
     root_errors, exit_errors = _errors(best)
@@ -110,11 +126,17 @@ def fit_hmm(
     is_left = exits * readings.frames >= _LEAST_EXITS
     lifetimes = np.divide(frame_time, exits, out=np.full(len(exits), np.inf), where=is_left)
     lifetime_errors = np.divide(frame_time * exit_errors, exits**2, out=np.full(len(exits), np.inf), where=is_left)
-    decoded = np.where(np.isfinite(joined.values), best.model.decode(process), np.int8(-1))
-    doubts = _doubts(best, bics, root_errors, is_count_chosen=states is None)
+    decoded = chosen.decode()
+    problems = misfits(chosen.molecules.traces, decoded)
+    doubts = _doubts(best, bics, root_errors, problems, is_count_chosen=states is None)
+    noise = chosen.molecules.readings.width * process.noise
+    own_levels, noise_factors = chosen.molecules.own(chosen.levels)
     return HmmFit(
-        levels=readings.origin + readings.width * process.means.clip(*readings.centres[[0, -1]]),
-        noise=readings.width * process.noise,
+        levels=chosen.levels,
+        noise=noise,
+        level_spreads=chosen.molecules.spreads(chosen.levels),
+        own_levels=own_levels,
+        own_noise=noise * noise_factors,
         rates=roots**2 / frame_time,
         rate_errors=((roots + root_errors) ** 2 - roots**2) / frame_time,
         rate_intervals=root_intervals**2 / frame_time,
@@ -123,37 +145,66 @@ def fit_hmm(
         states=joined.like_input(decoded),
         frame_time=frame_time,
         exposure=frame_time * best.model.exposed,
-        log_likelihood=_in_units_of_traces(best),
+        log_likelihood=chosen.log_likelihood(),
         bics=bics,
+        describes_traces=not problems,
         notes=[str(doubt) for doubt in doubts],
         doubts=doubts,
     )
 
 
-def _add_states(model: FrameModel, states: int | None, *, try_exposures: bool) -> tuple[Maximum, dict[int, float]]:
+def _add_states(
+    given: Molecules, model: FrameModel, states: int | None, *, try_exposures: bool
+) -> tuple[Candidate, dict[int, float]]:
     """Fits one more state at a time, up to `states` or while that helps. It also returns the BIC of each fit."""
     counts = range(1, _MOST_CHOSEN + 1) if states is None else range(min(states, 2), states + 1)
-    log_frames = math.log(model.readings.frames)
-    best: Maximum | None = None
+    best: Candidate | None = None
     bics: dict[int, float] = {}
     for count in counts:
+        base = _base_for_one_more(best, given) if best else None
         hopeless = -math.inf
-        if best and states is None:
-            hopeless = best.log_likelihood + log_frames
-        fewer = best.process if best else None
-        found = search(model, count, fewer=fewer, try_exposures=try_exposures, hopeless=hopeless)
-        bics[count] = float(parameter_count(found.process) * log_frames - 2 * _in_units_of_traces(found))
-        if best and states is None and (bics[count] >= bics[count - 1] or _only_mimics_noise(found.process)):
+        if base and states is None:
+            hopeless = base.fit.log_likelihood + math.log(given.readings.frames)
+        fit = search(
+            replace(base.fit.model, exposed=model.exposed) if base else model,
+            count,
+            fewer=base.fit.process if base else None,
+            try_exposures=try_exposures,
+            hopeless=hopeless,
+        )
+        found = Candidate(base.molecules if base else given, fit)
+        if not base or states or _bic(found) < _bic(base):
+            found = _with_or_without_own_levels(found, given)
+        bics[count] = _bic(found)
+        if best and base and best.molecules.are_grouped and bics[count] < _bic(base):
+            bics[count - 1] = _bic(base)  # groups of molecules are states, and no spread of one level
+        if best and states is None and (bics[count] >= bics[count - 1] or _only_mimics_noise(found.fit.process)):
             break
         best = found
     assert best
     return best, bics
 
 
-def _in_units_of_traces(fit: Maximum) -> float:
-    """The log-likelihood, for densities per unit of the traces and not per bin."""
-    readings = fit.model.readings
-    return float(fit.log_likelihood - readings.frames * math.log(readings.width))
+def _base_for_one_more(best: Candidate, given: Molecules) -> Candidate:
+    """Another state is sought in the stretched traces, unless the stretching may have hidden it.
+
+    It may if it took each whole trace for one level, or if the molecules' own levels fall into groups.
+    """
+    if best.molecules.offsets and (len(best.levels) == 1 or best.molecules.are_grouped):
+        return moved_to(given, best)
+    return best
+
+
+def _with_or_without_own_levels(found: Candidate, given: Molecules) -> Candidate:
+    """Whichever has the lower BIC."""
+    own = with_own_levels(found, given)
+    shared = found if found.molecules is given else moved_to(given, found)
+    return own if own and _bic(own) < _bic(shared) else shared
+
+
+def _bic(candidate: Candidate) -> float:
+    parameters = parameter_count(candidate.fit.process) + candidate.molecules.parameter_count
+    return parameters * math.log(candidate.molecules.readings.frames) - 2 * candidate.log_likelihood()
 
 
 def _errors(fit: Maximum) -> tuple[Floats, Floats]:
@@ -166,15 +217,19 @@ def _errors(fit: Maximum) -> tuple[Floats, Floats]:
     return root_errors, exit_errors
 
 
-def _doubts(fit: Maximum, bics: dict[int, float], root_errors: Floats, *, is_count_chosen: bool) -> list[Message]:
+def _doubts(
+    fit: Maximum, bics: dict[int, float], root_errors: Floats, problems: list[str], *, is_count_chosen: bool
+) -> list[Message]:
     process = fit.process
     count = len(process.levels)
     doubts: list[object] = []
+    if problems:
+        doubts.append(f"the model does not describe the traces: {'; '.join(problems)}")
     if not fit.is_converged:
         doubts.append("the fit did not converge")
-    if count == 1:
+    if count == 1 and not problems:
         doubts.append("the traces show one state, and no switching")
-    if bics.get(count + 1, math.inf) < bics[count]:
+    if bics.get(count + 1, math.inf) < bics[count] and not problems:
         problem = f"{count + 1} states have a lower BIC, but one of them only mimics the noise; "
         doubts.append(Message(problem, Argument("states", count + 1), " shows them"))
     if np.isinf(root_errors).any():
@@ -184,9 +239,7 @@ def _doubts(fit: Maximum, bics: dict[int, float], root_errors: Floats, *, is_cou
     if np.count_nonzero(process.roots == 0) > count:
         doubts.append("two states share a level, so its dwells have two lifetimes")
     if is_count_chosen and count == _MOST_CHOSEN:
-        doubts.append(
-            f"more than {count} states were not tried; molecules with unequal levels also look like many states"
-        )
+        doubts.append(f"more than {count} states were not tried")
     return [Message(doubt) for doubt in doubts]
 
 

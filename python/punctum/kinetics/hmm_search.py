@@ -66,6 +66,15 @@ def search(model: FrameModel, count: int, *, fewer: Process | None, try_exposure
         best = _climb(model, best.process, _MOST_ITERATIONS)
     if try_exposures:
         best = _shorten_exposure(best)
+    return _tidied(best)
+
+
+def refit(model: FrameModel, start: Process) -> Maximum:
+    """The maximum that is nearest to `start`, by rising level."""
+    return _tidied(_climb(model, start, _MOST_ITERATIONS, least_gain=_NEGLIGIBLE if len(start.levels) > 2 else 0))
+
+
+def _tidied(best: Maximum) -> Maximum:
     best = _unlink_alike_states(best)
     process = best.process.take(np.argsort(best.process.levels))
     return replace(best, process=replace(process, roots=np.abs(process.roots)))

@@ -18,6 +18,25 @@ _PILE_SHARE = 0.002  # more than this share of the frames in an outermost bin sh
 _PILE_FRAMES = 3  # and so many more, since short traces may put a few there by chance
 _LEAST_JOINED = 3  # a coarse bin that takes fewer of the fine ones would take them unevenly
 _LEAST_PIECES = 16  # a thinned set comes from this many places at least
+_MOST_GRADES = 15  # to either side, which is a factor of 20 on the noise
+_NOISE_GRADE = 0.2  # the step in the logarithm of the noise; what is left over is too little for a state to mimic
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cells:
+    """The pairs of a bin and a grade of noise that occur. Each has one density under each state."""
+
+    symbols: NDArray[np.uint16]
+    """The cell of each frame; one past the last stands for an unusable frame."""
+    centres: Floats
+    noise_factors: Floats
+    clipped_ends: Floats
+
+    @cached_property
+    def powers(self) -> Floats:
+        """Each centre to the powers 0, 1 and 2 over the square of its factor; then 1, and the factor's logarithm."""
+        scaled = self.centres[:, None] ** np.arange(3) / self.noise_factors[:, None] ** 2
+        return np.column_stack([scaled, np.ones(len(scaled)), np.log(self.noise_factors)])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +52,8 @@ class Readings:
     origin: float
     width: float
     """A centre stands for the value `origin + width * centre`."""
+    grades: NDArray[np.int8] | None = None
+    """The grade of each frame's noise, if the traces differ in it."""
 
     @classmethod
     def of(cls, traces: JoinedTraces) -> Self:
@@ -73,9 +94,27 @@ class Readings:
         return float(np.diff(self.centres).min(initial=BINS))
 
     @cached_property
-    def powers(self) -> Floats:
-        """Each centre to the powers 0, 1 and 2."""
-        return self.centres[:, None] ** np.arange(3)
+    def cells(self) -> Cells:
+        bins = len(self.centres)
+        if self.grades is None:
+            ends = self.clipped_ends
+            return Cells(symbols=self.symbols, centres=self.centres, noise_factors=np.ones(bins), clipped_ends=ends)
+        is_usable = self.symbols < bins
+        used, cell = np.unique((self.grades.astype(np.intp) * bins + self.symbols)[is_usable], return_inverse=True)
+        symbols = np.full(len(self.symbols), len(used), np.uint16)
+        symbols[is_usable] = cell
+        grade, symbol = np.divmod(used, bins)
+        return Cells(
+            symbols=symbols,
+            centres=self.centres[symbol],
+            noise_factors=np.exp(_NOISE_GRADE * grade),
+            clipped_ends=self.clipped_ends[symbol],
+        )
+
+    def with_noise(self, factors: Floats) -> Self:
+        """The readings with a factor on the noise of each trace."""
+        grades = np.rint(np.log(factors) / _NOISE_GRADE).clip(-_MOST_GRADES, _MOST_GRADES).astype(np.int8)
+        return replace(self, grades=np.repeat(grades, np.diff(self.starts)))
 
     def coarsened(self, width: int) -> Self:
         """The readings with `width` bins joined into one, if that joins enough centres for them to fall evenly."""
@@ -97,7 +136,9 @@ class Readings:
         pieces = np.split(self.symbols, edges[1:-1])[::every]
         symbols = np.concatenate(pieces)
         counts = np.bincount(symbols, minlength=len(self.centres) + 1)[:-1].astype(float)
-        return replace(self, symbols=symbols, starts=np.cumsum([0, *map(len, pieces)], dtype=np.int64), counts=counts)
+        starts = np.cumsum([0, *map(len, pieces)], dtype=np.int64)
+        grades = None if self.grades is None else np.concatenate(np.split(self.grades, edges[1:-1])[::every])
+        return replace(self, symbols=symbols, starts=starts, counts=counts, grades=grades)
 
 
 def _binned_range(values: Floats) -> tuple[float, float]:

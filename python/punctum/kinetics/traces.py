@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from punctum.errors import Argument, InputError, InputTypeError
 from punctum.support import checks
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Indices
 
 Traces = Any
 """One trace, an array of shape (traces, frames), or a list of traces. NaN marks an unusable frame."""
@@ -31,6 +32,11 @@ class JoinedTraces:
     """The index at which each trace starts, and then the end of the last."""
     shape: tuple[int, ...] | None
     """The shape of the array that they came as, or None for a list."""
+
+    @cached_property
+    def owners(self) -> Indices:
+        """The trace of each frame."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
     def like_input(self, values: NDArray[Any]) -> Traces:
         """Gives a value for each frame the form that the traces came in."""
@@ -110,7 +116,7 @@ def normalize_traces(traces: Traces) -> Traces:
     The dark level must be 0. A trace that never rises out of its noise is divided by the others' median.
     """
     joined = join("traces", traces)
-    levels = joined.map(lambda trace: np.array([_bright_level(trace, _running_median(trace))]))
+    levels = joined.map(lambda trace: np.array([_bright_level(trace, running_median(trace))]))
     if np.isnan(levels).all():
         raise InputError("no trace rises out of its noise, so there is no bright level to divide by")
     levels[np.isnan(levels)] = np.nanmedian(levels)
@@ -129,7 +135,8 @@ def _floats(name: str, values: Any, *, most_axes: int) -> Floats:
     return np.where(np.ma.getmaskarray(values), np.nan, array) if np.ma.is_masked(values) else array
 
 
-def _running_median(trace: Floats) -> Floats:
+def running_median(trace: Floats) -> Floats:
+    """The trace without its spikes. Unusable frames stay NaN, and are passed over."""
     from scipy.ndimage import median_filter
 
     smooth = np.full(len(trace), np.nan)
@@ -153,6 +160,6 @@ def _bright_level(trace: Floats, smooth: Floats) -> float:
 
 def _while_bright(total: Floats) -> Floats:
     """The total, with NaN where it is dark. The running median decides, so that noise alone costs few frames."""
-    smooth = _running_median(total)
+    smooth = running_median(total)
     level = _bright_level(total, smooth)
     return np.where((smooth > _DARK * level) & (total > _DARK * level / 2), total, np.nan)
