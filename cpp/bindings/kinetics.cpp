@@ -1,8 +1,9 @@
-// Dwell times and hidden Markov chains.
+// Dwell times, hidden Markov chains and bleaching steps.
 #include <pybind11/eigen.h>
 
 #include "convert.hpp"
 #include "punctum/dwell.hpp"
+#include "punctum/dye_counts.hpp"
 #include "punctum/frame_paths.hpp"
 #include "punctum/markov.hpp"
 
@@ -55,6 +56,23 @@ Packed<std::int8_t> decode(const Packed<double>& initial, const Packed<double>& 
     const std::span out(states.mutable_data(), states.size());
     without_gil([&] { markov::decode(chain, to_span(parts), out, interruptible(threads)); });
     return states;
+}
+
+/// Returns the count in each frame, and the log-likelihood of each trace.
+std::tuple<Packed<std::int8_t>, Packed<double>> decode_dyes(const Packed<double>& values,
+                                                            const Packed<std::int64_t>& starts,
+                                                            const Packed<double>& units, const Packed<double>& peaks,
+                                                            double dark_variance, double variance_per_signal,
+                                                            double spread, double darkening, double relighting,
+                                                            int threads) {
+    const dye_counts::Traces traces{to_span(values), to_span(starts), to_span(units), to_span(peaks)};
+    const dye_counts::Dyes dyes{dark_variance, variance_per_signal, spread, darkening, relighting};
+    Packed<std::int8_t> counts(values.size());
+    Packed<double> scores(units.size());
+    const std::span out_counts(counts.mutable_data(), counts.size());
+    const std::span out_scores(scores.mutable_data(), scores.size());
+    without_gil([&] { dye_counts::decode(traces, dyes, out_counts, out_scores, interruptible(threads)); });
+    return {counts, scores};
 }
 
 void bind_dwells(py::module_& module) {
@@ -112,6 +130,9 @@ void bind_chains(py::module_& module) {
 void bind_kinetics(py::module_ module) {
     bind_dwells(module);
     bind_chains(module);
+    module.attr("MAX_DYES") = dye_counts::kMaxDyes;
+    module.def("decode_dyes", &decode_dyes, "values"_a, "starts"_a.noconvert(), "units"_a, "peaks"_a, "dark_variance"_a,
+               "variance_per_signal"_a, "spread"_a, "darkening"_a, "relighting"_a, "threads"_a);
 }
 
 }  // namespace punctum::bindings

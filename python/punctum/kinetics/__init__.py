@@ -9,6 +9,7 @@ from punctum.kinetics.extraction import MovieTraces, extract_traces
 from punctum.kinetics.hmm import HmmFit, fit_hmm
 from punctum.kinetics.plots import plot_histogram, plot_survival, plot_trace
 from punctum.kinetics.simulation import simulate_dwells, simulate_traces
+from punctum.kinetics.steps import StepFit, count_steps, fit_steps
 from punctum.kinetics.traces import fret_efficiency, normalize_traces, threshold_states
 
 __all__ = [
@@ -16,15 +17,18 @@ __all__ = [
     "HmmFit",
     "MovieTraces",
     "RateAnalysis",
+    "StepFit",
     "analyze",
     "count_figure",
     "count_sites",
+    "count_steps",
     "describe_counts",
     "extract_traces",
     "find_dwells",
     "fit_dwell_times",
     "fit_each_state",
     "fit_hmm",
+    "fit_steps",
     "fret_efficiency",
     "normalize_traces",
     "plot_counts",
