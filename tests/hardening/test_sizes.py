@@ -70,6 +70,7 @@ LIMITS = [
     "artifacts.inputs:MOST_SLICES",
     "_core:kinetics.MAX_COMPONENTS",
     "_core:kinetics.MAX_STATES",
+    "_core:kinetics.MAX_DYES",
     "deconvolution.iteration:MOST_ASKED_ITERATIONS",
     "deconvolution.fusion:_MOST_FRAMES",
     "deconvolution.posterior:_MOST_EMITTERS",

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from punctum._core.kinetics import MAX_COMPONENTS
 from punctum.errors import Argument, InputError, InputTypeError, Message
-from punctum.kinetics.dwells import dwell_record, find_dwells
+from punctum.kinetics.dwells import dwell_record, find_dwells, seen_share
 from punctum.kinetics.exponentials import DwellFit, fit_dwell_times
 from punctum.kinetics.hmm import HmmFit, fit_hmm
 from punctum.kinetics.pooling import read_pooled
@@ -57,12 +58,35 @@ class RateAnalysis:
     shows_fits: bool
     """Whether `summary` lists `fits`. Beside `hmm` it does so only if a setting of theirs was given."""
 
+    @property
+    def seen_visits(self) -> float:
+        """The share of the visits to binding sites that lasted long enough to be localized; 1 for other data."""
+        if "site" not in self.dwells or "bright" not in self.fits or not self.frame_time:
+            return 1.0
+        return seen_share(self.fits["bright"].rates * self.frame_time, self.fits["bright"].fractions)
+
+    def paths(self) -> pd.DataFrame:
+        """A row a frame: ``trace``, ``frame``, ``signal``, ``state`` and, from `hmm`, the molecule's own ``level``."""
+        if not self.traces:
+            raise InputError("the input holds dwell times, which have no path of states")
+        trace = np.repeat(np.arange(len(self.traces)), [len(each) for each in self.traces])
+        frame = np.concatenate([np.arange(len(each)) for each in self.traces])
+        state = np.concatenate(self.states)
+        paths = pd.DataFrame({"trace": trace, "frame": frame, "signal": np.concatenate(self.traces), "state": state})
+        if self.hmm:
+            paths["level"] = np.where(state >= 0, self.hmm.own_levels[trace, state], np.nan)
+        return paths
+
     def table(self) -> pd.DataFrame:
         """The rates: a row for each transition of `hmm`, or else for each component of each state."""
         if self.hmm:
             rates = self.hmm.table()
         else:
             rates = pd.concat([fit.table().assign(state=str(state)) for state, fit in self.fits.items()])
+            seen = np.where(rates["state"] == "dark", self.seen_visits, 1)
+            for name in ("rate", "rate_error", "rate_low", "rate_high"):
+                rates[name] /= seen
+            rates["lifetime"] *= seen
         return rates.assign(time_unit=self.time_unit).reset_index(drop=True)
 
     def figure(self, *, range: tuple[float, float] | None = None, log: str | None = None) -> "Figure":
@@ -93,10 +117,14 @@ class RateAnalysis:
         if self.hmm:
             lines.append(describe_hmm(self.hmm, self.time_unit))
         if self.shows_fits:
-            if self.traces or "site" in self.dwells:
+            if self.traces:
                 lines.append("  a visit too short to see joins two dwells, so these lifetimes may be too long")
             lines += [describe_dwells(state, fit, self.time_unit) for state, fit in self.fits.items()]
             lines += self.failures.values()
+        if self.seen_visits < 1 and "dark" in self.fits:
+            rates = ", ".join(f"{rate:.4g}" for rate in self.fits["dark"].rates / self.seen_visits)
+            missed = f"{1 - self.seen_visits:.0%} of the visits"
+            lines.append(f"rate of binding, with the {missed} that were too short to see: {rates} /{self.time_unit}")
         return lines_of(lines)
 
     def __repr__(self) -> str:

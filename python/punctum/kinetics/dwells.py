@@ -12,7 +12,7 @@ from punctum.kinetics.observed import MIN_FRAMES
 from punctum.kinetics.site_labels import with_sites
 from punctum.kinetics.traces import Traces, join
 from punctum.support import checks
-from punctum.support.types import Mask
+from punctum.support.types import Floats, Mask
 from punctum.tables.record import movie_in, record_of
 
 _UNUSABLE = -1
@@ -154,6 +154,11 @@ def site_dwells(
     dwells["site"] = sites.take(dwells["site"].to_numpy())
     dwells["state"] = pd.Categorical.from_codes(dwells["state"], list(_SITE_STATES))
     return dwells
+
+
+def seen_share(off_rates: Floats, fractions: Floats) -> float:
+    """The share of all visits that are localized, if a frame must be lit for half of its time. Rates are per frame."""
+    return float(fractions @ (-np.expm1(-off_rates) / off_rates))
 
 
 def _check_localizations(table: pd.DataFrame, site: str) -> None:

@@ -45,6 +45,8 @@ def dwell(
         Path | None, typer.Option("--output", "-o", help="A .png, .svg or .pdf. [default: FILE_dwell.png, here]")
     ] = None,
     table: Annotated[Path | None, typer.Option(help="Also write the rates to this .csv or .parquet file.")] = None,
+    paths: Annotated[Path | None, typer.Option(help="Also write each frame's state to this table.")] = None,
+    dwells: Annotated[Path | None, typer.Option(help="Also write each dwell to this table.")] = None,
     frame_time: Annotated[float | None, _seconds("From one frame to the next. [default: from the file]")] = None,
     kind: Annotated[Contents | None, typer.Option(help="What the file holds, if its header does not say.")] = None,
     column: Annotated[str | None, typer.Option(metavar="NAME", help="The column to use: a name, or from 1.")] = None,
@@ -97,7 +99,8 @@ def dwell(
         raise InputError(Argument("output", output), cure, Argument("table"))
     outputs = Outputs(inputs=files, overwrite=overwrite)
     outputs.claim_figure(output)
-    outputs.claim_table(table)
+    for path in (table, paths, dwells):
+        outputs.claim_table(path)
 
     result = kinetics.analyze(
         files,
@@ -128,6 +131,8 @@ def dwell(
     save_figure(figure, output, overwrite=overwrite)
     if table:
         write(result.table(), table, overwrite=overwrite)
-        print(f"wrote {output} {table}")
-    else:
-        print(f"wrote {output}")
+    if paths:
+        write(result.paths(), paths, overwrite=overwrite)
+    if dwells:
+        write(result.dwells, dwells, overwrite=overwrite)
+    print("wrote", *filter(None, (output, table, paths, dwells)))

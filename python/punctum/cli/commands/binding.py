@@ -1,0 +1,32 @@
+"""``punctum binding``: rates of binding to targets in another channel."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from punctum.cli.outputs import Outputs, beside
+from punctum.cli.shared_options import MaxGap, Overwrite
+
+
+def binding(
+    targets: Annotated[Path, typer.Argument(metavar="TARGETS", help="A row a target, with x and y.")],
+    binders: Annotated[Path, typer.Argument(metavar="BINDERS", help="Localizations, registered to the targets.")],
+    *,
+    frame_time: Annotated[float | None, typer.Option(metavar="S", help="[default: as the table records it]")] = None,
+    radius: Annotated[float | None, typer.Option(metavar="NM", help="Of a target. [default: measured]")] = None,
+    max_gap: MaxGap = 1,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: BINDERS_binding.csv]")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Measure the binding to targets in another channel."""
+    from punctum.io.tables import read, write
+    from punctum.kinetics import fit_binding
+
+    output = output or beside(binders, "_binding.csv")
+    Outputs(inputs=[targets, binders], overwrite=overwrite).claim_table(output)
+    fit = fit_binding(read(targets), read(binders), frame_time, radius=radius, max_gap=max_gap)
+    write(fit.table, output, overwrite=overwrite)
+    print(fit, f"A row for each target: {output}", sep="\n")

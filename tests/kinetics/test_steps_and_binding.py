@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import punctum as pt
+from punctum import kinetics
+
+
+def bleaching(dyes, seed):
+    rng = np.random.default_rng(seed)
+    lit = np.clip(rng.exponential(100, (len(dyes), dyes.max(), 1)) - np.arange(600), 0, 1)
+    brightness = 100 * rng.lognormal(0, 0.1, (*lit.shape[:2], 1)) * (np.arange(dyes.max()) < dyes[:, None])[..., None]
+    return rng.gamma(rng.poisson((brightness * lit).sum(axis=1))) + rng.normal(0, 15, (len(dyes), 600))
+
+
+def binding(seed, targets=300, frames=1000, side=30_000, others=0.07):
+    """70% of the targets have dark times of 50 frames and visits of 5. Other binders land anywhere, `others` a µm²."""
+    rng = np.random.default_rng(seed)
+    places = rng.uniform(0, side, (targets, 2))
+    active = places[: int(0.7 * targets)]
+    times = rng.exponential([50, 5], (len(active), frames // 10, 2)).reshape(len(active), -1).cumsum(axis=1) - 200
+    strays = int(others * side**2 / 1e6 * frames / 5)
+    landings = rng.uniform(0, frames, strays)
+    on = np.rint(np.append(times[:, ::2], landings)).clip(0, frames).astype(int)
+    off = np.rint(np.append(times[:, 1::2], landings + rng.exponential(5, strays))).clip(0, frames).astype(int)
+    where = np.repeat(np.vstack([np.repeat(active, frames // 10, 0), rng.uniform(0, side, (strays, 2))]), off - on, 0)
+    binders = pd.DataFrame(rng.normal(where, 20), columns=["x", "y"])
+    binders = binders.assign(frame=np.concatenate(list(map(np.arange, on, off))), x_error=20.0, y_error=20.0)
+    return pd.DataFrame(rng.normal(places, 10), columns=["x", "y"]).assign(x_error=10.0, y_error=10.0), binders
+
+
+@pytest.mark.parametrize(("scale", "background"), [(1, 0), (1e-3, 7)])
+def test_dyes_are_counted_in_any_unit(scale, background):
+    dyes = np.repeat(np.arange(5), 30)
+    steps = kinetics.count_steps(scale * bleaching(dyes, 1) + background)["steps"]
+    assert not steps[dyes == 0].any()
+    assert np.mean(steps == dyes) > 0.95 - 3 * np.sqrt(0.95 * 0.05 / len(dyes))
+
+
+def test_a_double_step_counts_two_and_a_blink_none():
+    clean = np.repeat([[3, 1, 1, 0, 0], [1, 0, 1, 0, 0], [2, 1, 2, 1, 0]], 30, axis=1)
+    traces = np.random.default_rng(2).normal(clean, 0.1)
+    traces[1, 5] = np.nan
+    assert kinetics.count_steps(traces)["steps"].tolist() == [3, 1, 2]
+
+
+def test_binding_rates_keep_the_targets_that_never_bind():
+    fit = kinetics.fit_binding(*binding(3), frame_time=1)
+    assert fit.on_rate == pytest.approx(1 / 50, rel=0.1)
+    assert fit.off_rate == pytest.approx(1 / 5, rel=0.1)
+    assert (fit.active, fit.colocalized) == pytest.approx((0.7, 0.7), abs=3 * np.sqrt(0.21 / 300))
+
+
+def test_dark_times_of_sites_allow_for_missed_visits(tmp_path):
+    times = np.random.default_rng(4).exponential([100, 2], (4000, 2)).cumsum()
+    frames = np.concatenate(list(map(np.arange, *np.rint(times).astype(int).reshape(-1, 2).T)))
+    pt.write(pd.DataFrame({"frame": frames, "x": 0.0, "y": 0.0, "site": 0}), tmp_path / "sites.parquet")
+    rates = kinetics.analyze(tmp_path / "sites.parquet", 1).table().set_index("state")
+    assert rates.loc["dark", "rate"] == pytest.approx(1 / 100, rel=4 / np.sqrt(3000))
+
+
+def test_the_commands(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame(bleaching(np.full(12, 2), 5).T).add_prefix("molecule ").to_csv("t.csv", index=False)
+    cli("steps", "t.csv")
+    assert pd.read_csv("t_steps.csv")["steps"].median() == 2
+    for name, table in zip(("a.parquet", "b.parquet"), binding(6, 30, 300, 10_000), strict=True):
+        pt.write(table, name)
+    cli("binding", "a.parquet", "b.parquet", "--frame-time", "0.1")
+    assert len(pd.read_csv("b_binding.csv")) == 30
+    traces = kinetics.simulate_traces([[0, 0.1], [0.1, 0]], [0, 1], 0.1, (2, 300), 1, seed=7)
+    pd.DataFrame(traces.T).add_prefix("molecule ").to_csv("s.csv", index=False)
+    cli("dwell", "s.csv", "--kind", "traces", "--states", "2", "--paths", "p.csv", "--dwells", "d.csv")
+    paths = pd.read_csv("p.csv")
+    assert np.mean(paths["state"] == (traces.ravel() > 0.5)) > 0.97
+    assert len(pd.read_csv("d.csv")) == np.count_nonzero(np.diff(paths["state"].to_numpy().reshape(2, -1)))
