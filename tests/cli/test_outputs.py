@@ -69,6 +69,8 @@ ONTO_AN_INPUT = [
     "study --psf psf.h5 --pixel-size 100 --estimators mle -o .",
     "undrift t.csv t.parquet --drift t.parquet",
     "count t.csv --reference t.parquet --plot t.png",
+    "steps t.csv -o t.csv",
+    "binding t.csv t.parquet -o t.parquet",
     "sites t.parquet --plot t.png",
     "particles t.parquet --diameter 100 --plot t.png",
     "average t.parquet --summary t.parquet",

@@ -3,30 +3,8 @@ import pandas as pd
 import pytest
 
 import punctum as pt
+from bench.realistic.traces import binding, bleaching
 from punctum import kinetics
-
-
-def bleaching(dyes, seed):
-    rng = np.random.default_rng(seed)
-    lit = np.clip(rng.exponential(100, (len(dyes), dyes.max(), 1)) - np.arange(600), 0, 1)
-    brightness = 100 * rng.lognormal(0, 0.1, (*lit.shape[:2], 1)) * (np.arange(dyes.max()) < dyes[:, None])[..., None]
-    return rng.gamma(rng.poisson((brightness * lit).sum(axis=1))) + rng.normal(0, 15, (len(dyes), 600))
-
-
-def binding(seed, targets=300, frames=1000, side=30_000, others=0.07):
-    """70% of the targets have dark times of 50 frames and visits of 5. Other binders land anywhere, `others` a µm²."""
-    rng = np.random.default_rng(seed)
-    places = rng.uniform(0, side, (targets, 2))
-    active = places[: int(0.7 * targets)]
-    times = rng.exponential([50, 5], (len(active), frames // 10, 2)).reshape(len(active), -1).cumsum(axis=1) - 200
-    strays = int(others * side**2 / 1e6 * frames / 5)
-    landings = rng.uniform(0, frames, strays)
-    on = np.rint(np.append(times[:, ::2], landings)).clip(0, frames).astype(int)
-    off = np.rint(np.append(times[:, 1::2], landings + rng.exponential(5, strays))).clip(0, frames).astype(int)
-    where = np.repeat(np.vstack([np.repeat(active, frames // 10, 0), rng.uniform(0, side, (strays, 2))]), off - on, 0)
-    binders = pd.DataFrame(rng.normal(where, 20), columns=["x", "y"])
-    binders = binders.assign(frame=np.concatenate(list(map(np.arange, on, off))), x_error=20.0, y_error=20.0)
-    return pd.DataFrame(rng.normal(places, 10), columns=["x", "y"]).assign(x_error=10.0, y_error=10.0), binders
 
 
 @pytest.mark.parametrize(("scale", "background"), [(1, 0), (1e-3, 7)])
@@ -74,3 +52,9 @@ def test_the_commands(cli, tmp_path, monkeypatch):
     paths = pd.read_csv("p.csv")
     assert np.mean(paths["state"] == (traces.ravel() > 0.5)) > 0.97
     assert len(pd.read_csv("d.csv")) == np.count_nonzero(np.diff(paths["state"].to_numpy().reshape(2, -1)))
+
+
+def test_dyes_that_never_bleach_are_not_taken_for_background():
+    levels = np.repeat([[1, 0]] * 4 + [[0.7, 0.7], [1.3, 1.3], [1.25, 1.25]] * 2, 50, axis=1)
+    with pytest.warns(UserWarning, match="do not bleach fully"):
+        assert kinetics.count_steps(np.random.default_rng(8).normal(levels, 0.1))["steps"].tolist() == [1] * 10

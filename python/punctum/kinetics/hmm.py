@@ -127,7 +127,7 @@ def fit_hmm(
     lifetimes = np.divide(frame_time, exits, out=np.full(len(exits), np.inf), where=is_left)
     lifetime_errors = np.divide(frame_time * exit_errors, exits**2, out=np.full(len(exits), np.inf), where=is_left)
     decoded = chosen.decode()
-    problems = misfits(chosen.molecules.traces, decoded)
+    problems = misfits(chosen.molecules.traces, decoded, shares_level=np.sum(roots == 0, axis=1) > 1)
     doubts = _doubts(best, bics, root_errors, problems, is_count_chosen=states is None)
     noise = chosen.molecules.readings.width * process.noise
     own_levels, noise_factors = chosen.molecules.own(chosen.levels)

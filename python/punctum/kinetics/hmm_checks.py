@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from punctum.kinetics.dwells import find_dwells
 from punctum.kinetics.own_levels import within_dwells
 from punctum.kinetics.traces import JoinedTraces
+from punctum.support.types import Mask
 
 _SIGNIFICANT = 3  # standard errors
 _MOST_SLOW_SHARE = 0.2  # of the variance within the states; visits that decoding misses give up to half of this
@@ -15,8 +16,11 @@ _MOST_DWELL_FACTOR = 2  # on the variance of the dwells; those that decoding mis
 _LEAST_DWELLS = 10
 
 
-def misfits(traces: JoinedTraces, states: NDArray[np.int8]) -> list[str]:
-    """The ways in which traces on shared levels contradict their decoded states, in words."""
+def misfits(traces: JoinedTraces, states: NDArray[np.int8], shares_level: Mask) -> list[str]:
+    """The ways in which traces on shared levels contradict their decoded states, in words.
+
+    Decoding sorts the dwells of a state that `shares_level` by their length, so their shape says nothing.
+    """
     problems = []
     slow_share, pairs = _slow_share(traces, states)
     if pairs and slow_share > _MOST_SLOW_SHARE + _SIGNIFICANT / math.sqrt(pairs):
@@ -25,7 +29,8 @@ def misfits(traces: JoinedTraces, states: NDArray[np.int8]) -> list[str]:
             "a staircase, a drifting signal or smoothed traces"
         )
     dwells = find_dwells(np.split(states, traces.starts[1:-1]), 1, min_frames=1)
-    for state, frames in dwells[~dwells["censored"]].groupby("state")["frames"]:
+    is_judged = ~dwells["censored"] & ~shares_level[dwells["state"].to_numpy()]
+    for state, frames in dwells[is_judged].groupby("state")["frames"]:
         if len(frames) < _LEAST_DWELLS or frames.mean() < 2:  # dwells of one frame have no shape
             continue
         ratio = frames.var() / (frames.mean() * (frames.mean() - 1))  # it is 1 for a geometric distribution

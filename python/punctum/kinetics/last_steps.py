@@ -57,7 +57,8 @@ class LastSteps:
         """What each trace reads without a dye.
 
         If the floors share a lowest level, a trace that ends whole dyes above it has not bleached fully. If they
-        scatter, each has its own background. Traces without any step are taken to have had theirs subtracted.
+        scatter, each has its own background, unless the lowest lie at 0 or no trace has a step: then the background
+        has been subtracted, and the scatter is that of dyes which are still lit.
         """
         floors = self.floors[np.isfinite(self.floors)]
         shared = float(np.quantile(floors, _LOWEST_FLOORS)) if len(self.heights) else 0.0
@@ -65,7 +66,7 @@ class LastSteps:
             near = floors[np.abs(floors - shared) < unit / 2]
             shared = float(np.median(near)) if len(near) else shared
         dyes = (floors - shared) / unit
-        if len(self.heights) and np.median(np.abs(dyes - np.rint(dyes).clip(0))) > _EVEN_FLOORS:
+        if abs(shared) > unit / 2 and np.median(np.abs(dyes - np.rint(dyes).clip(0))) > _EVEN_FLOORS:
             return np.nan_to_num(self.floors, nan=shared)
         return np.where(self.floors < shared + unit / 2, self.floors, shared)
 

@@ -21,6 +21,7 @@ _LEAST_NOISE = 0.02  # of the unit; it keeps traces without noise possible
 _FIRST_RELIGHTING = 1e-3  # a frame, until the traces have been decoded once
 _MOST_CHANCE = 0.5  # a frame; no step could be seen at a higher rate
 _LASTING_FRAMES = 3  # a count that is above the first must last this long, or it may be a spike
+_MOST_UNBLEACHED = 0.5  # of the spots; with more, the typical last step need not be that of a last dye
 _LEAST_SIGNAL_TO_NOISE = 2  # of one dye; below it, steps of a few frames are lost in the noise
 
 
@@ -87,6 +88,11 @@ def fit_steps(traces: Traces, *, unit: float | None = None, threads: int | None 
         message = f"one dye is only {1 / noise:.1f} times as bright as the noise, so many counts will be wrong"
         warnings.warn(PunctumWarning(message), stacklevel=2)
     table = _table(joined, dyes, units=unit * units, baselines=baselines, misfits=model.misfits(dyes, units))
+    if (table["left"] > 0).mean() > _MOST_UNBLEACHED:
+        message = (
+            f"{(table['left'] > 0).mean():.0%} of the spots do not bleach fully, so their counts rest on brightness"
+        )
+        warnings.warn(PunctumWarning(message, "; record for longer"), stacklevel=2)
     return StepFit(
         table=table,
         traces=joined.like_input(joined.values),
