@@ -6,7 +6,17 @@ import typing
 import numpy
 import numpy.typing
 
-__all__: list[str] = ["MAX_COMPONENTS", "MAX_STATES", "FramePaths", "Mixture", "Sample", "chain_likelihood", "decode"]
+__all__: list[str] = [
+    "MAX_COMPONENTS",
+    "MAX_DYES",
+    "MAX_STATES",
+    "FramePaths",
+    "Mixture",
+    "Sample",
+    "chain_likelihood",
+    "decode",
+    "decode_dyes",
+]
 
 class Mixture:
     @property
@@ -78,6 +88,19 @@ def decode(
     parts: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> numpy.typing.NDArray[numpy.int8]: ...
+def decode_dyes(
+    values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    starts: numpy.typing.NDArray[numpy.int64],
+    units: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    peaks: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    dark_variance: typing.SupportsFloat | typing.SupportsIndex,
+    variance_per_signal: typing.SupportsFloat | typing.SupportsIndex,
+    spread: typing.SupportsFloat | typing.SupportsIndex,
+    darkening: typing.SupportsFloat | typing.SupportsIndex,
+    relighting: typing.SupportsFloat | typing.SupportsIndex,
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> tuple[numpy.typing.NDArray[numpy.int8], numpy.typing.NDArray[numpy.float64]]: ...
 
 MAX_COMPONENTS: int = 4
+MAX_DYES: int = 100
 MAX_STATES: int = 6
