@@ -16,10 +16,10 @@ def test_dyes_are_counted_in_any_unit(scale, background):
 
 
 def test_a_double_step_counts_two_and_a_blink_none():
-    clean = np.repeat([[3, 1, 1, 0, 0], [1, 0, 1, 0, 0], [2, 1, 2, 1, 0]], 30, axis=1)
+    clean = np.repeat([[3, 1, 1, 0, 0], [1, 0, 1, 0, 0], [2, 1, 2, 1, 0], [1, 2, 1, 0, 0]], 30, axis=1)
     traces = np.random.default_rng(2).normal(clean, 0.1)
     traces[1, 5] = np.nan
-    assert kinetics.count_steps(traces)["steps"].tolist() == [3, 1, 2]
+    assert kinetics.count_steps(traces)["steps"].tolist() == [3, 1, 2, 2]
 
 
 def test_binding_rates_keep_the_targets_that_never_bind():

@@ -142,7 +142,8 @@ class Candidate:
     def levels(self) -> Floats:
         """The mean reading of each state, in the units of the traces."""
         readings = self.molecules.readings
-        return readings.origin + readings.width * self.fit.process.means.clip(*readings.centres[[0, -1]])
+        means: Floats = self.fit.process.means.clip(*readings.centres[[0, -1]])
+        return readings.origin + readings.width * means
 
     def log_likelihood(self) -> float:
         """Of the traces as they were given, for densities per unit of theirs and not per bin."""
@@ -199,7 +200,7 @@ def _measure_molecules(current: Candidate, given: Molecules) -> Molecules | None
     if len(np.unique(traces.owners[is_used])) < 2:
         return None
     owner = traces.owners[is_used]
-    state = states[is_used]
+    state = states[is_used].astype(np.intp)
     knot = _knot_of_each_state(current.fit.process)[state]
     knot = np.unique(knot, return_inverse=True)[1]  # a level that no frame rests on has no knot
     values = traces.values[is_used]

@@ -167,7 +167,7 @@ class _Dyes:
         means = dyes * units[owners]
         variances = self.dark_variance + means * (self.variance_per_dye + units[owners] * _DYE_SPREAD**2)
         squares = pd.Series((self.signal.values - means) ** 2 / variances)
-        return np.sqrt(squares.groupby(owners).mean().reindex(range(len(units))).to_numpy())
+        return np.asarray(np.sqrt(squares.groupby(owners).mean().reindex(range(len(units)))))
 
 
 def _chance(events: float, trials: float) -> float:
@@ -195,10 +195,15 @@ def _table(
 
 
 def _dyes_at_start(path: NDArray[np.int8]) -> int:
-    """The highest lasting count, since a dye may be in a blink when the trace begins."""
+    """The count from which the trace first falls, since a dye may be in a blink when it begins.
+
+    A later rise above that count is more often a dye that brightens than one more dye.
+    """
     if len(path) < _LASTING_FRAMES:
         return int(path[:1].sum())
-    return int(max(path[0], np.sort(path)[-_LASTING_FRAMES]))
+    lasting = np.lib.stride_tricks.sliding_window_view(path, _LASTING_FRAMES).min(axis=1)
+    before_fall = np.flatnonzero(np.diff(lasting, append=-1) < 0)[0]
+    return int(max(path[0], lasting[before_fall]))
 
 
 def _without_steps(traces: JoinedTraces, last_steps: LastSteps) -> StepFit:
