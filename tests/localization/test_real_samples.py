@@ -88,3 +88,9 @@ def trials():
 def test_random_microscopes_seldom_have_a_fault(trials, fault, share):
     failed = [trial for trial in trials if getattr(trial, fault)]
     assert len(failed) <= binom.ppf(0.95, len(trials), share), failed
+
+
+def test_bright_spots_that_are_sharper_than_the_pixels_do_not_raise_the_gain():
+    """This microscope has a PSF of 0.64 pixels, 10,000 photons a spot, and a nearly even background."""
+    trial = try_microscope(3110)
+    assert not (trial.withholds_photons or trial.is_far_off or trial.is_beyond_its_error)

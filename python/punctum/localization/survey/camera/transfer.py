@@ -23,7 +23,7 @@ from punctum.support.types import Floats
 _GAIN, _SHOT, _READ, _LEAKINESS, _WANDER, _SKEW, _ROUGHNESS, _STEEPNESS = range(8)
 _EXACT = 1e-5  # the relative error of what is held fixed
 _LEAKY = 0.3  # the usual leakiness, and its prior's width
-_LEAK_ERROR = 0.2  # the share of its gauge by which a class's leak may depart from the others'
+_LEAK_ERROR = 0.5  # the share of its gauge by which a class's leak may depart from the others'
 _MIXED = 0.05  # the roughness that a mixture of shapes may leave, unseen by the gauge
 _ALIASED = 10  # times its gauge, the leak of aliased spots
 _UNSEEN_SKEW = 0.06  # the share of the third moment that undetected spots may add or take
