@@ -13,6 +13,8 @@ namespace {
 
 // The plain mean includes the spots. Each round leaves out those that stand above the last, and so comes nearer.
 constexpr int kRounds = 3;
+constexpr int kMoreRounds = 2;             // if some pixels are still falling, as at a site that is lit in most frames
+constexpr float kFewestDarkFrames = 2.5f;  // a pixel that falls until fewer agree has found no darkness
 // Noise passes this many standard deviations in 0.6% of the pixels, which lowers their mean by next to nothing.
 constexpr float kLitHeight = 2.5f;
 // In standard deviations of one frame. Leaving out other frames of mere noise hardly ever moves a mean so far.
@@ -36,14 +38,26 @@ struct Showing {
     float* scales_of(int frame) { return &scales[frame * count()]; }
 };
 
+/// The image is the teachers' mean background, so their levels and contrasts average to 1. What a crowd of molecules
+/// adds to them all would otherwise lower the image in every round.
+void normalize(std::vector<LevelMeter::Reading>& readings) {
+    float mean_level = 0;
+    float mean_contrast = 0;
+    for (const auto& reading : readings) {
+        mean_level += reading.level / float(readings.size());
+        mean_contrast += reading.contrast / float(readings.size());
+    }
+    for (auto& reading : readings) {
+        reading.level = mean_level > 0 ? reading.level / mean_level : 1;
+        reading.contrast = mean_contrast > kLeastMeanContrast ? reading.contrast / mean_contrast : reading.level;
+    }
+}
+
 /// A teacher's level, or its contrast where that plainly differs.
 std::vector<float> rough_scales(const std::vector<LevelMeter::Reading>& readings) {
-    float total_contrast = 0;
-    for (const auto& reading : readings) total_contrast += reading.contrast;
-    const bool has_contrast = total_contrast > kLeastMeanContrast * float(readings.size());
     std::vector<float> scales;
     for (const auto& [level, contrast, contrast_error] : readings) {
-        const bool differs = has_contrast && std::abs(contrast - level) > kContrastErrors * contrast_error;
+        const bool differs = std::abs(contrast - level) > kContrastErrors * contrast_error;
         scales.push_back(differs ? contrast : level);
     }
     return scales;
@@ -54,6 +68,7 @@ Showing compare(const LocalizeJob& job, const Teachers& teachers, const Image& m
     LevelMeter meter(job, mean.pixels.data());
     std::vector<LevelMeter::Reading> readings;
     for (const int frame : teachers) readings.push_back(meter.level_and_contrast(frame));
+    normalize(readings);
     const std::vector<float> rough = rough_scales(readings);
 
     Showing showing(job, landmarks.empty() ? mean.pixels : with_slopes(mean, execution));
@@ -67,6 +82,15 @@ Showing compare(const LocalizeJob& job, const Teachers& teachers, const Image& m
         showing.rests[frame] = has_its_level ? (scales[0] - 1) * pedestal_of(job.camera) : meter.rest(frame, scales[0]);
     }
     return showing;
+}
+
+std::vector<int> those_that_fell(const Camera& camera, const Image& before, const Image& after) {
+    std::vector<int> pixels;
+    for (int i = 0; i < after.count(); ++i) {
+        const float fall = std::max(before[i] - after[i], 0.0f);
+        if (fall * fall > kUnsettledFall * kUnsettledFall * variance_at(camera, after[i])) pixels.push_back(i);
+    }
+    return pixels;
 }
 
 Showing all_alike(const LocalizeJob& job, const Teachers& teachers, const Image& image) {
@@ -88,37 +112,39 @@ float variance_at(const Camera& camera, float photons) {
 Average average_unlit(const LocalizeJob& job, const Teachers& teachers, std::span<const std::int32_t> landmarks,
                       float width, const Execution& execution) {
     const Box size = job.frames.box;
-    const float pedestal = pedestal_of(job.camera);
     const int reach = std::clamp(int(std::ceil(kBlurReachInWidths * width)), 1, kMaxReach);
     Weights taps = gaussian_taps(width, reach);
     const float norm = std::sqrt(overlap_of(taps, taps));
     for (float& tap : taps) tap /= norm;
 
     Average average{int(teachers.size()), Image(size), Image(size)};
-    Image next(size);
-    for (int round = 0; round <= kRounds; ++round) {
-        const bool is_plain_mean = round == 0;
-        const Showing showing = is_plain_mean ? all_alike(job, teachers, average.photons)
-                                              : compare(job, teachers, average.photons, landmarks, execution);
+    Image before(size);
+    const auto improve = [&](const Showing& showing, int blur_reach, float lit_height) {
         const Stack images = Stack::packed(showing.images.data(), showing.count(), size);
+        std::swap(average.photons, before);
         const UnlitJob unlit{.background = {.pattern = images, .scales = showing.scales.data()},
                              .rests = showing.rests.data(),
-                             .pedestal = pedestal,
+                             .pedestal = pedestal_of(job.camera),
                              .taps = taps.data(),
-                             .reach = is_plain_mean ? 0 : reach,
-                             .lit_height = is_plain_mean ? std::numeric_limits<float>::infinity() : kLitHeight,
-                             .next_image = next.pixels.data(),
+                             .reach = blur_reach,
+                             .lit_height = lit_height,
+                             .next_image = average.photons.pixels.data(),
                              .weights = average.frames.pixels.data()};
         parallel_for(size.rows, kRowsPerBand, execution,
                      [&](Range rows) { with_simd([&](auto simd) { unlit_kernel<simd>(job, unlit, rows); }); });
-        std::swap(average.photons, next);
-    }
-    for (int i = 0; i < size.pixels(); ++i) {
-        const float fall = std::max(next[i] - average.photons[i], 0.0f);
-        if (fall * fall > kUnsettledFall * kUnsettledFall * variance_at(job.camera, average.photons[i])) {
-            average.unsettled.push_back(i);
+    };
+    const auto leave_out_spots = [&](int rounds) {
+        for (int round = 0; round < rounds; ++round) {
+            improve(compare(job, teachers, average.photons, landmarks, execution), reach, kLitHeight);
         }
-    }
+    };
+
+    improve(all_alike(job, teachers, average.photons), 0, INFINITY);
+    leave_out_spots(kRounds);
+    average.unsettled = those_that_fell(job.camera, before, average.photons);
+    if (average.unsettled.empty()) return average;
+    leave_out_spots(kMoreRounds);
+    std::erase_if(average.unsettled, [&](int pixel) { return average.frames[pixel] >= kFewestDarkFrames; });
     return average;
 }
 

@@ -17,9 +17,11 @@ namespace {
 
 constexpr std::ptrdiff_t kFramesPerTask = 64;
 constexpr float kFlashBrightness = 2;  // times that of every other frame
-constexpr float kManyDiffer = 0.25f;   // of the teachers; fewer are left out as lit where they differ, and do no harm
-constexpr int kMostHalvings = 3;       // of the teachers; a few dozen do not serve for more states
-constexpr int kImagesOfMean = 3;       // itself and its two slopes
+// A pattern without landmarks cannot be checked against a frame, and a larger scale could make spots of its errors.
+constexpr float kMostUncheckedScale = 2;
+constexpr float kManyDiffer = 0.25f;  // of the teachers; fewer are left out as lit where they differ, and do no harm
+constexpr int kMostHalvings = 3;      // of the teachers; a few dozen do not serve for more states
+constexpr int kImagesOfMean = 3;      // itself and its two slopes
 static_assert(kImagesOfMean + (1 << kMostHalvings) <= kMaxBackgroundImages);
 
 /// A frame far brighter than all others, as the first one of a camera often is, would outweigh them with another
@@ -49,13 +51,14 @@ class ScaleMeter {
 public:
     ScaleMeter(const LocalizeJob& job, std::span<const float> photons, std::span<const std::int32_t> landmarks)
         : images_(photons.size() / job.frames.box.pixels()),
+          most_scale_(landmarks.empty() ? kMostUncheckedScale : INFINITY),
           level_(job, photons.data()),
           fit_(job, photons, landmarks) {}
 
     /// Most frames show the mean background, as bright as their own level. Says whether this one differs.
     bool measure(std::ptrdiff_t frame, float* scales) {
         std::fill_n(scales, images_, 0.0f);
-        scales[0] = level_.level(frame);
+        scales[0] = std::min(level_.level(frame), most_scale_);
         return fit_.improve(frame, scales);
     }
 
@@ -77,6 +80,7 @@ public:
 
 private:
     const std::size_t images_;
+    const float most_scale_;
     LevelMeter level_;
     LandmarkFit fit_;
 };

@@ -14,7 +14,7 @@ struct Average {
     int teachers;
     Image photons;
     Image frames;  ///< as how many frames each pixel is known; 0 if it is not
-    /// The pixels whose mean still fell in the last round. No frame was dark there, as under a bead that drifts.
+    /// The pixels whose mean fell until hardly a frame was left. No frame was dark there, as under a bead that drifts.
     std::vector<int> unsettled{};
 };
 

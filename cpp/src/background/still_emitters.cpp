@@ -255,13 +255,13 @@ void fill_holes(Image& image, const std::vector<int>& holes) {
     }
 }
 
-/// Gives a pixel the lower of the values above it and to its left. It is a start for filling a large hole whose own
-/// values are far off.
+/// Gives a pixel the lower of the values above it and to its left, but no less than darkness. It is a start for filling
+/// a large hole whose own values are far off.
 void continue_from_before(Image& image, int pixel) {
     const int columns = image.size.columns;
     const float above = pixel >= columns ? image[pixel - columns] : INFINITY;
     const float left = pixel % columns > 0 ? image[pixel - 1] : INFINITY;
-    if (pixel > 0) image[pixel] = std::min(above, left);
+    if (pixel > 0) image[pixel] = std::max(std::min(above, left), 0.0f);
 }
 
 /// Carries the curve of their surroundings across filled holes too: only the detail beyond a blur is filled flat.
