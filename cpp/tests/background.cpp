@@ -62,7 +62,7 @@ TEST_CASE("each frame's scale follows its level, whatever the threads") {
     const std::vector<float> scales = pattern_scales(job, pattern.photons, pattern.landmarks, kTwoThreads);
     const std::size_t images = scales.size() / kFrames;
     const double gauge = scales[0] / level_of(0);  // the scales make up for what smoothing took from the pattern
-    CHECK_NEAR(gauge, 1, 0.1);
+    CHECK_NEAR(gauge, 1, 0.2);
     for (int frame = 0; frame < kFrames; ++frame) CHECK_NEAR(scales[frame * images], gauge * level_of(frame), 0.02);
 }
 

@@ -13,8 +13,7 @@ namespace {
 
 // The plain mean includes the spots. Each round leaves out those that stand above the last, and so comes nearer.
 constexpr int kRounds = 3;
-constexpr int kMoreRounds = 2;             // if some pixels are still falling, as at a site that is lit in most frames
-constexpr float kFewestDarkFrames = 2.5f;  // a pixel that falls until fewer agree has found no darkness
+constexpr int kMoreRounds = 2;  // if some pixels are still falling, as at a site that is lit in most frames
 // Noise passes this many standard deviations in 0.6% of the pixels, which lowers their mean by next to nothing.
 constexpr float kLitHeight = 2.5f;
 // In standard deviations of one frame. Leaving out other frames of mere noise hardly ever moves a mean so far.
@@ -142,9 +141,7 @@ Average average_unlit(const LocalizeJob& job, const Teachers& teachers, std::spa
     improve(all_alike(job, teachers, average.photons), 0, INFINITY);
     leave_out_spots(kRounds);
     average.unsettled = those_that_fell(job.camera, before, average.photons);
-    if (average.unsettled.empty()) return average;
-    leave_out_spots(kMoreRounds);
-    std::erase_if(average.unsettled, [&](int pixel) { return average.frames[pixel] >= kFewestDarkFrames; });
+    if (!average.unsettled.empty()) leave_out_spots(kMoreRounds);
     return average;
 }
 

@@ -2,6 +2,7 @@
 #include "punctum/background.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -20,8 +21,10 @@ constexpr float kFlashBrightness = 2;  // times that of every other frame
 // A pattern without landmarks cannot be checked against a frame, and a larger scale could make spots of its errors.
 constexpr float kMostUncheckedScale = 2;
 constexpr float kManyDiffer = 0.25f;  // of the teachers; fewer are left out as lit where they differ, and do no harm
-constexpr int kMostHalvings = 3;      // of the teachers; a few dozen do not serve for more states
-constexpr int kImagesOfMean = 3;      // itself and its two slopes
+// In widths of the PSF. The slopes describe a shift only while it is smaller than the background's finest detail.
+constexpr float kLongestShift = 0.6f;
+constexpr int kMostHalvings = 3;  // of the teachers; a few dozen do not serve for more states
+constexpr int kImagesOfMean = 3;  // itself and its two slopes
 static_assert(kImagesOfMean + (1 << kMostHalvings) <= kMaxBackgroundImages);
 
 /// A frame far brighter than all others, as the first one of a camera often is, would outweigh them with another
@@ -68,6 +71,14 @@ public:
         return float(std::ranges::count_if(teachers, differs)) > kManyDiffer * float(teachers.size());
     }
 
+    /// Half of the way that the background drifts from the first teacher to the last, in pixels.
+    float shift_over(const Teachers& teachers) {
+        std::vector<float> first(images_), last(images_);
+        measure(teachers.front(), first.data());
+        measure(teachers.back(), last.data());
+        return std::hypot(last[1] - first[1], last[2] - first[2]) / 2;
+    }
+
     Rests rests_of(const Teachers& teachers) {
         Rests rests;
         std::vector<float> scales(images_);
@@ -101,17 +112,22 @@ public:
         }
         const std::vector<State> states = states_within(pattern, teachers, kMostHalvings);
         if (states.empty()) return pattern;
-        std::vector<Image> images;
         pattern.noise_share = 0;
         for (const State& state : states) {
-            append(pattern, images.emplace_back(state.photons));
+            append(pattern, state.photons);
             pattern.noise_share += state.noise_share / float(states.size());
         }
-        pattern.landmarks = choose_landmarks(job_.camera, images);
+        // The mean's own landmarks stay if the states have none, since only landmarks tell the states apart.
+        if (auto landmarks = choose_landmarks(job_.camera, states); !landmarks.empty()) pattern.landmarks = landmarks;
         return pattern;
     }
 
 private:
+    struct Half {
+        Teachers teachers;
+        State state;
+    };
+
     State learn_state(const Teachers& teachers, std::span<const std::int32_t> landmarks) const {
         Average average = average_unlit(job_, teachers, landmarks, width_of(psf_), execution_);
         remove_still_emitters(psf_, job_, average, execution_);
@@ -120,48 +136,47 @@ private:
 
     Pattern pattern_of(const State& state) const {
         const Image& image = state.photons;
-        Pattern pattern{image.pixels, choose_landmarks(job_.camera, {&image, 1}), state.noise_share};
+        Pattern pattern{image.pixels, choose_landmarks(job_.camera, {&state, 1}), state.noise_share};
         if (!pattern.landmarks.empty()) pattern.photons = with_slopes(image, execution_);
         return pattern;
-    }
-
-    Rests rests_of(const Pattern& pattern, const Teachers& teachers) const {
-        return ScaleMeter(job_, pattern.photons, pattern.landmarks).rests_of(teachers);
     }
 
     /// The states that these teachers pass through, or none if their `pattern` describes them all.
     std::vector<State> states_within(const Pattern& pattern, const Teachers& teachers, int halvings) const {
         if (halvings == 0 || pattern.landmarks.empty()) return {};
-        const Rests before = rests_of(pattern, teachers);
+        ScaleMeter meter(job_, pattern.photons, pattern.landmarks);
+        const Rests before = meter.rests_of(teachers);
         for (const Parting& parting : find_partings(before)) {
-            std::vector<State> states = states_of(parting, pattern, teachers, before, halvings);
-            if (!states.empty()) return states;
+            const std::vector<Half> halves = learn_halves(parting, pattern, teachers);
+            Pattern finer = pattern;
+            for (const Half& half : halves) append(finer, half.state.photons);
+            const Rests after = ScaleMeter(job_, finer.photons, finer.landmarks).rests_of(teachers);
+            const auto gains = [&](const Party& party) { return is_described_better(party, before, after); };
+            if (std::ranges::any_of(parting, gains)) return states_within(halves, halvings - 1);
         }
-        return {};
+        const std::vector<Parting> in_time = halves_in_time(int(teachers.size()));
+        if (in_time.empty() || meter.shift_over(teachers) < kLongestShift * width_of(psf_)) return {};
+        return states_within(learn_halves(in_time[0], pattern, teachers), halvings - 1);
     }
 
-    /// The states within both parties, or none if they describe the teachers no better than the `pattern` did `before`.
-    std::vector<State> states_of(const Parting& parting, const Pattern& pattern, const Teachers& teachers,
-                                 const Rests& before, int halvings) const {
-        std::vector<Teachers> halves;
-        std::vector<State> states;
-        Pattern finer = pattern;
-        for (const Party& party : parting) {
-            Teachers& half = halves.emplace_back();
-            for (const int index : party) half.push_back(teachers[index]);
-            append(finer, states.emplace_back(learn_state(half, pattern.landmarks)).photons);
-        }
-        const Rests after = rests_of(finer, teachers);
-        const auto gains = [&](const Party& party) { return is_described_better(party, before, after); };
-        if (std::ranges::none_of(parting, gains)) return {};
-
+    std::vector<State> states_within(const std::vector<Half>& halves, int halvings) const {
         std::vector<State> all;
-        for (std::size_t i = 0; i < halves.size(); ++i) {
-            const std::vector<State> within = states_within(pattern_of(states[i]), halves[i], halvings - 1);
-            if (within.empty()) all.push_back(states[i]);
+        for (const Half& half : halves) {
+            const std::vector<State> within = states_within(pattern_of(half.state), half.teachers, halvings);
+            if (within.empty()) all.push_back(half.state);
             all.insert(all.end(), within.begin(), within.end());
         }
         return all;
+    }
+
+    std::vector<Half> learn_halves(const Parting& parting, const Pattern& pattern, const Teachers& teachers) const {
+        std::vector<Half> halves;
+        for (const Party& party : parting) {
+            Teachers own;
+            for (const int index : party) own.push_back(teachers[index]);
+            halves.push_back({own, learn_state(own, pattern.landmarks)});
+        }
+        return halves;
     }
 
     const Emitter& psf_;

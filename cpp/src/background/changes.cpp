@@ -94,6 +94,13 @@ Parting part_by(const std::vector<float>& values) {
 
 }  // namespace
 
+std::vector<Parting> halves_in_time(int frames) {
+    if (frames < 2 * kSmallestParty) return {};
+    std::vector<float> times(frames);
+    std::iota(times.begin(), times.end(), 0.0f);
+    return {part_by(times)};
+}
+
 std::vector<Parting> find_partings(const Rests& rests) {
     const int frames = int(rests.size());
     if (frames < 2 * kSmallestParty) return {};
@@ -103,10 +110,9 @@ std::vector<Parting> find_partings(const Rests& rests) {
     const std::vector<float>& values = course.values;
     const bool is_gradual = std::inner_product(values.begin() + 1, values.end(), values.begin(), 0.0f) > 0;
     if (!is_gradual) return {part_by(values)};
-    std::vector<float> times(frames);
-    std::iota(times.begin(), times.end(), 0.0f);
-    if (course.share < kPlainShare) return {part_by(times)};
-    return {part_by(times), part_by(values)};
+    std::vector<Parting> partings = halves_in_time(frames);
+    if (course.share > kPlainShare) partings.push_back(part_by(values));
+    return partings;
 }
 
 bool is_described_better(const Party& party, const Rests& before, const Rests& after) {

@@ -16,6 +16,9 @@ using Party = std::vector<int>;
 
 using Parting = std::array<Party, 2>;
 
+/// The earlier half of so many frames and the later one, or nothing if they are too few.
+std::vector<Parting> halves_in_time(int frames);
+
 /// Ways to part the frames in two that differ from the pattern each in its own way, the likeliest first. There are none
 /// unless most landmarks share a course in time.
 std::vector<Parting> find_partings(const Rests& rests);

@@ -23,7 +23,7 @@ State denoise(const Camera& camera, const Average& average, const Execution& exe
         noise[i] = variance_at(camera, average.photons[i]) / std::max(average.frames[i], 1.0f);
     }
 
-    State state{Image(noise.size), 0};
+    State state{Image(noise.size), 0, average.holes};
     double kept_noise = 0;
     Image fine = average.photons;
     Weights fine_taps = {1};

@@ -5,8 +5,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "background/stages.hpp"
-
 namespace punctum {
 namespace {
 
@@ -17,7 +15,8 @@ constexpr float kLeastDetail = 3;
 // A spot resembles a background's detail about as much as two of this many independent shapes resemble each other.
 constexpr float kSmoothShapes = 8;
 constexpr int kRounds = 3;
-// The standard deviation of a scale before a frame is seen. It only keeps images that are alike from cancelling.
+// The standard deviation of a scale before a frame is seen, in units of the frame's level if that is above 1. It only
+// keeps images that are alike from cancelling.
 constexpr double kScaleSpread = 2;
 // Noise explains this much chi-square, with three scales, in one frame of a thousand.
 constexpr double kLeastGain = 16;
@@ -59,15 +58,23 @@ float weight_of(float misfit, float variance) {
     return 1 / (variance + beyond_noise(misfit, variance) / kSmoothShapes);
 }
 
-std::vector<std::int32_t> choose_landmarks(const Camera& camera, std::span<const Image> backgrounds) {
-    const Box size = backgrounds[0].size;
+std::vector<std::int32_t> choose_landmarks(const Camera& camera, std::span<const State> states) {
+    const Box size = states[0].photons.size;
+    std::vector<bool> has_hole(size.pixels());  // at each box's corner
+    for (const State& state : states) {
+        for (const int pixel : state.holes) {
+            const int top = pixel / size.columns / kLandmarkBox.rows * kLandmarkBox.rows;
+            has_hole[top * size.columns + pixel % size.columns / kLandmarkBox.columns * kLandmarkBox.columns] = true;
+        }
+    }
     std::vector<std::pair<float, std::int32_t>> ranked;
     for (int top = 0; top + kLandmarkBox.rows <= size.rows; top += kLandmarkBox.rows) {
         for (int left = 0; left + kLandmarkBox.columns <= size.columns; left += kLandmarkBox.columns) {
             const int corner = top * size.columns + left;
+            if (has_hole[corner]) continue;
             float most = 0;
-            for (const Image& background : backgrounds) {
-                Detail detail = cut(background.pixels.data(), size.columns, corner);
+            for (const State& state : states) {
+                Detail detail = cut(state.photons.pixels.data(), size.columns, corner);
                 const float mean = centre(detail);
                 most = std::max(most, dot(detail, detail) / variance_at(camera, mean));
             }
@@ -148,7 +155,8 @@ Normal<double, kMaxBackgroundImages> LandmarkFit::weigh(const Scales& scales, co
             normal.score[k] += weight * rest;
         }
     }
-    for (int k = 0; k < images_; ++k) normal.fisher(k, k) += 1 / (kScaleSpread * kScaleSpread);
+    const double spread = kScaleSpread * std::max(expected[0], 1.0);
+    for (int k = 0; k < images_; ++k) normal.fisher(k, k) += 1 / (spread * spread);
     return normal;
 }
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "background/image.hpp"
+#include "background/stages.hpp"
 #include "localize/boxes.hpp"
 #include "punctum/engine/linear.hpp"
 
@@ -22,8 +22,9 @@ float dot(const Detail& a, const Detail& b);
 /// The weight of a landmark's pixels. What a fit leaves there beyond the noise is taken for a spot, and lowers it.
 float weight_of(float misfit, float variance);
 
-/// The corners of the boxes in which any of these backgrounds has the most detail. An even background has none.
-std::vector<std::int32_t> choose_landmarks(const Camera& camera, std::span<const Image> backgrounds);
+/// The corners of the boxes in which any of these states has the most detail, and no emitter stays lit. An even
+/// background has none.
+std::vector<std::int32_t> choose_landmarks(const Camera& camera, std::span<const State> states);
 
 class LandmarkFit {
 public:

@@ -14,14 +14,16 @@ struct Average {
     int teachers;
     Image photons;
     Image frames;  ///< as how many frames each pixel is known; 0 if it is not
-    /// The pixels whose mean fell until hardly a frame was left. No frame was dark there, as under a bead that drifts.
+    /// The pixels whose mean was slow to settle, since they are lit in most frames or in all.
     std::vector<int> unsettled{};
+    std::vector<int> holes{};  ///< the pixels that lie under emitters which stay lit
 };
 
 /// The background as some frames show it.
 struct State {
     Image photons;
-    float noise_share;  ///< as in Background
+    float noise_share;       ///< as in Background
+    std::vector<int> holes;  ///< as in Average
 };
 
 /// The PSF's standard deviation in focus, in pixels.

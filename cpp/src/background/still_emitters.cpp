@@ -40,6 +40,7 @@ constexpr float kWindowInWidths = 1.5f;
 constexpr float kHoleHeight = 1;
 constexpr float kSkirtHeight = 1;             // likewise, for what the fit of a wide emitter leaves about it
 constexpr float kUnsettledReachInWidths = 3;  // from the flanks of a spot, which change most, to its rim
+constexpr float kFewestDarkFrames = 2.5f;     // a mean that falls until fewer frames agree has found no darkness
 constexpr float kSaturatedShare = 0.9f;       // of the saturation level; an average above it was clipped in most frames
 // Successive over-relaxation. These settle a hole of a dozen pixels across; a larger one keeps some of its start.
 constexpr int kSweeps = 40;
@@ -317,6 +318,18 @@ void unsettle_skirt(const Camera& camera, Average& average, const Image& light, 
     }
 }
 
+bool is_lit_by(const Camera& camera, float light, float background) {
+    return light * light > kHoleHeight * kHoleHeight * variance_at(camera, background);
+}
+
+/// A busy site is dark in some frames, and its mean comes to rest on them. Under a bead that drifts, no frame is dark.
+void settle_busy_sites(const Camera& camera, Average& average, const Image& light) {
+    std::erase_if(average.unsettled, [&](int pixel) {
+        const bool is_under_emitter = is_lit_by(camera, light[pixel], average.photons[pixel] - light[pixel]);
+        return !is_under_emitter && average.frames[pixel] >= kFewestDarkFrames;
+    });
+}
+
 /// Is above zero within `reach` of the pixels whose mean has not settled.
 Image near_unsettled(const Average& average, int reach, const Execution& execution) {
     Image unsettled(average.photons.size);
@@ -332,6 +345,7 @@ void remove_still_emitters(const Emitter& psf, const LocalizeJob& job, Average& 
     const StillEmitters still(psf, job, average, execution);
     const Emitters emitters = still.find();
     const Image light = still.draw(emitters);
+    settle_busy_sites(job.camera, average, light);
     // One that stands alone may be wider than its fit, and a wide hole in even surroundings loses nothing.
     for (std::ptrdiff_t i = 0; i < emitters.size(); ++i) {
         const int pixel = pixel_of(emitters[i], light.size);
@@ -341,11 +355,10 @@ void remove_still_emitters(const Emitter& psf, const LocalizeJob& job, Average& 
     const Image saturated = near_saturation(job, average.photons, execution);
     const Image unsettled = near_unsettled(average, int(std::ceil(kUnsettledReachInWidths * width_of(psf))), execution);
     // The fits match no emitter exactly, so what they leave at its place must not be kept as background.
-    std::vector<int> holes;
+    std::vector<int>& holes = average.holes;
     for (int i = 0; i < light.count(); ++i) {
         average.photons[i] -= light[i];
-        const float variance = variance_at(job.camera, average.photons[i]);
-        const bool is_lit = light[i] * light[i] > kHoleHeight * kHoleHeight * variance;
+        const bool is_lit = is_lit_by(job.camera, light[i], average.photons[i]);
         if (unsettled[i] > 0) continue_from_before(average.photons, i);
         if (is_lit || saturated[i] > 0 || unsettled[i] > 0) holes.push_back(i);
     }
