@@ -322,6 +322,13 @@ bool is_lit_by(const Camera& camera, float light, float background) {
     return light * light > kHoleHeight * kHoleHeight * variance_at(camera, background);
 }
 
+/// One flank or the other of a bead that drifts lights its middle in every frame. What is left of it fits no emitter.
+void unsettle_always_lit(Average& average, float width) {
+    for (int i = 0; i < average.photons.count(); ++i) {
+        if (average.frames[i] == 0 && stands_alone(average.photons, i, width)) average.unsettled.push_back(i);
+    }
+}
+
 /// A busy site is dark in some frames, and its mean comes to rest on them. Under a bead that drifts, no frame is dark.
 void settle_busy_sites(const Camera& camera, Average& average, const Image& light) {
     std::erase_if(average.unsettled, [&](int pixel) {
@@ -341,6 +348,7 @@ Image near_unsettled(const Average& average, int reach, const Execution& executi
 }  // namespace
 
 void remove_still_emitters(const Emitter& psf, const LocalizeJob& job, Average& average, const Execution& execution) {
+    unsettle_always_lit(average, width_of(psf));
     fill_unknown(average);
     const StillEmitters still(psf, job, average, execution);
     const Emitters emitters = still.find();
