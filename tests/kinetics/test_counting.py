@@ -26,6 +26,12 @@ def test_counts_are_unbiased_and_their_errors_honest(sites, count):
     assert counts["sites"].std() == pytest.approx(error, rel=3 / np.sqrt(2 * count))
 
 
+@pytest.mark.parametrize(("sites", "count"), [(6, 100), (2, 4)])
+def test_frames_that_were_cut_out_are_no_dark_time(sites, count):
+    with pytest.raises(InputError, match="no pick has a row in the frames"):
+        count_sites(picks(sites, count).query("frame < 4000 or frame >= 6000"), 0.1, 40.0)
+
+
 def test_a_given_dark_time_counts_exactly_known_runs():
     table = pd.DataFrame({"frame": [0, 1, 12, 23, 24], "pick": 0})  # two dark times of 10 frames
     counts = count_sites(table, 0.5, 10.0)

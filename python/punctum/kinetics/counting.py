@@ -13,6 +13,10 @@ from punctum.tables.labels import label_column
 from punctum.tables.points import Points
 from punctum.tables.record import CountRecord, inherit, record_of
 
+_HARMLESS_PAUSE = 0.02  # of the movie, by which it lowers the counts
+_FEWEST_PAUSES = 50  # that tell how long one may be; with as many picks, it is telling that there are fewer
+_PAUSE_BY_CHANCE = 1e-6  # that a whole table is refused for one
+
 
 def count_sites(
     picked: pd.DataFrame,
@@ -103,6 +107,7 @@ def _binding_rates(table: pd.DataFrame, frame_time: float | None, by: str | None
     points = Points(table)
     points.need_one_channel("counting, which needs each imager's own dark time,")
     by = label_column(table, by)
+    _refuse_missing_frames(points, table[by].nunique())
     # The table's own end counts, and not the movie's: it may have been cut since.
     stop = points.first_frame + points.frame_span
     dwells = site_dwells(table, frame_time, site=by, max_gap=max_gap, stop=stop if stop > 0 else None)
@@ -124,6 +129,25 @@ def _binding_rates(table: pd.DataFrame, frame_time: float | None, by: str | None
     seconds = record["frame_time"]
     picks = picks.assign(rate=rate / seconds, rate_error=rate_error / seconds, dark_times=ended, lit=lit)
     return picks.rename_axis(by).reset_index()
+
+
+def _refuse_missing_frames(points: Points, picks: int) -> None:
+    """Frames that were cut out, or that lie between two joined movies, would pass for a dark time of every pick."""
+    frames = np.unique(points.frames[points.frames >= 0])
+    pauses = np.diff(frames) - 1
+    if len(frames) < _FEWEST_PAUSES or pauses.max() < _HARMLESS_PAUSE * points.frame_span:
+        return
+    others = np.sort(pauses)[:-1]
+    if np.count_nonzero(others) < _FEWEST_PAUSES and picks < _FEWEST_PAUSES:
+        return
+    # Pauses are exponential, but those within bindings are shorter. Weighed by their lengths, these hardly count.
+    mean = np.sum(others**2.0) / max(2 * others.sum(), 1)
+    if pauses.max() > mean * np.log(len(frames) / _PAUSE_BY_CHANCE):
+        first = points.first_frame + frames[pauses.argmax()] + 1
+        raise InputError(
+            f"no pick has a row in the frames {first} to {first + pauses.max() - 1}, which would pass for a dark time; "
+            "count the frames before or after them, or number the frames without a gap"
+        )
 
 
 def _calibrate(picks: pd.DataFrame, sites_each: float) -> CountRecord:
