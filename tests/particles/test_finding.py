@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,6 +64,11 @@ def test_examples_choose_among_two_kinds():
 def test_any_table_will_do(change):
     picked = pt.find_particles(change(origami().table), 120)
     assert picked["pick"].nunique() == len(origami().centres)
+
+
+def test_without_frames_the_rows_of_a_stray_blink_are_no_particle():
+    table = simulate(grid(4, 3, 20), 9, replace(PAINT, strays=30, stuck=0), 1).table
+    assert pt.find_particles(table.drop(columns="frame"), 120)["pick"].nunique() == 9
 
 
 def test_the_order_of_rows_and_the_threads_do_not_matter():

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 import punctum as pt
 from bench.realistic.structures import Imaging, example, filaments, grid, score_labels, score_sites, simulate
 from punctum.errors import InputError, MissingArgument, PunctumWarning
-from punctum.sites import Unresolved, site_figure
+from punctum.sites import Unresolved, finding, site_figure
 
 
 @cache
@@ -67,6 +67,34 @@ def test_the_wobble_is_measured(error, wobble):
 )
 def test_other_programs_tables_give_the_same_sites(change):
     assert jaccard(origami(), change(origami().table)) > 0.92  # it is 0.97 ± 0.016 with so few sites
+
+
+@pytest.mark.parametrize(
+    "path", [lambda time: 12 * np.sin(2 * np.pi * time), lambda time: 8 * (time > 0.5) - 4], ids=["smooth", "step"]
+)
+def test_leftover_drift_neither_smears_nor_doubles_sites(path):
+    table = origami().table
+    drift = path(table["frame"] / 20_000)
+    with pytest.warns(PunctumWarning, match="still drifts"):
+        labelled, sites = pt.find_sites(table.assign(x=table["x"] + drift))
+    assert score_sites(origami(), sites, 5)["jaccard"] > 0.95
+    assert sites.attrs["sites"]["channels"][0]["drift"] == pytest.approx(drift.std(), rel=0.1)
+    assert labelled["x"].equals(table["x"] + drift)
+
+
+def test_without_frames_the_rows_of_a_stray_blink_are_no_site():
+    with pytest.warns(PunctumWarning, match="without frames"):
+        assert jaccard(origami(), origami().table.drop(columns="frame")) > 0.9
+
+
+def test_a_large_dense_field_is_refused_on_a_sample(monkeypatch):
+    fitted = []
+    fit = finding.fit_mixture
+    monkeypatch.setattr(finding, "fit_mixture", lambda blinks, *more: fitted.append(len(blinks)) or fit(blinks, *more))
+    table = pd.DataFrame(np.random.default_rng(0).uniform(0, 900, (50_000, 2)), columns=["x", "y"])
+    with pytest.raises(Unresolved):
+        pt.find_sites(table, precision=5)
+    assert max(fitted) < len(table) / 4
 
 
 def test_a_missing_error_along_z_is_measured():

@@ -14,6 +14,7 @@ from punctum.particles.members import MOST_PICKS, Members, blinks_of, means_by, 
 from punctum.selection import record_selection
 from punctum.support.checks import instance, number, thread_count
 from punctum.support.types import Floats, Indices, Mask
+from punctum.tables.blinks import may_be_one_blink
 from punctum.tables.points import Points
 from punctum.tables.record import ParticlesRecord, SelectionStep, record_of
 
@@ -78,6 +79,8 @@ def find_particles(
     blinks = np.column_stack(blinks_of(points, is_placed & ~is_bead, reach=diameter / 2).positions[:2])
     centres = _centres(blinks, diameter, threads)
     centres = np.delete(centres, np.setdiff1d(_nearest(centres, places[is_bead], diameter), [-1]), axis=0)
+    sizes = np.bincount(_nearest(centres, blinks, diameter) + 1, minlength=len(centres) + 1)[1:]
+    centres = centres[~may_be_one_blink(points, sizes)]
     if examples is not None:
         centres = centres[_are_alike(blinks, centres, examples, diameter)]
     if len(centres) > MOST_PICKS:

@@ -11,7 +11,7 @@ from punctum.resolution import check_error_bars, nena
 from punctum.resolution.precision import FEWEST_PAIRS, Pairs
 from punctum.sites.beads import number_beads
 from punctum.support.types import Floats, Indices, Mask
-from punctum.tables.blinks import link_by_errors
+from punctum.tables.blinks import has_time, link_by_errors
 from punctum.tables.points import Points
 from punctum.tables.record import record_of
 
@@ -82,13 +82,13 @@ def _without_beads(pairs: Pairs, is_bead: Mask) -> Pairs:
 
 
 def _has_row_a_frame(points: Points) -> bool:
-    return "frame" in points.table and "detections" not in points.table and points.frame_span > 1
+    return has_time(points) and "detections" not in points.table
 
 
 def _rows_as_blinks(points: Points, errors: list[Floats]) -> Blinks:
     """For a table that is merged already. In one without frames, the rows count as blinks far apart in time."""
     table = points.table
-    if "frame" in table and points.frame_span > 1:
+    if has_time(points):
         first = last = points.frames
         if "last_frame" in table:
             last = np.fmax(points.column("last_frame") - points.first_frame, first).astype(np.int64)

@@ -44,7 +44,7 @@ def _loose_blinks(blinks: Blinks, mixture: Mixture, places: KDTree) -> Floats:
     loose = blinks.positions[:, is_loose].T / typical_error(mixture.blink_errors)
     _, nearest = places.query(loose, distance_upper_bound=_ADJOINING)
     around = np.bincount(nearest, minlength=len(mixture) + 1)[:-1]
-    return around - _USUALLY_LOOSE * np.bincount(mixture.labels + 1, minlength=len(mixture) + 1)[1:]
+    return around - _USUALLY_LOOSE * mixture.sizes
 
 
 def _adjoining(places: KDTree) -> tuple[Indices, Indices]:

@@ -11,17 +11,24 @@ from numpy.typing import NDArray
 from punctum.errors import InputError, PunctumWarning
 from punctum.sites.blinks import Blinks, find_blinks
 from punctum.sites.continuity import find_unresolved
-from punctum.sites.mixture import Mixture, find_chance_clumps, fit_mixture
+from punctum.sites.leftover_drift import without_drift
+from punctum.sites.mixture import Mixture, find_chance_clumps, fit_mixture, typical_error
 from punctum.sites.visits import add_sites_seen_once, count_visits
-from punctum.sites.wobble import measure_wobble
+from punctum.sites.wobble import measure_wobble, sample_tiles
 from punctum.support import checks
-from punctum.support.types import Floats, Indices
-from punctum.tables.blinks import LONGEST_GAP
+from punctum.support.types import Floats, Indices, Mask
+from punctum.tables.blinks import LONGEST_GAP, has_time, may_be_one_blink
 from punctum.tables.points import Points
 from punctum.tables.record import ChannelSites, SitesRecord, inherit, record_of
 
 _LEAST_PRECISION = 1e-3  # nm
 _NOTABLE = 0.05  # a smaller share in unresolved structures neither sways the wobble nor calls for a warning
+
+# A large table is first judged on a sample, since continuous structures take long to fit.
+_PREVIEW_BLINKS = 8000
+_PREVIEW_FROM = 5 * _PREVIEW_BLINKS
+_PREVIEW_TILE = 40  # typical errors: enough to show that blinks fill the gaps, and small enough to give dozens of tiles
+_PLAINLY_MOST = 0.8  # of the sample's sites, which leaves room for its chance
 
 
 class Unresolved(InputError):
@@ -83,15 +90,22 @@ def find_sites(
         parts.append(found.sites)
         record["channels"].append(
             ChannelSites(
-                channel=name, sites=len(found.sites), wobble=found.wobble.tolist(), unresolved=found.unresolved
+                channel=name,
+                sites=len(found.sites),
+                wobble=found.wobble.tolist(),
+                unresolved=found.unresolved,
+                drift=found.drift,
             )
         )
+        if found.too_weak > _NOTABLE * len(found.sites):
+            _warn_of_no_frames(found.too_weak)
 
     labelled = table.assign(site=labels)
     sites = _table_of_sites(labelled, parts, axes, has_channels="channel" in table and not mix_channels)
     for result in (labelled, sites):
         inherit(result, table, sites=record)
     _warn_of_unresolved(record, len(table))
+    _warn_of_drift(record)
     return labelled, sites
 
 
@@ -132,14 +146,23 @@ class _Found:
     wobble: Floats
     unresolved: int
     """How many rows lie in structures that are not resolved."""
+    drift: float
+    too_weak: int
+    """How many sites were left out since, for want of frames, they may be single blinks."""
 
 
 def _find_in_channel(points: Points, precision: float | None, max_gap: int, threads: int) -> _Found:
     blinks, blink_of_row = find_blinks(points, precision, max_gap)
+    drift = 0.0
+    if has_time(points) and len(points.channel_names) <= 1:  # mixed rounds of other targets must not be laid together
+        blinks, drift = without_drift(blinks, threads)
     wobble = measure_wobble(blinks, threads)
+    if len(blinks) > _PREVIEW_FROM:
+        preview = sample_tiles(blinks, _PREVIEW_TILE * typical_error(blinks.errors)[0], _PREVIEW_BLINKS)
+        _refuse_if_over(_PLAINLY_MOST, find_unresolved(preview, fit_mixture(preview, wobble, threads), threads))
     mixture = fit_mixture(blinks, wobble, threads)
     is_unresolved = find_unresolved(blinks, mixture, threads)
-    _refuse_if_most(is_unresolved.sum(), len(mixture))
+    _refuse_if_over(0.5, is_unresolved)
     if is_unresolved.sum() > _NOTABLE * len(mixture):
         # A filament's width passes for wobble, so that is measured again on the rest.
         wobble = measure_wobble(blinks[mixture.keep(is_unresolved).labels < 0], threads)
@@ -150,17 +173,19 @@ def _find_in_channel(points: Points, precision: float | None, max_gap: int, thre
     visits = count_visits(blinks, mixture, max_gap)
     is_site = (visits > 1) & ~is_unresolved
     is_site &= ~find_chance_clumps(blinks, mixture, is_site)
+    is_too_weak = is_site & may_be_one_blink(points, mixture.sizes)
+    is_site &= ~is_too_weak
     mixture = mixture.keep(is_site)
     if not unresolved_rows:  # whose blinks would all count as lone ones
         mixture = add_sites_seen_once(blinks, mixture, visits[is_site])
     sites = _positions_and_visits(blinks, mixture, max_gap)
-    return _Found(mixture.labels[blink_of_row], sites, wobble, int(unresolved_rows))
+    return _Found(mixture.labels[blink_of_row], sites, wobble, int(unresolved_rows), drift, int(is_too_weak.sum()))
 
 
-def _refuse_if_most(unresolved: int, found: int) -> None:
-    if 2 * unresolved > found:
+def _refuse_if_over(share: float, is_unresolved: Mask) -> None:
+    if is_unresolved.sum() > share * len(is_unresolved):
         raise Unresolved(
-            f"{unresolved / found:.0%} of the signal lies in continuous structures, whose sites are not resolved; "
+            f"{is_unresolved.mean():.0%} of the signal lies in continuous structures, whose sites are not resolved; "
             "correct the drift, choose a region with single sites, or cluster whole structures by giving a radius"
         )
 
@@ -170,6 +195,23 @@ def _warn_of_unresolved(record: SitesRecord, rows: int) -> None:
     if unresolved > _NOTABLE * rows:
         message = f"{unresolved / rows:.0%} of the rows lie in continuous structures, and are given to no site"
         warnings.warn(PunctumWarning(message), stacklevel=3)
+
+
+def _warn_of_drift(record: SitesRecord) -> None:
+    if drift := max((found["drift"] for found in record["channels"]), default=0):
+        message = (
+            f"the table still drifts by {drift:.1f} nm rms. The sites were found without that, but the rows keep it; "
+            "correct the drift to get a sharp picture"
+        )
+        warnings.warn(PunctumWarning(message), stacklevel=3)
+
+
+def _warn_of_no_frames(too_weak: int) -> None:
+    message = (
+        f"{too_weak:,} weak sites are left out, since without frames they cannot be told from single blinks. If the "
+        "rows are not merged, blinks counts rows, and some strays pass for sites"
+    )
+    warnings.warn(PunctumWarning(message), stacklevel=3)
 
 
 def _positions_and_visits(blinks: Blinks, mixture: Mixture, max_gap: int) -> pd.DataFrame:

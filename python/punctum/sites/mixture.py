@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from punctum._core import sites as core
 from punctum.sites.blinks import Blinks
-from punctum.support.types import Floats, Mask
+from punctum.support.types import Floats, Indices, Mask
 
 PRICE = core.PRICE
 """What a site must add to the log-likelihood."""
@@ -37,6 +37,11 @@ class Mixture:
 
     def __len__(self) -> int:
         return len(self.gains)
+
+    @property
+    def sizes(self) -> Indices:
+        """How many blinks each site has."""
+        return np.bincount(self.labels + 1, minlength=len(self) + 1)[1:]
 
     def keep(self, is_kept: Mask) -> "Mixture":
         """Only these sites, numbered anew. The blinks of the others belong to none."""

@@ -7,7 +7,7 @@ from punctum.sites.mixture import PRICE, Mixture, fit_mixture, pool_lateral, typ
 from punctum.support.types import Floats
 
 _SAMPLED_BLINKS = 2500  # which give the wobble to about 3%
-_MOST_SAMPLED = 4 * _SAMPLED_BLINKS
+_MOST_SAMPLED = 10_000
 _TILE = 150  # typical errors; the sample is made of whole tiles, whose edges cut one site in 20
 _WIDENING = 1.3  # from one trial of the scan to the next; the search for sites forgives about half of it
 _MOST_WOBBLE = 10.0  # nm, which two antibodies span; a wider patch is several molecules
@@ -24,7 +24,7 @@ def measure_wobble(blinks: Blinks, threads: int) -> Floats:
     at the first peak, since a later one takes whole particles for sites.
     """
     typical = typical_error(blinks.errors)
-    sample = _sample(blinks, _TILE * typical[0])
+    sample = sample_tiles(blinks, _TILE * typical[0], _SAMPLED_BLINKS)
     most = max(_MOST_WOBBLE / typical[0], 1) * typical
     broad = _broad_density(sample, _BROAD * most[0])
     wobble = np.zeros_like(typical)
@@ -65,13 +65,13 @@ def _broad_density(blinks: Blinks, side: float) -> Floats:
     return np.asarray(density)
 
 
-def _sample(blinks: Blinks, side: float) -> Blinks:
-    """The blinks of some square tiles from all over the field. Those of a very full tile are thinned in time."""
-    if len(blinks) <= _SAMPLED_BLINKS:
+def sample_tiles(blinks: Blinks, side: float, count: int) -> Blinks:
+    """About `count` blinks, in square tiles from all over the field. Those of a very full tile are thinned in time."""
+    if len(blinks) <= count:
         return blinks
     column, row = np.floor(blinks.positions[:2] / side)
     turn = (column * _GOLDEN_RATIO + row * np.sqrt(2)) % 1  # irrational steps spread the first tiles evenly
-    chosen = np.flatnonzero(turn <= np.partition(turn, _SAMPLED_BLINKS)[_SAMPLED_BLINKS])
+    chosen = np.flatnonzero(turn <= np.partition(turn, count)[count])
     chosen = chosen[np.lexsort((blinks.positions[0, chosen], blinks.first[chosen]))]
     return blinks[chosen[:: len(chosen) // _MOST_SAMPLED + 1]]
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from punctum._core import blinks as core
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Indices, Mask
 from punctum.tables.points import Points
 
 Blinks = core.Blinks
@@ -19,7 +19,23 @@ STEADY = 0.8
 
 _CHI_SQUARE = {2: 16.0, 3: 18.6}  # by the number of axes: both break one true link in 3,000
 _LEAST_ERROR = 1e-3  # nm; keeps the search radius positive in an empty table
+_ROWS_OF_STRAY = 0.2  # of a typical group's: three mean blinks where groups have 15, which one stray in 20 outlasts
 _UNCUT = 1 << 30  # more localizations than any blink has
+
+
+def may_be_one_blink(points: Points, rows: Indices) -> Mask:
+    """Whether each group of so many rows may be a single stray blink, in a table that has no frames to tell.
+
+    The rows of a blink are unknown there, so the groups are held against the one that a typical row is in.
+    """
+    has_blinks = "detections" in points.table or has_time(points)
+    if has_blinks or not rows.any():
+        return np.zeros(len(rows), bool)
+    return np.asarray(rows < _ROWS_OF_STRAY * np.median(np.repeat(rows, rows)))
+
+
+def has_time(points: Points) -> bool:
+    return "frame" in points.table and points.frame_span > 1
 
 
 def link_by_errors(points: Points, errors: list[Floats], max_gap: int, longest: int = _UNCUT) -> Blinks:

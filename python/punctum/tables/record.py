@@ -222,6 +222,8 @@ class ChannelSites(TypedDict):
     """How much more a site's blinks scatter than their errors say, in nm along each axis."""
     unresolved: int
     """How many rows lie in continuous structures."""
+    drift: float
+    """The rms in nm of the drift that was still in the table, and is taken out of the sites' positions; or 0."""
 
 
 class SitesRecord(TypedDict):
