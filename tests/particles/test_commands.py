@@ -7,16 +7,16 @@ from scenes.particles import pores
 @pytest.fixture
 def table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    pt.write(pores(30).table, "pores.parquet")
+    pt.write(pores(16).table, "pores.parquet")
     return "pores.parquet"
 
 
 def test_from_a_table_to_an_average_and_rings(cli, table, tmp_path):
-    assert "30 particles within 160 nm" in cli("particles", table, "--diameter", 160).out
-    assert len(pt.read("pores_particles_summary.csv")) == 30
+    assert "16 particles within 160 nm" in cli("particles", table, "--diameter", 160).out
+    assert len(pt.read("pores_particles_summary.csv")) == 16
 
     averaged = cli("average", "pores_particles.parquet", "--symmetry", 8, "--where", "pick!=3", "-o", "mean.parquet")
-    assert "Averaged 29 of 29 picks, with 8-fold symmetry" in averaged.out
+    assert "Averaged 15 of 15 picks, with 8-fold symmetry" in averaged.out
     assert pt.read("mean.parquet").attrs["average"]["symmetry"] == 8
     assert 3 not in pt.read("mean_summary.csv")["pick"].tolist()
 

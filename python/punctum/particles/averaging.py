@@ -1,7 +1,7 @@
 """The average of many copies of one particle."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from punctum.errors import PunctumWarning
 from punctum.particles import figures
 from punctum.particles.alignment import NO_TURNS, Aligner
 from punctum.particles.blobs import Blobs, reduce_to_blobs
-from punctum.particles.halves import correlate
+from punctum.particles.halves import correlate, fit_better_than_scrambled
 from punctum.particles.members import Members, positions_in_space
 from punctum.particles.poses import Poses
 from punctum.particles.symmetry import ROUND, Symmetry, SymmetrySearch, principal_axes
@@ -28,6 +28,7 @@ _FEWEST_PARTICLES = 4  # two for each half
 _MOST_SYMMETRY = 64
 _PICTURE_RADIUS = 2.5  # rms radii, for the FRC
 _STEPS = 4  # of which progress is told
+_NO_SHAPE = "the picks fit each other no better than scrambled ones do"
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,7 @@ def average(
 
     is_second = rng.permutation(members.count) % 2 == 1
     apart = _align_apart(blobs, is_second, aligner, tell)
+    first_half = blobs.of(np.flatnonzero(~is_second)).moved(apart[~is_second])
     poses, _ = aligner.refine(blobs, apart)
     poses, _ = aligner.refine(blobs, poses)
     tell(3, _STEPS)
@@ -129,6 +131,11 @@ def average(
     blinks = apart[members.owner].move(members.positions - centres[members.owner])
     in_second = is_second[members.owner]
     frc = correlate(blinks[~in_second], blinks[in_second], _PICTURE_RADIUS * scale.rms_radius)
+    if found.order != ROUND and not fit_better_than_scrambled(
+        blobs.of(np.flatnonzero(is_second)), first_half, aligner, rng
+    ):
+        frc = replace(frc, resolution=np.nan, note=_NO_SHAPE)
+        warnings.warn(PunctumWarning(f"{_NO_SHAPE}, so the average's details may be noise"), stacklevel=2)
 
     poses = Poses(poses.rotations, poses.move(-centres))
     result = Average(

@@ -1,7 +1,10 @@
-"""The Fourier ring correlation of two small pictures."""
+"""What two halves of the particles have in common: whether anything, and their Fourier ring correlation."""
 
 import numpy as np
 
+from punctum.particles.alignment import Aligner
+from punctum.particles.blobs import Blobs
+from punctum.particles.poses import Poses
 from punctum.resolution.rings import THRESHOLD, Frc
 from punctum.support.types import Floats
 
@@ -10,6 +13,22 @@ _RINGS = _SIDE // 2
 _SMOOTHING = 0.1  # a ring is averaged with those within this share of its frequency, since a particle has few samples
 _FILLED = 1 / 8  # of the picture, by a particle; this share of the samples of its spectrum are independent
 _CLEAR_OF_NOISE = 4  # standard deviations
+_MOST_SCRAMBLED = 40  # particles, among which a shape that can be averaged stands out by many standard errors
+_BETTER = 2.5  # standard errors, which pure noise reaches about once in 100 times
+
+
+def fit_better_than_scrambled(blobs: Blobs, reference: Blobs, aligner: Aligner, rng: np.random.Generator) -> bool:
+    """Whether particles fit the average of others better than they do with each blob turned about their centre.
+
+    Aligning makes sharp peaks out of pure noise, and those of two halves can be laid on each other, so the FRC alone
+    does not tell.
+    """
+    real = blobs.of(np.arange(min(blobs.count, _MOST_SCRAMBLED)))
+    turns = Poses.about_z(rng.uniform(0, 2 * np.pi, len(real.owner)))
+    scrambled = Blobs(turns.move(real.positions), real.weights, real.owner)
+    scores = [aligner.fit(some, Poses.unmoved(real.count), reference)[1] for some in (real, scrambled)]
+    gains = (scores[0] - scores[1]) / real.totals
+    return bool(gains.mean() > _BETTER * gains.std(ddof=1) / np.sqrt(real.count))
 
 
 def correlate(first: Floats, second: Floats, radius: float) -> Frc:

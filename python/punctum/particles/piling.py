@@ -53,14 +53,17 @@ class Sectors:
     """Whether a blob's like places in other sectors are far enough off to be blobs of their own."""
 
     @classmethod
-    def about_z(cls, aligned: Blobs, order: int, blur: float, known: int = 1) -> "Sectors":
-        """If a symmetry of the order `known` is taken for granted, its sectors are laid on each other and cut again."""
+    def about_z(cls, aligned: Blobs, order: int, blur: float, known: int = 1, offset: float = 0) -> "Sectors":
+        """If a symmetry of the order `known` is taken for granted, its sectors are laid on each other and cut again.
+
+        The borders lie where the fewest blobs do, or `offset` sectors from there.
+        """
         blobs = _some(aligned)
         radii = np.hypot(*blobs.positions.T[:2]) / (_BLURS_IN_CELL * blur)
         blobs = _without(blobs, radii < 1)
         around = _angles(blobs, order * known)
         harmonic = np.sum(blobs.weights * np.exp(2j * np.pi * around))
-        around += 0.5 - np.angle(harmonic) / (2 * np.pi)  # the borders lie where the fewest blobs do
+        around += offset + 0.5 - np.angle(harmonic) / (2 * np.pi)
         cell = _cells(blobs, around % 1, blobs.positions[:, 2], order * known, blur)
         is_apart = radii * np.sin(np.pi / (order * known)) > _APART
         # The two ends are laid on each other too, since aligning may have chosen the one that a chance gap is in.
@@ -89,6 +92,16 @@ class Sectors:
         Independent sectors would add their variances. Shuffled particles pile a mark almost as well as real ones do,
         so the unevenness shows it poorly.
         """
+        is_steady, sigmas, _ = self._steadiness()
+        return bool(np.any(is_steady & (sigmas > _SURE)))
+
+    def may_have_unique_part(self) -> bool:
+        """Whether a place that most particles fill seems so steady, even if chance could explain that."""
+        is_steady, _, filled = self._steadiness()
+        return bool(np.any(is_steady & (filled > 0.5)))
+
+    def _steadiness(self) -> tuple[Mask, Floats, Floats]:
+        """For each place: whether it is too steady, by how many standard errors, and how many sectors fill it."""
         place = blob_labels(self.folded, np.zeros(len(self.folded), np.intp), threads=1)
         shape = (self.blobs.count, self.order, place.max() + 1)
         index = np.ravel_multi_index((self.blobs.owner, self.sector, place), shape)
@@ -97,9 +110,9 @@ class Sectors:
         offsets = contents - contents.mean(axis=(0, 1))
         if_independent = np.sum(offsets**2, axis=1)
         lack = if_independent - offsets.sum(axis=1) ** 2
-        is_large = lack.sum(axis=0) > _STEADIER * if_independent.sum(axis=0)
-        is_sure = lack.sum(axis=0) > _SURE * np.linalg.norm(lack - lack.mean(axis=0), axis=0)
-        return bool(np.any(is_large & is_sure))
+        is_steady = lack.sum(axis=0) > _STEADIER * if_independent.sum(axis=0)
+        sigmas = lack.sum(axis=0) / np.maximum(np.linalg.norm(lack - lack.mean(axis=0), axis=0), 1e-300)
+        return is_steady, sigmas, contents.sum(axis=1).mean(axis=0) / _PRESENT
 
     def _unevenness(self, piece: Indices) -> float:
         """Turns each half of the particles onto the other in turn, and measures how far the average is from even.
@@ -153,6 +166,11 @@ class Harmonics:
         """By how many standard errors this harmonic stands out."""
         peaks = self.peaks[:, order - 1]
         return float(peaks.sum() / max(np.linalg.norm(peaks - peaks.mean()), 1e-300))
+
+
+def sites_in_each(blobs: Blobs) -> Indices:
+    """How many of each particle's blobs are no strays."""
+    return np.bincount(blobs.owner[blobs.weights >= _PRESENT], minlength=blobs.count)
 
 
 def _some(aligned: Blobs) -> Blobs:

@@ -1,13 +1,15 @@
 """The turns that lay an average on itself: finding them, and spreading the particles evenly over them."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from punctum.particles.alignment import NO_TURNS, Aligner
 from punctum.particles.blobs import Blobs
-from punctum.particles.piling import Excess, Harmonics, Sectors
+from punctum.particles.piling import Excess, Harmonics, Sectors, sites_in_each
 from punctum.particles.poses import Poses, Z, all_turns, upright
 from punctum.support.types import Floats
 
@@ -26,6 +28,13 @@ _CHANCE_BY_DOUBLING = 0.1  # of the sectors; simulated pores give up to 1.4
 _CHANCE_OF_FINER = 1.35  # for the halves of a sector: round shapes give up to 1.3, and blurred corners 1.6
 _PLAINLY_UNEVEN = 1.8  # above all that chance gave
 _NEARLY_CHANCE = 2.1  # below this, chance makes up a good part of the differences
+
+# A particle that fills half of a shape fits it in many ways, and so would one of a smaller or lopsided shape.
+_COMPLETE = 0.6
+_FEWEST_PARTICLES = 25  # with which the variance that a mark takes away is as large as its standard error
+_FEWEST_SITES = 4  # of a typical particle; any three lie on a circle
+_SAME_SITE = 4  # blurs, within which the blobs of one site, or of a pore's corner, lie in different particles
+_PROBES = 4000  # places, which give the share that is filled to under 0.01
 
 _NOWHERE = Poses(np.eye(3)[None], np.full((1, 3), 1e30))  # a start from which no climb leads anywhere
 
@@ -62,11 +71,19 @@ class SymmetrySearch:
     rng: np.random.Generator
 
     def found(self) -> Symmetry:
-        """The highest symmetry from which the particles differ by chance alone."""
+        """The highest symmetry from which the particles differ by chance alone, if they are complete enough to tell."""
         frames = [frame for frame, resemblance in self._axes() if resemblance > _RESEMBLANCE]
         candidates = [self._about(frame) for frame in frames]
         best = max(candidates, key=lambda symmetry: (symmetry.order, symmetry.doubt), default=Symmetry())
-        return self._with_flip(best) if best.order > 1 else best
+        if best.order == 1:
+            return best
+        if self._is_proven(best):
+            return self._with_flip(best)
+        doubt = (
+            f"the particles may be {_adjective(best.order)}, but are too few or too incomplete to prove it. Give the "
+            "symmetry if you know it; without one, bright sides pile up, and the average may have ghosts of sites"
+        )
+        return Symmetry(doubt=doubt)
 
     def given(self, order: int) -> Symmetry:
         """This order, about the axis that suits it best."""
@@ -87,12 +104,34 @@ class SymmetrySearch:
         if self._excess(frame, period).ratio > _NEARLY_CHANCE:  # the period was too fine
             lower = (order for order in range(period // 2, 1, -1) if period % order == 0 and self._holds(frame, order))
             return Symmetry(next(lower, 1), frame=frame)
-        shape = "round" if period == ROUND else f"{period}-fold symmetric"
         doubt = (
-            f"the particles are nearly {shape}. Their parts differ by more than chance, but aligning lays bright "
-            "sides on each other, so the average overstates the differences"
+            f"the particles are nearly {_adjective(period)}. Their parts differ by more than chance, but aligning lays "
+            "bright sides on each other, so the average overstates the differences"
         )
         return Symmetry(doubt=doubt)
+
+    def _is_proven(self, symmetry: Symmetry) -> bool:
+        """Whether the particles would have shown that they lack a symmetry. Finding no fault with it is not enough."""
+        if self.aligned.count < _FEWEST_PARTICLES or np.median(sites_in_each(self.aligned)) < _FEWEST_SITES:
+            return False
+        if self._completeness(symmetry) < _COMPLETE:
+            return False
+        # A place that a border cuts shows no gap, so the particles are also cut half a sector further on.
+        cut = partial(Sectors.about_z, self.aligned.moved(symmetry.frame), symmetry.order, self.aligner.scale.blur)
+        return not any(cut(offset=offset).may_have_unique_part() for offset in (0, 0.5))
+
+    def _completeness(self, symmetry: Symmetry) -> float:
+        """The share of the symmetric average, seen along its axis, that a particle fills. Richer ones count more."""
+        blobs = self.aligned.moved(symmetry.frame)
+        chosen = self.rng.choice(len(blobs.owner), _PROBES, p=blobs.weights / blobs.weights.sum())
+        turns = symmetry.motions[self.rng.integers(symmetry.order, size=_PROBES)]
+        places = turns.move(blobs.positions[chosen])[:, :2]
+        particles = self.rng.permutation(blobs.owner[chosen])
+        reach = _SAME_SITE * self.aligner.scale.blur
+        # The particle's number is a third axis, along which no other particle is within reach.
+        own = KDTree(np.column_stack([blobs.positions[:, :2] / reach, 2 * blobs.owner]))
+        distance, _ = own.query(np.column_stack([places / reach, 2 * particles]), distance_upper_bound=1)
+        return float(np.isfinite(distance).mean())
 
     def _period(self, frame: Poses) -> int:
         """The order of the shape, however its parts differ. The strongest harmonics may be of a divisor of it."""
@@ -163,6 +202,10 @@ class SymmetrySearch:
         if resemblance < _RESEMBLANCE or not self._are_alike(ends):
             return symmetry
         return replace(symmetry, has_flip=True, frame=frame)
+
+
+def _adjective(order: int) -> str:
+    return "round" if order == ROUND else f"{order}-fold symmetric"
 
 
 def principal_axes(aligned: Blobs) -> Floats:
