@@ -19,6 +19,7 @@ from punctum import deconvolution, kinetics
 from punctum.simulation.movies import simulate_movie
 from punctum.simulation.tables import ring_sites, simulate_table
 from scenes import movie_files, vendor_files
+from scenes.particles import origami
 
 PIXELS = movie_files.noise(24, 96, 96)  # more than a file's buffer holds
 ORDERS = (1, 1, -1)  # in which each worker goes through the jobs
@@ -42,7 +43,9 @@ def analyses(folder):
         "undrift": lambda: pt.undrift(table, threads=2)[0],
         "merge": lambda: pt.merge(table),
         "frc": lambda: pt.frc(table, threads=2).correlation,
-        "cluster": lambda: pt.cluster(table, threads=2),
+        "cluster": lambda: pt.cluster(table, radius=25, threads=2),
+        "sites": lambda: pt.find_sites(origami(12).table, threads=2)[0],
+        "average": lambda: pt.average(origami(12).picked(120), symmetry=1, threads=2).table,
         "deconvolve": lambda: deconvolution.richardson_lucy(PIXELS[0], PIXELS[1, :25, :25], 3, threads=2),
         "dwells": lambda: kinetics.fit_dwell_times(dwells, 1, 0.1).rates,
         "hmm": lambda: kinetics.fit_hmm(trace, 0.1, 2, threads=2).rates,
