@@ -76,6 +76,13 @@ def _averages(picked: pd.DataFrame, *, with_picasso: bool) -> Iterator[tuple[str
 
 
 def _picasso(picked: pd.DataFrame) -> tuple[float, pd.DataFrame]:
+    """Less the time for two particles, which is that of starting its worker and compiling."""
+    seconds, aligned = _picasso_from_start(picked)
+    start, _ = _picasso_from_start(picked[picked["pick"] < 2].reset_index(drop=True))
+    return seconds - start, aligned
+
+
+def _picasso_from_start(picked: pd.DataFrame) -> tuple[float, pd.DataFrame]:
     """It works in other processes, whose time counts once they have ended."""
     from picasso.average import AveragePool, average
 
