@@ -38,7 +38,7 @@ _MOST_SPREADS = (1.5, 0.4)  # the widest that is allowed, in the same logs, howe
 _HELD = 0.95  # of an example's blinks lie within its extent
 _MARGIN = 1.25  # of a pick's diameter over that extent
 
-_MOST_PIXELS = 2**30  # a side
+_MOST_DIAMETERS = 2**26  # across a table; the pixels of a side then fit into 30 bits
 
 
 def find_particles(
@@ -118,7 +118,7 @@ class _Image:
         pixel = diameter / (2 * _RADIUS)
         corner = blinks.min(axis=0) - diameter
         span = float((blinks.max(axis=0) - corner).max())
-        if not span < _MOST_PIXELS * pixel:
+        if not span < _MOST_DIAMETERS * diameter:
             raise InputError(Argument("diameter", diameter), f" is too small for a table that spans {span:.3g} nm")
         column, row = ((blinks - corner) / pixel).astype(np.int64).T
         keys, counts = np.unique(row * core.ROW + column, return_counts=True)
