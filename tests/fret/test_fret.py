@@ -10,6 +10,8 @@ import tifffile
 import punctum as pt
 from bench.realistic.fret import CAMERA, FRAME_TIME, RATES, match_selected, score_fret, simulate_fret
 from punctum.errors import InputError, PunctumWarning
+from punctum.fret.one_laser import refuse_swapped_channels, without_acceptors_laser
+from punctum.fret.signals import Signals
 from punctum.fret.switching import fit_switching
 from punctum.io.traces import read_kinetics
 
@@ -70,6 +72,26 @@ def test_a_wrong_word_on_the_lasers_is_refused(brief, alternating):
         pt.fret.analyze(brief.counts, CAMERA, alternating=True)
     with pytest.raises(InputError, match="needs the acceptor's own laser"):
         pt.fret.analyze(brief.counts, CAMERA, direct=0.1)
+
+
+def test_swapped_channels_are_refused_unless_they_are_named(brief):
+    rng = np.random.default_rng(0)
+    efficiency = np.repeat([[0.5, 0]] * 8 + [[0.9, 0.9]] * 40 + [[0, 0]] * 40, 30, axis=1)
+    donor, acceptor = rng.normal([400 * (1 - efficiency), 400 * efficiency], 20)
+    refuse_swapped_channels(Signals(donor[:50], acceptor[:50], None))  # a high efficiency is no reason
+    with pytest.raises(InputError, match="seems to be the second"):
+        refuse_swapped_channels(Signals(acceptor, donor, None))
+    swapped = np.roll(brief.counts, 96, axis=2)
+    result = pt.fret.analyze(swapped, CAMERA, ["acceptor:region=0,0,96,96", "donor:region=96,0,96,96"])
+    assert score_fret(result, brief).error < 0.03
+
+
+def test_frames_under_the_acceptors_laser_are_left_out():
+    rng = np.random.default_rng(0)
+    efficiency = np.tile(rng.choice([0, 0.5, 0.95], (30, 1)), 60)
+    efficiency[:, :10] = efficiency[:, 50:] = 1
+    signals = without_acceptors_laser(Signals(*rng.normal([400 * (1 - efficiency), 400 * efficiency], 30), None))
+    assert np.flatnonzero(np.isfinite(signals.donor).all(axis=0)).tolist() == list(range(11, 49))
 
 
 def test_mirrored_halves_with_a_map_of_offsets_read_as_plain_ones(brief):

@@ -12,6 +12,7 @@ from punctum.errors import Argument, InputError, Message, PunctumWarning
 from punctum.fret.bleaching import find_dyes
 from punctum.fret.channels import FretChannels, measure_channels
 from punctum.fret.corrections import mean_where, measure_corrections
+from punctum.fret.one_laser import refuse_swapped_channels, without_acceptors_laser
 from punctum.fret.overlay import Overlay, find_overlay
 from punctum.fret.result import FretAnalysis
 from punctum.fret.selection import reasons
@@ -55,7 +56,8 @@ def analyze(
     camera, threads
         As for `localize`. Both channels share the camera.
     split : str or two channels
-        As for `localize`, with the donor's channel first. Give None for a file that holds the two channels apart.
+        As for `localize`, with the donor's channel first, unless they are named donor and acceptor. Give None for a
+        file that holds the two channels apart.
     channel_map : Registration or path, optional
         From the acceptor's channel to the donor's, by `register`. It is refined on the molecules. Without it, the map
         is found on them.
@@ -80,6 +82,10 @@ def analyze(
     if channel_map and channel_map.channels == tuple(channel.name for channel in channels.layout):
         channel_map = channel_map.inverse()  # it was made from the donor's channel to the acceptor's
     signals, places, drift, overlay = _measure_signals(channels, channel_map, threads)
+    if not alternating:
+        signals = without_acceptors_laser(signals)
+        if str(channels.layout[0].name).lower() != "donor":
+            refuse_swapped_channels(signals)
 
     # Bleaching is always found with the measured factors, since only they keep the total level.
     working, measured = measure_corrections(signals, given)

@@ -9,12 +9,14 @@ from scipy.ndimage import binary_dilation, median_filter
 from punctum.fret.signals import Corrections, Signals
 from punctum.support.types import Floats, Indices, Mask
 
+LEAST_EFFICIENCY = 0.1
+"""Without the acceptor's laser, an efficiency that stays below this is a bleached acceptor."""
+
 _MEDIAN_FRAMES = 5  # a running median of these ignores a spike of two frames
 _NOISE_PER_JUMP = 1.05  # normal noise over the median of the absolute differences of its neighbours
 _LEAST_SIGNAL_TO_NOISE = 2  # a lower level may be no more than the noise's own peaks
 _DIMMEST = 0.3  # of the typical dye; a dimmer trace is crosstalk, direct excitation or a neighbour's light
 _PLAINLY_DARK = 3.5  # standard deviations below the level, at which a single frame is a blink
-_LEAST_EFFICIENCY = 0.1  # without the acceptor's laser, an efficiency that stays below this is a bleached acceptor
 _LOW_STATE = 0.2  # the quantile of a trace that stands for its lowest state
 _DIMMEST_FRAME = 0.2  # of the level; the efficiency of a dimmer frame is a ratio to noise
 
@@ -76,9 +78,9 @@ def _follow(traces: Floats) -> Dye:
 def _follow_by_fret(efficiency: Floats, donor: Dye) -> Dye:
     """The acceptor has bleached where the efficiency falls to 0 for good. Its blinks look like a state."""
     frames = np.arange(efficiency.shape[1])
-    end = _end_of(np.where(donor.is_lit, efficiency - _LEAST_EFFICIENCY, 0))
+    end = _end_of(np.where(donor.is_lit, efficiency - LEAST_EFFICIENCY, 0))
     lowest = quantile_where(efficiency, donor.is_lit & (frames < end[:, None]), _LOW_STATE)
-    threshold = np.fmax(lowest / 2, _LEAST_EFFICIENCY)
+    threshold = np.fmax(lowest / 2, LEAST_EFFICIENCY)
     end = _end_of(np.where(donor.is_lit, efficiency - threshold[:, None], 0))
     is_dark = (frames > end[:, None]) | (end == 0)[:, None]
     has_bleached = (donor.is_lit & (frames >= end[:, None])).any(axis=1)

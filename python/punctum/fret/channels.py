@@ -35,6 +35,8 @@ def measure_channels(
     if len(parts) != 2:
         problem = f" gives {len(parts)} channel{'s' * (len(parts) > 1)}, but must give the donor's and the acceptor's"
         raise InputError(Argument("split", split), problem)
+    if str(parts[1][0].name).lower() == "donor":
+        parts = parts[::-1]
     (donor, donor_movie), (acceptor, acceptor_movie) = parts
     lit = _lit_parity(Source(donor.view(donor_movie)))
     if alternating and lit is None:

@@ -26,7 +26,10 @@ class Switching:
     fit: HmmFit
 
     def describe(self, time_unit: str) -> Message:
-        lines: list[object] = [f"Rates of the {len(self.molecules):,} molecules that switch, in 1/{time_unit}:"]
+        switched = sum(len(np.unique(states[states >= 0])) > 1 for states in self.fit.states)
+        lines: list[object] = [
+            f"Rates in 1/{time_unit}, from {len(self.molecules):,} molecules, of which {switched:,} changed state:"
+        ]
         for row in self.fit.table().to_dict("records"):
             ends = f"{row['from_level']:z.2f} -> {row['to_level']:z.2f}"
             lines.append(f"\n  {ends}  {row['rate']:.3g} +- {row['rate_error']:.2g}")
