@@ -121,6 +121,11 @@ CALLS = {
         kinetics.fit_hmm,
         {"traces": TRACE, "frame_time": 0.1, "states": 2},
     ),
+    "count_steps": (kinetics.count_steps, {"traces": TRACE, "unit": None}),
+    "fit_binding": (
+        partial(kinetics.fit_binding, TABLE.groupby("site")[["x", "y"]].mean()[::4]),
+        {"binders": TABLE[["frame", "x", "y"]], "frame_time": 0.1, "radius": 20.0, "max_gap": 1},
+    ),
     "find_dwells": (kinetics.find_dwells, {"states": STATES, "frame_time": 0.1, "min_frames": 1}),
     "site_dwells": (kinetics.site_dwells, {"table": TABLE, "frame_time": 0.1, "max_gap": 1, "stop": None}),
     "extract_traces": (optics(kinetics.extract_traces), {"movie": MOVIE, **OPTICS, "positions": EMITTERS[:1]}),

@@ -5,6 +5,7 @@ import pytest
 import punctum as pt
 from bench.realistic.traces import binding, bleaching
 from punctum import kinetics
+from punctum.errors import InputError
 
 
 @pytest.mark.parametrize(("scale", "background"), [(1, 0), (1e-3, 7)])
@@ -27,6 +28,35 @@ def test_binding_rates_keep_the_targets_that_never_bind():
     assert fit.on_rate == pytest.approx(1 / 50, rel=0.1)
     assert fit.off_rate == pytest.approx(1 / 5, rel=0.1)
     assert (fit.active, fit.colocalized) == pytest.approx((0.7, 0.7), abs=3 * np.sqrt(0.21 / 300))
+
+
+def test_binding_follows_an_offset_and_drift():
+    targets, binders = binding(4, 150, 500, 20_000)
+    still = kinetics.fit_binding(targets, binders, 1)
+    moved = kinetics.fit_binding(targets, binders.assign(x=binders["x"] + 200 + 1.5 * binders["frame"]), 1)
+    assert moved.offset == pytest.approx(950, abs=30)
+    assert (moved.on_rate, moved.off_rate) == pytest.approx((still.on_rate, still.off_rate), rel=0.03)
+
+
+@pytest.mark.parametrize(("dark", "bound", "missed"), [(200, 50, 0.15), (5, 5, 0)])
+def test_missed_binders_do_not_split_visits_nor_quick_returns_join_them(dark, bound, missed):
+    rng = np.random.default_rng(5)
+    rates = [[0, 1 / dark], [1 / bound, 0]]
+    is_bound = kinetics.simulate_traces(rates, [0, 1], 0.01, (100, 15 * (dark + bound)), 1, seed=5) > 0.5
+    target, frame = np.nonzero(is_bound & (rng.random(is_bound.shape) >= missed))
+    targets = pd.DataFrame(rng.uniform(0, 30_000, (100, 2)), columns=["x", "y"])
+    binders = (targets.iloc[target] + rng.normal(0, 20, (len(target), 2))).assign(frame=frame)
+    fit = kinetics.fit_binding(targets, binders.reset_index(drop=True), 1)
+    assert (fit.on_rate, fit.off_rate) == pytest.approx((1 / dark, 1 / bound), rel=4 / np.sqrt(1500))
+
+
+def test_binding_refuses_localizations_as_targets_and_unrelated_binders():
+    targets, binders = binding(7, 100, 300, 15_000)
+    with pytest.raises(InputError, match="needs a row a target"):
+        kinetics.fit_binding(pd.concat([targets, targets + 5]), binders, 1)
+    for radius in (70, 390):
+        with pytest.raises(InputError, match="no more visits"):
+            kinetics.fit_binding(binding(8, 100, 300, 15_000)[0], binders, 1, radius=radius)
 
 
 def test_dark_times_of_sites_allow_for_missed_visits(tmp_path):

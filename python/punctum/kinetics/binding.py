@@ -10,15 +10,15 @@ from punctum.errors import Argument, InputError, MissingArgument
 from punctum.kinetics.dwells import seen_share
 from punctum.kinetics.uncertainty import standard_errors
 from punctum.support import checks
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Indices
 from punctum.tables.points import Points
 from punctum.tables.record import movie_in, record_of
 
-_REACH = 400.0  # nm; binders farther than a spot's width from their targets mean that the channels are not registered
-_RADIUS_IN_SIGMAS = 3.5  # it holds 99.8% of a target's own binders
-_EM_STEPS = 100
 _CONTROLS = 8  # places around each target, which share its background
 _CONTROL_DISTANCE = 3  # radii
+_NEXT_GAPS = 5  # lengths, from which the chance of a true return is taken
+_FLICKER = 1.5  # times that chance; a slope from unequal targets is gentler
+_SURE = 3  # standard errors
 _STEP = 1e-3  # of the differences that give the curvature
 
 
@@ -41,13 +41,20 @@ class BindingFit:
     """The share of the places beside the targets that were visited."""
     radius: float
     """A binder within this many nm is at a target."""
+    offset: float
+    """The largest offset of the binders from the targets, drift included, in nm; NaN if it was not measured."""
+    max_gap: int
+    """So many frames without a localization did not end a visit."""
     table: pd.DataFrame = field(repr=False)
     """A row a target: x, y, its ``visits``, and its ``first_wait`` (NaN without a visit) and ``bound_time`` in s."""
 
     def __str__(self) -> str:
+        offset = "too few visits to measure" if math.isnan(self.offset) else f"up to {self.offset:.0f} nm, corrected"
         return "\n".join(
             [
                 f"{len(self.table):,} targets, with binders counted within {self.radius:.0f} nm",
+                f"Offset and drift: {offset}",
+                f"Frames in a row that a visit may miss: {self.max_gap}",
                 f"Colocalized beyond chance: {self.colocalized:.1%} (chance: {self.chance:.1%})",
                 f"Targets that can bind: {self.active:.1%} ± {self.active_error:.1%}",
                 f"On rate: {self.on_rate:.4g} ± {self.on_rate_error:.2g} /s",
@@ -62,7 +69,7 @@ def fit_binding(
     frame_time: float | None = None,
     *,
     radius: float | None = None,
-    max_gap: int = 1,
+    max_gap: int | None = None,
 ) -> BindingFit:
     """The rates at which binders come to targets and leave them, and the share of the targets that bind.
 
@@ -74,15 +81,20 @@ def fit_binding(
     targets : DataFrame
         A row a target, with ``x`` and ``y`` in nm, such as the sites of `find_sites`.
     binders : DataFrame
-        Localizations that are not merged, without drift and registered to the targets' channel.
+        Localizations that are not merged, registered to the targets' channel. An offset that is left, and drift, are
+        measured on the targets, up to 2 µm.
     frame_time : float, optional
         In seconds. By default the movie's, if `binders` records it.
     radius : float, optional
         In nm. By default 3.5 standard deviations of the binders' scatter about the targets.
-    max_gap : int, default 1
-        This many frames without a localization do not end a visit.
+    max_gap : int, optional
+        This many frames without a localization do not end a visit. By default 1, or more if longer gaps are
+        commoner than new binders explain.
     """
+    from punctum.kinetics.on_targets import offsets_from_targets, radius_of_targets, refuse_repeated_targets
+
     places = _positions("targets", targets)
+    refuse_repeated_targets(places)
     positions = _positions("binders", binders)
     if "detections" in binders and (binders["detections"] > 1).any():
         raise InputError(Argument("binders"), " is merged into blinks, but needs a row for each frame")
@@ -93,16 +105,26 @@ def fit_binding(
     if frame_time is None:
         raise MissingArgument("the table does not record its frame time; give ", Argument("frame_time"), ", in seconds")
     frame_time = checks.number("frame_time", frame_time, above=0)
-    max_gap = checks.whole("max_gap", max_gap, 0)
-    radius = _radius(places, positions) if radius is None else checks.number("radius", radius, above=0)
+    if max_gap is not None:
+        max_gap = checks.whole("max_gap", max_gap, 0)
+    if radius is not None:
+        radius = checks.number("radius", radius, above=0)
 
     frames = np.asarray(points.frames - points.first_frame, np.int64)
-    visits, controls = (
-        _visits(each, positions, frames, span=points.frame_span, radius=radius, max_gap=max_gap)
-        for each in (places, _control_places(places, radius))
-    )
+    offsets = offsets_from_targets(places, positions, frames)
+    if offsets is not None:
+        positions = positions - offsets
+    radius = radius or radius_of_targets(places, positions)
+
+    beside = _control_places(places, radius)
+    at_targets = _rows_at(places, positions, frames, radius)
+    max_gap = _longest_flicker(at_targets) if max_gap is None else max_gap
+    visits = _visits(at_targets, len(places), points.frame_span, max_gap)
+    controls = _visits(_rows_at(beside, positions, frames, radius), len(beside), points.frame_span, max_gap)
     off_rate, off_error = _off_rate(visits, controls)
     rate, rate_error, active, active_error = _on_rate(visits, controls, off_rate)
+    seen_ends = math.exp(-rate * (max_gap + 0.5))  # a new binder that comes sooner seems to prolong the visit
+    off_rate, off_error = off_rate / seen_ends, off_error / seen_ends
     per_second = 1 / (frame_time * seen_share(np.array([off_rate]), np.ones(1)))
     visited, chance = (float(np.mean(each["visits"] > 0)) for each in (visits, controls))
     table = pd.DataFrame(places, columns=["x", "y"]).assign(
@@ -118,6 +140,8 @@ def fit_binding(
         colocalized=max(visited - chance, 0) / (1 - chance) if chance < 1 else math.nan,
         chance=chance,
         radius=radius,
+        offset=math.nan if offsets is None else float(np.hypot(*offsets.T).max()),
+        max_gap=max_gap,
         table=table.rename_axis("target").reset_index(),
     )
 
@@ -129,32 +153,18 @@ def _positions(name: str, table: pd.DataFrame) -> Floats:
     return checks.numbers(name, table[["x", "y"]].to_numpy())
 
 
-def _radius(places: Floats, positions: Floats) -> float:
-    """Fits the binders near the targets as a Gaussian on an even background, by expectation maximization."""
-    from scipy.spatial import KDTree
-
-    squares = KDTree(places).sparse_distance_matrix(KDTree(positions), _REACH, output_type="ndarray")["v"] ** 2
-    share, variance = 0.5, (_REACH / 8) ** 2
-    for _ in range(_EM_STEPS):
-        own = share * np.exp(-squares / (2 * variance)) / (2 * variance)
-        weights = own / (own + (1 - share) / _REACH**2)
-        share = (weights.sum() + 1) / (len(weights) + 2)
-        variance = (weights @ squares + 1) / (2 * weights.sum() + 1)
-    radius = _RADIUS_IN_SIGMAS * math.sqrt(variance)
-    if not len(squares) or radius > _REACH:
-        raise InputError(
-            "the binders do not gather at the targets; register the channels, or give ", Argument("radius")
-        )
-    return radius
-
-
 def _control_places(places: Floats, radius: float) -> Floats:
+    """One that overlapped another, or lay beyond the outermost targets and maybe the field, would see too little."""
     from scipy.spatial import KDTree
 
     angles = 2 * np.pi * np.arange(_CONTROLS) / _CONTROLS
     around = places[:, None] + _CONTROL_DISTANCE * radius * np.column_stack([np.cos(angles), np.sin(angles)])
     controls = around.reshape(-1, 2)
     controls = controls[KDTree(places).query(controls)[0] > 2 * radius]
+    is_inside = np.all((controls >= places.min(axis=0)) & (controls <= places.max(axis=0)), axis=1)
+    if is_inside.sum() >= len(places):
+        controls = controls[is_inside]
+    controls = np.delete(controls, KDTree(controls).query_pairs(2 * radius, output_type="ndarray")[:, 1], axis=0)
     if not len(controls):
         raise InputError(
             "the targets leave no free place at which to measure chance; give a smaller ", Argument("radius")
@@ -162,15 +172,32 @@ def _control_places(places: Floats, radius: float) -> Floats:
     return np.asarray(controls)
 
 
-def _visits(
-    places: Floats, positions: Floats, frames: np.ndarray, *, span: int, radius: float, max_gap: int
-) -> pd.DataFrame:
-    """A row a place, with its counts of visits and of frames. A binder belongs to the nearest place."""
+def _rows_at(places: Floats, positions: Floats, frames: Indices, radius: float) -> pd.DataFrame:
+    """The nearest place and the frame of each binder that is at a place, in that order."""
     from scipy.spatial import KDTree
 
     distance, nearest = KDTree(places).query(positions, distance_upper_bound=radius)
     is_near = np.isfinite(distance)
-    rows = pd.DataFrame({"place": nearest[is_near], "frame": frames[is_near]}).sort_values(["place", "frame"])
+    return pd.DataFrame({"place": nearest[is_near], "frame": frames[is_near]}).sort_values(["place", "frame"])
+
+
+def _longest_flicker(rows: pd.DataFrame) -> int:
+    """The longest gap that is mostly a missed binder. A new binder is as likely after one wait as after another."""
+    gaps = (rows["frame"].diff() - 1)[rows["place"].diff() == 0].to_numpy()
+    gaps = gaps[gaps > 0]
+    longest = 1
+    while True:
+        lengths = longest + 1 + np.arange(1 + _NEXT_GAPS)
+        ended = np.sum(gaps[:, None] == lengths, axis=0)
+        waiting = np.sum(gaps[:, None] >= lengths, axis=0)
+        expected = waiting[0] * (ended[1:].sum() + 1) / (waiting[1:].sum() + 1)
+        if ended[0] <= max(_FLICKER * expected, expected + _SURE * math.sqrt(expected)):
+            return longest
+        longest += 1
+
+
+def _visits(rows: pd.DataFrame, places: int, span: int, max_gap: int) -> pd.DataFrame:
+    """A row a place, with its counts of visits and of frames."""
     begins = (rows["place"].diff() != 0) | (rows["frame"].diff() > max_gap + 1)
     runs = rows.groupby(begins.cumsum()).agg(place=("place", "first"), on=("frame", "min"), last=("frame", "max"))
     runs["bound"] = runs["last"] - runs["on"] + 1
@@ -179,7 +206,7 @@ def _visits(
     runs["busy"] = np.minimum(runs["last"] + max_gap + 2, span) - runs["on"]  # frames in which no new visit can begin
     by_place = runs.groupby("place")
     sums = by_place[["bound", "arrivals", "ends", "busy"]].sum().assign(visits=by_place.size())
-    sums = sums.reindex(range(len(places)), fill_value=0).astype(np.int64)
+    sums = sums.reindex(range(places), fill_value=0).astype(np.int64)
     return sums.assign(first=by_place["on"].min(), waited=span - sums["busy"] + sums["arrivals"] / 2)
 
 
@@ -188,9 +215,11 @@ def _off_rate(visits: pd.DataFrame, controls: pd.DataFrame) -> tuple[float, floa
     by_chance = visits["waited"].sum() / max(controls["waited"].sum(), 1)
     beyond = visits[["ends", "bound", "visits"]].sum() - by_chance * controls[["ends", "bound", "visits"]].sum()
     stays = beyond["bound"] - beyond["visits"]
-    if beyond["ends"] <= 0 or stays <= 0:
+    variance_by_chance = by_chance * (1 + by_chance) * controls["ends"].sum()
+    if beyond["ends"] <= _SURE * math.sqrt(variance_by_chance) or stays <= 0:
         raise InputError(
-            "the targets have no more visits that last and end than places beside them, so they give no rates"
+            "the targets have no more visits that last and end than places beside them, so they give no rates; "
+            "either nothing binds, or the channels are not registered"
         )
     rate = math.log1p(beyond["ends"] / stays)
     return rate, rate * math.sqrt(visits["ends"].sum()) / beyond["ends"]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from punctum.cli.outputs import Outputs, beside
-from punctum.cli.shared_options import MaxGap, Overwrite
+from punctum.cli.shared_options import Overwrite
 
 
 def binding(
@@ -15,7 +15,9 @@ def binding(
     *,
     frame_time: Annotated[float | None, typer.Option(metavar="S", help="[default: as the table records it]")] = None,
     radius: Annotated[float | None, typer.Option(metavar="NM", help="Of a target. [default: measured]")] = None,
-    max_gap: MaxGap = 1,
+    max_gap: Annotated[
+        int | None, typer.Option(metavar="N", help="Frames in a row that a visit may miss. [default: measured]")
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: BINDERS_binding.csv]")
     ] = None,
