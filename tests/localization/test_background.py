@@ -110,6 +110,11 @@ def test_a_cell_that_changes_within_a_stretch_is_followed_if_its_frames_are_at_h
     assert learnt_score(drawn(make)).jaccard > 0.98
 
 
+@pytest.mark.parametrize("seed", [3, 4, 6])
+def test_lasers_that_alternate_are_told_apart_in_any_cell(seed):
+    assert learnt_score(upsets.lasers_alternate(np.random.default_rng(seed))).jaccard > 0.97
+
+
 def test_a_movie_that_is_mostly_dark_has_its_psf_measured_on_the_lit_frames():
     scene = upsets.shutter_opens_late(np.random.default_rng(2))
     table = pt.localize(scene.movie[:220], pt.Camera(100))

@@ -1,10 +1,12 @@
 from itertools import pairwise
 
+import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from punctum.localization.scheduler import _spans
-from punctum.localization.stretches import LIVE_STRETCH_FRAMES, STRETCH_FRAMES, TEACHING_FRAMES, stretch_of
+from punctum.localization.stretches import LIVE_STRETCH_FRAMES, STRETCH_FRAMES, TEACHING_FRAMES, spread_over, stretch_of
 
 FRAMES = st.integers(0, 2000) | st.integers(0, 10**9)
 FORESIGHTS = st.integers(1, 1000) | st.integers(1, 10**9)
@@ -13,7 +15,7 @@ FORESIGHTS = st.integers(1, 1000) | st.integers(1, 10**9)
 @given(FRAMES, FORESIGHTS)
 def test_stretches_tile_the_movie(frame, foresight):
     stretch = stretch_of(frame, foresight)
-    assert stretch.start <= frame < stretch.stop <= stretch.start + 1.5 * STRETCH_FRAMES
+    assert stretch.start <= frame < stretch.stop <= stretch.start + STRETCH_FRAMES
     assert stretch_of(stretch.start, foresight) == stretch == stretch_of(stretch.stop - 1, foresight)
     assert stretch_of(stretch.stop, foresight).start == stretch.stop
     assert not stretch.start < foresight < stretch.stop
@@ -27,6 +29,12 @@ def test_teachers_are_at_hand_when_their_stretch_begins(frame, foresight):
     assert all(earlier < later for earlier, later in pairwise(teachers))
     assert max(stretch.start - LIVE_STRETCH_FRAMES, 0) <= teachers[0]
     assert teachers[-1] <= max(stretch.start, foresight - 1)
+
+
+@pytest.mark.parametrize("lasers", [2, 3])
+def test_each_of_several_lasers_has_teachers_in_a_stretch_of_any_length(lasers):
+    for length in range(TEACHING_FRAMES, STRETCH_FRAMES + 1):
+        assert np.bincount(np.mod(spread_over(0, length), lasers), minlength=lasers).min() >= 3, length
 
 
 @given(FRAMES, FORESIGHTS)

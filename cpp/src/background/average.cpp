@@ -92,10 +92,29 @@ std::vector<int> those_that_fell(const Camera& camera, const Image& before, cons
     return pixels;
 }
 
-Showing all_alike(const LocalizeJob& job, const Teachers& teachers, const Image& image) {
-    Showing showing(job, image.pixels);
-    for (const int frame : teachers) *showing.scales_of(frame) = 1;
-    return showing;
+/// Writes the image that is shown, corrected by what it leaves of the frames wherever that is not lit.
+void average_again(const LocalizeJob& job, const Showing& showing, const Weights& taps, float lit_height,
+                   Average& average, const Execution& execution) {
+    const Box size = job.frames.box;
+    const Stack images = Stack::packed(showing.images.data(), showing.count(), size);
+    const UnlitJob unlit{.background = {.pattern = images, .scales = showing.scales.data()},
+                         .rests = showing.rests.data(),
+                         .pedestal = pedestal_of(job.camera),
+                         .taps = taps.data(),
+                         .reach = int(taps.size()) / 2,
+                         .lit_height = lit_height,
+                         .next_image = average.photons.pixels.data(),
+                         .weights = average.frames.pixels.data()};
+    parallel_for(size.rows, kRowsPerBand, execution,
+                 [&](Range rows) { with_simd([&](auto simd) { unlit_kernel<simd>(job, unlit, rows); }); });
+}
+
+Average average_all(const LocalizeJob& job, const Teachers& teachers, const Execution& execution) {
+    Average average{int(teachers.size()), Image(job.frames.box), Image(job.frames.box)};
+    Showing dark(job, average.photons.pixels);
+    for (const int frame : teachers) *dark.scales_of(frame) = 1;
+    average_again(job, dark, {1}, INFINITY, average, execution);
+    return average;
 }
 
 }  // namespace
@@ -108,37 +127,25 @@ float variance_at(const Camera& camera, float photons) {
     return camera.excess * (std::max(photons, 0.0f) + pedestal_of(camera));
 }
 
+Image plain_mean(const LocalizeJob& job, const Teachers& teachers, const Execution& execution) {
+    return average_all(job, teachers, execution).photons;
+}
+
 Average average_unlit(const LocalizeJob& job, const Teachers& teachers, std::span<const std::int32_t> landmarks,
                       float width, const Execution& execution) {
-    const Box size = job.frames.box;
-    const int reach = std::clamp(int(std::ceil(kBlurReachInWidths * width)), 1, kMaxReach);
-    Weights taps = gaussian_taps(width, reach);
+    Weights taps = gaussian_taps(width, std::clamp(int(std::ceil(kBlurReachInWidths * width)), 1, kMaxReach));
     const float norm = std::sqrt(overlap_of(taps, taps));
     for (float& tap : taps) tap /= norm;
 
-    Average average{int(teachers.size()), Image(size), Image(size)};
-    Image before(size);
-    const auto improve = [&](const Showing& showing, int blur_reach, float lit_height) {
-        const Stack images = Stack::packed(showing.images.data(), showing.count(), size);
-        std::swap(average.photons, before);
-        const UnlitJob unlit{.background = {.pattern = images, .scales = showing.scales.data()},
-                             .rests = showing.rests.data(),
-                             .pedestal = pedestal_of(job.camera),
-                             .taps = taps.data(),
-                             .reach = blur_reach,
-                             .lit_height = lit_height,
-                             .next_image = average.photons.pixels.data(),
-                             .weights = average.frames.pixels.data()};
-        parallel_for(size.rows, kRowsPerBand, execution,
-                     [&](Range rows) { with_simd([&](auto simd) { unlit_kernel<simd>(job, unlit, rows); }); });
-    };
+    Average average = average_all(job, teachers, execution);
+    Image before(job.frames.box);
     const auto leave_out_spots = [&](int rounds) {
         for (int round = 0; round < rounds; ++round) {
-            improve(compare(job, teachers, average.photons, landmarks, execution), reach, kLitHeight);
+            const Showing showing = compare(job, teachers, average.photons, landmarks, execution);
+            std::swap(average.photons, before);
+            average_again(job, showing, taps, kLitHeight, average, execution);
         }
     };
-
-    improve(all_alike(job, teachers, average.photons), 0, INFINITY);
     leave_out_spots(kRounds);
     average.unsettled = those_that_fell(job.camera, before, average.photons);
     if (!average.unsettled.empty()) leave_out_spots(kMoreRounds);

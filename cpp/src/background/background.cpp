@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <utility>
 
 #include "background/changes.hpp"
 #include "background/levels.hpp"
@@ -17,31 +16,32 @@ namespace punctum {
 namespace {
 
 constexpr std::ptrdiff_t kFramesPerTask = 64;
-constexpr float kFlashBrightness = 2;  // times that of every other frame
+constexpr float kFlashBrightness = 1.5f;  // times that of the frames that are no flashes
 // A pattern without landmarks cannot be checked against a frame, and a larger scale could make spots of its errors.
 constexpr float kMostUncheckedScale = 2;
 constexpr float kManyDiffer = 0.25f;  // of the teachers; fewer are left out as lit where they differ, and do no harm
 // In widths of the PSF. The slopes describe a shift only while it is smaller than the background's finest detail.
 constexpr float kLongestShift = 0.6f;
-constexpr int kMostHalvings = 3;  // of the teachers; a few dozen do not serve for more states
-constexpr int kImagesOfMean = 3;  // itself and its two slopes
+constexpr float kMostHoles = 0.1f;  // of the pixels; a few beads leave less
+constexpr int kMostHalvings = 3;    // of the teachers; a few dozen do not serve for more states
+constexpr int kImagesOfMean = 3;    // itself and its two slopes
 static_assert(kImagesOfMean + (1 << kMostHalvings) <= kMaxBackgroundImages);
 
-/// A frame far brighter than all others, as the first one of a camera often is, would outweigh them with another
-/// pattern. The last frame is no flash, since it may show a light that was switched on.
-Teachers all_but_a_flash(const LocalizeJob& job) {
+/// Flashes, such as a camera's first frame or a pulse of activation, would outweigh the other frames with another
+/// pattern. They are left out unless they are enough for a state. The last frame may show a light that was switched on.
+Teachers all_but_flashes(const LocalizeJob& job) {
     Teachers teachers(job.frames.size);
     std::iota(teachers.begin(), teachers.end(), 0);
-    if (job.frames.size < 3) return teachers;
+    if (job.frames.size < kSmallestParty) return teachers;
     const Image even(job.frames.box);
     LevelMeter meter(job, even.pixels.data());
     std::vector<float> levels;
     for (const int frame : teachers) levels.push_back(meter.level(frame));
-    const std::ptrdiff_t brightest = std::ranges::max_element(levels) - levels.begin();
-    const float highest = std::exchange(levels[brightest], 0.0f);
-    if (brightest < job.frames.size - 1 && highest > kFlashBrightness * std::ranges::max(levels)) {
-        teachers.erase(teachers.begin() + brightest);
-    }
+    std::vector<float> falling = levels;
+    std::ranges::sort(falling, std::greater{});
+    const float flash = kFlashBrightness * falling[kSmallestParty - 1];
+    const bool is_switched_on = levels.back() > flash;
+    if (!is_switched_on) std::erase_if(teachers, [&](int frame) { return levels[frame] > flash; });
     return teachers;
 }
 
@@ -104,13 +104,10 @@ public:
     }
 
     Pattern learn() const {
-        const Teachers teachers = all_but_a_flash(job_);
-        Pattern pattern = pattern_of(learn_state(teachers, {}));
-        // What changed was taken for spots, and left out. Now that the landmarks are known, it can be followed.
-        if (ScaleMeter(job_, pattern.photons, pattern.landmarks).do_many_differ(teachers)) {
-            pattern = pattern_of(learn_state(teachers, pattern.landmarks));
-        }
-        const std::vector<State> states = states_within(pattern, teachers, kMostHalvings);
+        const Teachers teachers = all_but_flashes(job_);
+        const Group all = learn_group(teachers);
+        const std::vector<State> states = states_within(all, kMostHalvings);
+        Pattern pattern = pattern_of(all.state);
         if (states.empty()) return pattern;
         pattern.noise_share = 0;
         for (const State& state : states) {
@@ -123,10 +120,28 @@ public:
     }
 
 private:
-    struct Half {
+    /// Some teachers, and what they show together.
+    struct Group {
         Teachers teachers;
         State state;
     };
+
+    Group learn_group(const Teachers& teachers) const {
+        Group group{teachers, learn_state(teachers, {})};
+        // What drifted was taken for spots, and left out. Now that the landmarks are known, it can be followed.
+        const Pattern pattern = pattern_of(group.state);
+        if (!pattern.landmarks.empty() &&
+            ScaleMeter(job_, pattern.photons, pattern.landmarks).do_many_differ(teachers)) {
+            group.state = learn_state(teachers, pattern.landmarks);
+        }
+        return group;
+    }
+
+    /// Teachers that differ much leave a state full of holes. Their plain mean then shows better where they differ.
+    Pattern pattern_to_compare(const Group& group) const {
+        const bool is_spoilt = float(group.state.holes.size()) > kMostHoles * float(job_.frames.box.pixels());
+        return pattern_of(is_spoilt ? State{plain_mean(job_, group.teachers, execution_), 0, {}} : group.state);
+    }
 
     State learn_state(const Teachers& teachers, std::span<const std::int32_t> landmarks) const {
         Average average = average_unlit(job_, teachers, landmarks, width_of(psf_), execution_);
@@ -141,40 +156,44 @@ private:
         return pattern;
     }
 
-    /// The states that these teachers pass through, or none if their `pattern` describes them all.
-    std::vector<State> states_within(const Pattern& pattern, const Teachers& teachers, int halvings) const {
-        if (halvings == 0 || pattern.landmarks.empty()) return {};
+    /// The states that a group passes through, or none if one describes it.
+    std::vector<State> states_within(const Group& group, int halvings) const {
+        if (halvings == 0) return {};
+        const Teachers& teachers = group.teachers;
+        const Pattern pattern = pattern_to_compare(group);
+        if (pattern.landmarks.empty()) return {};
         ScaleMeter meter(job_, pattern.photons, pattern.landmarks);
         const Rests before = meter.rests_of(teachers);
         for (const Parting& parting : find_partings(before)) {
-            const std::vector<Half> halves = learn_halves(parting, pattern, teachers);
+            const std::vector<Group> halves = learn_halves(parting, teachers);
             Pattern finer = pattern;
-            for (const Half& half : halves) append(finer, half.state.photons);
+            for (const Group& half : halves) append(finer, half.state.photons);
             const Rests after = ScaleMeter(job_, finer.photons, finer.landmarks).rests_of(teachers);
             const auto gains = [&](const Party& party) { return is_described_better(party, before, after); };
-            if (std::ranges::any_of(parting, gains)) return states_within(halves, halvings - 1);
+            if (std::ranges::any_of(parting, gains)) return states_of(halves, halvings - 1);
         }
         const std::vector<Parting> in_time = halves_in_time(int(teachers.size()));
         if (in_time.empty() || meter.shift_over(teachers) < kLongestShift * width_of(psf_)) return {};
-        return states_within(learn_halves(in_time[0], pattern, teachers), halvings - 1);
+        return states_of(learn_halves(in_time[0], teachers), halvings - 1);
     }
 
-    std::vector<State> states_within(const std::vector<Half>& halves, int halvings) const {
+    std::vector<State> states_of(const std::vector<Group>& halves, int halvings) const {
         std::vector<State> all;
-        for (const Half& half : halves) {
-            const std::vector<State> within = states_within(pattern_of(half.state), half.teachers, halvings);
+        for (const Group& half : halves) {
+            const std::vector<State> within = states_within(half, halvings);
             if (within.empty()) all.push_back(half.state);
             all.insert(all.end(), within.begin(), within.end());
         }
         return all;
     }
 
-    std::vector<Half> learn_halves(const Parting& parting, const Pattern& pattern, const Teachers& teachers) const {
-        std::vector<Half> halves;
-        for (const Party& party : parting) {
+    std::vector<Group> learn_halves(const Parting& parting, const Teachers& teachers) const {
+        std::vector<Group> halves;
+        for (Party party : parting) {
+            std::ranges::sort(party);
             Teachers own;
             for (const int index : party) own.push_back(teachers[index]);
-            halves.push_back({own, learn_state(own, pattern.landmarks)});
+            halves.push_back(learn_group(own));
         }
         return halves;
     }

@@ -11,7 +11,6 @@
 namespace punctum {
 namespace {
 
-constexpr int kSmallestParty = 3;  // frames; from fewer, spots are not told from the background
 // The share of the rests that one course in time must explain, times the root of the number of frames. Noise gives
 // 0.04.
 constexpr float kLeastCommonShare = 0.07f;
@@ -106,12 +105,12 @@ std::vector<Parting> find_partings(const Rests& rests) {
     if (frames < 2 * kSmallestParty) return {};
     const Course course = leading_course(likeness_of(rests), frames);
     if (!(course.share * std::sqrt(float(frames)) > kLeastCommonShare)) return {};
-    // A gradual change may leave alike rests at both ends, which are not one state. So time is tried first.
     const std::vector<float>& values = course.values;
     const bool is_gradual = std::inner_product(values.begin() + 1, values.end(), values.begin(), 0.0f) > 0;
-    if (!is_gradual) return {part_by(values)};
-    std::vector<Parting> partings = halves_in_time(frames);
-    if (course.share > kPlainShare) partings.push_back(part_by(values));
+    const bool is_plain = course.share > kPlainShare;
+    // A gradual change may leave alike rests at both ends, which are not one state. So time is tried as well.
+    std::vector<Parting> partings = is_gradual ? halves_in_time(frames) : std::vector<Parting>();
+    if (is_plain || !is_gradual) partings.insert(partings.begin(), part_by(values));
     return partings;
 }
 

@@ -11,6 +11,9 @@ namespace punctum {
 /// For each of some frames, what a pattern leaves of it at each landmark.
 using Rests = std::vector<std::vector<LandmarkFit::Rest>>;
 
+/// From fewer frames, spots are not told from the background.
+inline constexpr int kSmallestParty = 3;
+
 /// Indices into the Rests.
 using Party = std::vector<int>;
 

@@ -37,6 +37,9 @@ float variance_at(const Camera& camera, float photons);
 Average average_unlit(const LocalizeJob& job, const Teachers& teachers, std::span<const std::int32_t> landmarks,
                       float width, const Execution& execution);
 
+/// Each pixel's mean over all the teachers, with their spots.
+Image plain_mean(const LocalizeJob& job, const Teachers& teachers, const Execution& execution);
+
 /// Takes out the emitters that are lit in nearly every frame, and continues the background underneath them.
 void remove_still_emitters(const Emitter& psf, const LocalizeJob& job, Average& average, const Execution& execution);
 

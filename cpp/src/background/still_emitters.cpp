@@ -17,14 +17,11 @@ namespace {
 // The average is searched as if it were the sum of this many frames. That finds whatever is a third as bright as the
 // faintest spot that one frame shows, so that faint neighbours do not spoil an emitter's fit.
 constexpr float kSearchedFrames = 8;
-// The smoothing is how many times subtracting a fit lowers the roughness about it. That of grains scatters about 0.45,
-// and that of emitters about 5 or more, each by a factor of two. This value lies midway between them.
-constexpr float kMiddleSmoothing = 1.5f;
-// An emitter must reach this where there are as many grains. A grain that passes is a false row in every frame.
-constexpr float kSmoothingAtEvenOdds = 2.1f;
-// For two such lognormal populations, the bound between them goes with this power of the ratio of their numbers.
-constexpr float kPowerOfOdds = 0.25f;
-constexpr float kUnseenOfEachKind = 2;  // they keep the odds near even while there are few fits
+// The smoothing is how many times subtracting a fit lowers the roughness about it. An emitter's is at least this.
+// Grains of 1.5 times the PSF's width seldom reach 2, and one that passes is a false row in every frame.
+constexpr float kEmitterSmoothing = 3;
+constexpr float kPromisingSmoothing = 1.5f;  // of a spot that is fitted without its neighbours
+constexpr float kUnseenOfEachKind = 2;       // they keep the odds near even while there are few fits
 // The second fit lies on the background that the first leaves. Under less blur, a grain would pass for an emitter on a
 // bump of its own making.
 constexpr float kRestBlurInWidths = 4;
@@ -132,10 +129,10 @@ struct Signs {
 
 /// A doubtful fit is an emitter on glass that is full of them, and a grain in a grainy cell.
 float least_smoothing_among(const std::vector<Signs>& signs) {
-    const auto emitters = std::ranges::count_if(signs, [](Signs own) { return own.smoothing > kMiddleSmoothing; });
-    const auto grains = std::ssize(signs) - emitters;
-    const float odds = (float(grains) + kUnseenOfEachKind) / (float(emitters) + kUnseenOfEachKind);
-    return kSmoothingAtEvenOdds * std::pow(odds, kPowerOfOdds);
+    const auto emitters = std::ranges::count_if(signs, [](Signs own) { return own.smoothing > kEmitterSmoothing; });
+    const auto others = std::ssize(signs) - emitters;
+    const float odds = (float(others) + kUnseenOfEachKind) / (float(emitters) + kUnseenOfEachKind);
+    return kEmitterSmoothing * std::sqrt(std::min(odds, 1.0f));
 }
 
 Emitters those_above(const Emitters& emitters, const std::vector<Signs>& signs, float least_smoothing) {
@@ -158,7 +155,7 @@ public:
         if (found.size() == 0) return found;
         const Image before = roughness_.of(average_.photons);
         // If no spot fitted alone looks like an emitter, none will with its neighbours, and the joint fits are spared.
-        const Emitters promising = those_above(found, signs_of(found, before), kMiddleSmoothing);
+        const Emitters promising = those_above(found, signs_of(found, before), kPromisingSmoothing);
         if (promising.size() == 0) return promising;
         const Image underneath = smooth_rest(promising);
         found = fit(job_.overlap.modelled, &underneath);

@@ -3,6 +3,7 @@
 Both follow from frame numbers alone, so the rows do not depend on blocks, threads, a resume or a cluster.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,9 @@ LIVE_STRETCH_FRAMES = STRETCH_FRAMES // 2
 
 TEACHING_FRAMES = 32
 """Their mean has 3% of one frame's variance, before it is smoothed."""
+
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+_PLACES_IN_GAP = np.arange(TEACHING_FRAMES) ** 2 * _GOLDEN_RATIO % 1  # from 0 to 1, with no period
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ def stretch_of(frame: int, foresight: int) -> Stretch:
     that a run which starts with few frames soon has a good background.
     """
     if frame < foresight:
-        count = max(round(foresight / STRETCH_FRAMES), 1)
+        count = math.ceil(foresight / STRETCH_FRAMES)
         index = ((frame + 1) * count - 1) // foresight
         start = index * foresight // count
         stop = (index + 1) * foresight // count
@@ -50,6 +54,10 @@ def stretch_of(frame: int, foresight: int) -> Stretch:
 
 
 def spread_over(start: int, stop: int) -> tuple[int, ...]:
-    """Teachers lie apart, so that one blink lights few of them."""
+    """Teachers lie apart, so that one blink lights few of them, and at uneven gaps, so that they meet each of several
+    lasers that take turns. The first frame and the last are among them."""
     count = min(stop - start, TEACHING_FRAMES)
-    return tuple(np.rint(np.linspace(start, stop - 1, count)).astype(int).tolist())
+    edges = start + np.arange(count + 1) * (stop - start) // count
+    teachers = edges[:-1] + (_PLACES_IN_GAP[:count] * np.diff(edges)).astype(int)
+    teachers[-1] = stop - 1
+    return tuple(teachers.tolist())
