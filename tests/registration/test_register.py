@@ -235,3 +235,15 @@ def test_beads_in_one_corner_do_not_map_the_whole_field():
     channel_map = pt.register(*(table(rng.normal(side, NOISE)) for side in (places, turned(2)(places))))
     with pytest.raises(ValueError, match="so far from the beads"):
         channel_map.apply(beads(bent)[0])
+
+
+def test_a_few_rough_pairs_make_no_map_with_an_unusual_magnification():
+    def with_seven_pairs(scale):
+        rng = np.random.default_rng(10)
+        moving, reference = rng.uniform(0, 10_000, (2, 33, 2))
+        reference[:7] = moving[:7] + rng.normal(0, 20, (7, 2))
+        return table(moving), table(scale * reference)
+
+    assert len(pt.register(*with_seven_pairs(1)).pairs) >= 7
+    with pytest.raises(ValueError, match="no better than by chance"):
+        pt.register(*with_seven_pairs(0.85))

@@ -14,7 +14,6 @@ from punctum.support.types import Floats
 
 _GRID = 12  # points along each side of the channel, on which a refined map is written as one polynomial
 _STALEST = 15  # PSF widths by which a channel may have moved since the beads were taken, which is about 2 µm
-_MOST_STRETCH = 0.1  # the two channels of one microscope differ in magnification by a few percent
 _PAIR_REACH = 1.5  # PSF widths
 
 
@@ -60,14 +59,13 @@ def find_overlay(
 
 
 def _any_map(acceptors: Floats, donors: Floats, sigma: float) -> Registration | None:
-    """Among few spots, some distortion may pair several by chance, so the map must be one that optics could make."""
+    """A map that misses by more than the width of a spot is of no use for reading it."""
     try:
         rows, partners = pair_beads(acceptors, donors)
     except InputError:
         return None
     found = Registration.fit(acceptors[rows], donors[partners], None, 0, (None, None))
-    stretches = np.linalg.svd(found.polynomial.linear, compute_uv=False)
-    return found if found.error < sigma and np.abs(stretches - 1).max() < _MOST_STRETCH else None
+    return found if found.error < sigma else None
 
 
 def _small_shift(acceptors: Floats, donors: Floats, sigma: float) -> Registration | None:

@@ -38,6 +38,8 @@ _SHIFT_REACH = 1.5  # reaches, which takes in the corners of a cell that is two 
 _OUTLIER = 8  # median misses
 
 _CHANCE = 1e-4  # that unrelated beads get a map
+_USUAL_STRETCH = 0.1  # the two channels of one microscope differ in magnification by a few percent
+_CHANCE_IF_STRETCHED = _CHANCE**2  # a map that stretches more is seldom true, and most of those by chance are such
 _FEWEST_TRIALS = 100  # are allowed for, since the shifts and the growing are trials too
 _DENSITY_NEIGHBOUR = 6  # the bead, counting itself, whose distance tells how crowded a place is
 _RIVAL = 0.7  # of the best pairing's size: another that is so large makes the match ambiguous
@@ -88,7 +90,7 @@ def _pairings(moving: Floats, reference: Floats) -> tuple[list[BeadPairs], Indic
         if np.any(_shared(partners, seed) >= 2):  # it would grow into one that has been found
             continue
         pairs = _grow(moving, tree, seed, reach)
-        if len(pairs.moving) >= FEWEST and max(trials, _FEWEST_TRIALS) * _chance(moving, tree, pairs) < _CHANCE:
+        if len(pairs.moving) >= FEWEST and _beats_chance(moving, tree, pairs, max(trials, _FEWEST_TRIALS)):
             found.append(pairs)
             partners = np.vstack([partners, np.full(len(moving), -1)])
             partners[-1, pairs.moving] = pairs.reference
@@ -197,14 +199,20 @@ def _model_for(pair_count: int, *, is_settling: bool) -> str:
     return "quadratic" if pair_count >= 2 * FEWEST_PAIRS["quadratic"] else "affine"
 
 
-def _chance(moving: Floats, tree: KDTree, pairs: BeadPairs) -> float:
+def _beats_chance(moving: Floats, tree: KDTree, pairs: BeadPairs, trials: int) -> bool:
+    """Among few beads, some distortion may pair several by chance, so an unusual one needs stronger evidence."""
+    affine = fit_map(moving[pairs.moving], tree.data[pairs.reference], "affine")
+    is_usual = np.abs(np.linalg.svd(affine.linear, compute_uv=False) - 1).max() < _USUAL_STRETCH
+    return trials * _chance(affine(moving), tree, pairs) < (_CHANCE if is_usual else _CHANCE_IF_STRETCHED)
+
+
+def _chance(landed: Floats, tree: KDTree, pairs: BeadPairs) -> float:
     """The chance that unrelated beads, as crowded as these, give so many close pairs beyond any map's three."""
     partners = tree.data[pairs.reference]
-    landed = fit_map(moving[pairs.moving], partners, "affine")(moving)
     misses = np.sort(np.hypot(*(landed[pairs.moving] - partners).T))[3:] + 1e-3  # in nm, and never 0
     # With the k-th other bead at the distance r, (k - 1) / (pi r^2) estimates the density without bias.
     distances = tree.query(partners, [_DENSITY_NEIGHBOUR])[0]
     density = np.mean((_DENSITY_NEIGHBOUR - 2) / (np.pi * distances**2))
     hit_chances = -np.expm1(-density * np.pi * misses**2)
     # Each miss is a threshold at which to count hits. The best is taken, and so multiplied by their number.
-    return float(len(misses) * bdtrc(np.arange(len(misses)), len(moving) - 3, hit_chances).min())
+    return float(len(misses) * bdtrc(np.arange(len(misses)), len(landed) - 3, hit_chances).min())
