@@ -310,3 +310,13 @@ def test_a_run_that_reaches_the_most_iterations_says_so():
     truth = np.random.default_rng(0).exponential(1000, (48, 48))  # dense detail, which without noise never ends
     with pytest.warns(UserWarning, match="still improving after 300 iterations"):
         deconvolve(ndimage.gaussian_filter(truth, 2), PSF)
+
+
+@pytest.mark.parametrize("widening", [1.25, 1.4])
+def test_a_psf_that_leaves_a_pattern_is_named_and_does_no_harm(widening):
+    rng = np.random.default_rng(0)
+    truth = 100 + ndimage.gaussian_filter(5e4 * (rng.random((64, 64)) < 0.007), 0.8)
+    data = rng.poisson(ndimage.gaussian_filter(truth, 2))
+    with pytest.warns(UserWarning, match="PSF does not describe the image"):
+        found = richardson_lucy(data, gaussian(2 * widening, 2))
+    assert error(found, truth) < error(data, truth)

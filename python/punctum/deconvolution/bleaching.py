@@ -16,6 +16,7 @@ from punctum.deconvolution.iteration import (
     best_iterations,
     iterate,
     run,
+    warn_if_unfinished,
 )
 from punctum.deconvolution.objectives import Objective, projected_gradient, quasi_newton
 from punctum.deconvolution.operators import Array
@@ -146,7 +147,9 @@ def deconvolve_series(
     counts = series.counts
     if iterations is None and method == "monotone":
         noisy = counts if isinstance(series.optics, Convolution) else replace(counts, noise=counts.noise or POISSON)
-        iterations = best_iterations(noisy, fit, lambda deaths: series.crop(alive(deaths))[0], rng, threads, progress)
+        stop = best_iterations(noisy, fit, lambda deaths: series.crop(alive(deaths))[0], rng, threads, progress)
+        iterations = stop.iterations
+        warn_if_unfinished(iterations)
     iterations = iterations or _ITERATIONS
     if method == "monotone" or projected:
         deaths = run(fit(counts), iterations, progress)

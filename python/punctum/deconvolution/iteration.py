@@ -4,12 +4,13 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count, islice
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from punctum._core import deconvolution as _core
 from punctum.deconvolution.counts import Counts, packed
+from punctum.deconvolution.misfit import STALLED
 from punctum.deconvolution.operators import Array, Back, ForwardModel
 from punctum.errors import Argument, InputError, PunctumWarning
 from punctum.support.types import Progress
@@ -22,7 +23,6 @@ MOST_ASKED_ITERATIONS = 10**6
 _PATIENCE = 4  # iterations without a better prediction, after which automatic stopping gives up
 _LONG_RUN = 128  # iterations; where held-out photons can be trusted, only a nearly noiseless image asks for as many
 _MOST_MISFIT = 1.1  # variances of the noise; a sound fit leaves a little under 1
-_STALLED = 0.5  # of the misfit after half as many iterations; without noise, a doubling leaves a quarter
 _GROWTH = 1.5  # of the light that moves; on sharp points, which rightly take long, it varies by a fifth
 _DARKEST = 1e-20  # stands for the mean of an empty start
 _FLOOR = 1e-12  # of the mean; a voxel at zero could never grow again
@@ -45,6 +45,12 @@ class IterationSettings:
     def momentum_at(self, step: int) -> float:
         """The share of this step by which the next one starts ahead, on Nesterov's schedule."""
         return step / (step + 3) if self.momentum else 0.0
+
+
+class Stop(NamedTuple):
+    iterations: int
+    is_for_misfit: bool = False
+    """Whether the run is cut short because the model does not describe the data."""
 
 
 def iterate(
@@ -187,7 +193,7 @@ def best_iterations(
     rng: np.random.Generator,
     threads: int,
     progress: Progress | None,
-) -> int:
+) -> Stop:
     """Fits most of the photons, and returns the iteration that best predicts the rest.
 
     If neighbouring pixels share their noise, or the PSF is too wide, the prediction never stops improving while the
@@ -196,18 +202,22 @@ def best_iterations(
     kept = counts.thinned(rng)
     best = _best_predicting(counts, kept, fit, threads, progress)
     if best < _LONG_RUN:
-        return best
+        return Stop(best)
     if steadiest := _steadiest_if_misled(counts, fit, shown, best):
         _warn(
             "the image holds more than its noise that the PSF cannot explain, so the run was stopped where the result "
             f"was steadiest, after {steadiest} iterations; is the PSF too wide, or the image smoothed or compressed?"
         )
-        return steadiest
-    if best + _PATIENCE > MOST_ITERATIONS:
+        return Stop(steadiest, is_for_misfit=True)
+    return Stop(best)
+
+
+def warn_if_unfinished(iterations: int) -> None:
+    """For the count at which automatic stopping has ended."""
+    if iterations + _PATIENCE > MOST_ITERATIONS:
         _warn(
             f"the fit was still improving after {MOST_ITERATIONS} iterations; for more, give ", Argument("iterations")
         )
-    return best
 
 
 def _best_predicting(counts: Counts, kept: Counts, fit: Fit, threads: int, progress: Progress | None) -> int:
@@ -240,7 +250,7 @@ def _steadiest_if_misled(counts: Counts, fit: Fit, shown: Callable[[Array], Arra
             earlier = shown(x).copy()
     steadiest = min(moved, key=moved.__getitem__)
     grows_rough = moved[max(moved)] > _GROWTH * moved[steadiest]
-    is_stuck = misfits[-1] > max(_MOST_MISFIT, _STALLED * misfits[len(misfits) // 2])
+    is_stuck = misfits[-1] > max(_MOST_MISFIT, STALLED * misfits[len(misfits) // 2])
     return steadiest if grows_rough and is_stuck else None
 
 

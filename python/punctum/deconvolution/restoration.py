@@ -1,6 +1,7 @@
 """Richardson-Lucy deconvolution of one image, volume or set of views."""
 
 import math
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,14 +14,17 @@ from punctum.deconvolution.counts import POISSON, Counts, measure_noise, packed
 from punctum.deconvolution.iteration import (
     MOST_ASKED_ITERATIONS,
     IterationSettings,
+    Stop,
     Watch,
     best_iterations,
     iterate,
     run,
+    warn_if_unfinished,
 )
 from punctum.deconvolution.kernels import kernel_for
+from punctum.deconvolution.misfit import iterations_to_discrepancy, leaves_a_pattern
 from punctum.deconvolution.operators import Array, ForwardModel, Views
-from punctum.errors import Argument, InputError
+from punctum.errors import Argument, InputError, PunctumWarning
 from punctum.imaging.camera import Camera
 from punctum.support import checks
 from punctum.support.types import Progress
@@ -122,14 +126,35 @@ def deconvolve(
     if not model.is_linear and settings.has_penalty:
         raise InputError(Argument("tikhonov"), " and ", Argument("total_variation"), " are for linear models")
     first = None if start is None else _checked_start(start, model)
+    is_automatic = iterations is None
+    is_judged = False
     if iterations is None:
         rng = np.random.default_rng(seed)
-        iterations = _count_iterations(model, counts, start=first, settings=settings, rng=rng, progress=progress)
+        stop = _count_iterations(model, counts, start=first, settings=settings, rng=rng, progress=progress)
+        iterations = stop.iterations
+        # A penalty leaves a pattern in the residual on purpose.
+        is_judged = isinstance(model, Convolution) and not (stop.is_for_misfit or settings.has_penalty)
     iterations = checks.whole("iterations", iterations, 1, MOST_ASKED_ITERATIONS)
-    first = flat_start(model, counts, settings.threads) if first is None else first
-    x = run(iterate(model, counts, first, settings), iterations, progress)
+
+    def estimates() -> Iterator[Array]:
+        x = flat_start(model, counts, settings.threads) if first is None else first
+        return iterate(model, counts, x.copy() if x is first and is_judged else x, settings)
+
+    x = run(estimates(), iterations, progress)
     if not np.isfinite(x.max()):
         raise InputError("the estimate is not finite; does the model return NaN or infinity?")
+    if is_judged and leaves_a_pattern(counts, model.forward(x, settings.threads), settings.threads):
+        signals = (model.forward(estimate, settings.threads) for estimate in estimates())
+        if fewer := iterations_to_discrepancy(counts, signals, iterations):
+            iterations = fewer
+            x = run(estimates(), iterations, progress)
+            text = (
+                f"the PSF does not describe the image, so the run was stopped early, after {iterations} iterations; "
+                "is the PSF too wide, the background too high, or the image saturated, smoothed or compressed?"
+            )
+            warnings.warn(PunctumWarning(text), stacklevel=2)
+    if is_automatic:
+        warn_if_unfinished(iterations)
     return Restoration(image=model.crop(x), iterations=iterations, widened=x)
 
 
@@ -169,7 +194,7 @@ def _count_iterations(
     settings: IterationSettings,
     rng: np.random.Generator,
     progress: Progress | None,
-) -> int:
+) -> Stop:
     if isinstance(model, Convolution):
         if model.edges == "open" and start is None and not settings.total_variation:
             model, counts = _sampled(model, counts)
