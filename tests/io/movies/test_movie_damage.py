@@ -330,3 +330,22 @@ def test_a_byte_order_is_not_guessed(tmp_path, pixels):
 
 def test_a_raw_copy_of_several_channels_is_refused(tmp_path):
     assert_refused(micro_manager_raw(tmp_path, PIXELS, Frames=100, Channels=2), "several channels")
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        "120057 120058 120059 120100 120101 120102",
+        "20260131235957 20260131235958 20260131235959 20260201000000 20260201000001 20260201000002",
+        "000050 000100 000150 000200 000250 000300",
+    ],
+    ids=["clock", "date", "counter"],
+)
+def test_a_new_minute_in_the_names_is_no_gap(tmp_path, numbers):
+    files.write_frames(tmp_path, PIXELS[:6], "frame{}.tif")
+    names = [tmp_path / f"cell_{number}.tif" for number in numbers.split()]
+    for path, name in zip(sorted(tmp_path.glob("*.tif")), names, strict=True):
+        path.rename(name)
+    assert_array_equal(open_movie(tmp_path), PIXELS[:6])
+    names[3].unlink()
+    assert_refused(tmp_path, "between 2 and 4 are missing")

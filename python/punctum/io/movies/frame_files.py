@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,8 @@ _LABELS = {
     **dict.fromkeys(["pos", "position", "xy", "s"], "position"),
     "z": "z",
 }
+_CLOCKS = {4: "%H%M", 6: "%H%M%S", 9: "%H%M%S%f", 12: "%y%m%d%H%M%S", 14: "%Y%m%d%H%M%S", 17: "%Y%m%d%H%M%S%f"}
+"""How a time of day is written with so many digits."""
 
 
 def name_pattern(path: Path) -> str:
@@ -95,7 +98,7 @@ def _micro_manager_1_places(paths: Sequence[Path], channels: list[str]) -> tuple
 def _numbered_places(paths: Sequence[Path]) -> dict[str, Indices]:
     """Coordinates from the numbers that change from name to name, and from the letters before them (c1, z004)."""
     labels = re.findall(r"([a-z]*)\d+", paths[0].stem.lower())
-    numbers = zip(*([int(number) for number in re.findall(r"\d+", path.stem)] for path in paths), strict=True)
+    numbers = map(_evenly_counted, zip(*(re.findall(r"\d+", path.stem) for path in paths), strict=True))
     changing = [(label, values) for label, values in zip(labels, numbers, strict=True) if len(set(values)) > 1]
     places = {_LABELS[label]: _from_zero(values) for label, values in changing if label in _LABELS}
     counters = [values for label, values in changing if label not in _LABELS]
@@ -108,6 +111,27 @@ def _numbered_places(paths: Sequence[Path]) -> dict[str, Indices]:
     if len(counters) == 1 and "time" not in places:
         return places | {"time": _from_zero(counters[0])}
     return places | {f"number {i + 1} in the names": _from_zero(values) for i, values in enumerate(counters)}
+
+
+def _evenly_counted(digits: Sequence[str]) -> list[int]:
+    """The numbers; or milliseconds, if all are times of day, among which 120100 follows 120059 without a gap."""
+    numbers = [int(text) for text in digits]
+    width = len(digits[0])
+    starts_as_a_counter = min(numbers) <= 1
+    if starts_as_a_counter or width not in _CLOCKS or any(len(text) != width for text in digits):
+        return numbers
+    try:
+        times = {text: datetime.strptime(text, _CLOCKS[width]) for text in dict.fromkeys(digits)}
+    except ValueError:
+        return numbers
+    if any(not time.strftime(_CLOCKS[width]).startswith(text) for text, time in times.items()):
+        return numbers  # the parser also takes fields of one digit, and leap seconds
+    milliseconds = [(times[text] - datetime.min) // timedelta(milliseconds=1) for text in digits]
+    return min(milliseconds, numbers, key=_kinds_of_steps)  # a counter that goes by 50 only looks like a clock
+
+
+def _kinds_of_steps(numbers: Sequence[int]) -> int:
+    return len(np.unique(np.diff(np.unique(numbers))))
 
 
 def _from_zero(numbers: Sequence[int]) -> Indices:
