@@ -289,3 +289,16 @@ def test_a_threshold_can_leave_out_the_bleached_tails(cli, saved):
 
 def test_a_movie_is_named_as_one(cli, saved):
     assert "extract_traces" in cli("dwell", saved("II*", "movie.tif")).err
+
+
+@pytest.mark.parametrize("heights", ["counts", "molecules"])
+@pytest.mark.parametrize("shape", [1, 3])
+def test_a_histogram_under_a_traces_header_gives_no_rate(cli, saved, heights, shape):
+    rng = np.random.default_rng(0)
+    counts, edges = np.histogram(rng.gamma(shape, 1, 2000), 60)
+    path = saved(csv(pd.DataFrame({"time (s)": edges[1:], heights: counts})))
+    run = cli("dwell", path)
+    assert (run.status, "looks like a histogram" in run.err) == (2, True)
+    assert read_kinetics(path, kind="traces").kind == "signal"
+    switching = rng.poisson(np.repeat([30, 10, 30, 10], 15))
+    assert read_kinetics(saved(csv(pd.DataFrame({"time (s)": edges[1:], heights: switching})))).kind == "signal"

@@ -27,6 +27,7 @@ NO_ROLE = ""
 
 _LABELS = ("censored", "complete", "state", "id")
 _IN_SECONDS = re.compile(r"seconds|time at \d+nm", re.IGNORECASE)  # the second is MASH-FRET's
+_LIGHT_OR_TALLY = re.compile(r"counts|value", re.IGNORECASE)
 _SUFFIXES = (*OF_TIME, "ADU", "photon")
 
 
@@ -39,6 +40,11 @@ def role_of(name: str) -> str:
         if role and (role != "tally" or words == name):
             return role
     return NO_ROLE
+
+
+def may_be_tally(name: str) -> bool:
+    """Whether a histogram's heights could have this name, which is taken for a trace's."""
+    return role_of(name) == NO_ROLE or bool(_LIGHT_OR_TALLY.match(name.strip()))
 
 
 def is_label(name: str) -> bool:

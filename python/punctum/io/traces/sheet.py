@@ -11,7 +11,7 @@ from punctum.errors import Argument, InputError, MissingArgument
 from punctum.io.delimited import in_one_spelling
 from punctum.io.naming import UNUSED, find_column, listing
 from punctum.io.traces import signs
-from punctum.io.traces.roles import NO_ROLE, role_of, unit_of
+from punctum.io.traces.roles import NO_ROLE, may_be_tally, role_of, unit_of
 from punctum.io.units import OF_TIME, SECONDS
 from punctum.support.types import Floats, Indices, Mask
 
@@ -67,6 +67,7 @@ class TraceSheet:
             return "traces"
         if "dwell" in roles or self._with("censored", "complete", "bin"):
             return "dwells"
+        self._check_trace_is_no_histogram()
         if roles & {"donor", "acceptor", "fret", "signal"}:
             return "traces"
         clocks = [index for index in self._with("time", "frame") if signs.rises_evenly(self._values(index))]
@@ -165,6 +166,22 @@ class TraceSheet:
                 "the dwells themselves, a row each. If that is what it holds, leave that column out with ",
                 Argument("columns", f"{tally + 1}={UNUSED}"),
                 "; if it holds a trace, give ",
+                Argument("kind", "traces"),
+            )
+
+    def _check_trace_is_no_histogram(self) -> None:
+        """Under a header such as "time (s),counts", only the numbers can tell a trace from a histogram of dwells."""
+        clocks = self._clocks()
+        if len(clocks) != 1 or not role_of(self._names[clocks[0]]):
+            return
+        others = self._chosen or [index for index in self._rows if index not in clocks and self._roles[index] != "row"]
+        if len(others) != 1 or others == clocks or not may_be_tally(self._names[others[0]]):
+            return
+        heights = self._values(others[0])
+        if signs.may_be_histogram(self._values(clocks[0]), heights) and signs.has_one_hump(heights):
+            raise MissingArgument(
+                f"it looks like a histogram, since {self._names[others[0]]!r} never rises again once it falls, and a "
+                "fit needs the dwells themselves, a row each; if it holds a trace, give ",
                 Argument("kind", "traces"),
             )
 

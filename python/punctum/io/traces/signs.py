@@ -5,6 +5,7 @@ to a question to the user.
 """
 
 import numpy as np
+import scipy
 
 from punctum.support.types import Floats
 
@@ -20,6 +21,8 @@ _BULK = [0.02, 0.98]  # quantiles, to which outliers are clipped so that they do
 _MOST_COUNTED = 2000  # values; with more, a faint correlation would be enough
 
 _FEWEST_BINS = 4  # so many dwells come in rising order by chance once in 24 times
+_MOST_SCATTER = 2  # variances of counting noise, around a histogram's outline; it leaves under 1
+_FURTHEST_BIN = 5  # standard deviations from that outline, which one bin in a million reaches
 _FEWEST_SUMMED = 10  # one dwell is as long as so many others together once in a thousand times
 _SUM_ROUNDING = 0.01  # of the sum, since a spreadsheet saves the digits that it shows
 _STATE_NUMBERS = range(-1, 6)  # an idealized trace holds only these
@@ -49,6 +52,19 @@ def may_be_histogram(bins: Floats, heights: Floats) -> bool:
     if len(bins) < _FEWEST_BINS or not np.all(widths > 0):
         return False
     return is_whole(heights) or bool(np.all(widths[1:] > (1 - _STEP_JITTER) * widths[:-1]))
+
+
+def has_one_hump(heights: Floats) -> bool:
+    """Whether these are counts that never rise again once they fall, but for noise. A trace that switches does."""
+    heights = heights[np.isfinite(heights)][:-1]  # the last bin may hold all the longer dwells
+    if len(heights) < _FEWEST_BINS - 1 or heights.min() < 0 or not is_whole(heights):
+        return False
+    roots = 2 * np.sqrt(heights + 3 / 8)  # Anscombe's transform, after which counting noise has a variance of 1
+    peak = int(roots.argmax())
+    rise = scipy.optimize.isotonic_regression(roots[: peak + 1]).x
+    fall = scipy.optimize.isotonic_regression(roots[peak:], increasing=False).x
+    misses = roots - np.concatenate([rise[:-1], fall])
+    return bool(np.mean(misses**2) < _MOST_SCATTER and np.abs(misses).max() < _FURTHEST_BIN)
 
 
 def ends_in_sum(dwells: Floats) -> bool:
