@@ -185,3 +185,11 @@ def test_recorded_beads_come_back_at_the_stage(data, name, pixel_size, step, mod
     psf = calibrate(data / "beads" / name, pt.Camera(pixel_size), step, model)
     assert np.ptp(psf.z_range) > span
     assert psf.calibration.beads.z_rmse.max() < rmse
+
+
+def test_saving_spares_a_strangers_picture(tmp_path):
+    picture = tmp_path / "psf.png"
+    picture.write_text("mine")
+    with pytest.raises(FileExistsError, match="not marked as punctum's"):
+        calibrate(stack(), CAMERA, 25, "astigmatic").calibration.save(tmp_path / "psf.h5", overwrite=True)
+    assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(picture, "mine")]

@@ -20,6 +20,7 @@ from punctum.localization.localizer import Localizer
 from punctum.options.declaration import options_in
 from punctum.options.localizing import LocalizeSettings
 from punctum.pipelines.resume_key import resume_key
+from punctum.pipelines.saved_report import SavedReport
 from scenes.spots import SCMOS, UNKNOWN, assert_same_table
 
 pytestmark = pytest.mark.usefixtures("small_steps")
@@ -349,3 +350,16 @@ def test_a_file_that_takes_the_name_meanwhile_stays(path):
     assert (Path("out.csv").read_text(), Path("out.csv.json").exists()) == ("mine", False)
     with pytest.raises(FileExistsError):
         pt.localize_to_file(path, "out.csv", **QUICK)
+
+
+def test_a_replaced_table_takes_its_report_along_but_not_the_users_files(path):
+    pt.localize_to_file(path, "cell_locs.parquet", **QUICK)
+    report = SavedReport(Path("cell_locs.parquet"), overwrite=False)
+    report.picture.write_text("the report's")
+    report.page.write_text(report.note_on([report.raw_table, report.picture]))
+    report.table.write_text("mine")
+    report.raw_table.unlink()
+    with pytest.raises(FileExistsError, match="report of an earlier"):
+        pt.localize_to_file(path, "cell_locs.parquet", **QUICK)
+    pt.localize_to_file(path, "cell_locs.parquet", overwrite=True, **QUICK)
+    assert [file for file in report.files if file.exists()] == [report.table]

@@ -10,7 +10,7 @@ import pandas as pd
 from punctum.calibration.averaging import Average
 from punctum.calibration.beads import count_verdicts
 from punctum.imaging.camera import Camera
-from punctum.io.authorship import SOFTWARE
+from punctum.io.authorship import SOFTWARE, check_not_a_strangers
 from punctum.io.output import whole_file
 from punctum.psf import Astigmatic, Spline
 from punctum.simulation import expected_image
@@ -96,10 +96,12 @@ class Calibration:
         return images, (int(usable[0]), top, left)
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
-        """Write the PSF as `save_psf` does, and the figure beside it as a PNG."""
+        """Write the PSF as `save_psf` does, and the figure beside it as a PNG, which never replaces a stranger's."""
         from punctum.io.psfs import save_psf
 
-        with whole_file(path.with_suffix(".png"), overwrite) as partial:
+        picture = path.with_suffix(".png")
+        check_not_a_strangers(picture, goes_with=path)
+        with whole_file(picture, overwrite) as partial:
             self.figure().savefig(partial, dpi=100, metadata={"Software": SOFTWARE})
             save_psf(self.psf, path, overwrite=overwrite)
 

@@ -22,6 +22,7 @@ from punctum.pipelines.following import follow_job, wait_for_frames
 from punctum.pipelines.journal import Journal, stopped_runs
 from punctum.pipelines.lock import alone_in
 from punctum.pipelines.resume_key import Request
+from punctum.pipelines.saved_report import SavedReport
 from punctum.support.types import Progress
 from punctum.tables.record import Record, as_attrs, as_record, movie_in
 
@@ -58,10 +59,12 @@ def localize_to_file(
     follow : float, optional
         The movie is still being written. Its frames are localized as they come, until none has for this many seconds.
     overwrite : bool
-        Whether an existing table may be replaced.
+        Whether an existing table may be replaced. The files of its report are then removed.
     **settings
     """
     target = Target(output, overwrite)
+    report = SavedReport(target.path, overwrite=overwrite)
+    report.check_removal()
     record = target.localize(
         movie,
         camera,
@@ -73,6 +76,7 @@ def localize_to_file(
         scheduler=scheduler,
         progress=progress,
     )
+    report.remove_earlier()
     return as_attrs(record)
 
 
