@@ -17,8 +17,9 @@ namespace {
 
 constexpr std::ptrdiff_t kFramesPerTask = 64;
 constexpr float kFlashBrightness = 1.5f;  // times that of the frames that are no flashes
-// A pattern without landmarks cannot be checked against a frame, and a larger scale could make spots of its errors.
-constexpr float kMostUncheckedScale = 2;
+// A higher level may be a crowd's or a flash's, and would make spots of the pattern's errors. Only landmarks prove
+// more.
+constexpr float kMostUncheckedScale = 1.5f;
 constexpr float kManyDiffer = 0.25f;  // of the teachers; fewer are left out as lit where they differ, and do no harm
 // In widths of the PSF. The slopes describe a shift only while it is smaller than the background's finest detail.
 constexpr float kLongestShift = 0.6f;
@@ -54,14 +55,13 @@ class ScaleMeter {
 public:
     ScaleMeter(const LocalizeJob& job, std::span<const float> photons, std::span<const std::int32_t> landmarks)
         : images_(photons.size() / job.frames.box.pixels()),
-          most_scale_(landmarks.empty() ? kMostUncheckedScale : INFINITY),
           level_(job, photons.data()),
           fit_(job, photons, landmarks) {}
 
     /// Most frames show the mean background, as bright as their own level. Says whether this one differs.
     bool measure(std::ptrdiff_t frame, float* scales) {
         std::fill_n(scales, images_, 0.0f);
-        scales[0] = std::min(level_.level(frame), most_scale_);
+        scales[0] = std::min(level_.level(frame), kMostUncheckedScale);
         return fit_.improve(frame, scales);
     }
 
@@ -91,7 +91,6 @@ public:
 
 private:
     const std::size_t images_;
-    const float most_scale_;
     LevelMeter level_;
     LandmarkFit fit_;
 };

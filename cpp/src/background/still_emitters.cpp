@@ -38,7 +38,9 @@ constexpr float kHoleHeight = 1;
 constexpr float kSkirtHeight = 1;             // likewise, for what the fit of a wide emitter leaves about it
 constexpr float kUnsettledReachInWidths = 3;  // from the flanks of a spot, which change most, to its rim
 constexpr float kFewestDarkFrames = 2.5f;     // a mean that falls until fewer frames agree has found no darkness
-constexpr float kSaturatedShare = 0.9f;       // of the saturation level; an average above it was clipped in most frames
+constexpr float kLeastDarkShare = 0.25f;      // of the teachers, which takes that place in a short movie
+constexpr float kBeadHeight = 8;  // standard deviations of a frame; the glow of a dense filament reaches about half
+constexpr float kSaturatedShare = 0.9f;  // of the saturation level; an average above it was clipped in most frames
 // Successive over-relaxation. These settle a hole of a dozen pixels across; a larger one keeps some of its start.
 constexpr int kSweeps = 40;
 constexpr float kOverRelaxation = 1.6f;
@@ -221,7 +223,8 @@ private:
         std::vector<Signs> signs;
         for (std::ptrdiff_t i = 0; i < emitters.size(); ++i) {
             const int pixel = pixel_of(emitters[i], after.size);
-            const float frames = std::max(average_.frames[pixel], 1.0f);
+            // At a busy site few frames are left, and their noise would excuse any fit. What stays lit is in them all.
+            const float frames = std::max(average_.frames[pixel], float(average_.teachers));
             const float noise = noise_gain * variance_at(job_.camera, average_.photons[pixel]) / frames;
             const bool is_sure =
                 after[pixel] < std::min(noise, before[pixel]) || stands_alone(average_.photons, pixel, width_of(psf_));
@@ -319,19 +322,17 @@ bool is_lit_by(const Camera& camera, float light, float background) {
     return light * light > kHoleHeight * kHoleHeight * variance_at(camera, background);
 }
 
-/// One flank or the other of a bead that drifts lights its middle in every frame. What is left of it fits no emitter.
-void unsettle_always_lit(Average& average, float width) {
+/// The pixels under a bead that drifts. Its flanks light them in turn, so that few frames agree, and what is left of it
+/// fits no emitter. A busy site also leaves few frames, but those are dark, and its mean has sunk to its surroundings.
+std::vector<int> under_drifting_beads(const Camera& camera, const Average& average, float width) {
+    const float fewest = std::min(kFewestDarkFrames, kLeastDarkShare * float(average.teachers));
+    std::vector<int> pixels;
     for (int i = 0; i < average.photons.count(); ++i) {
-        if (average.frames[i] == 0 && stands_alone(average.photons, i, width)) average.unsettled.push_back(i);
+        if (average.frames[i] >= fewest) continue;
+        const float around = ring_about(average.photons, i, kSurroundInWidths[0] * width)[1];
+        if (average.photons[i] - around > kBeadHeight * std::sqrt(variance_at(camera, around))) pixels.push_back(i);
     }
-}
-
-/// A busy site is dark in some frames, and its mean comes to rest on them. Under a bead that drifts, no frame is dark.
-void settle_busy_sites(const Camera& camera, Average& average, const Image& light) {
-    std::erase_if(average.unsettled, [&](int pixel) {
-        const bool is_under_emitter = is_lit_by(camera, light[pixel], average.photons[pixel] - light[pixel]);
-        return !is_under_emitter && average.frames[pixel] >= kFewestDarkFrames;
-    });
+    return pixels;
 }
 
 /// Is above zero within `reach` of the pixels whose mean has not settled.
@@ -345,12 +346,15 @@ Image near_unsettled(const Average& average, int reach, const Execution& executi
 }  // namespace
 
 void remove_still_emitters(const Emitter& psf, const LocalizeJob& job, Average& average, const Execution& execution) {
-    unsettle_always_lit(average, width_of(psf));
+    const std::vector<int> drifting = under_drifting_beads(job.camera, average, width_of(psf));
     fill_unknown(average);
     const StillEmitters still(psf, job, average, execution);
     const Emitters emitters = still.find();
     const Image light = still.draw(emitters);
-    settle_busy_sites(job.camera, average, light);
+    // A mean that was slow to settle is trusted, unless an emitter stays lit there.
+    std::erase_if(average.unsettled,
+                  [&](int i) { return !is_lit_by(job.camera, light[i], average.photons[i] - light[i]); });
+    average.unsettled.insert(average.unsettled.end(), drifting.begin(), drifting.end());
     // One that stands alone may be wider than its fit, and a wide hole in even surroundings loses nothing.
     for (std::ptrdiff_t i = 0; i < emitters.size(); ++i) {
         const int pixel = pixel_of(emitters[i], light.size);
