@@ -150,7 +150,7 @@ def test_commands_from_clusters_to_rates(saved, cli):
         "3200,2000,3600,2000,3400,2400",
     )
     result = cli("cluster", "cell.parquet", *shapes, "--density", 2, 30)
-    assert result.status == 0 and "2 clusters" in result.out
+    assert result.status == 0 and "2 sites" in result.out
     found = pt.read("cell_clustered_summary.csv")
     assert found[["x", "y"]].to_numpy() == pytest.approx(np.array([[3000, 2000], [3400, 2100]]), abs=2)
     assert found["localizations"].sum() == pytest.approx((saved["site"] < 2).sum(), rel=0.01)

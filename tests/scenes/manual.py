@@ -167,7 +167,9 @@ FILES = {
     "mol*.txt": traces,
 }
 FILES_BY_PAGE = {
-    "README": {"cell.tif": lambda path: tifffile.imwrite(path, movie())},  # it records no pixel size
+    # Their examples give a pixel size, so their movie records none.
+    "README": {"cell.tif": lambda path: tifffile.imwrite(path, movie())},
+    "localize": {"cell.tif": lambda path: tifffile.imwrite(path, movie())},
     "fret": {
         "pairs.tif": lambda path: stack(path, simulate_fret(0, frames=20, shape=(80, 80), molecules=30).counts),
         "spots.tif": lambda path: stack(path, switching_movie()[:40]),

@@ -23,9 +23,10 @@ constexpr float kMostUncheckedScale = 1.5f;
 constexpr float kManyDiffer = 0.25f;  // of the teachers; fewer are left out as lit where they differ, and do no harm
 // In widths of the PSF. The slopes describe a shift only while it is smaller than the background's finest detail.
 constexpr float kLongestShift = 0.6f;
-constexpr float kMostHoles = 0.1f;  // of the pixels; a few beads leave less
-constexpr int kMostHalvings = 3;    // of the teachers; a few dozen do not serve for more states
-constexpr int kImagesOfMean = 3;    // itself and its two slopes
+constexpr float kMostHoles = 0.1f;            // of the pixels; a few beads leave less
+constexpr std::size_t kFewestLandmarks = 12;  // for a change of state; fewer could all lie on one wide emitter
+constexpr int kMostHalvings = 3;              // of the teachers; a few dozen do not serve for more states
+constexpr int kImagesOfMean = 3;              // itself and its two slopes
 static_assert(kImagesOfMean + (1 << kMostHalvings) <= kMaxBackgroundImages);
 
 /// Flashes, such as a camera's first frame or a pulse of activation, would outweigh the other frames with another
@@ -160,7 +161,7 @@ private:
         if (halvings == 0) return {};
         const Teachers& teachers = group.teachers;
         const Pattern pattern = pattern_to_compare(group);
-        if (pattern.landmarks.empty()) return {};
+        if (pattern.landmarks.size() < kFewestLandmarks) return {};
         ScaleMeter meter(job_, pattern.photons, pattern.landmarks);
         const Rests before = meter.rests_of(teachers);
         for (const Parting& parting : find_partings(before)) {
