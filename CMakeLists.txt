@@ -90,6 +90,8 @@ if(SKBUILD)
     file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
     pybind11_add_module(_core NO_EXTRAS ${bindings})
     target_compile_options(_core PRIVATE -O1)
+    # Most of a binding's time to compile goes to pybind11 itself, which files that are compiled together share.
+    set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
     target_link_libraries(_core PRIVATE punctum)
     install(TARGETS _core DESTINATION punctum COMPONENT python)
 endif()
