@@ -67,6 +67,11 @@ def test_a_moving_molecule_stays_one_row_with_an_honest_error(coefficient):
     assert result.scatter_over_error == pytest.approx(1, abs=0.2)
 
 
+def test_molecules_that_often_meet_are_still_seen_to_move():
+    """With this seed, two of them stay close together for many frames."""
+    assert try_moving(15, 1).scatter_over_error == pytest.approx(1, abs=0.2)
+
+
 def test_fast_molecules_are_found_and_seldom_split():
     """Those whose paths cross in one exposure are misplaced, so the bounds of slower ones are not met."""
     result = try_moving(SEED, 7)

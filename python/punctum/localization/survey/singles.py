@@ -24,6 +24,8 @@ _CLOSE = 4  # widths
 # Close pairs hold 1.1 times a spot's photons if they are halves of a moving molecule, and 2.1 times if they are two.
 _PAIR_OF_HALVES = 1.5
 _FEWEST_PAIRS = 10
+_MOSTLY = 0.5
+_SOME_HALVES = 0.25  # of the close pairs; two faint molecules that are still add up to so little less often
 # Stray light gave up to 2.2 times as much variance by stretching as by tilting, and moving molecules 5 times or more.
 _MOST_STRETCH_PER_TILT = 3
 
@@ -50,10 +52,12 @@ def describe_blurred(blobs: Detections, stray_light: StrayLight, width: float) -
         return None
     singles = replace(_brightness(blobs.where(is_lone)), split_odds=-_SPLIT_ODDS, are_blurred=True)
     sums = blobs.value("photons")[first] + blobs.value("photons")[second]
-    if len(sums) >= _FEWEST_PAIRS:
-        are_moving = float(np.median(sums)) < _PAIR_OF_HALVES * singles.typical_photons
-    else:
-        are_moving = stray_light.is_stretched(_MOST_STRETCH_PER_TILT)
+    is_stretched = stray_light.is_stretched(_MOST_STRETCH_PER_TILT)
+    if len(sums) < _FEWEST_PAIRS:
+        return singles if is_stretched else None
+    # Molecules that meet make whole pairs too, and may outnumber the halves. The spots' stretch then decides.
+    halves = np.mean(sums < _PAIR_OF_HALVES * singles.typical_photons)
+    are_moving = halves > _MOSTLY or (is_stretched and halves > _SOME_HALVES)
     return singles if are_moving else None
 
 
