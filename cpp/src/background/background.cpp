@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "background/changes.hpp"
 #include "background/levels.hpp"
@@ -105,9 +106,9 @@ public:
 
     Pattern learn() const {
         const Teachers teachers = all_but_flashes(job_);
-        const Group all = learn_group(teachers);
+        Group all = learn_group(teachers);
         const std::vector<State> states = states_within(all, kMostHalvings);
-        Pattern pattern = pattern_of(all.state);
+        Pattern pattern = std::move(all.pattern);
         if (states.empty()) return pattern;
         pattern.noise_share = 0;
         for (const State& state : states) {
@@ -124,29 +125,24 @@ private:
     struct Group {
         Teachers teachers;
         State state;
+        Pattern pattern;  ///< of that one state
     };
 
     Group learn_group(const Teachers& teachers) const {
-        Group group{teachers, learn_state(teachers, {})};
+        Group group = learn_group_at(teachers, {});
+        const Pattern& pattern = group.pattern;
+        if (pattern.landmarks.empty()) return group;
+        if (!ScaleMeter(job_, pattern.photons, pattern.landmarks).do_many_differ(teachers)) return group;
         // What drifted was taken for spots, and left out. Now that the landmarks are known, it can be followed.
-        const Pattern pattern = pattern_of(group.state);
-        if (!pattern.landmarks.empty() &&
-            ScaleMeter(job_, pattern.photons, pattern.landmarks).do_many_differ(teachers)) {
-            group.state = learn_state(teachers, pattern.landmarks);
-        }
-        return group;
+        return learn_group_at(teachers, pattern.landmarks);
     }
 
-    /// Teachers that differ much leave a state full of holes. Their plain mean then shows better where they differ.
-    Pattern pattern_to_compare(const Group& group) const {
-        const bool is_spoilt = float(group.state.holes.size()) > kMostHoles * float(job_.frames.box.pixels());
-        return pattern_of(is_spoilt ? State{plain_mean(job_, group.teachers, execution_), 0, {}} : group.state);
-    }
-
-    State learn_state(const Teachers& teachers, std::span<const std::int32_t> landmarks) const {
+    Group learn_group_at(const Teachers& teachers, std::span<const std::int32_t> landmarks) const {
         Average average = average_unlit(job_, teachers, landmarks, width_of(psf_), execution_);
         remove_still_emitters(psf_, job_, average, execution_);
-        return denoise(job_.camera, average, execution_);
+        State state = denoise(job_.camera, average, execution_);
+        Pattern pattern = pattern_of(state);
+        return {teachers, std::move(state), std::move(pattern)};
     }
 
     Pattern pattern_of(const State& state) const {
@@ -160,7 +156,10 @@ private:
     std::vector<State> states_within(const Group& group, int halvings) const {
         if (halvings == 0) return {};
         const Teachers& teachers = group.teachers;
-        const Pattern pattern = pattern_to_compare(group);
+        // Teachers that differ much leave a state full of holes. Their plain mean then shows better where they differ.
+        const bool is_spoilt = float(group.state.holes.size()) > kMostHoles * float(job_.frames.box.pixels());
+        const Pattern plain = is_spoilt ? pattern_of({plain_mean(job_, teachers, execution_), 0, {}}) : Pattern{};
+        const Pattern& pattern = is_spoilt ? plain : group.pattern;
         if (pattern.landmarks.size() < kFewestLandmarks) return {};
         ScaleMeter meter(job_, pattern.photons, pattern.landmarks);
         const Rests before = meter.rests_of(teachers);
