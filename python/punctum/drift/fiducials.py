@@ -10,7 +10,7 @@ from punctum.drift.timed_blinks import TimedBlinks
 from punctum.errors import Argument, InputError
 from punctum.support.checks import numbers
 from punctum.support.types import Floats, Indices, Mask
-from punctum.tables.blinks import FURTHEST, link_by_distance
+from punctum.tables.blinks import FURTHEST, link_by_distance, rows_of_each
 from punctum.tables.points import Points
 from punctum.tables.record import FiducialRecord
 
@@ -188,10 +188,7 @@ def _tracks(points: Points, shortest: int) -> list[Indices]:
     duration = points.frames[links.last_row] - points.frames[links.first_row]
     chosen = np.flatnonzero((2 * links.detections > duration) & (links.detections >= shortest))
     longest_first = np.argsort(-links.detections[chosen], kind="stable")
-    chosen = np.sort(chosen[longest_first[:_MOST_TRACKS]])
-    members = np.flatnonzero(np.isin(links.blink, chosen))
-    members = members[np.argsort(links.blink[members], kind="stable")]
-    return np.split(links.row[members].astype(np.intp), np.cumsum(links.detections[chosen]))[:-1]
+    return rows_of_each(links, np.sort(chosen[longest_first[:_MOST_TRACKS]]))
 
 
 def _chain_tracks(points: Points, tracks: list[Indices], max_jump: float) -> list[list[Indices]]:

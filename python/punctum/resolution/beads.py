@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from punctum.support.types import Floats, Indices, Mask
-from punctum.tables.blinks import link_by_distance
+from punctum.tables.blinks import link_by_distance, rows_of_each
 from punctum.tables.points import Points
 
 _REACH = 100.0  # nm between frames, which is far more than a bead scatters or drifts
@@ -71,14 +71,12 @@ def _square_of(position: Floats) -> Indices:
 
 def _tracks(points: Points, shortest: int) -> Indices:
     links = link_by_distance(points, _REACH, _LONGEST_GAP)
-    is_long = links.detections >= shortest
+    long_ones = np.flatnonzero(links.detections >= shortest)
     track = np.full(len(points.table), -1)
-    if not is_long.any():
+    if not len(long_ones):
         return track
-    members = np.flatnonzero(is_long[links.blink])
-    members = members[np.argsort(links.blink[members], kind="stable")]
     x, y = points.positions[:2]
-    for number, rows in enumerate(np.split(links.row[members], np.cumsum(links.detections[is_long])[:-1])):
+    for number, rows in enumerate(rows_of_each(links, long_ones)):
         if _keeps_its_place(x[rows], y[rows]):
             track[rows] = number
     return track

@@ -38,6 +38,15 @@ def has_time(points: Points) -> bool:
     return "frame" in points.table and points.frame_span > 1
 
 
+def rows_of_each(links: Blinks, chosen: Indices) -> list[Indices]:
+    """The table's rows in each of the chosen blinks, whose numbers must rise."""
+    is_chosen = np.zeros(len(links.detections), bool)
+    is_chosen[chosen] = True
+    members = np.flatnonzero(is_chosen[links.blink])
+    members = members[np.argsort(links.blink[members], kind="stable")]
+    return np.split(links.row[members].astype(np.intp), np.cumsum(links.detections[chosen]))[:-1]
+
+
 def link_by_errors(points: Points, errors: list[Floats], max_gap: int, longest: int = _UNCUT) -> Blinks:
     """Links localizations that agree within their errors. A blink is cut after `longest` of them."""
     chi_square = _CHI_SQUARE[len(errors)]
