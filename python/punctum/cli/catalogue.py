@@ -10,10 +10,11 @@ from inspect import signature
 from pathlib import Path
 from typing import Any, get_args
 
-import typer
+import click
 
 from punctum.cli.groups import option_groups
 from punctum.cli.messages import OTHER_NAMES
+from punctum.cli.parsing import parser_for
 from punctum.cli.steps import Values, role_of
 from punctum.errors import Argument, InputError, in_python
 from punctum.options.declaration import CountOrPath, Limits
@@ -128,9 +129,7 @@ class Step:
         def give_back(**values: Any) -> Any:
             return values
 
-        app = typer.Typer(add_completion=False)
-        app.command()(give_back)
-        self._parser: Any = typer.main.get_command(app)
+        self._parser: Any = parser_for(give_back)
         annotations = signature(give_back).parameters
         outputs = ("--output", "--summary", "--plot", *(f"--{name}" for name in role.writes))
         all_keys = {
@@ -153,7 +152,7 @@ class Step:
         try:
             with self._parser.make_context(self.name, [*options, "--", *arguments]) as context:
                 return dict(self._parser.invoke(context))
-        except typer.BadParameter as error:
+        except click.BadParameter as error:
             key = next((key for key in words if key.parameter is error.param), None)
             typed = " ".join(words[key][not key.is_argument :]) if key else None
             argument = Argument(key.name, typed) if key else Argument(self.name)

@@ -7,8 +7,7 @@ from inspect import Parameter, Signature, signature
 from types import NoneType
 from typing import Annotated, Any, get_args, get_origin
 
-import typer
-
+from punctum.cli.parsing import Option
 from punctum.errors import Argument, InputError
 from punctum.options.declaration import DeclaredOption, Texts, options_in
 
@@ -105,7 +104,7 @@ class _Group:
         spelling = f"--{flag}/--no-{flag}" if kind is bool and default else f"--{flag}"
         text = f"{option.help} [default: {option.unset}]" if option.unset else option.help
         aliases = [f"--{alias.replace('_', '-')}" for alias in option.aliases]
-        marks = typer.Option(spelling, *aliases, metavar=metavar, help=text), option.limits, option.notation
+        marks = Option(spelling, *aliases, metavar=metavar, help=text), option.limits, option.notation
         annotation = Annotated[kind, *marks]  # type: ignore[valid-type]
         return Parameter(declared.name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 

@@ -15,6 +15,7 @@ from punctum.options.declaration import options_in
 BAD_INPUT = 2
 """The exit status when the fault lies in what the user gave, or in the computer."""
 BUG = 1
+INTERRUPTED = 130  # as shells report a program that Ctrl-C has ended
 
 # Arguments of the library whose option has another name.
 OTHER_NAMES = {"n": "index", "channels": "channel", "thresholds": "threshold"}

@@ -7,14 +7,14 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import Annotated, Any
 
-import typer
+import click
 
 from punctum import __version__
 from punctum.cli import messages
 from punctum.cli.catalogue import command_named, command_names
 from punctum.cli.invocation import runnable
+from punctum.cli.parsing import parser_for
 from punctum.cli.progress import at_work
 from punctum.cli.signals import interrupted_by_signals
 
@@ -45,25 +45,32 @@ def main(arguments: Sequence[str] | None = None) -> None:
             sys.exit(messages.show_error(error, speller, with_traceback="--traceback" in own_options))
 
 
-def build_program(only: str = "") -> Any:
+def build_program(only: str = "") -> click.Group:
     """The parser of the command line.
 
     If `only` names a command, the others are left out, since setting them up would take longer than many a job.
     """
-    app = typer.Typer(
-        callback=_root,
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
     names = command_names()
     if only in names:
         names = [only]
-    for name in names:
-        app.command()(runnable(command_named(name)))
-    return typer.main.get_command(app)
+    program = _Program(
+        "punctum",
+        commands=[parser_for(runnable(command_named(name))) for name in names],
+        help="Single-molecule localization at the Cramér-Rao bound, with honest error bars. Lengths are in nm.",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    click.version_option(__version__, message="punctum %(version)s", help="Print the version.")(program)
+    click.option("--traceback", is_flag=True, help="Show where in the code an error arose.")(program)
+    return program
+
+
+class _Program(click.Group):
+    def invoke(self, context: click.Context) -> None:
+        """Click would end an interrupted command with the status of a bug."""
+        try:
+            super().invoke(context)
+        except KeyboardInterrupt:
+            sys.exit(messages.INTERRUPTED)
 
 
 def _collect_less_garbage(command: str) -> None:
@@ -76,16 +83,3 @@ def _escape_unprintable_letters() -> None:
     """Windows gives a pipe the local code page, which lacks most letters. Python's own errors are escaped likewise."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-
-
-def _show_version(is_asked: bool) -> None:
-    if is_asked:
-        print(f"punctum {__version__}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
-    traceback: Annotated[bool, typer.Option("--traceback", help="Show where in the code an error arose.")] = False,
-) -> None:
-    """Single-molecule localization at the Cramér-Rao bound, with honest error bars. Lengths are in nm."""

@@ -4,10 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.messages import text_of
 from punctum.cli.outputs import Outputs
+from punctum.cli.parsing import Option, Positional
 from punctum.cli.progress import progress_bar
 from punctum.cli.shared_options import Overwrite, PixelSizeOnly, Threads
 from punctum.cli.steps import step
@@ -16,28 +15,26 @@ from punctum.options.series import SeriesOptions
 
 @step("", input="superres", keys={"widefield": "widefield"})
 def artifacts(
-    widefield: Annotated[Path, typer.Argument(help="The wide-field image, or the raw movie, whose mean then serves.")],
-    superres: Annotated[list[Path], typer.Argument(help="Images, stacks of them, or tables of localizations.")],
+    widefield: Annotated[Path, Positional(help="The wide-field image, or the raw movie, whose mean then serves.")],
+    superres: Annotated[list[Path], Positional(help="Images, stacks of them, or tables of localizations.")],
     *,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FOLDER", help="[default: that of the first SUPERRES]")
+        Path | None, Option("--output", "-o", metavar="FOLDER", help="[default: that of the first SUPERRES]")
     ] = None,
-    method: Annotated[
-        str, typer.Option(metavar="NAME", help="Whose map and ranking: find, detector or squirrel.")
-    ] = "find",
+    method: Annotated[str, Option(metavar="NAME", help="Whose map and ranking: find, detector or squirrel.")] = "find",
     camera: PixelSizeOnly,
-    fwhm: Annotated[float | None, typer.Option(metavar="NM", help="The width of the PSF. [default: fitted]")] = None,
-    beads: Annotated[Path | None, typer.Option(metavar="FILE", help="An image or z-stack to measure it on.")] = None,
+    fwhm: Annotated[float | None, Option(metavar="NM", help="The width of the PSF. [default: fitted]")] = None,
+    beads: Annotated[Path | None, Option(metavar="FILE", help="An image or z-stack to measure it on.")] = None,
     tolerance: Annotated[
-        float | None, typer.Option(metavar="FACTOR", help="find: how far off a brightness may be. [default: 2.75]")
+        float | None, Option(metavar="FACTOR", help="find: how far off a brightness may be. [default: 2.75]")
     ] = None,
-    spatial_radius: Annotated[float, typer.Option(metavar="PIXELS", help="detector: the mean shift's reach.")] = 5,
-    range_radius: Annotated[float, typer.Option(metavar="LEVELS", help="detector: the same in brightness.")] = 5,
-    window: Annotated[int, typer.Option(metavar="PIXELS", help="detector: the similarity's window.")] = 3,
-    mask: Annotated[bool, typer.Option(help="detector: weigh by the wide-field image's structure.")] = True,
-    intermediates: Annotated[bool, typer.Option("--intermediates", help="Add each step's image to the TIFF.")] = False,
+    spatial_radius: Annotated[float, Option(metavar="PIXELS", help="detector: the mean shift's reach.")] = 5,
+    range_radius: Annotated[float, Option(metavar="LEVELS", help="detector: the same in brightness.")] = 5,
+    window: Annotated[int, Option(metavar="PIXELS", help="detector: the similarity's window.")] = 3,
+    mask: Annotated[bool, Option(help="detector: weigh by the wide-field image's structure.")] = True,
+    intermediates: Annotated[bool, Option("--intermediates", help="Add each step's image to the TIFF.")] = False,
     frames: Annotated[
-        bool, typer.Option("--against-frames", "--frames", help="Also plot each table's score against frames.")
+        bool, Option("--against-frames", "--frames", help="Also plot each table's score against frames.")
     ] = False,
     series: SeriesOptions,
     threads: Threads = None,

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option
 from punctum.cli.progress import progress_bar
 from punctum.cli.shared_options import Axes, By, Overwrite, Plot, Seed, Table, Threads, Where
 from punctum.cli.steps import step
@@ -19,16 +18,14 @@ def average(
     *,
     options: AverageOptions,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_average.parquet]")
+        Path | None, Option("--output", "-o", metavar="FILE", help="[default: TABLE_average.parquet]")
     ] = None,
     summary: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The pose of each pick. [default: OUTPUT_summary.csv]")
+        Path | None, Option(metavar="FILE", help="The pose of each pick. [default: OUTPUT_summary.csv]")
     ] = None,
     plot: Plot = None,
     by: By = None,
-    channel: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The one to align by. The others move with it.")
-    ] = None,
+    channel: Annotated[str | None, Option(metavar="NAME", help="The one to align by. The others move with it.")] = None,
     axes: Axes = None,
     where: Where = None,
     seed: Seed = 0,

@@ -4,9 +4,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option, Positional
 from punctum.cli.shared_options import Overwrite, Threads
 from punctum.cli.steps import step
 from punctum.options.kinetics import BindingOptions
@@ -14,12 +13,12 @@ from punctum.options.kinetics import BindingOptions
 
 @step(".csv", input="binders", keys={"targets": "targets"})
 def binding(
-    targets: Annotated[Path, typer.Argument(metavar="TARGETS", help="A row a target, with x and y.")],
-    binders: Annotated[Path, typer.Argument(metavar="BINDERS", help="Localizations, registered to the targets.")],
+    targets: Annotated[Path, Positional(metavar="TARGETS", help="A row a target, with x and y.")],
+    binders: Annotated[Path, Positional(metavar="BINDERS", help="Localizations, registered to the targets.")],
     *,
     options: BindingOptions,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: BINDERS_binding.csv]")
+        Path | None, Option("--output", "-o", metavar="FILE", help="[default: BINDERS_binding.csv]")
     ] = None,
     threads: Threads = None,
     overwrite: Overwrite = False,

@@ -4,11 +4,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.calibration_files import claim_calibration
 from punctum.cli.groups import Only
 from punctum.cli.outputs import Outputs
+from punctum.cli.parsing import Option, Positional
 from punctum.cli.progress import progress_bar
 from punctum.cli.shared_options import Overwrite, Threads
 from punctum.options.camera import CameraOptions
@@ -24,29 +23,26 @@ class CalibratedModel(StrEnum):
 
 
 def calibrate(
-    stacks: Annotated[list[Path], typer.Argument(metavar="STACK...", help="Images of beads, one at each z.")],
+    stacks: Annotated[list[Path], Positional(metavar="STACK...", help="Images of beads, one at each z.")],
     *,
-    z_step: Annotated[float, typer.Option(metavar="NM", help="How far the stage moves between slices.")],
+    z_step: Annotated[float, Option(metavar="NM", help="How far the stage moves between slices.")],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="An .h5 file; the figure goes beside it. [default: STACK_psf.h5, here]"),
+        Option("--output", "-o", help="An .h5 file; the figure goes beside it. [default: STACK_psf.h5, here]"),
     ] = None,
     model: Annotated[
-        CalibratedModel, typer.Option(help="A spline takes any shape, and a vectorial PSF serves at any depth.")
+        CalibratedModel, Option(help="A spline takes any shape, and a vectorial PSF serves at any depth.")
     ] = CalibratedModel.spline,
     optics: Annotated[PsfOptions, Only(*PUPIL_OPTIONS)],
     flip_z: Annotated[
         bool | None,
-        typer.Option(
+        Option(
             "--flip-z/--no-flip-z",
             help="Let z fall as the slice number rises. [default: a vectorial PSF tells; else not]",
-            show_default=False,
         ),
     ] = None,
-    z_scale: Annotated[
-        float, typer.Option(metavar="FACTOR", help="For index mismatch: about 0.8 from oil into water.")
-    ] = 1,
-    size: Annotated[int | None, typer.Option(metavar="PIXELS", help="Side of the PSF. [default: measured]")] = None,
+    z_scale: Annotated[float, Option(metavar="FACTOR", help="For index mismatch: about 0.8 from oil into water.")] = 1,
+    size: Annotated[int | None, Option(metavar="PIXELS", help="Side of the PSF. [default: measured]")] = None,
     camera: Annotated[
         CameraOptions, Only("pixel_size", "offset", "electrons_per_count", "em_gain", "saturation", "camera_file")
     ],

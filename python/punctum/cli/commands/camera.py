@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.calibration_files import claim_calibration
 from punctum.cli.groups import Only
 from punctum.cli.outputs import Outputs
+from punctum.cli.parsing import Option, Positional
 from punctum.cli.progress import progress_bar
 from punctum.cli.shared_options import Overwrite, Threads
 from punctum.options.camera import CameraOptions
@@ -15,15 +14,15 @@ from punctum.options.series import SeriesOptions
 
 
 def camera(
-    dark: Annotated[Path, typer.Argument(metavar="DARK", help="Frames without light, best 1,000 or more.")],
+    dark: Annotated[Path, Positional(metavar="DARK", help="Frames without light, best 1,000 or more.")],
     lit: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[LIT]...", help="Movies of anything that keeps still, lit evenly or not."),
+        Positional(metavar="[LIT]...", help="Movies of anything that keeps still, lit evenly or not."),
     ] = None,
     *,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="An .h5 file; the figure goes beside it. [default: DARK_camera.h5, here]"),
+        Option("--output", "-o", help="An .h5 file; the figure goes beside it. [default: DARK_camera.h5, here]"),
     ] = None,
     known: Annotated[CameraOptions, Only("em_gain", "saturation")],
     series: Annotated[SeriesOptions, Only("channel", "position")],

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option
 from punctum.cli.shared_options import Axes, MaxGap, MixChannels, Overwrite, Table, Threads, Where
 from punctum.cli.steps import step
 from punctum.options.regions import RegionOptions
@@ -17,10 +16,10 @@ def cluster(
     table: Table,
     *,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_clustered.parquet]")
+        Path | None, Option("--output", "-o", metavar="FILE", help="[default: TABLE_clustered.parquet]")
     ] = None,
     summary: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A row for each cluster. [default: OUTPUT_summary.csv]")
+        Path | None, Option(metavar="FILE", help="A row for each cluster. [default: OUTPUT_summary.csv]")
     ] = None,
     options: ClusterOptions,
     axes: Axes = None,

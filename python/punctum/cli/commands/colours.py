@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option
 from punctum.cli.shared_options import Overwrite, Table, Threads, Where
 from punctum.cli.steps import step
 from punctum.errors import InputError
@@ -17,9 +16,9 @@ def colours(
     table: Table,
     *,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_colours.parquet]")
+        Path | None, Option("--output", "-o", metavar="FILE", help="[default: TABLE_colours.parquet]")
     ] = None,
-    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the ratios, as .png, .svg or .pdf.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the ratios, as .png, .svg or .pdf.")] = None,
     options: ColourOptions,
     where: Where = None,
     threads: Threads = None,

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option, Positional
 from punctum.cli.shared_options import Overwrite, PixelSizeOnly, Threads, Where
 from punctum.cli.steps import Values, step
 from punctum.errors import Argument, InputError
@@ -19,12 +18,12 @@ def _ending(values: Values) -> str:
 
 @step(_ending, gives="table")
 def convert(
-    source: Annotated[Path, typer.Argument(metavar="IN", help="A table of punctum's or of another program's.")],
-    output: Annotated[Path | None, typer.Argument(metavar="[OUT]", help="The same as --output.")] = None,
+    source: Annotated[Path, Positional(metavar="IN", help="A table of punctum's or of another program's.")],
+    output: Annotated[Path | None, Positional(metavar="[OUT]", help="The same as --output.")] = None,
     *,
     named_output: Annotated[
         Path | None,
-        typer.Option(
+        Option(
             "--output",
             "-o",
             metavar="FILE",
@@ -33,19 +32,19 @@ def convert(
     ] = None,
     format: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="parquet, csv, thunderstorm, picasso or shareloc. [default: by extension]"),
+        Option(metavar="NAME", help="parquet, csv, thunderstorm, picasso or shareloc. [default: by extension]"),
     ] = None,
     where: Where = None,
     camera: PixelSizeOnly,
     first_frame: Annotated[
-        int | None, typer.Option(metavar="N", help="The number of the movie's first frame in IN, if it is unusual.")
+        int | None, Option(metavar="N", help="The number of the movie's first frame in IN, if it is unusual.")
     ] = None,
     unit: Annotated[
-        str | None, typer.Option(metavar="nm|um|px", help="Of lengths that state none. With px, z is in nm.")
+        str | None, Option(metavar="nm|um|px", help="Of lengths that state none. With px, z is in nm.")
     ] = None,
     columns: Annotated[
         str | None,
-        typer.Option(metavar="NAMES", help='Rename some columns of IN, as "X=x [um],5=photons", or list all in order.'),
+        Option(metavar="NAMES", help='Rename some columns of IN, as "X=x [um],5=photons", or list all in order.'),
     ] = None,
     threads: Threads = None,
     overwrite: Overwrite = False,

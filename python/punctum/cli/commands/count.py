@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option
 from punctum.cli.shared_options import By, MaxGap, Overwrite, Plot, Table, Threads, Where
 from punctum.cli.steps import step
 from punctum.file_steps.filters import read_where
@@ -18,12 +17,10 @@ def count(
     *,
     options: CountOptions,
     reference: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Or a table of picks or sites from which to measure it.")
+        Path | None, Option(metavar="FILE", help="Or a table of picks or sites from which to measure it.")
     ] = None,
     by: By = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_counts.csv]")
-    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="[default: TABLE_counts.csv]")] = None,
     plot: Plot = None,
     max_gap: MaxGap = 1,
     where: Where = None,

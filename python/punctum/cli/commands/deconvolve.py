@@ -5,11 +5,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.groups import Help, Only
 from punctum.cli.messages import text_of
 from punctum.cli.outputs import Outputs
+from punctum.cli.parsing import Option, Positional
 from punctum.cli.progress import progress_bar
 from punctum.cli.shared_options import Overwrite, Seed, Threads
 from punctum.cli.steps import step
@@ -31,39 +30,29 @@ class BleachingMethod(StrEnum):
 
 @step(".tif", takes="movie")
 def deconvolve(
-    image: Annotated[Path, typer.Argument(metavar="IMAGE", help="A TIFF image, stack or hyperstack.")],
+    image: Annotated[Path, Positional(metavar="IMAGE", help="A TIFF image, stack or hyperstack.")],
     *,
     optics: PsfOptions,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: IMAGE_deconvolved.tif, here]")
+        Path | None, Option("--output", "-o", metavar="FILE", help="[default: IMAGE_deconvolved.tif, here]")
     ] = None,
-    iterations: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="[default: until it would fit noise]")
-    ] = None,
-    planes: Annotated[bool, typer.Option("--planes", help="Deconvolve each plane of a stack alone, in 2D.")] = False,
-    volume: Annotated[bool, typer.Option("--volume", help="The frames are z slices, whatever the file says.")] = False,
-    z_step: Annotated[_Number, typer.Option(metavar="NM", help="From one slice to the next.")] = None,
+    iterations: Annotated[int | None, Option(metavar="N", min=1, help="[default: until it would fit noise]")] = None,
+    planes: Annotated[bool, Option("--planes", help="Deconvolve each plane of a stack alone, in 2D.")] = False,
+    volume: Annotated[bool, Option("--volume", help="The frames are z slices, whatever the file says.")] = False,
+    z_step: Annotated[_Number, Option(metavar="NM", help="From one slice to the next.")] = None,
     camera: Annotated[CameraOptions, Help(saturation="Pixels this bright may be brighter.")],
-    background: Annotated[
-        _Number, typer.Option(metavar="N", help="Photons per pixel that are not the object's.")
-    ] = None,
-    tikhonov: Annotated[float, typer.Option(metavar="WEIGHT", help="A penalty on bright peaks; try 0.001.")] = 0,
-    total_variation: Annotated[float, typer.Option(metavar="WEIGHT", help="A penalty on ripples; try 0.003.")] = 0,
-    bleaching: Annotated[
-        bool, typer.Option("--bleaching", help="The frames show one fixed sample as it bleaches.")
-    ] = False,
-    method: Annotated[BleachingMethod | None, typer.Option(help="For --bleaching. [default: monotone]")] = None,
+    background: Annotated[_Number, Option(metavar="N", help="Photons per pixel that are not the object's.")] = None,
+    tikhonov: Annotated[float, Option(metavar="WEIGHT", help="A penalty on bright peaks; try 0.001.")] = 0,
+    total_variation: Annotated[float, Option(metavar="WEIGHT", help="A penalty on ripples; try 0.003.")] = 0,
+    bleaching: Annotated[bool, Option("--bleaching", help="The frames show one fixed sample as it bleaches.")] = False,
+    method: Annotated[BleachingMethod | None, Option(help="For --bleaching. [default: monotone]")] = None,
     brightness: Annotated[
         _Number,
-        typer.Option("--dye-brightness", "--brightness", metavar="N", help="Photons of one emitter in a frame."),
+        Option("--dye-brightness", "--brightness", metavar="N", help="Photons of one emitter in a frame."),
     ] = None,
-    dose: Annotated[
-        _Number, typer.Option(metavar="D", help="Bleaching lifetimes in a frame. [default: measured]")
-    ] = None,
-    uneven: Annotated[
-        _Number, typer.Option(metavar="PIXELS", help="Measure a dose that varies over this width.")
-    ] = None,
-    flicker: Annotated[bool, typer.Option("--flicker", help="Measure a dose for each frame.")] = False,
+    dose: Annotated[_Number, Option(metavar="D", help="Bleaching lifetimes in a frame. [default: measured]")] = None,
+    uneven: Annotated[_Number, Option(metavar="PIXELS", help="Measure a dose that varies over this width.")] = None,
+    flicker: Annotated[bool, Option("--flicker", help="Measure a dose for each frame.")] = False,
     series: Annotated[SeriesOptions, Only("position"), Help(position="Which stage position, from 0.")],
     seed: Seed = 0,
     threads: Threads = None,

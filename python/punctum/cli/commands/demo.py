@@ -6,10 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.messages import text_of
 from punctum.cli.outputs import Outputs
+from punctum.cli.parsing import Option
 from punctum.cli.shared_options import Overwrite, Seed, Threads
 from punctum.errors import Argument, InputError
 
@@ -18,10 +17,10 @@ _FRAMES = 1700  # enough to measure the drift and the resolution, in a few secon
 
 def demo(
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FOLDER", help="[default: a new punctum_demo, here]")
+        Path | None, Option("--output", "-o", metavar="FOLDER", help="[default: a new punctum_demo, here]")
     ] = None,
     save_movie: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Save the simulated movie too, as a .tif of 56 MB.")
+        Path | None, Option(metavar="FILE", help="Save the simulated movie too, as a .tif of 56 MB.")
     ] = None,
     seed: Seed = 0,
     threads: Threads = None,

@@ -4,10 +4,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.messages import text_of
 from punctum.cli.outputs import Outputs
+from punctum.cli.parsing import Option, Positional
 from punctum.cli.shared_options import Overwrite, Threads
 from punctum.cli.steps import step
 from punctum.errors import Argument, InputError
@@ -23,22 +22,20 @@ class LogAxes(StrEnum):
 
 @step(".png", takes="traces", writes=("table", "paths", "dwells"), defaults={"table": "true"})
 def dwell(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Dwell times, traces or states; pooled.")],
+    files: Annotated[list[Path], Positional(metavar="FILE...", help="Dwell times, traces or states; pooled.")],
     *,
     output: Annotated[
         Path | None,
-        typer.Option(
+        Option(
             "--output", "-o", "--plot", metavar="FILE", help="A .png, .svg or .pdf. [default: FILE_dwell.png, here]"
         ),
     ] = None,
-    table: Annotated[Path | None, typer.Option(help="Also write the rates to this .csv or .parquet file.")] = None,
-    paths: Annotated[Path | None, typer.Option(help="Also write each frame's state to this table.")] = None,
-    dwells: Annotated[Path | None, typer.Option(help="Also write each dwell to this table.")] = None,
+    table: Annotated[Path | None, Option(help="Also write the rates to this .csv or .parquet file.")] = None,
+    paths: Annotated[Path | None, Option(help="Also write each frame's state to this table.")] = None,
+    dwells: Annotated[Path | None, Option(help="Also write each dwell to this table.")] = None,
     options: RateOptions,
-    span: Annotated[
-        tuple[float, float] | None, typer.Option("--range", metavar="S S", help="The times to plot.")
-    ] = None,
-    log: Annotated[LogAxes | None, typer.Option(help="The plots' logarithmic axes.")] = None,
+    span: Annotated[tuple[float, float] | None, Option("--range", metavar="S S", help="The times to plot.")] = None,
+    log: Annotated[LogAxes | None, Option(help="The plots' logarithmic axes.")] = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:

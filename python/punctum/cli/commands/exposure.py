@@ -3,25 +3,22 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.display import print_table
 from punctum.cli.outputs import Outputs
+from punctum.cli.parsing import Option
 from punctum.cli.shared_options import Overwrite, Threads
 from punctum.options.psf import PsfOptions
 
 
 def exposure(
-    photons: Annotated[
-        float, typer.Option(metavar="N", help="Detected from an emitter, on average, until it bleaches.")
-    ],
+    photons: Annotated[float, Option(metavar="N", help="Detected from an emitter, on average, until it bleaches.")],
     optics: PsfOptions,
-    lifetime: Annotated[float | None, typer.Option(metavar="S", help="Mean time until an emitter bleaches.")] = None,
+    lifetime: Annotated[float | None, Option(metavar="S", help="Mean time until an emitter bleaches.")] = None,
     detail: Annotated[
-        list[float] | None, typer.Option(metavar="NM", help="The period of a detail of interest; needs the optics.")
+        list[float] | None, Option(metavar="NM", help="The period of a detail of interest; needs the optics.")
     ] = None,
     plot: Annotated[
-        Path, typer.Option("--plot", "--output", "-o", metavar="FILE", help="Signal-to-noise against exposure.")
+        Path, Option("--plot", "--output", "-o", metavar="FILE", help="Signal-to-noise against exposure.")
     ] = Path("exposure.png"),
     threads: Threads = None,
     overwrite: Overwrite = False,

@@ -4,10 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from punctum.cli.display import print_table
 from punctum.cli.outputs import Outputs
+from punctum.cli.parsing import Option, Positional
 from punctum.cli.shared_options import Free, Overwrite, Threads, listed
 from punctum.errors import Argument, InputError, MissingArgument
 from punctum.options.camera import CameraOptions
@@ -21,27 +20,27 @@ if TYPE_CHECKING:
 
 
 def fit(
-    stack: Annotated[Path, typer.Argument(help="Cropped spots, one a frame, in any movie format.")],
+    stack: Annotated[Path, Positional(help="Cropped spots, one a frame, in any movie format.")],
     *,
     optics: PsfOptions,
     camera: CameraOptions,
-    in_photons: Annotated[bool, typer.Option("--in-photons", help="The pixels hold photons, not counts.")] = False,
-    method: Annotated[str, typer.Option(metavar="NAME", help="mle, or lsq for least squares.")] = "mle",
-    noise: Annotated[str | None, typer.Option(metavar="LAW", help="[default: the one that suits the camera]")] = None,
+    in_photons: Annotated[bool, Option("--in-photons", help="The pixels hold photons, not counts.")] = False,
+    method: Annotated[str, Option(metavar="NAME", help="mle, or lsq for least squares.")] = "mle",
+    noise: Annotated[str | None, Option(metavar="LAW", help="[default: the one that suits the camera]")] = None,
     free: Free = None,
     initial: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="Start of a free parameter, or value of a fixed one. May be repeated."),
+        Option(metavar="NAME=VALUE", help="Start of a free parameter, or value of a fixed one. May be repeated."),
     ] = None,
-    pair: Annotated[bool, typer.Option("--pair", help="Fit two emitters, and their distance.")] = False,
+    pair: Annotated[bool, Option("--pair", help="Fit two emitters, and their distance.")] = False,
     series: SeriesOptions,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="The table. [default: STACK_fits.parquet, here]"),
+        Option("--output", "-o", metavar="FILE", help="The table. [default: STACK_fits.parquet, here]"),
     ] = None,
-    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="The picture. [default: beside the table]")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="The picture. [default: beside the table]")] = None,
     show: Annotated[
-        str | None, typer.Option(metavar="FRAMES", help="The spots to draw, such as 0,7. [default: best to worst]")
+        str | None, Option(metavar="FRAMES", help="The spots to draw, such as 0,7. [default: best to worst]")
     ] = None,
     threads: Threads = None,
     overwrite: Overwrite = False,

@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from punctum.cli.groups import Only
 from punctum.cli.messages import spell_in_report, text_of
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option, Positional
 from punctum.cli.shared_options import Overwrite, Threads
 from punctum.cli.steps import step
 from punctum.errors import Argument, InputError
@@ -23,27 +22,25 @@ _SAME_PLACE = 1  # nm, which allows for the digits that a spreadsheet drops
 
 @step(".html", takes="movie")
 def fret(
-    movie: Annotated[Path, typer.Argument(metavar="MOVIE", help="With the donor's channel first: left or top.")],
+    movie: Annotated[Path, Positional(metavar="MOVIE", help="With the donor's channel first: left or top.")],
     *,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="The page. [default: MOVIE_fret.html]")
+        Path | None, Option("--output", "-o", metavar="FILE", help="The page. [default: MOVIE_fret.html]")
     ] = None,
     settings: Annotated[LocalizeSettings, Only("split")],
     channel_map: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="From punctum register. [default: found on the molecules]")
+        Path | None, Option(metavar="FILE", help="From punctum register. [default: found on the molecules]")
     ] = None,
-    alternating: Annotated[
-        bool, typer.Option("--alternating", help="The two lasers light the frames in turn.")
-    ] = False,
+    alternating: Annotated[bool, Option("--alternating", help="The two lasers light the frames in turn.")] = False,
     frame_time: Annotated[
-        float | None, typer.Option(metavar="S", help="From one frame of the movie to the next. [default: the file's]")
+        float | None, Option(metavar="S", help="From one frame of the movie to the next. [default: the file's]")
     ] = None,
-    gamma: Annotated[float | None, typer.Option(help="The acceptor's yield over the donor's.")] = None,
-    leakage: Annotated[float | None, typer.Option(help="The donor's share in the acceptor's channel.")] = None,
-    direct: Annotated[float | None, typer.Option(help="The acceptor's share under the donor's laser.")] = None,
-    states: Annotated[int | None, typer.Option(metavar="N", help="[default: as many as the traces show]")] = None,
+    gamma: Annotated[float | None, Option(help="The acceptor's yield over the donor's.")] = None,
+    leakage: Annotated[float | None, Option(help="The donor's share in the acceptor's channel.")] = None,
+    direct: Annotated[float | None, Option(help="The acceptor's share under the donor's laser.")] = None,
+    states: Annotated[int | None, Option(metavar="N", help="[default: as many as the traces show]")] = None,
     selection: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="An earlier table of molecules, whose column 'selected' holds.")
+        Path | None, Option(metavar="FILE", help="An earlier table of molecules, whose column 'selected' holds.")
     ] = None,
     camera: CameraOptions,
     series: SeriesOptions,

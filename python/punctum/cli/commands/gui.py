@@ -5,11 +5,11 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from punctum.cli.parsing import Positional
 
 
 def gui(
-    files: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...", help="Movies and tables to open.")] = None,
+    files: Annotated[list[Path] | None, Positional(metavar="[FILE]...", help="Movies and tables to open.")] = None,
 ) -> None:
     """Open the window: napari with punctum's panels."""
     for file in files or ():

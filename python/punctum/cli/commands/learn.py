@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.calibration_files import claim_calibration
 from punctum.cli.groups import Help, Only
 from punctum.cli.outputs import Outputs
+from punctum.cli.parsing import Option, Positional
 from punctum.cli.progress import progress_bar
 from punctum.cli.shared_options import Overwrite, Threads
 from punctum.errors import Argument, MissingArgument
@@ -18,12 +17,12 @@ from punctum.options.series import SeriesOptions
 
 
 def learn(
-    movie: Annotated[Path, typer.Argument(metavar="MOVIE", help="A movie's file, or a folder of frames.")],
+    movie: Annotated[Path, Positional(metavar="MOVIE", help="A movie's file, or a folder of frames.")],
     *,
     psf: Annotated[PsfOptions, Only("file", "stage"), Help(file="A vectorial PSF from punctum calibrate.")],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="An .h5 file; the figure goes beside it. [default: MOVIE_psf.h5, here]"),
+        Option("--output", "-o", help="An .h5 file; the figure goes beside it. [default: MOVIE_psf.h5, here]"),
     ] = None,
     camera: CameraOptions,
     series: SeriesOptions,

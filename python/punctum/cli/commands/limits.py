@@ -4,11 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from punctum.cli.display import print_table
 from punctum.cli.messages import text_of
 from punctum.cli.outputs import Outputs
+from punctum.cli.parsing import Option
 from punctum.cli.shared_options import Free, Overwrite, Sweep, Threads, listed
 from punctum.errors import Argument, InputError
 from punctum.options.psf import PsfOptions
@@ -24,19 +23,17 @@ def limits(
     optics: PsfOptions,
     scene: SetupOptions,
     diffusion: Annotated[
-        float | None, typer.Option(metavar="UM2/S", help="Of an emitter that moves during the --exposure.")
+        float | None, Option(metavar="UM2/S", help="Of an emitter that moves during the --exposure.")
     ] = None,
     free: Free = None,
-    noise: Annotated[str | None, typer.Option(metavar="LAW", help="[default: the camera's exact law]")] = None,
-    target: Annotated[float | None, typer.Option(metavar="NM", help="How many photons for this precision?")] = None,
-    best_pixel_size: Annotated[bool, typer.Option("--best-pixel-size", help="Which pixel size is best?")] = False,
+    noise: Annotated[str | None, Option(metavar="LAW", help="[default: the camera's exact law]")] = None,
+    target: Annotated[float | None, Option(metavar="NM", help="How many photons for this precision?")] = None,
+    best_pixel_size: Annotated[bool, Option("--best-pixel-size", help="Which pixel size is best?")] = False,
     sweep: Sweep = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="The table. [default for a sweep: limits.csv]")
+        Path | None, Option("--output", "-o", metavar="FILE", help="The table. [default for a sweep: limits.csv]")
     ] = None,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A sweep's picture. [default: beside the table]")
-    ] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="A sweep's picture. [default: beside the table]")] = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:

@@ -5,9 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from punctum.cli.outputs import Outputs
+from punctum.cli.parsing import Option, Positional
 from punctum.cli.shared_options import Overwrite, Threads
 from punctum.cli.steps import step
 from punctum.errors import Argument, InputError, Message, MissingArgument
@@ -24,30 +23,26 @@ _Channels = dict[str | int, "Movie"]
 
 @step(".parquet", takes="movie", gives="table")
 def localize(
-    movies: Annotated[list[Path], typer.Argument(metavar="MOVIE...", help="Movie files, or folders of frames.")],
+    movies: Annotated[list[Path], Positional(metavar="MOVIE...", help="Movie files, or folders of frames.")],
     camera: CameraOptions,
     psfs: list[PsfOptions],
     settings: LocalizeSettings,
     series: SeriesOptions,
     output: Annotated[
         Path | None,
-        typer.Option(
+        Option(
             "--output",
             "-o",
             help="A .parquet, .csv or .hdf5 (Picasso) file, or a folder. [default: MOVIE_locs.parquet, here]",
         ),
     ] = None,
-    share_camera: Annotated[
-        bool, typer.Option(help="Movies of one camera and setting share one measurement of it.")
-    ] = True,
+    share_camera: Annotated[bool, Option(help="Movies of one camera and setting share one measurement of it.")] = True,
     report: Annotated[
-        bool, typer.Option("--report", help="Also write a drift-corrected table, a picture and a report.")
+        bool, Option("--report", help="Also write a drift-corrected table, a picture and a report.")
     ] = False,
-    follow: Annotated[bool, typer.Option("--follow", help="The movie is still being written.")] = False,
-    wait: Annotated[float, typer.Option(metavar="SECONDS", help="With --follow: the pause that ends the movie.")] = 30,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="A Dask cluster that is to do the work.")
-    ] = None,
+    follow: Annotated[bool, Option("--follow", help="The movie is still being written.")] = False,
+    wait: Annotated[float, Option(metavar="SECONDS", help="With --follow: the pause that ends the movie.")] = 30,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask cluster that is to do the work.")] = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:

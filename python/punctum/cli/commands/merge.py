@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option
 from punctum.cli.shared_options import Overwrite, Table, Threads, Where
 from punctum.cli.steps import step
 from punctum.options.steps import MergeOptions
@@ -16,7 +15,7 @@ def merge(
     table: Table,
     *,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_merged.parquet]")
+        Path | None, Option("--output", "-o", metavar="FILE", help="[default: TABLE_merged.parquet]")
     ] = None,
     options: MergeOptions,
     where: Where = None,

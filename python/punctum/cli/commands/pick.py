@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option
 from punctum.cli.shared_options import Axes, MixChannels, Overwrite, Table, Threads, Where
 from punctum.cli.steps import step
 from punctum.errors import Argument, InputError, MissingArgument
@@ -20,10 +19,10 @@ def pick(
     table: Table,
     *,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_picked.parquet]")
+        Path | None, Option("--output", "-o", metavar="FILE", help="[default: TABLE_picked.parquet]")
     ] = None,
     summary: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A row for each pick. [default: OUTPUT_summary.csv]")
+        Path | None, Option(metavar="FILE", help="A row for each pick. [default: OUTPUT_summary.csv]")
     ] = None,
     regions: RegionOptions,
     options: PickOptions,

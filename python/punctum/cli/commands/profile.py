@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.display import save_plots
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option
 from punctum.cli.shared_options import Overwrite, Table, Threads, Where
 from punctum.cli.steps import step
 from punctum.file_steps.filters import read_where
@@ -19,9 +18,9 @@ def profile(
     *,
     options: ProfileOptions,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_profile.csv]")
+        Path | None, Option("--output", "-o", metavar="FILE", help="[default: TABLE_profile.csv]")
     ] = None,
-    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it, as .png, .svg or .pdf.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw it, as .png, .svg or .pdf.")] = None,
     where: Where = None,
     threads: Threads = None,
     overwrite: Overwrite = False,

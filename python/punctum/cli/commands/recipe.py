@@ -3,16 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.outputs import Outputs
+from punctum.cli.parsing import Option
 from punctum.cli.shared_options import Overwrite, Table
 
 
 def recipe(
     table: Table,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save it as .yaml. [default: print it]")
+        Path | None, Option("--output", "-o", metavar="FILE", help="Save it as .yaml. [default: print it]")
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:

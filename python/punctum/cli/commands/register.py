@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.display import save_plots
 from punctum.cli.groups import Only
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option, Positional
 from punctum.cli.shared_options import Overwrite, PixelSizeOnly, Threads
 from punctum.cli.steps import step
 from punctum.errors import Argument, InputError
@@ -19,23 +18,21 @@ from punctum.options.steps import RegisterOptions
     ".parquet", gives="table", input="apply", keys={"map": "moving"}, applies=lambda values: _is_map(values["moving"])
 )
 def register(
-    moving: Annotated[
-        Path, typer.Argument(metavar="MOVING", help="Beads as a table or a movie, or a saved map (.json).")
-    ],
+    moving: Annotated[Path, Positional(metavar="MOVING", help="Beads as a table or a movie, or a saved map (.json).")],
     reference: Annotated[
-        Path | None, typer.Argument(metavar="[REFERENCE]", help="The same beads, unless MOVING has both channels.")
+        Path | None, Positional(metavar="[REFERENCE]", help="The same beads, unless MOVING has both channels.")
     ] = None,
     *,
     output: Annotated[
         Path | None,
-        typer.Option(
+        Option(
             "--output", "-o", metavar="FILE", help="The map, or with a saved one the table. [default: MOVING_map.json]"
         ),
     ] = None,
     apply: Annotated[
-        list[Path] | None, typer.Option(metavar="TABLE", help="Map it to TABLE_registered.parquet. Repeatable.")
+        list[Path] | None, Option(metavar="TABLE", help="Map it to TABLE_registered.parquet. Repeatable.")
     ] = None,
-    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the residuals: .png, .svg or .pdf.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the residuals: .png, .svg or .pdf.")] = None,
     options: RegisterOptions,
     settings: Annotated[LocalizeSettings, Only("split")],
     camera: PixelSizeOnly,

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option
 from punctum.cli.shared_options import Overwrite, PixelSizeOnly, Table, Threads, Where
 from punctum.cli.steps import step
 from punctum.errors import InputError
@@ -17,12 +16,12 @@ def report(
     table: Table,
     *,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_report.html]")
+        Path | None, Option("--output", "-o", metavar="FILE", help="[default: TABLE_report.html]")
     ] = None,
     movie: Annotated[
-        Path | None, typer.Option("--movie", metavar="MOVIE", help="The raw movie, for the artifact map.")
+        Path | None, Option("--movie", metavar="MOVIE", help="The raw movie, for the artifact map.")
     ] = None,
-    undrift: Annotated[bool, typer.Option(help="Show the table without its drift. The file stays as it is.")] = True,
+    undrift: Annotated[bool, Option(help="Show the table without its drift. The file stays as it is.")] = True,
     where: Where = None,
     camera: PixelSizeOnly,
     series: SeriesOptions,

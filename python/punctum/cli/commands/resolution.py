@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.display import save_plots
 from punctum.cli.outputs import Outputs
+from punctum.cli.parsing import Option
 from punctum.cli.shared_options import Overwrite, Seed, Table, Threads, Where
 from punctum.cli.steps import step
 
@@ -16,10 +15,10 @@ def resolution(
     table: Table,
     plot: Annotated[
         Path | None,
-        typer.Option("--plot", "--output", "-o", metavar="FILE", help="Draw all three, as .png, .svg or .pdf."),
+        Option("--plot", "--output", "-o", metavar="FILE", help="Draw all three, as .png, .svg or .pdf."),
     ] = None,
     scaled: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Save the table with its errors scaled to the scatter.")
+        Path | None, Option(metavar="FILE", help="Save the table with its errors scaled to the scatter.")
     ] = None,
     where: Where = None,
     seed: Seed = 0,

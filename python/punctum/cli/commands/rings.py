@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option
 from punctum.cli.shared_options import Axes, By, Overwrite, Plot, Seed, Table, Threads, Where
 from punctum.cli.steps import step
 from punctum.file_steps.filters import read_where
@@ -17,12 +16,10 @@ def rings(
     table: Table,
     *,
     options: RingOptions,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_rings.csv]")
-    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="[default: TABLE_rings.csv]")] = None,
     plot: Plot = None,
     by: By = None,
-    channel: Annotated[str | None, typer.Option(metavar="NAME", help="The one to fit, if there are several.")] = None,
+    channel: Annotated[str | None, Option(metavar="NAME", help="The one to fit, if there are several.")] = None,
     axes: Axes = None,
     where: Where = None,
     seed: Seed = 0,

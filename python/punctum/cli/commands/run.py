@@ -3,25 +3,24 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from punctum.cli.parsing import Option, Positional
 from punctum.cli.shared_options import Threads
 
 
 def run(
-    recipe: Annotated[Path, typer.Argument(metavar="RECIPE", help="A YAML file of steps.")],
+    recipe: Annotated[Path, Positional(metavar="RECIPE", help="A YAML file of steps.")],
     movies: Annotated[
-        list[Path], typer.Argument(metavar="MOVIE...", help="Movies, or tables if the first step takes those.")
+        list[Path], Positional(metavar="MOVIE...", help="Movies, or tables if the first step takes those.")
     ],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FOLDER", help="[default: RECIPE_results, here]")
+        Path | None, Option("--output", "-o", metavar="FOLDER", help="[default: RECIPE_results, here]")
     ] = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="A Dask cluster that is to share the movies.")
+        str | None, Option(metavar="ADDRESS", help="A Dask cluster that is to share the movies.")
     ] = None,
     threads: Threads = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Do everything again, and replace files that were edited.")
+        bool, Option("--overwrite", help="Do everything again, and replace files that were edited.")
     ] = False,
 ) -> None:
     """Run a recipe on many movies, and compare the results.

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option
 from punctum.cli.shared_options import Axes, MaxGap, MixChannels, Overwrite, Table, Threads, Where
 from punctum.cli.steps import step
 from punctum.file_steps.filters import keep_inside, read_where
@@ -18,13 +17,13 @@ def sites(
     table: Table,
     *,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_sites.parquet]")
+        Path | None, Option("--output", "-o", metavar="FILE", help="[default: TABLE_sites.parquet]")
     ] = None,
     summary: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A row for each site. [default: OUTPUT_summary.csv]")
+        Path | None, Option(metavar="FILE", help="A row for each site. [default: OUTPUT_summary.csv]")
     ] = None,
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A .png, .svg or .pdf. [default: OUTPUT_plot.png]")
+        Path | None, Option(metavar="FILE", help="A .png, .svg or .pdf. [default: OUTPUT_plot.png]")
     ] = None,
     options: SiteOptions,
     axes: Axes = None,

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option, Positional
 from punctum.cli.shared_options import Overwrite, Threads
 from punctum.cli.steps import step
 from punctum.options.kinetics import BleachingOptions
@@ -13,13 +12,11 @@ from punctum.options.kinetics import BleachingOptions
 
 @step(".csv", takes="traces")
 def steps(
-    traces: Annotated[Path, typer.Argument(metavar="TRACES", help="Intensities, as `punctum traces` writes them.")],
+    traces: Annotated[Path, Positional(metavar="TRACES", help="Intensities, as `punctum traces` writes them.")],
     *,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TRACES_steps.csv]")
-    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="[default: TRACES_steps.csv]")] = None,
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A .png, .svg or .pdf. [default: OUTPUT_plot.png]")
+        Path | None, Option(metavar="FILE", help="A .png, .svg or .pdf. [default: OUTPUT_plot.png]")
     ] = None,
     options: BleachingOptions,
     threads: Threads = None,

@@ -4,10 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from punctum.cli.display import print_table
 from punctum.cli.outputs import Outputs
+from punctum.cli.parsing import Option
 from punctum.cli.progress import progress_bar
 from punctum.cli.shared_options import Overwrite, Seed, Sweep, Threads, listed
 from punctum.errors import Argument, InputError
@@ -27,23 +26,23 @@ def study(
     optics: PsfOptions,
     scene: SetupOptions,
     figures: Annotated[
-        str | None, typer.Option(metavar="NUMBERS", help="Which of the paper's, such as 1,5. [default: all]")
+        str | None, Option(metavar="NUMBERS", help="Which of the paper's, such as 1,5. [default: all]")
     ] = None,
     sweep: Sweep = None,
     estimators: Annotated[
-        str | None, typer.Option(metavar="NAMES", help="mle, lsq or noise laws, with commas. [default: mle,lsq]")
+        str | None, Option(metavar="NAMES", help="mle, lsq or noise laws, with commas. [default: mle,lsq]")
     ] = None,
-    fit_model: Annotated[str | None, typer.Option(metavar="NAME", help="The fitted PSF. [default: --model]")] = None,
-    fit_sigma: Annotated[float | None, typer.Option(metavar="NM", help="Fit a Gaussian of this width.")] = None,
-    width_ratio: Annotated[float | None, typer.Option(metavar="R", help="Fitted width over true width.")] = None,
+    fit_model: Annotated[str | None, Option(metavar="NAME", help="The fitted PSF. [default: --model]")] = None,
+    fit_sigma: Annotated[float | None, Option(metavar="NM", help="Fit a Gaussian of this width.")] = None,
+    width_ratio: Annotated[float | None, Option(metavar="R", help="Fitted width over true width.")] = None,
     free: Annotated[
         str | None,
-        typer.Option(metavar="NAMES", help="The unknowns. [default: x,y in the paper's figures; else as for fit]"),
+        Option(metavar="NAMES", help="The unknowns. [default: x,y in the paper's figures; else as for fit]"),
     ] = None,
-    images: Annotated[int, typer.Option(metavar="N", min=2, max=10**7, help="Simulated for each point.")] = 2000,
+    images: Annotated[int, Option(metavar="N", min=2, max=10**7, help="Simulated for each point.")] = 2000,
     seed: Seed = 0,
     threads: Threads = None,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="For the results.")] = Path("study"),
+    output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="For the results.")] = Path("study"),
     overwrite: Overwrite = False,
 ) -> None:
     """Compare estimators on simulated spots.

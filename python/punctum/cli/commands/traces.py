@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option, Positional
 from punctum.cli.shared_options import Overwrite, Threads
 from punctum.cli.steps import step
 from punctum.options.camera import CameraOptions
@@ -15,13 +14,11 @@ from punctum.options.series import SeriesOptions
 
 @step(".csv", takes="movie", gives="traces")
 def traces(
-    movie: Annotated[Path, typer.Argument(metavar="MOVIE", help="Molecules that are fixed to the sample.")],
+    movie: Annotated[Path, Positional(metavar="MOVIE", help="Molecules that are fixed to the sample.")],
     *,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: MOVIE_traces.csv]")
-    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="[default: MOVIE_traces.csv]")] = None,
     positions: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="A row a molecule, with x and y. [default: found in the movie]")
+        Path | None, Option(metavar="TABLE", help="A row a molecule, with x and y. [default: found in the movie]")
     ] = None,
     options: TraceOptions,
     camera: CameraOptions,

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option
 from punctum.cli.shared_options import Overwrite, Table, Threads, Where
 from punctum.cli.steps import step
 from punctum.file_steps.filters import read_where
@@ -17,13 +16,13 @@ def track(
     table: Table,
     *,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_tracks.parquet]")
+        Path | None, Option("--output", "-o", metavar="FILE", help="[default: TABLE_tracks.parquet]")
     ] = None,
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The figure, as .png, .svg or .pdf. [default: OUTPUT.png]")
+        Path | None, Option(metavar="FILE", help="The figure, as .png, .svg or .pdf. [default: OUTPUT.png]")
     ] = None,
     export: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Save the tracks for trackpy and saspt too, as .csv.")
+        Path | None, Option(metavar="FILE", help="Save the tracks for trackpy and saspt too, as .csv.")
     ] = None,
     options: TrackOptions,
     where: Where = None,

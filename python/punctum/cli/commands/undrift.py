@@ -4,10 +4,9 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
 
-import typer
-
 from punctum.cli.display import save_plots
 from punctum.cli.outputs import Outputs, beside
+from punctum.cli.parsing import Option, Positional
 from punctum.cli.shared_options import Overwrite, Threads, Where
 from punctum.cli.steps import step
 from punctum.options.steps import DriftOptions
@@ -21,14 +20,14 @@ if TYPE_CHECKING:
 @step(".parquet", gives="table", writes=("drift",), defaults={"drift": "true"})
 def undrift(
     tables: Annotated[
-        list[Path], typer.Argument(metavar="TABLE...", help="A table of localizations, or one for each round.")
+        list[Path], Positional(metavar="TABLE...", help="A table of localizations, or one for each round.")
     ],
     *,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: TABLE_undrifted.parquet]")
+        Path | None, Option("--output", "-o", metavar="FILE", help="[default: TABLE_undrifted.parquet]")
     ] = None,
-    drift: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the drift too, as .csv or .parquet.")] = None,
-    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the drift, as .png, .svg or .pdf.")] = None,
+    drift: Annotated[Path | None, Option(metavar="FILE", help="Save the drift too, as .csv or .parquet.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the drift, as .png, .svg or .pdf.")] = None,
     options: DriftOptions,
     where: Where = None,
     threads: Threads = None,
