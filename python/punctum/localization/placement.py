@@ -9,7 +9,6 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
 
 from punctum.errors import InputError, PunctumWarning
 from punctum.imaging.camera import Camera
@@ -108,6 +107,8 @@ def _fine_pattern(image: Floats) -> Floats:
 
 def _best_match(pattern: Floats, maps: Floats, x: int, y: int) -> _Match:
     """Tries the movie's pattern at each place within that of the maps, whose first place is at `x` and `y`."""
+    from scipy import fft
+
     if not (pattern.any() and maps.any()):
         return _Match(x, y, 0, 0)
     shape = [fft.next_fast_len(side, real=True) for side in maps.shape]

@@ -7,7 +7,6 @@ movie's own molecules correct the map's affine part.
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtri
 
 from punctum import _core
 from punctum.localization.detections import Detections
@@ -51,6 +50,8 @@ def moved(beads_map: Polynomial, change: Floats) -> Polynomial:
 
 def find_change(views: list[ChannelView], residuals: list[Residuals]) -> Floats | None:
     """One step towards the map that suits the joint fits best, for `moved`. It is None if noise explains it."""
+    from scipy.special import chdtri
+
     current = views[0].joint_search.psf.map
     is_usable = np.logical_and.reduce([_is_usable(view.emitters, view.search.frame_shape) for view in views])
     if is_usable.sum() < _FEWEST_PAIRS:

@@ -6,7 +6,6 @@ from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from punctum import _core
 from punctum._core import joint
@@ -93,6 +92,8 @@ class JointSearch(Search):
 
     def _unseen_in_first(self, in_first: NDArray[np.int32], in_second: NDArray[np.int32]) -> NDArray[np.int32]:
         """The first channel's pixels under those still emitters of the second that it has not found itself."""
+        from scipy.spatial import KDTree
+
         first, second = (part.frame_shape for part in self.parts)
         places = self.psf.map.undo(_centres_of(in_second, second))
         distances, _ = KDTree(_centres_of(in_first, first)).query(places)
