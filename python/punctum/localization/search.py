@@ -1,6 +1,6 @@
 """Detection and fitting in a block of frames, with everything about the camera and the PSF known."""
 
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -48,6 +48,13 @@ class Background:
     """The places at which a frame is compared with the images."""
     noise_share: float
     """The variance of its own error, over a frame's."""
+    scales: NDArray[np.float32] | None = field(default=None, kw_only=True)
+    """The factors with which certain frames show the images. With them, it serves only those frames."""
+
+    def for_frames(self, frames: slice) -> "Background":
+        """For some of the frames whose scales it has."""
+        assert self.scales is not None
+        return replace(self, scales=np.ascontiguousarray(self.scales[frames]))
 
 
 @dataclass(frozen=True)
@@ -141,8 +148,14 @@ class Search:
     def mean_background(self, frames: Pixels, background: Background, threads: int) -> NDArray[np.float32]:
         return np.asarray(np.tensordot(self._scales(frames, background, threads).mean(axis=0), background.images, 1))
 
+    def with_scales(self, frames: Pixels, background: Background, threads: int) -> Background:
+        """The background for these very frames, which are then not compared with it again in each search."""
+        return replace(background, scales=self._scales(frames, background, threads))
+
     def _scales(self, frames: Pixels, background: Background, threads: int) -> NDArray[np.float32]:
         """The factors with which each frame shows the background's images."""
+        if background.scales is not None:
+            return background.scales
         return _core.pattern_scales(
             frames=frames,
             camera=self._core_camera(frames.dtype, self._whole_frame),

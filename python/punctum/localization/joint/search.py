@@ -28,6 +28,9 @@ class JointBackground(Background):
 
     second: Background
 
+    def for_frames(self, frames: slice) -> "JointBackground":
+        return replace(self, scales=super().for_frames(frames).scales, second=self.second.for_frames(frames))
+
 
 @dataclass(frozen=True, kw_only=True)
 class JointSearch(Search):
@@ -85,6 +88,11 @@ class JointSearch(Search):
         if len(unseen := self._unseen_in_first(in_first, in_second)):
             first, _ = learn_first(unseen)
         return JointBackground(first.images, first.landmarks, first.noise_share, second)
+
+    def with_scales(self, frames: Pixels, background: Background, threads: int) -> JointBackground:
+        channels = zip(self.parts, self.cut(frames), each_of(background), strict=True)
+        first, second = (part.with_scales(pixels, own, threads) for part, pixels, own in channels)
+        return JointBackground(first.images, first.landmarks, first.noise_share, second, scales=first.scales)
 
     def _in_second(self, pixels: NDArray[np.int32]) -> NDArray[np.int32]:
         first, second = (part.frame_shape for part in self.parts)

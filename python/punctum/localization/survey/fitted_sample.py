@@ -30,7 +30,8 @@ class SampleBackgrounds:
         backgrounds = []
         while starts[-1] < len(sample.frames):
             stretch = stretch_of(starts[-1], len(sample.frames))
-            backgrounds.append(search.learn_background(sample.frames[list(stretch.teachers)], threads))
+            background = search.learn_background(sample.frames[list(stretch.teachers)], threads)
+            backgrounds.append(search.with_scales(sample.frames[stretch.start : stretch.stop], background, threads))
             starts.append(stretch.stop)
         return cls(starts, backgrounds)
 
@@ -39,8 +40,9 @@ class SampleBackgrounds:
         for first, last, background in zip(self.starts, self.starts[1:], self.backgrounds, strict=False):
             begin = max(first, start)
             begin += (start - begin) % step
-            if begin < min(last, stop):
-                yield slice(begin, min(last, stop), step), background
+            end = min(last, stop)
+            if begin < end:
+                yield slice(begin, end, step), background.for_frames(slice(begin - first, end - first, step))
 
 
 @dataclass(frozen=True)
@@ -86,4 +88,4 @@ class FittedSample:
         parts = []
         for frames, background in self.backgrounds.within(start, stop, step):
             parts.append(self.search.background_in(self.sample.frames[frames], background, self.threads))
-        return np.concatenate(parts)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)

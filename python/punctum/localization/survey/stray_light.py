@@ -12,7 +12,8 @@ import numpy as np
 
 from punctum import _core
 from punctum.localization.detections import Detections
-from punctum.localization.survey.residuals import Residuals, boxes_around
+from punctum.localization.survey.residuals import Images, Residuals, boxes_around
+from punctum.localization.survey.sample import image_medians
 from punctum.support.types import Floats
 
 _MOST_PIXELS = 400_000  # in all the boxes
@@ -69,7 +70,7 @@ def measure_stray_light(residuals: Residuals) -> StrayLight:
         return StrayLight()
 
     # The triangular factor holds the residual's part along each column that the columns before it do not explain.
-    factor = np.asarray(np.linalg.qr(columns, mode="r"))
+    factor = np.asarray(np.linalg.qr(columns, mode="r"), np.float64)
     fitted = len(spots.model.names)
     diagonal = np.diagonal(factor, axis1=1, axis2=2)[:, fitted:-1]
     scores = factor[:, fitted:-1, -1] * np.sign(diagonal)
@@ -92,7 +93,7 @@ def measure_stray_light(residuals: Residuals) -> StrayLight:
     )
 
 
-def _weighted_columns(residuals: Residuals, spots: Detections) -> Floats:
+def _weighted_columns(residuals: Residuals, spots: Detections) -> Images:
     """For each spot and pixel: the model's gradients, two tilts, two stretches and the residual, over the noise."""
     search = residuals.search
     reach = search.reach
@@ -101,19 +102,20 @@ def _weighted_columns(residuals: Residuals, spots: Detections) -> Floats:
     parameters[:, 0] = spots.x % 1 + reach
     parameters[:, 1] = spots.y % 1 + reach
     gradients = _core.gradients(search.model.core, parameters, side, side, _core.Precision.float32, 1)
-    by_x, by_y = gradients[..., 0], gradients[..., 1]
-    centres = np.arange(side) + 0.5
-    x = centres - parameters[:, 0, None, None]
-    y = centres[:, None] - parameters[:, 1, None, None]
-    scale = -0.5 / (_TILT_RADIUS * search.width) ** 2
-    nearness = np.exp(scale * x**2) * np.exp(scale * y**2)
-    residual = boxes_around(residuals.residual, spots, reach)
-    others = [x * nearness, y * nearness, x * by_x - y * by_y, y * by_x + x * by_y, residual]
-    columns = np.concatenate([gradients, np.stack(others, axis=-1)], axis=-1)
+    gradients = gradients.reshape(len(parameters), side**2, -1).transpose(2, 0, 1).astype(np.float32, order="C")
+    by_x, by_y = gradients[:2]
+    y, x = np.indices((side, side), np.float32).reshape(2, -1) + np.float32(0.5)
+    x = x - parameters[:, :1].astype(np.float32)
+    y = y - parameters[:, 1:2].astype(np.float32)
+    nearness = np.exp(-0.5 / (_TILT_RADIUS * search.width) ** 2 * (x**2 + y**2))
+    residual, variance = (
+        boxes_around(images, spots, reach).reshape(x.shape) for images in (residuals.residual, residuals.variance)
+    )
+    columns = np.stack([*gradients, x * nearness, y * nearness, x * by_x - y * by_y, y * by_x + x * by_y, residual])
 
-    glow = np.maximum(np.median(residual, axis=(1, 2), keepdims=True), 0)  # stray light has shot noise too
-    columns /= np.sqrt(boxes_around(residuals.variance, spots, reach) + search.camera.excess * glow)[..., None]
-    return columns.reshape(len(columns), side**2, -1)
+    glow = np.maximum(image_medians(residual), 0)[:, None]  # stray light has shot noise too
+    columns /= np.sqrt(variance + search.camera.excess * glow)
+    return columns.transpose(1, 2, 0)
 
 
 def _centred(scores: Floats, brightness: Floats, spots: Detections) -> Floats:

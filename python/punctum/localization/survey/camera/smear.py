@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -60,7 +61,7 @@ class Smear:
         error = math.hypot(math.sqrt(2 * _REDUNDANCY / max(noisy, 1)), _LEFT_BY_SPOTS)
         return cls(np.where(np.abs(correlations) > _SIGNIFICANT * error, correlations, 0), error)
 
-    @property
+    @cached_property
     def variance_factor(self) -> float:
         """The noise's power at a spot's scale, over that which a second difference passes."""
         return self.factor_for(difference(2))
@@ -68,12 +69,12 @@ class Smear:
     def factor_for(self, taps: Floats) -> float:
         return float(np.prod(self._low_power / self._power_through(taps)))
 
-    @property
+    @cached_property
     def third_factor(self) -> float:
         """Likewise for the third moment, which follows the cube of the share that a pixel keeps."""
         return float(np.prod(self._low_power**2))
 
-    @property
+    @cached_property
     def relative_error(self) -> float:
         """Of `variance_factor`."""
         low = 2 / self._low_power[:, None]
@@ -81,7 +82,7 @@ class Smear:
         sampling = self.error * float(np.linalg.norm((low + high)[self.correlations != 0]))
         return math.hypot(sampling, _UNKNOWN_SHAPE * math.log(self.variance_factor))
 
-    @property
+    @cached_property
     def _low_power(self) -> Floats:
         return np.asarray(np.maximum(1 + 2 * self.correlations.sum(axis=1), _LEAST_POWER))
 
