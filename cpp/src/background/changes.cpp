@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "background/levels.hpp"
+#include "support/quantile.hpp"
 
 namespace punctum {
 namespace {

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "kernels/photons.hpp"
+#include "support/quantile.hpp"
 
 namespace punctum {
 namespace {
@@ -31,13 +32,6 @@ std::vector<int> spread(int length, int count) {
 }  // namespace
 
 float pedestal_of(const Camera& camera) { return camera.read_variance.typical / camera.excess + 1; }
-
-float median_of(std::vector<float>& values) {
-    if (values.empty()) return 0;
-    const auto middle = values.begin() + values.size() / 2;
-    std::ranges::nth_element(values, middle);
-    return *middle;
-}
 
 LevelMeter::LevelMeter(const LocalizeJob& job, const float* image)
     : job_(job),

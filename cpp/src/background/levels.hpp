@@ -11,9 +11,6 @@ namespace punctum {
 /// than the read noise stands for, which keeps ratios finite in the dark.
 float pedestal_of(const Camera& camera);
 
-/// Reorders the values. The median of none is 0.
-float median_of(std::vector<float>& values);
-
 class LevelMeter {
 public:
     struct Reading {

@@ -36,7 +36,7 @@ Disagreement Disagreements::add(const Canvas& canvas, const Neighbourhood& fitte
 }
 
 float Disagreements::variance_factor() {
-    const float shown = quantile(squares_, 0.5f) / kMedianOfSquare;
+    const float shown = median_of(squares_) / kMedianOfSquare;
     return (squares_.size() * shown + kAssumedSquares) / (squares_.size() + kAssumedSquares);
 }
 

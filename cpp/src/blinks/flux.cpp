@@ -41,12 +41,12 @@ void FluxLaw::learn(std::span<const Blink* const> blinks) {
     for (const Blink* blink : blinks) {
         if (blink->length() < 3) continue;
         std::vector<float> within(blink->photons.begin() + 1, blink->photons.end() - 1);
-        const float photons = quantile(within, 0.5f);
+        const float photons = median_of(within);
         if (!(photons > 0)) continue;
         fluxes.push_back({blink->shared, std::log(photons)});
         logarithms.push_back(std::log(photons));
     }
-    coefficients_ = {weighed(quantile(logarithms, 0.5f), fluxes.size(), std::log(assumed_.photons))};
+    coefficients_ = {weighed(median_of(logarithms), fluxes.size(), std::log(assumed_.photons))};
     measure_spread(fluxes);
     for (int round = 0; round < kReweightings && std::ssize(fluxes) > 2 * kTerms; ++round) {
         regress(fluxes);
@@ -58,7 +58,7 @@ void FluxLaw::learn(std::span<const Blink* const> blinks) {
 void FluxLaw::measure_spread(std::span<const Flux> fluxes) {
     std::vector<float> squares;
     for (const Flux& flux : fluxes) squares.push_back(std::pow(flux.logarithm - at(flux.place), 2.0f));
-    const float shown = std::sqrt(quantile(squares, 0.5f) / kMedianOfSquare);
+    const float shown = std::sqrt(median_of(squares) / kMedianOfSquare);
     spread_ = std::max(weighed(shown, fluxes.size(), assumed_.photon_spread), kLeastSpread);
 }
 
@@ -87,7 +87,7 @@ void FluxLaw::learn_flicker(std::span<const Blink* const> blinks) {
             if (ratio > 0 && std::isfinite(ratio)) squares.push_back(std::log(ratio) * std::log(ratio) / 2);
         }
     }
-    const float shown = std::sqrt(quantile(squares, 0.5f) / kMedianOfSquare);
+    const float shown = std::sqrt(median_of(squares) / kMedianOfSquare);
     flicker_ = std::clamp(weighed(shown, squares.size(), kAssumedFlicker), kLeastSpread, spread_);
 }
 

@@ -91,7 +91,7 @@ private:
             member.blink = blink;
             misfits.push_back(canvas_.shared_misfit(member) / blink.all_photons());
         }
-        misfit_ = std::clamp(weighed(quantile(misfits, 0.5f), misfits.size(), 0), 0.0f, prior_.most_misfit());
+        misfit_ = std::clamp(weighed(median_of(misfits), misfits.size(), 0), 0.0f, prior_.most_misfit());
     }
 
     void draw_all() {

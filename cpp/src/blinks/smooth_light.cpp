@@ -13,7 +13,7 @@ namespace {
 /// The share of these values' variance that is no noise. Each is a square, over its noise's variance. The median
 /// leaves out the blinks that are still to be found.
 float share_of_signal(std::vector<float>& squares) {
-    const float median = quantile(squares, 0.5f);
+    const float median = median_of(squares);
     return median > kMedianOfSquare ? 1 - kMedianOfSquare / median : 0;
 }
 

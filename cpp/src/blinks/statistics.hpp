@@ -5,19 +5,12 @@
 #include <span>
 
 #include "punctum/engine/model.hpp"
+#include "support/quantile.hpp"
 
 namespace punctum::blinks {
 
 inline constexpr float kLogTwoPi = 1.837877f;
 inline constexpr float kMedianOfSquare = 0.455f;  // of a standard normal value
-
-/// It reorders the values, and is 0 without any.
-inline float quantile(std::span<float> values, float share) {
-    if (values.empty()) return 0;
-    const auto place = values.begin() + std::ptrdiff_t(share * values.size());
-    std::ranges::nth_element(values, place);
-    return *place;
-}
 
 /// What is assumed beforehand weighs as much as so many blinks.
 inline constexpr float kAssumedBlinks = 10;

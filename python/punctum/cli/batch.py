@@ -21,8 +21,7 @@ from punctum.imaging.camera import Camera
 from punctum.io.movies import Movie
 from punctum.io.movies.channels import open_channels
 from punctum.io.tables import read
-from punctum.localization.blocks import to_table
-from punctum.localization.job import Job
+from punctum.localization import localize
 from punctum.localization.scheduler import connect
 from punctum.localization.summary import summarize
 from punctum.localization.survey.camera.sharing import SharedCameras, sharing
@@ -91,8 +90,8 @@ class Task:
             progress_bar("Fitting blinks for the picture") as progress,
             warnings.catch_warnings(action="ignore", category=PunctumWarning),
         ):
-            job = Job(channels, self.camera, self.psf, replace(self.settings, blinks=True), threads)
-            return to_table(list(job.chunks(progress)), job.record())
+            settings = vars(replace(self.settings, blinks=True))
+            return localize(channels, self.camera, self.psf, threads, progress=progress, **settings)
 
 
 def claim_files(tasks: list[Task], *, is_whole_batch: bool) -> list[Task]:
