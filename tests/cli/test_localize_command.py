@@ -158,3 +158,11 @@ def test_importing_the_package_and_the_command_line_loads_nothing_heavy():
     code = "import sys, punctum.cli.program; punctum.cli.program.build_program(); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"numpy", "pandas", "scipy", "matplotlib", "tifffile", "h5py", "pyarrow", "rich"}
+
+
+def test_localizing_a_usual_movie_loads_no_library_that_it_does_not_need(path):
+    command = [sys.executable, "-X", "importtime", "-m", "punctum", "localize", path, "--pixel-size", "100"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = set(re.findall(r"\| +(\w+)", log))
+    assert "tifffile" in loaded
+    assert not loaded & {"scipy", "matplotlib", "h5py"}

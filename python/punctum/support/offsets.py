@@ -1,8 +1,6 @@
 """How two sets of points lie to each other, when their pairs are not known."""
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.special import pdtrc
 
 from punctum.support.types import Floats, Mask
 
@@ -11,6 +9,9 @@ _CHANCE = 1e-4  # that unrelated spots agree on an offset
 
 def commonest_offset(points: Floats, reference: Floats, furthest: float, reach: float) -> Floats | None:
     """The offset from the reference that most points share within `reach`, or None if chance could give as many."""
+    from scipy.spatial import KDTree
+    from scipy.special import pdtrc
+
     near = KDTree(points).sparse_distance_matrix(KDTree(reference), furthest, output_type="ndarray")
     offsets = points[near["i"]] - reference[near["j"]]
     if not len(offsets):
@@ -25,6 +26,8 @@ def commonest_offset(points: Floats, reference: Floats, furthest: float, reach: 
 
 def is_first_at_its_place(points: Floats, reach: float) -> Mask:
     """Whether no earlier point lies within `reach` of each."""
+    from scipy.spatial import KDTree
+
     is_first = np.ones(len(points), bool)
     is_first[KDTree(points).query_pairs(reach, output_type="ndarray")[:, 1]] = False
     return is_first
