@@ -9,6 +9,8 @@ namespace {
 
 template <int Width, class Pixel>
 void convert_run(const Pixel* __restrict from, float* __restrict to) {
+    // A loop that the compiler has unrolled first is converted one pixel at a time.
+#pragma GCC unroll 1
     for (int i = 0; i < Width; ++i) to[i] = float(from[i]);
 }
 
@@ -22,10 +24,20 @@ void convert_packed(const Pixel* from, std::ptrdiff_t length, float* to) {
     convert_run<Width>(from + length - Width, to + length - Width);
 }
 
+/// What follows a packed run is mostly read next: the next spots of a stack, or the next rows of a frame. They are read
+/// in bursts between long computations, which the processor's own prefetcher does not follow.
+void prefetch_beyond(const void* run, std::size_t bytes) {
+    constexpr std::size_t kCacheLine = 64;
+    constexpr std::size_t kAhead = 4096;
+    const auto first = reinterpret_cast<std::uintptr_t>(run) + kAhead;  // an address, since it may lie past the end
+    for (std::size_t i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(reinterpret_cast<const void*>(first + i));
+}
+
 template <class Pixel>
 [[gnu::flatten]] void read(const Stack& stack, std::ptrdiff_t first, Box size, float* to, std::ptrdiff_t stride) {
     const Pixel* from = static_cast<const Pixel*>(stack.data) + first;
     if (stack.column_stride == 1 && stack.row_stride == size.columns && stride == size.columns) {
+        prefetch_beyond(from, stride * size.rows * sizeof(Pixel));
         return convert_packed<kWidth<Lanes>>(from, stride * size.rows, to);
     }
     for (int row = 0; row < size.rows; ++row, from += stack.row_stride, to += stride) {
