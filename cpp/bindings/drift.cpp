@@ -2,6 +2,7 @@
 #include "punctum/drift.hpp"
 
 #include <array>
+#include <cmath>
 
 #include "points.hpp"
 #include "punctum/smoother.hpp"
@@ -9,20 +10,40 @@
 namespace punctum::bindings {
 namespace {
 
-Packed<float> coincidences(const Columns& positions, const Packed<std::int64_t>& layer, int layers,
-                           const std::vector<int>& lags, double reach, int bins, int threads) {
+/// Returns the shifts as [window][lag][axis], which are NaN unless they are clear.
+Packed<double> window_shifts(const Columns& positions, const Packed<std::int64_t>& layer, int windows,
+                             const std::vector<int>& lags, double reach, int threads) {
     const Points points = to_points(positions, {}, layer);
-    auto votes = zeros<float>({layers, std::ssize(lags), bins, bins});
-    float* out = votes.mutable_data();
-    without_gil([&] { count_coincidences(points, layers, lags, reach, bins, out, interruptible(threads)); });
-    return votes;
+    const std::vector<Shift> shifts =
+        without_gil([&] { return shifts_between_windows(points, windows, lags, reach, interruptible(threads)); });
+    Packed<double> result({py::ssize_t(windows), py::ssize_t(lags.size()), py::ssize_t(2)});
+    double* next = result.mutable_data();
+    for (const Shift& shift : shifts) {
+        for (const double along : {shift.x, shift.y}) *next++ = shift.is_clear ? along : NAN;
+    }
+    return result;
 }
 
-/// Returns the terms and the partners of DensitySums.
-std::tuple<Packed<double>, Packed<double>> density_sums(const Columns& positions, const Columns& errors,
-                                                        const Packed<std::int64_t>& layer, const Packed<double>& time,
-                                                        double own_time, std::array<double, 3> blur, double reach,
-                                                        int bins, int periods, int folds, double tile, int threads) {
+Packed<bool> visited(const Columns& positions, const Packed<std::int64_t>& layer, const Packed<double>& time,
+                     double least_age, double most_age, double square, std::array<double, 2> shift) {
+    const Points points = to_points(positions, {}, layer);
+    const VisitJob job{.points = points,
+                       .time = column(time, points.size),
+                       .least_age = least_age,
+                       .most_age = most_age,
+                       .square = square,
+                       .shift = {shift[0], shift[1]}};
+    Packed<bool> result(points.size);
+    bool* is_visited = result.mutable_data();
+    without_gil([&] { find_visited(job, is_visited); });
+    return result;
+}
+
+/// Returns the members of DensitySums, in their order and flattened.
+std::array<Packed<double>, 3> density_sums(const Columns& positions, const Columns& errors,
+                                           const Packed<std::int64_t>& layer, const Packed<double>& time,
+                                           double own_time, std::array<double, 3> blur, double reach, int bins,
+                                           int periods, int folds, double tile, int threads) {
     const Points points = to_points(positions, errors, layer);
     const DensityJob job{.points = points,
                          .time = column(time, points.size),
@@ -33,10 +54,8 @@ std::tuple<Packed<double>, Packed<double>> density_sums(const Columns& positions
                          .periods = periods,
                          .folds = folds,
                          .tile = tile};
-    const DensitySums sums = without_gil([&] { return score_under_density(job, interruptible(threads)); });
-    const int axes = int(positions.size());
-    return {Packed<double>({folds, bins, axes, int(DensitySums::kTerms)}, sums.terms.data()),
-            Packed<double>({periods, periods, 2}, sums.partners.data())};
+    DensitySums sums = without_gil([&] { return score_under_density(job, interruptible(threads)); });
+    return {adopted(std::move(sums.by_bin)), adopted(std::move(sums.by_period)), adopted(std::move(sums.partners))};
 }
 
 Packed<double> smooth(const Packed<double>& weights, double tension, double stiffness, const Packed<double>& readings) {
@@ -53,25 +72,25 @@ Packed<double> variance(const Packed<double>& weights, double tension, double st
     return result;
 }
 
-Packed<double> evidence(const Packed<double>& weights, const Packed<double>& tension, const Packed<double>& stiffness,
-                        const Packed<double>& readings) {
-    if (readings.size() != weights.size() || stiffness.size() != tension.size())
-        throw std::invalid_argument("the smoother's arrays differ in length");
-    Packed<double> result(tension.size());
-    smoother_evidence(to_span(weights), readings.data(), to_span(tension), stiffness.data(), result.mutable_data());
-    return result;
+/// Returns the tension, the stiffness, and whether the readings show any drift.
+std::tuple<double, double, bool> likeliest(const Packed<double>& weights, const Packed<double>& readings) {
+    const auto [smoother, has_drift] = likeliest_smoother(to_span(weights), column(readings, weights.size()));
+    return {smoother.tension, smoother.stiffness, has_drift};
 }
 
 }  // namespace
 
 void bind_drift(py::module_ module) {
-    module.def("coincidences", &coincidences, "positions"_a, "layer"_a, "layers"_a, "lags"_a, "reach"_a, "bins"_a,
+    module.attr("SHIFT_BINS") = kShiftBins;
+    module.def("window_shifts", &window_shifts, "positions"_a, "layer"_a, "windows"_a, "lags"_a, "reach"_a,
                "threads"_a);
+    module.def("visited", &visited, "positions"_a, "layer"_a, "time"_a, "least_age"_a, "most_age"_a, "square"_a,
+               "shift"_a);
     module.def("density_sums", &density_sums, "positions"_a, "errors"_a, "layer"_a, "time"_a, "own_time"_a, "blur"_a,
                "reach"_a, "bins"_a, "periods"_a, "folds"_a, "tile"_a, "threads"_a);
     module.def("smooth", &smooth, "weights"_a, "tension"_a, "stiffness"_a, "readings"_a);
     module.def("variance", &variance, "weights"_a, "tension"_a, "stiffness"_a);
-    module.def("evidence", &evidence, "weights"_a, "tension"_a, "stiffness"_a, "readings"_a);
+    module.def("likeliest", &likeliest, "weights"_a, "readings"_a);
 }
 
 }  // namespace punctum::bindings

@@ -160,12 +160,12 @@ TEST_CASE("a shift between two times shows in the votes and in the scores") {
         time.push_back(i % 2);
     }
     const int lags[] = {1};
-    std::vector<float> votes(2 * 9 * 9);
-    count_coincidences(table.points(2, false, true), 2, lags, 4.5, 9, votes.data(), kTwoThreads);
-    CHECK(votes[4 * 9 + 5] == 601);
-    CHECK(total(votes) == 601);
-    count_coincidences(Table().points(2, false, true), 2, lags, 4.5, 9, votes.data());
-    CHECK(total(votes) == 601);
+    const std::vector<Shift> shifts = shifts_between_windows(table.points(2, false, true), 2, lags, 4.5, kTwoThreads);
+    CHECK(shifts[0].is_clear);
+    CHECK_NEAR(shifts[0].x, 0.75, 0.11);  // half a bin
+    CHECK_NEAR(shifts[0].y, 0, 0.01);
+    CHECK(!shifts[1].is_clear);
+    CHECK(!shifts_between_windows(Table().points(2, false, true), 2, lags, 4.5)[0].is_clear);
 
     for (const int axes : {2, 3}) {
         const DensityJob job{.points = table.points(axes, true),
@@ -177,11 +177,31 @@ TEST_CASE("a shift between two times shows in the votes and in the scores") {
                              .periods = 2,
                              .folds = 1,
                              .tile = 100};
-        const std::vector<double> terms = score_under_density(job, kTwoThreads).terms;
-        const double early = terms[DensitySums::kScore];
-        const double late = terms[axes * DensitySums::kTerms + DensitySums::kScore];
-        CHECK_NEAR(std::abs(early) / terms[DensitySums::kPrecision], 0.75, 0.01);
+        const std::vector<double> terms = score_under_density(job, kTwoThreads).by_bin;
+        const auto along = [&](int term, int axis) { return &terms[(term * axes + axis) * job.bins]; };
+        const double early = along(DensitySums::kScore, 0)[0];
+        const double late = along(DensitySums::kScore, 0)[1];
+        CHECK_NEAR(std::abs(early) / along(DensitySums::kPrecision, 0)[0], 0.75, 0.01);
         CHECK_NEAR(early, -late, 0.01);
-        CHECK(terms[DensitySums::kTerms + DensitySums::kScore] == 0);
+        CHECK(along(DensitySums::kScore, 1)[0] == 0);
     }
+}
+
+TEST_CASE("a square counts as visited in its own layer, and for a span of time") {
+    Table table;
+    const double time[] = {0, 1, 2, 2, 2, 9};
+    const bool expected[] = {false, false, true, false, false, false};
+    table.add(-1, 1);
+    table.add(-2, 2);  // too soon
+    table.add(-3, 3);
+    table.add(3, 3);         // in the next square
+    table.add(-3, 3, 0, 1);  // in another layer
+    table.add(-4, 4);        // too late
+    VisitJob job{table.points(2, false, true), time, 1.5, 5, 10, {0, 0}};
+    bool is_visited[6];
+    find_visited(job, is_visited);
+    CHECK(std::ranges::equal(is_visited, expected));
+    job.shift[0] = -10;
+    find_visited(job, is_visited);
+    CHECK((is_visited[3] && !is_visited[2]));
 }

@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 
 import punctum as pt
 from bench.realistic.sound import bead
-from punctum._core.drift import evidence
 from punctum.drift import DriftWarning, plot_drift, undrift
 from punctum.drift.curves import Smoother
 from punctum.merging import merge
@@ -312,16 +311,26 @@ def test_the_smoother_against_dense_algebra():
     np.testing.assert_allclose(smoother.variance(), np.diag(centre @ inverse @ centre.T))
 
 
-@pytest.mark.parametrize(("tension", "stiffness"), [(3.0, 50.0), (0.2, 0.0), (1e-3, 1e5), (40.0, 0.01)])
-def test_the_evidence_against_dense_algebra(tension, stiffness):
+@pytest.mark.parametrize(("step", "wave"), [(0.1, 0), (2, 0), (0, 1), (0, 100)])
+def test_the_best_smoother_has_the_most_evidence_by_dense_algebra(step, wave):
     rng = np.random.default_rng(0)
-    weights, readings, unit = rng.uniform(0, 2, 200), rng.normal(size=200), np.eye(200)
+    weights, unit = rng.uniform(0, 2, 200), np.eye(200)
+    truth = np.cumsum(rng.normal(0, step, 200)) + wave * np.sin(np.arange(200) / 20)
+    readings = truth + rng.normal(size=200) / np.sqrt(weights)
     slope, bend = np.diff(unit, axis=0), np.diff(unit[1:, 1:], axis=0)
-    prior = tension * unit[1:, 1:] + stiffness * bend.T @ bend
-    normal, pull = np.diag(weights) + slope.T @ prior @ slope, weights * readings
-    misfit = pull @ (readings - np.linalg.solve(normal, pull))
-    expected = (np.linalg.slogdet(prior)[1] - np.linalg.slogdet(normal)[1] - misfit) / 2
-    assert evidence(weights, np.array([tension]), np.array([stiffness]), readings) == pytest.approx([expected])
+
+    def evidence(penalties):
+        tension, stiffness = penalties
+        prior = tension * unit[1:, 1:] + stiffness * bend.T @ bend
+        normal, pull = np.diag(weights) + slope.T @ prior @ slope, weights * readings
+        misfit = pull @ (readings - np.linalg.solve(normal, pull))
+        return (np.linalg.slogdet(prior)[1] - np.linalg.slogdet(normal)[1] - misfit) / 2
+
+    widths = 200 / 2 ** np.arange(0, 11, 0.5)
+    rivals = [(width**2, 0) for width in widths] + [(width**4 / 200**2, width**4) for width in widths]
+    smoother, has_drift = Smoother.best(readings, weights)
+    assert has_drift
+    assert [smoother.tension, smoother.stiffness] == pytest.approx(max(weights.mean() * np.array(rivals), key=evidence))
 
 
 @pytest.mark.parametrize("fiducials", [True, False])

@@ -17,9 +17,12 @@ struct Smoother {
     void variance(double* result) const;
 };
 
-/// For each pair of a tension and a stiffness, the log probability of the readings, up to a constant, with the curve
-/// integrated out.
-void smoother_evidence(std::span<const double> weights, const double* readings, std::span<const double> tension,
-                       const double* stiffness, double* result);
+struct LikeliestSmoother {
+    Smoother smoother;
+    bool has_drift;  ///< if not, the smoother is one whose variance tells how much could hide in the readings
+};
+
+/// Chooses the tension and the stiffness under which the readings are likeliest, with the curve integrated out.
+LikeliestSmoother likeliest_smoother(std::span<const double> weights, const double* readings);
 
 }  // namespace punctum

@@ -1,7 +1,6 @@
-// Votes for the shift between two times, and the score of each point under the density of the others.
+// The score of each point under the density of the others.
 #include "punctum/drift.hpp"
 
-#include <array>
 #include <cmath>
 #include <stdexcept>
 
@@ -69,53 +68,26 @@ void add_score(const DensityJob& job, const SortedPoints& sorted, int place, con
     if (point.partner_time < 0) return;
     const float time = sorted.time[place];
     const double lateral = point.curvature[0] + point.curvature[1];
-    const int pair = part_of(time, job.periods) * job.periods + part_of(point.partner_time, job.periods);
+    const int period = part_of(time, job.periods);
+    const int pair = period * job.periods + part_of(point.partner_time, job.periods);
     sums.partners[2 * pair] += lateral;
     sums.partners[2 * pair + 1] += lateral * lateral;
 
     const std::size_t fold = fold_of(sorted.position[0][place], sorted.position[1][place], job);
-    const std::size_t bin = fold * job.bins + part_of(time, job.bins);
+    const int bin = part_of(time, job.bins);
     for (int axis = 0; axis < sorted.axes; ++axis) {
-        double* terms = &sums.terms[(bin * sorted.axes + axis) * DensitySums::kTerms];
         const double score = point.score[axis];
         const double curvature = point.curvature[axis];
-        terms[DensitySums::kScore] += score;
-        terms[DensitySums::kPrecision] += point.precision[axis];
-        terms[DensitySums::kCurvature] += curvature;
-        terms[DensitySums::kScoreSquared] += score * score;
-        terms[DensitySums::kCurvatureSquared] += curvature * curvature;
+        const double terms[] = {score, point.precision[axis], curvature, score * score, curvature * curvature};
+        for (int term = 0; term < DensitySums::kTerms; ++term) {
+            const std::size_t series = std::size_t(term * sorted.axes + axis) * job.folds + fold;
+            sums.by_period[series * job.periods + period] += terms[term];
+            if (term < DensitySums::kFineTerms) sums.by_bin[series * job.bins + bin] += terms[term];
+        }
     }
 }
 
 }  // namespace
-
-void count_coincidences(const Points& points, int layers, std::span<const int> lags, double reach, int bins,
-                        float* votes, const Execution& execution) {
-    constexpr int kMostVotes = 64;  // from a point in one run, so that a bead neither drowns nor delays the rest
-    const Neighbours search(points, reach);
-    std::vector<std::array<double, 2>> at(search.size());  // positions in bins, in the order of the search
-    for (int place = 0; place < search.size(); ++place) {
-        for (const int axis : {0, 1}) at[place][axis] = points.position[axis][search.row(place)] * (bins / (2 * reach));
-    }
-    parallel_for(layers * std::ssize(lags), 1, execution, [&](Range task) {
-        const std::ptrdiff_t layer = task.begin / std::ssize(lags);
-        float* histogram = votes + task.begin * bins * bins;
-        const Run later = search.layer(layer + lags[task.begin % lags.size()]);
-        search.sweep(search.layer(layer), later, [&](int place, std::span<const Run> runs) {
-            const double left = at[place][0] - bins / 2.0;
-            const double top = at[place][1] - bins / 2.0;
-            for (const Run run : runs) {
-                const int step = (run.end - run.begin) / kMostVotes + 1;
-                const int first = run.begin + (step > 1 ? place % step : 0);
-                for (int other = first; other < run.end; other += step) {
-                    const double u = at[other][0] - left;
-                    const double v = at[other][1] - top;
-                    if (u >= 0 && u < bins && v >= 0 && v < bins) ++histogram[int(v) * bins + int(u)];
-                }
-            }
-        });
-    });
-}
 
 DensitySums score_under_density(const DensityJob& job, const Execution& execution) {
     const int axes = job.points.position[2] ? 3 : 2;
@@ -126,7 +98,9 @@ DensitySums score_under_density(const DensityJob& job, const Execution& executio
     std::vector<float> storage;
     const SortedPoints sorted = sort_columns(job, search, axes, storage);
 
-    DensitySums sums{.terms = std::vector<double>(std::size_t(job.folds) * job.bins * axes * DensitySums::kTerms),
+    const std::size_t series = std::size_t(axes) * job.folds;
+    DensitySums sums{.by_bin = std::vector<double>(DensitySums::kFineTerms * series * job.bins),
+                     .by_period = std::vector<double>(DensitySums::kTerms * series * job.periods),
                      .partners = std::vector<double>(std::size_t(job.periods) * job.periods * 2)};
     std::vector<Score> scores(std::min(kBatch, search.size()));
     for (const auto& layer : search.layers()) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <stdexcept>
 #include <vector>
 
@@ -81,6 +82,69 @@ struct Candidate {
     }
 };
 
+/// A smoother that averages over about 2^octave bins.
+struct Smoothness {
+    bool is_stiff;
+    double octave;
+    double evidence = 0;  ///< the log probability of the readings, up to a constant
+
+    Smoother over(std::span<const double> weights, double mean_weight) const {
+        const double squared_width = std::exp2(2 * octave);
+        if (!is_stiff) return {weights, mean_weight * squared_width, 0};
+        const double stiffness = mean_weight * squared_width * squared_width;
+        return {weights, stiffness / std::pow(double(weights.size()), 2), stiffness};
+    }
+};
+
+/// Fills in the evidence for each of the trials.
+void weigh(std::span<Smoothness> trials, std::span<const double> weights, double mean_weight, const double* readings) {
+    std::vector<Candidate> candidates;
+    for (const Smoothness& trial : trials) {
+        const Smoother smoother = trial.over(weights, mean_weight);
+        candidates.push_back({Elimination(smoother.tension, smoother.stiffness)});
+    }
+    for (std::ptrdiff_t i = 0; i < std::ssize(weights); ++i) {
+        // Side by side, the candidates fill each other's waits for a division.
+        for (Candidate& candidate : candidates) candidate.add(weights, readings, i);
+    }
+    for (std::size_t k = 0; k < trials.size(); ++k) {
+        const Smoother smoother = trials[k].over(weights, mean_weight);
+        const double prior = log_prior_determinant(smoother.tension, smoother.stiffness, double(weights.size()) - 1);
+        trials[k].evidence = (prior + candidates[k].logs + std::log(candidates[k].product) - candidates[k].misfit) / 2;
+    }
+}
+
+/// Scans the widths of both kinds of smoother, and then looks closer on both sides of each kind's best.
+Smoothness likeliest_smoothness(std::span<const double> weights, double mean_weight, const double* readings) {
+    constexpr double kWidestStiff = 1000;  // bins; a stiffer curve would exhaust double precision
+    constexpr double kFinestOctave = -4;   // a sixteenth of a bin, which is no smoothing at all
+    constexpr double kScanStep = 2;        // octaves
+    constexpr int kRefinements = 2;        // each halves the step
+    const double bins = double(weights.size());
+    const double widest[] = {std::log2(bins), std::log2(std::min(bins, kWidestStiff))};  // by is_stiff
+
+    std::vector<Smoothness> trials;
+    for (const bool is_stiff : {false, true}) {
+        for (double octave = widest[is_stiff]; octave > kFinestOctave; octave -= kScanStep) {
+            trials.push_back({is_stiff, octave});
+        }
+    }
+    Smoothness best[] = {{false, widest[0], -HUGE_VAL}, {true, widest[1], -HUGE_VAL}};
+    for (int round = 0; round <= kRefinements; ++round) {
+        weigh(trials, weights, mean_weight, readings);
+        for (const Smoothness& trial : trials) {
+            if (trial.evidence > best[trial.is_stiff].evidence) best[trial.is_stiff] = trial;
+        }
+        const double step = kScanStep / (2 << round);
+        trials.clear();
+        for (const Smoothness& own : best) {
+            trials.push_back({own.is_stiff, own.octave - step});
+            trials.push_back({own.is_stiff, std::min(own.octave + step, widest[own.is_stiff])});
+        }
+    }
+    return best[best[1].evidence > best[0].evidence];
+}
+
 }  // namespace
 
 void Smoother::smooth(double* readings, std::ptrdiff_t columns) const {
@@ -121,18 +185,24 @@ void Smoother::variance(double* result) const {
     }
 }
 
-void smoother_evidence(std::span<const double> weights, const double* readings, std::span<const double> tension,
-                       const double* stiffness, double* result) {
-    std::vector<Candidate> candidates;
-    for (std::size_t k = 0; k < tension.size(); ++k) candidates.push_back({Elimination(tension[k], stiffness[k])});
-    for (std::ptrdiff_t i = 0; i < std::ssize(weights); ++i) {
-        // Side by side, the candidates fill each other's waits for a division.
-        for (Candidate& candidate : candidates) candidate.add(weights, readings, i);
+LikeliestSmoother likeliest_smoother(std::span<const double> weights, const double* readings) {
+    constexpr double kEvidenceForDrift = 4;  // the log of the odds by which a curve must beat a constant
+    constexpr double kHiddenDetail = 8;      // a drift that hides is taken to change within this part of the bins
+    if (weights.empty()) throw std::invalid_argument("there are no readings to smooth");
+    const double bins = double(weights.size());
+    const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+    const double mean = std::inner_product(weights.begin(), weights.end(), readings, 0.0) / total;
+    std::vector<double> centred(weights.size());
+    double misfit = 0;
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+        centred[i] = readings[i] - mean;
+        misfit += weights[i] * centred[i] * centred[i];
     }
-    for (std::size_t k = 0; k < tension.size(); ++k) {
-        const double prior = log_prior_determinant(tension[k], stiffness[k], double(std::ssize(weights) - 1));
-        result[k] = (prior + candidates[k].logs + std::log(candidates[k].product) - candidates[k].misfit) / 2;
-    }
+    const Smoothness best = likeliest_smoothness(weights, total / bins, centred.data());
+    const double evidence_for_constant = -(misfit + std::log(total)) / 2;
+    const bool has_drift = best.evidence - evidence_for_constant > kEvidenceForDrift;
+    const Smoothness chosen = has_drift ? best : Smoothness{false, std::log2(bins / kHiddenDetail)};
+    return {chosen.over(weights, total / bins), has_drift};
 }
 
 }  // namespace punctum

@@ -146,13 +146,14 @@ def _correct_recording(points: Points, method: Method) -> Correction:
         record["channels"] = len(points.channel_names)
     cast(DriftDetails, record).update(estimate.details)
 
-    curve = pd.DataFrame({"frame": frames, "x": 0.0, "y": 0.0, "z": 0.0}, index=frames)
+    columns = {"frame": frames.to_numpy(copy=True)} | {axis: np.zeros(len(frames)) for axis in "xyz"}
     moved = {}
     for axis, shift, band in zip(points.axes, drift, errors, strict=True):
-        curve[axis] = shift
-        curve[f"{axis}_error"] = band
+        columns[axis] = shift
+        columns[f"{axis}_error"] = band
         if shift.any():
             moved[axis] = partial(_shifted, axis, np.append(shift, 0))  # a row without a frame stays where it is
+    curve = pd.DataFrame(columns, index=frames, copy=False)
     curve.attrs = dict(record.items())
     return Correction(table=moved_table(points, moved, record), curve=curve, note=note, obstacle=obstacle)
 

@@ -1,8 +1,7 @@
 """Curves through noisy readings at equal steps of time, as smooth as the readings call for."""
 
-import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,12 +15,6 @@ TINY = 1e-300
 
 LEAST_JUMP = 25.0
 """In nm, about a bin of the coarse search. A smooth curve follows a smaller step within a few frames."""
-
-_EVIDENCE_FOR_DRIFT = 4.0  # the log of the odds by which a curve must beat a constant
-_WIDEST = 1000  # bins; a stiffer curve would exhaust double precision
-_FINEST_OCTAVE = -4  # a sixteenth of a bin, which is no smoothing at all
-_OCTAVE_STEPS = (2, 1, 0.5)  # of the scan for the best width, and of its two refinements
-_HIDDEN_DETAIL = 8  # where no drift shows, the band is for one that changes within this part of the recording
 
 
 class Jump(NamedTuple):
@@ -117,14 +110,8 @@ class Smoother:
 
         If they show none, it is one whose band tells how much could hide in them.
         """
-        readings = readings - weights @ readings / weights.sum()
-        fits = [_likeliest_width(readings, weights, is_stiff) for is_stiff in (False, True)]
-        best = max(fits, key=lambda fit: fit.evidence)
-        evidence_for_constant = -(weights @ readings**2 + np.log(weights.sum())) / 2
-        if best.evidence - evidence_for_constant > _EVIDENCE_FOR_DRIFT:
-            return cls(weights, *_penalties(weights, best.octave, is_stiff=best.is_stiff)), True
-        octave = math.log2(len(weights) / _HIDDEN_DETAIL)
-        return cls(weights, *_penalties(weights, octave, is_stiff=False)), False
+        tension, stiffness, has_drift = core.likeliest(weights, readings)
+        return cls(weights, tension, stiffness), has_drift
 
     def __call__(self, readings: Floats) -> Floats:
         """Smooths along the last axis."""
@@ -134,35 +121,3 @@ class Smoother:
         """The variance in each bin of the curve less its mean."""
         with_mean = core.variance(self.weights, self.tension, self.stiffness)
         return np.asarray(np.maximum(with_mean - 1 / self.weights.sum(), 0))
-
-
-class _Smoothness(NamedTuple):
-    is_stiff: bool
-    octave: float
-    evidence: float
-
-
-def _penalties(weights: Floats, octaves: Any, *, is_stiff: bool) -> tuple[Any, Any]:
-    """The tension and the stiffness that average over about 2^octave bins, for one octave or an array of them."""
-    weight = float(weights.mean())
-    width = 2.0**octaves
-    if is_stiff:
-        return weight * width**4 / len(weights) ** 2, weight * width**4
-    return weight * width**2, 0 * width
-
-
-def _likeliest_width(readings: Floats, weights: Floats, is_stiff: bool) -> _Smoothness:
-    """Scans the widths of one kind of smoother, and then looks closer on both sides of the best."""
-    evidence: dict[float, float] = {}
-
-    def best_after_trying(octaves: Any) -> float:
-        tension, stiffness = _penalties(weights, octaves, is_stiff=is_stiff)
-        found = core.evidence(weights, tension, stiffness, readings)
-        evidence.update(zip(octaves.tolist(), found.tolist(), strict=True))
-        return max(evidence, key=evidence.__getitem__)
-
-    widest = math.log2(min(len(weights), _WIDEST) if is_stiff else len(weights))
-    best = best_after_trying(np.arange(widest, _FINEST_OCTAVE, -_OCTAVE_STEPS[0]))
-    for step in _OCTAVE_STEPS[1:]:
-        best = best_after_trying(np.array([best - step, min(best + step, widest)]))
-    return _Smoothness(is_stiff=is_stiff, octave=best, evidence=evidence[best])

@@ -5,18 +5,19 @@ blink is familiar if its square of the plane was visited some time before. Most 
 field were shifted at random.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from punctum._core.drift import visited
 from punctum.drift.curves import DriftEstimate, Jump, jumped, middles, sample
 from punctum.drift.matching import best_match
 from punctum.drift.timed_blinks import TimedBlinks
 from punctum.support.types import Floats, Mask
 
 _SQUARE = 50.0  # nm, a few times a blink's error
-_AT_RANDOM = np.array([[650.0], [400.0]])  # nm; any shift serves that is longer than a structure is wide
+_AT_RANDOM = (650.0, 400.0)  # nm; any shift serves that is longer than a structure is wide
 _MOST_BLINKS = 30_000  # from the middle of the field; they time a jump to about a frame
 
 # Spans of time are shares of the blinks, so that a sample that bleaches is as familiar late as early.
@@ -44,7 +45,7 @@ class Displacement:
 
 def find_displacement(blinks: TimedBlinks, estimate: DriftEstimate, frames: int) -> Displacement:
     """The jumps that are found take the place of whatever `estimate` made of their time."""
-    central = blinks.central(_MOST_BLINKS).without_jumps(estimate.jumps).without_drift(estimate.drift)
+    central = blinks.central(_MOST_BLINKS).without_jumps(estimate.jumps).without_drift(estimate.drift).in_order()
     drift = sample(estimate.drift, middles(_BINS)) + jumped(estimate.jumps, middles(_BINS))
     late = _look_back(central, blinks, drift, frames)
     if late.jumps:
@@ -58,18 +59,21 @@ def find_displacement(blinks: TimedBlinks, estimate: DriftEstimate, frames: int)
 
 
 def _reversed(blinks: TimedBlinks) -> TimedBlinks:
-    return replace(blinks, time=1 - blinks.time)
+    return TimedBlinks(
+        positions=blinks.positions[:, ::-1],
+        errors=blinks.errors[:, ::-1],
+        time=1 - blinks.time[::-1],
+        channel=blinks.channel[::-1],
+    )
 
 
-def _look_back(corrected: TimedBlinks, raw: TimedBlinks, drift: Floats, frames: int) -> Displacement:
-    """Judges the later part of the recording by what came before."""
-    blinks = corrected.in_order()
+def _look_back(blinks: TimedBlinks, raw: TimedBlinks, drift: Floats, frames: int) -> Displacement:
+    """Judges the later part of the recording by what came before. The `blinks` are corrected, and in order."""
     rank = np.searchsorted(blinks.time, blinks.time) / len(blinks)
     is_judged = rank >= _MEMORY
     if not is_judged.any():
         return Displacement()
-    visits = _Visits(blinks, rank)
-    is_familiar, by_chance = (visits.knows(shift, rank - _MEMORY, rank - _OWN_TIME) for shift in (0, _AT_RANDOM))
+    is_familiar, by_chance = (_is_familiar(blinks, rank, shift) for shift in ((0, 0), _AT_RANDOM))
     usual, chance = (np.clip(known[is_judged].mean(), 1 - _SUREST, _SUREST) for known in (is_familiar, by_chance))
     if usual <= chance:
         return Displacement()
@@ -109,8 +113,8 @@ def _jumps_of(blinks: TimedBlinks, start: float, stop: float, *, frames: int, le
     places = np.vstack(
         [blinks.positions[:2], 10 * _SQUARE * blinks.channel]
     ).T  # channels lie out of each other's reach
-    visited = KDTree(places[earlier])
-    if_moved, if_still = (_nearness(visited, places - shift) for shift in ([*match.shift[:2], 0], 0))
+    before = KDTree(places[earlier])
+    if_moved, if_still = (_nearness(before, places - shift) for shift in ([*match.shift[:2], 0], 0))
     gain = if_moved - if_still
     gain[: earlier.start] = -1  # these are not judged, and stay
     at_earlier_rate = (stop - start) * len(time[earlier]) / max(np.ptp(time[earlier]), 1 / frames)
@@ -132,30 +136,14 @@ def _jumps_of(blinks: TimedBlinks, start: float, stop: float, *, frames: int, le
     return jumps
 
 
-def _nearness(visited: KDTree, places: Floats) -> Floats:
+def _nearness(before: KDTree, places: Floats) -> Floats:
     """From 1 for a place that was visited to 0 for one that is a square's width from any."""
-    return np.asarray(np.maximum(1 - (visited.query(places, distance_upper_bound=_SQUARE)[0] / _SQUARE) ** 2, 0))
+    return np.asarray(np.maximum(1 - (before.query(places, distance_upper_bound=_SQUARE)[0] / _SQUARE) ** 2, 0))
 
 
-class _Visits:
-    """When each square of the plane was visited by a blink of each channel. Ranks run from 0 to below 1."""
-
-    def __init__(self, blinks: TimedBlinks, rank: Floats) -> None:
-        self._blinks = blinks
-        self._squares, square = np.unique(self._keys(0), return_inverse=True)
-        self._visits = np.sort(square + rank)
-
-    def _keys(self, shift: Floats | float) -> Floats:
-        """A number for each blink's square. Squares that are 50 mm apart may share one."""
-        column, row = np.floor((self._blinks.positions[:2] + shift) / _SQUARE) % 2**20
-        return np.asarray(column + 2**20 * row + 2**40 * self._blinks.channel)
-
-    def knows(self, shift: Floats | float, since: Floats, until: Floats) -> Mask:
-        """For each blink, whether the square to which `shift` takes it was visited between two ranks."""
-        keys = self._keys(shift)
-        square = np.searchsorted(self._squares, keys).clip(max=len(self._squares) - 1)
-        first, last = (np.searchsorted(self._visits, square + np.maximum(rank, 0)) for rank in (since, until))
-        return np.asarray((self._squares[square] == keys) & (last > first))
+def _is_familiar(blinks: TimedBlinks, rank: Floats, shift: tuple[float, float]) -> Mask:
+    """For each blink, whether the square to which `shift` takes it is remembered. The ranks must rise."""
+    return visited(list(blinks.positions[:2]), blinks.channel, rank, _OWN_TIME, _MEMORY, _SQUARE, shift)
 
 
 def _richest_stretch(values: Floats) -> slice:

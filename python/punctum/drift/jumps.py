@@ -96,7 +96,7 @@ def _timed_jump(step: Floats, blinks: TimedBlinks, *, start: float, stop: float,
 
     def neighbours_per_bin(time: float) -> Floats:
         scores = Scores.of(blinks.without_jumps([Jump(time, step)]), no_drift, _TIMING_BLUR, threads)
-        return np.asarray(scores.precision[0].sum(axis=0))
+        return np.asarray(scores.fine_precision[0].sum(axis=0))
 
     gain_without_step = neighbours_per_bin(stop) - neighbours_per_bin(start)
     first = int(start * bins)

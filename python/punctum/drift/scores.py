@@ -13,7 +13,7 @@ import numpy as np
 from punctum._core.drift import density_sums
 from punctum.drift.curves import TINY, Smoother
 from punctum.drift.timed_blinks import TimedBlinks
-from punctum.support.types import Floats, Mask
+from punctum.support.types import Floats, Indices, Mask
 
 PERIODS = 32
 """The number of bins is a multiple of this."""
@@ -28,6 +28,9 @@ WIDEST_BLUR: Blur = (40, 40, 300)
 """It covers the error of the coarse path in the plane, and a drift in z that has not been measured yet."""
 
 _LAG = abs(np.arange(PERIODS)[:, None] - np.arange(PERIODS))
+_SIGNED_LAG = np.arange(PERIODS) - np.arange(PERIODS)[:, None] + PERIODS
+_IDENTITY = np.eye(PERIODS)
+_STRETCHES = (_IDENTITY, np.repeat(np.eye(PERIODS // 4), 4, axis=0))  # [period, stretch]: of one period, and of four
 _OWN_TIME = 1 / 32  # blinks closer in time may be one molecule, which would only confirm its own place
 _FOLDS = 8
 _TILE = 500.0  # nm; the squares that are dealt into folds are far wider than a molecule's blinks scatter
@@ -60,6 +63,21 @@ class AxisStep:
 
 
 @dataclass(frozen=True)
+class _PartnerMeans:
+    """Averages curves over the times of each period's neighbours."""
+
+    ties: Floats
+    """``[period, period of a neighbour]``, with rows that add up to 1."""
+    shares: Floats
+    """``[period, bin in it]``, likewise."""
+
+    def __call__(self, curves: Floats) -> Floats:
+        """From ``[bin, curve]`` to ``[period, curve]``."""
+        period_means = self.shares[:, None] @ curves.reshape(*self.shares.shape, -1)
+        return np.asarray(self.ties @ period_means[:, 0])
+
+
+@dataclass(frozen=True)
 class _Solution:
     """A Newton step, and the parts of it that its band is worked out from."""
 
@@ -68,8 +86,7 @@ class _Solution:
     smoother: Smoother
     readings: Floats
     bin_curvature: Floats
-    partner_means: Floats
-    """``[period, bin]``: averages a curve over the times of each period's neighbours."""
+    partner_means: _PartnerMeans
     responses: Floats
     """``[period, bin]``: how the smoothed curve answers when a period's readings rise by 1."""
     coupling: Floats
@@ -77,9 +94,12 @@ class _Solution:
 
 @dataclass(frozen=True)
 class Scores:
-    """The core's `DensitySums` at one guess of the drift. The first five are ``[axis, fold, bin]``."""
+    """The core's `DensitySums` at one guess of the drift. The first two are ``[axis, fold, bin]``."""
 
+    fine_score: Floats
+    fine_precision: Floats
     score: Floats
+    """``[axis, fold, period]``, as are the next four."""
     precision: Floats
     curvature: Floats
     score_squared: Floats
@@ -91,7 +111,7 @@ class Scores:
 
     @classmethod
     def of(cls, blinks: TimedBlinks, drift: Floats, blur: Blur, threads: int) -> "Scores":
-        terms, partners = density_sums(
+        by_bin, by_period, partners = density_sums(
             list(blinks.without_drift(drift).positions),
             list(blinks.errors),
             layer=blinks.channel,
@@ -105,24 +125,35 @@ class Scores:
             tile=_TILE,
             threads=threads,
         )
-        by_term = np.ascontiguousarray(terms.transpose(3, 2, 0, 1))
-        score, precision, curvature, score_squared, curvature_squared = by_term
+        fine_score, fine_precision = by_bin.reshape(-1, len(drift), _FOLDS, drift.shape[1])
+        score, precision, curvature, score_squared, curvature_squared = by_period.reshape(
+            -1, len(drift), _FOLDS, PERIODS
+        )
         return cls(
+            fine_score=fine_score,
+            fine_precision=fine_precision,
             score=score,
             precision=precision,
             curvature=curvature,
             score_squared=score_squared,
             curvature_squared=curvature_squared,
-            partners=partners,
+            partners=partners.reshape(PERIODS, PERIODS, 2),
             drift=drift,
             blur=blur,
         )
 
     def clarity(self, axis: int) -> float:
         """The curvature, in standard deviations of what points at random would give. x and y count together."""
-        axes = slice(0, 2) if axis < 2 else slice(2, 3)
-        variance = 2 * self._lateral_overdispersion * self.curvature_squared[axes].sum()
-        return float(self.curvature[axes].sum() / np.sqrt(variance + TINY))
+        return self._clarities[axis == 2]
+
+    @cached_property
+    def _clarities(self) -> list[float]:
+        """In the plane, and along z."""
+        curvature, squares = (
+            np.add.reduceat(term.sum(axis=(1, 2)), range(0, len(term), 2))
+            for term in (self.curvature, self.curvature_squared)
+        )
+        return list(curvature / np.sqrt(2 * self._lateral_overdispersion * squares + TINY))
 
     def information(self, axis: int) -> float:
         """The inverse variance with which the scores would measure a shift along this axis."""
@@ -172,23 +203,24 @@ class Scores:
         drift = self.drift[axis]
         is_lost = self._is_lost(axis)
         # A bin's own curvature is too noisy to divide by, so its precision stands in, scaled to the same total.
-        bin_curvature = self.precision[axis].sum(axis=0)
-        bin_curvature *= self.curvature[axis][:, ~is_lost].sum() / bin_curvature[~is_lost].sum()
-        readings = drift - self.score[axis].sum(axis=0) / np.maximum(bin_curvature, TINY)
+        scale = self.curvature[axis][:, ~is_lost].sum() / self.precision[axis][:, ~is_lost].sum()
+        bin_curvature = scale * self.fine_precision[axis].sum(axis=0)
+        readings = drift - self.fine_score[axis].sum(axis=0) / np.maximum(bin_curvature, TINY)
         variance_per_curvature = self.score_squared[axis].sum() * self._overdispersions[axis] / bin_curvature.sum()
         weights = bin_curvature / (variance_per_curvature + 1e-6)
-        weights[is_lost] *= lost_weight
+        by_period = weights.reshape(PERIODS, -1)
+        by_period[is_lost] *= lost_weight
         smoother, has_drift = Smoother.best(readings, weights)
 
         # A reading is relative to its partners, which move too. Solve for how far they move, period by period.
-        membership = np.repeat(np.eye(PERIODS), len(drift) // PERIODS, axis=1)
-        period_means = membership * weights / np.maximum(membership @ weights, TINY)[:, None]
-        partner_means = self._ties / self._ties.sum(axis=1, keepdims=True) @ period_means
+        shares = by_period / np.maximum(by_period.sum(axis=1, keepdims=True), TINY)
+        partner_means = _PartnerMeans(ties=self._ties, shares=shares)
         uncoupled = smoother(readings)
-        responses = smoother(membership)
-        coupling = np.eye(PERIODS) - partner_means @ responses.T
-        curve = uncoupled + _solve_damped(coupling, partner_means @ (uncoupled - drift), _STEP_DAMPING) @ responses
-        curve -= np.average(curve, weights=weights)
+        responses = smoother(np.repeat(_IDENTITY, len(drift) // PERIODS, axis=0).T)
+        coupling = _IDENTITY - partner_means(responses.T)
+        moved = _solve_damped(coupling, partner_means((uncoupled - drift)[:, None]), _STEP_DAMPING)
+        curve = uncoupled + moved[:, 0] @ responses
+        curve -= weights @ curve / weights.sum()
         return _Solution(
             curve=curve,
             has_drift=has_drift,
@@ -206,41 +238,38 @@ class Scores:
         Where molecules are seen again only for a short while, slow errors add up. Each fold's scores, sent the same
         way as the readings, show by how much.
         """
-        fold_shares = self.precision[axis] / np.maximum(self.precision[axis].sum(axis=0), TINY)
+        fold_shares = self.fine_precision[axis] / np.maximum(self.fine_precision[axis].sum(axis=0), TINY)
         common = fold_shares * (solution.readings - self.drift[axis])
-        noise = self.score[axis] / np.maximum(solution.bin_curvature, TINY) + common
-        partner_noise = solution.partner_means @ solution.smoother(noise).T
+        noise = self.fine_score[axis] / np.maximum(solution.bin_curvature, TINY) + common
+        partner_noise = solution.partner_means(solution.smoother(noise).T)
         errors = _solve_damped(solution.coupling, partner_noise, _BAND_DAMPING).T @ solution.responses
         errors -= np.average(errors, axis=1, weights=solution.smoother.weights)[:, None]
         return np.asarray((errors**2).sum(axis=0) * _FOLDS / (_FOLDS - 1))
 
     @cached_property
     def _ties(self) -> Floats:
-        """How firmly each period is tied to each other."""
+        """How firmly each period is tied to each other, as shares of its ties."""
         likeness = self.partners[..., 0]
         # If molecules are seen only for a while, pairs at long lags are chance, and would hide how loose the chain is.
         from_lag_on = np.cumsum(_sum_by_lag(likeness)[::-1])[::-1]
         is_real_lag = from_lag_on >= _CHANCE_TAIL * from_lag_on[0]
         ties = np.where(is_real_lag[_LAG], np.maximum(likeness, 0), 0)
         # A few partners drawn by lot can form a closed circle by chance, so they lean on what is usual for their lag.
-        signed_lag = np.arange(PERIODS) - np.arange(PERIODS)[:, None] + PERIODS
-        shares = np.outer(ties.sum(axis=1), ties.sum(axis=1))
-        rates = np.bincount(signed_lag.ravel(), ties.ravel()) / (np.bincount(signed_lag.ravel(), shares.ravel()) + TINY)
-        effective_pairs = ties.sum() ** 2 / (self.partners[..., 1].sum() + TINY)
-        ties += shares * rates[signed_lag] * _PRIOR_PAIRS * PERIODS**2 / (effective_pairs + 1)
-        return np.asarray(ties + 1e-6 * ties.mean() + TINY)  # no period is left without any tie
+        totals = ties.sum(axis=1)
+        shares = totals[:, None] * totals
+        rates = _sum_by_lag(ties, _SIGNED_LAG) / (_sum_by_lag(shares, _SIGNED_LAG) + TINY)
+        effective_pairs = totals.sum() ** 2 / (self.partners[..., 1].sum() + TINY)
+        ties += shares * rates[_SIGNED_LAG] * (_PRIOR_PAIRS * PERIODS**2 / (effective_pairs + 1))
+        ties += 1e-6 * ties.mean() + TINY  # no period is left without any tie
+        return np.asarray(ties / ties.sum(axis=1, keepdims=True))
 
     def _is_lost(self, axis: int) -> Mask:
-        """For each bin, whether the points of its period lie on no peak of the density."""
-
-        def by_period(term: Floats) -> Floats:
-            return np.asarray(term[axis].reshape(_FOLDS, PERIODS, -1).sum(axis=(0, 2)))
-
-        curvature = by_period(self.curvature)
-        precision = by_period(self.precision)
-        noise = np.sqrt(self._lateral_overdispersion * by_period(self.curvature_squared))
+        """For each period, whether its points lie on no peak of the density."""
+        curvature = self.curvature[axis].sum(axis=0)
+        precision = self.precision[axis].sum(axis=0)
+        noise = np.sqrt(self._lateral_overdispersion * self.curvature_squared[axis].sum(axis=0))
         usual = curvature.sum() / precision.sum() * precision
-        return np.repeat(curvature + _LOST_SIGMAS * noise < usual / _LOST_RATIO, self.drift.shape[1] // PERIODS)
+        return np.asarray(curvature + _LOST_SIGMAS * noise < usual / _LOST_RATIO)
 
     @cached_property
     def _lateral_overdispersion(self) -> float:
@@ -248,36 +277,34 @@ class Scores:
 
     @cached_property
     def _overdispersions(self) -> list[float]:
-        return [self._overdispersion(axis) for axis in range(len(self.drift))]
-
-    def _overdispersion(self, axis: int) -> float:
-        """The variance of a sum of scores, over what it would be if they were independent.
+        """For each axis, the variance of a sum of scores, over what it would be if they were independent.
 
         One molecule's blinks err together, and so may one part of the field. That shows as disagreement between the
         folds over stretches of time, and must not be taken for drift.
         """
-        largest = 1.0
-        for stretches in (PERIODS, PERIODS // 4):
-            score = self.score[axis].reshape(_FOLDS, stretches, -1).sum(axis=2)
-            weight = np.maximum(self.precision[axis].reshape(_FOLDS, stretches, -1).sum(axis=2), TINY)
-            degrees = np.maximum((weight > TINY).sum(axis=0) - 1, 0).sum()
-            if degrees >= _FEWEST_DEGREES:
-                misfit = (score**2 / weight).sum() - (score.sum(axis=0) ** 2 / weight.sum(axis=0)).sum()
-                chance_misfit = degrees + np.sqrt(2 * degrees)  # a chi-square's mean and one standard deviation
-                independent = self.score_squared[axis].sum() / weight.sum() + 1e-12
-                largest = max(largest, misfit / chance_misfit / independent)
-        return float(largest)
+        largest = np.ones(len(self.drift))
+        independent = self.score_squared.sum(axis=(1, 2)) / np.maximum(self.precision.sum(axis=(1, 2)), TINY) + 1e-12
+        for stretches in _STRETCHES:
+            score = self.score @ stretches
+            weight = np.maximum(self.precision @ stretches, TINY)
+            degrees = np.maximum((weight > TINY).sum(axis=1) - 1, 0).sum(axis=1)
+            misfit = ((score**2 / weight).sum(axis=1) - score.sum(axis=1) ** 2 / weight.sum(axis=1)).sum(axis=1)
+            chance_misfit = degrees + np.sqrt(2 * degrees)  # a chi-square's mean and one standard deviation
+            chance_misfit[degrees < _FEWEST_DEGREES] = np.inf
+            largest = np.maximum(largest, misfit / chance_misfit / independent)
+        return list(largest.tolist())
 
 
-def _sum_by_lag(matrix: Floats) -> Floats:
-    return np.asarray(np.bincount(_LAG.ravel(), matrix.ravel()), np.float64)
+def _sum_by_lag(matrix: Floats, lag: Indices = _LAG) -> Floats:
+    return np.asarray(np.bincount(lag.ravel(), matrix.ravel()), np.float64)
 
 
 def _sum_across(matrix: Floats) -> Floats:
     """For each boundary between periods, the sum over the pairs of periods that it parts."""
-    return np.array([matrix[:boundary, boundary:].sum() for boundary in range(1, PERIODS)])
+    from_column_on = np.cumsum(matrix[:, ::-1], axis=1)[:, ::-1]
+    return np.cumsum(from_column_on, axis=0).diagonal(1)
 
 
 def _solve_damped(matrix: Floats, target: Floats, weakest: float) -> Floats:
     """Damps the directions that the matrix scales by less than `weakest`, such as a shift of everything."""
-    return np.asarray(np.linalg.solve(matrix.T @ matrix + weakest**2 * np.eye(len(matrix)), matrix.T @ target), float)
+    return np.asarray(np.linalg.solve(matrix.T @ matrix + weakest**2 * _IDENTITY, matrix.T @ target), float)

@@ -60,6 +60,8 @@ def _fast_moves(curve: Floats, reach: int) -> list[tuple[int, int, Floats]]:
     if curve.shape[1] < _USUAL_REACHES * reach:
         return []
     moved = curve[:, 2 * reach :] - curve[:, : -2 * reach]
+    if np.linalg.norm(np.ptp(moved, axis=1) / _LEAST_STEP[: len(curve)]) <= 1:
+        return []  # no speed differs so much from any other
     excess = moved - [median_filter(axis, _USUAL_REACHES * reach + 1, mode="mirror") for axis in moved]
     size = np.linalg.norm(excess / _LEAST_STEP[: len(curve), None], axis=0)
     centred = np.convolve(size, np.ones(reach + 1), "same")  # a sharp step has the same size over a range of bins

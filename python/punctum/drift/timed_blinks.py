@@ -82,7 +82,7 @@ class TimedBlinks:
         return self._take(np.flatnonzero((column + row) % parts != part))
 
     def in_order(self) -> "TimedBlinks":
-        return self._take(np.lexsort([self.positions[0], self.time]))
+        return self._take(np.argsort(self.time, kind="stable"))
 
     def _take(self, kept: Indices) -> "TimedBlinks":
         return TimedBlinks(
