@@ -1,4 +1,4 @@
-// Histograms of points, and the sorting of their Gaussians for the kernel that draws them.
+// Drawing points: the sorting of their Gaussians for the kernel, and histograms that wrap around.
 #include "kernels/render.hpp"
 
 #include <cmath>
@@ -9,29 +9,6 @@
 
 namespace punctum {
 namespace {
-
-void histogram(const Points& points, const double* weights, const Canvas& canvas) {
-    const int axes = points.position[2] ? 3 : 2;
-    const std::ptrdiff_t strides[3] = {1, canvas.stride, canvas.stride * canvas.size[1]};
-    constexpr int kTogether = 256;  // adding in a loop of its own lets the cache misses overlap
-    for (std::ptrdiff_t done = 0; done < points.size; done += kTogether) {
-        std::ptrdiff_t pixels[kTogether];
-        float values[kTogether];
-        int count = 0;
-        for (std::ptrdiff_t row = done; row < std::min(done + kTogether, points.size); ++row) {
-            values[count] = weights ? float(weights[row]) : 1;
-            bool is_inside = std::isfinite(values[count]);
-            pixels[count] = 0;
-            for (int axis = 0; axis < axes; ++axis) {
-                const double at = (points.position[axis][row] - canvas.origin[axis]) / canvas.step[axis];
-                is_inside = is_inside && at >= 0 && at < canvas.size[axis];
-                if (is_inside) pixels[count] += std::ptrdiff_t(at) * strides[axis];
-            }
-            count += is_inside;
-        }
-        for (int i = 0; i < count; ++i) canvas.data[pixels[i]] += values[i];
-    }
-}
 
 /// Sorts Gaussians into bands of rows that fit the cache, and that threads draw without meeting.
 class Bands {
@@ -149,7 +126,7 @@ void render(const Points& points, const double* weights, const Canvas& canvas, c
         throw std::invalid_argument("the canvas is empty, or its rows are too close");
     }
     if (std::ranges::max(canvas.size) > kLongestSide) throw std::invalid_argument("a side of the canvas is too long");
-    if (!points.error[0]) return histogram(points, weights, canvas);
+    if (!points.error[0]) return with_simd([&](auto simd) { histogram_kernel<simd>(points, weights, canvas); });
     if (points.position[2] && !points.error[2]) throw std::invalid_argument("a volume needs widths along z");
     Bands bands(canvas);
     for (std::ptrdiff_t row = 0; row < points.size; ++row) {
