@@ -59,6 +59,8 @@ class Points:
     _views: dict[str, NDArray[Any]] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
+        if self.whole:
+            return
         check_table(self.table)
         names = self.table.columns
         if names.has_duplicates:
@@ -122,8 +124,10 @@ class Points:
     def dtype(self, name: str) -> Any:
         if self.whole:
             return self.whole.dtype(name)
+        if name in self._views:
+            return self._views[name].dtype
         if not self._dtypes and not isinstance(self.table, LargeTable):
-            self._dtypes.update(self.table.dtypes.items())
+            self._dtypes.update(zip(self.table.columns, self.table.dtypes.to_numpy(), strict=True))
         if name not in self._dtypes:
             self._dtypes[name] = self.table.dtype(name)
         return self._dtypes[name]

@@ -37,7 +37,7 @@ class CellParser:
         column = self._columns[name]
         kind = column.value_type
         if kind == pa.string():
-            return unprotect(text) if column.categories is None else _labels(unprotect(text), column.categories)
+            return unprotect(text) if column.categories is None else _labels(text, column.categories)
         try:
             values = self._convert(text, kind)
         except pa.ArrowInvalid:
@@ -120,9 +120,11 @@ def in_one_spelling(labels: pd.Series) -> pd.Series:
 
 def _labels(text: pa.ChunkedArray, categories: list[str]) -> pa.ChunkedArray:
     """Padding around a label, or another letter case, does not make it a new category."""
-    distinct = pc.unique(text).drop_null()
-    forms = _spellings(distinct.to_pylist(), categories)
-    return pc.take(pa.array(forms.values(), pa.string()), pc.index_in(text, distinct))
+    coded = text.dictionary_encode().combine_chunks()
+    distinct = unprotect(coded.dictionary).to_pylist()
+    forms = _spellings(distinct, categories)
+    labels = pa.array([forms[label] for label in distinct], pa.string()).dictionary_encode()
+    return pa.chunked_array([labels.take(coded.indices)])
 
 
 def _spellings(labels: Iterable[str], known: list[str]) -> dict[str, str]:

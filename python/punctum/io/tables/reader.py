@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from punctum.errors import Argument, InputError, InputTypeError
@@ -143,8 +144,8 @@ def _open(path: Path, interpreter: Interpreter, loads: Callable[[int], bool]) ->
     size = path.stat().st_size
     check_promise("the table", size)
     if start.startswith(parquet.MAGIC):
-        with undamaged("Parquet"), path.open("rb") as file:
-            footer = pq.read_metadata(file)
+        with undamaged("Parquet"), pa.OSFile(str(path)) as source:
+            footer = pq.read_metadata(source)
             check_promise("its columns", _unpacked_bytes(footer), size)
         on_disk = None if loads(footer.num_rows) else parquet.leave_on_disk(path)
         return on_disk or _open_parquet(path, interpreter)
@@ -196,8 +197,9 @@ def _open_text(path: Path, interpreter: Interpreter) -> pd.DataFrame | SourceTab
 
 def _open_parquet(path: Path, interpreter: Interpreter) -> pd.DataFrame | SourceTable:
     table, is_ours = parquet.read_any(path)
-    looks_like_ours = csv_file.has_our_names(table.columns) and csv_file.is_surely_in_nm(table)
-    if is_ours or (looks_like_ours and not interpreter.is_told):
+    if is_ours:
+        return table
+    if not interpreter.is_told and csv_file.has_our_names(table.columns) and csv_file.is_surely_in_nm(table):
         return table
     found = interpreter.interpret(list(map(str, table.columns)), {}, {})
     columns = found.wanted(dict(zip(found.header, (values for _, values in table.items()), strict=True)))
