@@ -154,6 +154,8 @@ class Camera:
 
     def rearranged(self, view: Callable[[NDArray[Any]], NDArray[Any]]) -> "Camera":
         """The camera with each map cut or mirrored by `view`."""
+        if not self.maps and not self.sensor:
+            return self
         maps: dict[str, Any] = {name: view(values) for name, values in self.maps.items()}
         return replace(self, **maps, sensor=self.sensor.rearranged(view) if self.sensor else None)
 
