@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -18,9 +19,8 @@ from punctum.cli.parsing import parser_for
 from punctum.cli.progress import at_work
 from punctum.cli.signals import interrupted_by_signals
 
-# These go through their input once and end, so garbage in cycles cannot pile up.
-_BRIEF = {"calibrate", "cluster", "convert", "dwell", "fit", "limits", "merge", "render", "resolution", "undrift"}
-_OBJECTS_BETWEEN_COLLECTIONS = 5000  # for the others; Python's own default is 700
+_SECONDS_WITHOUT_COLLECTIONS = 3  # most commands have ended by then, and little garbage can have piled up
+_OBJECTS_BETWEEN_COLLECTIONS = 5000  # Python's own default is 700
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     name = next((word for word in words if not word.startswith("-")), "")
     own_options = words[: words.index(name)] if name else words
     if arguments is None:  # the process is ours
-        _collect_less_garbage(name)
+        _collect_less_garbage()
         _escape_unprintable_letters()
 
     program = build_program(only=name)
@@ -73,9 +73,13 @@ class _Program(click.Group):
             sys.exit(messages.INTERRUPTED)
 
 
-def _collect_less_garbage(command: str) -> None:
+def _collect_less_garbage() -> None:
     """Searching the libraries' objects, as they load and again at the end, takes a fifth of a short command's time."""
-    gc.set_threshold(0 if command in _BRIEF else _OBJECTS_BETWEEN_COLLECTIONS)
+    gc.disable()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    timer = threading.Timer(_SECONDS_WITHOUT_COLLECTIONS, gc.enable)
+    timer.daemon = True
+    timer.start()
     atexit.register(gc.freeze)
 
 

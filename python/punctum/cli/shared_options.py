@@ -6,8 +6,7 @@ from typing import Annotated
 from punctum.cli.groups import Only
 from punctum.cli.parsing import Option, Positional
 from punctum.options.camera import CameraOptions
-from punctum.options.declaration import FROM_ZERO
-from punctum.options.steps import AXES
+from punctum.options.declaration import AXES, FROM_ZERO
 
 Table = Annotated[Path, Positional(metavar="TABLE", help="A table of localizations.")]
 PixelSizeOnly = Annotated[CameraOptions, Only("pixel_size")]

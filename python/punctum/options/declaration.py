@@ -115,6 +115,7 @@ class Limits:
 POSITIVE = Limits(above=0)
 FROM_ZERO = Limits(least=0)
 COUNT = Limits(least=1)
+AXES = Limits(choices=("xy", "xyz"))
 
 
 @dataclass(frozen=True)

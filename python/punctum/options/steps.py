@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from punctum.errors import Argument, InputError
-from punctum.options.declaration import COUNT, FROM_ZERO, POSITIVE, Limits, Option
+from punctum.options.declaration import AXES, COUNT, FROM_ZERO, POSITIVE, Limits, Option
 
 DEFAULT_MAX_JUMP = 500
 """In nm."""
@@ -19,8 +19,6 @@ LEAST_CONFIDENCE = 0.5
 """Below it, two dyes could both have a row."""
 TRACK_GAP = 2
 """Frames that a track may miss by default. With a tenth of the rows missed, one then breaks once in 1,000 frames."""
-
-AXES = Limits(choices=("xy", "xyz"))
 
 MaxGap = Annotated[
     int, Option("Frames in a row that a blink may miss.", metavar="N", label="Longest gap", limits=FROM_ZERO)
