@@ -13,15 +13,17 @@ from punctum import _core
 
 def main() -> None:
     found = [module.name for module in pkgutil.iter_modules(topics.__path__)]
-    known = list(dict.fromkeys([*topics.ORDER, *found]))
+    known = list(dict.fromkeys([*topics.TIMED, *found]))
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
     parser.add_argument("topics", nargs="*", help=", ".join(known))
+    parser.add_argument("--timed", action="store_true", help="only the topics that fill the summary of times")
     parser.add_argument("--seed", type=int, default=1, help="of the realistic scenes and the moving molecules")
     parser.add_argument("--microscopes", type=int, default=40, metavar="N", help="how many `accuracy` draws at random")
     parser.add_argument("--first-microscope", type=int, default=0, metavar="SEED", help="the others' seeds follow")
     parser.add_argument("--rows", type=int, default=5_000_000, metavar="N", help="of the table in `large`")
     options = vars(parser.parse_args())
-    chosen = options.pop("topics") or known
+    by_default = topics.TIMED if options.pop("timed") else known
+    chosen = options.pop("topics") or by_default
     if unknown := set(chosen) - set(known):
         parser.error(f"unknown topics: {', '.join(unknown)}")
     os.environ |= dict.fromkeys(["OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "PARLAY_NUM_THREADS"], "1")

@@ -110,5 +110,125 @@ def skimage(image: str, psf: str) -> None:
     tifffile.imwrite("theirs.tif", peers.richardson_lucy(tifffile.imread(image), tifffile.imread(psf)))
 
 
+def _from_picasso(path: str) -> Any:
+    return import_module("picasso.io").load_locs(path)
+
+
+def _from_smappy(path: str) -> Any:
+    return import_module("smappy.io.hdf5").load_localizations(path)
+
+
+def _save_for_smappy(table: Any, **columns: Any) -> None:
+    table.columns.update(columns)
+    import_module("smappy.io.hdf5").save_localizations("theirs.h5", table)
+
+
+def _analyses() -> Any:
+    return import_module("bench.peer_analyses")
+
+
+def picasso_sites(table: str) -> None:
+    """Its SMLM clusterer's own command, and a picture."""
+    locs, info = _from_picasso(table)
+    radius, rows = _analyses().clusterer_radius((locs, info)), _analyses().LEAST_ROWS
+    picasso("smlm_cluster", table, str(radius), str(rows), "100", "1", "0")
+    _draw(locs["x"].to_numpy()[:100])
+
+
+def picasso_count(table: str, singles: str) -> None:
+    import numpy as np
+
+    np.savetxt("theirs.csv", counts := _analyses().qpaint_counts(_from_picasso(table), _from_picasso(singles)))
+    _draw(counts)
+
+
+def picasso_average(table: str) -> None:
+    locs, info = _from_picasso(table)
+    aligned = _analyses().picasso_average((locs, info))
+    import_module("picasso.io").save_locs("theirs.hdf5", locs.assign(**aligned), info)
+    _draw(aligned["x"].to_numpy()[:100])
+
+
+def picasso_pick(table: str, picks: str) -> None:
+    import numpy as np
+    from picasso import io
+
+    locs, info = io.load_locs(table)
+    centres, _, diameter = io.load_picks(picks)
+    picked = _analyses().picasso_picks((locs, info), 100 * np.array(centres), 100 * diameter)
+    io.save_locs("theirs.hdf5", picked, info)
+    picked.groupby("group").agg(["size", "mean", "std"]).to_csv("theirs.csv")
+
+
+def picasso_similar(table: str, examples: str, diameter: str) -> None:
+    import numpy as np
+    from picasso import io
+
+    locs, info = io.load_locs(table)
+    centres = _analyses().picasso_similar((locs, info), np.load(examples), float(diameter))
+    io.save_locs("theirs.hdf5", _analyses().picasso_picks((locs, info), centres, float(diameter)), info)
+    _draw(centres[:, 0])
+
+
+def smappy_pores(table: str) -> None:
+    import numpy as np
+
+    np.savetxt("theirs.csv", centres := _analyses().smappy_pores(_from_smappy(table)))
+    _draw(centres[:, 0])
+
+
+def smappy_rings(table: str) -> None:
+    import numpy as np
+
+    np.savetxt("theirs.csv", radii := _analyses().smappy_rings(_from_smappy(table)).radii)
+    _draw(radii)
+
+
+def smappy_profile(table: str, width: str, *ends: str) -> None:
+    x0, y0, x1, y1 = map(float, ends)
+    print(_analyses().smappy_peak_distance(_from_smappy(table), (x0, y0), (x1, y1), float(width)))
+
+
+def smappy_colours(table: str, dyes: str) -> None:
+    rows = _from_smappy(table)
+    _save_for_smappy(rows, channel=_analyses().smappy_colours(rows, int(dyes)))
+
+
+def smappy_track(table: str, radius: str, frame_time: str) -> None:
+    rows = _from_smappy(table)
+    tracks = _analyses().smappy_links(rows, float(radius))
+    print(_analyses().smappy_states(rows, tracks, float(frame_time)))
+    _save_for_smappy(rows, track_id=tracks + 1)
+    _draw(tracks[:100])
+
+
+def smappy_calibrate_two_channels(stack: str, z_step: str) -> None:
+    import tifffile
+
+    result = _analyses().smappy_two_channel_psf(slices := tifffile.imread(stack), float(z_step))
+    result.save("theirs.h5", overwrite=True)
+    _draw(slices[0])
+
+
+def smappy_two_channels(movie: str, psf: str, threshold: str, *numbers: str) -> None:
+    import tifffile
+    from smappy.calibrate.dual import load_dual_color_calibration
+
+    camera = dict(zip(("conversion", "offset", "pixelsize_um"), map(float, numbers), strict=True))
+    calibration = load_dual_color_calibration(psf)
+    _save_for_smappy(_analyses().smappy_two_channels(tifffile.imread(movie), calibration, camera, float(threshold)))
+
+
+def papylio_traces(movie: str, contrast: str) -> None:
+    import numpy as np
+    import tifffile
+
+    np.savetxt("theirs.csv", _analyses().papylio_traces(tifffile.imread(movie), float(contrast)), "%.1f")
+
+
+def quickpbsa(traces: str, unit: str) -> None:
+    _draw(_analyses().quickpbsa_steps(traces, float(unit)))
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

@@ -164,6 +164,19 @@ def simulate_molecules(
     return record_movie(np.dstack(halves), splitter.camera, rng), truth
 
 
+def dyed(dyes: Mapping[str, float], rows: int, spread: float = 0) -> pd.DataFrame:
+    """A table as joint fits give it, with the true `dye`. `spread` is that of a dye's odds between the channels."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"frame": np.arange(rows), "dye": rng.choice(list(dyes), rows)})
+    table[["x", "y"]] = rng.uniform(0, 5000, (rows, 2))
+    table["photons"] = rng.lognormal(8.3, 0.5, rows)
+    true = table["dye"].map(dyes)
+    table["ratio_error"] = np.sqrt(true * (1 - true) * table["photons"] + 1500) / table["photons"]
+    table["ratio"] = rng.normal(true + spread * true * (1 - true) * rng.normal(size=rows), table["ratio_error"])
+    table.attrs = {"camera": {"pixel_size": 100.0}}
+    return table.assign(x_error=10.0, y_error=10.0)
+
+
 def bounds(splitter: Splitter, truth: pd.DataFrame, *, holds_ratio: bool = False) -> pd.DataFrame:
     """Each row's Cramér-Rao bounds for a fit of x, y, z, photons, the ratio and each half's background."""
     steps = {name: step for name, step in _BOUND_STEPS.items() if name != "ratio" or not holds_ratio}

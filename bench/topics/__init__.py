@@ -15,22 +15,10 @@ from pathlib import Path
 
 from bench.measure import Row, Table
 
-# The order of the summary. Any other topic follows.
-ORDER = ["startup", "fit", "models", "localize", "depth", "joint", "realistic", "blinks", "accuracy", "movies"]
-ORDER += [
-    "tables",
-    "steps",
-    "camera",
-    "report",
-    "alarms",
-    "register",
-    "clusters",
-    "sites",
-    "particles",
-    "tracking",
-    "large",
-]
-ORDER += ["artifacts", "kinetics", "fret", "deconvolution", "study"]
+# The topics that fill the summary of times, in its order.
+TIMED = ["startup", "fit", "models", "localize", "depth", "vectorial", "two_channels", "realistic", "crowds", "movies"]
+TIMED += ["tables", "steps", "sensor", "report", "register", "clusters", "regions", "structures", "motion"]
+TIMED += ["artifacts", "kinetics", "traces", "deconvolution", "recipes", "study", "cpp"]
 
 
 def _send_rows(topic: str, options: dict[str, int], pipe: Connection) -> None:

@@ -1,12 +1,11 @@
-"""Camera files from simulated sensors: the errors of the gain and the maps, what they do for a table, and the time."""
+"""Camera files from simulated sensors: the errors of the gain and the maps, and what they do for a table."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 import punctum as pt
-from bench.measure import Row, Table, best_time
+from bench.measure import Table
 from bench.realistic.sensors import PIXEL_SIZE, TrueSensor, emccd, scmos
 from punctum.simulation.movies import score
 
@@ -92,12 +91,7 @@ def tables(rng: np.random.Generator) -> Table:
     return Table("Molecules of 200 photons on a background of 2, on part of an sCMOS", lines)
 
 
-def run(seed: int) -> Iterator[Row | Table]:
+def run(seed: int) -> Iterator[Table]:
     rng = np.random.default_rng(seed)
-    true = scmos((256, 256), rng)
-    dark = np.concatenate([true.dark(50, rng) for _ in range(20)])
-    lit = true.lit(100, 1000, rng, "beam")
-    seconds, _ = best_time(partial(pt.calibrate_camera, dark, lit, threads=1))
-    yield Row("Camera file from 1,100 frames of 256 x 256", "punctum", seconds)
     yield accuracy(rng)
     yield tables(rng)

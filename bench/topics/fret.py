@@ -1,6 +1,8 @@
-"""From a FRET movie to efficiencies, corrections and rates, and traces on backgrounds of several kinds."""
+"""From a FRET movie to efficiencies, corrections and rates, and traces on backgrounds of several kinds.
 
-import time
+The topic `traces` times them.
+"""
+
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,11 +11,10 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 
 import punctum as pt
-from bench.measure import Row, Table
+from bench.measure import Table
 from bench.realistic.fret import CAMERA, FRAME_TIME, RATES, draw, score_fret, simulate_fret
 from punctum.simulation.movies import record_movie
 
-LARGE = {"shape": (512, 256), "molecules": 700}
 FACTORS = {"gamma": 0.8, "leakage": 0.1, "direct": 0.07}
 SCENES: dict[str, dict[str, Any]] = {
     "One laser, the map found": {},
@@ -25,15 +26,7 @@ MOVIES = 6  # of each scene
 GRAINS = {"Even": 0, "A grain of 8 pixels": 8, "A grain of 3 pixels": 3}
 
 
-def run(seed: int) -> Iterator[Row | Table]:
-    scene = simulate_fret(seed, **LARGE)
-    pt.fret.analyze(scene.counts[:20], CAMERA, threads=1)  # it loads the libraries
-    start = time.process_time()
-    result = pt.fret.analyze(scene.counts, pt.Camera(CAMERA.pixel_size), threads=1)
-    seconds = time.process_time() - start
-    score = score_fret(result, scene)
-    accuracy = f"{score.selected:.0%} selected, E within {score.error:.3f}"
-    yield Row("Analyze a FRET movie of 512 x 512", "punctum", seconds, len(scene.counts), accuracy)
+def run(seed: int) -> Iterator[Table]:
     yield Table("FRET movies", [_accuracy(name, seed + MOVIES * index) for index, name in enumerate(SCENES)])
     yield Table("Traces of 300 photons on 20", [_on_grain(name, seed) for name in GRAINS])
 

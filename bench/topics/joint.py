@@ -1,6 +1,6 @@
-"""Two channels fitted as one: biplane and four dyes, on the usual microscope and on others, and the time beside peers.
+"""Two channels fitted as one: biplane and four dyes, on the usual microscope and on others.
 
-punctum is told only the pixel size, and calibrates on one simulated stack of beads.
+punctum is told only the pixel size, and calibrates on one simulated stack of beads. The topic `two_channels` times it.
 """
 
 import time
@@ -10,21 +10,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 import punctum as pt
-from bench import peers
-from bench.measure import Row, Table
-from bench.race import Task, workspace
+from bench.measure import Table
+from bench.race import workspace
 from bench.realistic import channels
 from bench.realistic.channels import BIPLANE, DYES, RATIOMETRIC, JointScore, Splitter
 from bench.realistic.scores import by_frame, describe, match, scatter_over_error, score_table
 from bench.topics.blinks import TABLES
-from punctum.localization.joint.search import JointSearch
-from punctum.localization.search import Search
 from punctum.simulation.samples import BEAD_Z_STEP
 
-LONG = 10  # a long movie is so many short ones
 OTHER_MICROSCOPES = 5
 SAMPLES: dict[str, dict[str, Any]] = {
     "usual": {},
@@ -32,21 +27,10 @@ SAMPLES: dict[str, dict[str, Any]] = {
     "five times as dense": {"density": 0.2},
 }
 CROWD: dict[str, Any] = {"density": 1.0, "frames": 48}
-PEER_SIDE, PEER_SPLINE_SIDE, PEER_REACH = 15, 21, 640  # pixels, pixels and nm
-RIVALS = {
-    "smappy, one start": "smappy",
-    "Picasso, one start, no errors": "picasso-mle-fast",
-    "Picasso, no errors": "picasso-mle",
-}
 
 
-def run(seed: int) -> Iterator[Row | Table]:
+def run(seed: int) -> Iterator[Table]:
     with workspace():
-        biplane = _calibrated(BIPLANE, seed)
-        yield from _fits(biplane, seed)
-        yield from _movies("biplane", biplane, channels.simulate_molecules(BIPLANE, seed)[0])
-        four_dyes, _ = channels.simulate_molecules(RATIOMETRIC, seed, DYES)
-        yield from _movies("four dyes", _calibrated(RATIOMETRIC, seed), four_dyes)
         yield Table("Biplane", [line for scene in _scenes(BIPLANE, seed) for line in _biplane(*scene)])
         yield Table("Four dyes", [line for scene in _scenes(RATIOMETRIC, seed) for line in _four_dyes(*scene)])
         yield Table("Crowds", [*_crowd("biplane", BIPLANE, seed), *_crowd("four dyes", RATIOMETRIC, seed, DYES)])
@@ -129,51 +113,3 @@ def _crowd(name: str, splitter: Splitter, seed: int, dyes: dict[str, float] | No
             "Wild": f"{score.wild:.1%}",
             "Frames a second": f"{len(movie) / seconds:,.1f}",
         }
-
-
-def _movies(name: str, psf: pt.JointPsf, short: Any) -> Iterator[Row]:
-    for movie in (short, np.tile(short, (LONG, 1, 1))):
-        localize = partial(pt.localize, movie, pt.Camera(BIPLANE.camera.pixel_size))
-        programs = {
-            "punctum": partial(localize, psf),
-            "punctum, the channels apart": partial(localize, [own.psf for own in psf.channels], split="left-right"),
-        }
-        yield from Task(f"Localize two channels, {name}", len(movie), "frames").calls(programs)
-
-
-def _fits(psf: pt.JointPsf, seed: int) -> Iterator[Row]:
-    """The peers get our splines and our map, and their boxes ready cut. Ours are larger, and are cut in the call."""
-    camera = BIPLANE.camera
-    movie, truth = channels.simulate_molecules(BIPLANE, seed)
-    truth = truth[channels.is_counted(truth)]
-    frames, places = truth["frame"].to_numpy(), truth[["x", "y"]].to_numpy() / camera.pixel_size
-    bound = channels.bounds(BIPLANE, truth)["z"].to_numpy()
-
-    def judge(found: Any) -> str:
-        misses = found["z"] - truth["z"].to_numpy()
-        in_bounds = (misses - np.nanmedian(misses)) / bound
-        is_tame = np.abs(in_bounds) < channels.WILD
-        return f"z over the bound {np.sqrt(np.mean(in_bounds[is_tame] ** 2)):.2f}, wild {1 - is_tame.mean():.1%}"
-
-    search = JointSearch.of(psf, *(Search(camera, own.psf, own.shape) for own in psf.channels))
-    boxes, link = _boxes(psf, search.cut(camera.to_photons(movie)), frames, places)
-    z = np.arange(-PEER_REACH, PEER_REACH + 1, BEAD_Z_STEP)
-    image = partial(pt.expected_image, camera=camera, shape=(PEER_SPLINE_SIDE,) * 2, photons=1)
-    splines = [peers.spline_coefficients(image(own.psf, z=z - own.focus)) for own in psf.channels]
-    programs = {"punctum": lambda: pd.DataFrame(search.fit_at(movie, frames, places, 1).to_columns(0))}
-    for program, peer in RIVALS.items():
-        programs[program] = partial(peers.fit_two_channels, peer, boxes, splines, BEAD_Z_STEP, link)
-    yield from Task("Fit two channels as one", len(truth), "spots").calls(programs, judge)
-
-
-def _boxes(psf: pt.JointPsf, halves: list[Any], frames: Any, places: Any) -> tuple[Any, Any]:
-    """The boxes and the link that `peers.fit_two_channels` takes."""
-    pixels = np.floor(places)
-    landed = psf.map(pixels + 0.5)
-    steps = np.arange(PEER_SIDE) - PEER_SIDE // 2
-    boxes = [
-        half[frames[:, None, None], (y[:, None] + steps)[:, :, None], (x[:, None] + steps)[:, None]]
-        for half, (x, y) in zip(halves, (pixels.astype(int).T, landed.astype(int).T), strict=True)
-    ]
-    link = np.dstack([np.broadcast_to(psf.map.linear.T, (len(places), 2, 2)), landed % 1 - 0.5])
-    return np.stack(boxes, axis=1).astype(np.float32), link

@@ -12,7 +12,6 @@ import punctum as pt
 from bench import peers
 from bench.measure import Row
 from bench.race import Task, workspace
-from bench.realistic.traces import binding, bleaching
 from punctum import kinetics
 
 STEP, LONGEST = 0.1, 400
@@ -72,29 +71,9 @@ def hidden_states(count: int) -> Iterator[Row]:
     yield from task.commands({"punctum": ours, "hmmlearn": f"hmmlearn traces.csv {STEP}"})
 
 
-def steps_and_binding() -> Iterator[Row]:
-    dyes = np.repeat([1, 2, 3, 4, 6, 8], 300)
-    traces = bleaching(dyes, 0)
-
-    def judge(steps: Any) -> str:
-        is_exact = steps == dyes
-        return (
-            f"exact for {is_exact[dyes <= 4].mean():.0%} with 1 to 4 dyes, {is_exact[dyes > 4].mean():.0%} with 6 or 8"
-        )
-
-    task = Task("Bleaching steps", len(dyes), "traces")
-    yield from task.calls({"punctum": lambda: kinetics.count_steps(traces)["steps"].to_numpy()}, judge)
-    targets, binders = binding(0)
-    yield from Task("Binding to targets", len(binders), "rows").calls(
-        {"punctum": partial(kinetics.fit_binding, targets, binders, 1)},
-        lambda fit: f"on rate {50 * fit.on_rate - 1:+.1%}, off rate {5 * fit.off_rate - 1:+.1%}",
-    )
-
-
 def run() -> Iterator[Row]:
     with workspace():
         for n in (1000, 300_000):
             yield from dwell_times(n)
         for count in (20, 400):
             yield from hidden_states(count)
-        yield from steps_and_binding()

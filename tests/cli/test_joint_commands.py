@@ -2,7 +2,8 @@ import pytest
 import tifffile
 
 import punctum as pt
-from scenes.splitters import SIZE, TWO_DYES, Z_STEP, beads, calibrated, dyed, molecules
+from bench.realistic.channels import dyed
+from scenes.splitters import SIZE, TWO_DYES, Z_STEP, beads, calibrated, molecules
 
 
 @pytest.fixture(autouse=True)

@@ -3,10 +3,9 @@ import pandas as pd
 import pytest
 
 import punctum as pt
-from bench.realistic.channels import DYES, score_colours
+from bench.realistic.channels import DYES, dyed, score_colours
 from punctum.errors import InputError, PunctumWarning
 from punctum.tables.points import Points
-from scenes.splitters import dyed
 
 RISING = sorted(DYES, key=DYES.get)
 

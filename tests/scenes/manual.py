@@ -12,6 +12,7 @@ from scipy.ndimage import gaussian_filter
 
 import punctum as pt
 from bench.realistic import deep, sensors, structures
+from bench.realistic.channels import dyed
 from bench.realistic.diffusion import MIXTURE, simulate_diffusing
 from bench.realistic.fret import simulate_fret
 from punctum import kinetics
@@ -206,7 +207,7 @@ FILES_BY_PAGE = {
     "joint": {
         "beads.tif": lambda path: stack(path, splitters.beads("roomy")),
         "cell.tif": lambda path: stack(path, splitters.molecules("roomy")[0]),
-        "cell.parquet": lambda path: pt.write(splitters.dyed(splitters.TWO_DYES, 200), path),
+        "cell.parquet": lambda path: pt.write(dyed(splitters.TWO_DYES, 200), path),
     },
     "deconvolution": {
         "cell.tif": lambda path: stack(path, blurred(64), "YX"),
@@ -229,7 +230,7 @@ VARIABLES = {
     },
     "drift": lambda: {"table": table()},
     "kinetics": lambda: {"dwells": dwells()["duration"], "cut_off": dwells()["censored"]},
-    "joint": lambda: {"table": splitters.dyed(splitters.TWO_DYES, 200)},
+    "joint": lambda: {"table": dyed(splitters.TWO_DYES, 200)},
     "movies": lambda: {"buffer": np.empty((64, 128, 128), np.uint16)},
     "particles": lambda: {"table": pores(24).table, "examples": pores(24).picked(160).query("pick < 4")},
     "render": lambda: {"table": table()},

@@ -3,9 +3,6 @@
 from dataclasses import replace
 from functools import cache
 
-import numpy as np
-import pandas as pd
-
 import punctum as pt
 from bench.realistic import channels
 
@@ -34,16 +31,3 @@ def calibrated(name):
 def molecules(name, frames=40):
     """A movie and its truth. But for biplane, it has two dyes."""
     return channels.simulate_molecules(SPLITTERS[name], 1, None if name == "biplane" else TWO_DYES, frames=frames)
-
-
-def dyed(dyes, rows, spread=0):
-    """A table as joint fits give it, with the true `dye`. `spread` is that of a dye's odds between the channels."""
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame({"frame": np.arange(rows), "dye": rng.choice(list(dyes), rows)})
-    table[["x", "y"]] = rng.uniform(0, 5000, (rows, 2))
-    table["photons"] = rng.lognormal(8.3, 0.5, rows)
-    true = table["dye"].map(dyes)
-    table["ratio_error"] = np.sqrt(true * (1 - true) * table["photons"] + 1500) / table["photons"]
-    table["ratio"] = rng.normal(true + spread * true * (1 - true) * rng.normal(size=rows), table["ratio_error"])
-    table.attrs = {"camera": {"pixel_size": 100.0}}
-    return table.assign(x_error=10.0, y_error=10.0)

@@ -6,11 +6,12 @@ import pandas as pd
 import tifffile
 
 import punctum as pt
+from bench.realistic.channels import dyed
 from punctum.gui import layers, reader
 from punctum.gui.explore import ExplorePanel
 from punctum.gui.panels.calibrate import CalibratePanel
 from punctum.gui.panels.localize import LocalizePanel
-from scenes.splitters import SIZE, TWO_DYES, Z_STEP, beads, calibrated, dyed, molecules
+from scenes.splitters import SIZE, TWO_DYES, Z_STEP, beads, calibrated, molecules
 
 
 def open_stack(viewer, path, frames):
