@@ -13,7 +13,7 @@ from punctum.resolution import check_error_bars, nena
 from punctum.support.checks import number, whole
 from punctum.support.types import Floats, Mask
 from punctum.tables.blinks import LONGEST_GAP, link_by_distance, link_by_errors, mean_of, stated_errors
-from punctum.tables.large import LargeTable, Table
+from punctum.tables.large import LargeTable, Table, shares_of
 from punctum.tables.linking import Blinks, some_blinks
 from punctum.tables.points import Points
 from punctum.tables.record import MergeRecord, inherit
@@ -129,7 +129,8 @@ def _understatement(table: Table) -> float:
 def _table_of_blinks(points: Points, blinks: Blinks) -> Table:
     if points.is_large and len(blinks.detections):
         rows_of = partial(some_blinks, points, blinks.row, blinks.blink)
-        return LargeTable.made_by(lambda numbers: _blinks_as_rows(*rows_of(numbers)), len(blinks.detections))
+        pieces = [piece for piece in shares_of(len(blinks.detections), len(blinks.row)) if piece.stop > piece.start]
+        return LargeTable.made_by(lambda numbers: _blinks_as_rows(*rows_of(numbers)), pieces)
     return _blinks_as_rows(points, blinks)
 
 

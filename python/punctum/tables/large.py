@@ -42,9 +42,8 @@ class LargeTable:
         return cls([0, len(table)], {name: partial(_column_of, lambda _: table, name) for name in table}, table.attrs)
 
     @classmethod
-    def made_by(cls, make: Callable[[slice], pd.DataFrame], rows: int) -> "LargeTable":
-        """A table whose columns are worked out together, for a range of rows. It is best gone through in blocks."""
-        pieces = pieces_of(rows)
+    def made_by(cls, make: Callable[[slice], pd.DataFrame], pieces: list[slice]) -> "LargeTable":
+        """A table whose columns are worked out together, for one of these ranges of rows. Go through it in blocks."""
         made = lru_cache(1)(lambda block: make(pieces[block]))
         readers = {name: partial(_column_of, made, name) for name in made(0)}
         return cls([0, *(piece.stop for piece in pieces)], readers, {})
