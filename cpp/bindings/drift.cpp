@@ -72,6 +72,12 @@ Packed<double> variance(const Packed<double>& weights, double tension, double st
     return result;
 }
 
+Packed<double> medians(const Packed<double>& values, int reach) {
+    Packed<double> result(values.size());
+    running_median(to_span(values), reach, result.mutable_data());
+    return result;
+}
+
 /// Returns the tension, the stiffness, and whether the readings show any drift.
 std::tuple<double, double, bool> likeliest(const Packed<double>& weights, const Packed<double>& readings) {
     const auto [smoother, has_drift] = likeliest_smoother(to_span(weights), column(readings, weights.size()));
@@ -90,6 +96,7 @@ void bind_drift(py::module_ module) {
                "reach"_a, "bins"_a, "periods"_a, "folds"_a, "tile"_a, "threads"_a);
     module.def("smooth", &smooth, "weights"_a, "tension"_a, "stiffness"_a, "readings"_a);
     module.def("variance", &variance, "weights"_a, "tension"_a, "stiffness"_a);
+    module.def("running_median", &medians, "values"_a, "reach"_a);
     module.def("likeliest", &likeliest, "weights"_a, "readings"_a);
 }
 

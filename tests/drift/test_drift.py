@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 import punctum as pt
 from bench.realistic.sound import bead
 from punctum.drift import DriftWarning, plot_drift, undrift
-from punctum.drift.curves import Smoother
+from punctum.drift.curves import Smoother, running_median
 from punctum.merging import merge
 from punctum.simulation.molecules import blinking, filament_sites
 from punctum.simulation.tables import ring_sites, simulate_table
@@ -384,3 +384,11 @@ def test_a_drift_in_z_of_over_a_micrometre():
     truth = PATH + np.outer(TIME, [0, 0, 1200])
     table = rings(truth)
     assert misses(table, undrift(table)[1], truth)[0] < 1.5
+
+
+@pytest.mark.parametrize(("bins", "reach"), [(1, 2), (2, 2), (50, 0), (50, 7), (50, 30)])
+def test_the_running_median_against_numpy(bins, reach):
+    curves = np.random.default_rng(0).integers(20, size=(2, bins)).astype(float)
+    padded = np.pad(curves, [(0, 0), (reach, reach)], "reflect")
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis=1)
+    np.testing.assert_array_equal(running_median(curves, reach), np.median(windows, axis=2))

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import punctum as pt
+from punctum.rendering.palette import glow
 from punctum.rendering import picture
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -136,3 +137,8 @@ def test_a_channel_keeps_its_colour_in_a_section_that_misses_another(table):
 def test_bad_input(table, options, message):
     with pytest.raises(ValueError, match=message):
         picture(table, 10, **options)
+
+
+@pytest.mark.parametrize("count", [240, 256])
+def test_the_usual_colours_are_matplotlibs_inferno(count):
+    np.testing.assert_array_equal(glow(count), glow(count, "inferno"))

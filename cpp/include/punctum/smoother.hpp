@@ -25,4 +25,7 @@ struct LikeliestSmoother {
 /// Chooses the tension and the stiffness under which the readings are likeliest, with the curve integrated out.
 LikeliestSmoother likeliest_smoother(std::span<const double> weights, const double* readings);
 
+/// Writes the median of the values within `reach` of each. They must be finite, and are mirrored at the end ones.
+void running_median(std::span<const double> values, int reach, double* medians);
+
 }  // namespace punctum

@@ -7,7 +7,16 @@ import typing
 import numpy
 import numpy.typing
 
-__all__: list[str] = ["SHIFT_BINS", "density_sums", "likeliest", "smooth", "variance", "visited", "window_shifts"]
+__all__: list[str] = [
+    "SHIFT_BINS",
+    "density_sums",
+    "likeliest",
+    "running_median",
+    "smooth",
+    "variance",
+    "visited",
+    "window_shifts",
+]
 
 def density_sums(
     positions: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64]],
@@ -27,6 +36,9 @@ def likeliest(
     weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
     readings: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
 ) -> tuple[float, float, bool]: ...
+def running_median(
+    values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], reach: typing.SupportsInt | typing.SupportsIndex
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def smooth(
     weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
     tension: typing.SupportsFloat | typing.SupportsIndex,

@@ -7,7 +7,6 @@ from punctum._core import clusters as core
 from punctum.errors import Argument, InputError, MissingArgument
 from punctum.resolution import nena
 from punctum.selection import keep
-from punctum.sites import describe_sites, find_sites
 from punctum.support.checks import choice, number, thread_count, whole
 from punctum.support.types import Floats
 from punctum.tables.large import SameTable, Table
@@ -93,6 +92,8 @@ def cluster(
 
 
 def _single_sites(table: SameTable, threads: int | None, axes: str | None, mix_channels: bool) -> SameTable:
+    from punctum.sites import find_sites
+
     try:
         labelled, _ = find_sites(table, axes=axes, mix_channels=mix_channels, threads=threads)
     except InputError as error:
@@ -111,6 +112,8 @@ def describe_clusters(table: Table) -> list[str]:
     """A phrase on each channel of the result of `cluster`."""
     channels = record_of(table)["cluster"]["channels"]
     if channels and channels[0]["radius"] is None:
+        from punctum.sites import describe_sites
+
         return describe_sites(table)
     phrases = []
     for found in channels:

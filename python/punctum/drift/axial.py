@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
+import scipy
 
 from punctum.drift.curves import middles
 from punctum.drift.scores import PERIODS, WIDEST_BLUR
@@ -30,7 +30,7 @@ def rough_axial_drift(blinks: TimedBlinks, bins: int) -> Floats:
     in_square = z - (np.bincount(square, z) / sizes)[square]
 
     # The normal equations of the periods, from which the squares have been eliminated.
-    visits = coo_array((1 / np.sqrt(sizes[square]), (square, period)), shape=(len(sizes), PERIODS)).tocsr()
+    visits = scipy.sparse.coo_array((1 / np.sqrt(sizes[square]), (square, period)), shape=(len(sizes), PERIODS)).tocsr()
     steps = np.diff(np.eye(PERIODS), axis=0)
     normal = np.diag(np.bincount(period, minlength=PERIODS)) - (visits.T @ visits).toarray() + _TIE * steps.T @ steps
     inverse = np.linalg.pinv(normal, rcond=1e-10, hermitian=True)

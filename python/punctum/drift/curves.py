@@ -93,6 +93,11 @@ def sample(curves: Floats, time: Floats) -> Floats:
     return np.asarray(curves.take(before, axis=1) + offset * slopes.take(before, axis=1))
 
 
+def running_median(curves: Floats, reach: int) -> Floats:
+    """The median within `reach` bins of each in ``[axis, bin]``, with mirrored ends."""
+    return np.array([core.running_median(curve, reach) for curve in curves])
+
+
 @dataclass(frozen=True)
 class Smoother:
     """Minimizes sum(weights (curve - readings)^2) + tension sum(slope^2) + stiffness sum(curvature^2).

@@ -8,7 +8,7 @@ field were shifted at random.
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from punctum._core.drift import visited
 from punctum.drift.curves import DriftEstimate, Jump, jumped, middles, sample
@@ -113,7 +113,7 @@ def _jumps_of(blinks: TimedBlinks, start: float, stop: float, *, frames: int, le
     places = np.vstack(
         [blinks.positions[:2], 10 * _SQUARE * blinks.channel]
     ).T  # channels lie out of each other's reach
-    before = KDTree(places[earlier])
+    before = scipy.spatial.KDTree(places[earlier])
     if_moved, if_still = (_nearness(before, places - shift) for shift in ([*match.shift[:2], 0], 0))
     gain = if_moved - if_still
     gain[: earlier.start] = -1  # these are not judged, and stay
@@ -136,7 +136,7 @@ def _jumps_of(blinks: TimedBlinks, start: float, stop: float, *, frames: int, le
     return jumps
 
 
-def _nearness(before: KDTree, places: Floats) -> Floats:
+def _nearness(before: "scipy.spatial.KDTree", places: Floats) -> Floats:
     """From 1 for a place that was visited to 0 for one that is a square's width from any."""
     return np.asarray(np.maximum(1 - (before.query(places, distance_upper_bound=_SQUARE)[0] / _SQUARE) ** 2, 0))
 

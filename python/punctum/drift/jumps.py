@@ -1,11 +1,10 @@
 """A first estimate of the drift, in which the coarse path is parted into sudden jumps and the smooth rest."""
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from punctum.drift.axial import rough_axial_drift
 from punctum.drift.coarse import coarse_path
-from punctum.drift.curves import LEAST_JUMP, Jump, jumped, middles, sample
+from punctum.drift.curves import LEAST_JUMP, Jump, jumped, middles, running_median, sample
 from punctum.drift.scores import PERIODS, WIDEST_BLUR, Blur, Scores
 from punctum.drift.timed_blinks import TimedBlinks
 from punctum.support.types import Floats, Indices
@@ -75,7 +74,7 @@ def lasting_jumps(jumps: list[Jump], drift: Floats) -> list[Jump]:
 
 def _sudden_steps(path: Floats) -> tuple[Indices, Floats]:
     """The windows after which the path jumps, and by how much, ``[jump, axis]``."""
-    steady = median_filter(np.diff(path), (1, _USUAL_STEPS), mode="mirror")
+    steady = running_median(np.diff(path), _USUAL_STEPS // 2)
     excess = np.diff(path) - steady
     sizes = np.hypot(*excess)
     threshold = max(LEAST_JUMP, _JUMP_RATIO * np.median(sizes)) + np.hypot(*steady)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import median_filter
+import scipy
 
 from punctum.drift.curves import DriftEstimate, Jump, TooLittleError, UndeterminedError, jumped, middles, sample
 from punctum.drift.jumps import lasting_jumps, rough_drift
@@ -145,7 +145,8 @@ def _drop_false_jumps(blinks: TimedBlinks, path: _Path, threads: int) -> _Path:
     bins = path.drift.shape[1]
     drift = path.drift + jumped(path.jumps, middles(bins)) - jumped(lasting, middles(bins))
     two_periods = bins // PERIODS * 2 + 1  # removes the spike between a jump and its taking back
-    return _sharpen(blinks, median_filter(drift, (1, two_periods), mode="nearest"), lasting, threads)
+    drift = scipy.ndimage.median_filter(drift, (1, two_periods), mode="nearest")
+    return _sharpen(blinks, drift, lasting, threads)
 
 
 def _sharpen(blinks: TimedBlinks, drift: Floats, jumps: list[Jump], threads: int) -> _Path:

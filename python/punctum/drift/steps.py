@@ -7,10 +7,9 @@ that time decide, by how densely the others lie around them under each.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, median_filter
-from scipy.spatial import KDTree
+import scipy
 
-from punctum.drift.curves import LEAST_JUMP, DriftEstimate, Jump, jumped, middles, sample
+from punctum.drift.curves import LEAST_JUMP, DriftEstimate, Jump, jumped, middles, running_median, sample
 from punctum.drift.timed_blinks import TimedBlinks
 from punctum.support.types import Floats
 
@@ -62,10 +61,12 @@ def _fast_moves(curve: Floats, reach: int) -> list[tuple[int, int, Floats]]:
     moved = curve[:, 2 * reach :] - curve[:, : -2 * reach]
     if np.linalg.norm(np.ptp(moved, axis=1) / _LEAST_STEP[: len(curve)]) <= 1:
         return []  # no speed differs so much from any other
-    excess = moved - [median_filter(axis, _USUAL_REACHES * reach + 1, mode="mirror") for axis in moved]
+    excess = moved - running_median(moved, _USUAL_REACHES * reach // 2)
     size = np.linalg.norm(excess / _LEAST_STEP[: len(curve), None], axis=0)
+    if size.max() <= 1:
+        return []
     centred = np.convolve(size, np.ones(reach + 1), "same")  # a sharp step has the same size over a range of bins
-    peaks = np.flatnonzero((size > 1) & (centred == maximum_filter1d(centred, 2 * reach + 1)))
+    peaks = np.flatnonzero((size > 1) & (centred == scipy.ndimage.maximum_filter1d(centred, 2 * reach + 1)))
     return [(first, first + 2 * reach, excess[:, first]) for first in peaks[np.argsort(-size[peaks])[:_MOST_STEPS]]]
 
 
@@ -76,7 +77,7 @@ class _Density:
         self._blinks = blinks
         self._estimate = estimate
         self._unit = np.sqrt(2) * np.median(blinks.errors, axis=1, keepdims=True)
-        self._tree = KDTree(self._places(slice(None), self._drift(blinks.time)), balanced_tree=False)
+        self._tree = scipy.spatial.KDTree(self._places(slice(None), self._drift(blinks.time)), balanced_tree=False)
 
     def try_step(self, start: float, stop: float, step: Floats, frames: int) -> _Trial:
         """Puts the step at its best frame, on a straight line between the curve's places at two times."""

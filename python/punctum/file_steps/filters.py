@@ -59,10 +59,10 @@ def keep_dense(
 
 def keep_inside(table: "Table", shapes: "list[Region]") -> "Table":
     """The rows in any of the regions, each once, or all rows if there is no region. There must be some."""
-    from punctum.picks import crop
-
     if not shapes:
         return table
+    from punctum.picks import crop
+
     inside = crop(table, shapes)
     check_some_inside(inside, table, shapes)
     return inside

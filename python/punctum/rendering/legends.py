@@ -3,8 +3,10 @@
 import math
 from dataclasses import dataclass, field
 from functools import cache
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -168,7 +170,8 @@ def _bar_length(entry: Entry, nm_per_unit: float, font_size: float) -> float:
 
 @cache
 def _font(size: float) -> "ImageFont.FreeTypeFont":
-    import matplotlib
+    """Matplotlib is not loaded for it. Where a distribution has moved its fonts, Pillow looks among the system's."""
     from PIL import ImageFont
 
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), size)
+    package = Path(str(cast(ModuleSpec, find_spec("matplotlib")).origin)).parent
+    return ImageFont.truetype(str(package / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf"), size)

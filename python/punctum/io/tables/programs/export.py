@@ -11,7 +11,6 @@ from numpy.typing import DTypeLike, NDArray
 
 from punctum.errors import InputError, PunctumWarning
 from punctum.io.tables.description import Description, ExportNote
-from punctum.psf.recorded_widths import recorded_widths
 from punctum.tables.record import Record, as_record, pixel_size_in
 
 _NUMBERS = ("frame", "x", "y", "z", "x_error", "y_error", "z_error", "photons", "background")
@@ -76,6 +75,8 @@ class Export:
 
     def _widths(self) -> tuple[NDArray[Any], NDArray[Any]] | None:
         """Each row's along x and y: the fitted ones, or else those of its channel's PSF at its z."""
+        from punctum.psf.recorded_widths import recorded_widths
+
         if {"sigma_x", "sigma_y"} <= self.columns.keys():
             return self.columns["sigma_x"], self.columns["sigma_y"]
         if "sigma" in self.columns:
