@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import punctum as pt
-from punctum.rendering.palette import glow
 from punctum.rendering import picture
+from punctum.rendering.palette import glow
 
 SVG = "{http://www.w3.org/2000/svg}"
 

@@ -10,6 +10,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ class Layout:
         if self.dtype.kind not in "uif":
             raise InputError(f"pixels of type {self.dtype} are not camera counts; save them as integers or floats")
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return self.rows * self.columns * self.dtype.itemsize
 
@@ -96,7 +97,7 @@ class JoinedImages(Images):
         self._starts = np.cumsum([0, *map(len, parts)])
         self.path = parts[0].path
         self.layout = parts[0].layout
-        for part in parts:
+        for part in parts[1:]:
             if str(part.layout) != str(self.layout):
                 raise InputError(
                     f"{self.path.name} holds {self.layout} images and {part.path.name} holds {part.layout}, "
@@ -166,8 +167,7 @@ def read_at(file: io.RawIOBase | io.BufferedIOBase, offsets: Indices, layout: La
 
 
 def _fill(file: io.RawIOBase | io.BufferedIOBase, target: memoryview) -> None:
-    while target:
-        count = file.readinto(target[:_LONGEST_READ])
+    while (count := file.readinto(target[:_LONGEST_READ])) != len(target):
         if not count:
             raise InputError("the file ends in the middle of a frame; it has changed since it was opened")
         target = target[count:]

@@ -15,7 +15,7 @@ from punctum.io.movies.images import ContiguousImages, Images, JoinedImages
 from punctum.io.movies.info import MovieInfo, nanometres, seconds, square_pixel
 from punctum.io.movies.names import check_series, series_parts
 from punctum.io.movies.recording import AXIS_NAMES, MOST_CHANNELS, Recording, grid
-from punctum.io.movies.tiff_pages import TiffPages, scan, scan_series
+from punctum.io.movies.tiff_pages import LazyTiff, TiffPages, pages_of, scan_series
 from punctum.support.types import Floats
 
 _X_RESOLUTION = 282
@@ -29,10 +29,11 @@ _TAKES_TURNS = 0.8  # of the mean squared change between neighbours; on a few hu
 
 def read_tiff(path: Path, *, all_positions: bool) -> Recording:
     """Reads the recording that a TIFF file is part of."""
-    pages = scan(path)
-    if pages is None:
-        raise InputError("there is not one whole frame in it")
-    with tifffile.TiffFile(path) as tiff:
+    with LazyTiff(path) as file:
+        pages = pages_of(file, {})
+        if pages is None:
+            raise InputError("there is not one whole frame in it")
+        tiff = file.opened
         is_tagged = tiff.pages.first.is_micromanager
         if micromanager.labels_its_pages(pages, is_tagged):
             return micromanager.read_series(pages, all_positions=all_positions)

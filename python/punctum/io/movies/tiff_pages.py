@@ -10,9 +10,9 @@ import operator
 import struct
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -38,6 +38,7 @@ _IMAGE_LENGTH = 257
 _STRIP_OFFSETS = 273
 _INTEGER_TYPES = {3: "H", 4: "I", 16: "Q"}  # from TIFF's codes to those of struct
 _MOST_ENTRIES = 4096  # of a directory; a larger count is not a directory's
+_DIRECTORY_BYTES = 512  # are read at a time; they hold most directories, and few of the pixels that follow
 _HEADER_BYTES = 16  # of BigTIFF, which has the longer header
 
 
@@ -51,6 +52,25 @@ class _PageFormat:
 
 
 PageFormats = dict[object, _PageFormat | None]  # None marks thumbnails and masks.
+
+
+class LazyTiff(ExitStack):
+    """tifffile's view of a file, which is opened when it is first needed and closed with the ``with`` block."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path
+
+    @cached_property
+    def opened(self) -> tifffile.TiffFile:
+        return self.enter_context(tifffile.TiffFile(self.path))
+
+    def page_at(self, directory: int) -> tifffile.TiffPage:
+        tiff = self.opened
+        if tiff.pages and directory == tiff.pages.first.offset:
+            return tiff.pages.first
+        tiff.filehandle.seek(directory)
+        return tifffile.TiffPage(tiff, index=0)
 
 
 @dataclass
@@ -75,34 +95,42 @@ class TiffPages(Images):
             with self.path.open("rb", buffering=0) as file:
                 read_at(file, starts, self.layout, out)
             return
-        with _pages(self.path) as page_at:
+        with LazyTiff(self.path) as tiff:
             for directory, frame in zip(self.directories[indices].tolist(), out, strict=True):
-                page = page_at(directory)
+                page = tiff.page_at(directory)
                 if not _is_whole(page, page.parent.filehandle.size, sparse=True):
                     raise InputError(f"a page of {self.path.name} has lost some of its pixels")
                 frame[:] = page.asarray(maxworkers=1).reshape(frame.shape)
 
     def tag_values(self, code: int, indices: Indices) -> Iterator[Any]:
         """A tag's value on each of these pages, None where it is absent."""
-        with _pages(self.path) as page_at:
+        with LazyTiff(self.path) as tiff:
             for directory in self.directories[indices].tolist():
-                yield page_at(directory).tags.valueof(code)
+                yield tiff.page_at(directory).tags.valueof(code)
 
 
 def scan(path: Path, formats: PageFormats | None = None) -> TiffPages | None:
     """Finds a file's pages; None if it ends before the first is whole. Files may share `formats` to save time."""
-    formats = {} if formats is None else formats
+    with LazyTiff(path) as tiff:
+        return pages_of(tiff, {} if formats is None else formats)
+
+
+def pages_of(tiff: LazyTiff, formats: PageFormats) -> TiffPages | None:
+    """As `scan`, for a caller that goes on to use the same `tiff`."""
+    path = tiff.path
     size = path.stat().st_size
     directories = array("q")
     starts = array("q")
     first: _PageFormat | None = None
-    with path.open("rb") as file:
+    last_key = page_format = None
+    with path.open("rb", buffering=_DIRECTORY_BYTES) as file:
         chain = _Chain(file, size, path)
         for directory, key, strips in chain:
-            if key not in formats:
-                with _pages(path) as page_at:
-                    formats[key] = _format_of(page_at(directory))
-            page_format = formats[key]
+            if key != last_key:
+                last_key = key
+                if key not in formats:
+                    formats[key] = _format_of(tiff.page_at(directory))
+                page_format = formats[key]
             if page_format is None:
                 continue
             first = first or page_format
@@ -117,11 +145,9 @@ def scan(path: Path, formats: PageFormats | None = None) -> TiffPages | None:
                 break
             directories.append(directory)
             starts.append(start)
-    if starts and starts[-1] < 0:
-        with _pages(path) as page_at:
-            while starts and starts[-1] < 0 and not _is_whole(page_at(directories[-1]), size):
-                chain.is_cut = True
-                del directories[-1], starts[-1]
+    while starts and starts[-1] < 0 and not _is_whole(tiff.page_at(directories[-1]), size):
+        chain.is_cut = True
+        del directories[-1], starts[-1]
     if first is None or not starts:
         return None
     return TiffPages(
@@ -221,19 +247,6 @@ def _plan(codes: tuple[int, ...]) -> tuple[Callable[[tuple[Any, ...]], object] |
     places = [2 * i + half for i, code in enumerate(codes) if code in _LAYOUT_TAGS for half in (0, 1)]
     strips_field = 2 * codes.index(_STRIP_OFFSETS) + 1 if _STRIP_OFFSETS in codes else 0
     return operator.itemgetter(*places), strips_field
-
-
-@contextmanager
-def _pages(path: Path) -> Iterator[Callable[[int], tifffile.TiffPage]]:
-    with tifffile.TiffFile(path) as tiff:
-
-        def page_at(directory: int) -> tifffile.TiffPage:
-            if tiff.pages and directory == tiff.pages.first.offset:
-                return tiff.pages.first
-            tiff.filehandle.seek(directory)
-            return tifffile.TiffPage(tiff, index=0)
-
-        yield page_at
 
 
 def check_size(page: tifffile.TiffPage) -> None:
