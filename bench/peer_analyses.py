@@ -280,7 +280,7 @@ def quickpbsa_steps(path: str, unit: float) -> Array:
     for earlier in Path().glob(f"{Path(path).stem}_*.json"):  # it would go on from these
         earlier.unlink()
     result = _quickpbsa().pbsa_file(path, unit / 2, maxiter=30)
-    return result.loc[result["type"] == "fluors_full", "0":].max(axis=1).to_numpy()
+    return result.loc[result["type"] == "fluors_full", 0:].max(axis=1).to_numpy()
 
 
 @cache

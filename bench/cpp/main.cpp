@@ -6,4 +6,5 @@ int main() {
     punctum::bench::time_spots();
     punctum::bench::time_tables();
     punctum::bench::time_signals();
+    punctum::bench::time_molecules();
 }

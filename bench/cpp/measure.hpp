@@ -65,5 +65,6 @@ inline std::string counted(std::ptrdiff_t number, const char* what) { return std
 void time_spots();
 void time_tables();
 void time_signals();
+void time_molecules();
 
 }  // namespace punctum::bench

@@ -1,4 +1,4 @@
-// Fits with every model and law, bounds, and whole frames.
+// Fits with every model and law, bounds, whole frames, two channels and blinks.
 #include <Eigen/Cholesky>
 #include <cmath>
 #include <map>
@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "measure.hpp"
+#include "punctum/blink_fit.hpp"
 #include "punctum/images.hpp"
 #include "punctum/localize.hpp"
 
@@ -164,30 +165,101 @@ void time_bounds(int n) {
     });
 }
 
+constexpr int kSpotBox = 15;  // pixels a side on which a spot is drawn
+
+/// Adds a spot to the means of a frame with `side` columns. Its x and y count from the frame's corner, and must leave
+/// room for its box.
+void add_spot(const Emitter& psf, vector<double> theta, int side, double* frame) {
+    const int left = int(theta[kX]) - kSpotBox / 2;
+    const int top = int(theta[kY]) - kSpotBox / 2;
+    theta[kX] -= left;
+    theta[kY] -= top;
+    const vector<double> image = means(as_psf(psf), kSpotBox, theta);
+    for (int i = 0; i < std::ssize(image); ++i) frame[(top + i / kSpotBox) * side + left + i % kSpotBox] += image[i];
+}
+
+double random_place(int side) { return uniform(kSpotBox / 2, side - kSpotBox / 2 - 1); }
+
+std::ptrdiff_t count_ok(const vector<Localizations>& parts) {
+    std::ptrdiff_t found = 0;
+    for (const Localizations& part : parts) found += std::ranges::count(part.status, Status::ok);
+    return found;
+}
+
 /// Unlike Python's `localize`, this is told the camera and the PSF.
 void time_frames(const std::string& name, const Emitter& psf, int spots, int frames, bool has_z) {
-    constexpr int kSide = 256, kBox = 15, kDistinct = 20;
+    constexpr int kSide = 256, kDistinct = 20;
     vector<double> mean(kDistinct * kSide * kSide, 10);
     for (int spot = 0; spot < kDistinct * spots; ++spot) {
-        vector<double> theta{uniform(7, 8), uniform(7, 8), has_z ? 2000. : 1000.};
+        vector<double> theta{random_place(kSide), random_place(kSide), has_z ? 2000. : 1000.};
         if (has_z) theta.push_back(uniform(-4, 4));
         theta.push_back(0);
-        const vector<double> image = means(as_psf(psf), kBox, theta);
-        const int corner =
-            (spot / spots * kSide + int(uniform(0, kSide - kBox))) * kSide + int(uniform(0, kSide - kBox));
-        for (int i = 0; i < kBox * kBox; ++i) mean[corner + i / kBox * kSide + i % kBox] += image[i];
+        add_spot(psf, theta, kSide, &mean[spot / spots * kSide * kSide]);
     }
     const auto counts = repeated(record(mean, kIdeal), std::size_t(frames) * kSide * kSide);
     for (const int n : {100, frames}) {
         const LocalizeJob job{stack_of(counts, n, kSide), kIdeal, {.reach = has_z ? 6 : 3, .has_z = has_z}, {}, {}};
         std::ptrdiff_t found = 0;
-        const auto call = [&] {
-            found = 0;
-            for (const Localizations& part : localize(psf, job)) found += std::ranges::count(part.status, Status::ok);
-        };
+        const auto call = [&] { found = count_ok(localize(psf, job)); };
         time_task(name + ", " + counted(spots, "spots a frame"), n, "frames", call,
                   [&] { return counted(found, "of ") + std::to_string(n * spots); });
     }
+}
+
+/// Both channels have the same PSF and the same places, and half of the photons each.
+void time_two_channels(const Spline& spline) {
+    constexpr int kSide = 160, kFrames = 100, kSpots = 10;  // the spots are those of one frame
+    vector<double> mean(kFrames * kSide * kSide, 20);
+    vector<JointPlace> places;
+    for (int spot = 0; spot < kFrames * kSpots; ++spot) {
+        const JointPlace place{spot / kSpots, {random_place(kSide), random_place(kSide)}};
+        add_spot(spline, {place.point.x, place.point.y, 1650, uniform(-4, 4), 0}, kSide,
+                 &mean[place.frame * kSide * kSide]);
+        places.push_back(place);
+    }
+    const auto first = repeated(record(mean, kIdeal), 10 * mean.size());
+    const auto second = repeated(record(mean, kIdeal), 10 * mean.size());
+    const Position corners[] = {{0, 0}, {kSide, 0}, {0, kSide}, {kSide, kSide}};
+    for (const int n : {100, 1000}) {
+        const auto channel = [&](const vector<std::uint16_t>& counts) {
+            return JointChannel{spline, {stack_of(counts, n, kSide), kIdeal, {.reach = 6, .has_z = true}, {}, {}}};
+        };
+        const JointJob job{{channel(first), channel(second)}, {corners, {2, 2}, kSide}, 10};
+        std::ptrdiff_t found = 0;
+        const auto judge = [&] { return counted(found, "ok"); };
+        const auto fit = [&] { found = count_ok(fit_jointly(job, std::span(places).first(n))); };
+        time_task("Fit two channels as one", n, "spots", fit, judge);
+        time_task("Localize two channels", n, "frames", [&] { found = count_ok(localize_jointly(job)); }, judge);
+    }
+}
+
+/// One window of blinks of three frames, with about one lit molecule a µm². The search starts from their true places.
+void time_blinks(int frames) {
+    constexpr int kSide = 64, kLength = 3, kBirths = 8;  // the births are those of one frame
+    vector<double> mean(frames * kSide * kSide, 50);
+    vector<double> parameters;
+    vector<std::int32_t> first_frames;
+    for (int blink = 0; blink < kBirths * (frames - kLength); ++blink) {
+        const double x = random_place(kSide);
+        const double y = random_place(kSide);
+        first_frames.push_back(blink / kBirths);
+        parameters.insert(parameters.end(), {x, y, 3000, 50});
+        for (int age = 0; age < kLength; ++age) {
+            add_spot(kWide, {x, y, 3000, 0}, kSide, &mean[(first_frames.back() + age) * kSide * kSide]);
+        }
+    }
+    const auto counts = record(mean, kIdeal);
+    const FrameWindow window[] = {{0, 0, frames, frames, 0}};
+    const BlinkJob job{{kWide, {stack_of(counts, frames, kSide), kIdeal, {.reach = 4}, {}, {}}, {}},
+                       std::nullopt,
+                       window,
+                       {std::ssize(first_frames), first_frames.data(), parameters.data(), 4},
+                       {},
+                       {.photons = 3000, .are_crowded = true}};
+    std::ptrdiff_t found = 0;
+    time_task(
+        "Fit a window of blinks", frames, "", [&] { found = std::ssize(fit_blinks(job).at(0).last_frame); },
+        [&] { return counted(found, "of ") + std::to_string(first_frames.size()); });
 }
 
 }  // namespace
@@ -199,6 +271,8 @@ void time_spots() {
     for (const int n : {100, 1 << 16}) time_bounds(n);
     for (const int spots : {50, 200}) time_frames("Localize", kWide, spots, 2000, false);
     time_frames("Localize in 3D", spline, 20, 1000, true);
+    time_two_channels(spline);
+    for (const int frames : {16, 64}) time_blinks(frames);
 }
 
 }  // namespace punctum::bench
