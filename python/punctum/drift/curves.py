@@ -87,10 +87,12 @@ def sample(curves: Floats, time: Floats) -> Floats:
     """The curves ``[axis, bin]`` at these times, along straight lines between the bins' middles."""
     bins = curves.shape[1]
     offset = time * bins - 0.5
-    before = np.clip(offset.astype(np.intp), 0, max(bins - 2, 0))
+    before = np.minimum(np.maximum(offset.astype(np.intp), 0), max(bins - 2, 0))
     offset -= before
-    slopes = np.diff(curves, append=curves[:, -1:])
-    return np.asarray(curves.take(before, axis=1) + offset * slopes.take(before, axis=1))
+    values = curves.take(before, axis=1)
+    if bins > 1:
+        values += offset * (curves[:, 1:] - curves[:, :-1]).take(before, axis=1)
+    return values
 
 
 def running_median(curves: Floats, reach: int) -> Floats:

@@ -69,7 +69,8 @@ def _reversed(blinks: TimedBlinks) -> TimedBlinks:
 
 def _look_back(blinks: TimedBlinks, raw: TimedBlinks, drift: Floats, frames: int) -> Displacement:
     """Judges the later part of the recording by what came before. The `blinks` are corrected, and in order."""
-    rank = np.searchsorted(blinks.time, blinks.time) / len(blinks)
+    starts_anew = np.diff(blinks.time, prepend=-np.inf) > 0
+    rank = np.maximum.accumulate(np.arange(len(blinks)) * starts_anew) / len(blinks)  # blinks of one time share theirs
     is_judged = rank >= _MEMORY
     if not is_judged.any():
         return Displacement()
