@@ -116,7 +116,7 @@ def _scatters_more(points: Points, blinks: Blinks) -> bool:
     chi_square = np.zeros(count)
     for position, error in zip(both.positions[:2], both.errors, strict=False):
         chi_square += (position[:count] - position[count:]) ** 2 / (error[:count] ** 2 + error[count:] ** 2)
-    return bool(np.median(chi_square) >= _MEDIAN_CHI_SQUARE * _TOLERATED**2)
+    return bool(np.count_nonzero(chi_square >= _MEDIAN_CHI_SQUARE * _TOLERATED**2) > count / 2)
 
 
 def _understatement(table: Table) -> float:

@@ -92,7 +92,7 @@ def sample(curves: Floats, time: Floats) -> Floats:
     values = curves.take(before, axis=1)
     if bins > 1:
         values += offset * (curves[:, 1:] - curves[:, :-1]).take(before, axis=1)
-    return values
+    return np.asarray(values)
 
 
 def running_median(curves: Floats, reach: int) -> Floats:

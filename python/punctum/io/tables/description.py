@@ -73,10 +73,14 @@ class Description:
 
     def restore(self, data: pa.Table) -> pd.DataFrame:
         """The table that was saved, in `data`'s memory. A column added since then gets Arrow's choice of type."""
-        columns = zip(data.column_names, data.columns, strict=True)
-        table = pd.DataFrame({name: self._restored(name, values) for name, values in columns}, copy=False)
+        table = pd.DataFrame(self.restore_columns(data), copy=False)
         table.attrs = self.attrs
         return table
+
+    def restore_columns(self, data: pa.Table) -> dict[str, Any]:
+        """The same by name. Plain numbers come as arrays."""
+        columns = zip(data.column_names, data.columns, strict=True)
+        return {name: self._restored(name, values) for name, values in columns}
 
     def restore_column(self, name: str, values: pa.ChunkedArray) -> pd.Series:
         return pd.Series(self._restored(name, values), copy=False)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from punctum.errors import Argument, InputError
-from punctum.io.authorship import check_not_a_strangers
+from punctum.io.authorship import check_not_a_strangers, is_a_strangers
 from punctum.io.output import check_output
 from punctum.io.tables import csv_file, parquet
 from punctum.io.tables.description import Description
@@ -34,7 +34,7 @@ class TableFormat:
         """Raises the error that writing a table would end in. A stranger's file is never taken for its sidecar."""
         table, *sidecars = self.files(path)
         for sidecar in sidecars:
-            if not self.is_sidecar(table, sidecar):
+            if is_a_strangers(sidecar) and not self.is_sidecar(table, sidecar):
                 check_not_a_strangers(sidecar, goes_with=table)
         for file in (table, *sidecars):
             check_output(file, overwrite)
@@ -47,8 +47,8 @@ def _at_the_end(write: Callable[[Export, list[Path]], None]) -> Sink:
     def sink(paths: list[Path], schema: pa.Schema, description: Description) -> Iterator[Callable[[pa.Table], None]]:
         groups: list[pa.Table] = []
         yield groups.append
-        table = description.restore(pa.concat_tables(groups or [schema.empty_table()]))
-        write(Export(table, description), paths)
+        columns = description.restore_columns(pa.concat_tables(groups or [schema.empty_table()]))
+        write(Export(columns, description), paths)
 
     return sink
 

@@ -19,17 +19,20 @@ _NUMBERS = ("frame", "x", "y", "z", "x_error", "y_error", "z_error", "photons", 
 class Export:
     """Text becomes the index of its label, and columns without a single value are left out."""
 
-    def __init__(self, table: pd.DataFrame, description: Description) -> None:
-        if not {"x", "y"} <= set(table.columns):
-            raise InputError(f"this format needs the columns x and y, and the table has {list(table.columns)}")
-        self.rows = len(table)
+    def __init__(self, table: Mapping[str, Any], description: Description) -> None:
+        if not {"x", "y"} <= table.keys():
+            raise InputError(f"this format needs the columns x and y, and the table has {list(table)}")
+        self.rows = len(table["x"])
         self.record = as_record(description.attrs)
         self.columns: dict[str, NDArray[Any]] = {}
         self._description = description
         self._channel = table.get("channel")
         self._changes = ExportNote(added={}, empty=[], labels={})
-        for name, values in pd.DataFrame(table, copy=False).items():
-            self._take(name, values)
+        for name, values in table.items():
+            if isinstance(values, np.ndarray):
+                self._take_numbers(name, values)
+            else:
+                self._take(name, pd.Series(values, dtype=values.dtype, copy=False))
         if "frame" in self.columns:
             lacking = self.rows - np.count_nonzero(np.isfinite(self.columns["frame"]))
             if lacking:
@@ -81,7 +84,7 @@ class Export:
             return self.columns["sigma_x"], self.columns["sigma_y"]
         if "sigma" in self.columns:
             return self.columns["sigma"], self.columns["sigma"]
-        along_x, along_y = np.full((2, self.rows), np.nan, np.float32)
+        along_x, along_y = np.empty((2, self.rows), np.float32)  # the first record speaks of all rows
         for rows, record in self._channels():
             z = self.columns["z"][rows] if "z" in self.columns else None
             widths = recorded_widths(record.get("psf") or {}, z, pixel_size_in(record))
@@ -94,20 +97,29 @@ class Export:
         """The rows that each channel's record speaks of. The table's own record serves for any that have none."""
         parts: list[tuple[Any, Record]] = [(slice(None), self.record)]
         if self._channel is not None:
-            names = self._channel.astype(str).to_numpy()
+            names = pd.Series(self._channel).astype(str).to_numpy()
             parts += [(names == str(own["channel"]["name"]), own) for own in self.record.get("channels", [])]
         return parts
+
+    def _is_empty(self, name: str, values: Any) -> bool:
+        # The first row settles most columns without a pass over the rest.
+        return bool(self.rows and name not in ("x", "y") and pd.isna(values[:1]).all() and pd.isna(values).all())
+
+    def _take_numbers(self, name: str, values: NDArray[Any]) -> None:
+        if self._is_empty(name, values):
+            self._changes["empty"].append(name)
+        else:
+            self.columns[name] = values.astype(np.uint8) if values.dtype == bool else values
 
     def _take(self, name: str, values: pd.Series) -> None:
         is_numbered = isinstance(values.dtype, pd.CategoricalDtype) and values.cat.categories.dtype.kind in "biuf"
         if values.dtype == object or is_numbered:
             values = values.astype(object).infer_objects()
-        # The first row settles most columns without a pass over the rest.
-        if self.rows and name not in ("x", "y") and pd.isna(values.iloc[0]) and values.isna().all():
+        if values.dtype.kind in "biuf":
+            is_plain = isinstance(values.dtype, np.dtype)
+            self._take_numbers(name, values.to_numpy() if is_plain else values.to_numpy(float, na_value=np.nan))
+        elif self._is_empty(name, values.array):
             self._changes["empty"].append(name)
-        elif values.dtype.kind in "biuf":
-            plain = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.to_numpy(float, na_value=np.nan)
-            self.columns[name] = plain.astype(np.uint8) if plain.dtype == bool else plain
         elif name in _NUMBERS and self.rows:
             raise InputError(f"the column {name!r} must hold numbers, not {values.dtype}")
         elif values.dtype == "category" or pd.api.types.infer_dtype(values) in ("string", "empty"):
