@@ -148,6 +148,9 @@ def _unpadded(text: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _cast_trimmed(text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    with suppress(pa.ArrowInvalid):
+        text[:_TRIAL_ROWS].cast(kind)
+        return text.cast(kind)
     return pc.ascii_trim_whitespace(text).cast(kind)
 
 
