@@ -6,7 +6,10 @@ from typing import Any
 
 from punctum.file_steps.filters import open_where
 from punctum.io.tables import write
-from punctum.resolution import ErrorBarCheck, Frc, Nena, check_error_bars, frc, nena
+from punctum.resolution import ErrorBarCheck, Frc, Nena, frc
+from punctum.resolution.error_bars import error_bars_of
+from punctum.resolution.precision import Repeats
+from punctum.tables.points import Points
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,8 @@ class Resolved:
 
     @classmethod
     def of(cls, rows: Any, seed: int = 0, threads: int | None = None) -> "Resolved":
-        return cls(frc=frc(rows, seed=seed, threads=threads), nena=nena(rows), error_bars=check_error_bars(rows))
+        repeats = Repeats(Points(rows))
+        return cls(frc=frc(rows, seed=seed, threads=threads), nena=repeats.nena, error_bars=error_bars_of(repeats))
 
     @property
     def plots(self) -> list[Any]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,7 +19,9 @@ from punctum.rendering.grid import Region
 from punctum.reporting.background import BackgroundMaps, learn_maps, tabulate_maps
 from punctum.reporting.course import Course, Quantity, quantities_of
 from punctum.reporting.wide_field import Field, TinySampleError, as_movie, compare_with_mean
-from punctum.resolution import ErrorBarCheck, Frc, Nena, check_error_bars, frc, nena
+from punctum.resolution import ErrorBarCheck, Frc, Nena, frc
+from punctum.resolution.error_bars import error_bars_of
+from punctum.resolution.precision import Repeats
 from punctum.support.types import Mask
 from punctum.tables.large import Table
 from punctum.tables.points import MissingColumn, Points
@@ -108,8 +110,7 @@ class Analysis:
         with suppress(PunctumError):  # the other steps tell what is wrong with the frames
             self.is_moving = moving_rows(self.points)
         self.frc = self._attempt("frc", lambda: frc(self._structure(), threads=threads))
-        self.nena = self._attempt("nena", lambda: nena(self._structure()))
-        self.error_bars = self._attempt("error_bars", lambda: check_error_bars(self._structure()))
+        self.nena, self.error_bars = self._measure_repeats()
 
         self.sigma = self.nena.precision if self.nena and not self.points.error_axes else None
         """The width at which a table without errors is drawn."""
@@ -197,6 +198,11 @@ class Analysis:
             self.reasons[name] = Message(result.note)
             return None
         return result
+
+    def _measure_repeats(self) -> tuple[Nena | None, ErrorBarCheck | None]:
+        repeats = cache(lambda: Repeats(Points(self._structure())))
+        nena = self._attempt("nena", lambda: repeats().nena)
+        return nena, self._attempt("error_bars", lambda: error_bars_of(repeats()))
 
     def _structure(self) -> Table:
         """The rows for the measures that take each molecule to stay where it is."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from punctum.errors import InputError
-from punctum.resolution.precision import FEWEST_PAIRS, Pairs, measure_repeats
+from punctum.resolution.precision import FEWEST_PAIRS, Pairs, Repeats
 from punctum.support.types import Floats, Mask
 from punctum.tables.large import Table, in_pieces
 from punctum.tables.points import Points
@@ -105,10 +105,14 @@ def check_error_bars(table: Table) -> ErrorBarCheck:
     A spread above 1 points to a wrong gain, a wrong PSF or vibration. Use the table before merging. Beads are left
     out, as in `nena`.
     """
-    points = Points(table)
+    return error_bars_of(Repeats(Points(table)))
+
+
+def error_bars_of(repeats: Repeats) -> ErrorBarCheck:
+    points = repeats.points
     if not points.error_axes:
         return ErrorBarCheck(note="the table has no x_error and y_error")
-    pairs, measured = measure_repeats(points)
+    pairs, measured = repeats.measured
     if measured.note:
         return ErrorBarCheck(note=measured.note)
     axes = "".join(filter(pairs.points.has_error, points.axes))
@@ -127,7 +131,7 @@ def check_error_bars(table: Table) -> ErrorBarCheck:
     return replace(
         overall,
         by_brightness=_by_brightness(pairs, squares, is_near, overall),
-        includes_lasting_errors="error_factor" in record_of(table).get("measured", {}),
+        includes_lasting_errors="error_factor" in record_of(points.table).get("measured", {}),
     )
 
 

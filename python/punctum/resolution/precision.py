@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -150,18 +151,29 @@ def nena(table: Table) -> Nena:
     It needs only frame, x and y, before merging. Pairs never join two channels, and beads are left out unless the
     table has little else. Where no molecule is seen in successive frames, the precision is NaN and ``note`` says why.
     """
-    return measure_repeats(Points(table))[1]
+    return Repeats(Points(table)).nena
 
 
-def measure_repeats(points: Points) -> tuple[Pairs, Nena]:
-    """The result of `nena`, and the pairs that it rests on."""
-    is_bead = bead_rows(points)
-    pairs = Pairs.of(without_rows(points, is_bead))
-    measured = replace(_nena_of(pairs), beads=int(is_bead.sum()))
-    if measured.note and measured.beads > _ONLY_BEADS * len(is_bead):
-        pairs = Pairs.of(points)
-        return pairs, _nena_of(pairs)
-    return pairs, measured
+@dataclass(frozen=True)
+class Repeats:
+    """A table's repeated localizations, which are sought once for all that is measured on them."""
+
+    points: Points
+
+    @cached_property
+    def measured(self) -> tuple[Pairs, Nena]:
+        """The pairs, and the result of `nena` that rests on them."""
+        is_bead = bead_rows(self.points)
+        pairs = Pairs.of(without_rows(self.points, is_bead))
+        result = replace(_nena_of(pairs), beads=int(is_bead.sum()))
+        if result.note and result.beads > _ONLY_BEADS * len(is_bead):
+            pairs = Pairs.of(self.points)
+            return pairs, _nena_of(pairs)
+        return pairs, result
+
+    @property
+    def nena(self) -> Nena:
+        return self.measured[1]
 
 
 def _nena_of(pairs: Pairs) -> Nena:
