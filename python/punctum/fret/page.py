@@ -30,7 +30,7 @@ def page_of(result: FretAnalysis, switching: Switching | None, title: str, spell
     drawings |= {f"molecule {row}": partial(plots.plot_photons, result, row) for row in examples}
     doubts = [*result.doubts, *(switching.fit.doubts if switching else ())]
 
-    loader = ChoiceLoader([PackageLoader("punctum.fret"), PackageLoader("punctum.reporting")])  # that has the style
+    loader = ChoiceLoader([PackageLoader("punctum.fret"), PackageLoader("punctum.reporting")])  # that has the head
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     return templates.get_template("fret.html").render(
         title=title,
