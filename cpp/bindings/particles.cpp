@@ -62,6 +62,14 @@ Doubles zone_sums(const Longs& keys, const Doubles& values, const Longs& centres
     return sums;
 }
 
+Packed<int> holding_discs(const Doubles& centres, double radius, const Doubles& places) {
+    const auto rows = rows_of<Place>(places);
+    auto found = zeros<int>({std::ssize(rows), 2});
+    const std::span out(reinterpret_cast<HoldingDiscs*>(found.mutable_data()), rows.size());
+    without_gil([&] { find_discs(rows_of<Place>(centres), radius, rows, out); });
+    return found;
+}
+
 Packed<int> blob_labels(const Doubles& points, const Longs& starts, int threads) {
     const auto rows = rows_of<Triple>(points);
     auto labels = zeros<int>({std::ssize(rows)});
@@ -116,6 +124,7 @@ void bind_particles(py::module_ module) {
     module.attr("ROW") = SparseImage::kRow;
     module.def("filtered_peaks", &peaks, "keys"_a, "values"_a, "kernel"_a, "least"_a, "threads"_a);
     module.def("sum_zones", &zone_sums, "keys"_a, "values"_a, "centres"_a, "zones"_a, "count"_a, "threads"_a);
+    module.def("find_discs", &holding_discs, "centres"_a, "radius"_a, "places"_a);
     module.def("gather_blobs", &blob_labels, "points"_a, "starts"_a, "threads"_a);
     module.def("align", &aligned, "reference"_a, "blobs"_a, "starts"_a, "turns"_a, "poses"_a, "is_flat"_a, "radius"_a,
                "blur"_a, "coarse_blur"_a, "floor"_a, "threads"_a);

@@ -3,9 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial import KDTree
 
 import punctum as pt
 from bench.realistic.structures import example, grid, score_particles, simulate
+from punctum._core.particles import find_discs
 from punctum.errors import InputError, MissingArgument
 from punctum.picks import Circle, pick
 from scenes.particles import PAINT, bead, filament, origami, pores, together
@@ -85,3 +87,13 @@ def test_refusals():
         pt.find_particles(table, 1e-9)
     with pytest.raises(InputError, match=r"like: .* it takes 3"):
         pt.find_particles(table, like=origami().picked(120).query("pick < 2"))
+
+
+@pytest.mark.parametrize("count", [0, 1, 300])
+@pytest.mark.parametrize("corner", [-500.0, 1e9])
+def test_the_discs_of_a_place_are_those_that_a_tree_finds(count, corner):
+    rng = np.random.default_rng(0)
+    centres, places = (corner + rng.uniform(0, 1000, (size, 2)) for size in (count, 5000))
+    expected = KDTree(centres).query(places, k=2, distance_upper_bound=40)[1]
+    assert (find_discs(centres, 40, places) == np.where(expected < count, expected, -1)).all()
+    assert (find_discs(centres, 40, np.array([[np.nan, 0], [np.inf, -np.inf]])) == -1).all()

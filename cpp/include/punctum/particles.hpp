@@ -64,6 +64,17 @@ std::vector<Peak> filtered_peaks(const SparseImage& image, Stamp<double> kernel,
 void sum_zones(const SparseImage& image, std::span<const std::int64_t> centres, Stamp<int> zones, int count,
                const Execution& execution, std::span<double> sums);
 
+using Place = std::array<double, 2>;
+
+/// The two discs that hold a place and whose centres are nearest to it. -1 stands for none.
+struct HoldingDiscs {
+    int nearest, next;
+};
+
+/// Writes the discs of each place. The time grows with how many discs overlap.
+void find_discs(std::span<const Place> centres, double radius, std::span<const Place> places,
+                std::span<HoldingDiscs> found);
+
 // ---- Aligning
 
 /// A place at which a particle blinked, and how much it counts. In a plane z is 0.

@@ -23,13 +23,21 @@ void check(const SparseImage& image, Stamp<T> stamp) {
     }
 }
 
+/// As std::lower_bound, in steps that double. It is quicker if the result is near the start.
+template <class Iterator>
+Iterator first_from(Iterator begin, Iterator end, std::int64_t key) {
+    std::ptrdiff_t step = 1;
+    for (; step < end - begin && begin[step] < key; step *= 2) begin += step;
+    return std::lower_bound(begin, begin + std::min(step, end - begin), key);
+}
+
 /// Calls visit(row, column, value) for the occupied pixels of a square, counted from its corner.
 template <class Visit>
 void visit_square(const SparseImage& image, std::int64_t top, std::int64_t left, int side, const Visit& visit) {
     auto key = image.keys.begin();
     for (int row = 0; row < side; ++row) {
         const std::int64_t first = (top + row) * kRow + left;
-        key = std::lower_bound(key, image.keys.end(), first);
+        key = first_from(key, image.keys.end(), first);
         for (; key != image.keys.end() && *key < first + side; ++key) {
             visit(row, int(*key - first), image.values[key - image.keys.begin()]);
         }
@@ -43,7 +51,10 @@ std::vector<std::int64_t> tiles_near(const SparseImage& image, int reach) {
     for (const std::int64_t key : image.keys) {
         for (auto top = corner(key / kRow - reach); top <= key / kRow + reach; top += kTile) {
             for (auto left = corner(key % kRow - reach); left <= key % kRow + reach; left += kTile) {
-                tiles.push_back(top * kRow + left);
+                constexpr std::ptrdiff_t kMostTouched = 9;  // tiles by one pixel; the next mostly touches the same
+                const std::int64_t tile = top * kRow + left;
+                const auto recent = tiles.end() - std::min(kMostTouched, std::ssize(tiles));
+                if (std::find(recent, tiles.end(), tile) == tiles.end()) tiles.push_back(tile);
             }
         }
     }

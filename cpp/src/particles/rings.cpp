@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <stdexcept>
+#include <utility>
 
 #include "particles/geometry.hpp"
 #include "support/parallel.hpp"
@@ -31,8 +32,9 @@ struct Noise {
 };
 
 Noise noise_of(const RingModel& model, const Blink& blink, const Vector& outward, const Vector& axis) {
-    const double excess = model.is_flat ? 0 : blink.axial_variance - blink.lateral_variance;
     const double in_plane = blink.lateral_variance + model.radial_variance;
+    if (model.is_flat) return {in_plane, 0, 0, in_plane / 2};
+    const double excess = blink.axial_variance - blink.lateral_variance;
     const double out_z = outward.z();
     const double radial = in_plane + excess * out_z * out_z;
     const double coupling = excess * out_z * axis.z() / radial;
@@ -69,13 +71,13 @@ public:
         log_ratio_ = -0.5 * (1 - axis_.z() * axis_.z()) / model.tilt_variance;
     }
 
+    /// Leaves the angle to `angle_of`, since only the last pose needs it.
     RingBlink add(const Blink& blink) {
         const Vector offset = to_vector(blink.at) - centre_;
         const double along_first = offset.dot(first_);
         const double along_second = offset.dot(second_);
         RingBlink placed{};
         placed.distance = std::sqrt(along_first * along_first + along_second * along_second);
-        placed.angle = std::atan2(along_second, along_first);
         placed.height = offset.dot(axis_);
         const double cosine = placed.distance > 0 ? along_first / placed.distance : 1;
         const double sine = placed.distance > 0 ? along_second / placed.distance : 0;
@@ -100,7 +102,7 @@ public:
         }
         placed.odds = odds[0] + odds[1];
         placed.radial_square = radial * radial;
-        log_ratio_ += std::log1p(placed.odds);
+        multiply_ratio(1 + placed.odds);
 
         for (int ring = 0; ring < rings; ++ring) {
             constexpr double kNegligible = 1e-6;
@@ -118,12 +120,17 @@ public:
         return placed;
     }
 
+    double angle_of(const Blink& blink) const {
+        const Vector offset = to_vector(blink.at) - centre_;
+        return std::atan2(offset.dot(second_), offset.dot(first_));
+    }
+
     /// Moves the pose by one step of Gauss and Newton, unless it has settled. Writes the evidence in any case.
     bool step(RingPose& pose, RingEvidence& evidence) const {
         using Own = Eigen::Matrix<double, kOwn, kOwn>;
         const Own covariance = Own(information_.topLeftCorner<kOwn, kOwn>()).llt().solve(Own::Identity());
         const Eigen::Matrix<double, kOwn, 1> move = covariance * score_.head<kOwn>();
-        evidence.log_ratio = log_ratio_;
+        evidence.log_ratio = log_ratio_ + std::log(ratio_);
         evidence.tilt_variance = covariance.diagonal().segment<2>(kLean).mean();
         for (const int shared : {kRadius, kSeparation}) {
             const Eigen::Matrix<double, kOwn, 1> link = information_.col(shared).head<kOwn>();
@@ -142,16 +149,54 @@ public:
     }
 
 private:
+    /// A logarithm for each blink would take a sixth of the time.
+    void multiply_ratio(double factor) {
+        constexpr double kLargest = 1e100;
+        if (ratio_ > kLargest || factor > kLargest) log_ratio_ += std::log(std::exchange(ratio_, 1));
+        ratio_ *= factor;
+    }
+
     void observe(const Gradient& gradient, double residual, double weight) {
         score_ += weight * residual * gradient;
-        information_.noalias() += (weight * gradient) * gradient.transpose();
+        for (int column = 0; column < kCount; ++column) {
+            const bool has_effect = gradient[column] != 0;  // in a plane, most have none
+            if (has_effect) information_.col(column) += weight * gradient[column] * gradient;
+        }
     }
 
     const RingModel& model_;
     Vector centre_, axis_, first_, second_;
     double log_ratio_;
+    double ratio_ = 1;  // a further factor
     Gradient score_ = Gradient::Zero();
     Information information_ = Information::Zero();
+};
+
+/// The successive corners from which a blink may have come. Lengths are in spacings, from the ring's corner 0.
+class NearCorners {
+public:
+    NearCorners(double place, double lobe, double variance, int corners) : corners_(corners) {
+        constexpr double kFar = 5;         // sds, beyond which the density is nothing
+        constexpr double kFurthest = 1e9;  // of a place, so that an int holds it
+        const double reach = std::min(lobe + kFar * std::sqrt(variance), corners / 2.0);
+        if (!(std::abs(place) < kFurthest && reach >= 0)) return;
+        const int first = round_down(place - reach) + 1;
+        count = std::min(round_down(place + reach) + 1 - first, corners);
+        first_offset = place - first;
+        first_ = first % corners;
+        first_ += first_ < 0 ? corners : 0;
+    }
+
+    int corner(int k) const { return first_ + k < corners_ ? first_ + k : first_ + k - corners_; }
+
+    int count = 0;
+    double first_offset = 0;  ///< of the blink from the first of them
+
+private:
+    static int round_down(double value) { return int(value) - (value < int(value)); }
+
+    int corners_;
+    int first_ = 0;
 };
 
 }  // namespace
@@ -174,6 +219,8 @@ void fit_ring_poses(const RingModel& model, std::span<const Blink> blinks, Group
                 if (!sums.step(next, evidence[i]) || step >= steps) break;
                 poses[i] = next;
             }
+            const RingSums last(model, poses[i]);
+            for (auto j = groups.starts[i]; j < groups.starts[i + 1]; ++j) placed[j].angle = last.angle_of(blinks[j]);
         }
     });
 }
@@ -194,19 +241,20 @@ void sample_corners(std::span<const ArcBlink> blinks, Groups groups, int corners
         for (auto j = groups.starts[i]; j < groups.starts[i + 1]; ++j) {
             const ArcBlink& blink = blinks[j];
             --counts[labels[j] + 1];
+            const NearCorners near(blink.place - phases[i], lobe, blink.variance, corners);
+            const double scale = blink.odds / (2 * std::sqrt(kTurn * blink.variance));
+            const double sharpness = -0.5 / blink.variance;
             running[0] = 1;
-            for (int corner = 0; corner < corners; ++corner) {
-                constexpr double kFar = 6;  // sds, beyond which the density is nothing
-                double offset = blink.place - phases[i] - corner;
-                offset = std::abs(offset - corners * std::floor(offset / corners + 0.5));
-                running[corner + 1] = running[corner];
-                if (offset > lobe + kFar * std::sqrt(blink.variance)) continue;
-                const double gain = gains[std::min<std::size_t>(counts[corner + 1], gains.size() - 1)];
-                const double lobes = gaussian(offset - lobe, blink.variance) + gaussian(offset + lobe, blink.variance);
-                running[corner + 1] += blink.odds * gain * lobes / 2;
+            for (int k = 0; k < near.count; ++k) {
+                const double offset = near.first_offset - k;
+                const double gain = gains[std::min<std::size_t>(counts[near.corner(k) + 1], gains.size() - 1)];
+                const auto density = [&](double miss) { return std::exp(float(sharpness * miss * miss)); };
+                running[k + 1] = running[k] + scale * gain * (density(offset - lobe) + density(offset + lobe));
             }
-            const auto drawn = std::upper_bound(running.begin(), running.end() - 1, uniform[j] * running.back());
-            labels[j] = int(drawn - running.begin()) - 1;
+            const double threshold = uniform[j] * running[near.count];
+            int passed = 0;
+            for (int k = 0; k < near.count; ++k) passed += running[k] <= threshold;
+            labels[j] = passed ? near.corner(passed - 1) : -1;
             ++counts[labels[j] + 1];
         }
     }

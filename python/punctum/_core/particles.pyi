@@ -6,7 +6,16 @@ import typing
 import numpy
 import numpy.typing
 
-__all__: list[str] = ["ROW", "align", "filtered_peaks", "fit_ring_poses", "gather_blobs", "sample_corners", "sum_zones"]
+__all__: list[str] = [
+    "ROW",
+    "align",
+    "filtered_peaks",
+    "find_discs",
+    "fit_ring_poses",
+    "gather_blobs",
+    "sample_corners",
+    "sum_zones",
+]
 
 def align(
     reference: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
@@ -28,6 +37,11 @@ def filtered_peaks(
     least: typing.SupportsFloat | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple[numpy.typing.NDArray[numpy.int64], numpy.typing.NDArray[numpy.float64]]: ...
+def find_discs(
+    centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    radius: typing.SupportsFloat | typing.SupportsIndex,
+    places: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> numpy.typing.NDArray[numpy.int32]: ...
 def fit_ring_poses(
     blinks: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
     starts: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],

@@ -7,7 +7,7 @@ Here each blink's corner is sampled, together with each ring's phase and the num
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln, logsumexp
+from scipy.special import gammaln
 
 from punctum._core import particles as core
 from punctum.particles.members import starts_of
@@ -88,22 +88,26 @@ class _Chain:
         self.width = _FIRST_WIDTH**2
         nearest = np.rint(arcs.place - self.phases[arcs.owner]) % arcs.corners
         self.labels = np.where(arcs.share > 0.5, nearest, -1).astype(np.int32)
+        self.counts = self._counted()
+        self._blinks = np.column_stack([arcs.place, arcs.variance, arcs.odds])
 
     def sweep(self) -> Indices:
         """Draws everything once, and returns the number of each ring's corners that have a blink."""
         arcs = self.arcs
-        gains = _gains(self._counts().ravel(), self.copies, self.rng)
-        blinks = np.column_stack([arcs.place, arcs.variance + (1 - _IN_LOBES) * self.width, arcs.odds])
+        gains = _gains(self.counts.ravel(), self.copies, self.rng)
+        self._blinks[:, 1] = arcs.variance + (1 - _IN_LOBES) * self.width
         lobe = np.sqrt(_IN_LOBES * self.width)
-        uniform = self.rng.random(len(blinks))
-        core.sample_corners(blinks, self.starts, arcs.corners, lobe, self.phases, gains, uniform, self.labels)
+        uniform = self.rng.random(len(self._blinks))
+        core.sample_corners(self._blinks, self.starts, arcs.corners, lobe, self.phases, gains, uniform, self.labels)
         self._move_corners()
-        return np.asarray(np.count_nonzero(self._counts(), axis=1))
+        self.counts = self._counted()
+        return np.asarray(np.count_nonzero(self.counts, axis=1))
 
     def _by_ring(self, values: Floats) -> Floats:
         return np.asarray(np.bincount(self.arcs.owner, values, minlength=self.arcs.rings), np.float64)
 
-    def _counts(self) -> Indices:
+    def _counted(self) -> Indices:
+        """The blinks of each ring and corner."""
         slots = self.arcs.corners + 1
         counts = np.bincount(self.arcs.owner * slots + self.labels + 1, minlength=self.arcs.rings * slots)
         return counts.reshape(-1, slots)[:, 1:]
@@ -134,7 +138,7 @@ def _gains(counts: Indices, copies: int, rng: np.random.Generator) -> Floats:
     log_binomial += (copies - detected) * np.log1p(-labelling)
 
     # The moments of one copy's blinks follow from those of a filled corner's.
-    chances = np.exp(log_binomial[1:] - logsumexp(log_binomial[1:]))
+    chances = np.exp(log_binomial[1:] - np.logaddexp.reduce(log_binomial[1:]))
     mean_copies = chances @ detected[1:]
     mean, variance = (filled.mean(), filled.var()) if len(filled) else (1.0, 0.0)
     further = max(mean / mean_copies - 1, 0.01)
@@ -146,7 +150,7 @@ def _gains(counts: Indices, copies: int, rng: np.random.Generator) -> Floats:
     extra = np.maximum(blinks - detected[1:, None], 0)
     log_terms = _log_choose(extra + shapes - 1, extra) + shapes * np.log(success) + extra * np.log1p(-success)
     log_terms = np.where(blinks >= detected[1:, None], log_terms + log_binomial[1:, None], -np.inf)
-    log_prior = np.append(log_binomial[0], logsumexp(log_terms, axis=0))
+    log_prior = np.append(log_binomial[0], np.logaddexp.reduce(log_terms))
     return np.asarray(blinks * np.exp(np.diff(log_prior)))
 
 

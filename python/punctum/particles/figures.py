@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from punctum.resolution import Frc
+from punctum.support.filters import blur
 from punctum.support.types import Floats
 from punctum.tables.points import Points
 from punctum.tables.record import record_of
@@ -33,12 +34,10 @@ def panels(count: int) -> tuple["Figure", list["Axes"]]:
 
 def _draw_density(ax: "Axes", across: Floats, down: Floats, low: Floats, side: float, pixels: int = _PIXELS) -> None:
     """A square from the corner `low`. The fewer the points, the more they are blurred."""
-    from scipy.ndimage import gaussian_filter
-
     (left, top), (right, bottom) = low, low + side
     counts = np.histogram2d(down, across, bins=pixels, range=[(top, bottom), (left, right)])[0]
-    image = gaussian_filter(counts, np.clip(pixels / np.sqrt(len(across) + 1), 0.7, 2))
-    white = np.quantile(image, _BRIGHTEST) or image.max() or 1
+    image = blur(counts, float(np.clip(pixels / np.sqrt(len(across) + 1), 0.7, 2)))
+    white = float(np.quantile(image, _BRIGHTEST) or image.max() or 1)
     ax.imshow(image, cmap="inferno", vmin=0, vmax=white, extent=(left, right, bottom, top))
 
 

@@ -201,9 +201,10 @@ def _first_apart(places: Floats, distance: float) -> Mask:
 def _stand_alone(centres: Floats, blinks: Floats, background: Floats, diameter: float) -> Mask:
     """Drops a disc that is filled by the edges of earlier ones, and one that is the end of something longer."""
     count = len(centres)
-    _, nearest = KDTree(centres).query(blinks, k=2, distance_upper_bound=diameter / 2)  # `count` stands for none
-    own, shared = (np.bincount(index, minlength=count + 1)[:count] for index in np.sort(nearest, axis=1).T)
-    in_no_disc = KDTree(blinks[nearest[:, 0] == count], balanced_tree=False)
+    discs = core.find_discs(centres, diameter / 2, blinks)
+    first, second = np.sort(np.where(discs < 0, count, discs), axis=1).T  # `count` stands for none
+    own, shared = (np.bincount(index, minlength=count + 1)[:count] for index in (first, second))
+    in_no_disc = KDTree(blinks[first == count], balanced_tree=False)
     around = in_no_disc.query_ball_point(centres, _WIDE_RIM * diameter / 2, return_length=True)
     goes_on = _spills(around, background * (_WIDE_RIM**2 - 1), np.asarray(2 * _SPILL * own))
     return np.asarray((shared < _SPILL * own) & ~goes_on)
@@ -211,8 +212,7 @@ def _stand_alone(centres: Floats, blinks: Floats, background: Floats, diameter: 
 
 def _nearest(centres: Floats, places: Floats, diameter: float) -> Indices:
     """The nearest centre within half the diameter of each place, or -1."""
-    distance, index = KDTree(centres).query(places, distance_upper_bound=diameter / 2)
-    return np.where(np.isfinite(distance), index, -1)
+    return core.find_discs(centres, diameter / 2, places)[:, 0].astype(np.intp)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy.special import binom
 
 from punctum.particles.figures import draw_views, panels
 from punctum.tables.points import Points
@@ -79,11 +80,10 @@ def _figure_of(rings: Rings) -> "Figure":
 
 
 def _draw_corners(ax: "Axes", rings: Rings) -> None:
-    from scipy.stats import binom
-
     occupied = rings.table["corners"].dropna()
     counts = np.arange(rings.corners + 1)
-    expected = len(occupied) * binom.pmf(counts, rings.corners, 1 - (1 - rings.labelling) ** rings.copies)
+    empty = (1 - rings.labelling) ** rings.copies
+    expected = len(occupied) * binom(rings.corners, counts) * (1 - empty) ** counts * empty ** (rings.corners - counts)
     ax.bar(counts, np.bincount(np.rint(occupied).astype(np.intp), minlength=len(counts)), color="0.6", label="found")
     ax.plot(counts, expected, "o", color="C3", label="expected")
     ax.set(xlabel="Corners with a blink", ylabel="Rings")

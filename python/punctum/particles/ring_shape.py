@@ -3,7 +3,6 @@
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
-from scipy.optimize import brentq
 
 from punctum._core import particles as core
 from punctum.particles.members import Members, means_by
@@ -192,6 +191,8 @@ class RingFitter:
 
 def _stray_density(fitted: Fitted) -> float:
     """The density at which as many strays are expected around the rings as the blinks there are likely to hold."""
+    from scipy.optimize import brentq  # finding and averaging need none of what this loads
+
     model = fitted.model
     hole = _STRAYS_HOLE * model.radius
     reach = min(_STRAYS_REACH * model.radius, max(np.quantile(fitted.distance, 0.995), model.radius))
