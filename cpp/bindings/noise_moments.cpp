@@ -1,7 +1,8 @@
 // The sums from which a camera is measured.
 #include "punctum/noise_moments.hpp"
 
-#include "convert.hpp"
+#include "points.hpp"
+#include "punctum/dark_frames.hpp"
 
 namespace punctum::bindings {
 
@@ -39,6 +40,16 @@ void bind_noise_moments(py::module_ module) {
         },
         "curvature"_a, "corner"_a, "laplacian"_a, "mean"_a, "corner_mean"_a, "centre"_a, "variance"_a, "leak"_a,
         "level"_a, "part"_a, "sums"_a.noconvert());
+    module.def(
+        "dark_powers",
+        [](const Packed<float>& readings, const Packed<float>& shifts, Packed<float>& highest) {
+            auto powers = zeros<double>({3, highest.size()});
+            const std::span sums(powers.mutable_data(), powers.size());
+            const std::span raised(highest.mutable_data(), highest.size());
+            without_gil([&] { add_dark_powers(to_span(readings), to_span(shifts), sums, raised); });
+            return powers;
+        },
+        "readings"_a, "shifts"_a, "highest"_a.noconvert());
 }
 
 }  // namespace punctum::bindings

@@ -6,7 +6,7 @@ import typing
 import numpy
 import numpy.typing
 
-__all__: list[str] = ["LEAK_CLASSES", "SUMS", "VARIANCE_CLASSES", "add"]
+__all__: list[str] = ["LEAK_CLASSES", "SUMS", "VARIANCE_CLASSES", "add", "dark_powers"]
 
 def add(
     curvature: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
@@ -21,6 +21,11 @@ def add(
     part: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
     sums: numpy.typing.NDArray[numpy.float64],
 ) -> None: ...
+def dark_powers(
+    readings: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    shifts: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    highest: numpy.typing.NDArray[numpy.float32],
+) -> numpy.typing.NDArray[numpy.float64]: ...
 
 LEAK_CLASSES: int = 8
 SUMS: int = 12

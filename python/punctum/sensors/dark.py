@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
+from punctum._core import noise_moments as core
 from punctum.errors import InputError
 from punctum.localization.source import Source
 from punctum.sensors.reader import Reader
@@ -51,14 +52,14 @@ def measure_dark(source: Source, reader: Reader) -> Dark:
     correlations = []
     clipped = 0
     for block in reader.blocks(source):
-        shifts = block.mean(axis=(1, 2), dtype=np.float64) - usual_level
+        shifts = block.mean(axis=1, dtype=np.float32).mean(axis=1, dtype=np.float64) - usual_level
         is_usual = np.abs(shifts) <= _ODD_LEVEL * noise
         if is_usual.any():
             usual = block if is_usual.all() else block[is_usual]
             sums.count(shifts[is_usual])
             reader.in_bands(usual, partial(sums.add, usual, shifts[is_usual]))
-            correlations += _diagonal_correlations(usual, sums.base)
-            clipped += int(np.count_nonzero(usual == 0)) if usual.dtype.kind == "u" else 0
+            correlations += _diagonal_correlations(usual[:FEWEST_FRAMES], sums.base)
+            clipped += usual.size - int(np.count_nonzero(usual)) if usual.dtype.kind == "u" else 0
 
     if sums.frames < (1 - _MOST_ODD_FRAMES) * count:
         raise InputError("the brightness changes from frame to frame, so these are no dark frames; cover the camera")
@@ -80,22 +81,16 @@ class _Sums:
         self.frames = 0
         self._shift = 0.0
         self._powers = np.zeros((3, *base.shape))
-        self._highest = np.full(base.shape, -np.inf)
+        self._highest = np.full(base.shape, -np.inf, np.float32)
 
     def count(self, shifts: Floats) -> None:
         self.frames += len(shifts)
         self._shift += float(shifts.sum())
 
     def add(self, block: Pixels, shifts: Floats, rows: slice) -> None:
-        values = np.subtract(block[:, rows], self.base[rows], dtype=np.float32)
-        values -= shifts.astype(np.float32)[:, None, None]
-        np.maximum(self._highest[rows], values.max(axis=0), out=self._highest[rows])
-        # Single precision would lose the other readings beside a cosmic ray's.
-        wide = values.astype(np.float64)
-        squares = wide * wide
-        self._powers[0, rows] += wide.sum(axis=0)
-        self._powers[1, rows] += squares.sum(axis=0)
-        self._powers[2, rows] += np.einsum("fyx,fyx->yx", squares, wide)
+        values = np.subtract(block[:, rows], self.base[rows], dtype=np.float32, order="C")
+        powers = core.dark_powers(values, shifts.astype(np.float32), self._highest[rows])
+        self._powers[:, rows] += powers.reshape(3, *values.shape[1:])
 
     def moments(self, left_out: int) -> Dark:
         """A pixel's highest reading is left out if it is a cosmic ray's."""

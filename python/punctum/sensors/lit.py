@@ -6,7 +6,7 @@ a whole row does in a frame, which covers a flickering lamp under a rolling shut
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from scipy import special
@@ -145,6 +145,7 @@ class _Sums:
         return _neighbour_products(residuals, weight, share)
 
 
+@cache
 def _trend_remover(frames: int) -> Pixels:
     """The matrix that takes the mean out of a pixel's readings and, if they are enough, a straight line."""
     terms = np.vander(np.linspace(-1, 1, frames), 2 if frames >= _FEWEST_FOR_TREND else 1)
