@@ -19,7 +19,7 @@ from punctum.tables.record import ColoursRecord, DyeRecord, inherit, record_of
 
 _FARTHEST = 4  # errors from a dye's ratio; one row in 16,000 of its own lies further
 _FEWEST_ROWS = 20  # to find dyes among
-_ROWS_AT_ONCE = 2**18
+_ROWS_AT_ONCE = 2**13  # their arrays stay in the cache
 _WILDEST = 1e3  # a ratio or an error beyond this, or an error below its inverse square, was not fitted
 _UNASSIGNED = -1
 
@@ -144,7 +144,9 @@ def _usable_rows(table: pd.DataFrame) -> tuple[NDArray[np.bool_], Rows]:
         raise InputError(
             f"{is_usable.sum()} rows have a ratio and its error, and dyes show only in {_FEWEST_ROWS} or more"
         )
-    return is_usable, Rows(ratios[is_usable].astype(np.float64), errors[is_usable].astype(np.float64) ** 2)
+    return is_usable, Rows(
+        ratios[is_usable].astype(np.float64, copy=False), np.square(errors[is_usable], dtype=np.float64)
+    )
 
 
 def _judge(mixture: Mixture, rows: Rows, confidence: float) -> tuple[NDArray[np.int8], Floats]:
@@ -161,8 +163,9 @@ def _judge(mixture: Mixture, rows: Rows, confidence: float) -> tuple[NDArray[np.
         probabilities = mixture.probabilities(part)[:-1]
         is_near = (part.ratios - mixture.ratios[:, None]) ** 2 <= _FARTHEST**2 * mixture.variances(part)
         is_sure = is_near & (probabilities > confidence)
-        verdicts[span] = np.where(is_sure.any(axis=0), is_sure.argmax(axis=0), dyes)
-        confusion += [np.bincount(verdicts[span], own, dyes + 1) for own in probabilities]
+        is_verdict = np.vstack([is_sure, ~is_sure.any(axis=0)]).astype(np.float64)  # only one dye can have over a half
+        verdicts[span] = np.arange(dyes + 1.0) @ is_verdict
+        confusion += probabilities @ is_verdict.T
     return verdicts, confusion
 
 

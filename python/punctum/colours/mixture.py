@@ -5,16 +5,20 @@ molecules of two dyes, and dirt, give.
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from punctum.support.types import Floats
+
+_Reals = NDArray[np.floating[Any]]  # in single or double precision
 
 _MOST_ROUNDS = 200
 _SETTLED = 0.02  # a gain of log-likelihood in a round, far below the 0.5 of one standard error
 _LEAST_SHARE = 1e-6  # keeps a logarithm finite, and lets a part that is empty come back
 _NEAREST_END = 0.01  # a dye that is dark in one channel varies as one with this ratio does
+_LEAST_EXPONENT = -50  # ten standard deviations; far beyond it the exponential underflows, which is slow
 _TINY = 1e-300
 
 
@@ -43,9 +47,11 @@ class Mixture:
 
     def densities(self, rows: Rows) -> Floats:
         """``[part, row]``, times each part's share. The last part is the floor."""
-        floor = max(1 - self.shares.sum(), _LEAST_SHARE) / self.floor_width
-        peaks = self.shares[:, None] * normal_density(rows.ratios - self.ratios[:, None], self.variances(rows))
-        return np.vstack([peaks, np.full(len(rows.ratios), floor)])
+        densities = np.empty((len(self.ratios) + 1, len(rows.ratios)))
+        misses = np.subtract(rows.ratios, self.ratios[:, None], out=densities[:-1])
+        normal_density(misses, self.variances(rows), self.shares[:, None])
+        densities[-1] = max(1 - self.shares.sum(), _LEAST_SHARE) / self.floor_width
+        return densities
 
     def probabilities(self, rows: Rows) -> Floats:
         """That each row belongs to each part, in the order of `densities`."""
@@ -83,5 +89,10 @@ class Mixture:
         return replace(self, ratios=ratios, shares=shares, spreads=np.sqrt(np.maximum(variances, 0)))
 
 
-def normal_density(misses: Floats, variances: Floats) -> Floats:
-    return np.asarray(np.exp(-0.5 * misses**2 / variances) / np.sqrt(2 * np.pi * variances))
+def normal_density(misses: _Reals, variances: _Reals, factors: _Reals) -> _Reals:
+    """The densities times `factors`. They take the place of `misses`."""
+    exponents = np.square(misses, out=misses)
+    exponents *= -0.5 / variances
+    densities = np.exp(np.maximum(exponents, _LEAST_EXPONENT, out=exponents), out=exponents)
+    densities *= factors / np.sqrt(2 * np.pi * variances)
+    return densities

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import entr
 
 from punctum.colours.mixture import Mixture, Rows, normal_density
 from punctum.support.types import Floats
@@ -25,9 +24,10 @@ _MOST_CORRECTION_IN_GAPS = 1 / 3
 
 def find_mixture(rows: Rows, given: Floats, count: int | None) -> Mixture:
     """The `given` dyes come first, in their order. `count` is the number of all dyes, if that is known."""
+    sample = _sample(rows, _FITTED_ROWS)
     # Peaks show best in the more precise half of the rows.
-    is_precise = rows.variances <= np.median(rows.variances)
-    precise = _sample(Rows(rows.ratios[is_precise], rows.variances[is_precise]), _SEARCHED_ROWS)
+    is_precise = sample.variances <= np.median(sample.variances)
+    precise = _sample(Rows(sample.ratios[is_precise], sample.variances[is_precise]), _SEARCHED_ROWS)
     mixture = _of_given(given, precise)
     tried = [mixture.fitted(precise, shares_spread=True)] if len(given) else []
     while len(mixture.ratios) < (count or MOST_DYES):
@@ -36,14 +36,13 @@ def find_mixture(rows: Rows, given: Floats, count: int | None) -> Mixture:
         if count is None and len(tried) - 1 - _best_of(tried, precise) >= _PATIENCE:
             break
     best = tried[-1 if count else _best_of(tried, precise)]
-    sample = _sample(rows, _FITTED_ROWS)
     best = replace(best, floor_width=_width_of(sample)).fitted(sample, shares_spread=True)
     return best.fitted(sample, shares_spread=False) if _are_all_seen(best, sample) else best
 
 
 def _sample(rows: Rows, most: int) -> Rows:
     step = -(-len(rows.ratios) // most)
-    return Rows(rows.ratios[::step], rows.variances[::step])
+    return Rows(rows.ratios[::step].copy(), rows.variances[::step].copy())  # packed, since each round reads them
 
 
 def _width_of(rows: Rows) -> float:
@@ -67,8 +66,13 @@ def _of_given(given: Floats, rows: Rows) -> Mixture:
 def _with_another_peak(mixture: Mixture, rows: Rows) -> Mixture:
     """It lies where it gains the most before any fit."""
     places = np.quantile(rows.ratios, (np.arange(_PLACES) + 0.5) / _PLACES)
-    relative = normal_density(rows.ratios - places[:, None], rows.variances) / mixture.densities(rows).sum(axis=0)
-    gains = [np.log1p(share * (relative - 1)).sum(axis=1) for share in _TRIED_SHARES]
+    # Single precision halves the time, and is enough to choose a start.
+    misses, variances, present = (
+        values.astype(np.float32)
+        for values in (rows.ratios - places[:, None], rows.variances, mixture.densities(rows).sum(axis=0))
+    )
+    rise = normal_density(misses, variances, 1 / present) - 1
+    gains = [np.log(1 + share * rise).sum(axis=1) for share in _TRIED_SHARES]
     share, place = np.unravel_index(np.argmax(gains), np.shape(gains))
     return replace(
         mixture,
@@ -90,10 +94,15 @@ def _best_of(mixtures: list[Mixture], rows: Rows) -> int:
         densities = mixture.densities(rows)
         totals = densities.sum(axis=0)
         of_dyes = densities[:-1] / totals
-        doubt = entr(of_dyes).sum() - entr(of_dyes.sum(axis=0)).sum()
+        doubt = _entropy(of_dyes) - _entropy(of_dyes.sum(axis=0))
         return float(np.log(totals).sum() - doubt - len(mixture.ratios) * np.log(len(totals)))
 
     return int(np.argmax([criterion(mixture) for mixture in mixtures]))
+
+
+def _entropy(probabilities: Floats) -> float:
+    positive = probabilities[probabilities > 0]
+    return -float(positive @ np.log(positive))
 
 
 def _are_all_seen(mixture: Mixture, rows: Rows) -> bool:
