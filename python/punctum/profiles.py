@@ -13,6 +13,7 @@ from punctum.rendering.grid import Interval, Region, intervals, round_up
 from punctum.rendering.palette import channel_colours
 from punctum.rendering.strips import Strip
 from punctum.support.checks import choice, number, numbers, whole
+from punctum.support.filters import blur
 from punctum.support.types import Floats, Indices
 from punctum.tables.points import Points
 
@@ -253,21 +254,37 @@ def _fit_peaks(edges: Floats, counts: Indices, peaks: int) -> Peaks | None:
 
 def _first_guesses(counts: Indices, step: float, peaks: int) -> list[Floats]:
     """Parameters to start from: the most prominent maxima, and for two peaks also the two flanks of the first."""
-    from scipy.ndimage import gaussian_filter1d
-    from scipy.signal import find_peaks
-
-    smooth = gaussian_filter1d(counts.astype(float), _SMOOTHING)
-    maxima, shapes = find_peaks(smooth, prominence=0, width=0)
+    smooth = blur(counts[None].astype(np.float32), _SMOOTHING)[0].astype(np.float64)
+    is_maximum = (smooth[1:-1] > smooth[:-2]) & (smooth[1:-1] >= smooth[2:])
+    maxima = 1 + np.flatnonzero(is_maximum)
     if not len(maxima):
         return []
-    tallest = np.argsort(-shapes["prominences"])[:peaks]
+    prominences, starts, stops = np.transpose([_prominence_and_span(smooth, maximum) for maximum in maxima.tolist()])
+    tallest = np.argsort(-prominences)[:peaks]
     centres = (maxima[tallest] + 0.5) * step
-    sigma = max(shapes["widths"][tallest[0]] / _FWHM_PER_SIGMA, 1) * step
+    start, stop = starts[tallest[0]], stops[tallest[0]]
+    sigma = max((stop - start) / _FWHM_PER_SIGMA, 1) * step
     placings = []
     if len(centres) == peaks:
         placings.append(centres)
     if peaks == 2:
-        placings.append(centres[0] + sigma * np.array([-_SPLIT, _SPLIT]))
+        placings.append((start + stop) / 2 * step + sigma * np.array([-_SPLIT, _SPLIT]))
     background = np.quantile(smooth, _BACKGROUND_QUANTILE) + 0.1  # clear of its bound
     areas = np.full(peaks, counts.sum() / peaks)
-    return [np.r_[background, areas, placing, np.full(peaks, sigma)] for placing in placings]
+    # The width may be that of two peaks together. Started so wide, they would merge.
+    sigmas = [min(sigma, np.ptp(placing) / 2) if peaks == 2 else sigma for placing in placings]
+    return [
+        np.r_[background, areas, placing, np.full(peaks, own)] for placing, own in zip(placings, sigmas, strict=True)
+    ]
+
+
+def _prominence_and_span(curve: Floats, maximum: int) -> tuple[float, int, int]:
+    """How far a maximum stands above the lowest way to a higher one, and where its upper half starts and stops.
+
+    `scipy.signal` has these, but takes longer to load than a whole profile does.
+    """
+    top = curve[maximum]
+    flanks = [side[~np.logical_or.accumulate(side > top)] for side in (curve[maximum::-1], curve[maximum:])]
+    prominence = top - max(flank.min() for flank in flanks)
+    before, after = (int(np.argmax(flank <= top - prominence / 2)) for flank in flanks)
+    return prominence, maximum - before + 1, maximum + after
