@@ -2,12 +2,27 @@
 #include "tracking/matching.hpp"
 
 #include <numeric>
-#include <random>
 
 namespace punctum {
 namespace {
 
 using Candidate = TrackLinker::Candidate;
+
+/// The generator of Steele, Lea and Flood (2014). The standard library's would take as long as a step of the chain.
+class SplitMix {
+public:
+    explicit SplitMix(std::uint64_t seed) : state_(seed) {}
+
+    std::uint64_t operator()() {
+        std::uint64_t bits = state_ += 0x9e3779b97f4a7c15;
+        bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+        bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+        return bits ^ bits >> 31;
+    }
+
+private:
+    std::uint64_t state_;
+};
 
 class Chain {
 public:
@@ -73,7 +88,7 @@ std::vector<int> draw_matching(std::span<const Candidate> candidates, std::vecto
     constexpr int kPicks = 3;             // of each candidate in each window; a link escapes them all once in 400 times
     constexpr int kHalfBits = 32;
     Chain chain(candidates, links);
-    std::mt19937_64 random(seed);
+    SplitMix random(seed);
     const int size = int(candidates.size());
     for (int start = -kHalfWindow; start < size; start += kHalfWindow) {
         if (execution.poll) execution.poll();
