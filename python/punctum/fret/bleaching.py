@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import binary_dilation, median_filter
 
-from punctum.fret.signals import Corrections, Signals
+from punctum.fret.signals import Corrections, Signals, widened
+from punctum.kinetics.traces import running_median
 from punctum.support.types import Floats, Indices, Mask
 
 LEAST_EFFICIENCY = 0.1
 """Without the acceptor's laser, an efficiency that stays below this is a bleached acceptor."""
 
-_MEDIAN_FRAMES = 5  # a running median of these ignores a spike of two frames
 _NOISE_PER_JUMP = 1.05  # normal noise over the median of the absolute differences of its neighbours
 _LEAST_SIGNAL_TO_NOISE = 2  # a lower level may be no more than the noise's own peaks
 _DIMMEST = 0.3  # of the typical dye; a dimmer trace is crosstalk, direct excitation or a neighbour's light
@@ -54,7 +53,7 @@ def quantile_where(traces: Floats, where: Mask, share: float = 0.5) -> Floats:
 def _follow(traces: Floats) -> Dye:
     """For traces that keep one level while the dye is lit."""
     filled = pd.DataFrame(traces).ffill(axis=1).fillna(0).to_numpy()
-    smooth = median_filter(filled, (1, _MEDIAN_FRAMES), mode="mirror")
+    smooth = np.reshape([running_median(trace) for trace in filled], filled.shape)
     level = quantile_where(smooth, smooth > smooth.max(axis=1, keepdims=True) / 2)
     is_bright = smooth > level[:, None] / 2
     noise = _NOISE_PER_JUMP * quantile_where(np.abs(np.diff(filled, prepend=np.nan)), is_bright)
@@ -70,7 +69,7 @@ def _follow(traces: Floats) -> Dye:
     end = _end_of(np.where(has_begun, filled - half, 0))
     is_blink = ~is_bright | ((filled < half) & (filled < (level - _PLAINLY_DARK * noise)[:, None]))
     frames = np.arange(traces.shape[1])
-    is_off = binary_dilation(is_blink | (frames >= end[:, None]), np.ones((1, 3), bool))  # the ends are partly lit
+    is_off = widened(is_blink | (frames >= end[:, None]))  # the ends are partly lit
     is_lit = ~is_off & (traces > _DIMMEST_FRAME * level[:, None])
     return Dye(level, noise, end, is_lit, is_dark=~is_seen[:, None] | ((frames > end[:, None]) & ~is_bright))
 

@@ -1,13 +1,12 @@
 """What only the traces can show without alternating lasers: frames under the other laser, and swapped channels."""
 
 import numpy as np
-from scipy.ndimage import binary_dilation
 
 from punctum.errors import Argument, InputError
 from punctum.fret.bleaching import LEAST_EFFICIENCY, find_dyes, quantile_where
 from punctum.fret.corrections import measure_corrections
 from punctum.fret.selection import FEWEST_FRAMES
-from punctum.fret.signals import Corrections, Signals
+from punctum.fret.signals import Corrections, Signals, widened
 
 _FEWEST_MOLECULES = 5  # fewer may well share a very high efficiency
 _LIT = 0.25  # of the typical molecule's peak, which allows for a weaker second laser
@@ -27,7 +26,7 @@ def without_acceptors_laser(signals: Signals) -> Signals:
     is_lit = total > max(_LIT * np.median(total.max(axis=1)), 0)
     donors, both = signals.donor.sum(axis=0, where=is_lit), total.sum(axis=0, where=is_lit)
     has_no_donors = donors * both.sum() < _NO_DONORS * both * donors.sum()
-    is_other = binary_dilation(has_no_donors & (is_lit.sum(axis=0) >= _FEWEST_MOLECULES))
+    is_other = widened(has_no_donors & (is_lit.sum(axis=0) >= _FEWEST_MOLECULES))
     return Signals(np.where(is_other, np.nan, signals.donor), np.where(is_other, np.nan, signals.acceptor), None)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from punctum.support.types import Floats
+from punctum.support.types import Floats, Mask
 
 
 @dataclass(frozen=True)
@@ -33,3 +33,11 @@ class Signals:
     def total(self, corrections: Corrections) -> Floats:
         """What the donor absorbed, in the acceptor's photons. It does not change with the efficiency."""
         return self.transferred(corrections) + corrections.gamma * self.donor
+
+
+def widened(is_marked: Mask) -> Mask:
+    """Also marks the frame before and the frame after each marked one. Frames run along the last axis."""
+    wider = is_marked.copy()
+    wider[..., 1:] |= is_marked[..., :-1]
+    wider[..., :-1] |= is_marked[..., 1:]
+    return wider

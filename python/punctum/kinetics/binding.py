@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from punctum._core.particles import find_discs
 from punctum.errors import Argument, InputError, MissingArgument
 from punctum.kinetics.dwells import seen_share
 from punctum.kinetics.uncertainty import standard_errors
@@ -174,10 +175,8 @@ def _control_places(places: Floats, radius: float) -> Floats:
 
 def _rows_at(places: Floats, positions: Floats, frames: Indices, radius: float) -> pd.DataFrame:
     """The nearest place and the frame of each binder that is at a place, in that order."""
-    from scipy.spatial import KDTree
-
-    distance, nearest = KDTree(places).query(positions, distance_upper_bound=radius)
-    is_near = np.isfinite(distance)
+    nearest = find_discs(places, radius, positions)[:, 0].astype(np.intp)
+    is_near = nearest >= 0
     return pd.DataFrame({"place": nearest[is_near], "frame": frames[is_near]}).sort_values(["place", "frame"])
 
 

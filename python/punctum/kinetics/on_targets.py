@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy.spatial import KDTree
 
+from punctum._core.particles import find_discs
 from punctum.errors import Argument, InputError
 from punctum.kinetics.still.spots import gather
 from punctum.support.offsets import commonest_offset
@@ -23,9 +24,10 @@ def offsets_from_targets(places: Floats, positions: Floats, frames: Indices) -> 
     """The offset of the binders' channel at each localization, or None if too few visits show it."""
     places = places[:: math.ceil(len(places) / _MOST_LANDMARKS)]
     by_time = np.argsort(frames, kind="stable")
+    is_in_reach = find_discs(places, _FURTHEST + _SAME_PLACE, positions)[:, 0] >= 0
     for count in _STRETCHES:
         stretches = np.array_split(by_time, min(count, len(by_time)))
-        found = {frames[rows].mean(): _offset(places, positions[rows]) for rows in stretches}
+        found = {frames[rows].mean(): _offset(places, positions[rows[is_in_reach[rows]]]) for rows in stretches}
         known = {time: offset for time, offset in found.items() if offset is not None}
         if 2 * len(known) > len(found):
             return np.column_stack(
@@ -36,7 +38,8 @@ def offsets_from_targets(places: Floats, positions: Floats, frames: Indices) -> 
 
 def radius_of_targets(places: Floats, positions: Floats) -> float:
     """Fits the binders near the targets as a Gaussian on an even background, by expectation maximization."""
-    squares = KDTree(places).sparse_distance_matrix(KDTree(positions), _REACH, output_type="ndarray")["v"] ** 2
+    binders = KDTree(positions, balanced_tree=False, compact_nodes=False)  # quick to build, for one search
+    squares = KDTree(places).sparse_distance_matrix(binders, _REACH, output_type="ndarray")["v"] ** 2
     share, variance = 0.5, (_REACH / 8) ** 2
     for _ in range(_EM_STEPS):
         own = share * np.exp(-squares / (2 * variance)) / (2 * variance)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from punctum._core import drift as core
 from punctum.errors import Argument, InputError, InputTypeError
 from punctum.support import checks
 from punctum.support.types import Floats, Indices
@@ -137,11 +138,9 @@ def _floats(name: str, values: Any, *, most_axes: int) -> Floats:
 
 def running_median(trace: Floats) -> Floats:
     """The trace without its spikes. Unusable frames stay NaN, and are passed over."""
-    from scipy.ndimage import median_filter
-
     smooth = np.full(len(trace), np.nan)
     is_known = np.isfinite(trace)
-    smooth[is_known] = median_filter(trace[is_known], _MEDIAN_FRAMES, mode="mirror")
+    smooth[is_known] = core.running_median(trace[is_known].astype(np.float64), _MEDIAN_FRAMES // 2)
     return smooth
 
 

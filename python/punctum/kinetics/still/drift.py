@@ -97,11 +97,11 @@ def _step(places: Floats, errors: Floats, known: tuple[Floats, Floats], sigma: f
 
 def _in_each_frame(times: Floats, shifts: Floats, variances: Floats, frames: int) -> Floats:
     """Straight lines between the stretches' middles, which go on for half a stretch at the ends."""
-    from scipy.interpolate import make_interp_spline
-
     still = np.average(shifts, axis=0, weights=1 / variances)
     if np.mean((shifts - still) ** 2 / variances[:, None]) < _LEAST_MOTION:
         return np.zeros((frames, 2))
     moments = np.clip(np.arange(frames), times[0] - STRETCH_FRAMES / 2, times[-1] + STRETCH_FRAMES / 2)
-    drift = make_interp_spline(times, shifts, k=1)(moments)
+    line = np.searchsorted(times[1:-1], moments)
+    slopes = np.diff(shifts, axis=0) / np.diff(times)[:, None]
+    drift = shifts[line] + slopes[line] * (moments - times[line])[:, None]
     return np.asarray(drift - drift[0])

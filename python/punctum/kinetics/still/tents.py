@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.interpolate import BSpline
 
 from punctum.support.types import Floats, Indices, Pixels
 
@@ -30,7 +29,7 @@ class Tents:
 def _along(length: int, spacing: float) -> Floats:
     """The tents of one axis, as (pixels, knots)."""
     knots = np.linspace(0, length, max(round(length / spacing), 1) + 1)
-    return np.asarray(BSpline.design_matrix(np.arange(length) + 0.5, np.pad(knots, 1, "edge"), 1).toarray())
+    return np.asarray(np.maximum(1 - np.abs(np.arange(length)[:, None] + 0.5 - knots) / knots[1], 0))
 
 
 def _products(tents: Floats) -> tuple[Indices, Indices, Floats]:
