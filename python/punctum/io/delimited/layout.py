@@ -182,8 +182,10 @@ class Head:
     def _with_row_of_units(self, line: int, names: list[str], separator: str) -> Iterator[_Candidate]:
         """Origin writes the units below the names. They join the names, and the header then ends on their line."""
         units = [cell.strip(" ()[]-") for cell in _split(self._row_below(line), separator)]
+        if len(units) != len(names) or any(map(_is_value, units)):
+            return
         known = [index for index, unit in enumerate(units) if unit_named(unit) in UNITS]
-        if not known or len(units) != len(names) or any(map(_is_value, units)):
+        if not known:
             return
         units_line = self._filled[self._filled.index(line) + 1]
         row = self._row_below(units_line)
