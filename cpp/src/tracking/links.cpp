@@ -201,7 +201,20 @@ std::vector<int> TrackLinker::likeliest_links() const {
 Tracks TrackLinker::likeliest() const { return number_tracks(likeliest_links()); }
 
 Tracks TrackLinker::drawn(std::uint64_t seed, const Execution& execution) const {
-    return number_tracks(draw_matching(candidates_, likeliest_links(), seed, execution));
+    constexpr double kLeastProbability = 1e-4;  // all the candidates below it add up to less than a link in 10,000
+    std::vector<int> plausible;
+    std::vector<Candidate> offered;
+    std::vector<int> links = likeliest_links();
+    for (int index = 0; index < std::ssize(candidates_); ++index) {
+        const Candidate& candidate = candidates_[index];
+        if (probability(candidate) < kLeastProbability) continue;
+        if (links[candidate.later] == index) links[candidate.later] = int(offered.size());
+        plausible.push_back(index);
+        offered.push_back(candidate);
+    }
+    links = draw_matching(offered, std::move(links), seed, execution);
+    for (int& link : links) link = link < 0 ? link : plausible[link];
+    return number_tracks(links);
 }
 
 Tracks TrackLinker::number_tracks(const std::vector<int>& links) const {
