@@ -6,7 +6,6 @@ sensor whose pixels are alike thus gets a flat map, and no map is worse than one
 """
 
 import numpy as np
-from scipy import ndimage
 
 from punctum.support.types import Floats, Indices
 
@@ -61,11 +60,13 @@ def denoised_variances(variances: Floats, freedom: int) -> Floats:
     likelihood = np.exp(freedom / 2 * (1 + errors - np.exp(errors)))  # of the logarithm of a chi-square
     likelihood /= likelihood.sum()
 
+    middle = slice(len(errors) // 2, len(errors) // 2 + len(counts))  # of a full convolution
+
     def measured(true: Floats) -> Floats:
-        return np.asarray(np.maximum(ndimage.convolve1d(true, likelihood, mode="constant"), 1e-300))
+        return np.asarray(np.maximum(np.convolve(true, likelihood)[middle], 1e-300))
 
     prior = measured(counts)
     for _ in range(_ROUNDS):
-        prior *= ndimage.correlate1d(counts / measured(prior), likelihood, mode="constant")
+        prior *= np.convolve(counts / measured(prior), likelihood[::-1])[middle]
     grid = np.exp(logs.min() + step * np.arange(len(counts)))
     return np.asarray((measured(prior * grid) / measured(prior))[bins])
