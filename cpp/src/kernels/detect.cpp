@@ -12,7 +12,9 @@ namespace {
 
 using namespace PUNCTUM_ISA;
 
-constexpr int kSumsAtOnce = 4;  // independent sums hide the latency of each
+// Vectors that are filtered at once. Independent sums hide the latency of each.
+constexpr int kMostSums = 8;
+constexpr int kFewestSums = 2;
 /// A signal of fewer photoelectrons than this, at the template's weight, proves nothing however dark the background.
 constexpr int kLeastCounts = 3;
 constexpr float kLeastVariance = 1e-6f;  // keeps the score of a dark frame finite
@@ -35,7 +37,7 @@ public:
           size_(job.frames.box),
           reach_(job.detection.reach),
           side_(2 * reach_ + 1),
-          vectors_((vectors_for(size_.columns) + kSumsAtOnce - 1) / kSumsAtOnce * kSumsAtOnce),
+          vectors_((vectors_for(size_.columns) + kFewestSums - 1) / kFewestSums * kFewestSums),
           margin_(vectors_for(reach_)),
           memory_(lines() * (vectors_ + 2 * margin_)) {
         for (int i = 0, end = lines() * (vectors_ + 2 * margin_); i < end; ++i) memory_.data()[i] = 0;
@@ -102,18 +104,20 @@ private:
         }
     }
 
-    /// Passes `use(i, value)` the sum over k of taps[k] * source(k)[i], a vector at a time.
-    template <class Source, class Use>
-    void filter(const float* taps, Source source, Use use) const {
+    /// Passes `use(i, value)` the sum over k of taps[k] * source(k)[i], a vector at a time. The vectors that do not
+    /// fill a block of `Sums` are left to smaller blocks.
+    template <int Sums = kMostSums, class Source, class Use>
+    void filter(const float* taps, Source source, Use use, int i = 0) const {
         const int side = this->side();
-        for (int i = 0, end = vectors_ * kLanes; i < end; i += kSumsAtOnce * kLanes) {
-            Lanes sums[kSumsAtOnce]{};
+        for (const int end = vectors_ * kLanes; i + Sums * kLanes <= end; i += Sums * kLanes) {
+            Lanes sums[Sums]{};
             for (int k = 0; k < side; ++k) {
                 const float* from = source(k) + i;
-                for (int v = 0; v < kSumsAtOnce; ++v) sums[v] += taps[k] * Lanes::load(from + v * kLanes);
+                PUNCTUM_UNROLL for (int v = 0; v < Sums; ++v) sums[v] += taps[k] * Lanes::load(from + v * kLanes);
             }
-            PUNCTUM_UNROLL for (int v = 0; v < kSumsAtOnce; ++v) use(i + v * kLanes, sums[v]);
+            PUNCTUM_UNROLL for (int v = 0; v < Sums; ++v) use(i + v * kLanes, sums[v]);
         }
+        if constexpr (Sums > kFewestSums) filter<Sums / 2>(taps, source, use, i);
     }
 
     /// Filters the rows around this one with every term. A line that is read at once, and shifted, would stall.
