@@ -31,10 +31,11 @@ def simulate(spots: int, psf: Any, depth: float = 0) -> tuple[Any, pd.DataFrame]
 
 
 def lengthened(distinct: Any, frames: int) -> Any:
-    """Also writes movie.tif."""
-    tifffile.imwrite(
-        "movie.tif", movie := np.tile(distinct, (frames // DISTINCT, 1, 1)), imagej=True, metadata={"axes": "TYX"}
-    )
+    """Also writes movie.tif. The repeats are shuffled, or evenly spaced frames would show molecules that stay lit."""
+    rng = np.random.default_rng(0)
+    repeats = [rng.permutation(distinct) for _ in range(frames // DISTINCT - 1)]
+    movie = np.concatenate([distinct, *repeats])
+    tifffile.imwrite("movie.tif", movie, imagej=True, metadata={"axes": "TYX"})
     return movie
 
 

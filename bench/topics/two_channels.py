@@ -24,7 +24,7 @@ from punctum.localization.search import Search
 from punctum.simulation.samples import BEAD_Z_STEP
 
 CAMERA = pt.Camera(BIPLANE.camera.pixel_size)
-SHORT, LONG = 100, 1000  # frames; the long movie repeats the short one
+SHORT, LONG = 100, 1000  # frames; the short movie is the start of the long one
 THRESHOLDS = (4.5, 6, 9, 13, 18)  # smappy's, in photons
 FALLING = sorted(DYES, key=DYES.__getitem__, reverse=True)
 PEER_SIDE, PEER_SPLINE_SIDE, PEER_REACH = 15, 21, 640  # pixels, pixels and nm
@@ -64,7 +64,8 @@ def _calibration(stack: Any, beads: int) -> Iterator[Row]:
 
 
 def _movies(psf: pt.JointPsf, stack: Any, seed: int) -> Iterator[Row]:
-    short, truth = channels.simulate_molecules(BIPLANE, seed, frames=SHORT)
+    whole, truth = channels.simulate_molecules(BIPLANE, seed, frames=LONG)
+    short, truth = whole[:SHORT], truth[truth["frame"] < SHORT]
 
     def score(found: Any) -> Any:
         """Only the plane is scored, since smappy's z has another zero."""
@@ -89,7 +90,7 @@ def _movies(psf: pt.JointPsf, stack: Any, seed: int) -> Iterator[Row]:
         lines["smappy"] = f"smappy_two_channels movie.tif theirs_psf.h5 {numbers}"
     pt.save_psf(psf, "psf.h5")
     for frames in (SHORT, LONG):
-        save_movie("movie.tif", movie := np.tile(short, (frames // SHORT, 1, 1)))
+        save_movie("movie.tif", movie := whole[:frames])
         task = Task("Localize two channels", frames, "frames")
         yield from task.calls({"punctum": partial(pt.localize, movie, CAMERA, psf)} | calls, judge, SHORT / frames)
         ours = f"localize movie.tif --pixel-size {CAMERA.pixel_size} --psf psf.h5"
