@@ -25,7 +25,7 @@ def data():
     folder = os.environ.get("PUNCTUM_TEST_DATA")
     if not folder:
         pytest.skip("PUNCTUM_TEST_DATA is not set")
-    return Path(folder)
+    return Path(folder).resolve()  # tests change the working folder, and on Windows with it the drive
 
 
 @pytest.fixture(params=["baseline", "avx2", "avx512"])
