@@ -57,13 +57,15 @@ class Column:
         return _numbers(values, dtype)
 
     def _categorical(self, values: pa.DictionaryArray) -> pd.Categorical:
-        found = pd.Index(values.dictionary.to_pandas())
-        dtype = pd.CategoricalDtype(self.including(found).categories or found, self.ordered)
+        found = values.dictionary.to_pylist()
+        categories = self.including(found).categories or pd.Index(values.dictionary.to_pandas())
+        dtype = pd.CategoricalDtype(categories, self.ordered)
+        code_of = {label: code for code, label in enumerate(categories)}
         code_type = np.min_scalar_type(-1 - len(dtype.categories))
         # Arrow counts in the order of `found`. A missing value is -1 in both counts, and so takes the last entry here.
-        code_of_index = np.append(dtype.categories.get_indexer(found), -1).astype(code_type)
+        code_of_index = np.array([*(code_of.get(label, -1) for label in found), -1], code_type)
         indices = values.indices.fill_null(-1) if values.null_count else values.indices
-        if np.array_equal(code_of_index[:-1], np.arange(len(found))):
+        if code_of_index[:-1].tolist() == list(range(len(found))):
             codes = indices.to_numpy().astype(code_type)
         else:
             codes = code_of_index.take(indices.to_numpy())
