@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
+from numpy.lib.stride_tricks import sliding_window_view
 
-from punctum.calibration.detection import LONGEST_REACH, BeadField, light_radii, noise_along
+from punctum.calibration.detection import LONGEST_REACH, BeadField, light_radii, middle_value, noise_along
 from punctum.calibration.measured_channel import measured_channel
 from punctum.calibration.sweep import LEAST_SLICES, Sweep, find_sweep
 from punctum.errors import Argument, InputError
@@ -19,6 +19,7 @@ from punctum.localization.known_camera import known_camera
 from punctum.localization.source import Source
 from punctum.localization.survey.sample import find_saturation
 from punctum.psf.spline import MAX_SLICES
+from punctum.support.filters import Image
 from punctum.support.types import Floats, Pixels
 
 MAX_BEADS = 100  # more would add time, and nothing to the average
@@ -30,7 +31,6 @@ _DARK_SHARE = 0.3  # of the pixels around a bead, which show the background and 
 _TRIMMED = 0.05  # of those at either end, for cosmic rays
 
 # A spike is a pixel that is many times brighter than all its neighbours, which optics cannot make.
-_NEIGHBOURS = [[[1, 1, 1], [1, 0, 1], [1, 1, 1]]]
 _SPIKE_SIGMAS = 8
 _COSMIC_RAY_RATIO = 6  # in any slice, where a focused bead is sharp too
 _HOT_PIXEL_RATIO = 2  # in the faintest image, where only a hot pixel is sharp...
@@ -62,7 +62,7 @@ class Bead:
     row: int
     column: int
     status: str = "ok"
-    images: Floats = field(default_factory=lambda: np.empty((0, 0, 0)))
+    images: Image = field(default_factory=lambda: np.empty((0, 0, 0), np.float32))
     """The box around its pixel in each slice, in photons."""
     x: float = 0
     y: float = 0
@@ -140,7 +140,7 @@ def find_beads(stacks: list[Stack], size: int | None) -> list[Bead]:
         elif used == MAX_BEADS:
             bead.status = "spare"
         else:
-            _cut_out(bead, stacks[bead.stack], reach)
+            _cut_out(bead, stacks[bead.stack], fields[bead.stack].mean, reach)
             used += bead.is_good
     if not used:
         raise InputError(
@@ -165,8 +165,8 @@ def _widest_reach(fields: list[BeadField], *, core: int, extent: int, spread: fl
     return smallest
 
 
-def _cut_out(bead: Bead, stack: Stack, reach: int) -> None:
-    """Gives the bead its images, or a status that says why they cannot be used."""
+def _cut_out(bead: Bead, stack: Stack, mean: Floats, reach: int) -> None:
+    """Gives the bead its images, or a status that says why they cannot be used. `mean` is the stack's, over z."""
     left = bead.column - reach
     top = bead.row - reach
     side = 2 * reach + 1
@@ -177,18 +177,25 @@ def _cut_out(bead: Bead, stack: Stack, reach: int) -> None:
         bead.status = "saturated"
     else:
         images = stack.camera.crop(left, top, side, side).to_photons(counts)
-        bead.images = _cleaned(images - _background_changes(bead, stack, 2 * reach)[:, None, None])
+        images -= _background_changes(bead, stack, mean, 2 * reach)[:, None, None]
+        bead.images = _cleaned(images.astype(np.float32))
 
 
-def _background_changes(bead: Bead, stack: Stack, reach: int) -> Floats:
+def _background_changes(bead: Bead, stack: Stack, mean: Floats, reach: int) -> Floats:
     """How the background around a bead bleaches or flickers from slice to slice, in photons."""
     top, left = max(bead.row - reach, 0), max(bead.column - reach, 0)
-    counts = stack.counts[:, top : bead.row + reach + 1, left : bead.column + reach + 1]
-    photons = stack.camera.crop(left, top, *counts.shape[:0:-1]).to_photons(counts).reshape(len(counts), -1)
-    photons = photons[:, np.isfinite(photons).all(axis=0)]
-    darkest = np.argsort(photons.mean(axis=0), kind="stable")[: math.ceil(_DARK_SHARE * photons.shape[1])]
+    around = mean[top : bead.row + reach + 1, left : bead.column + reach + 1]
+    is_known = np.isfinite(around)
+    darkest = np.argsort(around[is_known], kind="stable")[: math.ceil(_DARK_SHARE * is_known.sum())]
+    rows, columns = (np.argwhere(is_known)[darkest] + [top, left]).T
+
+    def as_one_row(images: Pixels) -> Pixels:
+        return images[..., None, rows, columns]
+
+    photons = stack.camera.rearranged(as_one_row).to_photons(as_one_row(stack.counts))[:, 0]
     trimmed = int(_TRIMMED * len(darkest))
-    levels = np.sort(photons[:, darkest])[:, trimmed : len(darkest) - trimmed].mean(axis=1)
+    in_order = np.sort(photons.astype(np.float32, order="C"))
+    levels = in_order[:, trimmed : len(darkest) - trimmed].mean(axis=1, dtype=np.float64)
     return np.asarray(levels - np.median(levels))
 
 
@@ -200,28 +207,31 @@ def _is_saturated(counts: Pixels, camera: Camera) -> bool:
     return level is not None and level.is_integer()  # a computed stack has ties too, but not at a whole number
 
 
-def _cleaned(images: Floats) -> Floats:
+def _cleaned(images: Image) -> Image:
     """The images without a tilt of the background, hot pixels and cosmic rays."""
     noise = noise_along(images, axis=0)
-    faintest = np.quantile(images, _FAINTEST_QUANTILE, axis=0)
+    faintest = np.sort(images, axis=0)[round(_FAINTEST_QUANTILE * (len(images) - 1))]
     side = len(faintest)
-    y, x = np.indices(faintest.shape) - side // 2
+    y, x = np.indices(faintest.shape, np.float32) - side // 2
     slope_y = np.median(faintest[-1] - faintest[0]) / (side - 1)
     slope_x = np.median(faintest[:, -1] - faintest[:, 0]) / (side - 1)
     tilt = slope_y * y + slope_x * x
     hot_pixels = _spikes((faintest - tilt)[None], _HOT_PIXEL_RATIO, noise)
     hot_pixels[:, np.hypot(x, y) <= _BEAD_MIDDLE] = 0
-    images = images - tilt - hot_pixels
+    images = images - (tilt + hot_pixels)
     return np.asarray(images - _spikes(images, _COSMIC_RAY_RATIO, noise))
 
 
-def _spikes(images: Floats, ratio: float, noise: float) -> Floats:
+def _spikes(images: Image, ratio: float, noise: float) -> Image:
     """The excess of the pixels that have over `ratio` times the light of any neighbour, and 0 elsewhere."""
-    light = images - np.median(images)
-    around = ndimage.maximum_filter(light, footprint=_NEIGHBOURS, mode="mirror")
-    is_spike = light > ratio * np.maximum(around, 0) + _SPIKE_SIGMAS * noise
-    has_spike = is_spike.any(axis=(1, 2))  # few slices have, and the median is slow
-    smooth = ndimage.median_filter(light[has_spike], (1, 3, 3))
-    excess = np.zeros_like(light)
-    excess[has_spike] = np.where(is_spike[has_spike], light[has_spike] - smooth, 0)
+    light = np.pad(images - middle_value(images), ((0, 0), (1, 1), (1, 1)), "reflect")
+    beside = np.maximum(light[..., :-2], light[..., 2:])
+    of_three = np.maximum(beside, light[..., 1:-1])
+    around = np.maximum(beside[:, 1:-1], np.maximum(of_three[:, :-2], of_three[:, 2:]))
+    own = light[:, 1:-1, 1:-1]
+    is_spike = own > ratio * np.maximum(around, 0) + _SPIKE_SIGMAS * noise
+    excess = np.zeros_like(images)
+    if is_spike.any():
+        neighbourhoods = sliding_window_view(light, (3, 3), axis=(1, 2))[is_spike]
+        excess[is_spike] = own[is_spike] - np.median(neighbourhoods, axis=(1, 2))
     return excess

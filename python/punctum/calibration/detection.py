@@ -8,6 +8,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from punctum.imaging.camera import Camera
+from punctum.support.filters import Image
 from punctum.support.types import Floats, Pixels
 
 LONGEST_REACH = 25
@@ -33,9 +34,14 @@ _FADED_LEVEL = 0.03
 _SMALLEST_CORE = 3  # pixels
 
 
-def noise_along(images: Floats, axis: int) -> float:
+def middle_value(values: Image) -> float:
+    """The median, or the upper of two. It is several times quicker than `numpy.median`, which also looks for NaN."""
+    return float(np.partition(values, values.size // 2, axis=None)[values.size // 2])
+
+
+def noise_along(images: Image, axis: int) -> float:
     """The standard deviation of the noise, from the differences along an axis on which the signal is smooth."""
-    return float(_NOISE_PER_STEP * np.median(np.abs(np.diff(images, axis=axis))))
+    return _NOISE_PER_STEP * middle_value(np.abs(np.diff(images, axis=axis)))
 
 
 class BeadField:
@@ -43,7 +49,8 @@ class BeadField:
 
     def __init__(self, counts: Pixels, camera: Camera) -> None:
         with np.errstate(invalid="ignore"):
-            image = camera.to_photons(counts.mean(axis=0, dtype=np.float64))
+            self.mean = camera.to_photons(counts.mean(axis=0, dtype=np.float64))
+        image = self.mean.copy()
         is_known = np.isfinite(image)
         image[~is_known] = np.median(image[is_known]) if is_known.any() else 0
         noise = noise_along(image, axis=1) if image.shape[1] > 1 else np.inf

@@ -19,3 +19,8 @@ def measured_channel(movie: Any, split: Split | None = None, channel: Any = None
             f"the recording has the channels {names}; choose one with ", Argument("channel"), choices=[*channels]
         )
     return channels[str(channel)]
+
+
+def are_two_views(channels: list[Channel]) -> bool:
+    """Whether each frame shows the beads twice. Channels that take turns never see the same blink."""
+    return len(channels) == 2 and all(channel.region and channel.every == 1 for channel in channels)

@@ -9,7 +9,7 @@ import numpy as np
 
 from punctum.calibration.averaging import ROUNDS
 from punctum.calibration.beads import part_of, read_stack
-from punctum.calibration.joint import are_two_views, calibrate_jointly
+from punctum.calibration.measured_channel import are_two_views
 from punctum.calibration.measurement import Plan, measure
 from punctum.calibration.refit import refit, usable_range, z_rmse
 from punctum.calibration.result import Calibration
@@ -91,6 +91,8 @@ def calibrate(
     stacks = [read_stack(source, camera) for source in _as_list(bead_stack)]
     channels = [part for part, _ in parts_of({0: stacks[0].counts}, split)]
     if channel is None and are_two_views(channels):
+        from punctum.calibration.joint import calibrate_jointly
+
         return calibrate_jointly(stacks, channels, plan, z_scale=z_scale, threads=threads, progress=progress)
 
     steps = ROUNDS + 1

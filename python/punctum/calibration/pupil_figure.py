@@ -1,13 +1,17 @@
 """Panels on a vectorial PSF: its pupil, and the blinks that it was learnt on. Lengths on the page are in inches."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from punctum.calibration.blink_pupil import BlinkPupil
 from punctum.psf import Vectorial
 from punctum.psf.pupil import Pupil
 from punctum.support.axes import panel
+
+if TYPE_CHECKING:
+    from punctum.calibration.blink_pupil import BlinkPupil
 
 ROW_HEIGHT = 3.4
 
@@ -23,7 +27,7 @@ _GALLERY_HEIGHT = 0.3 + 3 * _LAYER_PITCH
 _DIFFERENCE_RANGE = 0.1  # of a layer's peak, which the colours span on either side
 
 
-def learning_figure(blinks: BlinkPupil, before: Pupil) -> Figure:
+def learning_figure(blinks: "BlinkPupil", before: Pupil) -> Figure:
     """The spots are divided by z into layers of equal number."""
     figure = Figure((10, _GALLERY_HEIGHT + ROW_HEIGHT))
     for column, layer in enumerate(np.array_split(np.argsort(blinks.z), _LAYERS)):

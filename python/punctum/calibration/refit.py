@@ -10,6 +10,7 @@ from punctum.errors import InputError
 from punctum.fitting import fit
 from punctum.imaging.camera import Camera
 from punctum.psf import DepthPsf
+from punctum.support.filters import Image
 from punctum.support.types import Floats, Mask
 
 _TOLERATED_ERROR = 50  # nm by which the typical bead may miss the stage's z, within the usable range
@@ -36,7 +37,7 @@ def refit(
     return pd.DataFrame({"bead": owners, "stage_z": stage_zs, "z": found.z, "status": found.status})
 
 
-def as_molecule(bead: Bead, mean: Average, z_step: float) -> tuple[Floats, Floats, Mask]:
+def as_molecule(bead: Bead, mean: Average, z_step: float) -> tuple[Image, Floats, Mask]:
     """A bead's images as they are fitted, the stage's z of each, and whether the average reaches there."""
     stage_z = mean.direction * (bead.heights(z_step) - mean.focus)
     is_inside = np.abs(stage_z - mean.z[[0, -1]].mean()) <= (np.ptp(mean.z) + z_step) / 2

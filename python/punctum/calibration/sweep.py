@@ -7,15 +7,19 @@ sweep, each slice looks like the next, and ever less like those further on.
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy import fft, ndimage
 from scipy.spatial.distance import pdist, squareform
 from scipy.special import bdtrc
 
 from punctum.errors import Argument, InputError
+from punctum.support.filters import Image
 from punctum.support.types import Floats, Mask
+
+Spectra = NDArray[np.complex64]
 
 LEAST_SLICES = 7
 """The average is sampled in so many planes or more."""
@@ -47,19 +51,21 @@ class Sweep:
     def left_out(self) -> list[int]:
         return [index for index in range(self.total) if index not in self.slices or index in self.strays]
 
-    def cut(self, images: Floats) -> Floats:
-        """The images of one bead along the sweep."""
-        images = images.copy()
-        kept = np.setdiff1d(self.slices, self.strays)
+    def cut(self, images: NDArray[Any]) -> NDArray[Any]:
+        """The images of one bead along the sweep, or their spectra."""
+        if self.strays:
+            images = images.copy()
         for stray in self.strays:
+            kept = np.setdiff1d(self.slices, self.strays)
             before, after = kept[kept < stray][-1], kept[kept > stray][0]
             images[stray] = images[before] + (images[after] - images[before]) * (stray - before) / (after - before)
         return images[self.slices.start : self.slices.stop]
 
 
-def find_sweep(beads: list[Floats], z_step: float) -> Sweep:
+def find_sweep(beads: list[Image], z_step: float) -> Sweep:
     """Takes the images ``[slice, row, column]`` of the beads of one stack."""
-    shapes = _shapes(beads)
+    spectra = [_spectra(images) for images in beads]
+    shapes = _shapes(spectra)
     distances = squareform(pdist(shapes))
     _refuse_several_images_a_step(distances)
     longest_step = _longest_steps(distances, z_step)
@@ -81,11 +87,11 @@ def find_sweep(beads: list[Floats], z_step: float) -> Sweep:
                 "record the stack again, or give only a part that steps evenly through focus"
             )
     sweep = Sweep(chosen, tuple(stray for stray in strays if stray in chosen), len(shapes))
-    _refuse_sideways_jump([sweep.cut(images) for images in beads], chosen.start)
+    _refuse_sideways_jump([sweep.cut(own) for own in spectra], chosen.start)
     return sweep
 
 
-def _refuse_sideways_jump(beads: list[Floats], first_slice: int) -> None:
+def _refuse_sideways_jump(beads: list[Spectra], first_slice: int) -> None:
     """A knock on the stage would become part of the PSF, and misplace the molecules beyond that z."""
     shifts = _sideways_shifts(beads)
     path = ndimage.median_filter(np.cumsum(np.pad(shifts, ((0, 0), (1, 0))), axis=1), (1, 3), mode="nearest")
@@ -96,33 +102,30 @@ def _refuse_sideways_jump(beads: list[Floats], first_slice: int) -> None:
         )
 
 
-def _sideways_shifts(beads: list[Floats]) -> Floats:
+def _sideways_shifts(beads: list[Spectra]) -> Floats:
     """``[axis, slice]``: the whole pixels by which the next slice lies aside, or 0 where noise hides that."""
     side = beads[0].shape[1]
-    cross_power = np.zeros(1, complex)
-    power = np.zeros(1)
-    for spectra in map(_spectra, beads):
-        cross_power = cross_power + spectra[1:] * spectra[:-1].conj()
-        power = power + np.fft.irfft2(np.abs(spectra) ** 2, (side, side))[:, 0, 0]
-    correlations = np.fft.irfft2(cross_power, (side, side)).reshape(len(cross_power), -1)
+    cross_power = sum(spectra[1:] * spectra[:-1].conj() for spectra in beads)
+    power = fft.irfft2(sum(np.abs(spectra) ** 2 for spectra in beads), (side, side))[:, 0, 0].astype(np.float64)
+    correlations = fft.irfft2(cross_power, (side, side)).reshape(len(power) - 1, -1)
     misfits = np.sqrt(power[1:] * power[:-1])[:, None] - correlations
     is_clear = misfits.min(axis=1) < _KNOCK_MISFIT * misfits[:, 0]
     peaks = np.array(np.unravel_index(misfits.argmin(axis=1), (side, side)))
     return np.asarray(((peaks + side // 2) % side - side // 2) * is_clear, float)
 
 
-def _spectra(images: Floats) -> NDArray[np.complex128]:
+def _spectra(images: Image) -> Spectra:
     """Of each slice, slightly blurred and without its mean."""
     side = images.shape[1]
     squared_frequency = np.fft.fftfreq(side)[:, None] ** 2 + np.fft.rfftfreq(side) ** 2
     blur = np.exp(-2 * np.pi**2 * _BLUR**2 * squared_frequency) * (squared_frequency > 0)
-    return np.asarray(np.fft.rfft2(images) * blur)
+    return np.asarray(fft.rfft2(images) * blur.astype(np.float32))
 
 
-def _shapes(beads: list[Floats]) -> Floats:
+def _shapes(beads: list[Spectra]) -> Floats:
     """A unit vector for each slice. It is made of the beads' spectra, which ignore a shift, a flicker and an offset."""
-    spectra = sum((np.abs(_spectra(images)) for images in beads), np.zeros(1))
-    shapes = spectra.reshape(len(spectra), -1)
+    amplitudes = sum((np.abs(spectra) for spectra in beads), np.zeros(1))
+    shapes = amplitudes.reshape(len(amplitudes), -1)
     return np.asarray(shapes / (np.linalg.norm(shapes, axis=1, keepdims=True) + 1e-300))
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import least_squares
+from scipy.optimize import least_squares, leastsq
 
 from punctum.calibration.averaging import Average
 from punctum.errors import Argument, InputError
@@ -72,17 +72,18 @@ def _fit_plane(image: Floats, x: Floats, y: Floats, background: float) -> tuple[
         by_u = -height * gaussian * u
         by_v = -height * gaussian * v
         columns = gaussian, weights, -a * by_u, -shear * by_u - b * by_v, by_u * dx, by_v * dy, by_u * dy
-        return np.reshape(columns, (len(parameters), -1)).T
+        return np.reshape(columns, (len(parameters), -1))
 
     is_bright = image >= image.max() / 2
     inverse_sigma = 1 / math.sqrt(_VARIANCE_PER_BRIGHT * (x[is_bright].var() + y[is_bright].var()) + _VARIANCE_OF_ONE)
     start = [image.max(), 0, 0, 0, inverse_sigma, inverse_sigma, 0]
-    found = least_squares(residuals, start, jacobian, method="lm", xtol=1e-5, max_nfev=100)
-    a, b, shear = found.x[4:]
+    # With its full output, it does not warn of a plane that is far from any Gaussian.
+    found, *_ = leastsq(residuals, start, Dfun=jacobian, full_output=True, col_deriv=True, xtol=1e-5, maxfev=100)
+    a, b, shear = found[4:]
     factor = np.array([[a, shear], [0, b]])
     flattest = np.eye(2) / (10 * x.size)  # a blank plane gets a width of about three boxes, and not an infinite one
     covariance = np.linalg.inv(factor.T @ factor + flattest)
-    misfit = np.linalg.norm(found.fun / weights.ravel()) / np.linalg.norm(image)
+    misfit = np.linalg.norm(residuals(found) / weights.ravel()) / np.linalg.norm(image)
     return covariance[0, 0], covariance[1, 1], covariance[0, 1], float(misfit)
 
 

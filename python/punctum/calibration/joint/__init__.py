@@ -4,6 +4,6 @@
 on the beads. `result` holds what was seen, for `figure`.
 """
 
-from punctum.calibration.joint.procedure import are_two_views, calibrate_jointly
+from punctum.calibration.joint.procedure import calibrate_jointly
 
-__all__ = ["are_two_views", "calibrate_jointly"]
+__all__ = ["calibrate_jointly"]

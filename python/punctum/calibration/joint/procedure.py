@@ -21,11 +21,6 @@ from punctum.psf.joint import JointChannel
 _STEPS = 2 * ROUNDS + 1
 
 
-def are_two_views(channels: list[Channel]) -> bool:
-    """Whether each frame shows the beads twice. Channels that take turns never see the same blink."""
-    return len(channels) == 2 and all(channel.region and channel.every == 1 for channel in channels)
-
-
 def calibrate_jointly(
     stacks: list[Stack],
     channels: list[Channel],

@@ -7,10 +7,13 @@ from punctum.calibration.beads import Stack
 from punctum.calibration.joint.pairs import BeadPairs
 from punctum.calibration.measurement import Measurement
 from punctum.calibration.refit import added_background
+from punctum.fitting.table import STATUSES
 from punctum.imaging.camera import Camera
 from punctum.localization.joint.search import JointSearch
 from punctum.localization.search import Search
 from punctum.psf import JointPsf
+
+_COLUMNS = ("bead", "stage_z", "z", "ratio", "status")
 
 
 def refit_jointly(
@@ -26,17 +29,19 @@ def refit_jointly(
     parts = []
     for index, stack in enumerate(stacks):
         own = beads[beads["stack"] == index]
+        numbers = own.index.to_numpy()
+        foci = own.focus.to_numpy()
+        places = own[["x", "y"]].to_numpy() / first.pixel_size
         left_out = {number for channel in measured for number in channel.left_out.get(index, ())}
         for number, counts in enumerate(stack.counts):
-            stage_z = first.average.direction * (first.z_step * number - own.focus)
-            stage_z = stage_z[stage_z.between(low, high)]
-            if number in left_out or stage_z.empty:
+            stage_z = first.average.direction * (first.z_step * number - foci)
+            is_inside = (low <= stage_z) & (stage_z <= high)
+            if number in left_out or not is_inside.any():
                 continue
             frames = stack.camera.to_photons(counts).astype(np.float32)[None]
             for pixels, photons in zip(search.cut(frames), raised_by, strict=True):
-                pixels += photons
-            places = own.loc[stage_z.index, ["x", "y"]].to_numpy() / first.pixel_size
-            fits = search.fit_at(frames, np.zeros(len(places)), places, threads).to_columns(0)
-            columns = {name: fits[name] for name in ("z", "ratio", "status")}
-            parts.append(pd.DataFrame({"bead": stage_z.index, "stage_z": stage_z.to_numpy(), **columns}))
-    return pd.concat(parts, ignore_index=True)
+                pixels += np.float32(photons)
+            fits = search.fit_at(frames, np.zeros(is_inside.sum()), places[is_inside], threads).to_columns(0)
+            parts.append({"bead": numbers[is_inside], "stage_z": stage_z[is_inside], **fits})
+    slices = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in _COLUMNS})
+    return slices.astype({"status": STATUSES})

@@ -8,8 +8,7 @@ from napari import Viewer
 from napari.layers import Layer, Points
 
 from punctum.calibration import Calibration, calibrate
-from punctum.calibration.joint import are_two_views
-from punctum.calibration.measured_channel import measured_channel
+from punctum.calibration.measured_channel import are_two_views, measured_channel
 from punctum.errors import InputError
 from punctum.gui import dialogs, layers, overlays
 from punctum.gui.commands import command

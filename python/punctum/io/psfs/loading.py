@@ -6,7 +6,7 @@ from pathlib import Path
 import h5py
 
 from punctum.io.movies.errors import reading
-from punctum.io.psfs import curves, native, splines
+from punctum.io.psfs import native, splines
 from punctum.psf import DepthPsf
 from punctum.psf.depth import check_z_scale
 
@@ -37,6 +37,8 @@ def load_psf(path: str | os.PathLike[str], *, z_scale: float | None = None) -> D
 
 def _read_hdf5_or_yaml(path: Path) -> DepthPsf:
     if not h5py.is_hdf5(path):
+        from punctum.io.psfs import curves  # with a parser of YAML, which our own files do not need
+
         return curves.read(path)
     with h5py.File(path) as file:
         return splines.read_picasso(file) if "metadata" in file.attrs else native.read(file)
