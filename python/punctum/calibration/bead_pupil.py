@@ -160,8 +160,8 @@ class _Planes:
         samples = diffraction.with_slopes([rays.propagation(0, -travel_per_z), *unknowns.changes(rays)])
         grids = PixelGrids(pupil, lattice, self.side, self._pixel_size, x, y)
         images = grids.gather(samples)
-        by_x, by_y, by_blur = (slope[:, None] for slope in grids.slopes(samples[:, 0]))
-        parts = [images[:, :1], by_x, by_y, images[:, 1:], by_blur]
+        by_x, by_y = (slope[:, None] for slope in grids.by_place(samples[:, 0]))
+        parts = [images[:, :1], by_x, by_y, images[:, 1:], grids.by_blur(samples[:, 0])[:, None]]
         return np.concatenate(parts, axis=1, dtype=np.float64).reshape(len(self._z), 1 + len(values), -1)
 
     def _compare(self, model: Floats) -> tuple[Floats, Floats]:

@@ -170,7 +170,7 @@ class _Problem:
         table = diffraction.with_slopes([rays.propagation(self._rise, 1), *self._unknowns.changes(rays)])
         samples = self._at(now.spots[:, _Z], table)
         own_grids = grids(now.spots)
-        by_blur = own_grids.slopes(samples[:, 0])[2]
+        by_blur = own_grids.by_blur(samples[:, 0])
         slopes = np.concatenate([own_grids.gather(samples)[:, 1:], by_blur[:, None]], axis=1)
         slopes = now.spots[:, _PHOTONS, None, None] * slopes.reshape(len(samples), len(values), -1)
 
@@ -209,7 +209,7 @@ class _Problem:
         samples = np.stack([self._at(spots[:, _Z], table, order) for order in range(2)], axis=1)
         own_grids = grids(spots)
         image, by_z = own_grids.gather(samples).swapaxes(0, 1)
-        by_x, by_y, _ = own_grids.slopes(samples[:, 0])
+        by_x, by_y = own_grids.by_place(samples[:, 0])
         slopes = np.stack([by_x, by_y, by_z, image, np.ones_like(image)], axis=1, dtype=np.float64)
         slopes = slopes.reshape(*spots.shape, -1)
         slopes[:, :_PHOTONS] *= spots[:, _PHOTONS, None, None]

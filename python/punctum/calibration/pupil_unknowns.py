@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -59,17 +60,26 @@ class PixelGrids:
         """x and y are the emitters' places in nm from the middle of their squares."""
         centres = pixel_size * (np.arange(side, dtype=np.float64) - (side - 1) / 2)
         self._finest_period = pupil.optics.finest_period
-        self._along_x = [lattice.onto_pixels(centres, pixel_size, pupil.blur, x, order).mT for order in range(3)]
-        self._along_y = [lattice.onto_pixels(centres, pixel_size, pupil.blur, y, order) for order in range(3)]
+        self._onto_pixels = partial(lattice.onto_pixels, centres, pixel_size, pupil.blur)
+        self._x = x
+        self._y = y
+        self._along_x, self._along_y = self._matrices(0)
+
+    def _matrices(self, derivative: int) -> tuple[Samples, Samples]:
+        return self._onto_pixels(self._x, derivative).mT, self._onto_pixels(self._y, derivative)
 
     def gather(self, samples: Samples) -> Samples:
         """From (emitters, images, y, x) on the lattice to the same on the pixels."""
         emitters, images, side, _ = samples.shape
-        across = samples.reshape(emitters, -1, side) @ self._along_x[0]
-        return np.asarray(self._along_y[0][:, None] @ across.reshape(emitters, images, side, -1))
+        across = samples.reshape(emitters, -1, side) @ self._along_x
+        return np.asarray(self._along_y[:, None] @ across.reshape(emitters, images, side, -1))
 
-    def slopes(self, intensity: Samples) -> tuple[Samples, Samples, Samples]:
-        """Of each emitter's image: by its x and y in nm, and by the blur's variance."""
-        plain, sloped, curved = (intensity @ along_x for along_x in self._along_x)
-        laplacian = self._along_y[0] @ curved + self._along_y[2] @ plain
-        return self._along_y[0] @ sloped, self._along_y[1] @ plain, laplacian * (self._finest_period**2 / 2)
+    def by_place(self, intensity: Samples, derivative: int = 1) -> tuple[Samples, Samples]:
+        """The derivatives of each emitter's image by its x and by its y, in nm."""
+        derived_x, derived_y = self._matrices(derivative)
+        return self._along_y @ (intensity @ derived_x), derived_y @ (intensity @ self._along_x)
+
+    def by_blur(self, intensity: Samples) -> Samples:
+        """The slope of each emitter's image by the blur's variance."""
+        curved_x, curved_y = self.by_place(intensity, 2)
+        return (curved_x + curved_y) * (self._finest_period**2 / 2)
