@@ -33,6 +33,7 @@ _SMOOTHING = 1.5  # bins; steadies the first guess against counting noise
 _BACKGROUND_QUANTILE = 0.2  # of the bins, as a first guess that the peaks do not lift
 _SPLIT = 0.7  # sigmas to either side, at which two peaks start where one is seen
 _LEAST_BACKGROUND = 1e-6  # counts a bin; the deviance needs a positive mean
+_VANISHING = 1e-4  # a smaller deviance is mostly rounding
 _NARROWEST_FIT = 4  # a fitted sigma is at least a bin over this
 _NARROWEST_RESOLVED = 3  # a sigma below a bin over this is not resolved
 _LEAST_AREA = 5  # rows in a peak
@@ -229,10 +230,21 @@ def _fit_peaks(edges: Floats, counts: Indices, peaks: int) -> Peaks | None:
         expected = model(parameters)
         return np.asarray(np.sign(counts - expected) * np.sqrt(2 * np.maximum(kl_div(counts, expected), 0)))
 
+    def slopes(parameters: Floats) -> Floats:
+        """Of the deviances, as ``[bin, parameter]``."""
+        areas, centres, sigmas = parameters[1:].reshape(3, -1, 1)
+        scaled = (edges - centres) / sigmas
+        heights = areas / sigmas * np.exp(-(scaled**2) / 2) / np.sqrt(2 * np.pi)
+        of_model = np.diff([edges / step, *ndtr(scaled), *-heights, *(-heights * scaled)])
+        expected, residuals = model(parameters), deviances(parameters)
+        by_mean = -(expected**-0.5)  # the limit as a deviance vanishes
+        np.divide(1 - counts / expected, residuals, out=by_mean, where=abs(residuals) > _VANISHING)
+        return np.asarray((by_mean * of_model).T)
+
     lower = np.array([_LEAST_BACKGROUND, *np.repeat([0, 0, step / _NARROWEST_FIT], peaks)])
     upper = np.array([np.inf, *np.repeat([np.inf, length, length], peaks)])
     fits = [
-        least_squares(deviances, np.clip(guess, lower, upper), bounds=(lower, upper), x_scale="jac")
+        least_squares(deviances, np.clip(guess, lower, upper), slopes, bounds=(lower, upper), x_scale="jac")
         for guess in _first_guesses(counts, step, peaks)
     ]
     if not fits:
