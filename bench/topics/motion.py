@@ -86,7 +86,7 @@ def _fitting(table: pd.DataFrame, forms: Forms, *, with_saspt: bool) -> Iterator
     if with_saspt:
         first = hand_over(tracks[tracks["frame"] < SASPT_FRAMES], by="molecule")
         saspt = partial(peer_analyses.saspt_states, first, FRAME_TIME, MIXTURE["depth"])
-        yield from task.calls({"saspt": saspt}, judge, len(first) / len(table))
+        yield from task.calls({"saspt": saspt}, share=len(first) / len(table))  # too few tracks to judge it
 
 
 def _our_states(tracks: pd.DataFrame) -> tuple[float, float]:
