@@ -148,7 +148,7 @@ def _drift_at(points: Floats, molecules: Floats, drift: Floats, sigma: float) ->
 def _sites(channel: "StillChannel", drift: Floats | None, threads: int) -> Floats:
     """The centres of the clouds of localizations."""
     from punctum.kinetics.still.spots import gather, places_of
-    from punctum.localization import localize
+    from punctum.localization.whole_movie import localize
 
     found = localize(channel.source.stored, channel.camera, channel.psf, threads, check_camera=False)
     points = places_of(found) - (0 if drift is None else drift[found["frame"].to_numpy()])

@@ -111,7 +111,7 @@ def _as_table(beads: Any, *, camera: Camera | None, split: Any, threads: int | N
         from punctum.io.tables import read
 
         return read(beads, pixel_size=camera.pixel_size if camera else None)
-    from punctum.localization import localize
+    from punctum.localization.whole_movie import localize
 
     return localize(beads, camera, threads=threads, split=split)
 
