@@ -77,3 +77,24 @@ def test_regions_on_a_table_without_positions_are_refused_in_words(cli):
     result = cli("pick", "empty.parquet", "--circle", "0,0,900")
     assert result.status == 2
     assert "no row with x and y" in result.err
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("2.0", 2), ("1e1", 10)])
+def test_a_whole_number_may_be_typed_as_a_decimal(cli, typed, meant):
+    assert cli("merge", "cell.parquet", "--max-gap", typed).status == 0
+    pd.testing.assert_frame_equal(pt.read("cell_merged.parquet"), merge(TABLE, meant))
+
+
+@pytest.mark.parametrize(
+    ("words", "told"),
+    [
+        ("merge --max-gap 2.5", "'2.5' is not a valid whole number"),
+        ("merge --max-gap inf", "'inf' is not a valid whole number"),
+        ("resolution --seed x", "'x' is not a valid whole number"),
+        ("resolution --seed -1.0", "-1 is not in the range"),
+        ("render --z-range -300 top", "'top' is not a valid number"),
+    ],
+)
+def test_a_wrong_number_is_named(cli, words, told):
+    done = cli(*words.split(), "cell.parquet")
+    assert done.status == 2 and told in done.err

@@ -4,6 +4,7 @@ Typer does the same, but loading it takes a sixth of a short command's time.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from enum import Enum
 from inspect import Parameter, getdoc, signature
 from pathlib import Path
@@ -59,7 +60,7 @@ def _parameter(parameter: Parameter) -> click.Parameter:
         flags = mark.flags or [f"--{flag}/--no-{flag}"]
         return click.Option([*flags, parameter.name], is_flag=True, show_default=True, **settings)
     flags = mark.flags or [f"--{flag}"]
-    converter = _converter(kind) if mark.min is None else click.IntRange(mark.min, mark.max)
+    converter = _converter(kind) if mark.min is None else _WholeNumberInRange(mark.min, mark.max)
     return click.Option([*flags, parameter.name], type=converter, multiple=is_repeated, show_default=True, **settings)
 
 
@@ -74,8 +75,32 @@ def _converter(kind: Any) -> Any:
     if kind is Path:
         return click.Path(path_type=Path, readable=False)  # the reader of each kind of file says what is wrong
     if get_origin(kind) is tuple:
-        return get_args(kind)
+        return tuple(map(_converter, get_args(kind)))
+    if kind is int:
+        return _WholeNumber()
+    if kind is float:
+        return _Number()
     return click.Choice(kind) if issubclass(kind, Enum) else kind
+
+
+class _Number(click.types.FloatParamType):
+    name = "number"
+
+
+class _WholeNumber(click.types.IntParamType):
+    """It may be typed as 2.0 or 1e3, as scripts and spreadsheets write it."""
+
+    name = "whole number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        with suppress(ValueError):
+            if not str(value).isdecimal() and float(value).is_integer():  # a long seed would lose digits as a float
+                value = float(value)
+        return super().convert(value, param, ctx)
+
+
+class _WholeNumberInRange(click.IntRange, _WholeNumber):
+    name = _WholeNumber.name
 
 
 def _as_list(_: click.Context, __: click.Parameter, values: tuple[Any, ...]) -> list[Any] | None:
