@@ -48,7 +48,7 @@ from .io.psfs import load_psf as load_psf
 from .io.psfs import save_psf as save_psf
 from .io.tables import read as read
 from .io.tables import write as write
-from .localization.whole_movie import localize as localize
+from .localization import localize as localize
 from .merging import merge as merge
 from .particles import average as average
 from .particles import find_particles as find_particles

@@ -142,3 +142,7 @@ def test_progress_ends_at_the_total(movie):
 def test_a_wrong_argument_is_named(movie, arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         pt.localize(**{"movie": movie, "camera": UNKNOWN} | arguments)
+
+
+def test_localize_is_also_a_name_of_its_package():
+    assert pt.localization.localize is pt.localize

@@ -21,10 +21,10 @@ from punctum.imaging.camera import Camera
 from punctum.io.movies import Movie
 from punctum.io.movies.channels import open_channels
 from punctum.io.tables import read
+from punctum.localization import localize
 from punctum.localization.scheduler import connect
 from punctum.localization.summary import summarize
 from punctum.localization.survey.camera.sharing import SharedCameras, sharing
-from punctum.localization.whole_movie import localize
 from punctum.options.localizing import LocalizeSettings
 from punctum.options.series import SeriesOptions
 from punctum.pipelines import Target

@@ -1,0 +1,1 @@
+from .whole_movie import localize as localize
