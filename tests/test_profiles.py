@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import find_peaks
 
 import punctum as pt
-from punctum.profiles import profile
+from punctum.profiles import _prominences, profile
 
 ALONG, ASIDE = np.array([0.6, -0.8]), np.array([0.8, 0.6])
 START = np.array([1000.0, 2000.0])
@@ -95,3 +96,10 @@ def test_the_command_counts_along_z_and_along_a_sloping_line(cli, tmp_path):
     assert cli("profile", path, *line, "--overwrite").status == 0
     assert pd.read_csv(tmp_path / "t_profile.csv").query("count > 0").to_numpy().tolist() == [[55, 1]]
     assert "needs both --start and --end" in cli("profile", path, "--overwrite").err
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_prominences_are_those_of_scipy(seed):
+    curve = np.cumsum(np.random.default_rng(seed).normal(size=500))
+    maxima, found = find_peaks(curve, prominence=0)
+    assert _prominences(curve, maxima) == pytest.approx(found["prominences"])

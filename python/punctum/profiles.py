@@ -271,10 +271,11 @@ def _first_guesses(counts: Indices, step: float, peaks: int) -> list[Floats]:
     maxima = 1 + np.flatnonzero(is_maximum)
     if not len(maxima):
         return []
-    prominences, starts, stops = np.transpose([_prominence_and_span(smooth, maximum) for maximum in maxima.tolist()])
+    prominences = _prominences(smooth, maxima)
     tallest = np.argsort(-prominences)[:peaks]
     centres = (maxima[tallest] + 0.5) * step
-    start, stop = starts[tallest[0]], stops[tallest[0]]
+    first = int(maxima[tallest[0]])
+    start, stop = _span_above(smooth, first, smooth[first] - prominences[tallest[0]] / 2)
     sigma = max((stop - start) / _FWHM_PER_SIGMA, 1) * step
     placings = []
     if len(centres) == peaks:
@@ -290,13 +291,30 @@ def _first_guesses(counts: Indices, step: float, peaks: int) -> list[Floats]:
     ]
 
 
-def _prominence_and_span(curve: Floats, maximum: int) -> tuple[float, int, int]:
-    """How far a maximum stands above the lowest way to a higher one, and where its upper half starts and stops.
+def _prominences(curve: Floats, maxima: Indices) -> Floats:
+    """How far each maximum stands above the lowest way to a higher one, or to the curve's end.
 
-    `scipy.signal` has these, but takes longer to load than a whole profile does.
+    `scipy.signal` has this, but takes longer to load than a whole profile does.
     """
-    top = curve[maximum]
-    flanks = [side[~np.logical_or.accumulate(side > top)] for side in (curve[maximum::-1], curve[maximum:])]
-    prominence = top - max(flank.min() for flank in flanks)
-    before, after = (int(np.argmax(flank <= top - prominence / 2)) for flank in flanks)
-    return prominence, maximum - before + 1, maximum + after
+    heights = curve[maxima]
+    dips = np.minimum.reduceat(curve, np.append(0, maxima))  # before each maximum, and after the last
+    before = _lowest_since_higher(heights, dips[:-1])
+    after = _lowest_since_higher(heights[::-1], dips[:0:-1])[::-1]
+    return np.asarray(heights - np.maximum(before, after))
+
+
+def _lowest_since_higher(heights: Floats, dips: Floats) -> list[float]:
+    """For each maximum, the lowest of the dips since the last one that was higher."""
+    lowest = dips.tolist()
+    unsurpassed: list[int] = []
+    for index, height in enumerate(heights):
+        while unsurpassed and heights[unsurpassed[-1]] <= height:
+            lowest[index] = min(lowest[index], lowest[unsurpassed.pop()])
+        unsurpassed.append(index)
+    return list(lowest)
+
+
+def _span_above(curve: Floats, maximum: int, level: float) -> tuple[int, int]:
+    """Where the part of the curve that lies above a level, around a maximum, starts and stops."""
+    before, after = (int(np.argmax(flank <= level)) for flank in (curve[maximum::-1], curve[maximum:]))
+    return maximum - before + 1, maximum + after
