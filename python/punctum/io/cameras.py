@@ -61,7 +61,7 @@ def read_sensor(path: str | os.PathLike[str]) -> Sensor:
         if not h5py.is_hdf5(path):
             raise InputError("this is not a camera file; make one from dark frames with `punctum camera`")
         with h5py.File(path) as file:
-            if file.attrs.get("format") != FORMAT:
+            if str(file.attrs.get("format")) != FORMAT:
                 raise InputError("this HDF5 file is not a camera file of punctum")
             check_format_version(file.attrs["version"], VERSION)
             datasets = {name: file[name] for name in ARRAYS if name in file}

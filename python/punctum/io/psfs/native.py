@@ -60,15 +60,15 @@ def _write_group(psf: DepthPsf, group: h5py.Group) -> None:
     group.attrs.update(type=kind, parameters=json.dumps(parameters, default=asdict))
 
 
-def _version_of(kind: str | None) -> int:
+def _version_of(kind: str) -> int:
     """A file states the version in which its kind last changed, so that earlier releases open all that they can."""
     return 1 if kind in _KINDS_OF_VERSION_1 else VERSION
 
 
 def read(file: h5py.File) -> DepthPsf:
-    if file.attrs.get("format") != FORMAT:
+    if str(file.attrs.get("format")) != FORMAT:
         raise InputError("this HDF5 file is not a PSF of punctum or Picasso")
-    check_format_version(file.attrs["version"], _version_of(file.attrs.get("type")))
+    check_format_version(file.attrs["version"], _version_of(str(file.attrs.get("type"))))
     parameters = _parameters_in(file)
     if "channels" in parameters:
         parameters["channels"] = [
