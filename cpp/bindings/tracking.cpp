@@ -45,10 +45,10 @@ std::vector<JumpTally> tally(const TrackLinker& linker, const Packed<bool>& is_c
     return without_gil([&] { return linker.tally(to_span(is_counted)); });
 }
 
-/// Returns each row's track, and the probability of the link that reaches it.
-std::tuple<Packed<int>, Packed<double>> likeliest(const TrackLinker& linker) {
+/// Returns each row's track, the row before it there, and the probability of that link.
+std::tuple<Packed<int>, Packed<int>, Packed<double>> likeliest(const TrackLinker& linker) {
     const Tracks tracks = without_gil([&] { return linker.likeliest(); });
-    return {to_array(tracks.track), to_array(tracks.probability)};
+    return {to_array(tracks.track), to_array(tracks.previous), to_array(tracks.probability)};
 }
 
 Packed<int> drawn(const TrackLinker& linker, std::uint64_t seed) {

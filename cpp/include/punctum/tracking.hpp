@@ -61,8 +61,11 @@ struct LinkSearch {
 /// Each has an entry for each row. Tracks are numbered in the order in which they begin.
 struct Tracks {
     std::vector<int> track;           ///< -1 for a row without a frame or a position
-    std::vector<double> probability;  ///< of the link to the track's row before; NaN for its first
+    std::vector<int> previous;        ///< the track's row before; -1 for its first
+    std::vector<double> probability;  ///< of the link from there; NaN for its first
 };
+
+struct JumpBlock;
 
 /// The candidates for links between points, whose layers are their frames, and the probability of each.
 class TrackLinker {
@@ -103,8 +106,9 @@ private:
 
     void set_kinds(std::vector<JumpKind> kinds);
     void find_candidates(const Neighbours& neighbours, const LinkSearch& search, const Execution& execution);
-    float chance(const Spot& earlier, const Spot& later, std::size_t k) const;
-    float odds(const Spot& earlier, const Spot& later) const;
+    void fill(JumpBlock& block, std::span<const Candidate> candidates) const;
+    void weigh(std::span<Candidate> candidates) const;
+    bool pass_messages(Candidate& candidate);
     double probability(const Candidate& candidate) const { return candidate.backward / onward_[candidate.earlier]; }
     std::vector<int> likeliest_links() const;
     Tracks number_tracks(const std::vector<int>& links) const;
@@ -118,6 +122,7 @@ private:
     std::vector<Spot> spots_;                                   // by place
     std::vector<Candidate> candidates_;                         // in the order of their later points
     std::vector<double> onward_;  // for each place, 1 + the sum of `backward` over the candidates that leave it
+    std::vector<double> inward_;  // the same, of `forward` over those that arrive
 };
 
 /// How a camera sees free diffusion.

@@ -35,16 +35,21 @@ void divide(std::span<Member> members, CellBox box, int pooled, std::vector<doub
         return;
     }
     const std::int64_t middle = box.low[axis] + box.side(axis) / 2;
-    const auto upper = std::ranges::partition(members, [&](const Member& m) { return m.cell[axis] < middle; });
-    if (upper.empty() || upper.size() == members.size()) {
+    std::size_t lower = 0;
+    for (Member& member : members) {  // std::partition branches on each member, at twice the cost
+        const bool is_lower = member.cell[axis] < middle;
+        std::swap(member, members[lower]);
+        lower += is_lower;
+    }
+    if (lower == 0 || lower == members.size()) {
         box.shrink_to(members, axis);
         return divide(members, box, pooled, shares);
     }
     CellBox lower_box = box;
     lower_box.high[axis] = middle - 1;
     box.low[axis] = middle;
-    divide(members.first(members.size() - upper.size()), lower_box, pooled, shares);
-    divide(members.last(upper.size()), box, pooled, shares);
+    divide(members.first(lower), lower_box, pooled, shares);
+    divide(members.subspan(lower), box, pooled, shares);
 }
 
 }  // namespace

@@ -1,18 +1,21 @@
 // The odds of each possible link, and its probability once its rivals are allowed for.
 // The belief propagation is that of Williams and Lau (2014), for the matchings of a bipartite graph.
 #include <cmath>
+#include <iterator>
 #include <limits>
 #include <numbers>
 #include <stdexcept>
 
+#include "kernels/jumps.hpp"
 #include "punctum/tracking.hpp"
+#include "support/memory.hpp"
 #include "tracking/matching.hpp"
 
 namespace punctum {
 namespace {
 
-constexpr double kTwoPi = 2 * std::numbers::pi;
 constexpr float kHighestOdds = 1e12f;  // a sum of doubles still resolves odds of 1 beside it
+constexpr float kLeastFloat = std::numeric_limits<float>::min();
 
 double squared(double value) { return value * value; }
 
@@ -31,6 +34,7 @@ TrackLinker::TrackLinker(const Points& points, const double* density, const Link
     }
     set_kinds(std::move(kinds));
     const Neighbours neighbours(points, std::ranges::max(search.reaches));
+    reserve_large(spots_, neighbours.size());
     spots_.resize(neighbours.size());
     for (int place = 0; place < neighbours.size(); ++place) {
         Spot& spot = spots_[place];
@@ -45,7 +49,11 @@ TrackLinker::TrackLinker(const Points& points, const double* density, const Link
     }
     find_candidates(neighbours, search, execution);
     onward_.assign(spots_.size(), 1);
-    for (const Candidate& candidate : candidates_) onward_[candidate.earlier] += candidate.backward;
+    inward_.assign(spots_.size(), 1);
+    for (Candidate& candidate : candidates_) {
+        onward_[candidate.earlier] += candidate.backward = candidate.odds;
+        inward_[candidate.later] += candidate.forward = candidate.odds;
+    }
 }
 
 void TrackLinker::set_kinds(std::vector<JumpKind> kinds) {
@@ -60,127 +68,145 @@ void TrackLinker::set_kinds(std::vector<JumpKind> kinds) {
 void TrackLinker::find_candidates(const Neighbours& neighbours, const LinkSearch& search, const Execution& execution) {
     constexpr int kMostCompared = 1 << 14;  // with one point; beyond it, the time would grow as the square
     constexpr std::size_t kMostCandidates = std::numeric_limits<int>::max() / 2;
+    constexpr std::size_t kUsualCandidates = 4;  // of one point
+    reserve_large(candidates_, kUsualCandidates * spots_.size());
+    std::vector<Candidate> near;  // those of one layer
     for (const Neighbours::Layer& layer : neighbours.layers()) {
         if (execution.poll) execution.poll();
-        const std::ptrdiff_t first = std::ssize(candidates_);
+        std::size_t count = 0;
         for (int lag = 1; lag <= std::ssize(search.reaches); ++lag) {
             const Neighbours::Run before = neighbours.layer(layer.id - lag);
             if (before.begin == before.end) continue;
-            const std::ptrdiff_t first_of_lag = std::ssize(candidates_);
+            const std::size_t first_of_lag = count;
             neighbours.sweep(layer.places, before, [&](int place, std::span<const Neighbours::Run> runs) {
                 const Spot& later = spots_[place];
                 const double squared_reach = std::min(squared(search.reaches[lag - 1]),
                                                       search.most_strangers / (std::numbers::pi * later.density));
                 for (const Neighbours::Run run : runs) {
-                    if (run.end - run.begin > kMostCompared || candidates_.size() > kMostCandidates) {
+                    if (run.end - run.begin > kMostCompared || candidates_.size() + count > kMostCandidates) {
                         throw std::invalid_argument("the localizations are too dense to link; are x and y in nm?");
                     }
+                    if (near.size() < count + run.end - run.begin) near.resize(2 * (count + run.end - run.begin));
                     for (int other = run.begin; other < run.end; ++other) {
                         const Spot& earlier = spots_[other];
                         const double squared_distance = squared(later.position[0] - earlier.position[0]) +
                                                         squared(later.position[1] - earlier.position[1]);
-                        if (!(squared_distance <= squared_reach)) continue;
-                        const float own = odds(earlier, later);
-                        if (own >= search.least_odds) candidates_.push_back({other, place, own, own, own});
+                        near[count].earlier = other;  // it is written over if too far, which spares a branch
+                        near[count].later = place;
+                        count += squared_distance <= squared_reach;
                     }
                 }
             });
-            const auto begin = candidates_.begin();
-            std::inplace_merge(begin + first, begin + first_of_lag, candidates_.end(),
-                               [](const Candidate& a, const Candidate& b) { return a.later < b.later; });
+            std::ranges::inplace_merge(near.begin(), near.begin() + first_of_lag, near.begin() + count, {},
+                                       &Candidate::later);
+        }
+        const std::span found(near.data(), count);
+        weigh(found);
+        std::ranges::copy_if(found, std::back_inserter(candidates_),
+                             [&](const Candidate& candidate) { return candidate.odds >= search.least_odds; });
+    }
+}
+
+/// Writes candidates into a block that has room for them, with their chances summed over all kinds.
+void TrackLinker::fill(JumpBlock& block, std::span<const Candidate> candidates) const {
+    block.size = int(candidates.size());
+    block.axes = has_depth_ ? 3 : 2;
+    for (int i = 0; i < block.size; ++i) {
+        const Spot& earlier = spots_[candidates[i].earlier];
+        const Spot& later = spots_[candidates[i].later];
+        block.lag[i] = float(later.frame - earlier.frame);
+        block.slice[i] = earlier.slice;
+        block.chance[i] = 0;
+        for (int axis = 0; axis < (has_depth_ ? 3 : 2); ++axis) {
+            block.square[axis][i] = float(squared(later.position[axis] - earlier.position[axis]));
+            block.noise[axis][i] = earlier.variance[axis] + later.variance[axis];
         }
     }
-}
-
-/// The chance that the earlier point goes on by the kind of jump `k`, per area around the later point. Along z, the
-/// Gaussian counts against its mean over all points, so that no share of it is lost where nothing is in view.
-float TrackLinker::chance(const Spot& earlier, const Spot& later, std::size_t k) const {
-    const JumpKind& kind = kinds_[k];
-    constexpr float kNegligible = 100;  // a chi-square whose exponential does not matter, even at the highest odds
-    if (later.frame - earlier.frame != kind.lag) return 0;
-    float chi_square = 0;
-    float volume = 1;
-    for (int axis = 0; axis < (has_depth_ ? 3 : 2); ++axis) {
-        const float jump = float(later.position[axis] - earlier.position[axis]);
-        const float variance =
-            float(axis < 2 ? kind.lateral : kind.axial) + earlier.variance[axis] + later.variance[axis];
-        chi_square += jump * jump / variance;
-        volume *= float(kTwoPi) * variance;
+    for (std::size_t k = 0; k < kinds_.size(); ++k) {
+        with_simd([&](auto simd) { add_chances_kernel<simd>(kinds_[k], landings_[k].data(), block); });
     }
-    if (!(chi_square < kNegligible)) return 0;
-    const float among_all = has_depth_ ? landings_[k][earlier.slice].density : 1;
-    return float(kind.share) * std::exp(-chi_square / 2) / (std::sqrt(volume) * among_all);
 }
 
-/// Without the link, one track ends at the earlier point and another begins at the later. As many begin as end.
-float TrackLinker::odds(const Spot& earlier, const Spot& later) const {
-    float linked = 0;
-    for (std::size_t k = 0; k < kinds_.size(); ++k) linked += chance(earlier, later, k);
-    const double unlinked = squared(ending_) * later.density;
-    return linked > 0 ? float(std::min<double>(kHighestOdds, linked / unlinked)) : 0;
+/// Sets the odds. Without a link, one track ends at the earlier point and another begins at the later. As many begin
+/// as end.
+void TrackLinker::weigh(std::span<Candidate> candidates) const {
+    JumpBlock block{};
+    for (; !candidates.empty(); candidates = candidates.subspan(block.size)) {
+        fill(block, candidates.first(std::min<std::size_t>(candidates.size(), JumpBlock::kRoom)));
+        for (int i = 0; i < block.size; ++i) {
+            const float unlinked = float(squared(ending_)) * spots_[candidates[i].later].density;
+            candidates[i].odds = std::min(kHighestOdds, block.chance[i] / std::max(unlinked, kLeastFloat));
+        }
+    }
 }
 
 void TrackLinker::reweigh(std::vector<JumpKind> kinds) {
     set_kinds(std::move(kinds));
-    for (Candidate& candidate : candidates_) candidate.odds = odds(spots_[candidate.earlier], spots_[candidate.later]);
+    weigh(candidates_);
+}
+
+/// Renews what a candidate tells its two points. Returns whether its probability was still unsettled.
+inline bool TrackLinker::pass_messages(Candidate& candidate) {
+    constexpr float kSettled = 1e-3f;  // the change in a probability
+    const double other_onward = onward_[candidate.earlier] - candidate.backward;
+    const double other_inward = inward_[candidate.later] - candidate.forward;
+    const float forward = candidate.odds / std::max(float(other_onward), 1.f);
+    const float backward = candidate.odds / std::max(float(other_inward), 1.f);
+    onward_[candidate.earlier] = other_onward + backward;
+    inward_[candidate.later] = other_inward + forward;
+    const bool has_changed = (std::abs(backward - candidate.backward) > kSettled * (float(other_onward) + backward)) |
+                             (std::abs(forward - candidate.forward) > kSettled * (float(other_inward) + forward));
+    candidate.forward = forward;
+    candidate.backward = backward;
+    return has_changed;
 }
 
 void TrackLinker::propagate(int sweeps, const Execution& execution) {
-    std::vector<double> inward(spots_.size());  // as `onward_`, of `forward` over the candidates that arrive
+    constexpr int kPeriod = 4;  // of the sweeps over all candidates; those between take only the unsettled ones
+    std::vector<int> unsettled(candidates_.size());
+    int count = 0;
     for (int sweep = 0; sweep < sweeps; ++sweep) {
         if (execution.poll) execution.poll();
-        std::ranges::fill(inward, 1);
-        for (Candidate& candidate : candidates_) {
-            candidate.forward = candidate.odds / float(onward_[candidate.earlier] - candidate.backward);
-            inward[candidate.later] += candidate.forward;
+        if (sweep % kPeriod != 0) {
+            for (const int index : std::span(unsettled).first(count)) pass_messages(candidates_[index]);
+            continue;
         }
-        std::ranges::fill(onward_, 1);
-        for (Candidate& candidate : candidates_) {
-            candidate.backward = candidate.odds / float(inward[candidate.later] - candidate.forward);
-            onward_[candidate.earlier] += candidate.backward;
+        count = 0;
+        for (int index = 0; index < std::ssize(candidates_); ++index) {
+            unsettled[count] = index;
+            count += pass_messages(candidates_[index]);
         }
     }
 }
 
 double TrackLinker::log_total_odds() const {
-    std::vector<double> inward(spots_.size(), 1);
     double total = 0;
     for (const Candidate& candidate : candidates_) {
-        inward[candidate.later] += candidate.forward;
         total -= std::log(onward_[candidate.earlier] / (onward_[candidate.earlier] - candidate.backward));
     }
-    for (std::size_t place = 0; place < spots_.size(); ++place) total += std::log(onward_[place] * inward[place]);
+    for (std::size_t place = 0; place < spots_.size(); ++place) total += std::log(onward_[place] * inward_[place]);
     return total;
 }
 
 std::vector<JumpTally> TrackLinker::tally(std::span<const bool> is_counted) const {
     constexpr double kLeastProbability = 1e-5;  // all the candidates below it add up to far less than a link in 1,000
-    constexpr double kLeastDoubt = 1e-9;        // keeps the evidence of a sure link finite
     if (std::ssize(is_counted) != rows_) throw std::invalid_argument("the columns differ in length");
     std::vector<JumpTally> tallies(kinds_.size());
-    std::vector<float> chances(kinds_.size());
-    for (const Candidate& candidate : candidates_) {
-        const Spot& earlier = spots_[candidate.earlier];
-        const Spot& later = spots_[candidate.later];
-        const double linked = probability(candidate);
-        if (linked < kLeastProbability || !is_counted[earlier.row]) continue;
-        double total = 0;
-        for (std::size_t k = 0; k < kinds_.size(); ++k) total += chances[k] = chance(earlier, later, k);
+    JumpBlock block{};
+    Candidate counted[JumpBlock::kRoom];
+    float probabilities[JumpBlock::kRoom]{};
+    for (auto next = candidates_.begin(); next != candidates_.end();) {
+        std::size_t count = 0;
+        for (; next != candidates_.end() && count < JumpBlock::kRoom; ++next) {
+            counted[count] = *next;
+            probabilities[count] = float(probability(*next));
+            count += (probabilities[count] >= kLeastProbability) & is_counted[spots_[next->earlier].row];
+        }
+        fill(block, {counted, count});
         for (std::size_t k = 0; k < kinds_.size(); ++k) {
-            if (chances[k] == 0) continue;
-            const double r = linked * chances[k] / total;
-            JumpTally& sums = tallies[k];
-            sums.links += r;
-            sums.squares += r * r;
-            sums.evidence -= std::log(float(std::max(1 - r, kLeastDoubt)));
-            for (int axis = 0; axis < (has_depth_ ? 3 : 2); ++axis) {
-                const double motion = axis < 2 ? kinds_[k].lateral : kinds_[k].axial;
-                const double weight = 1 / (motion + earlier.variance[axis] + later.variance[axis]);
-                const double chi_square = squared(later.position[axis] - earlier.position[axis]) * weight;
-                (axis < 2 ? sums.lateral_score : sums.axial_score) += r * (chi_square - 1) * weight / 2;
-                (axis < 2 ? sums.lateral_information : sums.axial_information) += r * squared(weight) / 2;
-            }
-            if (has_depth_) sums.axial_score -= r * landings_[k][earlier.slice].log_slope;
+            with_simd([&](auto simd) {
+                tally_kernel<simd>(kinds_[k], landings_[k].data(), block, probabilities, tallies[k]);
+            });
         }
     }
     return tallies;
@@ -189,11 +215,13 @@ std::vector<JumpTally> TrackLinker::tally(std::span<const bool> is_counted) cons
 /// For each place, the candidate by which it is reached, or -1.
 std::vector<int> TrackLinker::likeliest_links() const {
     std::vector<int> links(spots_.size(), -1);
+    std::vector<float> best(spots_.size(), 0.5f);
     for (int index = 0; index < std::ssize(candidates_); ++index) {
-        const Candidate& candidate = candidates_[index];
-        int& link = links[candidate.later];
         // Only one can leave a point with over a half. Two can arrive, where the propagation has not quite settled.
-        if (probability(candidate) > (link < 0 ? 0.5 : probability(candidates_[link]))) link = index;
+        const int later = candidates_[index].later;
+        const float own = float(probability(candidates_[index]));
+        links[later] += (own > best[later]) * (index - links[later]);  // a branch would be mispredicted
+        best[later] = std::max(best[later], own);
     }
     return links;
 }
@@ -202,23 +230,26 @@ Tracks TrackLinker::likeliest() const { return number_tracks(likeliest_links());
 
 Tracks TrackLinker::drawn(std::uint64_t seed, const Execution& execution) const {
     constexpr double kLeastProbability = 1e-4;  // all the candidates below it add up to less than a link in 10,000
-    std::vector<int> plausible;
-    std::vector<Candidate> offered;
     std::vector<int> links = likeliest_links();
+    std::vector<int> plausible(candidates_.size());
+    int count = 0;
     for (int index = 0; index < std::ssize(candidates_); ++index) {
-        const Candidate& candidate = candidates_[index];
-        if (probability(candidate) < kLeastProbability) continue;
-        if (links[candidate.later] == index) links[candidate.later] = int(offered.size());
-        plausible.push_back(index);
-        offered.push_back(candidate);
+        int& link = links[candidates_[index].later];
+        link -= (link == index) * (index - count);  // it now counts among the plausible ones
+        plausible[count] = index;
+        count += probability(candidates_[index]) >= kLeastProbability;
     }
+    std::vector<Candidate> offered;
+    reserve_large(offered, count);
+    for (const int index : std::span(plausible).first(count)) offered.push_back(candidates_[index]);
     links = draw_matching(offered, std::move(links), seed, execution);
     for (int& link : links) link = link < 0 ? link : plausible[link];
     return number_tracks(links);
 }
 
 Tracks TrackLinker::number_tracks(const std::vector<int>& links) const {
-    Tracks tracks{std::vector<int>(rows_, -1), std::vector<double>(rows_, std::numeric_limits<double>::quiet_NaN())};
+    Tracks tracks{std::vector<int>(rows_, -1), std::vector<int>(rows_, -1),
+                  std::vector<double>(rows_, std::numeric_limits<double>::quiet_NaN())};
     int count = 0;
     for (std::size_t place = 0; place < spots_.size(); ++place) {
         const int row = spots_[place].row;
@@ -226,7 +257,8 @@ Tracks TrackLinker::number_tracks(const std::vector<int>& links) const {
             tracks.track[row] = count++;
         } else {
             const Candidate& link = candidates_[links[place]];
-            tracks.track[row] = tracks.track[spots_[link.earlier].row];
+            tracks.previous[row] = spots_[link.earlier].row;
+            tracks.track[row] = tracks.track[tracks.previous[row]];
             tracks.probability[row] = probability(link);
         }
     }

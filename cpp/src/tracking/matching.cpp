@@ -1,6 +1,7 @@
 // A Metropolis chain over matchings: it adds, drops or moves one link, or swaps the ends of two.
 #include "tracking/matching.hpp"
 
+#include <array>
 #include <numeric>
 
 namespace punctum {
@@ -27,12 +28,28 @@ private:
 class Chain {
 public:
     Chain(std::span<const Candidate> candidates, std::vector<int>& links)
-        : candidates_(candidates), arriving_(links), leaving_(links.size(), -1), first_(links.size() + 1) {
+        : candidates_(candidates),
+          arriving_(links),
+          leaving_(links.size(), -1),
+          first_(links.size() + 1),
+          weights_(candidates.size() + 1) {
         for (const int link : links) {
             if (link >= 0) leaving_[candidates[link].earlier] = link;
         }
         for (const Candidate& candidate : candidates) ++first_[candidate.later + 1];
         std::partial_sum(first_.begin(), first_.end(), first_.begin());
+
+        std::vector<std::array<float, 2>> two_best(links.size(), {1, 1});  // of the odds that reach each place
+        for (const Candidate& candidate : candidates) {
+            auto& [best, second] = two_best[candidate.later];
+            second = std::max(second, std::min(best, candidate.odds));
+            best = std::max(best, candidate.odds);
+        }
+        for (std::size_t link = 0; link < candidates.size(); ++link) {
+            const float own = candidates[link].odds;
+            const auto& best = two_best[candidates[link].later];
+            weights_[link + 1] = {own, best[own == best[0]]};
+        }
     }
 
     /// Proposes to turn one candidate on or off, and accepts if the ratio of the odds is above `threshold`. A move
@@ -40,6 +57,9 @@ public:
     void step(int picked, float threshold, int begin, int end) {
         const int from_same = leaving_[candidates_[picked].earlier];
         const int to_same = arriving_[candidates_[picked].later];
+        // Most proposals would fail even with the best partner. One test for that spares them the branches below.
+        const float price = threshold * odds(from_same) * odds(to_same);
+        if (!(odds(picked) * weights_[from_same + 1].best_rival > price)) return;
         if (from_same == picked) {
             if (threshold * odds(picked) < 1) set(picked, -1);
             return;
@@ -49,7 +69,7 @@ public:
             partner = find(candidates_[to_same].earlier, candidates_[from_same].later);
             if (partner < 0) return;
         }
-        if (!(odds(picked) * odds(partner) > threshold * odds(from_same) * odds(to_same))) return;
+        if (!(odds(picked) * odds(partner) > price)) return;
         for (const int link : {from_same, to_same, partner}) {
             if (link >= 0 && (link < begin || link >= end)) return;
         }
@@ -60,7 +80,12 @@ public:
     }
 
 private:
-    float odds(int link) const { return link < 0 ? 1 : candidates_[link].odds; }
+    struct Weight {
+        float odds = 1;
+        float best_rival = 1;  // the highest odds of the other candidates that reach its later point, and at least 1
+    };
+
+    float odds(int link) const { return weights_[link + 1].odds; }
 
     /// Notes `value` at both ends of a link, if there is one.
     void set(int link, int value) {
@@ -77,7 +102,8 @@ private:
     std::span<const Candidate> candidates_;
     std::vector<int>& arriving_;
     std::vector<int> leaving_;
-    std::vector<int> first_;  // of the candidates that reach each place
+    std::vector<int> first_;       // of the candidates that reach each place
+    std::vector<Weight> weights_;  // of no link, and then of each candidate
 };
 
 }  // namespace

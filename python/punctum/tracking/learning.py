@@ -22,6 +22,7 @@ _FEWEST_SIGMAS = 3  # in the search's reach, or a kind's tail cannot be seen
 _MOST_STRANGERS = 12  # of one frame within the reach; further out, no link could be told from chance
 _SPARSE_QUANTILE = 0.1  # of the densities; it sets the reach, which shrinks where the rows are denser
 _POOR_QUANTILE = 0.95  # of the errors; it widens the reach
+_SURVEYED = 20_000  # spots at most, from which those quantiles are taken
 _LEAST_ODDS = 1e-3  # all the candidates below it hold fewer than one link in 1,000
 
 _FIRST_SAMPLE = 2000  # spots, in which a kind with 1% of the jumps still shows
@@ -35,7 +36,7 @@ _FIRST_GAP_SHARE = 0.1  # of those that go on are at first taken to miss one fra
 _MOST_ROUNDS = 40
 _ROUNDS_BEFORE_PRUNING = 4
 _SWEEPS = 4  # of the belief propagation in a round, which goes on from the last round's
-_LAST_SWEEPS = 20  # more change fewer than one link in 1,000, even in a crowd
+_LAST_SWEEPS = 12  # more change fewer than one link in 1,000, even in a crowd
 _SETTLED = 0.05  # the squared change of a kind in a round, in standard errors
 _ALIKE = 2.5  # two kinds whose variances differ by less become one; left apart, they fatten the tail of a Gaussian
 _GROWTH = 1.25  # of the widths during the rounds, for which the search leaves room
@@ -65,9 +66,11 @@ class Search:
 
     @classmethod
     def among(cls, spots: Spots, frame_time: float) -> Self:
-        typical, poor = 2 * np.quantile(np.maximum(*spots.errors[:2]), [0.5, _POOR_QUANTILE]) ** 2
+        some = slice(None, None, len(spots) // _SURVEYED + 1)
+        errors = np.maximum(spots.errors[0][some], spots.errors[1][some])
+        typical, poor = 2 * np.quantile(errors, [0.5, _POOR_QUANTILE]) ** 2
         by_speed = _REACH_SIGMAS * math.sqrt(2 * _FASTEST * frame_time + poor)
-        by_crowding = math.sqrt(_MOST_STRANGERS / (math.pi * np.quantile(spots.density, _SPARSE_QUANTILE)))
+        by_crowding = math.sqrt(_MOST_STRANGERS / (math.pi * np.quantile(spots.density[some], _SPARSE_QUANTILE)))
         return cls(min(by_speed, by_crowding), typical, poor)
 
     @property

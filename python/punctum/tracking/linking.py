@@ -71,12 +71,13 @@ def track(
             continue
         kinds, linker = weigh_links(spots, frame_time, max_gap)
         own_likeliest = own_drawn = np.arange(len(spots), dtype=np.int32)
+        previous = np.full(len(spots), -1, np.int32)
         if linker:
-            own_likeliest, probability[spots.rows] = linker.likeliest()
+            own_likeliest, previous, probability[spots.rows] = linker.likeliest()
             own_drawn = linker.drawn(seed)
         likeliest[spots.rows] = likeliest.max() + 1 + own_likeliest
         drawn[spots.rows] = drawn.max() + 1 + own_drawn
-        record["channels"].append(_describe(name, kinds, spots.stride, own_likeliest, own_drawn))
+        record["channels"].append(_describe(name, kinds, spots.stride, previous, own_drawn))
 
     for links in record["channels"]:
         _warn_of_doubts(links)
@@ -86,17 +87,16 @@ def track(
 
 
 def _describe(
-    channel: Any, kinds: list[Kind], stride: int, likeliest: NDArray[np.int32], drawn: NDArray[np.int32]
+    channel: Any, kinds: list[Kind], stride: int, previous: NDArray[np.int32], drawn: NDArray[np.int32]
 ) -> ChannelLinks:
-    """The spots are in the order of their frames. The drawn tracks stand in for the truth."""
-    order = np.argsort(likeliest, kind="stable")
-    is_link = np.diff(likeliest[order]) == 0
-    links = int(is_link.sum())
+    """`previous` is the spot before each in its likeliest track, or -1. The drawn tracks stand in for the truth."""
+    is_link = previous >= 0
+    links = int(np.count_nonzero(is_link))
     return ChannelLinks(
         channel=channel,
-        tracks=len(likeliest) - links,
+        tracks=len(previous) - links,
         links=links,
-        wrong_links=int(np.count_nonzero(np.diff(drawn[order])[is_link])),
+        wrong_links=int(np.count_nonzero(is_link & (drawn != drawn[previous]))),
         jumps=[JumpRecord(lag=stride * kind.lag, share=kind.share, width=math.sqrt(kind.lateral)) for kind in kinds],
     )
 

@@ -133,7 +133,7 @@ def _is_in_moving_track(spots: Spots, has_errors: bool) -> Mask:
     _, linker = weigh_links(spots, _FRAME_TIME, TRACK_GAP)
     if linker is None:
         return np.zeros(len(spots), bool)
-    tracks, _ = linker.likeliest()
+    tracks, _, _ = linker.likeliest()
 
     order = np.argsort(tracks, kind="stable")
     is_link = np.diff(tracks[order]) == 0

@@ -41,7 +41,7 @@ class Spots:
         errors = [_errors(points, axis, rows) for axis in axes]
         if "z" in axes:
             _fill_in_depths(positions[2], errors[2], is_known=is_placed(points, "z")[rows])
-        per_area = _shares(positions[0] // _CELL, positions[1] // _CELL) / _CELL**2
+        per_area = _shares(np.floor(positions[0] / _CELL), np.floor(positions[1] / _CELL)) / _CELL**2
         stride = max(int(np.gcd.reduce(np.diff(frames))), 1)
         frames //= stride
         density = len(rows) * per_area * _shares(frames)
