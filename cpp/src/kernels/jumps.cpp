@@ -1,7 +1,7 @@
 // The Gaussian of one kind of jump, and its slopes.
 #include "kernels/jumps.hpp"
 
-#include "punctum/engine/lanes.hpp"
+#include "kernels/totals.hpp"
 
 namespace punctum {
 namespace {
@@ -44,12 +44,6 @@ struct Jumps {
         chance = chance / among_all;
     }
 };
-
-double total(Lanes lanes) {
-    double sum = 0;
-    for (int i = 0; i < kStep; ++i) sum += lane(lanes, i);
-    return sum;
-}
 
 }  // namespace
 

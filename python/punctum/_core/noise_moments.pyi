@@ -6,7 +6,16 @@ import typing
 import numpy
 import numpy.typing
 
-__all__: list[str] = ["LEAK_CLASSES", "SUMS", "VARIANCE_CLASSES", "add", "dark_powers"]
+__all__: list[str] = [
+    "LEAK_CLASSES",
+    "SUMS",
+    "VARIANCE_CLASSES",
+    "add",
+    "add_dark_powers",
+    "remove_trends",
+    "sum_lit_residuals",
+    "survey_frames",
+]
 
 def add(
     curvature: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
@@ -21,11 +30,27 @@ def add(
     part: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
     sums: numpy.typing.NDArray[numpy.float64],
 ) -> None: ...
-def dark_powers(
-    readings: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+def add_dark_powers(
+    frames: numpy.ndarray,
+    base: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
     shifts: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    threads: typing.SupportsInt | typing.SupportsIndex,
+    powers: numpy.typing.NDArray[numpy.float64],
     highest: numpy.typing.NDArray[numpy.float32],
-) -> numpy.typing.NDArray[numpy.float64]: ...
+) -> None: ...
+def remove_trends(
+    frames: numpy.ndarray,
+    offset: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    trend: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+) -> tuple[numpy.typing.NDArray[numpy.float32], numpy.typing.NDArray[numpy.float32]]: ...
+def sum_lit_residuals(
+    residuals: numpy.typing.NDArray[numpy.float32],
+    share: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    scale: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+) -> numpy.typing.NDArray[numpy.float32]: ...
+def survey_frames(
+    frames: numpy.ndarray, threads: typing.SupportsInt | typing.SupportsIndex
+) -> tuple[numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.int64]]: ...
 
 LEAK_CLASSES: int = 8
 SUMS: int = 12

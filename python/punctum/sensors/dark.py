@@ -1,7 +1,7 @@
 """Each pixel's mean and noise in the dark."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -10,6 +10,7 @@ from punctum._core import noise_moments as core
 from punctum.errors import InputError
 from punctum.localization.source import Source
 from punctum.sensors.reader import Reader
+from punctum.support.robust import median
 from punctum.support.types import Floats, Pixels
 
 FEWEST_FRAMES = 10
@@ -20,6 +21,7 @@ _MOST_ODD_FRAMES = 0.1
 _MOST_CLIPPED = 0.02  # of the readings, at zero; so many lower the noise by 2%
 _MOST_CORRELATION = 0.15  # of diagonal neighbours; spots give more, and the stripes of a readout give none
 _WINDOW = 256  # pixels along each side, on which that is measured
+_CORRELATED_FRAMES = 32  # about so many, spread over the movie
 _CHANCE = 1e-8  # of a reading that is taken for a cosmic ray, under Gaussian noise
 
 
@@ -34,9 +36,9 @@ class Dark:
     """How many were used."""
     left_out: int
 
-    @property
+    @cached_property
     def typical_variance(self) -> float:
-        return float(np.median(self.variance))
+        return median(self.variance)
 
 
 def measure_dark(source: Source, reader: Reader) -> Dark:
@@ -52,14 +54,14 @@ def measure_dark(source: Source, reader: Reader) -> Dark:
     correlations = []
     clipped = 0
     for block in reader.blocks(source):
-        shifts = block.mean(axis=1, dtype=np.float32).mean(axis=1, dtype=np.float64) - usual_level
+        levels, zeros = core.survey_frames(block, reader.threads)
+        shifts = levels - usual_level
         is_usual = np.abs(shifts) <= _ODD_LEVEL * noise
         if is_usual.any():
             usual = block if is_usual.all() else block[is_usual]
-            sums.count(shifts[is_usual])
-            reader.in_bands(usual, partial(sums.add, usual, shifts[is_usual]))
-            correlations += _diagonal_correlations(usual[:FEWEST_FRAMES], sums.base)
-            clipped += usual.size - int(np.count_nonzero(usual)) if usual.dtype.kind == "u" else 0
+            sums.add(usual, shifts[is_usual], reader.threads)
+            correlations += _diagonal_correlations(usual[:: count // _CORRELATED_FRAMES + 1], sums.base)
+            clipped += int(zeros[is_usual].sum()) if usual.dtype.kind == "u" else 0
 
     if sums.frames < (1 - _MOST_ODD_FRAMES) * count:
         raise InputError("the brightness changes from frame to frame, so these are no dark frames; cover the camera")
@@ -83,21 +85,17 @@ class _Sums:
         self._powers = np.zeros((3, *base.shape))
         self._highest = np.full(base.shape, -np.inf, np.float32)
 
-    def count(self, shifts: Floats) -> None:
+    def add(self, block: Pixels, shifts: Floats, threads: int) -> None:
         self.frames += len(shifts)
         self._shift += float(shifts.sum())
-
-    def add(self, block: Pixels, shifts: Floats, rows: slice) -> None:
-        values = np.subtract(block[:, rows], self.base[rows], dtype=np.float32, order="C")
-        powers = core.dark_powers(values, shifts.astype(np.float32), self._highest[rows])
-        self._powers[:, rows] += powers.reshape(3, *values.shape[1:])
+        core.add_dark_powers(block, self.base, shifts.astype(np.float32), threads, self._powers, self._highest)
 
     def moments(self, left_out: int) -> Dark:
         """A pixel's highest reading is left out if it is a cosmic ray's."""
         whole = _central(self._powers, self.frames)
-        rest = _central(self._powers - self._highest ** np.arange(1, 4)[:, None, None], self.frames - 1)
+        rest = _central(self._powers - np.cumprod([self._highest] * 3, axis=0, dtype=np.float64), self.frames - 1)
         mean, variance, _ = rest
-        noise = np.sqrt(np.maximum(variance, np.median(whole[1])))
+        noise = np.sqrt(np.maximum(variance, median(whole[1])))
         is_hit = self._highest - mean > -special.stdtrit(self.frames - 2, _CHANCE) * noise
         mean, variance, third = np.where(is_hit, rest, whole)
         mean += self.base + self._shift / self.frames
@@ -108,7 +106,7 @@ def _central(powers: Floats, count: int) -> Floats:
     """The mean, and the second and third moments about it, without bias."""
     mean = powers[0] / count
     second = np.maximum(powers[1] - count * mean**2, 0) / (count - 1)
-    third = (powers[2] - 3 * mean * powers[1] + 2 * count * mean**3) * count / ((count - 1) * (count - 2))
+    third = (powers[2] - mean * (3 * powers[1] - 2 * count * mean**2)) * count / ((count - 1) * (count - 2))
     return np.stack([mean, second, third])
 
 

@@ -12,7 +12,8 @@ from scipy import ndimage
 
 from punctum.sensors.lit import Level
 from punctum.sensors.shrinkage import denoised
-from punctum.sensors.transfer import Transfer, light_of
+from punctum.sensors.transfer import Transfer
+from punctum.support.robust import median
 from punctum.support.types import Floats, Mask
 
 _ROUGHNESS_SIDE = 7  # pixels
@@ -23,7 +24,7 @@ _LEAST_GAIN = 0.1  # relative; a pixel with less is dead, and its number must on
 def relative_gains(levels: Sequence[Level], transfer: Transfer, read_variance: Floats, is_sound: Mask) -> Floats:
     sums, weights = np.zeros((2, *is_sound.shape))
     for level in levels:
-        is_used = is_sound & (level.freedom > 0) & (light_of(level) < transfer.limit)
+        is_used = is_sound & (level.freedom > 0) & (level.light < transfer.limit)
         expected = np.where(is_used, transfer.variance_at(level.signal), 1)
         weight = is_used * level.freedom / 2 / (1 + read_variance / expected) ** 2
         sums += weight * (level.variance / expected - 1)
@@ -38,7 +39,7 @@ def _response_pattern(levels: Sequence[Level], transfer: Transfer, read_variance
     """How much brighter each pixel is than its neighbourhood, as a share of that, without the shot noise."""
     sums, weights = np.zeros((2, *is_sound.shape))
     for level in levels:
-        light = light_of(level)
+        light = level.light
         is_used = is_sound & (level.freedom > 0) & (light > 0) & (light < transfer.limit)
         per_square = is_used * level.frames / (transfer.slope * np.abs(light) + read_variance)
         sums += per_square * light * (level.image - light)
@@ -51,7 +52,7 @@ def _borne_out(pattern: Floats, by_noise: Floats, weights: Floats) -> Floats:
     if not pattern.any():
         return pattern
     roughness = ndimage.uniform_filter(pattern**2, _ROUGHNESS_SIDE)
-    usual = np.median(roughness[pattern != 0])
+    usual = median(roughness[pattern != 0])
     labels = np.rint(np.log(np.maximum(roughness / usual, 1)) / np.log(_ROUGHNESS_STEP)).astype(np.intp)
     precision = np.maximum(np.bincount(labels.ravel(), (weights * pattern**2).ravel()), 1e-12)
     shares = np.bincount(labels.ravel(), (weights * pattern * by_noise).ravel()) / precision

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from punctum.sensors.dark import Dark
 from punctum.sensors.lit import Level, least_light
+from punctum.support.robust import median
 from punctum.support.types import Mask
 
 _OUTLYING = 9  # median deviations of the offsets, or six standard deviations
@@ -20,7 +21,7 @@ def hot_in_the_dark(dark: Dark) -> Mask:
     """Those whose dark current stands out, which changes with exposure and temperature, and those that are stuck."""
     offsets = dark.mean - np.median(dark.mean, axis=0)
     excess = np.abs(offsets - ndimage.median_filter(offsets, 3, mode="mirror"))
-    limit = max(_OUTLYING * float(np.median(excess)), _HARMFUL * dark.typical_variance**0.5)
+    limit = max(_OUTLYING * median(excess), _HARMFUL * dark.typical_variance**0.5)
     return np.asarray((excess > limit) | (dark.variance < _STUCK * dark.typical_variance))
 
 

@@ -6,18 +6,23 @@ a whole row does in a frame, which covers a flickering lamp under a rolling shut
 
 import math
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from numpy.typing import NDArray
+from scipy import ndimage, special
 
+from punctum._core import noise_moments as core
 from punctum.errors import InputError
 from punctum.localization.source import Source
 from punctum.localization.survey.sample import find_saturation
 from punctum.sensors.dark import Dark
 from punctum.sensors.reader import Reader
+from punctum.support.robust import median
 from punctum.support.types import Floats, Pixels
 
+_NEIGHBOURHOOD = 7  # pixels along each side, over which a pixel's light is judged apart from its own gain
 _LIT = 5  # times the read noise
 _FEWEST_FOR_TREND = 6  # frames
 _HEADROOM = 4.5  # standard deviations that a pixel's mean must keep from the ceiling
@@ -51,6 +56,11 @@ class Level:
     """The most that a pixel could have read."""
     frames: int
 
+    @cached_property
+    def light(self) -> Pixels:
+        """The signal that a typical pixel would have in each one's place."""
+        return np.asarray(ndimage.uniform_filter(self.image, _NEIGHBOURHOOD))
+
 
 def measure_level(source: Source, dark: Dark, saturation: float | None, reader: Reader) -> Level:
     count = len(source.stored)
@@ -65,7 +75,7 @@ def measure_level(source: Source, dark: Dark, saturation: float | None, reader: 
         neighbours += sum(reader.in_bands(block, partial(sums.add, block, ceiling)))
 
     image = sums.image / count
-    if np.median(image) < -least_light(dark):
+    if median(image) < -least_light(dark):
         raise InputError("these frames are darker than the dark ones; the dark frames come first")
     if not sums.variance.any():
         raise InputError("no pixel is lit without being saturated; aim for 50 to 5,000 photons a pixel")
@@ -107,20 +117,17 @@ class _Sums:
 
     def add(self, block: Pixels, ceiling: float, rows: slice) -> Floats:
         """Returns the band's `_neighbour_products`."""
-        counts = np.subtract(block[:, rows], self._offset[rows], dtype=np.float32)
-        signal = counts.mean(axis=0)
-        self.image[rows] += len(counts) * signal
-        counts -= signal
-        remover = _trend_remover(len(counts))
-        freedom = round(float(remover.trace()))
-        residuals = np.tensordot(remover, counts, 1)
+        trend = _Trend.over(len(block))
+        freedom = trend.freedom
+        residuals, (signal, squares) = core.remove_trends(block[:, rows], self._offset[rows], trend.line)
+        self.image[rows] += len(block) * signal
 
         is_used = signal > self._least_signal
-        variance = np.einsum("fyx,fyx->yx", residuals, residuals) / freedom
+        variance = squares / freedom
         if not (is_used & (variance > 0)).any():
             return np.zeros((4, 2))
         # Each choice rests on the variance that is expected. One by the pixel's own would favour quiet pixels.
-        slope = np.median((variance / np.where(is_used, signal, 1))[is_used & (variance > 0)])
+        slope = median((variance / np.where(is_used, signal, 1))[is_used & (variance > 0)])
         slope *= freedom / special.chdtri(freedom, 0.5)
         expected = self._dark_variance[rows] + np.float32(slope) * np.maximum(signal, 0)
         is_used &= self._offset[rows] + signal + _HEADROOM * np.sqrt(expected) < ceiling
@@ -129,38 +136,47 @@ class _Sums:
 
         light = np.where(is_used, signal, 0)
         share = light / np.maximum(light.sum(axis=1, keepdims=True), self._least_signal)
-        residuals *= is_used
-        residuals -= share * residuals.sum(axis=2, keepdims=True)
-        squares = residuals * residuals
-        variance = squares.sum(axis=0) / (freedom * (1 - share))
-        cubes = float(np.sum(remover**3)) if len(counts) > 2 else math.nan
-        skew = np.einsum("fyx,fyx->yx", squares, residuals) / (cubes * (1 - share) * (1 - 2 * share + 1e-6))
+        scale = 1 / np.sqrt(np.where(is_used, light * (1 - share), 1))
+        squares, cubes, *products = core.sum_lit_residuals(residuals, share, scale)
+        variance = squares / (freedom * (1 - share))
+        skew = cubes / (trend.cubes * (1 - share) * (1 - 2 * share + 1e-6))
 
         weight = np.where(is_used, np.float32(freedom), 0)
         self.signal[rows] += weight * signal
         self.variance[rows] += weight * (variance - self._dark_variance[rows])
         self.skew[rows] += weight * skew
         self.freedom[rows] += weight
-        residuals /= np.sqrt(np.where(is_used, light * (1 - share), 1))
-        return _neighbour_products(residuals, weight, share)
+        return _neighbour_products(products, weight, share)
 
 
-@cache
-def _trend_remover(frames: int) -> Pixels:
-    """The matrix that takes the mean out of a pixel's readings and, if they are enough, a straight line."""
-    terms = np.vander(np.linspace(-1, 1, frames), 2 if frames >= _FEWEST_FOR_TREND else 1)
-    return np.asarray(np.eye(frames) - terms @ np.linalg.pinv(terms), np.float32)
+class _Trend(NamedTuple):
+    """What is taken out of a pixel's readings: their mean and, if they are enough, a straight line."""
+
+    line: NDArray[np.float32]
+    """Of length 1, or all zeros."""
+    freedom: int
+    cubes: float
+    """The sum of the cubed residuals, over the readings' third moment. Two frames show none, and have NaN."""
+
+    @staticmethod
+    @cache
+    def over(frames: int) -> "_Trend":
+        line = np.linspace(-1, 1, frames)
+        line *= (frames >= _FEWEST_FOR_TREND) / np.linalg.norm(line)
+        remover = np.eye(frames) - 1 / frames - np.outer(line, line)
+        cubes = float(np.sum(remover**3)) if frames > 2 else math.nan
+        return _Trend(line.astype(np.float32), round(remover.trace()), cubes)
 
 
-def _neighbour_products(residuals: Pixels, freedom: Pixels, share: Pixels) -> Floats:
+def _neighbour_products(products: list[Pixels], freedom: Pixels, share: Pixels) -> Floats:
     """Of a pixel with itself, and with the next across, down and diagonally: the sum, and its degrees of freedom."""
     rows, columns = freedom.shape
     sums = np.zeros((4, 2))
     for index, (down, across) in enumerate([(0, 0), (0, 1), (1, 0), (1, 1)]):
-        first = np.s_[..., : rows - down, : columns - across]
-        second = np.s_[..., down:, across:]
-        sums[index, 0] = np.einsum("fyx,fyx->yx", residuals[first], residuals[second]).sum(dtype=np.float64)
-        sums[index, 1] = np.minimum(freedom[first], freedom[second]).sum(dtype=np.float64)
+        first = np.s_[: rows - down, : columns - across]
+        second = np.s_[down:, across:]
+        sums[index, 0] = products[index].sum()
+        sums[index, 1] = np.minimum(freedom[first], freedom[second]).sum()
     if sums[0, 1]:  # taking out a row's sum has set its pixels against each other
         against = np.sqrt(share[:, 1:] * share[:, :-1]) / (1 - share[:, 1:])
         sums[1, 0] += sums[0, 0] / sums[0, 1] * float((against * freedom[:, 1:]).sum())

@@ -20,6 +20,7 @@ from punctum.sensors.result import CameraCalibration
 from punctum.sensors.shrinkage import denoised, denoised_variances
 from punctum.sensors.transfer import Transfer, fit_transfer
 from punctum.support import checks
+from punctum.support.robust import median
 from punctum.support.types import Floats, Mask, Progress
 
 _SHORTEST_SIDE = 8  # pixels
@@ -88,7 +89,7 @@ def calibrate_camera(
     if levels:
         hot |= dead_in_the_light(levels, darkness)
         transfer, gain, multiplies = _measure_gain(levels, variance, ~hot, em_gain)
-    typical_gain = None if gain is None else float(np.median(gain))
+    typical_gain = None if gain is None else median(gain)
     offset, variance = _dark_maps(darkness, variance, hot, typical_gain, bool(multiplies))
 
     info = sources[0].info
@@ -97,7 +98,7 @@ def calibrate_camera(
         read_noise=np.asarray(np.sqrt(variance)),
         gain=gain,
         hot_pixels=hot,
-        typical_offset=float(np.median(offset)),
+        typical_offset=median(offset),
         typical_gain=typical_gain,
         multiplies=multiplies,
         em_gain=em_gain,
@@ -155,7 +156,7 @@ def _measure_gain(
     """Returns the curve, the counts per photon, and whether the camera multiplies."""
     if not all(level.freedom[is_sound].any() for level in levels):
         raise InputError("a lit movie shows no light but that of hot pixels; aim for 50 to 5,000 photons a pixel")
-    typical_variance = float(np.median(read_variance))
+    typical_variance = median(read_variance)
     transfer = fit_transfer(levels, typical_variance, np.ones(is_sound.shape), is_sound)
     if not (transfer.slope > 0 and transfer.error < _MOST_GAIN_ERROR):
         raise InputError(
@@ -203,7 +204,7 @@ def _dark_maps(dark: Dark, variance: Floats, hot: Mask, gain: float | None, mult
         third_moment = np.clip(dark.third_moment[~hot].mean(), 0, 3 * gain * variance)
         mean = mean - third_moment / (6 * gain**2)
         variance = variance - third_moment / (3 * gain)
-    elif gain and (stray := float(np.median(dark.third_moment)) / gain**3) > _MOST_STRAY_PHOTONS:
+    elif gain and (stray := median(dark.third_moment) / gain**3) > _MOST_STRAY_PHOTONS:
         warnings.warn(
             PunctumWarning(
                 f"the dark frames hold about {stray:.2g} photons a pixel, which count as offset and read noise; "

@@ -24,7 +24,7 @@ class Reader:
     def __init__(self, total: int, threads: int, progress: Progress | None) -> None:
         self._total = total
         self._done = 0
-        self._threads = threads
+        self.threads = threads
         self._progress = progress
 
     def blocks(self, source: Source) -> Iterator[Pixels]:
@@ -40,7 +40,7 @@ class Reader:
     def in_bands(self, block: Pixels, work: Callable[[slice], Result]) -> list[Result]:
         """Calls `work` with the rows of each band. They do not depend on the number of threads."""
         _, rows, columns = block.shape
-        with ThreadPoolExecutor(self._threads) as pool:
+        with ThreadPoolExecutor(self.threads) as pool:
             return list(pool.map(work, _even_parts(rows, max(_BAND_PIXELS // columns, _FEWEST_BAND_ROWS))))
 
 

@@ -7,6 +7,7 @@ sensor whose pixels are alike thus gets a flat map, and no map is worse than one
 
 import numpy as np
 
+from punctum.support.robust import median
 from punctum.support.types import Floats, Indices
 
 # The rows and columns of the groups of pixels that may share a value: whole columns, whole rows, the columns of one of
@@ -52,7 +53,7 @@ def _spread(scores: Floats, precision: Floats) -> float:
 
 def denoised_variances(variances: Floats, freedom: int) -> Floats:
     """The best estimates of variances, whose distribution may have any shape, such as an sCMOS's long tail."""
-    logs = np.log(np.maximum(variances, _LEAST_VARIANCE * np.median(variances)))
+    logs = np.log(np.maximum(variances, _LEAST_VARIANCE * median(variances)))
     step = np.sqrt(2 / freedom) / _STEPS_PER_ERROR
     bins = np.rint((logs - logs.min()) / step).astype(np.intp)
     counts = np.bincount(bins.ravel()).astype(float)
