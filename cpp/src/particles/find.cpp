@@ -1,7 +1,9 @@
 // Filtering an image of which only the occupied pixels are stored, so that the field's size costs nothing.
 #include <algorithm>
+#include <limits>
 #include <stdexcept>
 
+#include "kernels/particles.hpp"
 #include "punctum/particles.hpp"
 #include "support/parallel.hpp"
 
@@ -23,26 +25,67 @@ void check(const SparseImage& image, Stamp<T> stamp) {
     }
 }
 
-/// As std::lower_bound, in steps that double. It is quicker if the result is near the start.
-template <class Iterator>
-Iterator first_from(Iterator begin, Iterator end, std::int64_t key) {
-    std::ptrdiff_t step = 1;
-    for (; step < end - begin && begin[step] < key; step *= 2) begin += step;
-    return std::lower_bound(begin, begin + std::min(step, end - begin), key);
-}
-
-/// Calls visit(row, column, value) for the occupied pixels of a square, counted from its corner.
-template <class Visit>
-void visit_square(const SparseImage& image, std::int64_t top, std::int64_t left, int side, const Visit& visit) {
-    auto key = image.keys.begin();
-    for (int row = 0; row < side; ++row) {
-        const std::int64_t first = (top + row) * kRow + left;
-        key = first_from(key, image.keys.end(), first);
-        for (; key != image.keys.end() && *key < first + side; ++key) {
-            visit(row, int(*key - first), image.values[key - image.keys.begin()]);
+/// An image's pixels in strips of rows, each in the order of its columns. A square is then a few runs of them.
+class Strips {
+public:
+    explicit Strips(const SparseImage& image) {
+        pixels_.reserve(image.keys.size());
+        for (std::size_t i = 0; i < image.keys.size(); ++i) {
+            const int row = int(image.keys[i] / kRow);
+            if (strips_.empty() || strips_.back().number != row / kHeight) strips_.push_back({row / kHeight, i});
+            pixels_.push_back({row, int(image.keys[i] % kRow), image.values[i]});
+        }
+        strips_.push_back({std::numeric_limits<std::int64_t>::max(), pixels_.size()});
+        for (auto strip = strips_.begin(); strip + 1 != strips_.end(); ++strip) {
+            std::ranges::stable_sort(pixels_.begin() + strip[0].begin, pixels_.begin() + strip[1].begin, {},
+                                     &Pixel::column);
         }
     }
-}
+
+    /// Calls visit(row, column, value) for the occupied pixels of a square, counted from its corner.
+    template <class Visit>
+    void visit_square(std::int64_t top, std::int64_t left, int side, const Visit& visit) const {
+        auto strip = std::ranges::lower_bound(strips_, top / kHeight, {}, &Strip::number);
+        for (; strip->number <= (top + side - 1) / kHeight; ++strip) {
+            const auto end = pixels_.begin() + strip[1].begin;
+            auto pixel = std::ranges::lower_bound(pixels_.begin() + strip[0].begin, end, left, {}, &Pixel::column);
+            for (; pixel != end && pixel->column < left + side; ++pixel) {
+                const std::int64_t row = pixel->row - top;
+                if (row >= 0 && row < side) visit(int(row), int(pixel->column - left), pixel->value);
+            }
+        }
+    }
+
+private:
+    static constexpr int kHeight = 16;
+    struct Pixel {
+        int row, column;
+        double value;
+    };
+    struct Strip {
+        std::int64_t number;
+        std::size_t begin;
+    };
+
+    std::vector<Pixel> pixels_;
+    std::vector<Strip> strips_;  // one more marks the end
+};
+
+/// A filter's values, in rows that are padded with zeros to whole vectors.
+struct PaddedKernel {
+    int reach;
+    Box size;
+    std::vector<float> values;
+
+    explicit PaddedKernel(Stamp<double> kernel)
+        : reach(kernel.reach),
+          size{kernel.side(), (kernel.side() + kPadding - 1) / kPadding * kPadding},
+          values(size.pixels()) {
+        for (int y = 0; y < size.rows; ++y) {
+            std::ranges::copy(kernel.values.subspan(y * kernel.side(), kernel.side()), &values[y * size.columns]);
+        }
+    }
+};
 
 /// The keys of the corners of all tiles that have an occupied pixel within `reach`.
 std::vector<std::int64_t> tiles_near(const SparseImage& image, int reach) {
@@ -63,23 +106,22 @@ std::vector<std::int64_t> tiles_near(const SparseImage& image, int reach) {
     return tiles;
 }
 
-std::vector<Peak> peaks_in_tile(const SparseImage& image, Stamp<double> kernel, double least, std::int64_t tile) {
+std::vector<Peak> peaks_in_tile(const Strips& image, const PaddedKernel& kernel, double least, std::int64_t tile) {
     const int margin = kernel.reach + 1;  // the pixels that bear on the tile, and on those that border it
-    const int side = kTile + 2 * margin + 2 * kernel.reach;
-    std::vector<double> filtered(std::size_t(side) * side);
+    const int rows = kTile + 2 * margin + 2 * kernel.reach;
+    const int side = rows + kPadding;
+    std::vector<float> filtered(std::size_t(rows) * side);
     const auto stamp = [&](int row, int column, double value) {
-        for (int y = 0; y < kernel.side(); ++y) {
-            double* to = &filtered[(row + y) * side + column];
-            for (int x = 0; x < kernel.side(); ++x) to[x] += value * kernel.values[y * kernel.side() + x];
-        }
+        float* to = &filtered[row * side + column];
+        with_simd([&](auto simd) { stamp_kernel<simd>(kernel.values.data(), kernel.size, float(value), to, side); });
     };
-    visit_square(image, tile / kRow - margin, tile % kRow - margin, kTile + 2 * margin, stamp);
+    image.visit_square(tile / kRow - margin, tile % kRow - margin, kTile + 2 * margin, stamp);
 
     std::vector<Peak> peaks;
     const int first = margin + kernel.reach;
     for (int y = 0; y < kTile; ++y) {
         for (int x = 0; x < kTile; ++x) {
-            const double* at = &filtered[(first + y) * side + first + x];
+            const float* at = &filtered[(first + y) * side + first + x];
             // Of equal neighbours the first is the peak.
             const auto tops = [&](int offset) { return *at > at[-offset] && *at >= at[offset]; };
             if (*at > least && tops(1) && tops(side - 1) && tops(side) && tops(side + 1)) {
@@ -96,10 +138,12 @@ std::vector<Peak> filtered_peaks(const SparseImage& image, Stamp<double> kernel,
                                  const Execution& execution) {
     check(image, kernel);
     const std::vector<std::int64_t> tiles = tiles_near(image, kernel.reach);
+    const Strips strips(image);
+    const PaddedKernel padded(kernel);
     std::vector<std::vector<Peak>> by_tile(tiles.size());
     constexpr int kTilesPerTask = 16;
     parallel_for(std::ssize(tiles), kTilesPerTask, execution, [&](Range range) {
-        for (auto i = range.begin; i < range.end; ++i) by_tile[i] = peaks_in_tile(image, kernel, least, tiles[i]);
+        for (auto i = range.begin; i < range.end; ++i) by_tile[i] = peaks_in_tile(strips, padded, least, tiles[i]);
     });
     std::vector<Peak> peaks;
     for (const auto& own : by_tile) peaks.insert(peaks.end(), own.begin(), own.end());
@@ -112,6 +156,7 @@ void sum_zones(const SparseImage& image, std::span<const std::int64_t> centres, 
     if (std::ranges::max(zones.values) >= count || sums.size() != centres.size() * count) {
         throw std::invalid_argument("each centre needs a sum for each zone");
     }
+    const Strips strips(image);
     constexpr int kCentresPerTask = 256;
     parallel_for(std::ssize(centres), kCentresPerTask, execution, [&](Range range) {
         for (auto i = range.begin; i < range.end; ++i) {
@@ -119,7 +164,7 @@ void sum_zones(const SparseImage& image, std::span<const std::int64_t> centres, 
                 const int zone = zones.values[row * zones.side() + column];
                 if (zone >= 0) sums[i * count + zone] += value;
             };
-            visit_square(image, centres[i] / kRow - zones.reach, centres[i] % kRow - zones.reach, zones.side(), add);
+            strips.visit_square(centres[i] / kRow - zones.reach, centres[i] % kRow - zones.reach, zones.side(), add);
         }
     });
 }

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "kernels/particles.hpp"
 #include "particles/geometry.hpp"
 #include "support/parallel.hpp"
 
@@ -172,31 +173,78 @@ private:
     Information information_ = Information::Zero();
 };
 
-/// The successive corners from which a blink may have come. Lengths are in spacings, from the ring's corner 0.
-class NearCorners {
+/// Draws the corners of one ring's blinks, a block at a time. Lengths are in spacings.
+class CornerSampler {
 public:
-    NearCorners(double place, double lobe, double variance, int corners) : corners_(corners) {
-        constexpr double kFar = 5;         // sds, beyond which the density is nothing
-        constexpr double kFurthest = 1e9;  // of a place, so that an int holds it
-        const double reach = std::min(lobe + kFar * std::sqrt(variance), corners / 2.0);
-        if (!(std::abs(place) < kFurthest && reach >= 0)) return;
-        const int first = round_down(place - reach) + 1;
-        count = std::min(round_down(place + reach) + 1 - first, corners);
-        first_offset = place - first;
-        first_ = first % corners;
-        first_ += first_ < 0 ? corners : 0;
+    CornerSampler(int corners, double lobe, std::span<const double> gains)
+        : corners_(corners),
+          lobe_(lobe),
+          gains_(gains),
+          counts_(corners + 1),
+          running_(corners + 1),
+          odds_(std::size_t(corners) * ArcBlock::kRoom) {}
+
+    void sweep(std::span<const ArcBlink> blinks, double phase, std::span<const double> uniform, std::span<int> labels) {
+        std::ranges::fill(counts_, 0);
+        for (const int label : labels) ++counts_[label + 1];
+        for (std::size_t begin = 0; begin < blinks.size(); begin += ArcBlock::kRoom) {
+            weigh(blinks.subspan(begin, std::min<std::size_t>(ArcBlock::kRoom, blinks.size() - begin)), phase);
+            for (int i = 0; i < block_.size; ++i) {
+                int& label = labels[begin + i];
+                --counts_[label + 1];
+                label = draw(i, uniform[begin + i]);
+                ++counts_[label + 1];
+            }
+        }
     }
 
-    int corner(int k) const { return first_ + k < corners_ ? first_ + k : first_ + k - corners_; }
-
-    int count = 0;
-    double first_offset = 0;  ///< of the blink from the first of them
-
 private:
-    static int round_down(double value) { return int(value) - (value < int(value)); }
+    /// Each blink may have come from as many of its nearest corners as the least precise one may.
+    void weigh(std::span<const ArcBlink> blinks, double phase) {
+        constexpr double kFar = 5;         // sds, beyond which the density is nothing
+        constexpr double kFurthest = 1e6;  // turns of a place, so that the corners' numbers stay exact
+        double widest = 0;
+        for (const ArcBlink& blink : blinks) widest = std::max(widest, blink.variance);
+        const double span = 2 * (std::abs(lobe_) + kFar * std::sqrt(widest));
+        near_ = span < corners_ ? int(span) + 1 : corners_;
+        block_.size = int(blinks.size());
+        for (int i = 0; i < block_.size; ++i) {
+            const double turns = (blinks[i].place - phase + 1 - near_ / 2.0) * (1.0 / corners_);
+            const bool is_sound = std::abs(turns) < kFurthest;
+            const double positive = is_sound ? turns + kFurthest : 0;
+            const double within = (positive - int(positive)) * corners_;
+            first_[i] = int(within);
+            block_.offset[i] = float(within - first_[i] + near_ / 2.0 - 1);
+            block_.variance[i] = float(blinks[i].variance);
+            block_.odds[i] = is_sound ? float(std::min(blinks[i].odds, kHighestOdds)) : 0;
+        }
+        with_simd([&](auto simd) { corner_odds_kernel<simd>(block_, near_, float(lobe_), odds_.data()); });
+    }
+
+    int draw(int blink, double uniform) {
+        const auto corner = [&](int k) { return first_[blink] + k - (first_[blink] + k >= corners_) * corners_; };
+        double total = 1;  // a stray's odds
+        for (int k = 0; k < near_; ++k) {
+            running_[k] = total;
+            const double gain = gains_[std::min<std::size_t>(counts_[corner(k) + 1], gains_.size() - 1)];
+            total += gain * odds_[k * ArcBlock::kRoom + blink];
+        }
+        int passed = 0;
+        for (int k = 0; k < near_; ++k) passed += running_[k] <= uniform * total;
+        return passed ? corner(passed - 1) : -1;
+    }
+
+    static constexpr double kHighestOdds = 1e30;  // a float holds them
 
     int corners_;
-    int first_ = 0;
+    double lobe_;
+    std::span<const double> gains_;
+    std::vector<int> counts_;  // the strays come first
+    std::vector<double> running_;
+    std::vector<float> odds_;
+    ArcBlock block_{};
+    int near_ = 0;
+    int first_[ArcBlock::kRoom];  // of each blink's near corners
 };
 
 }  // namespace
@@ -233,30 +281,9 @@ void sample_corners(std::span<const ArcBlink> blinks, Groups groups, int corners
     if (corners < 1 || gains.empty() || std::ssize(phases) != groups.size() || !std::ranges::all_of(labels, is_sound)) {
         throw std::invalid_argument("each particle needs a phase, and each blink a corner or -1");
     }
-    std::vector<int> counts(corners + 1);  // the strays come first
-    std::vector<double> running(corners + 1);
+    CornerSampler sampler(corners, lobe, gains);
     for (std::ptrdiff_t i = 0; i < groups.size(); ++i) {
-        std::ranges::fill(counts, 0);
-        for (const int label : groups.of(i, labels)) ++counts[label + 1];
-        for (auto j = groups.starts[i]; j < groups.starts[i + 1]; ++j) {
-            const ArcBlink& blink = blinks[j];
-            --counts[labels[j] + 1];
-            const NearCorners near(blink.place - phases[i], lobe, blink.variance, corners);
-            const double scale = blink.odds / (2 * std::sqrt(kTurn * blink.variance));
-            const double sharpness = -0.5 / blink.variance;
-            running[0] = 1;
-            for (int k = 0; k < near.count; ++k) {
-                const double offset = near.first_offset - k;
-                const double gain = gains[std::min<std::size_t>(counts[near.corner(k) + 1], gains.size() - 1)];
-                const auto density = [&](double miss) { return std::exp(float(sharpness * miss * miss)); };
-                running[k + 1] = running[k] + scale * gain * (density(offset - lobe) + density(offset + lobe));
-            }
-            const double threshold = uniform[j] * running[near.count];
-            int passed = 0;
-            for (int k = 0; k < near.count; ++k) passed += running[k] <= threshold;
-            labels[j] = passed ? near.corner(passed - 1) : -1;
-            ++counts[labels[j] + 1];
-        }
+        sampler.sweep(groups.of(i, blinks), phases[i], groups.of(i, uniform), groups.of(i, labels));
     }
 }
 

@@ -13,8 +13,8 @@ from punctum._core import particles as core
 from punctum.particles.members import starts_of
 from punctum.support.types import Floats, Indices
 
-_BURN_IN = 40  # sweeps, by which the share of empty corners has settled
-_SWEEPS = 120  # that are kept
+_BURN_IN = 30  # sweeps, in half of which the share of empty corners settles
+_SWEEPS = 90  # that are kept; their own scatter adds about 1% to the error
 _FIRST_WIDTH = 0.15  # of a corner, in spacings
 _LEAST_WIDTH = 0.02
 # A few copies side by side have no tails, which would explain away the blinks of the next corner. Two lobes with this
@@ -104,7 +104,8 @@ class _Chain:
         return np.asarray(np.count_nonzero(self.counts, axis=1))
 
     def _by_ring(self, values: Floats) -> Floats:
-        return np.asarray(np.bincount(self.arcs.owner, values, minlength=self.arcs.rings), np.float64)
+        """Each ring has a blink."""
+        return np.asarray(np.add.reduceat(values, self.starts[:-1]))
 
     def _counted(self) -> Indices:
         """The blinks of each ring and corner."""

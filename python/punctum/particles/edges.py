@@ -10,6 +10,7 @@ from punctum.support.types import Floats, Indices
 
 _DIRECTIONS = 12  # in which a pick's extent is measured
 _FULL_PICKS = 0.97  # this quantile of the picks' radii is the edge, since not every pick has rows up to it
+_MOST_ROWS = 30_000  # over which the loss is averaged; they give it to a few percent
 _STEPS = 3  # each shrinks the error of the correction to a tenth or so
 
 
@@ -23,6 +24,8 @@ def radius_lost_at_edges(members: Members, fitted: Fitted) -> float:
         variances *= len(rows) / len(members.owner)
     middles, edge = _circles(rows[:, :2], owner)
 
+    some = slice(None, None, len(rows) // _MOST_ROWS + 1)
+    rows, owner, variances = rows[some], owner[some], variances[some]
     centres, axes = fitted.poses[owner, :3], fitted.poses[owner, 3:]
     heights = np.sum((rows - centres) * axes, axis=1, keepdims=True)
     outward = rows - centres - heights * axes

@@ -86,11 +86,14 @@ def find_particles(
     if len(centres) > MOST_PICKS:
         raise InputError(Argument("diameter", diameter), f" gives {len(centres):,} picks; the limit is {MOST_PICKS:,}")
 
-    pick = np.full(len(table), -1, np.int32)
-    pick[is_placed] = _nearest(centres, places[is_placed], diameter)
-    rows = np.flatnonzero(pick >= 0)
-    rows = rows[np.argsort(pick[rows], kind="stable")]
-    picked = table.take(rows).reset_index(drop=True).assign(pick=pick[rows])
+    pick = _nearest(centres, places, diameter)
+    rows = np.flatnonzero(is_placed & (pick >= 0))
+    rows = rows[
+        np.argsort(pick[rows].astype(np.min_scalar_type(len(centres))), kind="stable")
+    ]  # short keys sort by radix
+    picked = table.take(rows)
+    picked.index = pd.RangeIndex(len(rows))
+    picked["pick"] = pick[rows].astype(np.int32)
     record_selection(picked, table, SelectionStep(condition="a place in a particle", removed=len(table) - len(rows)))
     record_of(picked)["particles"] = ParticlesRecord(diameter=diameter, found=len(centres))
     return picked
@@ -181,20 +184,25 @@ def _background(patches: Floats, areas: Indices) -> Floats:
 
     A place that seems emptier than most is so by chance, and would let its strays pass for a particle.
     """
-    low = np.quantile(patches, 1 / 3, axis=1, keepdims=True) + 1
-    is_plain = patches <= low + 3 * np.sqrt(low)
-    local = (np.sum(patches, axis=1, where=is_plain) + 1) / (is_plain @ areas)
+    third = patches.shape[1] // 3
+    low = np.sort(patches, axis=1)[:, third - 1 : third + 1] @ [1 / 3, 2 / 3] + 1  # as np.quantile, which is slower
+    is_plain = patches <= (low + 3 * np.sqrt(low))[:, None]
+    local = (np.einsum("ij,ij->i", patches, is_plain) + 1) / (is_plain @ areas)
     return np.asarray(np.maximum(local, np.median(local)) if len(local) else local)
 
 
 def _first_apart(places: Floats, distance: float) -> Mask:
     """Keeps each place unless an earlier one that is kept lies within the distance."""
     is_kept = np.ones(len(places), bool)
-    neighbours = KDTree(places).query_ball_point(places, distance)
-    for index in range(len(places)):
-        if is_kept[index]:
-            is_kept[neighbours[index]] = False
-            is_kept[index] = True
+    tree = KDTree(places, balanced_tree=False)
+    pairs = tree.query_pairs(distance, output_type="ndarray")
+    earlier, later = pairs.T
+    while len(earlier):  # each round keeps the places that no earlier one can still remove
+        is_in_doubt = np.zeros(len(places), bool)
+        is_in_doubt[later] = True
+        is_kept[later[~is_in_doubt[earlier]]] = False
+        is_open = is_kept[earlier] & is_kept[later]
+        earlier, later = earlier[is_open], later[is_open]
     return is_kept
 
 

@@ -21,7 +21,11 @@ _LEAN = np.arctan(2)  # five axes that lean so, and z, are those of an icosahedr
 
 _STEPS = 4  # for each pose, between two changes of what all share
 _STEPS_FROM_AFAR = 12
-_ROUNDS = (6, 6, 25)  # at most, with a search among other starts between them
+_ROUNDS = 6  # at most, before each search among other starts
+_LAST_ROUNDS = 25
+_SEARCHES = 2
+_BETTER = 0.1  # in log likelihood; a pose that gains less is the same one
+_FEW_MOVED = 0.01  # of the poses; so few do not change what all share, so another search would find the same
 _SETTLED = 1e-4  # of the radius
 _NUDGE = 0.005  # of the radius, by which slopes are measured
 
@@ -83,15 +87,24 @@ class RingFitter:
 
     def fit(self) -> Fitted:
         fitted = self._best_of(self._first_model(), self._starts_at_means())
-        for stage, rounds in enumerate(_ROUNDS):
-            if stage:
-                fitted = self._best_of(fitted.model, [fitted.poses, *self._other_starts(fitted.model)])
-            for _ in range(rounds):
-                before = fitted.model
-                fitted = self._posed(self._updated(fitted), fitted.poses, _STEPS)
-                change = abs(fitted.model.radius - before.radius) + abs(fitted.model.separation - before.separation)
-                if change < _SETTLED * before.radius:
-                    break
+        for _ in range(_SEARCHES):
+            before = self._settled(fitted, _ROUNDS)
+            fitted = self._best_of(before.model, [before.poses, *self._other_starts(before.model)])
+            if np.mean(fitted.log_ratios > before.log_ratios + _BETTER) < _FEW_MOVED:
+                break
+        return self._settled(fitted, _LAST_ROUNDS)
+
+    def refit(self, model: Model, poses: Floats) -> Fitted:
+        """Goes on from a fit that also held other particles."""
+        return self._settled(self._posed(model, poses, 0), _LAST_ROUNDS)
+
+    def _settled(self, fitted: Fitted, rounds: int) -> Fitted:
+        for _ in range(rounds):
+            before = fitted.model
+            fitted = self._posed(self._updated(fitted), fitted.poses, _STEPS)
+            change = abs(fitted.model.radius - before.radius) + abs(fitted.model.separation - before.separation)
+            if change < _SETTLED * before.radius:
+                break
         return fitted
 
     def errors(self, fitted: Fitted) -> Floats:

@@ -112,7 +112,7 @@ def _fit_those_that_are_rings(members: Members, threads: int) -> tuple[RingFitte
     if is_misfit.any():
         _warn(f"{is_misfit.sum():,} of {members.count:,} picks are unlike the others' rings, and are left out")
         fitter = RingFitter(members.only(~is_misfit), threads)
-        fitted = fitter.fit()
+        fitted = fitter.refit(fitted.model, fitted.poses[~is_misfit])
     radius = fitted.model.radius
     width = np.sqrt(fitted.model.radial_variance + np.median(fitter.variances[:, 0]))
     if not width < _WIDEST * radius:
