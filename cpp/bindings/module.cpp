@@ -13,6 +13,7 @@ void bind_blink_fit(py::module_& module);
 void bind_artifacts(py::module_ module);
 void bind_blinks(py::module_ module);
 void bind_clusters(py::module_ module);
+void bind_colours(py::module_ module);
 void bind_deconvolution(py::module_ module);
 void bind_drift(py::module_ module);
 void bind_filters(py::module_ module);
@@ -58,6 +59,7 @@ PYBIND11_MODULE(_core, module) {
     bind_artifacts(module.def_submodule("artifacts"));
     bind_blinks(module.def_submodule("blinks"));
     bind_clusters(module.def_submodule("clusters"));
+    bind_colours(module.def_submodule("colours"));
     bind_deconvolution(module.def_submodule("deconvolution"));
     bind_drift(module.def_submodule("drift"));
     bind_filters(module.def_submodule("filters"));

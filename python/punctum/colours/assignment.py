@@ -19,7 +19,6 @@ from punctum.tables.record import ColoursRecord, DyeRecord, inherit, record_of
 
 _FARTHEST = 4  # errors from a dye's ratio; one row in 16,000 of its own lies further
 _FEWEST_ROWS = 20  # to find dyes among
-_ROWS_AT_ONCE = 2**13  # their arrays stay in the cache
 _WILDEST = 1e3  # a ratio or an error beyond this, or an error below its inverse square, was not fitted
 _UNASSIGNED = -1
 
@@ -61,7 +60,7 @@ def assign_colours(
     # The dyes of the mixture, in the order of their names. Any that follow have none.
     order = np.arange(len(mixture.ratios)) if len(given) else np.argsort(mixture.ratios)
     names = names or [f"dye {number}" for number in range(1, len(order) + 1)]
-    verdicts, confusion = _judge(mixture, rows, confidence)
+    verdicts, confusion = mixture.judge(rows, confidence, _FARTHEST)
     code_of = np.full(len(order) + 1, _UNASSIGNED, np.int8)
     code_of[order[: len(names)]] = range(len(names))
     codes = np.full(len(table), _UNASSIGNED, np.int8)
@@ -144,29 +143,7 @@ def _usable_rows(table: pd.DataFrame) -> tuple[NDArray[np.bool_], Rows]:
         raise InputError(
             f"{is_usable.sum()} rows have a ratio and its error, and dyes show only in {_FEWEST_ROWS} or more"
         )
-    return is_usable, Rows(
-        ratios[is_usable].astype(np.float64, copy=False), np.square(errors[is_usable], dtype=np.float64)
-    )
-
-
-def _judge(mixture: Mixture, rows: Rows, confidence: float) -> tuple[NDArray[np.int8], Floats]:
-    """Each row's dye, and how many rows of each dye are expected to have got each verdict: ``[dye, verdict]``.
-
-    The last verdict is that of the rows that are left unassigned.
-    """
-    dyes = len(mixture.ratios)
-    verdicts = np.empty(len(rows.ratios), np.int8)
-    confusion = np.zeros((dyes, dyes + 1))
-    for start in range(0, len(verdicts), _ROWS_AT_ONCE):
-        span = slice(start, start + _ROWS_AT_ONCE)
-        part = Rows(rows.ratios[span], rows.variances[span])
-        probabilities = mixture.probabilities(part)[:-1]
-        is_near = (part.ratios - mixture.ratios[:, None]) ** 2 <= _FARTHEST**2 * mixture.variances(part)
-        is_sure = is_near & (probabilities > confidence)
-        is_verdict = np.vstack([is_sure, ~is_sure.any(axis=0)]).astype(np.float64)  # only one dye can have over a half
-        verdicts[span] = np.arange(dyes + 1.0) @ is_verdict
-        confusion += probabilities @ is_verdict.T
-    return verdicts, confusion
+    return is_usable, Rows(ratios[is_usable].astype(np.float32), np.square(errors[is_usable], dtype=np.float32))
 
 
 def _dye_record(name: str | None, dye: int, mixture: Mixture, confusion: Floats) -> DyeRecord:

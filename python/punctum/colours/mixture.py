@@ -5,26 +5,18 @@ molecules of two dyes, and dirt, give.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from punctum._core import colours as core
 from punctum.support.types import Floats
-
-_Reals = NDArray[np.floating[Any]]  # in single or double precision
-
-_MOST_ROUNDS = 200
-_SETTLED = 0.02  # a gain of log-likelihood in a round, far below the 0.5 of one standard error
-_LEAST_SHARE = 1e-6  # keeps a logarithm finite, and lets a part that is empty come back
-_NEAREST_END = 0.01  # a dye that is dark in one channel varies as one with this ratio does
-_LEAST_EXPONENT = -50  # ten standard deviations; far beyond it the exponential underflows, which is slow
-_TINY = 1e-300
 
 
 class Rows(NamedTuple):
-    ratios: Floats
-    variances: Floats
+    ratios: NDArray[np.float32]
+    variances: NDArray[np.float32]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,59 +32,27 @@ class Mixture:
     spreads: Floats
     floor_width: float
     """The range of ratios over which the floor is spread."""
-
-    def variances(self, rows: Rows) -> Floats:
-        """``[dye, row]``."""
-        return np.asarray(rows.variances + self.spreads[:, None] ** 2)
-
-    def densities(self, rows: Rows) -> Floats:
-        """``[part, row]``, times each part's share. The last part is the floor."""
-        densities = np.empty((len(self.ratios) + 1, len(rows.ratios)))
-        misses = np.subtract(rows.ratios, self.ratios[:, None], out=densities[:-1])
-        normal_density(misses, self.variances(rows), self.shares[:, None])
-        densities[-1] = max(1 - self.shares.sum(), _LEAST_SHARE) / self.floor_width
-        return densities
-
-    def probabilities(self, rows: Rows) -> Floats:
-        """That each row belongs to each part, in the order of `densities`."""
-        densities = self.densities(rows)
-        return np.asarray(densities / densities.sum(axis=0))
+    log_likelihood: float = np.nan
+    doubt: float = np.nan
+    """The entropy of which dye each row is. Both are those of the last fit."""
 
     def fitted(self, rows: Rows, *, shares_spread: bool) -> Self:
         """The nearest maximum of the likelihood. With `shares_spread`, all dyes vary by one factor in their odds."""
-        mixture = self
-        likelihood = -np.inf
-        for _ in range(_MOST_ROUNDS):
-            densities = mixture.densities(rows)
-            totals = densities.sum(axis=0)
-            before, likelihood = likelihood, np.log(totals).sum()
-            if abs(likelihood - before) < _SETTLED:
-                break
-            mixture = mixture._improved(rows, densities[:-1] / totals, shares_spread)
-        return mixture
+        dyes, log_likelihood, doubt = core.fit_mixture(*rows, self._dyes, self.floor_width, shares_spread)
+        ratios, _, _, shares, spreads = dyes.T
+        return replace(self, ratios=ratios, shares=shares, spreads=spreads, log_likelihood=log_likelihood, doubt=doubt)
 
-    def _improved(self, rows: Rows, memberships: Floats, shares_spread: bool) -> Self:
-        """A step of expectation and maximization. The spreads take one of Fisher scoring, which can reach zero."""
-        precisions = 1 / self.variances(rows)
-        weights = memberships * precisions + _TINY
-        ratios = np.clip(weights @ rows.ratios / weights.sum(axis=1), self.lowest, self.highest)
+    def gains(self, rows: Rows, places: Floats, shares: Floats) -> Floats:
+        """What one more peak would add to the log likelihood before any fit: ``[place, share]``."""
+        return core.gains_of_peaks(*rows, self._dyes, self.floor_width, places, shares)
 
-        weights *= precisions
-        excess = np.sum(weights * ((rows.ratios - ratios[:, None]) ** 2 - rows.variances), axis=1)
-        if shares_spread:
-            inner = np.clip(ratios, _NEAREST_END, 1 - _NEAREST_END)
-            scales = (inner * (1 - inner)) ** 2
-            variances = scales * (scales @ excess) / (scales**2 @ weights.sum(axis=1))
-        else:
-            variances = excess / weights.sum(axis=1)
-        shares = np.maximum(memberships.mean(axis=1), _LEAST_SHARE)
-        return replace(self, ratios=ratios, shares=shares, spreads=np.sqrt(np.maximum(variances, 0)))
+    def judge(self, rows: Rows, confidence: float, farthest: float) -> tuple[NDArray[np.int8], Floats]:
+        """Each row's dye, and how many rows of each dye are expected to have got each verdict: ``[dye, verdict]``.
 
+        The last verdict is that of the rows for which no dye is likely enough, and within `farthest` errors.
+        """
+        return core.judge_rows(*rows, self._dyes, self.floor_width, confidence, farthest)
 
-def normal_density(misses: _Reals, variances: _Reals, factors: _Reals) -> _Reals:
-    """The densities times `factors`. They take the place of `misses`."""
-    exponents = np.square(misses, out=misses)
-    exponents *= -0.5 / variances
-    densities = np.exp(np.maximum(exponents, _LEAST_EXPONENT, out=exponents), out=exponents)
-    densities *= factors / np.sqrt(2 * np.pi * variances)
-    return densities
+    @property
+    def _dyes(self) -> Floats:
+        return np.column_stack([self.ratios, self.lowest, self.highest, self.shares, self.spreads])

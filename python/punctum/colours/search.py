@@ -4,15 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from punctum.colours.mixture import Mixture, Rows, normal_density
+from punctum._core import colours as core
+from punctum.colours.mixture import Mixture, Rows
+from punctum.support.robust import median
 from punctum.support.types import Floats
 
-MOST_DYES = 8
+MOST_DYES = core.MOST_DYES
 
 _SEARCHED_ROWS = 4000  # a dye with 1% of them still makes a plain peak
 _FITTED_ROWS = 20_000  # they give a ratio to a small part of one row's error
 _PLACES = 100  # at which a new peak is tried; they are quantiles, so each holds 1% of the rows
-_TRIED_SHARES = (0.02, 0.1, 0.4)
+_TRIED_SHARES = np.array([0.02, 0.1, 0.4])
 _PATIENCE = 2  # further peaks that are tried after the best mixture so far
 _OUTLYING = 0.001  # of the rows at each end, which do not widen the floor
 _FLOOR_SHARE = 0.02  # to start with
@@ -26,7 +28,7 @@ def find_mixture(rows: Rows, given: Floats, count: int | None) -> Mixture:
     """The `given` dyes come first, in their order. `count` is the number of all dyes, if that is known."""
     sample = _sample(rows, _FITTED_ROWS)
     # Peaks show best in the more precise half of the rows.
-    is_precise = sample.variances <= np.median(sample.variances)
+    is_precise = sample.variances <= median(sample.variances)
     precise = _sample(Rows(sample.ratios[is_precise], sample.variances[is_precise]), _SEARCHED_ROWS)
     mixture = _of_given(given, precise)
     tried = [mixture.fitted(precise, shares_spread=True)] if len(given) else []
@@ -45,9 +47,15 @@ def _sample(rows: Rows, most: int) -> Rows:
     return Rows(rows.ratios[::step].copy(), rows.variances[::step].copy())  # packed, since each round reads them
 
 
+def _quantiles(rows: Rows, levels: Floats) -> Floats:
+    """Of the ratios. A whole sort is quicker than `np.quantile`."""
+    count = len(rows.ratios)
+    return np.asarray(np.interp(levels * (count - 1), np.arange(count), np.sort(rows.ratios)))
+
+
 def _width_of(rows: Rows) -> float:
-    low, high = np.quantile(rows.ratios, [_OUTLYING, 1 - _OUTLYING])
-    return float(high - low + 8 * np.sqrt(np.median(rows.variances)))
+    low, high = _quantiles(rows, np.array([_OUTLYING, 1 - _OUTLYING]))
+    return float(high - low + 8 * np.sqrt(median(rows.variances)))
 
 
 def _of_given(given: Floats, rows: Rows) -> Mixture:
@@ -65,15 +73,9 @@ def _of_given(given: Floats, rows: Rows) -> Mixture:
 
 def _with_another_peak(mixture: Mixture, rows: Rows) -> Mixture:
     """It lies where it gains the most before any fit."""
-    places = np.quantile(rows.ratios, (np.arange(_PLACES) + 0.5) / _PLACES)
-    # Single precision halves the time, and is enough to choose a start.
-    misses, variances, present = (
-        values.astype(np.float32)
-        for values in (rows.ratios - places[:, None], rows.variances, mixture.densities(rows).sum(axis=0))
-    )
-    rise = normal_density(misses, variances, 1 / present) - 1
-    gains = [np.log(1 + share * rise).sum(axis=1) for share in _TRIED_SHARES]
-    share, place = np.unravel_index(np.argmax(gains), np.shape(gains))
+    places = _quantiles(rows, (np.arange(_PLACES) + 0.5) / _PLACES)
+    gains = mixture.gains(rows, places, _TRIED_SHARES)
+    place, share = np.unravel_index(np.argmax(gains), gains.shape)
     return replace(
         mixture,
         ratios=np.append(mixture.ratios, places[place]),
@@ -89,20 +91,8 @@ def _best_of(mixtures: list[Mixture], rows: Rows) -> int:
 
     It is Schwarz's criterion less the doubt about which dye each row is, so a lopsided peak is not taken for two.
     """
-
-    def criterion(mixture: Mixture) -> float:
-        densities = mixture.densities(rows)
-        totals = densities.sum(axis=0)
-        of_dyes = densities[:-1] / totals
-        doubt = _entropy(of_dyes) - _entropy(of_dyes.sum(axis=0))
-        return float(np.log(totals).sum() - doubt - len(mixture.ratios) * np.log(len(totals)))
-
-    return int(np.argmax([criterion(mixture) for mixture in mixtures]))
-
-
-def _entropy(probabilities: Floats) -> float:
-    positive = probabilities[probabilities > 0]
-    return -float(positive @ np.log(positive))
+    price = np.log(len(rows.ratios))
+    return int(np.argmax([own.log_likelihood - own.doubt - price * len(own.ratios) for own in mixtures]))
 
 
 def _are_all_seen(mixture: Mixture, rows: Rows) -> bool:
