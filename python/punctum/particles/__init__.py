@@ -1,9 +1,6 @@
 """Many copies of one structure: finding them, averaging them, and fitting rings to them."""
 
-from punctum.particles.averaging import Average, average
-from punctum.particles.figures import particle_figure
-from punctum.particles.finding import describe_particles, find_particles
-from punctum.particles.ring_result import Rings
-from punctum.particles.rings import fit_rings
+import lazy_loader
 
-__all__ = ["Average", "Rings", "average", "describe_particles", "find_particles", "fit_rings", "particle_figure"]
+# The public names are listed in __init__.pyi. Rings need none of the trees and rotations that the others load.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

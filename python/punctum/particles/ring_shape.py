@@ -16,6 +16,7 @@ _WIDE_TILT = np.radians(15)  # beyond which an upright start misses some rings
 _LEAST_TILT = np.radians(1)
 _STRAYS_REACH = 1.4  # radii, within which strays are counted, since a pick covers about that much
 _STRAYS_HOLE = 0.75  # radii, within which they are not: two corners that are lit together give a row in there
+_STRAYS_SETTLED = 0.01  # of their density
 _OFF_CENTRE = 0.6  # radii from the blinks' mean to the other starts: the mean of an arc lies about so far inside it
 _LEAN = np.arctan(2)  # five axes that lean so, and z, are those of an icosahedron
 
@@ -204,19 +205,22 @@ class RingFitter:
 
 def _stray_density(fitted: Fitted) -> float:
     """The density at which as many strays are expected around the rings as the blinks there are likely to hold."""
-    from scipy.optimize import brentq  # finding and averaging need none of what this loads
-
     model = fitted.model
     hole = _STRAYS_HOLE * model.radius
     reach = min(_STRAYS_REACH * model.radius, max(np.quantile(fitted.distance, 0.995), model.radius))
     area = len(fitted.poses) * np.pi * (reach**2 - hole**2)
     of_rings = model.strays * fitted.odds[(fitted.distance > hole) & (fitted.distance < reach)]
+    of_rings = of_rings[np.isfinite(of_rings)]
 
-    def surplus(log_density: float) -> float:
-        density = np.exp(log_density)
-        return float(np.nansum(density / (density + of_rings)) + 1 - density * area)
-
-    return float(np.exp(brentq(surplus, np.log(0.5 / area), np.log((len(of_rings) + 2) / area), xtol=0.01)))
+    # The surplus of strays is concave in the density, so Newton's method falls to its root from above.
+    density = (len(of_rings) + 2) / area
+    step = np.inf
+    while step > _STRAYS_SETTLED * density:
+        shares = density / (density + of_rings)
+        surplus = shares.sum() + 1 - density * area
+        step = surplus / (shares @ (1 - shares) / density - area)
+        density -= step
+    return float(density)
 
 
 def _extra(squares: Floats, stated: Floats, extra: float, shares: Floats, fitted_numbers: int) -> float:
