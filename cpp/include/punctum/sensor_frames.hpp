@@ -12,8 +12,9 @@ namespace punctum {
 void survey_frames(const Stack& frames, const Execution& execution, std::span<double> means,
                    std::span<std::int64_t> zeros);
 
-/// Takes each pixel's `base` and each frame's `shift` from the readings. Adds their first three powers to `powers`,
-/// which is [power][pixel], and raises each pixel's `highest` to its highest reading.
+/// Takes each pixel's `base` and each frame's `shift` from the readings. Each pixel's `highest`, which starts at minus
+/// infinity, keeps its highest reading, since a cosmic ray's would drown the others in a sum. The first three powers of
+/// those others are added to `powers`, which is [power][pixel].
 void add_dark_powers(const Stack& frames, std::span<const float> base, std::span<const float> shifts,
                      const Execution& execution, std::span<double> powers, std::span<float> highest);
 

@@ -40,7 +40,7 @@ void add_dark_powers(const Stack& frames, std::span<const float> base, std::span
     }
     constexpr int kRowsPerTask = 16;
     parallel_for(frames.box.rows, kRowsPerTask, execution, [&](Range range) {
-        std::vector<float> lines(frames.size * frames.box.columns);
+        std::vector<float> lines(frames.size * (frames.box.columns + kLinePadding));
         for (int row = int(range.begin); row < range.end; ++row) {
             with_simd([&](auto simd) {
                 dark_row_kernel<simd>(frames, row, base.data(), shifts.data(), lines.data(), powers.data(),

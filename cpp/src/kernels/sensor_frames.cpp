@@ -1,4 +1,4 @@
-// Plain loops along a row, which the compiler vectorizes. A row's sums stay in the cache through all frames.
+// Loops along a row, most of which the compiler vectorizes. A row's sums stay in the cache through all frames.
 #include "kernels/sensor_frames.hpp"
 
 #include "kernels/totals.hpp"
@@ -46,32 +46,30 @@ template <Simd>
                                       float* __restrict lines, double* __restrict powers, float* __restrict highest) {
     const std::ptrdiff_t columns = frames.box.columns;
     const std::ptrdiff_t pixels = frames.box.rows * columns;
-    for (std::ptrdiff_t frame = 0; frame < frames.size; ++frame) read_row(frames, frame, row, lines + frame * columns);
-    // The sums of a few pixels stay in registers through all frames.
-    const auto add = [&]<int Width>(std::ptrdiff_t x) {
+    for (std::ptrdiff_t frame = 0; frame < frames.size; ++frame)
+        read_row(frames, frame, row, lines + frame * (columns + kLinePadding));
+    for (std::ptrdiff_t x = 0; x < columns; x += kWidth<Lanes>) {
         const std::ptrdiff_t pixel = row * columns + x;
-        double sums[3][Width]{};
-        float top[Width];
-        for (int i = 0; i < Width; ++i) top[i] = highest[pixel + i];
+        const int count = columns - x < kWidth<Lanes> ? int(columns - x) : kWidth<Lanes>;
+        Lanes own_base = 0, top = 0;
+        for (int i = 0; i < count; ++i) {
+            set_lane(own_base, i, base[pixel + i]);
+            set_lane(top, i, highest[pixel + i]);
+        }
+        Lanes sums[3] = {0, 0, 0};
         for (std::ptrdiff_t frame = 0; frame < frames.size; ++frame) {
-#pragma GCC unroll 1
-            for (int i = 0; i < Width; ++i) {
-                const float reading = lines[frame * columns + x + i] - base[pixel + i] - shifts[frame];
-                top[i] = reading > top[i] ? reading : top[i];
-                const double wide = reading;  // single precision would lose the other readings beside a cosmic ray's
-                sums[0][i] += wide;
-                sums[1][i] += wide * wide;
-                sums[2][i] += wide * wide * wide;
-            }
+            const Lanes reading = Lanes::load(lines + frame * (columns + kLinePadding) + x) - own_base - shifts[frame];
+            const Lanes lower = select(top == -__builtin_inff(), 0, min(reading, top));
+            top = max(reading, top);
+            sums[0] += lower;
+            sums[1] += lower * lower;
+            sums[2] += lower * lower * lower;
         }
-        for (int i = 0; i < Width; ++i) highest[pixel + i] = top[i];
+        for (int i = 0; i < count; ++i) highest[pixel + i] = lane(top, i);
         for (int power = 0; power < 3; ++power) {
-            for (int i = 0; i < Width; ++i) powers[power * pixels + pixel + i] += sums[power][i];
+            for (int i = 0; i < count; ++i) powers[power * pixels + pixel + i] += lane(sums[power], i);
         }
-    };
-    std::ptrdiff_t x = 0;
-    for (; x + kWidth<Lanes> <= columns; x += kWidth<Lanes>) add.template operator()<kWidth<Lanes>>(x);
-    for (; x < columns; ++x) add.template operator()<1>(x);
+    }
 }
 
 template <Simd>

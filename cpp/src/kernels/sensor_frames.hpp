@@ -10,7 +10,10 @@ namespace punctum {
 template <Simd>
 std::int64_t survey_kernel(const Stack& frames, std::ptrdiff_t frame, float* line, float* column_sums);
 
-/// `lines` has room for the row in every frame.
+/// Floats after a line. They hold the end of its last vector, and keep the lines from sharing a few sets of the cache.
+inline constexpr int kLinePadding = 16;
+
+/// `lines` has room for the row in every frame, each with its padding.
 template <Simd>
 void dark_row_kernel(const Stack& frames, int row, const float* base, const float* shifts, float* lines, double* powers,
                      float* highest);

@@ -212,7 +212,7 @@ def _stand_alone(centres: Floats, blinks: Floats, background: Floats, diameter: 
     discs = core.find_discs(centres, diameter / 2, blinks)
     first, second = np.sort(np.where(discs < 0, count, discs), axis=1).T  # `count` stands for none
     own, shared = (np.bincount(index, minlength=count + 1)[:count] for index in (first, second))
-    in_no_disc = KDTree(blinks[first == count], balanced_tree=False)
+    in_no_disc = KDTree(blinks[first == count], balanced_tree=False, compact_nodes=False)
     around = in_no_disc.query_ball_point(centres, _WIDE_RIM * diameter / 2, return_length=True)
     goes_on = _spills(around, background * (_WIDE_RIM**2 - 1), np.asarray(2 * _SPILL * own))
     return np.asarray((shared < _SPILL * own) & ~goes_on)

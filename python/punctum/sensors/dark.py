@@ -76,7 +76,7 @@ def measure_dark(source: Source, reader: Reader) -> Dark:
 
 
 class _Sums:
-    """The powers of each pixel's readings less `base`, which keeps them small."""
+    """The powers of each pixel's readings less `base`, which keeps them small. Its highest is kept apart."""
 
     def __init__(self, base: Pixels) -> None:
         self.base = base
@@ -92,8 +92,8 @@ class _Sums:
 
     def moments(self, left_out: int) -> Dark:
         """A pixel's highest reading is left out if it is a cosmic ray's."""
-        whole = _central(self._powers, self.frames)
-        rest = _central(self._powers - np.cumprod([self._highest] * 3, axis=0, dtype=np.float64), self.frames - 1)
+        whole = _central(self._powers + np.cumprod([self._highest] * 3, axis=0, dtype=np.float64), self.frames)
+        rest = _central(self._powers, self.frames - 1)
         mean, variance, _ = rest
         noise = np.sqrt(np.maximum(variance, median(whole[1])))
         is_hit = self._highest - mean > -special.stdtrit(self.frames - 2, _CHANCE) * noise
