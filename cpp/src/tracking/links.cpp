@@ -154,11 +154,12 @@ inline bool TrackLinker::pass_messages(Candidate& candidate) {
     const float backward = candidate.odds / std::max(float(other_inward), 1.f);
     onward_[candidate.earlier] = other_onward + backward;
     inward_[candidate.later] = other_inward + forward;
-    const bool has_changed = (std::abs(backward - candidate.backward) > kSettled * (float(other_onward) + backward)) |
-                             (std::abs(forward - candidate.forward) > kSettled * (float(other_inward) + forward));
+    const bool has_backward_changed =
+        std::abs(backward - candidate.backward) > kSettled * (float(other_onward) + backward);
+    const bool has_forward_changed = std::abs(forward - candidate.forward) > kSettled * (float(other_inward) + forward);
     candidate.forward = forward;
     candidate.backward = backward;
-    return has_changed;
+    return has_backward_changed | has_forward_changed;
 }
 
 void TrackLinker::propagate(int sweeps, const Execution& execution) {
@@ -200,7 +201,8 @@ std::vector<JumpTally> TrackLinker::tally(std::span<const bool> is_counted) cons
         for (; next != candidates_.end() && count < JumpBlock::kRoom; ++next) {
             counted[count] = *next;
             probabilities[count] = float(probability(*next));
-            count += (probabilities[count] >= kLeastProbability) & is_counted[spots_[next->earlier].row];
+            const bool is_likely = probabilities[count] >= kLeastProbability;
+            count += is_likely * is_counted[spots_[next->earlier].row];
         }
         fill(block, {counted, count});
         for (std::size_t k = 0; k < kinds_.size(); ++k) {
