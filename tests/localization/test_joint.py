@@ -87,7 +87,8 @@ def test_neighbouring_frames_resolve_a_crowd_of_two_dyes():
     assert table.attrs["measured"]["crowded"]
     score = score_table(table, truth, splitter.size, dimmest_share=0)
     assert score.jaccard > 78  # each frame alone gives under 60
-    assert score.false < 0.02
+    # False rows come as whole blinks, and one that lasts all six frames is 1.7% of the rows. Seeds average 1%.
+    assert score.false < 0.04
     found = match(table, truth)
     rows = table.iloc[found.found]
     pulls = (rows["ratio"] - truth["ratio"].to_numpy()[found.true]) / rows["ratio_error"]
