@@ -1,6 +1,5 @@
 """How the localizations lie along a line, or along z."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -33,13 +32,8 @@ _FEWEST_ROWS_PER_PEAK = 10
 _SMOOTHING = 1.5  # bins; steadies the first guess against counting noise
 _BACKGROUND_QUANTILE = 0.2  # of the bins, as a first guess that the peaks do not lift
 _SPLIT = 0.7  # sigmas to either side, at which two peaks start where one is seen
-_LEAST_BACKGROUND = 1e-6  # counts a bin; the likelihood needs a positive mean
-_LEAST_WEIGHED = 0.01  # counts; an emptier bin weighs no more, or it would hold the background at its bound
-_MOST_STEPS = 200
-_FIRST_DAMPING = 0.1  # a share of the information, which shortens the first steps
-_LEAST_DAMPING = 1e-9  # it keeps two peaks in one place solvable
-_NO_INFORMATION = 1e-30  # as on the place of a peak without area
-_SETTLED = 1e-7  # a gain of log likelihood, which a step of a thousandth of a standard error exceeds
+_LEAST_BACKGROUND = 1e-6  # counts a bin; the deviance needs a positive mean
+_VANISHING = 1e-4  # a smaller deviance is mostly rounding
 _NARROWEST_FIT = 4  # a fitted sigma is at least a bin over this
 _NARROWEST_RESOLVED = 3  # a sigma below a bin over this is not resolved
 _LEAST_AREA = 5  # rows in a peak
@@ -218,6 +212,9 @@ def _fit_peaks(edges: Floats, counts: Indices, peaks: int) -> Peaks | None:
 
     Gives None if there are too few rows, if the bins do not resolve or contain a peak, or if two do not stand apart.
     """
+    from scipy.optimize import least_squares
+    from scipy.special import kl_div, ndtr
+
     origin = edges[0]
     edges = edges - origin
     step = edges[1]
@@ -225,12 +222,34 @@ def _fit_peaks(edges: Floats, counts: Indices, peaks: int) -> Peaks | None:
     if counts.sum() < _FEWEST_ROWS_PER_PEAK * peaks or len(counts) <= 3 * peaks + 1:
         return None
 
+    def model(parameters: Floats) -> Floats:
+        areas, centres, sigmas = parameters[1:].reshape(3, -1, 1)
+        return np.asarray(parameters[0] + (areas * np.diff(ndtr((edges - centres) / sigmas))).sum(axis=0))
+
+    def deviances(parameters: Floats) -> Floats:
+        expected = model(parameters)
+        return np.asarray(np.sign(counts - expected) * np.sqrt(2 * np.maximum(kl_div(counts, expected), 0)))
+
+    def slopes(parameters: Floats) -> Floats:
+        """Of the deviances, as ``[bin, parameter]``."""
+        areas, centres, sigmas = parameters[1:].reshape(3, -1, 1)
+        scaled = (edges - centres) / sigmas
+        heights = areas / sigmas * np.exp(-(scaled**2) / 2) / np.sqrt(2 * np.pi)
+        of_model = np.diff([edges / step, *ndtr(scaled), *-heights, *(-heights * scaled)])
+        expected, residuals = model(parameters), deviances(parameters)
+        by_mean = -(expected**-0.5)  # the limit as a deviance vanishes
+        np.divide(1 - counts / expected, residuals, out=by_mean, where=abs(residuals) > _VANISHING)
+        return np.asarray((by_mean * of_model).T)
+
     lower = np.array([_LEAST_BACKGROUND, *np.repeat([0, 0, step / _NARROWEST_FIT], peaks)])
     upper = np.array([np.inf, *np.repeat([np.inf, length, length], peaks)])
-    fits = [_likeliest(edges, counts, guess, lower, upper) for guess in _first_guesses(counts, step, peaks)]
+    fits = [
+        least_squares(deviances, np.clip(guess, lower, upper), slopes, bounds=(lower, upper), x_scale="jac")
+        for guess in _first_guesses(counts, step, peaks)
+    ]
     if not fits:
         return None
-    _, best, fitted = max(fits, key=lambda fit: fit[0])
+    best = min(fits, key=lambda fit: fit.cost).x
     areas, centres, sigmas = best[1:].reshape(3, -1)
 
     # One lopsided peak would fit as well as two that overlap.
@@ -242,47 +261,7 @@ def _fit_peaks(edges: Floats, counts: Indices, peaks: int) -> Peaks | None:
         return None
     order = np.argsort(centres)
     fwhms = _FWHM_PER_SIGMA * sigmas[order]
-    return Peaks(centres=tuple((origin + centres[order]).tolist()), fwhms=tuple(fwhms.tolist()), fitted=fitted)
-
-
-def _model(edges: Floats, parameters: Floats) -> tuple[Floats, Floats]:
-    """The expected counts, and their slopes as ``[parameter, bin]``."""
-    areas, centres, sigmas = parameters[1:].reshape(3, -1, 1)
-    scaled = (edges - centres) / sigmas
-    below = np.vectorize(math.erfc, otypes=[float])(-scaled / math.sqrt(2)) / 2
-    heights = areas / sigmas * np.exp(-(scaled**2) / 2) / math.sqrt(2 * math.pi)
-    slopes = np.diff([edges / edges[1], *below, *-heights, *(-heights * scaled)])
-    linear = slice(1 + len(areas))  # the background and the areas
-    return parameters[linear] @ slopes[linear], slopes
-
-
-def _likeliest(
-    edges: Floats, counts: Indices, guess: Floats, lower: Floats, upper: Floats
-) -> tuple[float, Floats, Floats]:
-    """The Poisson log likelihood at its nearest maximum within the bounds, and the parameters and counts there.
-
-    It takes damped steps of Fisher scoring. `scipy.optimize` takes longer to load than a whole profile does.
-    """
-    best = -np.inf
-    damping = _FIRST_DAMPING
-    trial = np.clip(guess, lower, upper)
-    for _ in range(_MOST_STEPS):
-        expected, slopes = _model(edges, trial)
-        likelihood = float(counts @ np.log(expected) - expected.sum())
-        gain = likelihood - best
-        if gain > 0:
-            best, parameters, fitted = likelihood, trial, expected
-            score = slopes @ (counts / expected - 1)
-            information = slopes / np.maximum(expected, _LEAST_WEIGHED) @ slopes.T
-        if abs(gain) < _SETTLED:
-            break
-        damping = max(damping / 3, _LEAST_DAMPING) if gain > 0 else 10 * damping
-        is_free = (parameters != np.where(score > 0, upper, lower)) & (information.diagonal() > _NO_INFORMATION)
-        damped = (information + damping * np.diag(information.diagonal()))[np.ix_(is_free, is_free)]
-        trial = parameters.copy()
-        trial[is_free] += np.linalg.solve(damped, score[is_free])
-        trial = np.clip(trial, lower, upper)
-    return best, parameters, fitted
+    return Peaks(centres=tuple((origin + centres[order]).tolist()), fwhms=tuple(fwhms.tolist()), fitted=model(best))
 
 
 def _first_guesses(counts: Indices, step: float, peaks: int) -> list[Floats]:
