@@ -88,9 +88,8 @@ def find_particles(
 
     pick = _nearest(centres, places, diameter)
     rows = np.flatnonzero(is_placed & (pick >= 0))
-    rows = rows[
-        np.argsort(pick[rows].astype(np.min_scalar_type(len(centres))), kind="stable")
-    ]  # short keys sort by radix
+    keys = pick[rows].astype(np.min_scalar_type(len(centres)))  # short keys are sorted by radix
+    rows = rows[np.argsort(keys, kind="stable")]
     picked = table.take(rows)
     picked.index = pd.RangeIndex(len(rows))
     picked["pick"] = pick[rows].astype(np.int32)
