@@ -18,11 +18,13 @@ from bench.topics.localize import CAMERA, DISTINCT, simulate
 from punctum.simulation.movies import score, simulate_movie
 
 SIDE, SPOTS, FRAMES, SIMULATED = 2048, 1000, 1000, 10
+SHIFT = 11  # pixels from one repeat to the next
 UNKNOWN = pt.Camera(CAMERA.pixel_size)
 
 
 def write_repeated(frames: np.ndarray, length: int) -> None:
-    pages = (frames[index % len(frames)] for index in range(length))
+    """Each repeat is shifted, or its molecules would come back at their places and pass for a changing background."""
+    pages = (np.roll(frames[index % len(frames)], index // len(frames) * SHIFT, (0, 1)) for index in range(length))
     tifffile.imwrite("movie.tif", pages, shape=(length, *frames.shape[1:]), dtype=frames.dtype, bigtiff=True)
 
 
