@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from punctum.calibration.detection import LONGEST_REACH, BeadField, light_radii, middle_value, noise_along
+from punctum.calibration.detection import LONGEST_REACH, BeadField, light_radii, noise_along
 from punctum.calibration.measured_channel import measured_channel
 from punctum.calibration.sweep import LEAST_SLICES, Sweep, find_sweep
 from punctum.errors import Argument, InputError
@@ -20,6 +20,7 @@ from punctum.localization.source import Source
 from punctum.localization.survey.sample import find_saturation
 from punctum.psf.spline import MAX_SLICES
 from punctum.support.filters import Image
+from punctum.support.robust import median
 from punctum.support.types import Floats, Pixels
 
 MAX_BEADS = 100  # more would add time, and nothing to the average
@@ -224,7 +225,7 @@ def _cleaned(images: Image) -> Image:
 
 def _spikes(images: Image, ratio: float, noise: float) -> Image:
     """The excess of the pixels that have over `ratio` times the light of any neighbour, and 0 elsewhere."""
-    light = np.pad(images - middle_value(images), ((0, 0), (1, 1), (1, 1)), "reflect")
+    light = np.pad(images - median(images), ((0, 0), (1, 1), (1, 1)), "reflect")
     beside = np.maximum(light[..., :-2], light[..., 2:])
     of_three = np.maximum(beside, light[..., 1:-1])
     around = np.maximum(beside[:, 1:-1], np.maximum(of_three[:, :-2], of_three[:, 2:]))

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from punctum.imaging.camera import Camera
 from punctum.support.filters import Image
+from punctum.support.robust import median
 from punctum.support.types import Floats, Pixels
 
 LONGEST_REACH = 25
@@ -34,14 +35,9 @@ _FADED_LEVEL = 0.03
 _SMALLEST_CORE = 3  # pixels
 
 
-def middle_value(values: Image) -> float:
-    """The median, or the upper of two. It is several times quicker than `numpy.median`, which also looks for NaN."""
-    return float(np.partition(values, values.size // 2, axis=None)[values.size // 2])
-
-
 def noise_along(images: Image, axis: int) -> float:
     """The standard deviation of the noise, from the differences along an axis on which the signal is smooth."""
-    return _NOISE_PER_STEP * middle_value(np.abs(np.diff(images, axis=axis)))
+    return _NOISE_PER_STEP * median(np.abs(np.diff(images, axis=axis)))
 
 
 class BeadField:
