@@ -35,8 +35,7 @@ constexpr float kUnexplainedShare = 0.5f;  // of a group's counts; with more mis
 class Resolver {
 public:
     explicit Resolver(const Context& context)
-        : context_(context),
-          job_(context.job),
+        : job_(context.job),
           parameters_per_emitter_(context.parameters_per_emitter),
           width_(context.width),
           groups_(context),
@@ -339,7 +338,6 @@ private:
         spots.push_back(added);
     }
 
-    const Context& context_;
     const LocalizeJob& job_;
     const int parameters_per_emitter_;
     const float width_;
